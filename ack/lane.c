@@ -18,6 +18,7 @@ struct sentence {
 static void begin_at(struct lane *lane, uint64_t position)
 {
 	lane->acknowledged = position;
+	lane->revision = spool_cursor_revision(lane->context->spool, lane->context->output_id);
 	lane->is_stale = false;
 	lane->gathered_to = lane->is_replay ? NEVER : spool_end(lane->context->spool);
 	lane->gather_until_ms = 0;
@@ -133,6 +134,13 @@ static bool pass(struct lane *lane, uint64_t now_ms, uint64_t overlap_ms)
 	return has_moved;
 }
 
+/* Whether the output has become owed events that the window has read past. */
+static bool is_outdated(const struct lane *lane)
+{
+	return lane->revision !=
+	       spool_cursor_revision(lane->context->spool, lane->context->output_id);
+}
+
 static void restart_live(struct lane *lane)
 {
 	const struct lane_context *context = lane->context;
@@ -141,8 +149,8 @@ static void restart_live(struct lane *lane)
 
 	/* A gap may have swallowed only a part of what was in flight, and delivered. */
 	window_pass(&lane->window, &passage);
-	bool is_ahead = !context->links.lack_acks && cursor > lane->acknowledged &&
-			passage.position > cursor;
+	bool is_ahead = !context->links.lack_acks && !is_outdated(lane) &&
+			cursor > lane->acknowledged && passage.position > cursor;
 	lane_free(lane);
 	begin_at(lane, cursor);
 	if (is_ahead) {
@@ -171,7 +179,8 @@ static bool is_in_step(const struct lane *lane)
 	struct spool_replay replay;
 
 	if (!lane->is_replay)
-		return spool_cursor(context->spool, context->output_id) == lane->acknowledged;
+		return spool_cursor(context->spool, context->output_id) == lane->acknowledged &&
+		       !is_outdated(lane);
 	if (!spool_replay_next(context->spool, context->output_id, &replay))
 		return !lane->is_active;
 	return lane->is_active && replay.id == lane->replay.id && replay.next == lane->acknowledged;

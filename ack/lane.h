@@ -36,6 +36,7 @@ struct lane {
 	STAILQ_HEAD(, sentence) sentences; /* dead letters that wait for room */
 	uint64_t complain_at_ms;
 	uint64_t acknowledged;
+	uint64_t revision; /* of the cursor, when the window began */
 	unsigned flights;
 	bool is_stale; /* starts afresh from the spool's position once its flights have landed */
 	uint64_t rest_until_ms;

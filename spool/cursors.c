@@ -66,6 +66,13 @@ uint64_t spool_cursor(const struct spool *spool, const char *output_id)
 	return account ? account->cursor : spool->view.end_seq;
 }
 
+uint64_t spool_cursor_revision(const struct spool *spool, const char *output_id)
+{
+	const struct account *account = ledger_account(&spool->view.ledger, output_id);
+
+	return account ? account->revision : 0;
+}
+
 uint64_t spool_waiting(const struct spool *spool, const char *output_id)
 {
 	const struct account *account = ledger_account(&spool->view.ledger, output_id);
@@ -212,6 +219,7 @@ static int rewind_to(struct spool *spool, struct account *account, uint64_t seq,
 	account->waiting = waiting;
 	account->owed_until = MAX(account->owed_until, account->cursor);
 	account->cursor = seq;
+	account->revision++;
 	return 0;
 }
 
@@ -261,6 +269,7 @@ static void inherit(struct spool *spool, struct account *heir, const struct acco
 	heir->owed_until = MAX(heir->owed_until, from->owed_until);
 	heir->arriving += from->arriving;
 	heir->letters += from->letters;
+	heir->revision++;
 }
 
 /* At its end a replay removes the letters that it has passed, so it must not gain any on the way.

@@ -30,6 +30,7 @@ struct account {
 
 	/* Not stored. */
 	uint64_t arriving;	 /* owed by the commit that is under way */
+	uint64_t revision;	 /* see spool_cursor_revision */
 	bool is_lagging;	 /* it lost events for room, and has not caught up since */
 	uint64_t letters;	 /* dead letters on disk */
 	ARRAY(uint64_t) refused; /* in order: dead letters that the cursor has yet to pass */

@@ -109,6 +109,10 @@ uint64_t spool_end(const struct spool *spool);
  * a gap, and so may a command. */
 uint64_t spool_cursor(const struct spool *spool, const char *output_id);
 
+/* Changes when the output becomes owed events that it was not owed before, as by `cursor move`.
+ * What was read ahead of the cursor may then lack some, and must not be acknowledged. */
+uint64_t spool_cursor_revision(const struct spool *spool, const char *output_id);
+
 /* Events of one block, decoded. The caller owns it, and it pins nothing in the spool. */
 struct spool_page {
 	struct batch batch;   /* in order; may be empty */

@@ -4,6 +4,7 @@ import json
 import os
 import pwd
 import shutil
+import signal
 import socket
 import stat
 import subprocess
@@ -58,6 +59,29 @@ def test_a_renamed_output_keeps_its_backlog_until_it_is_moved(holdfast, http, is
     assert [cursor["id"] for cursor in cursors] == ["new"]
     [record] = audit(holdfast, "cursor_move")
     assert record["user"].endswith(getpass.getuser())
+
+
+def test_a_backlog_is_moved_to_an_output_that_has_read_past_it(holdfast, http):
+    """The cursor of `new` stays where it is, as its own first event is the oldest of all."""
+    http.respond = lambda request: Reply(503)
+    inputs = [log_input(holdfast, ["own"], "own", tag="own"), log_input(holdfast, tag="app")]
+    routes = [{"match": "own", "to": ["new"]}, {"match": "app", "to": ["old"]}]
+    holdfast.configure(inputs=inputs, routes=routes,
+                       outputs=[deaf_output("old"), http.output(id="new")])
+    agent = holdfast.start()
+    wait_until(lambda: http.requests, "a first attempt")
+    append(holdfast.folder / "app.log", numbered(0, 1000))
+    wait_for_output(holdfast, "old", waiting=1000)
+    append(holdfast.folder / "own.log", ["own again"])
+    wait_until(lambda: b"own again" in http.requests[-1].body, "reading past the backlog")
+
+    holdfast.configure(inputs=inputs, outputs=[http.output(id="new")])
+    agent.process.send_signal(signal.SIGHUP)
+    wait_for_output(holdfast, "old", configured=False)
+    assert "Moved 1,000 events" in command(holdfast, "cursor", "move", "old", "new").stdout
+    http.respond = lambda request: Reply()
+    wait_for_output(holdfast, "new", waiting=0, delivered=1002)
+    assert sorted(http.first_deliveries) == sorted(["own", "own again", *numbered(0, 1000)])
 
 
 def test_a_typo_leaves_the_backlog_untouched(holdfast):

@@ -55,6 +55,11 @@ void http_link_close(void *opened)
 	context->closed(context);
 }
 
+const void *http_link_config(const void *opened)
+{
+	return ((const struct link *)opened)->config;
+}
+
 struct http_exchange *http_link_begin(void *opened, struct shipment *shipment)
 {
 	struct link *link = opened;
@@ -89,6 +94,13 @@ void http_finish(struct http_exchange *exchange, enum verdict verdict, const cha
 	empty(&CONTAINER_OF(exchange, struct connection, exchange)->payload);
 	exchange->shipment = NULL;
 	shipment_finish(shipment, verdict, reason);
+}
+
+void http_finish_each(struct http_exchange *exchange, enum verdict verdict, const char *reason)
+{
+	for (size_t i = 0; i < exchange->shipment->count; i++)
+		shipment_judge(exchange->shipment, i, verdict, str_from(reason));
+	http_finish(exchange, verdict, reason);
 }
 
 static void on_response(void *owner, const struct http_response *response)

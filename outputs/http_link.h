@@ -23,6 +23,8 @@ int http_link_open(void **opened, const void *config, struct link_context *conte
 		   struct err *err);
 void http_link_close(void *opened);
 
+const void *http_link_config(const void *opened); /* the output's */
+
 struct http_exchange *http_link_begin(void *opened, struct shipment *shipment);
 
 /* `path` and `query`, either of which may be "", extend the host's URL. A GET has no body. */
@@ -31,6 +33,9 @@ void http_ask(struct http_exchange *exchange, const char *method, const char *pa
 
 /* As shipment_finish. */
 void http_finish(struct http_exchange *exchange, enum verdict verdict, const char *reason);
+
+/* The same, but as each event's own outcome, so that the shipment is not split. */
+void http_finish_each(struct http_exchange *exchange, enum verdict verdict, const char *reason);
 
 /* "HTTP 400: <the start of the body>", in the shipment's arena. */
 const char *http_describe(struct http_exchange *exchange, const struct http_response *response);

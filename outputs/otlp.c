@@ -53,9 +53,7 @@ static void reject_all(struct http_exchange *exchange, const struct otlp_reply *
 			     "the receiver rejected %" PRIu64 " of %zu records sent together: %.*s",
 			     reply->rejected, shipment->count, STR_ARG(reply->message));
 
-	for (size_t i = 0; i < shipment->count; i++)
-		shipment_judge(shipment, i, VERDICT_REJECTED, str_from(reason));
-	http_finish(exchange, VERDICT_REJECTED, reason);
+	http_finish_each(exchange, VERDICT_REJECTED, reason);
 }
 
 static void on_reply(struct http_exchange *exchange, const struct http_response *response)

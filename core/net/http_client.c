@@ -40,6 +40,7 @@ struct http_client {
 		uint64_t progress_ms;
 		bool was_connected;
 		bool has_dropped_address;
+		bool has_all_headers;
 		struct err failure; /* ours, which says more than libcurl's */
 		char curl_failure[CURL_ERROR_SIZE];
 	} transfer;
@@ -168,6 +169,20 @@ static int on_rewind(void *context, curl_off_t offset, int origin)
 	return CURL_SEEKFUNC_OK;
 }
 
+/* libcurl takes a hangup among the headers for the end of the reply. Interim replies and a proxy's
+ * come here too, each with its own status line. */
+static size_t on_header(char *bytes, size_t size, size_t count, void *context)
+{
+	struct http_client *client = context;
+	struct str line = str_of(bytes, size * count);
+
+	if (str_starts_with(line, STR("HTTP/")))
+		client->transfer.has_all_headers = false;
+	else if (str_equal(line, STR("\r\n")) || str_equal(line, STR("\n")))
+		client->transfer.has_all_headers = true;
+	return line.len;
+}
+
 static size_t on_reply_bytes(char *bytes, size_t size, size_t count, void *context)
 {
 	struct http_client *client = context;
@@ -247,6 +262,8 @@ static void conclude(struct http_client *client, CURLcode result)
 	/* A server that refuses a request early often cuts it short too. The refusal says more. */
 	if (result != CURLE_OK && status < 300)
 		response.failure = failure_text(client, result);
+	else if (!client->transfer.has_all_headers)
+		response.failure = "the reply broke off in its headers";
 	else if (status < 300 && client->transfer.body_at < client->transfer.body.len)
 		response.failure = "the server answered before it had the whole request";
 	stop_transfer(client);
@@ -352,6 +369,7 @@ static bool refuses_callbacks(struct http_client *client)
 	       REFUSES(PREREQFUNCTION, on_connected) || REFUSES(PREREQDATA, client) ||
 	       REFUSES(READFUNCTION, on_body_wanted) || REFUSES(READDATA, client) ||
 	       REFUSES(SEEKFUNCTION, on_rewind) || REFUSES(SEEKDATA, client) ||
+	       REFUSES(HEADERFUNCTION, on_header) || REFUSES(HEADERDATA, client) ||
 	       REFUSES(WRITEFUNCTION, on_reply_bytes) || REFUSES(WRITEDATA, client) ||
 	       REFUSES(ERRORBUFFER, client->transfer.curl_failure);
 }

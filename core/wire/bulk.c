@@ -108,6 +108,11 @@ static struct bulk_item read_item(const cJSON *result, struct arena *arena)
 	struct bulk_item item = {classify(status, type, reason), NULL};
 	struct buf text = {0};
 
+	/* The status is then that of the note about the failure, and the cause is not given. */
+	if (strcmp(text_of(result, "failure_store"), "used") == 0)
+		return (struct bulk_item){BULK_DOCUMENTS_FAULT,
+					  "refused, and put in the data stream's failure store; "
+					  "search STREAM::failures for the cause"};
 	if (item.result == BULK_STORED)
 		return item;
 	buf_printf(&text, "status %u, %s: %s%s%s", (unsigned)status, *type ? type : "error", reason,

@@ -4,7 +4,7 @@
 #include "core/event/json.h"
 
 /* Keeps replies short. `status` must stay, or good items vanish and the rest no longer line up. */
-#define BULK_QUERY "filter_path=error,items.*.status,items.*.error"
+#define BULK_QUERY "filter_path=error,items.*.status,items.*.error,items.*.failure_store"
 
 /* Adds a `create` action and its document. `pipeline` may be empty. */
 void bulk_add_create(struct buf *out, struct json_encoder *encoder, const struct event *event,

@@ -6,20 +6,17 @@
 #include <ctype.h>
 #include <stdio.h>
 
-void loki_push_add(struct loki_push *push, const struct loki_entry *entry)
+void loki_push_begin(struct buf *out, struct str labels)
 {
-	struct buf *out = push->out;
+	buf_add_str(out, STR("{\"streams\":[{\"stream\":"));
+	buf_add_str(out, labels);
+	buf_add_str(out, STR(",\"values\":["));
+}
 
-	if (str_equal(buf_str(&push->labels), entry->labels)) {
+void loki_push_add(struct buf *out, const struct loki_entry *entry)
+{
+	if (!str_ends_with(buf_str(out), STR("[")))
 		buf_add_char(out, ',');
-	} else {
-		buf_add_str(out, push->labels.len ? STR("]},") : STR("{\"streams\":["));
-		buf_add_str(out, STR("{\"stream\":"));
-		buf_add_str(out, entry->labels);
-		buf_add_str(out, STR(",\"values\":["));
-		push->labels.len = 0;
-		buf_add_str(&push->labels, entry->labels);
-	}
 	buf_add_str(out, STR("[\""));
 	buf_add_i64(out, entry->time_ns);
 	buf_add_str(out, STR("\","));
@@ -32,10 +29,16 @@ void loki_push_add(struct loki_push *push, const struct loki_entry *entry)
 	buf_add_char(out, ']');
 }
 
-void loki_push_finish(struct loki_push *push)
+void loki_push_finish(struct buf *out)
 {
-	buf_add_str(push->out, push->labels.len ? STR("]}]}") : STR("{\"streams\":[]}"));
-	buf_free(&push->labels);
+	buf_add_str(out, STR("]}]}"));
+}
+
+int64_t loki_distinct_time(int64_t time_ns, uint64_t number)
+{
+	int64_t span_ns = time_ns % NS_PER_MS == 0 ? NS_PER_MS : NS_PER_MS / 1000;
+
+	return MIN(time_ns, INT64_MAX - span_ns) + (int64_t)(number % (uint64_t)span_ns);
 }
 
 bool loki_is_label_name(const char *name)
@@ -60,6 +63,12 @@ bool loki_blames_entries(struct str reply)
 			return true;
 	}
 	return false;
+}
+
+bool loki_limits_stream(struct str reply)
+{
+	return str_find(reply, STR("Per stream rate limit")) ||
+	       str_find(reply, STR("active stream limit"));
 }
 
 /* An ingester's last line: "user 'NAME', total ignored: 5 out of 5 for stream: ...". */

@@ -3,24 +3,28 @@
 
 #include "core/base/buf.h"
 
-/* Set `out` and zero the rest. */
-struct loki_push {
-	struct buf *out;
-	struct buf labels; /* of the stream that is open */
-};
+#define LOKI_EMPTY_PUSH "{\"streams\":[]}"
 
 struct loki_entry {
-	struct str labels; /* a JSON object that is not empty */
 	int64_t time_ns;
 	struct str line;
 	struct str id; /* sent as structured metadata, unless empty */
 };
 
-/* Neighbours with the same labels share a stream. */
-void loki_push_add(struct loki_push *push, const struct loki_entry *entry);
-void loki_push_finish(struct loki_push *push);
+/* A push of one stream, whose labels are a JSON object that is not empty. */
+void loki_push_begin(struct buf *out, struct str labels);
+void loki_push_add(struct buf *out, const struct loki_entry *entry);
+void loki_push_finish(struct buf *out);
+
+/* Loki before 3.7 keeps one of the entries that share a time and a line. This keeps entries with
+ * different numbers apart, in digits that their source left unused: it adds less than a millisecond
+ * to a time in whole milliseconds, and less than a microsecond to any other. */
+int64_t loki_distinct_time(int64_t time_ns, uint64_t number);
 
 bool loki_is_label_name(const char *name);
+
+/* Whether the body of a 429 is about the stream, rather than the whole tenant. */
+bool loki_limits_stream(struct str reply);
 
 /* Whether the body of a 400 blames entries, for their age or size, rather than the request. */
 bool loki_blames_entries(struct str reply);

@@ -114,6 +114,10 @@ class Reply:
     body: bytes = b""
     headers: dict = field(default_factory=dict)
     keeps_events: bool = True  # if the status is 2xx
+    raw: bytes = None  # sent in place of a proper reply, and followed by a hangup
+
+
+CUT_IN_ITS_HEADERS = Reply(keeps_events=False, raw=b"HTTP/1.1 200 OK\r\nContent-Type: text/ht")
 
 
 class _HttpHandler(http.server.BaseHTTPRequestHandler):
@@ -136,6 +140,10 @@ class _HttpHandler(http.server.BaseHTTPRequestHandler):
         reply = receiver.respond(request)
         if 200 <= reply.status < 300 and reply.keeps_events:
             receiver.events.extend(request.events)
+        if reply.raw is not None:
+            self.wfile.write(reply.raw)
+            self.close_connection = True
+            return
         self.send_response(reply.status)
         for name, value in {"Content-Length": len(reply.body), **reply.headers}.items():
             self.send_header(name, str(value))

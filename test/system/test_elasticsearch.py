@@ -4,66 +4,18 @@ import json
 
 import pytest
 
-from harness.holdfast import json_lines, numbered
+from harness.elasticsearch import Elasticsearch, answer, failure
+from harness.holdfast import numbered
 from harness.outputs import (dead_letters, deliver, in_turn, lines_input, mistake, probe,
                              records_input)
-from harness.receivers import HttpReceiver, Reply
+from harness.receivers import Reply
 
 LINES = numbered(0, 6)
 
 
-def answer(document, status=200):
-    return Reply(status, json.dumps(document, separators=(",", ":")).encode(), keeps_events=False)
-
-
-def failure(status, kind, reason="because"):
-    return {"status": status, "error": {"type": kind, "reason": reason}}
-
-
-class Cluster(HttpReceiver):
-    """`faults` gives the results that a message meets before it is stored."""
-
-    def __init__(self):
-        super().__init__()
-        self.respond = self.serve
-        self.faults = {}
-        self.attempts = []
-        self.documents = {}
-        self.templates = {}
-
-    def output(self, **settings):
-        return super().output(type="elasticsearch", **settings)
-
-    def create(self, action, document):
-        self.attempts.append(document["message"])
-        if self.faults.get(document["message"]):
-            return self.faults[document["message"]].pop(0)
-        if action["_id"] in self.documents:
-            return failure(409, "version_conflict_engine_exception")
-        self.documents[action["_id"]] = {**document, **action}
-        return {"status": 201}
-
-    def serve(self, request):
-        path = request.path.split("?")[0]
-        if path.endswith("/_bulk"):
-            assert request.body.endswith(b"\n")
-            lines = json_lines(request.body)
-            return answer({"items": [{"create": self.create(action["create"], document)}
-                                     for action, document in zip(lines[::2], lines[1::2])]})
-        if request.method == "PUT":
-            self.templates[path] = json.loads(request.body)
-            return answer({"acknowledged": True})
-        if path == "/":
-            return answer({"version": {"number": "8.0.0"}})
-        return answer({"index_templates": [{}]}) if path in self.templates else answer({}, 404)
-
-    def each(self, key):
-        return {document["message"]: document.get(key) for document in self.documents.values()}
-
-
 @pytest.fixture
 def cluster():
-    with Cluster() as instance:
+    with Elasticsearch() as instance:
         yield instance
 
 
@@ -88,6 +40,14 @@ def test_each_item_has_its_own_fate(holdfast, cluster):
     assert sorted(cluster.attempts) == sorted(LINES + ["line 2"])
     [letter] = dead_letters(holdfast)
     assert "line 5" in letter and "mapper_parsing_exception: not a number" in letter
+
+
+def test_a_document_in_the_failure_store_is_a_dead_letter(holdfast, cluster):
+    cluster.faults = {"line 2": [failure(400, "document_parsing_exception")]}
+    deliver(holdfast, cluster.output(index="logs-app-default"), lines_input(holdfast, LINES))
+    assert len(cluster.failure_store) == 1 and len(cluster.documents) == len(LINES) - 1
+    [letter] = dead_letters(holdfast)
+    assert "line 2" in letter and "failure store" in letter
 
 
 def test_faults_of_the_cluster_condemn_no_event(holdfast, cluster):

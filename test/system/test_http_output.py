@@ -8,7 +8,7 @@ import pytest
 from harness.admin import wait_for_output
 from harness.holdfast import messages, numbered
 from harness.outputs import dead_letters, deliver, in_turn, lines_input, mistake, probe
-from harness.receivers import HttpReceiver, Reply
+from harness.receivers import CUT_IN_ITS_HEADERS, HttpReceiver, Reply
 
 LINES = numbered(0, 20)
 PAGE = b"<!DOCTYPE html><html><body>Please log in</body></html>"
@@ -109,6 +109,19 @@ def test_only_the_expected_reply_is_a_delivery(holdfast, http, reply, settings, 
     log = deliver(holdfast, http.output(**settings), lines_input(holdfast, LINES)).stderr
     assert http.messages == LINES
     assert words in log
+
+
+@pytest.mark.parametrize("whole", [
+    b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nOK", b"HTTP/1.0 200 OK\nServer: old\n\n",
+    b"HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 204 Done\r\nServer: x\r\n\r\n",
+    b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nOK\r\n0\r\nSum: 1\r\n\r\n"])
+def test_a_reply_that_is_cut_anywhere_is_no_delivery(holdfast, http, whole):
+    cuts = [Reply(keeps_events=False, raw=whole[:length]) for length in range(len(whole) - 2)]
+    http.respond = in_turn(CUT_IN_ITS_HEADERS, *cuts, then=lambda request: Reply(raw=whole))
+    output = http.output(backoff={"init": "1ms", "max": "1ms"})
+    log = deliver(holdfast, output, lines_input(holdfast, LINES[:1])).stderr
+    assert http.messages == LINES[:1]
+    assert "broke off in its headers" in log
 
 
 @pytest.mark.parametrize("body, settings", [

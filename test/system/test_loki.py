@@ -1,34 +1,16 @@
 """The loki output against a stand-in."""
 import json
+import threading
 
 import pytest
 
-from harness.holdfast import numbered
+from harness.holdfast import messages, numbered
+from harness.loki import Loki
 from harness.outputs import dead_letters, deliver, in_turn, lines_input, mistake, records_input
-from harness.receivers import HttpReceiver, Reply
+from harness.receivers import Reply
+from harness.waiting import wait_until
 
 LINES = numbered(0, 6)
-
-
-class Loki(HttpReceiver):
-    def __init__(self):
-        super().__init__()
-        self.respond = self.serve
-        self.entries = []  # labels, time, line, and perhaps metadata
-
-    def output(self, **settings):
-        return super().output(type="loki", **settings)
-
-    def serve(self, request):
-        assert request.path == "/loki/api/v1/push"
-        assert request.headers["Content-Type"] == "application/json"
-        for stream in json.loads(request.body)["streams"]:
-            self.entries += [(stream["stream"], *entry) for entry in stream["values"]]
-        return Reply(204, keeps_events=False)
-
-    @property
-    def messages(self):
-        return [json.loads(entry[2])["message"] for entry in self.entries]
 
 
 @pytest.fixture
@@ -50,10 +32,81 @@ def test_labels_lines_and_tenants(holdfast, loki):
     output = loki.output(labels={"app": "%{app}"}, line="%{message}", tenant_id="pier")
     deliver(holdfast, output, records_input(holdfast, [same, same, {"other": 1}]))
     first, second, bare = loki.entries
-    assert first[:3] == second[:3] == ({"app": 'a"\n'}, "1767323045000000006", "same")
+    for labels, time_ns, line, _ in first, second:
+        assert (labels, line) == ({"app": 'a"\n'}, "same")
+        assert 0 <= int(time_ns) - 1767323045000000006 < 1000
     assert first[3]["event_id"] != second[3]["event_id"]
     assert bare[0] == {"job": "holdfast"} and json.loads(bare[2])["other"] == 1
     assert loki.requests[0].headers["X-Scope-OrgID"] == "pier"
+
+
+@pytest.mark.parametrize("fraction, count, span_ns", [
+    ("", 3000, 10**6), (".123", 3000, 10**6), (".123456", 1000, 1000), (".123456789", 1000, 1000)])
+def test_equal_lines_stay_apart_and_repeats_fall_together(holdfast, loki, fraction, count, span_ns):
+    def store_and_fail(request):
+        loki.respond = loki.serve
+        loki.serve(request)
+        return Reply(502)
+    loki.respond = store_and_fail
+    same = {"@timestamp": f"2026-01-02T03:04:05{fraction}Z", "message": "same"}
+    deliver(holdfast, loki.output(line="%{message}"), records_input(holdfast, [same] * count))
+    assert loki.messages == ["same"] * count
+    time_ns = int("1767323045" + fraction[1:].ljust(9, "0"))
+    assert all(0 <= int(entry[1]) - time_ns < span_ns for entry in loki.entries)
+
+
+def test_trusted_ids_of_two_senders_stay_apart_and_their_repeats_fall_together(holdfast, loki):
+    records = [{"@timestamp": "2026-01-02T03:04:05Z", "message": "same",
+                "event": {"id": f"{writer}-{n}"}} for writer in ("aa", "bb") for n in range(50)]
+    deliver(holdfast, loki.output(line="%{message}"),
+            records_input(holdfast, records * 2, trust_ids=True))
+    assert len(loki.entries) == len(records)
+
+
+def interleaved(streams, each):
+    return [{"app": str(app), "message": f"{app} {n}"} for n in range(each)
+            for app in range(streams)]
+
+
+@pytest.mark.parametrize("streams, limited", [(2, "0"), (2, "1"), (100, "7")])
+def test_a_stream_over_its_rate_waits_and_the_others_do_not(holdfast, loki, streams, limited):
+    records = interleaved(streams, 10)
+    loki.is_limited = lambda labels: labels["app"] == limited
+    holdfast.configure(inputs=[records_input(holdfast, records)],
+                       outputs=[loki.output(labels={"app": "%{app}"})])
+    agent = holdfast.start()
+    agent.wait_for_log("Per stream rate limit")
+    wait_until(lambda: len(loki.entries) == len(records) - 10, "the other streams")
+    loki.is_limited = lambda labels: False
+    wait_until(lambda: len(loki.entries) == len(records), "the limited stream")
+    agent.stop()
+    assert sorted(loki.messages, key=lambda text: int(text.split()[0])) == [
+        f"{app} {n}" for app in range(streams) for n in range(10)]
+    assert not dead_letters(holdfast)
+
+
+def test_refusals_in_several_streams_are_each_a_dead_letter(holdfast, loki):
+    loki.longest_line = 1000
+    bad = [{"app": "0", "message": "behind", "@timestamp": "2020-01-01T00:00:00Z"},
+           {"app": "1", "message": "long", "padding": "x" * 1000}]
+    good = interleaved(20, 3)
+    deliver(holdfast, loki.output(labels={"app": "%{app}"}),
+            records_input(holdfast, good[:20] + bad + good[20:]))
+    assert sorted(loki.messages) == sorted(messages(good))
+    assert sorted(messages(holdfast.stored("--dead"))) == ["behind", "long"]
+
+
+def test_an_outage_ends_the_pushing_and_a_stop_does_not_wait_for_it(holdfast, loki):
+    is_over = threading.Event()
+    loki.respond = in_turn(*[Reply(503)] * 8, then=lambda request: is_over.wait(60) and Reply(503))
+    holdfast.configure(inputs=[records_input(holdfast, interleaved(200, 1))],
+                       outputs=[loki.output(labels={"app": "%{app}"})], shutdown_timeout="10ms")
+    agent = holdfast.start()
+    agent.wait_for_log("HTTP 503")
+    wait_until(lambda: len(loki.requests) > 8, "the second attempt")
+    agent.stop()
+    is_over.set()
+    assert len(loki.requests) <= 16
 
 
 @pytest.mark.parametrize("reply", [

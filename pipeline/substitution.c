@@ -40,6 +40,11 @@ bool substitution_skip(struct substitution *walk, struct buf *out, struct str pa
 	return true;
 }
 
+bool substitution_is_overgrown(const struct substitution *walk, const struct buf *out)
+{
+	return out->len > 64 * KIB && out->len / 3 > walk->subject.len;
+}
+
 void substitution_finish(const struct substitution *walk, struct buf *out)
 {
 	buf_add_str(out, str_skip(walk->subject, walk->copied));
@@ -91,4 +96,40 @@ void substitution_add_template(struct buf *out, const struct regex *regex, struc
 			template = str_skip(template, 1);
 	}
 	buf_add_str(out, text);
+}
+
+static bool has_group(const struct regex *regex, struct str name)
+{
+	uint64_t number;
+
+	if (str_to_u64(name, &number))
+		return number <= regex_group_count(regex);
+	for (size_t group = 1; group <= regex_group_count(regex); group++)
+		if (regex_group_name(regex, group) &&
+		    str_equal(str_from(regex_group_name(regex, group)), name))
+			return true;
+	return false;
+}
+
+int substitution_check_template(const struct regex *regex, struct str template, struct err *err)
+{
+	while (template.len) {
+		if (str_take(&template, STR("$$")))
+			continue;
+		char mark = template.ptr[0];
+		template = str_skip(template, 1);
+		struct str digit = str_head(template, 1);
+		struct str name = mark == '$' ? take_name(&template) : STR_NONE;
+
+		if (mark == '\\' && !str_equal(digit, STR("0")) && has_group(regex, digit))
+			return err_set(err, -EINVAL, "write $%.*s for the group, not \\%.*s",
+				       STR_ARG(digit), STR_ARG(digit));
+		if (name.len && !has_group(regex, name))
+			return err_set(
+				err, -EINVAL,
+				"the pattern has no group \"%.*s\"; write $${1} for a group "
+				"that a letter, digit or _ follows, and $$ for a dollar sign",
+				STR_ARG(str_head(name, 100)));
+	}
+	return 0;
 }

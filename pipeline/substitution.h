@@ -19,8 +19,14 @@ enum regex_result substitution_next(struct substitution *walk, struct regex *reg
  * replaces it. False, doing nothing, if the part begins in what was passed already. */
 bool substitution_skip(struct substitution *walk, struct buf *out, struct str part);
 
+/* Whether `out` has grown to over three times the subject, and 64 KiB. The caller then stops. */
+bool substitution_is_overgrown(const struct substitution *walk, const struct buf *out);
+
 /* Adds the rest of the subject. */
 void substitution_finish(const struct substitution *walk, struct buf *out);
 
 /* Adds text in which $1, ${1}, $name and ${name} are groups of the latest match and $$ is $. */
 void substitution_add_template(struct buf *out, const struct regex *regex, struct str template);
+
+/* Fails if the text names a group that the regex lacks, or writes \1 for $1. */
+int substitution_check_template(const struct regex *regex, struct str template, struct err *err);

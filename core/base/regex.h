@@ -1,5 +1,6 @@
-/* PCRE2 with JIT and a limit on work. Patterns and subjects are bytes; a pattern that starts
- * with (*UTF) reads them as UTF-8. A regex holds its latest match, so it serves one thread. */
+/* PCRE2 with JIT and a limit on work. Patterns match characters, and take a byte that is not UTF-8
+ * for U+FFFD. As in Go and Ruby, \w, \d and \s are ASCII. A regex holds its latest match, so it
+ * serves one thread. */
 #pragma once
 
 #include "core/base/arena.h"
@@ -18,7 +19,8 @@ enum regex_result {
 /* The regex lives as long as the arena. */
 int regex_compile(struct regex **regex, struct arena *arena, struct str pattern, struct err *err);
 
-/* Looks for a match that starts at or after byte `from`. */
+/* Looks for a match that starts at or after byte `from`, where a character must start. Unless that
+ * is 0, the search goes on from the latest, and the subject must not have changed. */
 enum regex_result regex_search(struct regex *regex, struct str subject, size_t from);
 
 /* A group of the latest match, as a part of its subject; 0 is the whole match.

@@ -5,13 +5,41 @@ static bool is_continuation(char byte)
 	return (byte & 0xc0) == 0x80;
 }
 
-size_t utf8_char_length(struct str text)
+static uint64_t word_at(const char *bytes)
+{
+	uint64_t word;
+
+	memcpy(&word, bytes, sizeof(word));
+	return word;
+}
+
+/* Runs before every search for a pattern. The last step overlaps the one before it. */
+bool utf8_is_ascii(struct str text)
+{
+	enum { STEP = 32 };
+	uint64_t bits = 0;
+
+	if (text.len < STEP) {
+		for (size_t i = 0; i < text.len; i++)
+			bits |= (unsigned char)text.ptr[i];
+		return bits < 0x80;
+	}
+	const char *last = text.ptr + text.len - STEP;
+	for (const char *at = text.ptr; at < last; at += STEP)
+		bits |= word_at(at) | word_at(at + 8) | word_at(at + 16) | word_at(at + 24);
+	bits |= word_at(last) | word_at(last + 8) | word_at(last + 16) | word_at(last + 24);
+	return !(bits & UINT64_C(0x8080808080808080));
+}
+
+/* Returns the character's length, or 0 if it is not well-formed. */
+static inline size_t decode(struct str text, uint32_t *found)
 {
 	static const uint32_t smallest[] = {[2] = 0x80, [3] = 0x800, [4] = 0x10000};
 
 	if (text.len == 0)
 		return 0;
 	unsigned char lead = (unsigned char)text.ptr[0];
+	*found = lead;
 	if (lead < 0x80)
 		return 1;
 	if (lead < 0xc2 || lead > 0xf4)
@@ -25,7 +53,40 @@ size_t utf8_char_length(struct str text)
 		code = code << 6 | (text.ptr[i] & 0x3f);
 	}
 	bool is_surrogate = code >= 0xd800 && code <= 0xdfff;
+	*found = code;
 	return code < smallest[length] || code > 0x10ffff || is_surrogate ? 0 : length;
+}
+
+size_t utf8_char_length(struct str text)
+{
+	uint32_t code;
+
+	return decode(text, &code);
+}
+
+uint32_t utf8_take(struct str *text)
+{
+	uint32_t code;
+	size_t length = decode(*text, &code);
+
+	*text = str_skip(*text, MAX(length, 1));
+	return length ? code : 0xfffd;
+}
+
+/* How many bytes precede the first stray one. */
+static size_t valid_length(struct str text)
+{
+	size_t valid = 0;
+	uint32_t code;
+
+	for (size_t length; (length = decode(str_skip(text, valid), &code)) > 0;)
+		valid += length;
+	return valid;
+}
+
+bool utf8_is_valid(struct str text)
+{
+	return utf8_is_ascii(text) || valid_length(text) == text.len;
 }
 
 struct str utf8_head(struct str text, size_t limit)
@@ -38,20 +99,22 @@ struct str utf8_head(struct str text, size_t limit)
 	return str_head(text, limit);
 }
 
+void utf8_add_char(struct buf *out, uint32_t code)
+{
+	static const unsigned char leads[] = {0, 0xc0, 0xe0, 0xf0};
+	unsigned further = (unsigned)(code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
+
+	buf_add_char(out, (char)(leads[further] | code >> 6 * further));
+	while (further-- > 0)
+		buf_add_char(out, (char)(0x80 | (code >> 6 * further & 0x3f)));
+}
+
 void utf8_add_valid(struct buf *out, struct str text)
 {
-	size_t valid = 0;
-
-	while (valid < text.len) {
-		size_t length = utf8_char_length(str_skip(text, valid));
-
-		valid += length;
-		if (length == 0) {
-			buf_add(out, text.ptr, valid);
-			buf_add_str(out, STR(UTF8_REPLACEMENT));
-			text = str_skip(text, valid + 1);
-			valid = 0;
-		}
+	for (size_t valid; (valid = valid_length(text)) < text.len;) {
+		buf_add(out, text.ptr, valid);
+		buf_add_str(out, STR(UTF8_REPLACEMENT));
+		text = str_skip(text, valid + 1);
 	}
 	buf_add_str(out, text);
 }

@@ -1,3 +1,5 @@
+/* Text as characters. A stray byte, one that is not part of a well-formed character, counts as a
+ * character of its own: U+FFFD, as JSON output shows it. */
 #pragma once
 
 #include "core/base/buf.h"
@@ -10,11 +12,19 @@ static inline struct str utf8_without_bom(struct str text)
 	return text;
 }
 
+bool utf8_is_ascii(struct str text);
+bool utf8_is_valid(struct str text);
+
 /* The length of the well-formed character that text starts with, or 0. */
 size_t utf8_char_length(struct str text);
+
+/* Passes over the first character, which must exist, and returns its code point. */
+uint32_t utf8_take(struct str *text);
 
 /* The longest prefix of at most `limit` bytes that does not end inside a character. */
 struct str utf8_head(struct str text, size_t limit);
 
-/* Adds text with U+FFFD in place of each byte that is not part of a well-formed character. */
+void utf8_add_char(struct buf *out, uint32_t code);
+
+/* Adds text with U+FFFD in place of each stray byte. */
 void utf8_add_valid(struct buf *out, struct str text);

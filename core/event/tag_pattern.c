@@ -5,7 +5,7 @@
 
 static void take_literal(struct buf *out, struct str *rest)
 {
-	if (!isalnum((unsigned char)rest->ptr[0]))
+	if (ispunct((unsigned char)rest->ptr[0]))
 		buf_add_char(out, '\\');
 	buf_add_char(out, rest->ptr[0]);
 	*rest = str_skip(*rest, 1);

@@ -1,5 +1,6 @@
 /* The chain's settings, and the plan that is made from them. */
 #include "core/base/report.h"
+#include "core/config/delimiter_kind.h"
 #include "core/config/suggest.h"
 #include "inputs/reader/stage.h"
 
@@ -28,7 +29,8 @@ const struct setting reader_settings[] = {
 				   "carriage_return", "carriage_return_line_feed", "next_line",
 				   "line_separator", "paragraph_separator", "null_terminator")),
 	SETTING("line_delimiter", as_text, struct reader_config, line_delimiter, NULL,
-		"Any text that ends a line, in place of line_terminator."),
+		"Any text that ends a line, in place of line_terminator. It may hold escapes such "
+		"as \\n and \\x1e."),
 	SETTING("message_max_bytes", as_size, struct reader_config, message_max_bytes, "10MiB",
 		"The longest text of one event. An eighth of spool.max_size caps it too.",
 		.min = 16, .max = 256 * MIB),
@@ -113,9 +115,11 @@ static int plan_framing(struct reader_config *config, struct conf_node *node, st
 
 	framing->strips_cr = config->line_terminator == TERMINATOR_AUTO;
 	if (config->line_delimiter) {
-		const struct conf_node *at = conf_at(node, "line_delimiter");
+		struct conf_node *at = conf_find(node, "line_delimiter");
 
-		delimiter = str_from(config->line_delimiter);
+		if (as_delimiter.parse(&(struct setting){.kind = &as_delimiter}, at, &delimiter,
+				       err) != 0)
+			return -EINVAL;
 		if (config->line_terminator != TERMINATOR_AUTO)
 			return conf_error(at, err, "set this or line_terminator, not both");
 		if (delimiter.len == 0 || delimiter.len > 256)

@@ -1,6 +1,7 @@
 #include "pipeline/parsing/grok_pattern.h"
 
 #include "core/base/clock.h"
+#include "core/base/unicode.h"
 #include "pipeline/parsing/time_layout.h"
 
 #include <ctype.h>
@@ -47,11 +48,12 @@ static bool to_whole_part(struct str text, struct value *value)
 
 static struct str to_lowercase(struct arena *arena, struct str text)
 {
-	char *lower = arena_alloc(arena, text.len + 1);
+	struct buf lower = {0};
 
-	for (size_t i = 0; i < text.len; i++)
-		lower[i] = (char)tolower((unsigned char)text.ptr[i]);
-	return str_of(lower, text.len);
+	unicode_add_recased(&lower, text, unicode_lower);
+	text = arena_copy(arena, buf_str(&lower));
+	buf_free(&lower);
+	return text;
 }
 
 /* NULs, which separate the arguments of a command, become spaces. */

@@ -231,8 +231,10 @@ int grok_compile(struct grok_pattern *pattern, struct arena *arena,
 	struct expansion expansion = {.arena = arena, .library = library, .err = err};
 
 	*pattern = (struct grok_pattern){0};
-	if (str_take(&text, STR("(*UTF)")))
-		buf_add_str(&expansion.regex, STR("(*UTF)"));
+	/* These count only at the very start. Every pattern is (*UTF) anyway. */
+	str_take(&text, STR("(*UTF)"));
+	if (str_take(&text, STR("(*UCP)")))
+		buf_add_str(&expansion.regex, STR("(*UCP)"));
 	buf_add_str(&expansion.regex, STR("(?s)"));
 	int rc = expand(&expansion, text, 0);
 	if (rc == 0 && regex_compile(&pattern->regex, arena, buf_str(&expansion.regex), err) != 0)

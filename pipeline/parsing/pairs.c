@@ -1,31 +1,21 @@
 #include "pipeline/parsing/pairs.h"
 
-void pair_syntax_init(struct pair_syntax *syntax, const char *between_pairs, const char *after_key)
-{
-	*syntax = (struct pair_syntax){0};
-	for (; *between_pairs; between_pairs++)
-		syntax->ends_pair[(unsigned char)*between_pairs] = true;
-	for (; *after_key; after_key++)
-		syntax->ends_key[(unsigned char)*after_key] = true;
-}
-
-static bool is_in(const bool set[], char byte)
-{
-	return set[(unsigned char)byte];
-}
-
 static bool take_key(const struct pair_syntax *syntax, struct str *rest, struct str *key)
 {
 	size_t start = 0;
 
-	for (size_t at = 0; at < rest->len; at++) {
-		if (is_in(syntax->ends_pair, rest->ptr[at])) {
-			start = at + 1;
-		} else if (is_in(syntax->ends_key, rest->ptr[at])) {
+	for (size_t at = 0; at < rest->len;) {
+		size_t ends_pair = separator_at(&syntax->between_pairs, *rest, at);
+		size_t ends_key = separator_at(&syntax->after_key, *rest, at);
+
+		if (ends_key > ends_pair) {
 			*key = str_trim(str_of(rest->ptr + start, at - start));
-			*rest = str_skip(*rest, at + 1);
+			*rest = str_skip(*rest, at + ends_key);
 			return true;
 		}
+		at += MAX(ends_pair, 1);
+		if (ends_pair)
+			start = at;
 	}
 	return false;
 }
@@ -70,11 +60,11 @@ static struct str take_value(const struct pair_syntax *syntax, struct str *rest,
 {
 	size_t end = 0;
 
-	while (rest->len && rest->ptr[0] == ' ' && !is_in(syntax->ends_pair, ' '))
+	while (rest->len && rest->ptr[0] == ' ' && !separator_at(&syntax->between_pairs, *rest, 0))
 		*rest = str_skip(*rest, 1);
 	if (rest->len && (rest->ptr[0] == '"' || rest->ptr[0] == '\''))
 		return take_quoted(rest, arena);
-	while (end < rest->len && !is_in(syntax->ends_pair, rest->ptr[end]))
+	while (end < rest->len && !separator_at(&syntax->between_pairs, *rest, end))
 		end++;
 	struct str value = str_trim(str_head(*rest, end));
 	*rest = str_skip(*rest, end);

@@ -3,17 +3,12 @@
  * quote or a backslash. A quote that is not closed takes the rest of the text. */
 #pragma once
 
-#include "core/base/arena.h"
-
-#include <limits.h>
+#include "pipeline/parsing/separators.h"
 
 struct pair_syntax {
-	bool ends_pair[UCHAR_MAX + 1];
-	bool ends_key[UCHAR_MAX + 1];
+	struct separators between_pairs;
+	struct separators after_key;
 };
-
-/* Each is a set of characters. */
-void pair_syntax_init(struct pair_syntax *syntax, const char *between_pairs, const char *after_key);
 
 /* Takes the next pair from *rest. White space around key and value is removed. They borrow from
  * the text or live in the arena. */

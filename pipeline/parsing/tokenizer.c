@@ -1,5 +1,6 @@
 #include "pipeline/parsing/tokenizer.h"
 
+#include "core/base/utf8.h"
 #include "core/config/suggest.h"
 
 /* Takes a mark and the number after it, such as /2, from the end of the name. */
@@ -85,6 +86,10 @@ int tokenizer_parse(struct tokenizer *tokenizer, struct arena *arena, struct str
 		token->before = literal;
 		has_key = take_literal(&text, &literal);
 		token->after = literal;
+		if (has_key && str_equal(literal, STR("\\t")))
+			return err_set(err, -EINVAL,
+				       "\\t is a tab only in double quotes; use those, or grok if "
+				       "the log does have a backslash and a t there");
 		if (has_key && literal.len == 0 && token->width == 0)
 			return err_set(
 				err, -EINVAL,
@@ -106,7 +111,8 @@ bool tokenizer_cut(const struct tokenizer *tokenizer, struct str line, struct st
 		size_t len = line.len;
 
 		if (token->width) {
-			if (token->width > line.len)
+			if (token->width > line.len ||
+			    utf8_head(line, (size_t)token->width).len < token->width)
 				return false;
 			len = (size_t)token->width;
 		} else if (after.len) {

@@ -1,12 +1,13 @@
 /* Reads a field as one CSV record. As in Filebeat, a quote that is out of place is plain text. */
 #include "core/base/utf8.h"
+#include "core/config/delimiter_kind.h"
 #include "pipeline/edits.h"
 
 enum { MOST_COLUMNS = 16384 };
 
 struct decode_csv {
 	struct edits edits;
-	const char *separator;
+	struct str separator;
 	bool trim_leading_space;
 	bool overwrite_keys;
 };
@@ -15,7 +16,7 @@ static const struct setting settings[] = {
 	EDITS_SETTINGS(
 		"fields", "true",
 		"A map from each field that holds CSV to the field for its list of columns."),
-	SETTING("separator", as_text, struct decode_csv, separator, ",",
+	SETTING("separator", as_delimiter, struct decode_csv, separator, ",",
 		"The character between columns."),
 	SETTING("trim_leading_space", as_bool, struct decode_csv, trim_leading_space, "false",
 		"Skip spaces and tabs at the start of a column."),
@@ -34,12 +35,10 @@ static int read_pair(struct edit *edit, const char *key, struct conf_node *value
 static int check(void *state, struct conf_node *node, struct err *err)
 {
 	struct decode_csv *self = state;
-	struct str separator = str_from(self->separator);
-	size_t characters = 0;
+	struct str separator = self->separator;
 
-	for (size_t i = 0; i < separator.len; i++)
-		characters += utf8_head(separator, i).len == i;
-	if (characters != 1 || strpbrk(self->separator, "\"\r\n"))
+	if (separator.len == 0 || utf8_char_length(separator) != separator.len ||
+	    strpbrk(separator.ptr, "\"\r\n"))
 		return conf_error(conf_at(node, "separator"), err,
 				  "expected one character, other than a quote or a line end");
 	return edits_load_map(&self->edits, read_pair, err);
@@ -89,7 +88,7 @@ static enum processor_result decode(const struct edits *edits, const struct edit
 				    struct value value, struct event *event, struct workspace *work)
 {
 	const struct decode_csv *self = (const struct decode_csv *)edits;
-	struct str separator = str_from(self->separator);
+	struct str separator = self->separator;
 	struct value columns = VALUE_EMPTY_ARRAY;
 
 	if (value.type != VALUE_STRING || value.text.len == 0)

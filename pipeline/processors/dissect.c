@@ -1,3 +1,5 @@
+#include "core/base/utf8.h"
+#include "core/config/delimiter_kind.h"
 #include "pipeline/parsing/tokenizer.h"
 #include "pipeline/processor.h"
 
@@ -18,7 +20,7 @@ struct dissect {
 	bool overwrite_keys;
 	bool ignore_missing;
 	int trim;
-	const char *trim_chars;
+	struct str trim_chars;
 
 	struct tokenizer tokenizer;
 	struct output *outputs;
@@ -40,7 +42,8 @@ static const struct setting settings[] = {
 	SETTING("trim_values", as_choice, struct dissect, trim, "none",
 		"The ends of each part to take trim_chars from.",
 		.choices = CHOICES("none", "left", "right", "all")),
-	SETTING("trim_chars", as_text, struct dissect, trim_chars, " ", "The characters to trim."),
+	SETTING("trim_chars", as_delimiter, struct dissect, trim_chars, " ",
+		"The characters to trim."),
 	SETTINGS_END,
 };
 
@@ -102,19 +105,30 @@ static int check(void *state, struct conf_node *node, struct err *err)
 	return rc == 0 ? 0 : conf_error(conf_at(node, "tokenizer"), err, "%s", err->text);
 }
 
-static bool is_trimmed(const struct dissect *self, char byte)
+static bool is_trimmed(const struct dissect *self, struct str character)
 {
-	return byte && strchr(self->trim_chars, byte);
+	return utf8_char_length(character) == character.len &&
+	       str_find(self->trim_chars, character);
 }
 
 static struct str part_of(const struct dissect *self, const struct token *token)
 {
 	struct str part = self->parts[token - self->tokenizer.tokens];
 
-	while (self->trim & TRIM_LEFT && part.len && is_trimmed(self, part.ptr[0]))
-		part = str_skip(part, 1);
-	while (self->trim & TRIM_RIGHT && part.len && is_trimmed(self, part.ptr[part.len - 1]))
-		part.len--;
+	while (self->trim & TRIM_LEFT && part.len) {
+		struct str first = str_head(part, MAX(utf8_char_length(part), 1));
+
+		if (!is_trimmed(self, first))
+			break;
+		part = str_skip(part, first.len);
+	}
+	while (self->trim & TRIM_RIGHT && part.len) {
+		struct str last = str_skip(part, utf8_head(part, part.len - 1).len);
+
+		if (!is_trimmed(self, last))
+			break;
+		part.len -= last.len;
+	}
 	return part;
 }
 

@@ -1,31 +1,29 @@
 #include "pipeline/parsing/pairs.h"
 #include "pipeline/processor.h"
 
-/* Each key is looked for among those before it, so their number is bounded. */
-enum { MAX_KEYS = 1000 };
+/* Each key is looked for among those before it, and each pair can take twenty times its text. */
+enum { MAX_KEYS = 1000, MAX_PAIRS = 10000 };
 
 struct kv {
 	struct path field;
 	struct path target;
-	const char *field_split;
-	const char *value_split;
+	struct pair_syntax syntax;
 	struct text_list include_keys;
 	struct text_list exclude_keys;
 	bool overwrite_keys;
 	bool keep_field;
 	bool ignore_missing;
-
-	struct pair_syntax syntax;
 };
 
 static const struct setting settings[] = {
 	SETTING("field", as_field, struct kv, field, "message", "The text to parse."),
 	SETTING("target_field", as_field, struct kv, target, "kv",
 		"The object that gets the pairs; \"\" is the top level."),
-	SETTING("field_split", as_text, struct kv, field_split, " ",
-		"The characters that separate pairs; any one of them does."),
-	SETTING("value_split", as_text, struct kv, value_split, "=",
-		"The characters that separate a key from its value; any one of them does."),
+	SETTING("field_split", as_separators, struct kv, syntax.between_pairs, " ",
+		"What separates pairs: any one of these characters, where \\t is a tab and \\s any "
+		"white space, or any text in a list."),
+	SETTING("value_split", as_separators, struct kv, syntax.after_key, "=",
+		"What separates a key from its value, written in the same way."),
 	SETTING("include_keys", as_list, struct kv, include_keys, NULL, "Take only these keys."),
 	SETTING("exclude_keys", as_list, struct kv, exclude_keys, NULL, "Leave out these keys."),
 	SETTING("overwrite_keys", as_bool, struct kv, overwrite_keys, "false",
@@ -39,12 +37,11 @@ static const struct setting settings[] = {
 
 static int check(void *self, struct conf_node *node, struct err *err)
 {
-	struct kv *kv = self;
+	const struct kv *kv = self;
 
-	if (!*kv->field_split || !*kv->value_split || strpbrk(kv->field_split, kv->value_split))
+	if (separators_overlap(&kv->syntax.between_pairs, &kv->syntax.after_key))
 		return conf_error(node, err,
 				  "field_split and value_split each need characters of their own");
-	pair_syntax_init(&kv->syntax, kv->field_split, kv->value_split);
 	return 0;
 }
 
@@ -122,6 +119,7 @@ static enum processor_result run(void *self, struct event *event, struct workspa
 	struct str key;
 	struct str value;
 	bool has_pairs = false;
+	size_t taken = 0;
 	enum processor_result result =
 		processor_get_text(work, event, &kv->field, kv->ignore_missing, &text);
 
@@ -129,11 +127,12 @@ static enum processor_result run(void *self, struct event *event, struct workspa
 		return result;
 	while (pair_next(&kv->syntax, &text, work->arena, &key, &value)) {
 		has_pairs = true;
-		if (is_wanted(kv, key))
-			add_pair(work->arena, &pairs, key, value);
-		if (pairs.count > MAX_KEYS)
-			return processor_fail(work, "%.*s has more than %d keys",
-					      STR_ARG(kv->field.text), MAX_KEYS);
+		if (!is_wanted(kv, key))
+			continue;
+		add_pair(work->arena, &pairs, key, value);
+		if (pairs.count > MAX_KEYS || ++taken > MAX_PAIRS)
+			return processor_fail(work, "%.*s has more than %d keys or %d pairs",
+					      STR_ARG(kv->field.text), MAX_KEYS, MAX_PAIRS);
 	}
 	if (!has_pairs)
 		return PROCESSOR_DONE;

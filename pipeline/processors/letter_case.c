@@ -1,11 +1,10 @@
-/* lowercase and uppercase, of ASCII letters. */
+/* lowercase and uppercase. As in Filebeat, each letter becomes one letter, so ß stays. */
+#include "core/base/unicode.h"
 #include "pipeline/edits.h"
-
-#include <ctype.h>
 
 struct letter_case {
 	struct edits edits;
-	int (*change)(int letter);
+	uint32_t (*change)(uint32_t code);
 };
 
 static const struct setting settings[] = {
@@ -17,7 +16,9 @@ static int check(void *state, struct conf_node *node, struct err *err)
 {
 	struct letter_case *self = state;
 
-	self->change = strcmp(node->key, "lowercase") == 0 ? tolower : toupper;
+	self->change = strcmp(node->key, "lowercase") == 0 ? unicode_lower : unicode_upper;
+	if (unicode_check(err) != 0)
+		return conf_error(node, err, "%s", err->text);
 	return edits_load(&self->edits, NULL, err);
 }
 
@@ -28,10 +29,9 @@ static enum processor_result recase(const struct edits *edits, const struct edit
 
 	if (value.type != VALUE_STRING)
 		return processor_fail(work, "%.*s is not text", STR_ARG(edit->from.text));
-	char *text = arena_alloc(work->arena, value.text.len);
-	for (size_t i = 0; i < value.text.len; i++)
-		text[i] = (char)self->change((unsigned char)value.text.ptr[i]);
-	return edit_store(edit, value_string(str_of(text, value.text.len)), false, event, work);
+	work->scratch.len = 0;
+	unicode_add_recased(&work->scratch, value.text, self->change);
+	return edit_store(edit, workspace_text(work), false, event, work);
 }
 
 static enum processor_result run(void *self, struct event *event, struct workspace *work)
@@ -47,6 +47,6 @@ static enum processor_result run(void *self, struct event *event, struct workspa
 	}
 
 const struct processor_type lowercase_processor =
-	LETTER_CASE("lowercase", "Turns the letters A to Z in fields into small ones.");
+	LETTER_CASE("lowercase", "Turns the letters in fields into small ones.");
 const struct processor_type uppercase_processor =
-	LETTER_CASE("uppercase", "Turns the letters a to z in fields into capitals.");
+	LETTER_CASE("uppercase", "Turns the letters in fields into capitals.");

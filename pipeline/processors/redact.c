@@ -1,11 +1,11 @@
 /* Masks secrets before the event is stored. It errs towards masking: it also runs when its
  * condition cannot be decided, and text that a pattern cannot finish is masked to its end. */
 #include "core/config/suggest.h"
+#include "pipeline/parsing/secrets.h"
 #include "pipeline/processor.h"
 #include "pipeline/substitution.h"
 
-#include <ctype.h>
-#include <strings.h>
+#include <stdio.h>
 
 struct detector {
 	struct regex *regex;
@@ -22,6 +22,7 @@ struct redact {
 
 	struct detector *detectors;
 	size_t detector_count;
+	struct regex *secret_name; /* of a field; NULL without `keys` */
 	struct origin_memo memo;
 	bool gave_up;
 };
@@ -34,7 +35,8 @@ static const struct setting settings[] = {
 		"private_key, url_password."),
 	SETTING("keys", as_list, struct redact, keys, NULL,
 		"Mask the value of a field with such a name, at any depth, and what follows "
-		"`name=` or `name:` in text. Case is ignored, and db_password counts as password."),
+		"`name=` or `name:` in text. Case is ignored, and db_password and dbPassword count "
+		"as password."),
 	SETTING("fields", as_fields, struct redact, fields, NULL,
 		"Look only in these fields. By default it looks in all."),
 	SETTING("replacement", as_text, struct redact, replacement, "[REDACTED]",
@@ -42,51 +44,6 @@ static const struct setting settings[] = {
 		"a group."),
 	SETTINGS_END,
 };
-
-static bool passes_luhn(struct str number)
-{
-	unsigned sum = 0;
-	bool is_doubled = false;
-
-	for (size_t i = number.len; i-- > 0;) {
-		if (!isdigit((unsigned char)number.ptr[i]))
-			continue;
-		unsigned digit = (unsigned)(number.ptr[i] - '0') << is_doubled;
-		sum += digit / 10 + digit % 10;
-		is_doubled = !is_doubled;
-	}
-	return sum % 10 == 0;
-}
-
-#define OCTET "(?:25[0-5]|2[0-4]\\d|[01]?\\d?\\d)"
-
-/* Each begins at a boundary and never gives back a run, so that a long line takes linear time. */
-static const struct {
-	const char *name;
-	const char *pattern;
-	bool (*confirm)(struct str match);
-} presets[] = {
-	{"authorization",
-	 "(?i)\\b(?:bearer|authorization\\W{1,6}(?:basic|apikey|token)) ++([\\w.~+/=-]{8,}+)",
-	 NULL},
-	{"aws_access_key", "\\bA[KS]IA[A-Z0-9]{16}\\b", NULL},
-	{"credit_card",
-	 "(?<![\\w.-])[2-6]\\d{3}(?:\\d{10,15}|(?:[ -]\\d{4}){3}|[ -]\\d{6}[ -]\\d{4,5})\\b",
-	 passes_luhn},
-	{"email", "(?<![\\w.%+-])[\\w.%+-]++@[a-zA-Z0-9-]++(?:\\.[a-zA-Z0-9-]++)++", NULL},
-	{"ipv4", "(?<![\\d.])(?:" OCTET "\\.){3}" OCTET "(?!\\.?\\d)", NULL},
-	{"jwt", "(?<![\\w-])eyJ[\\w-]++\\.[\\w-]++\\.[\\w-]*+", NULL},
-	{"private_key",
-	 "-----BEGIN [A-Z ]{0,30}PRIVATE KEY[A-Z ]{0,10}-----((?:[^-]++|-(?!----))*+)", NULL},
-	{"url_password", "://[^\\s/:@]*+:((?:[^\\s/@]*+@(?=[^\\s/@]*+@))*+[^\\s/@]++)@", NULL},
-};
-
-/* What follows a key: a value in quotes, which may be escaped themselves, or a bare one. */
-#define AFTER_KEY                                                                          \
-	"(?:\\\\*+[\"']?+\\s*+(?:=>?|:)\\s*+"                                              \
-	"(?:\"((?:[^\"\\\\]++|\\\\.)*+)|'([^']*+)|\\\\++\"((?:[^\\\\]++|\\\\++(?!\"))*+))" \
-	"|\\\\*+\"\\s*+:\\s*+([^\\s,}]++)"                                                 \
-	"|[ \\t]*+[=:][ \\t]*+((?:(?:bearer|basic) )?+[^\\s&]++))"
 
 static int add_detector(struct redact *self, struct str pattern, bool (*confirm)(struct str match),
 			struct arena *arena, struct err *err)
@@ -101,11 +58,13 @@ static int add_preset(struct redact *self, const struct conf_node *name, struct 
 {
 	struct suggestion suggestion = {.typed = name->text};
 
-	for (size_t i = 0; i < ARRAY_SIZE(presets); i++) {
-		if (strcmp(name->text, presets[i].name) == 0)
-			return add_detector(self, str_from(presets[i].pattern), presets[i].confirm,
+	for (size_t i = 0; i < secret_preset_count; i++) {
+		const struct secret_preset *preset = &secret_presets[i];
+
+		if (strcmp(name->text, preset->name) == 0)
+			return add_detector(self, str_from(preset->pattern), preset->confirm,
 					    name->arena, err);
-		suggest_consider(&suggestion, presets[i].name);
+		suggest_consider(&suggestion, preset->name);
 	}
 	return suggest_error(&suggestion, name, "preset", err);
 }
@@ -117,20 +76,40 @@ static int add_keys(struct redact *self, const struct conf_node *keys, struct er
 	CONF_EACH (key, keys)
 		if (!*key->text || strchr(key->text, '\\'))
 			return conf_error(key, err, "expected a name such as password");
-	buf_add_str(&pattern, STR("(?i)(?<![a-z0-9])(?:"));
-	CONF_EACH (key, keys)
-		buf_printf(&pattern, "\\Q%s\\E%c", key->text, key->next ? '|' : ')');
-	buf_add_str(&pattern, STR(AFTER_KEY));
-	int rc = add_detector(self, buf_str(&pattern), NULL, keys->arena, err);
+	buf_add_str(&pattern, STR("(?i)(?:"));
+	CONF_EACH (key, keys) {
+		secret_add_key(&pattern, str_from(key->text));
+		buf_add_char(&pattern, key->next ? '|' : ')');
+	}
+	size_t names_end = pattern.len;
+	buf_add_str(&pattern, STR("\\z"));
+	int rc = regex_compile(&self->secret_name, keys->arena, buf_str(&pattern), err);
+
+	pattern.len = names_end;
+	buf_add_str(&pattern, str_from(secret_after_key));
+	if (rc == 0)
+		rc = add_detector(self, buf_str(&pattern), NULL, keys->arena, err);
 	buf_free(&pattern);
 	return rc == 0 ? 0 : conf_error(keys, err, "%s", err->text);
+}
+
+/* One replacement serves all the patterns, so it need only suit one of them. */
+static int check_replacement(const struct redact *self, const struct conf_node *node,
+			     struct err *err)
+{
+	for (size_t i = 0; i < self->patterns.count; i++)
+		if (substitution_check_template(self->patterns.items[i],
+						str_from(self->replacement), err) == 0)
+			return 0;
+	return self->patterns.count ? conf_error(conf_at(node, "replacement"), err, "%s", err->text)
+				    : 0;
 }
 
 static int check(void *state, struct conf_node *node, struct err *err)
 {
 	struct redact *self = state;
 	size_t count = self->patterns.count + self->presets.count + (self->keys.count > 0);
-	int rc = 0;
+	int rc = check_replacement(self, node, err);
 
 	if (count == 0)
 		return conf_error(node, err, "needs `patterns`, `presets` or `keys`");
@@ -189,37 +168,45 @@ static void mask_match(const struct redact *self, const struct detector *detecto
 		mask(self, walk, whole, out);
 }
 
-static bool mask_matches(struct redact *self, const struct detector *detector, struct value *text,
-			 struct workspace *work)
+/* Leaves the new text in `out`, if there is any. */
+static bool mask_matches(struct redact *self, const struct detector *detector, struct str text,
+			 struct buf *out)
 {
-	struct substitution walk = {.subject = text->text};
+	struct substitution walk = {.subject = text};
 	enum regex_result result;
 
-	work->scratch.len = 0;
-	while ((result = substitution_next(&walk, detector->regex)) == REGEX_MATCH)
-		mask_match(self, detector, &walk, &work->scratch);
-	if (result == REGEX_GAVE_UP) {
+	out->len = 0;
+	while ((result = substitution_next(&walk, detector->regex)) == REGEX_MATCH &&
+	       !substitution_is_overgrown(&walk, out))
+		mask_match(self, detector, &walk, out);
+	if (result != REGEX_NO_MATCH) {
 		self->gave_up = true;
-		mask(self, &walk, str_skip(walk.subject, walk.copied), &work->scratch);
+		mask(self, &walk, str_skip(walk.subject, walk.copied), out);
 	}
-	if (walk.has_changed) {
-		substitution_finish(&walk, &work->scratch);
-		*text = workspace_text(work);
-	}
+	if (walk.has_changed)
+		substitution_finish(&walk, out);
 	return walk.has_changed;
 }
 
-static bool is_secret_key(const struct redact *self, struct str key)
+/* The detectors hand the text on in two buffers, so that the event is given one copy. */
+static bool mask_text(struct redact *self, struct str text, struct value *masked,
+		      struct workspace *work)
 {
-	for (size_t i = 0; i < self->keys.count; i++) {
-		size_t len = strlen(self->keys.items[i]);
+	struct buf spare = {0};
+	struct buf *out = &work->scratch;
+	bool has_changed = false;
 
-		if (key.len >= MAX(len, 1) &&
-		    strncasecmp(key.ptr + key.len - len, self->keys.items[i], len) == 0 &&
-		    (key.len == len || !isalnum((unsigned char)key.ptr[key.len - len - 1])))
-			return true;
+	for (size_t i = 0; text.len && i < self->detector_count; i++) {
+		if (mask_matches(self, &self->detectors[i], text, out)) {
+			has_changed = true;
+			text = buf_str(out);
+			out = out == &spare ? &work->scratch : &spare;
+		}
 	}
-	return false;
+	if (has_changed)
+		*masked = value_string(arena_copy(work->arena, text));
+	buf_free(&spare);
+	return has_changed;
 }
 
 /* True if the value changed. What it shared with others has not. */
@@ -227,7 +214,8 @@ static bool scrub(struct redact *self, struct str key, struct value *value, stru
 {
 	bool has_changed = false;
 
-	if (is_secret_key(self, key)) {
+	if (self->secret_name && key.len &&
+	    regex_search(self->secret_name, key, 0) != REGEX_NO_MATCH) {
 		*value = value_string(str_from(self->replacement));
 		return true;
 	}
@@ -242,18 +230,14 @@ static bool scrub(struct redact *self, struct str key, struct value *value, stru
 	}
 
 	/* A card's number is as secret without quotes. */
-	struct value text = *value;
 	if (value->type == VALUE_INT) {
-		work->scratch.len = 0;
-		buf_add_i64(&work->scratch, value->integer);
-		text = workspace_text(work);
-	} else if (value->type != VALUE_STRING && value->type != VALUE_NUMBER) {
-		return has_changed;
+		char digits[24];
+
+		snprintf(digits, sizeof(digits), "%lld", (long long)value->integer);
+		return mask_text(self, str_from(digits), value, work);
 	}
-	for (size_t i = 0; text.text.len && i < self->detector_count; i++)
-		has_changed = mask_matches(self, &self->detectors[i], &text, work) || has_changed;
-	if (has_changed)
-		*value = text;
+	if (value->type == VALUE_STRING || value->type == VALUE_NUMBER)
+		return mask_text(self, value->text, value, work);
 	return has_changed;
 }
 

@@ -20,8 +20,16 @@ static int check(void *self, struct conf_node *node, struct err *err)
 			"What to put in its place."),
 		SETTINGS_END,
 	};
+	struct edits *edits = self;
+	int rc = edits_load(edits, item_settings, err);
+	const struct edit *edit = edits->items;
 
-	return edits_load(self, item_settings, err);
+	for (struct conf_node *item = edits->list->first; rc == 0 && item;
+	     item = item->next, edit++)
+		if (substitution_check_template(edit->pattern, str_from(edit->replacement), err) !=
+		    0)
+			rc = conf_error(conf_at(item, "replacement"), err, "%s", err->text);
+	return rc;
 }
 
 static enum processor_result replace(const struct edits *edits, const struct edit *edit,
@@ -38,6 +46,10 @@ static enum processor_result replace(const struct edits *edits, const struct edi
 	while ((result = substitution_next(&walk, edit->pattern)) == REGEX_MATCH) {
 		substitution_skip(&walk, out, regex_group(edit->pattern, 0));
 		substitution_add_template(out, edit->pattern, str_from(edit->replacement));
+		if (substitution_is_overgrown(&walk, out))
+			return processor_fail(work,
+					      "%.*s would grow to over three times its length",
+					      STR_ARG(edit->from.text));
 	}
 	if (result == REGEX_GAVE_UP)
 		return PROCESSOR_GAVE_UP;

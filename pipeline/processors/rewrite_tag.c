@@ -23,6 +23,27 @@ static const struct setting settings[] = {
 	SETTINGS_END,
 };
 
+static int check(void *state, struct conf_node *node, struct err *err)
+{
+	const struct rewrite_tag *self = state;
+
+	for (size_t i = 0; i < self->tag.count; i++) {
+		struct format part = format_slice(&self->tag, i);
+
+		if (!format_is_constant(&part))
+			continue;
+		if (!self->pattern && str_find(part.text, STR("$")))
+			return conf_error(
+				conf_at(node, "tag"), err,
+				"$ stands for a group of `pattern`, and there is none; "
+				"write %%{field} for a field and %%{@tag} for the old tag");
+		if (self->pattern &&
+		    substitution_check_template(self->pattern, part.text, err) != 0)
+			return conf_error(conf_at(node, "tag"), err, "%s", err->text);
+	}
+	return 0;
+}
+
 static void set_tag(struct rewrite_tag *self, struct event *event, struct workspace *work)
 {
 	struct origin_memo *memo = &self->memo;
@@ -72,5 +93,6 @@ const struct processor_type rewrite_tag_processor = {
 	.summary = "Gives the event another tag, which the routes that follow go by.",
 	.settings = settings,
 	.size = sizeof(struct rewrite_tag),
+	.check = check,
 	.run = run,
 };

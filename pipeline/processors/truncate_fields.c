@@ -27,14 +27,11 @@ static int check(void *state, struct conf_node *node, struct err *err)
 
 static struct str first_characters(struct str text, uint64_t count)
 {
-	size_t len = 0;
+	struct str rest = text;
 
-	for (; count > 0 && len < text.len; count--) {
-		size_t width = utf8_char_length(str_skip(text, len));
-
-		len += width ? width : 1;
-	}
-	return str_head(text, len);
+	for (; count > 0 && rest.len; count--)
+		utf8_take(&rest);
+	return str_head(text, text.len - rest.len);
 }
 
 static enum processor_result shorten(const struct edits *edits, const struct edit *edit,

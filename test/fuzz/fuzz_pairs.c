@@ -6,12 +6,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	struct str rest = str_of(data, size);
 	struct arena arena = {0};
-	struct pair_syntax syntax;
+	struct pair_syntax syntax = {0};
 	struct str key;
 	struct str value;
 	size_t total = 0;
 
-	pair_syntax_init(&syntax, size % 2 ? " " : ",;", "=:");
+	separators_add(&syntax.between_pairs, &arena, size % 2 ? STR(" ") : STR(", "));
+	separators_add(&syntax.after_key, &arena, STR("="));
+	separators_add(&syntax.after_key, &arena, STR("=>"));
 	while (pair_next(&syntax, &rest, &arena, &key, &value)) {
 		total += arena_copy(&arena, key).len + arena_copy(&arena, value).len;
 		if (key.len == 0 || total > size)

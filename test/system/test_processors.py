@@ -52,7 +52,7 @@ def cut(tokenizer, **settings):
     ({"truncate_fields": {"fields": ["a", "b"], "max_bytes": 4}}, {"a": "aéé", "b": "abcd"},
      {"a": "aé", "b": "abcd", "log": {"flags": ["truncated"]}}),
     ({"truncate_fields": {"fields": ["a"], "max_characters": 3}}, {"a": "ééé"}, {"a": "ééé"}),
-    ({"lowercase": {"values": ["a"]}}, {"a": "GET É"}, {"a": "get É"}),
+    ({"lowercase": {"values": ["a"]}}, {"a": "GET É"}, {"a": "get é"}),
     ({"uppercase": {"values": ["a"]}}, {"a": "get"}, {"a": "GET"}),
     ({"urldecode": {"fields": pairs(("a", "b"))}}, {"a": "x+%C3%a9"},
      {"a": "x+%C3%a9", "b": "x é"}),

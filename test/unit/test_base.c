@@ -213,6 +213,61 @@ static void a_runaway_expression_gives_up(void **state)
 	arena_free(&arena);
 }
 
+/* Each group must be the part of the subject that, made valid, is the group of the valid text. */
+static void stray_bytes_match_as_replacement_characters(void **state)
+{
+	static const char *const parts[] = {
+		"a", " ", "é", "警", "\xff", "\xe8\xad", "\xbd", "\xef\xbf", UTF8_REPLACEMENT};
+	const struct str pattern = STR("(?<=(.)|^)(\\x{fffd}?)(\\S{1,3})");
+	struct arena arena = {0};
+	struct regex *regexes[2];
+	struct buf texts[3] = {0};
+	struct err err;
+	uint64_t seed = 14;
+
+	for (size_t i = 0; i < 2; i++)
+		assert_int_equal(regex_compile(&regexes[i], &arena, pattern, &err), 0);
+	for (int round = 0; round < 2000; round++) {
+		size_t from[2] = {0};
+
+		texts[0].len = texts[1].len = 0;
+		for (uint64_t count = unit_random(&seed) % 40; count > 0; count--)
+			buf_add_str(&texts[0],
+				    str_from(parts[unit_random(&seed) % ARRAY_SIZE(parts)]));
+		utf8_add_valid(&texts[1], buf_str(&texts[0]));
+		while (regex_search(regexes[1], buf_str(&texts[1]), from[1]) == REGEX_MATCH) {
+			assert_int_equal(regex_search(regexes[0], buf_str(&texts[0]), from[0]),
+					 REGEX_MATCH);
+			for (size_t group = 0; group <= 3; group++) {
+				texts[2].len = 0;
+				utf8_add_valid(&texts[2], regex_group(regexes[0], group));
+				assert_true(str_equal(buf_str(&texts[2]),
+						      regex_group(regexes[1], group)));
+			}
+			for (size_t i = 0; i < 2; i++)
+				from[i] = (size_t)(regex_group(regexes[i], 0).ptr - texts[i].data) +
+					  regex_group(regexes[i], 0).len;
+		}
+		assert_int_equal(regex_search(regexes[0], buf_str(&texts[0]), from[0]),
+				 REGEX_NO_MATCH);
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(texts); i++)
+		buf_free(&texts[i]);
+	arena_free(&arena);
+}
+
+static void one_byte_anywhere_makes_text_more_than_ascii(void **state)
+{
+	char text[100];
+
+	memset(text, 'a', sizeof(text));
+	for (size_t at = 0; at < sizeof(text); text[at++] = 'a') {
+		text[at] = '\x80';
+		for (size_t len = 0; len <= sizeof(text); len++)
+			assert_int_equal(utf8_is_ascii(str_of(text, len)), len <= at);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -226,6 +281,8 @@ int main(void)
 		cmocka_unit_test(urls_lose_their_credentials),
 		cmocka_unit_test(a_map_agrees_with_an_array),
 		cmocka_unit_test(a_runaway_expression_gives_up),
+		cmocka_unit_test(stray_bytes_match_as_replacement_characters),
+		cmocka_unit_test(one_byte_anywhere_makes_text_more_than_ascii),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

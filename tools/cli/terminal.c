@@ -1,5 +1,8 @@
 #include "tools/cli/terminal.h"
 
+#include "core/base/unicode.h"
+#include "core/base/utf8.h"
+
 #include <sys/ioctl.h>
 
 struct terminal_size terminal_size(int fd)
@@ -11,17 +14,12 @@ struct terminal_size terminal_size(int fd)
 	return (struct terminal_size){window.ws_col, window.ws_row};
 }
 
-static bool starts_character(char byte)
-{
-	return ((unsigned char)byte & 0xc0) != 0x80;
-}
-
 size_t terminal_width(struct str text)
 {
 	size_t width = 0;
 
-	for (size_t i = 0; i < text.len; i++)
-		width += starts_character(text.ptr[i]);
+	while (text.len)
+		width += unicode_width(utf8_take(&text));
 	return width;
 }
 
@@ -33,8 +31,11 @@ void terminal_add_clipped(struct buf *out, struct str text, size_t columns)
 	}
 	if (columns == 0)
 		return;
-	for (size_t i = 0; !starts_character(text.ptr[i]) || --columns > 0; i++)
-		buf_add_char(out, text.ptr[i]);
+	struct str rest = text;
+	size_t kept = 0;
+	for (size_t used = 0; (used += unicode_width(utf8_take(&rest))) < columns;)
+		kept = text.len - rest.len;
+	buf_add(out, text.ptr, kept);
 	buf_add_str(out, STR("…"));
 }
 

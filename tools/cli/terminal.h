@@ -1,4 +1,4 @@
-/* Drawing for people. All text is UTF-8, and a character is taken to be one column wide. */
+/* Drawing for people. All text is UTF-8, and widths are in columns. */
 #pragma once
 
 #include "core/base/buf.h"

@@ -4,9 +4,9 @@
  *
  *   consumer   life cycle and turns
  *   dispatch   what may be sent now: pauses, bandwidth, budget
- *   links      hosts, backoff and batch sizes
- *   lane       live events or a replay, each with a window, an inquiry and an overlap
- *   flight     what a shipment's verdicts mean */
+ *   hosts      hosts, backoff and batch sizes
+ *   lane       live events or a replay, each with a window, an check and an overlap
+ *   attempt     what a shipment's verdicts mean */
 #include "ack/consumer.h"
 
 #include "ack/dispatch.h"
@@ -48,7 +48,7 @@ static bool advance(struct dispatch *dispatch, uint64_t now_ms, uint64_t overlap
 
 static bool has_settled_down(const struct lane *lane, uint64_t now_ms)
 {
-	return lane->flights == 0 && overlap_arrived_by(&lane->overlap, now_ms - LAST_OVERLAP_MS);
+	return lane->attempts == 0 && overlap_arrived_by(&lane->overlap, now_ms - LAST_OVERLAP_MS);
 }
 
 bool consumer_is_idle(const struct consumer *consumer)
@@ -57,7 +57,7 @@ bool consumer_is_idle(const struct consumer *consumer)
 	const struct lane *live = &consumer->dispatch.lanes[LIVE];
 	struct spool_replay replay;
 
-	return lane_is_sent(live) && consumer->dispatch.lanes[REPLAY].flights == 0 &&
+	return lane_is_sent(live) && consumer->dispatch.lanes[REPLAY].attempts == 0 &&
 	       spool_cursor(context->spool, context->output_id) >= live->acknowledged &&
 	       !spool_replay_next(context->spool, context->output_id, &replay) &&
 	       (live->overlap.count == 0 ||
@@ -103,15 +103,15 @@ static void close_links(struct consumer *consumer)
 	consumer->phase = CLOSING;
 	consumer->dispatch.is_halted = true;
 	uv_timer_stop(&consumer->later);
-	links_close(&consumer->dispatch.context.links);
+	hosts_close(&consumer->dispatch.context.hosts);
 	consumer_wake(consumer);
 }
 
 static void finish_closing(struct consumer *consumer, uint64_t now_ms)
 {
-	/* Unless a link had a doubt as it closed, what had arrived by then is delivered. */
+	/* Unless a host had a doubt as it closed, what had arrived by then is delivered. */
 	if (consumer->listener) {
-		dispatch_land(&consumer->dispatch, now_ms);
+		dispatch_settle(&consumer->dispatch, now_ms);
 		advance(&consumer->dispatch, now_ms, 0);
 	}
 	consumer->phase = CLOSED;
@@ -177,11 +177,11 @@ static void take_turn(uv_idle_t *idle)
 
 	uv_idle_stop(idle);
 	if (consumer->phase == CLOSING) {
-		if (dispatch->context.links.open == 0)
+		if (dispatch->context.hosts.open == 0)
 			finish_closing(consumer, now_ms);
 		return;
 	}
-	dispatch_land(dispatch, now_ms);
+	dispatch_settle(dispatch, now_ms);
 	bool has_moved = advance(dispatch, now_ms, dispatch->context.config.overlap_ms);
 	if (consumer->phase == RUNNING ||
 	    (consumer->sends_last_events && now_ms < consumer->last_call_ms))
@@ -229,7 +229,7 @@ static void on_link_failed(struct link_context *context, const char *reason)
 
 static void on_link_closed(struct link_context *context)
 {
-	link_closed(link_of(context));
+	host_closed(host_of(context));
 	on_wake(dispatch_of(context));
 }
 
@@ -243,7 +243,7 @@ int consumer_start(struct consumer **started, uv_loop_t *loop, struct spool *spo
 					   .output_id = destination->id,
 					   .timeout_ms = destination->config.timeout_ms,
 					   .meter = &consumer->dispatch.meter,
-					   .doubt = dispatch_doubt,
+					   .disconnected = dispatch_disconnected,
 					   .fail = on_link_failed,
 					   .closed = on_link_closed};
 
@@ -251,7 +251,7 @@ int consumer_start(struct consumer **started, uv_loop_t *loop, struct spool *spo
 	uv_idle_init(loop, &consumer->soon);
 	uv_timer_init(loop, &consumer->later);
 	dispatch_init(&consumer->dispatch, spool, destination, on_wake);
-	int rc = links_open(&context->links, destination, &context->config, &model, err);
+	int rc = hosts_open(&context->hosts, destination, &context->config, &model, err);
 	if (rc != 0) {
 		close_links(consumer);
 		return rc;
@@ -320,6 +320,6 @@ void consumer_report(const struct consumer *consumer, cJSON *entry)
 	report_count(entry, "sent_bytes", dispatch->meter.sent);
 	report_count(entry, "received_bytes", dispatch->meter.received);
 	cJSON_AddBoolToObject(entry, "replaying", dispatch->lanes[REPLAY].is_active);
-	links_report(&context->links, entry);
+	hosts_report(&context->hosts, entry);
 	budget_report(&dispatch->budget, entry);
 }

@@ -4,7 +4,7 @@ enum {
 	LONGEST_RETRY_AFTER_MS = 3600 * 1000,
 	/* The wall clock may jump, so the end of a period is looked for, not waited for. */
 	BUDGET_POLL_MS = 1000,
-	DOUBTS_BEFORE_ADVICE = 3,
+	DISCONNECTS_BEFORE_ADVICE = 3,
 };
 
 void dispatch_init(struct dispatch *dispatch, struct spool *spool,
@@ -16,7 +16,7 @@ void dispatch_init(struct dispatch *dispatch, struct spool *spool,
 						  .health.output_id = destination->id},
 				      .meter.rate = destination->config.bandwidth,
 				      .wake = wake};
-	STAILQ_INIT(&dispatch->landed);
+	STAILQ_INIT(&dispatch->finished);
 	STAILQ_INIT(&dispatch->spare);
 	budget_load(&dispatch->budget, &destination->config.budget, spool, destination->id);
 	for (size_t i = 0; i < LANES; i++)
@@ -25,48 +25,48 @@ void dispatch_init(struct dispatch *dispatch, struct spool *spool,
 
 void dispatch_free(struct dispatch *dispatch)
 {
-	for (struct flight *flight; (flight = STAILQ_FIRST(&dispatch->spare));) {
+	for (struct attempt *attempt; (attempt = STAILQ_FIRST(&dispatch->spare));) {
 		STAILQ_REMOVE_HEAD(&dispatch->spare, entry);
-		cargo_free(&flight->cargo);
-		arena_free(&flight->shipment.arena);
-		free(flight);
+		send_batch_free(&attempt->batch);
+		arena_free(&attempt->shipment.arena);
+		free(attempt);
 	}
 	for (size_t i = 0; i < LANES; i++)
 		lane_free(&dispatch->lanes[i]);
-	links_free(&dispatch->context.links);
+	hosts_free(&dispatch->context.hosts);
 }
 
 struct dispatch *dispatch_of(struct link_context *context)
 {
-	return CONTAINER_OF(link_of(context)->all, struct dispatch, context.links);
+	return CONTAINER_OF(host_of(context)->all, struct dispatch, context.hosts);
 }
 
 /* Landing */
 
 static void on_finished(struct shipment *shipment)
 {
-	struct flight *flight = CONTAINER_OF(shipment, struct flight, shipment);
-	struct dispatch *dispatch = dispatch_of(&flight->link->context);
+	struct attempt *attempt = CONTAINER_OF(shipment, struct attempt, shipment);
+	struct dispatch *dispatch = dispatch_of(&attempt->host->context);
 
-	STAILQ_INSERT_TAIL(&dispatch->landed, flight, entry);
+	STAILQ_INSERT_TAIL(&dispatch->finished, attempt, entry);
 	dispatch->wake(dispatch);
 }
 
-void dispatch_doubt(struct link_context *context, const char *reason)
+void dispatch_disconnected(struct link_context *context, const char *reason)
 {
-	struct link *link = link_of(context);
+	struct host *host = host_of(context);
 	struct dispatch *dispatch = dispatch_of(context);
 
-	if (!link->doubt && link->all->lack_acks)
-		link->doubt = mem_strdup(reason);
+	if (!host->disconnect_reason && host->all->lack_acks)
+		host->disconnect_reason = mem_strdup(reason);
 	dispatch->wake(dispatch);
 }
 
-static void park(struct dispatch *dispatch, struct flight *flight)
+static void recycle(struct dispatch *dispatch, struct attempt *attempt)
 {
-	flight->cargo.count = flight->cargo.weight = 0;
-	arena_reset(&flight->shipment.arena);
-	STAILQ_INSERT_HEAD(&dispatch->spare, flight, entry);
+	attempt->batch.count = attempt->batch.weight = 0;
+	arena_reset(&attempt->shipment.arena);
+	STAILQ_INSERT_HEAD(&dispatch->spare, attempt, entry);
 }
 
 static void pause_for(struct dispatch *dispatch, uint64_t pause_ms, uint64_t now_ms)
@@ -74,85 +74,86 @@ static void pause_for(struct dispatch *dispatch, uint64_t pause_ms, uint64_t now
 	dispatch->paused_until_ms = MAX(dispatch->paused_until_ms, now_ms + pause_ms);
 }
 
-static void land(struct dispatch *dispatch, struct flight *flight, uint64_t now_ms)
+static void settle_attempt(struct dispatch *dispatch, struct attempt *attempt, uint64_t now_ms)
 {
-	pause_for(dispatch, MIN(flight->shipment.retry_after_ms, LONGEST_RETRY_AFTER_MS), now_ms);
-	dispatch->events_in_flight -= flight->cargo.count;
-	dispatch->weight_in_flight -= flight->cargo.weight;
-	flight->link->flights--;
-	if (flight->lane)
-		flight->lane->flights--;
-	flight->is_excused = dispatch->is_halted || flight->spell != flight->link->spell;
+	pause_for(dispatch, MIN(attempt->shipment.retry_after_ms, LONGEST_RETRY_AFTER_MS), now_ms);
+	dispatch->events_in_flight -= attempt->batch.count;
+	dispatch->weight_in_flight -= attempt->batch.weight;
+	attempt->host->attempts--;
+	if (attempt->lane)
+		attempt->lane->attempts--;
+	attempt->is_excused =
+		dispatch->is_halted || attempt->failure_epoch != attempt->host->failure_epoch;
 
-	uint64_t accepted = flight_settle(flight, now_ms);
-	if (accepted && flight->lane == &dispatch->lanes[LIVE])
-		inquiry_close(&dispatch->lanes[REPLAY], accepted, false, flight->link);
-	park(dispatch, flight);
+	uint64_t accepted = attempt_settle(attempt, now_ms);
+	if (accepted && attempt->lane == &dispatch->lanes[LIVE])
+		refusal_check_close(&dispatch->lanes[REPLAY], accepted, false, attempt->host);
+	recycle(dispatch, attempt);
 }
 
-static void heed_doubt(struct dispatch *dispatch, struct link *link, uint64_t now_ms)
+static void resend_unconfirmed(struct dispatch *dispatch, struct host *host, uint64_t now_ms)
 {
 	bool resends = false;
 
 	for (size_t i = 0; i < LANES; i++)
-		resends = lane_doubt(&dispatch->lanes[i]) || resends;
-	if (resends && link->failures == 0) {
-		link->doubts++;
-		link_failed(link, NULL, now_ms);
+		resends = lane_resend_unconfirmed(&dispatch->lanes[i]) || resends;
+	if (resends && host->failures == 0) {
+		host->early_disconnects++;
+		host_failed(host, NULL, now_ms);
 		dispatch->context.health.retries++;
 		health_fault(
-			&dispatch->context.health, link->doubt,
-			link->doubts < DOUBTS_BEFORE_ADVICE
+			&dispatch->context.health, host->disconnect_reason,
+			host->early_disconnects < DISCONNECTS_BEFORE_ADVICE
 				? "the latest events will be sent again"
 				: "no connection lasts long enough, so the same events keep being "
 				  "sent; if the receiver closes idle connections, set `overlap` "
 				  "below its idle time",
 			now_ms);
 	}
-	free(link->doubt);
-	link->doubt = NULL;
+	free(host->disconnect_reason);
+	host->disconnect_reason = NULL;
 }
 
-void dispatch_land(struct dispatch *dispatch, uint64_t now_ms)
+void dispatch_settle(struct dispatch *dispatch, uint64_t now_ms)
 {
-	struct links *links = &dispatch->context.links;
+	struct hosts *hosts = &dispatch->context.hosts;
 
-	for (struct flight *flight; (flight = STAILQ_FIRST(&dispatch->landed));) {
-		STAILQ_REMOVE_HEAD(&dispatch->landed, entry);
-		land(dispatch, flight, now_ms);
+	for (struct attempt *attempt; (attempt = STAILQ_FIRST(&dispatch->finished));) {
+		STAILQ_REMOVE_HEAD(&dispatch->finished, entry);
+		settle_attempt(dispatch, attempt, now_ms);
 	}
-	for (size_t i = 0; i < links->count; i++)
-		if (links->items[i].doubt)
-			heed_doubt(dispatch, &links->items[i], now_ms);
+	for (size_t i = 0; i < hosts->count; i++)
+		if (hosts->items[i].disconnect_reason)
+			resend_unconfirmed(dispatch, &hosts->items[i], now_ms);
 	budget_charge(&dispatch->budget, dispatch->meter.sent + dispatch->meter.received);
 }
 
 /* Sending */
 
-static struct flight *take_spare(struct dispatch *dispatch)
+static struct attempt *take_spare(struct dispatch *dispatch)
 {
-	struct flight *flight = STAILQ_FIRST(&dispatch->spare);
+	struct attempt *attempt = STAILQ_FIRST(&dispatch->spare);
 
-	if (!flight)
-		return mem_alloc(sizeof(*flight));
+	if (!attempt)
+		return mem_alloc(sizeof(*attempt));
 	STAILQ_REMOVE_HEAD(&dispatch->spare, entry);
-	return flight;
+	return attempt;
 }
 
-static void launch(struct dispatch *dispatch, struct flight *flight, struct link *link)
+static void start_attempt(struct dispatch *dispatch, struct attempt *attempt, struct host *host)
 {
-	flight->link = link;
-	flight->spell = link->spell;
-	flight->shipment = (struct shipment){.events = flight->cargo.events,
-					     .count = flight->cargo.count,
-					     .arena = flight->shipment.arena,
-					     .finished = on_finished};
-	dispatch->events_in_flight += flight->cargo.count;
-	dispatch->weight_in_flight += flight->cargo.weight;
-	link->flights++;
-	if (flight->lane)
-		flight->lane->flights++;
-	dispatch->context.links.type->send(link->handle, &flight->shipment);
+	attempt->host = host;
+	attempt->failure_epoch = host->failure_epoch;
+	attempt->shipment = (struct shipment){.events = attempt->batch.events,
+					      .count = attempt->batch.count,
+					      .arena = attempt->shipment.arena,
+					      .finished = on_finished};
+	dispatch->events_in_flight += attempt->batch.count;
+	dispatch->weight_in_flight += attempt->batch.weight;
+	host->attempts++;
+	if (attempt->lane)
+		attempt->lane->attempts++;
+	dispatch->context.hosts.type->send(host->handle, &attempt->shipment);
 }
 
 static uint64_t budget_room(const struct dispatch *dispatch)
@@ -171,40 +172,41 @@ static bool budget_allows(const struct dispatch *dispatch, size_t weight)
 
 static bool send_from(struct dispatch *dispatch, struct lane *lane, uint64_t now_ms)
 {
-	struct links *links = &dispatch->context.links;
-	struct link *link = links_choose(links, window_next_judge(&lane->window), now_ms);
+	struct hosts *hosts = &dispatch->context.hosts;
+	struct host *host = hosts_choose(hosts, window_next_host(&lane->window), now_ms);
 
-	if (!link)
+	if (!host)
 		return false;
-	struct cargo_limits limits = link_limits(link, now_ms);
-	struct flight *flight = take_spare(dispatch);
+	struct batch_limits limits = host_limits(host, now_ms);
+	struct attempt *attempt = take_spare(dispatch);
 	limits.weight = (size_t)MIN(limits.weight, budget_room(dispatch));
-	flight->lane = lane;
-	flight->purpose = lane_load(lane, &flight->cargo, limits, now_ms);
-	if (!budget_allows(dispatch, flight->cargo.weight)) {
-		dispatch->weight_wanted = flight->cargo.weight;
-		lane_unload(lane, &flight->cargo, flight->purpose);
-		flight->purpose = PURPOSE_NONE;
+	attempt->lane = lane;
+	attempt->purpose = lane_load(lane, &attempt->batch, limits, now_ms);
+	if (!budget_allows(dispatch, attempt->batch.weight)) {
+		dispatch->weight_wanted = attempt->batch.weight;
+		lane_unload(lane, &attempt->batch, attempt->purpose);
+		attempt->purpose = PURPOSE_NONE;
 	}
-	if (flight->purpose == PURPOSE_NONE) {
-		park(dispatch, flight);
+	if (attempt->purpose == PURPOSE_NONE) {
+		recycle(dispatch, attempt);
 		return false;
 	}
 	dispatch->weight_wanted = 0;
 	if (dispatch->context.config.loadbalance)
-		links_rotate(links);
-	launch(dispatch, flight, link);
+		hosts_rotate(hosts);
+	start_attempt(dispatch, attempt, host);
 	return true;
 }
 
-static void knock(struct dispatch *dispatch, uint64_t now_ms)
+static void send_health_probes(struct dispatch *dispatch, uint64_t now_ms)
 {
-	for (struct link *link; (link = links_to_knock(&dispatch->context.links, now_ms));) {
-		struct flight *flight = take_spare(dispatch);
+	for (struct host *host;
+	     (host = hosts_due_health_probe(&dispatch->context.hosts, now_ms));) {
+		struct attempt *attempt = take_spare(dispatch);
 
-		flight->lane = NULL;
-		flight->purpose = PURPOSE_KNOCK;
-		launch(dispatch, flight, link);
+		attempt->lane = NULL;
+		attempt->purpose = PURPOSE_HEALTH_PROBE;
+		start_attempt(dispatch, attempt, host);
 	}
 }
 
@@ -227,13 +229,13 @@ void dispatch_send(struct dispatch *dispatch, uint64_t now_ms)
 		}
 		dispatch->lane_turn = (size_t)(lane - dispatch->lanes) + 1;
 		misses = 0;
-		knock(dispatch, now_ms);
+		send_health_probes(dispatch, now_ms);
 	}
 }
 
 uint64_t dispatch_next_ms(const struct dispatch *dispatch, uint64_t now_ms)
 {
-	uint64_t next_ms = links_next_retry_ms(&dispatch->context.links, now_ms);
+	uint64_t next_ms = hosts_next_retry_ms(&dispatch->context.hosts, now_ms);
 
 	for (size_t i = 0; i < LANES; i++)
 		next_ms = MIN(next_ms, lane_next_ms(&dispatch->lanes[i], now_ms));

@@ -1,19 +1,19 @@
-/* Sends an output's cargo as fast as its links, bandwidth and budget allow, and acts on what
+/* Sends an output's batch as fast as its hosts, bandwidth and budget allow, and acts on what
  * comes back. Live events and a replay take turns. */
 #pragma once
 
-#include "ack/flight.h"
+#include "ack/attempt.h"
 
 enum { LIVE, REPLAY, LANES };
 
-STAILQ_HEAD(flights, flight);
+STAILQ_HEAD(attempts, attempt);
 
 struct dispatch {
 	struct lane_context context;
 	struct lane lanes[LANES];
 	size_t lane_turn;
-	struct flights landed;
-	struct flights spare;
+	struct attempts finished;
+	struct attempts spare;
 	size_t events_in_flight;
 	size_t weight_in_flight;
 	struct meter meter;
@@ -21,23 +21,23 @@ struct dispatch {
 	size_t weight_wanted; /* by the event that the budget had no room for */
 	uint64_t paused_until_ms;
 	bool is_halted; /* by this side, so what fails now is no fault of the destination's */
-	void (*wake)(struct dispatch *dispatch); /* there is something for dispatch_land */
+	void (*wake)(struct dispatch *dispatch); /* there is something for dispatch_settle */
 };
 
-/* Opening the links is left to the caller. */
+/* Opening the hosts is left to the caller. */
 void dispatch_init(struct dispatch *dispatch, struct spool *spool,
 		   const struct destination *destination, void (*wake)(struct dispatch *dispatch));
 
-/* The links must be closed, and every flight landed. */
+/* The hosts must be closed, and every attempt landed. */
 void dispatch_free(struct dispatch *dispatch);
 
 /* For link_context. */
-void dispatch_doubt(struct link_context *context, const char *reason);
+void dispatch_disconnected(struct link_context *context, const char *reason);
 
 struct dispatch *dispatch_of(struct link_context *context);
 
 /* Acts on the shipments that have finished and the connections that have ended. */
-void dispatch_land(struct dispatch *dispatch, uint64_t now_ms);
+void dispatch_settle(struct dispatch *dispatch, uint64_t now_ms);
 
 void dispatch_send(struct dispatch *dispatch, uint64_t now_ms);
 

@@ -8,8 +8,8 @@ enum {
 	ROOM_PATIENCE_MS = 1000,
 };
 
-struct sentence {
-	STAILQ_ENTRY(sentence) entry;
+struct pending_letter {
+	STAILQ_ENTRY(pending_letter) entry;
 	struct event event;
 	struct slot *slot;
 	char *reason;
@@ -28,25 +28,25 @@ static void begin_at(struct lane *lane, uint64_t position)
 void lane_init(struct lane *lane, struct lane_context *context, bool is_replay)
 {
 	*lane = (struct lane){.context = context, .is_replay = is_replay, .is_active = !is_replay};
-	STAILQ_INIT(&lane->sentences);
+	STAILQ_INIT(&lane->pending_letters);
 	begin_at(lane, is_replay ? 0 : spool_cursor(context->spool, context->output_id));
 }
 
-static void drop_first_sentence(struct lane *lane)
+static void drop_first_letter(struct lane *lane)
 {
-	struct sentence *sentence = STAILQ_FIRST(&lane->sentences);
+	struct pending_letter *letter = STAILQ_FIRST(&lane->pending_letters);
 
-	STAILQ_REMOVE_HEAD(&lane->sentences, entry);
-	free(sentence->reason);
-	free(sentence);
+	STAILQ_REMOVE_HEAD(&lane->pending_letters, entry);
+	free(letter->reason);
+	free(letter);
 }
 
 void lane_free(struct lane *lane)
 {
-	while (!STAILQ_EMPTY(&lane->sentences))
-		drop_first_sentence(lane);
+	while (!STAILQ_EMPTY(&lane->pending_letters))
+		drop_first_letter(lane);
 	window_free(&lane->window);
-	inquiry_free(&lane->inquiry);
+	refusal_check_free(&lane->check);
 	overlap_free(&lane->overlap);
 }
 
@@ -66,22 +66,23 @@ int lane_read(struct lane *lane, uint64_t from, struct spool_page *page, struct 
 			       : spool_read(context->spool, context->output_id, from, page, err);
 }
 
-void lane_condemn(struct lane *lane, const struct event *event, struct slot *slot,
-		  const char *reason, uint64_t now_ms)
+void lane_add_dead_letter(struct lane *lane, const struct event *event, struct slot *slot,
+			  const char *reason, uint64_t now_ms)
 {
-	struct sentence *sentence = mem_alloc(sizeof(*sentence));
+	struct pending_letter *letter = mem_alloc(sizeof(*letter));
 
-	*sentence = (struct sentence){.event = *event, .slot = slot, .reason = mem_strdup(reason)};
-	if (STAILQ_EMPTY(&lane->sentences))
+	*letter = (struct pending_letter){
+		.event = *event, .slot = slot, .reason = mem_strdup(reason)};
+	if (STAILQ_EMPTY(&lane->pending_letters))
 		lane->complain_at_ms = now_ms + ROOM_PATIENCE_MS;
-	STAILQ_INSERT_TAIL(&lane->sentences, sentence, entry);
+	STAILQ_INSERT_TAIL(&lane->pending_letters, letter, entry);
 }
 
 static void store_dead_letters(struct lane *lane, uint64_t now_ms)
 {
 	struct lane_context *context = lane->context;
 
-	for (struct sentence *first; (first = STAILQ_FIRST(&lane->sentences));) {
+	for (struct pending_letter *first; (first = STAILQ_FIRST(&lane->pending_letters));) {
 		if (spool_dead_letter(context->spool, context->output_id, &first->event,
 				      first->reason) != 0) {
 			if (now_ms >= lane->complain_at_ms)
@@ -91,46 +92,46 @@ static void store_dead_letters(struct lane *lane, uint64_t now_ms)
 					     now_ms);
 			return;
 		}
-		window_mark(&lane->window, first->slot, SLOT_PASSED);
+		window_set_state(&lane->window, first->slot, SLOT_DEAD_LETTER);
 		health_dead_letter(&context->health, first->reason);
 		lane->complain_at_ms = now_ms + ROOM_PATIENCE_MS;
-		drop_first_sentence(lane);
+		drop_first_letter(lane);
 	}
 }
 
-static void acknowledge(struct lane *lane, const struct passage *passage)
+static void acknowledge(struct lane *lane, const struct progress *progress)
 {
 	struct lane_context *context = lane->context;
 
 	if (lane->is_replay)
-		spool_replay_acknowledge(context->spool, lane->replay.id, passage->position,
-					 passage->delivered);
+		spool_replay_acknowledge(context->spool, lane->replay.id, progress->position,
+					 progress->delivered);
 	else
-		spool_acknowledge(context->spool, context->output_id, passage->position,
-				  passage->delivered);
-	lane->acknowledged = passage->position;
+		spool_acknowledge(context->spool, context->output_id, progress->position,
+				  progress->delivered);
+	lane->acknowledged = progress->position;
 }
 
 static bool pass(struct lane *lane, uint64_t now_ms, uint64_t overlap_ms)
 {
 	struct lane_context *context = lane->context;
-	struct passage passage;
+	struct progress progress;
 
 	store_dead_letters(lane, now_ms);
-	bool has_moved = window_pass(&lane->window, &passage);
+	bool has_moved = window_pass(&lane->window, &progress);
 
-	if (context->links.lack_acks) {
+	if (context->hosts.lack_acks) {
 		if (has_moved)
-			overlap_add(&lane->overlap, &context->links, &passage);
-		has_moved = overlap_release(&lane->overlap, &context->links, overlap_ms, now_ms,
-					    &passage);
-		if (has_moved && passage.delivered && !links_all_fail(&context->links)) {
-			links_clear_doubts(&context->links);
+			overlap_add(&lane->overlap, &context->hosts, &progress);
+		has_moved = overlap_release(&lane->overlap, &context->hosts, overlap_ms, now_ms,
+					    &progress);
+		if (has_moved && progress.delivered && !hosts_all_fail(&context->hosts)) {
+			hosts_confirmed(&context->hosts);
 			health_recovered(&context->health);
 		}
 	}
 	if (has_moved)
-		acknowledge(lane, &passage);
+		acknowledge(lane, &progress);
 	return has_moved;
 }
 
@@ -145,18 +146,18 @@ static void restart_live(struct lane *lane)
 {
 	const struct lane_context *context = lane->context;
 	uint64_t cursor = spool_cursor(context->spool, context->output_id);
-	struct passage passage;
+	struct progress progress;
 
 	/* A gap may have swallowed only a part of what was in flight, and delivered. */
-	window_pass(&lane->window, &passage);
-	bool is_ahead = !context->links.lack_acks && !is_outdated(lane) &&
-			cursor > lane->acknowledged && passage.position > cursor;
+	window_pass(&lane->window, &progress);
+	bool is_ahead = !context->hosts.lack_acks && !is_outdated(lane) &&
+			cursor > lane->acknowledged && progress.position > cursor;
 	lane_free(lane);
 	begin_at(lane, cursor);
 	if (is_ahead) {
-		passage.delivered = MIN(passage.delivered, passage.position - cursor);
-		acknowledge(lane, &passage);
-		window_init(&lane->window, passage.position, false);
+		progress.delivered = MIN(progress.delivered, progress.position - cursor);
+		acknowledge(lane, &progress);
+		window_init(&lane->window, progress.position, false);
 	}
 }
 
@@ -169,7 +170,7 @@ static void restart_replay(struct lane *lane)
 	begin_at(lane, lane->is_active ? lane->replay.next : 0);
 	/* A replay of nothing has no page whose passing would finish it. */
 	if (lane->is_active && lane->replay.next >= lane->replay.end)
-		acknowledge(lane, &(struct passage){.position = lane->replay.end});
+		acknowledge(lane, &(struct progress){.position = lane->replay.end});
 }
 
 /* Whether the spool's position is the one that this lane last gave it. */
@@ -191,7 +192,7 @@ bool lane_advance(struct lane *lane, uint64_t now_ms, uint64_t overlap_ms)
 	bool has_moved = !lane->is_stale && is_in_step(lane) && pass(lane, now_ms, overlap_ms);
 
 	lane->is_stale = lane->is_stale || !is_in_step(lane);
-	if (!lane->is_stale || lane->flights)
+	if (!lane->is_stale || lane->attempts)
 		return has_moved;
 	if (lane->is_replay)
 		restart_replay(lane);
@@ -200,10 +201,10 @@ bool lane_advance(struct lane *lane, uint64_t now_ms, uint64_t overlap_ms)
 	return true;
 }
 
-bool lane_doubt(struct lane *lane)
+bool lane_resend_unconfirmed(struct lane *lane)
 {
-	struct passage passage;
-	bool was_delivered = window_pass(&lane->window, &passage) || lane->overlap.count > 0;
+	struct progress progress;
+	bool was_delivered = window_pass(&lane->window, &progress) || lane->overlap.count > 0;
 
 	lane->is_stale = lane->is_stale || was_delivered || lane->window.count > 0;
 	overlap_free(&lane->overlap);
@@ -232,7 +233,7 @@ static bool is_gathering(struct lane *lane, uint64_t now_ms)
 static bool is_window_full(const struct lane *lane)
 {
 	const struct consumer_config *config = &lane->context->config;
-	uint64_t batches = config->window * (config->loadbalance ? lane->context->links.count : 1);
+	uint64_t batches = config->window * (config->loadbalance ? lane->context->hosts.count : 1);
 
 	return lane->window.page_count >= MOST_PAGES ||
 	       lane->window.count >= (batches + 1) * config->batch_events ||
@@ -250,52 +251,52 @@ static bool read_page(struct lane *lane, uint64_t now_ms)
 	if (lane_read(lane, lane->window.read_to, &page, &err) != 0) {
 		health_fault(&lane->context->health, err.text,
 			     "reading the spool will be tried again", now_ms);
-		lane->rest_until_ms = now_ms + lane->context->config.backoff_init_ms;
+		lane->read_again_ms = now_ms + lane->context->config.backoff_init_ms;
 		return false;
 	}
 	window_add(&lane->window, &page);
 	return true;
 }
 
-static void take_waiting(struct lane *lane, struct cargo *cargo, struct cargo_limits limits,
+static void take_waiting(struct lane *lane, struct send_batch *batch, struct batch_limits limits,
 			 uint64_t now_ms)
 {
 	for (unsigned reads = 0;
-	     !window_take(&lane->window, cargo, limits, lane->inquiry.witnesses) &&
+	     !window_take(&lane->window, batch, limits, lane->check.witnesses) &&
 	     reads < MOST_READS_AT_ONCE && read_page(lane, now_ms);)
 		reads++;
 }
 
-enum purpose lane_load(struct lane *lane, struct cargo *cargo, struct cargo_limits limits,
+enum purpose lane_load(struct lane *lane, struct send_batch *batch, struct batch_limits limits,
 		       uint64_t now_ms)
 {
-	if (!lane->is_active || lane->is_stale || lane->inquiry.is_in_flight ||
-	    now_ms < lane->rest_until_ms || !STAILQ_EMPTY(&lane->sentences))
+	if (!lane->is_active || lane->is_stale || lane->check.is_in_flight ||
+	    now_ms < lane->read_again_ms || !STAILQ_EMPTY(&lane->pending_letters))
 		return PURPOSE_NONE;
 
-	bool is_blocked = inquiry_blocks(&lane->inquiry, &lane->window);
+	bool is_blocked = refusal_check_blocks(&lane->check, &lane->window);
 	if (!is_blocked)
-		take_waiting(lane, cargo, limits, now_ms);
-	if (cargo->count)
+		take_waiting(lane, batch, limits, now_ms);
+	if (batch->count)
 		return PURPOSE_DELIVER;
-	if (lane->window.suspects == 0 || lane->flights)
+	if (lane->window.suspects == 0 || lane->attempts)
 		return PURPOSE_NONE;
-	if (inquiry_load_probe(lane, cargo, is_blocked || is_window_full(lane)))
+	if (refusal_check_load_probe(lane, batch, is_blocked || is_window_full(lane)))
 		return PURPOSE_PROBE;
-	return inquiry_load_recheck(lane, cargo, now_ms) ? PURPOSE_RECHECK : PURPOSE_NONE;
+	return refusal_check_load_recheck(lane, batch, now_ms) ? PURPOSE_RECHECK : PURPOSE_NONE;
 }
 
-void lane_unload(struct lane *lane, const struct cargo *cargo, enum purpose purpose)
+void lane_unload(struct lane *lane, const struct send_batch *batch, enum purpose purpose)
 {
-	lane->inquiry.is_in_flight = false;
-	for (size_t i = 0; purpose != PURPOSE_PROBE && i < cargo->count; i++)
-		window_mark(&lane->window, cargo->slots[i],
-			    purpose == PURPOSE_RECHECK ? SLOT_SUSPECT : SLOT_WAITING);
+	lane->check.is_in_flight = false;
+	for (size_t i = 0; purpose != PURPOSE_PROBE && i < batch->count; i++)
+		window_set_state(&lane->window, batch->slots[i],
+				 purpose == PURPOSE_RECHECK ? SLOT_SUSPECT : SLOT_WAITING);
 }
 
 bool lane_is_sent(const struct lane *lane)
 {
-	return lane->flights == 0 && !lane->is_stale && lane->window.passed_to >= lane_end(lane);
+	return lane->attempts == 0 && !lane->is_stale && lane->window.passed_to >= lane_end(lane);
 }
 
 static uint64_t if_ahead(uint64_t time_ms, uint64_t now_ms)
@@ -306,11 +307,11 @@ static uint64_t if_ahead(uint64_t time_ms, uint64_t now_ms)
 uint64_t lane_next_ms(const struct lane *lane, uint64_t now_ms)
 {
 	uint64_t next_ms =
-		MIN(if_ahead(lane->rest_until_ms, now_ms), if_ahead(lane->gather_until_ms, now_ms));
+		MIN(if_ahead(lane->read_again_ms, now_ms), if_ahead(lane->gather_until_ms, now_ms));
 
-	if (!STAILQ_EMPTY(&lane->sentences))
+	if (!STAILQ_EMPTY(&lane->pending_letters))
 		next_ms = MIN(next_ms, if_ahead(lane->complain_at_ms, now_ms));
 	if (lane->window.suspects)
-		next_ms = MIN(next_ms, if_ahead(lane->inquiry.recheck_at_ms, now_ms));
+		next_ms = MIN(next_ms, if_ahead(lane->check.recheck_at_ms, now_ms));
 	return next_ms;
 }

@@ -1,18 +1,18 @@
 /* One stream of events for an output: what it is owed, or a replay. A lane reads ahead into its
- * window, makes up cargo, and tells the spool how far everything has been settled. */
+ * window, makes up batch, and tells the spool how far everything has been settled. */
 #pragma once
 
 #include "ack/health.h"
-#include "ack/inquiry.h"
-#include "ack/links.h"
+#include "ack/hosts.h"
 #include "ack/overlap.h"
+#include "ack/refusal_check.h"
 
 enum purpose {
 	PURPOSE_NONE,
 	PURPOSE_DELIVER,
-	PURPOSE_RECHECK, /* the oldest suspect, once more */
-	PURPOSE_PROBE,	 /* an event from further on, out of turn */
-	PURPOSE_KNOCK,	 /* nothing, to see whether a host is back */
+	PURPOSE_RECHECK,      /* the oldest suspect, once more */
+	PURPOSE_PROBE,	      /* an event from further on, out of turn */
+	PURPOSE_HEALTH_PROBE, /* nothing, to see whether a host is back */
 };
 
 /* What the lanes of one output have in common. */
@@ -20,7 +20,7 @@ struct lane_context {
 	struct spool *spool;
 	const char *output_id;
 	struct consumer_config config;
-	struct links links;
+	struct hosts hosts;
 	struct health health;
 	bool is_hurried;
 };
@@ -31,15 +31,15 @@ struct lane {
 	bool is_active; /* a replay lane has a job */
 	struct spool_replay replay;
 	struct window window;
-	struct inquiry inquiry;
+	struct refusal_check check;
 	struct overlap overlap;
-	STAILQ_HEAD(, sentence) sentences; /* dead letters that wait for room */
+	STAILQ_HEAD(, pending_letter) pending_letters; /* dead letters that wait for room */
 	uint64_t complain_at_ms;
 	uint64_t acknowledged;
 	uint64_t revision; /* of the cursor, when the window began */
-	unsigned flights;
-	bool is_stale; /* starts afresh from the spool's position once its flights have landed */
-	uint64_t rest_until_ms;
+	unsigned attempts;
+	bool is_stale; /* starts afresh from the spool's position once its attempts have landed */
+	uint64_t read_again_ms;
 	uint64_t gather_until_ms; /* 0 unless gathering */
 	uint64_t gathered_to;
 };
@@ -52,18 +52,18 @@ void lane_free(struct lane *lane);
 bool lane_advance(struct lane *lane, uint64_t now_ms, uint64_t overlap_ms);
 
 /* Sends again whatever is not acknowledged. True if some of that was called delivered. */
-bool lane_doubt(struct lane *lane);
+bool lane_resend_unconfirmed(struct lane *lane);
 
-/* Makes up the next cargo, if there is anything to send now. */
-enum purpose lane_load(struct lane *lane, struct cargo *cargo, struct cargo_limits limits,
+/* Makes up the next batch, if there is anything to send now. */
+enum purpose lane_load(struct lane *lane, struct send_batch *batch, struct batch_limits limits,
 		       uint64_t now_ms);
 
-/* Takes back cargo that was not sent, or not judged. */
-void lane_unload(struct lane *lane, const struct cargo *cargo, enum purpose purpose);
+/* Takes back batch that was not sent, or not judged. */
+void lane_unload(struct lane *lane, const struct send_batch *batch, enum purpose purpose);
 
 /* Makes a dead letter of an event in flight. Without room for it, the lane holds until there is. */
-void lane_condemn(struct lane *lane, const struct event *event, struct slot *slot,
-		  const char *reason, uint64_t now_ms);
+void lane_add_dead_letter(struct lane *lane, const struct event *event, struct slot *slot,
+			  const char *reason, uint64_t now_ms);
 
 uint64_t lane_end(const struct lane *lane);
 int lane_read(struct lane *lane, uint64_t from, struct spool_page *page, struct err *err);

@@ -3,80 +3,82 @@
 /* Recent Linux kernels let a socket buffer 32 MiB on its way in. */
 #define LONGEST_OVERLAP (64 * MIB)
 
-struct overlap_mark {
-	struct passage passage;
-	uint64_t *written;   /* by each link, when the mark was made */
+struct overlap_entry {
+	struct progress progress;
+	uint64_t *written;   /* by each host, when the entry was made */
 	uint64_t arrived_ms; /* when all of that had been confirmed, or NEVER */
 };
 
-void overlap_add(struct overlap *overlap, const struct links *links, const struct passage *passage)
+void overlap_add(struct overlap *overlap, const struct hosts *hosts,
+		 const struct progress *progress)
 {
-	uint64_t *written = mem_resize(NULL, links->count, sizeof(*written));
+	uint64_t *written = mem_resize(NULL, hosts->count, sizeof(*written));
 
-	for (size_t i = 0; i < links->count; i++)
-		written[i] = links->items[i].context.written;
-	overlap->marks = mem_grow(overlap->marks, &overlap->capacity, overlap->count + 1,
-				  sizeof(struct overlap_mark));
-	overlap->marks[overlap->count++] = (struct overlap_mark){*passage, written, NEVER};
+	for (size_t i = 0; i < hosts->count; i++)
+		written[i] = hosts->items[i].context.written;
+	overlap->entries = mem_grow(overlap->entries, &overlap->capacity, overlap->count + 1,
+				    sizeof(struct overlap_entry));
+	overlap->entries[overlap->count++] = (struct overlap_entry){*progress, written, NEVER};
 }
 
-static bool has_arrived(const struct overlap_mark *mark, const struct links *links)
+static bool has_arrived(const struct overlap_entry *entry, const struct hosts *hosts)
 {
-	for (size_t i = 0; i < links->count; i++) {
-		const struct link *link = &links->items[i];
+	for (size_t i = 0; i < hosts->count; i++) {
+		const struct host *host = &hosts->items[i];
 
-		if (link->in_transit && link->in_transit + mark->written[i] > link->context.written)
+		if (host->in_transit &&
+		    host->in_transit + entry->written[i] > host->context.written)
 			return false;
 	}
 	return true;
 }
 
-bool overlap_release(struct overlap *overlap, struct links *links, uint64_t overlap_ms,
-		     uint64_t now_ms, struct passage *passage)
+bool overlap_release(struct overlap *overlap, struct hosts *hosts, uint64_t overlap_ms,
+		     uint64_t now_ms, struct progress *progress)
 {
 	/* A receiver that has stopped reading proves nothing by staying connected. */
-	uint64_t flowed_ms = overlap->count ? links_watch_transit(links, now_ms) : now_ms;
+	uint64_t flowed_ms = overlap->count ? hosts_watch_transit(hosts, now_ms) : now_ms;
 	uint64_t weight_behind = 0;
 	size_t released = 0;
 
 	for (size_t i = 0; i < overlap->count; i++) {
-		struct overlap_mark *mark = &overlap->marks[i];
+		struct overlap_entry *entry = &overlap->entries[i];
 
-		if (mark->arrived_ms == NEVER && !has_arrived(mark, links))
+		if (entry->arrived_ms == NEVER && !has_arrived(entry, hosts))
 			break;
-		mark->arrived_ms = MIN(mark->arrived_ms, now_ms);
-		weight_behind += mark->passage.weight;
+		entry->arrived_ms = MIN(entry->arrived_ms, now_ms);
+		weight_behind += entry->progress.weight;
 	}
-	*passage = (struct passage){0};
-	for (; released < overlap->count && overlap->marks[released].arrived_ms != NEVER;
+	*progress = (struct progress){0};
+	for (; released < overlap->count && overlap->entries[released].arrived_ms != NEVER;
 	     released++) {
-		const struct overlap_mark *mark = &overlap->marks[released];
+		const struct overlap_entry *entry = &overlap->entries[released];
 
-		weight_behind -= mark->passage.weight;
-		if (mark->arrived_ms + overlap_ms > flowed_ms && mark->passage.weight > 0 &&
-		    weight_behind < LONGEST_OVERLAP * links->count)
+		weight_behind -= entry->progress.weight;
+		if (entry->arrived_ms + overlap_ms > flowed_ms && entry->progress.weight > 0 &&
+		    weight_behind < LONGEST_OVERLAP * hosts->count)
 			break;
-		passage->position = mark->passage.position;
-		passage->delivered += mark->passage.delivered;
-		free(mark->written);
+		progress->position = entry->progress.position;
+		progress->delivered += entry->progress.delivered;
+		free(entry->written);
 	}
 	if (released == 0)
 		return false;
 	overlap->count -= released;
-	memmove(overlap->marks, overlap->marks + released,
-		overlap->count * sizeof(struct overlap_mark));
+	memmove(overlap->entries, overlap->entries + released,
+		overlap->count * sizeof(struct overlap_entry));
 	return true;
 }
 
 bool overlap_arrived_by(const struct overlap *overlap, uint64_t time_ms)
 {
-	return overlap->count == 0 || overlap->marks[overlap->count - 1].arrived_ms <= time_ms;
+	return overlap->count == 0 || overlap->entries[overlap->count - 1].arrived_ms <= time_ms;
 }
 
 void overlap_free(struct overlap *overlap)
 {
 	for (size_t i = 0; i < overlap->count; i++)
-		free(overlap->marks[i].written);
-	free(overlap->marks);
+		free(overlap->entries[i].written);
+	free(overlap->entries);
 	*overlap = (struct overlap){0};
 }

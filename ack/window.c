@@ -10,23 +10,23 @@ struct window_page {
 	struct slot slots[];
 };
 
-void cargo_add(struct cargo *cargo, const struct event *event, struct slot *slot)
+void send_batch_add(struct send_batch *batch, const struct event *event, struct slot *slot)
 {
-	if (cargo->count == cargo->capacity) {
-		cargo->events = mem_grow(cargo->events, &cargo->capacity, cargo->count + 1,
+	if (batch->count == batch->capacity) {
+		batch->events = mem_grow(batch->events, &batch->capacity, batch->count + 1,
 					 sizeof(struct event));
-		cargo->slots = mem_resize(cargo->slots, cargo->capacity, sizeof(struct slot *));
+		batch->slots = mem_resize(batch->slots, batch->capacity, sizeof(struct slot *));
 	}
-	cargo->events[cargo->count] = *event;
-	cargo->slots[cargo->count++] = slot;
-	cargo->weight += slot->weight;
+	batch->events[batch->count] = *event;
+	batch->slots[batch->count++] = slot;
+	batch->weight += slot->weight;
 }
 
-void cargo_free(struct cargo *cargo)
+void send_batch_free(struct send_batch *batch)
 {
-	free(cargo->events);
-	free(cargo->slots);
-	*cargo = (struct cargo){0};
+	free(batch->events);
+	free(batch->slots);
+	*batch = (struct send_batch){0};
 }
 
 void window_init(struct window *window, uint64_t position, bool by_page)
@@ -115,14 +115,14 @@ static const struct event *event_at(struct window_place place)
 	return &place.page->read.batch.events[place.index];
 }
 
-static bool has_room_for(const struct cargo *cargo, const struct slot *slot,
-			 struct cargo_limits limits)
+static bool has_room_for(const struct send_batch *batch, const struct slot *slot,
+			 struct batch_limits limits)
 {
-	return cargo->count == 0 || (slot->group == cargo->slots[0]->group &&
-				     cargo->weight + slot->weight <= limits.weight);
+	return batch->count == 0 || (slot->group == batch->slots[0]->group &&
+				     batch->weight + slot->weight <= limits.weight);
 }
 
-bool window_take(struct window *window, struct cargo *cargo, struct cargo_limits limits,
+bool window_take(struct window *window, struct send_batch *batch, struct batch_limits limits,
 		 struct span arrived)
 {
 	for (struct slot *slot; (slot = seek(&window->scan, SLOT_WAITING));) {
@@ -132,17 +132,17 @@ bool window_take(struct window *window, struct cargo *cargo, struct cargo_limits
 			slot->state = SLOT_DELIVERED;
 			continue;
 		}
-		if (!has_room_for(cargo, slot, limits))
+		if (!has_room_for(batch, slot, limits))
 			return true;
-		slot->state = SLOT_FLYING;
-		cargo_add(cargo, event, slot);
-		if (cargo->count == limits.events || cargo->count == slot->group)
+		slot->state = SLOT_SENT;
+		send_batch_add(batch, event, slot);
+		if (batch->count == limits.events || batch->count == slot->group)
 			return true;
 	}
-	return cargo->count > 0 && cargo->slots[0]->group;
+	return batch->count > 0 && batch->slots[0]->group;
 }
 
-void window_mark(struct window *window, struct slot *slot, enum slot_state state)
+void window_set_state(struct window *window, struct slot *slot, enum slot_state state)
 {
 	window->suspects -= slot->state == SLOT_SUSPECT;
 	window->suspects += state == SLOT_SUSPECT;
@@ -151,11 +151,11 @@ void window_mark(struct window *window, struct slot *slot, enum slot_state state
 		window->scan = head_place(window);
 }
 
-struct link *window_next_judge(struct window *window)
+struct host *window_next_host(struct window *window)
 {
 	const struct slot *slot = seek(&window->scan, SLOT_WAITING);
 
-	return slot ? slot->judge : NULL;
+	return slot ? slot->accepting_host : NULL;
 }
 
 struct slot *window_first_suspect(const struct window *window, const struct event **event)
@@ -168,14 +168,14 @@ struct slot *window_first_suspect(const struct window *window, const struct even
 	return slot;
 }
 
-void window_release_suspects(struct window *window, uint64_t seq, struct link *link)
+void window_release_suspects(struct window *window, uint64_t seq, struct host *host)
 {
 	struct window_place place = head_place(window);
 
 	for (struct slot *slot; window->suspects && (slot = seek(&place, SLOT_SUSPECT));) {
 		if (event_at(place)->seq < seq)
-			slot->judge = link;
-		window_mark(window, slot, SLOT_WAITING);
+			slot->accepting_host = host;
+		window_set_state(window, slot, SLOT_WAITING);
 	}
 }
 
@@ -188,7 +188,7 @@ bool window_can_pass(const struct window *window)
 }
 
 /* Moves the head over the settled events of the first page. True if that was all of them. */
-static bool pass_settled(struct window *window, struct window_page *page, struct passage *passage)
+static bool pass_settled(struct window *window, struct window_page *page, struct progress *progress)
 {
 	size_t index = window->head;
 	size_t delivered = 0;
@@ -200,24 +200,24 @@ static bool pass_settled(struct window *window, struct window_page *page, struct
 		weight += page->slots[index].weight;
 	}
 	page->delivered += delivered;
-	passage->weight += weight;
+	progress->weight += weight;
 	window->weight -= weight;
 	window->count -= index - window->head;
 	window->head = index;
 	return index == page->read.batch.count;
 }
 
-bool window_pass(struct window *window, struct passage *passage)
+bool window_pass(struct window *window, struct progress *progress)
 {
 	uint64_t before = window->passed_to;
 
-	*passage = (struct passage){0};
+	*progress = (struct progress){0};
 	for (struct window_page *page; (page = STAILQ_FIRST(&window->pages));) {
-		bool is_whole = pass_settled(window, page, passage);
+		bool is_whole = pass_settled(window, page, progress);
 
 		if (!is_whole && window->by_page)
 			break;
-		passage->delivered += page->delivered;
+		progress->delivered += page->delivered;
 		page->delivered = 0;
 		window->passed_to =
 			is_whole ? page->read.next_seq : event_at(head_place(window))->seq;
@@ -225,6 +225,6 @@ bool window_pass(struct window *window, struct passage *passage)
 			break;
 		drop_first_page(window);
 	}
-	passage->position = window->passed_to;
+	progress->position = window->passed_to;
 	return window->passed_to != before;
 }

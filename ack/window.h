@@ -6,27 +6,28 @@
 
 #include <sys/queue.h>
 
-/* WAITING <-> FLYING -> DELIVERED or PASSED
+/* WAITING <-> SENT -> DELIVERED or PASSED
  *    ^          ^
  *    |          v
  *    +------ SUSPECT */
 enum slot_state {
 	SLOT_WAITING,
-	SLOT_FLYING,
+	SLOT_SENT,
 	SLOT_SUSPECT, /* refused on its own: the fault may be its or the destination's */
 	SLOT_DELIVERED,
-	SLOT_PASSED, /* a dead letter now */
+	SLOT_DEAD_LETTER, /* a dead letter now */
 };
 
 struct slot {
 	uint32_t weight; /* roughly its bytes as JSON */
 	uint32_t group;	 /* if not 0: travels only with its like, and at most this many */
 	enum slot_state state;
-	struct link *judge; /* took a later event after this was refused, so it is not broken */
+	struct host *
+		accepting_host; /* took a later event after this was refused, so it is not broken */
 };
 
 /* Events on their way out, with the slot of each. A zeroed one is empty and ready. */
-struct cargo {
+struct send_batch {
 	struct event *events;
 	struct slot **slots;
 	size_t count;
@@ -34,13 +35,13 @@ struct cargo {
 	size_t weight;
 };
 
-struct cargo_limits {
+struct batch_limits {
 	size_t events;
 	size_t weight; /* which a first event may exceed */
 };
 
-void cargo_add(struct cargo *cargo, const struct event *event, struct slot *slot);
-void cargo_free(struct cargo *cargo);
+void send_batch_add(struct send_batch *batch, const struct event *event, struct slot *slot);
+void send_batch_free(struct send_batch *batch);
 
 struct window_place {
 	struct window_page *page; /* NULL at the end */
@@ -72,7 +73,7 @@ static inline bool span_holds(struct span span, uint64_t seq)
 }
 
 /* What one call of window_pass went over. */
-struct passage {
+struct progress {
 	uint64_t position;
 	uint64_t delivered;
 	uint64_t weight;
@@ -86,23 +87,23 @@ void window_free(struct window *window);
 /* Takes over a page that was read at read_to. */
 void window_add(struct window *window, struct spool_page *read);
 
-/* Moves the oldest waiting events into the cargo. True if a limit ended that, false if no more
+/* Moves the oldest waiting events into the batch. True if a limit ended that, false if no more
  * wait. Events in `arrived` are settled instead: they were delivered out of turn. */
-bool window_take(struct window *window, struct cargo *cargo, struct cargo_limits limits,
+bool window_take(struct window *window, struct send_batch *batch, struct batch_limits limits,
 		 struct span arrived);
 
-void window_mark(struct window *window, struct slot *slot, enum slot_state state);
+void window_set_state(struct window *window, struct slot *slot, enum slot_state state);
 
-/* The link that should carry the oldest waiting event, if that has a judge. */
-struct link *window_next_judge(struct window *window);
+/* The host that should carry the oldest waiting event, if that has a judge. */
+struct host *window_next_host(struct window *window);
 
 /* The oldest suspect's slot and event, or NULL. */
 struct slot *window_first_suspect(const struct window *window, const struct event **event);
 
-/* The link accepted event `seq`: all suspects wait again, and it is the judge of those before. */
-void window_release_suspects(struct window *window, uint64_t seq, struct link *link);
+/* The host accepted event `seq`: all suspects wait again, and it is the judge of those before. */
+void window_release_suspects(struct window *window, uint64_t seq, struct host *host);
 
 bool window_can_pass(const struct window *window);
 
 /* Passes the settled events at the head and frees their pages. False if it could not move. */
-bool window_pass(struct window *window, struct passage *passage);
+bool window_pass(struct window *window, struct progress *progress);

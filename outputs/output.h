@@ -61,7 +61,7 @@ struct link_context {
 
 	/* For types with `in_transit`: the connection ended, so what was lately called delivered
 	 * may not have arrived. The consumer loop decides how much to send again. */
-	void (*doubt)(struct link_context *context, const char *reason);
+	void (*disconnected)(struct link_context *context, const char *reason);
 
 	/* No retry can ever succeed, as with a closed pipe. Shipments must still be finished. */
 	void (*fail)(struct link_context *context, const char *reason);

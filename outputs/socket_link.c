@@ -86,12 +86,12 @@ static void disconnect(struct link *link)
 static void break_off(struct link *link)
 {
 	struct err failure = link->connection.failure;
-	bool is_doubtful = link->connection.is_ready && !link->protocol->take_reply;
+	bool is_unconfirmed = link->connection.is_ready && !link->protocol->take_reply;
 
 	disconnect(link);
 	fail_entries(link, failure.text);
-	if (is_doubtful)
-		link->context->doubt(link->context, failure.text);
+	if (is_unconfirmed)
+		link->context->disconnected(link->context, failure.text);
 }
 
 static void connect_link(struct link *link)

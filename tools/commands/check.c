@@ -1,4 +1,4 @@
-#include "ack/trial.h"
+#include "ack/connect_check.h"
 #include "agent/config.h"
 #include "core/base/url.h"
 #include "core/config/yaml.h"
@@ -89,8 +89,8 @@ static enum exit_status check(const struct invocation *invocation)
 	for (size_t i = 0; flags->connect && i < config->output_count; i++) {
 		const struct destination *destination = &config->outputs[i].destination;
 
-		failures += trial_run(destination, TRIAL_CONNECT, on_heard,
-				      &(struct attempt){flags, destination->id});
+		failures += connect_check_run(destination, CHECK_CONNECT, on_heard,
+					      &(struct attempt){flags, destination->id});
 	}
 	config_release(config);
 	return failures ? EXIT_FAILED : EXIT_DONE;

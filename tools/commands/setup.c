@@ -1,4 +1,4 @@
-#include "ack/trial.h"
+#include "ack/connect_check.h"
 #include "agent/config.h"
 #include "core/base/url.h"
 #include "tools/cli/command.h"
@@ -43,7 +43,7 @@ static enum exit_status set_up(const struct invocation *invocation)
 		if (!destination->type->setup)
 			continue;
 		found = true;
-		failures += trial_run(destination, TRIAL_SETUP, on_heard, destination);
+		failures += connect_check_run(destination, CHECK_SETUP, on_heard, destination);
 	}
 	if (!found)
 		puts("No output needs setting up.");

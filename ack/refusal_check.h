@@ -3,7 +3,7 @@
  * An event that is refused on its own is only a suspect. If the destination then accepts a later
  * event, and refuses the suspect again, the event is at fault. If it accepts nothing, everything
  * is kept. Usually the next events in line settle the matter. When they are refused too, or there
- * are none, the inquiry probes with single events from further on, and from time to time tries
+ * are none, the check probes with single events from further on, and from time to time tries
  * the oldest suspect again.
  *
  * A probe that is accepted is a witness. It convicts only the suspects of that moment, so a long
@@ -17,7 +17,7 @@
 struct lane;
 
 /* A zeroed one is ready. */
-struct inquiry {
+struct refusal_check {
 	struct span witnesses; /* neighbours, each delivered out of turn */
 	unsigned testimonies;  /* their acceptances, with none in line between them */
 	enum { CALL_AFTER, CALL_BEFORE, CALL_AGAIN, CALLED_ALL } call; /* the next to try */
@@ -35,29 +35,30 @@ struct inquiry {
 	/* The furthest batch that was refused as a whole. */
 	struct {
 		struct span events;
-		const struct link *link;
-		size_t uncleared; /* those that this link has not accepted since */
+		const struct host *host;
+		size_t uncleared; /* those that this host has not accepted since */
 	} batch;
 };
 
 /* There are so many suspects that the next events in line are not worth trying. */
-bool inquiry_blocks(const struct inquiry *inquiry, const struct window *window);
+bool refusal_check_blocks(const struct refusal_check *check, const struct window *window);
 
-/* Each adds one event to the cargo if that step is due. The lane must have a suspect. */
-bool inquiry_load_probe(struct lane *lane, struct cargo *cargo, bool is_blocked);
-bool inquiry_load_recheck(struct lane *lane, struct cargo *cargo, uint64_t now_ms);
+/* Each adds one event to the batch if that step is due. The lane must have a suspect. */
+bool refusal_check_load_probe(struct lane *lane, struct send_batch *batch, bool is_blocked);
+bool refusal_check_load_recheck(struct lane *lane, struct send_batch *batch, uint64_t now_ms);
 
-void inquiry_add_suspect(struct lane *lane, struct slot *slot, uint64_t now_ms);
+void refusal_check_add_suspect(struct lane *lane, struct slot *slot, uint64_t now_ms);
 
 /* Hears of each shipment that has finished, probes aside. */
-void inquiry_note_batch(struct inquiry *inquiry, const struct shipment *shipment,
-			const struct link *link);
+void refusal_check_note_batch(struct refusal_check *check, const struct shipment *shipment,
+			      const struct host *host);
 
-/* Whether the link refused a batch that ended with event `seq`, and has since accepted all the
+/* Whether the host refused a batch that ended with event `seq`, and has since accepted all the
  * rest of it. That stands in for a later event where none will come. */
-bool inquiry_singles_out(const struct inquiry *inquiry, uint64_t seq, const struct link *link);
+bool refusal_check_singles_out(const struct refusal_check *check, uint64_t seq,
+			       const struct host *host);
 
-/* The link accepted event `seq`, which ends the inquiry. */
-void inquiry_close(struct lane *lane, uint64_t seq, bool was_probe, struct link *link);
+/* The host accepted event `seq`, which ends the check. */
+void refusal_check_close(struct lane *lane, uint64_t seq, bool was_probe, struct host *host);
 
-void inquiry_free(struct inquiry *inquiry); /* leaves it ready */
+void refusal_check_free(struct refusal_check *check); /* leaves it ready */

@@ -1,4 +1,4 @@
-#include "ack/trial.h"
+#include "ack/connect_check.h"
 
 struct attempt {
 	struct link_context context;
@@ -26,8 +26,8 @@ static void on_closed(struct link_context *context)
 {
 }
 
-static int try_host(const struct destination *destination, enum trial_kind kind, uv_loop_t *loop,
-		    const char *host, struct err *err)
+static int try_host(const struct destination *destination, enum connect_check_kind kind,
+		    uv_loop_t *loop, const char *host, struct err *err)
 {
 	const struct output_type *type = destination->type;
 	struct meter meter = {0};
@@ -36,7 +36,7 @@ static int try_host(const struct destination *destination, enum trial_kind kind,
 					      .host = host,
 					      .timeout_ms = destination->config.timeout_ms,
 					      .meter = &meter,
-					      .doubt = on_trouble,
+					      .disconnected = on_trouble,
 					      .fail = on_trouble,
 					      .closed = on_closed},
 				  .shipment.finished = on_finished};
@@ -44,7 +44,7 @@ static int try_host(const struct destination *destination, enum trial_kind kind,
 	int rc = type->open(&link, destination->type_config, &attempt.context, err);
 
 	if (rc == 0) {
-		(kind == TRIAL_SETUP ? type->setup : type->send)(link, &attempt.shipment);
+		(kind == CHECK_SETUP ? type->setup : type->send)(link, &attempt.shipment);
 		do
 			uv_run(loop, UV_RUN_DEFAULT);
 		while (!attempt.is_finished);
@@ -59,8 +59,8 @@ static int try_host(const struct destination *destination, enum trial_kind kind,
 	return rc;
 }
 
-size_t trial_run(const struct destination *destination, enum trial_kind kind, trial_fn heard,
-		 void *context)
+size_t connect_check_run(const struct destination *destination, enum connect_check_kind kind,
+			 connect_check_fn heard, void *context)
 {
 	size_t failures = 0;
 

@@ -1,0 +1,255 @@
+#include "ack/hosts.h"
+
+#include "core/base/random.h"
+#include "core/base/report.h"
+#include "core/base/url.h"
+
+enum {
+	/* Below this, headers outweigh the events. */
+	SMALLEST_BATCH = 1024,
+	/* Retries through an outage should cost a metered host little. */
+	OUTAGE_BATCH = 16 * 1024,
+	OUTAGE_AFTER_FAILURES = 3,
+	OUTAGE_HALVINGS = 4,
+	/* Under a bandwidth limit, a batch is what the host may send in this many seconds. */
+	PACED_BATCH_SECONDS = 2,
+	/* Until a destination has accepted something, nothing smaller is plainly oversized. */
+	PLAINLY_OVERSIZED = 64 * 1024,
+	MOST_OVERSIZED_IN_A_ROW = 8,
+	TOO_LARGE_MEMORY_MS = 3600 * 1000,
+};
+
+int hosts_open(struct hosts *hosts, const struct destination *destination,
+	       const struct consumer_config *config, const struct link_context *model,
+	       struct err *err)
+{
+	*hosts = (struct hosts){.type = destination->type,
+				.config = config,
+				.count = MAX(destination->hosts.count, 1)};
+	hosts->lack_acks = hosts->type->in_transit &&
+			   !(hosts->type->is_acknowledged &&
+			     hosts->type->is_acknowledged(destination->type_config));
+	hosts->items = mem_alloc(hosts->count * sizeof(struct host));
+	for (size_t i = 0; i < hosts->count; i++) {
+		struct host *host = &hosts->items[i];
+		void *handle = NULL;
+
+		host->all = hosts;
+		host->context = *model;
+		host->context.host = destination->hosts.count ? destination->hosts.items[i] : NULL;
+		host->link_limit = host->request_limit = (size_t)config->batch_bytes;
+		host->doubles_at_ms = NEVER;
+		int rc = hosts->type->open(&handle, destination->type_config, &host->context, err);
+		if (rc != 0)
+			return rc;
+		host->handle = handle;
+		hosts->open++;
+	}
+	return 0;
+}
+
+void hosts_close(struct hosts *hosts)
+{
+	for (size_t i = 0; i < hosts->count; i++) {
+		void *handle = hosts->items[i].handle;
+
+		hosts->items[i].handle = NULL;
+		if (handle)
+			hosts->type->close(handle);
+	}
+}
+
+void host_closed(struct host *host)
+{
+	host->all->open--;
+}
+
+void hosts_free(struct hosts *hosts)
+{
+	for (size_t i = 0; i < hosts->count; i++)
+		free(hosts->items[i].disconnect_reason);
+	free(hosts->items);
+}
+
+static bool needs_health_probe(const struct host *host)
+{
+	return host->all->config->loadbalance && host->failures && !host->is_reachable &&
+	       !hosts_all_fail(host->all);
+}
+
+struct host *hosts_due_health_probe(const struct hosts *hosts, uint64_t now_ms)
+{
+	for (size_t i = 0; i < hosts->count; i++) {
+		struct host *host = &hosts->items[i];
+
+		if (needs_health_probe(host) && host->attempts == 0 && host->retry_at_ms <= now_ms)
+			return host;
+	}
+	return NULL;
+}
+
+static bool is_ready(const struct host *host, uint64_t now_ms)
+{
+	uint64_t window = host->failures ? 1 : host->all->config->window;
+
+	return host->attempts < window && host->retry_at_ms <= now_ms && !needs_health_probe(host);
+}
+
+struct host *hosts_choose(struct hosts *hosts, struct host *preferred, uint64_t now_ms)
+{
+	/* To keep order, no host gets anything while another still has something. */
+	for (size_t i = 0; !hosts->config->loadbalance && i < hosts->count; i++)
+		if (hosts->items[i].attempts)
+			return is_ready(&hosts->items[i], now_ms) ? &hosts->items[i] : NULL;
+	if (preferred && is_ready(preferred, now_ms))
+		return preferred;
+	for (size_t i = 0; i < hosts->count; i++) {
+		size_t index = (hosts->turn + i) % hosts->count;
+
+		if (is_ready(&hosts->items[index], now_ms)) {
+			hosts->turn = index;
+			return &hosts->items[index];
+		}
+	}
+	return NULL;
+}
+
+void hosts_rotate(struct hosts *hosts)
+{
+	hosts->turn = (hosts->turn + 1) % hosts->count;
+}
+
+uint64_t hosts_next_retry_ms(const struct hosts *hosts, uint64_t now_ms)
+{
+	uint64_t next_ms = NEVER;
+
+	for (size_t i = 0; i < hosts->count; i++)
+		if (hosts->items[i].retry_at_ms > now_ms)
+			next_ms = MIN(next_ms, hosts->items[i].retry_at_ms);
+	return next_ms;
+}
+
+bool hosts_all_fail(const struct hosts *hosts)
+{
+	for (size_t i = 0; i < hosts->count; i++)
+		if (hosts->items[i].failures == 0)
+			return false;
+	return true;
+}
+
+uint64_t hosts_watch_transit(struct hosts *hosts, uint64_t now_ms)
+{
+	uint64_t flowed_ms = now_ms;
+
+	for (size_t i = 0; i < hosts->count; i++) {
+		struct host *host = &hosts->items[i];
+		uint64_t confirmed_before = host->confirmed;
+
+		if (host->handle)
+			host->in_transit = hosts->type->in_transit(host->handle);
+		host->confirmed = host->context.written - host->in_transit;
+		if (host->in_transit == 0 || host->confirmed != confirmed_before)
+			host->flowed_ms = now_ms;
+		flowed_ms = MIN(flowed_ms, host->flowed_ms);
+	}
+	return flowed_ms;
+}
+
+void hosts_confirmed(struct hosts *hosts)
+{
+	for (size_t i = 0; i < hosts->count; i++)
+		if (hosts->items[i].failures == 0)
+			hosts->items[i].early_disconnects = 0;
+}
+
+void hosts_report(const struct hosts *hosts, cJSON *entry)
+{
+	cJSON *list = cJSON_AddArrayToObject(entry, "hosts");
+	struct buf masked = {0};
+
+	for (size_t i = 0; i < hosts->count && hosts->items[i].context.host; i++) {
+		cJSON *host = report_item(list);
+
+		masked.len = 0;
+		url_add_masked(&masked, str_from(hosts->items[i].context.host));
+		report_text(host, "host", buf_cstr(&masked));
+		report_count(host, "failures", hosts->items[i].failures);
+	}
+	buf_free(&masked);
+}
+
+struct batch_limits host_limits(struct host *host, uint64_t now_ms)
+{
+	const struct consumer_config *config = host->all->config;
+
+	if (now_ms >= host->doubles_at_ms) {
+		host->request_limit = (size_t)MIN(host->request_limit * 2, config->batch_bytes);
+		host->doubles_at_ms = now_ms + TOO_LARGE_MEMORY_MS;
+	}
+	size_t weight = MIN(host->link_limit, host->request_limit);
+	if (host->failures >= OUTAGE_AFTER_FAILURES)
+		weight = MIN(weight,
+			     (size_t)OUTAGE_BATCH >>
+				     MIN(host->failures - OUTAGE_AFTER_FAILURES, OUTAGE_HALVINGS));
+	if (config->bandwidth && config->bandwidth < weight / PACED_BATCH_SECONDS)
+		weight = MAX((size_t)config->bandwidth * PACED_BATCH_SECONDS, SMALLEST_BATCH);
+	return (struct batch_limits){(size_t)config->batch_events, weight};
+}
+
+void host_answered(struct host *host)
+{
+	host->failures = host->waits = 0;
+}
+
+void host_took(struct host *host, const struct send_batch *batch)
+{
+	host_answered(host);
+	host->largest_accepted = MAX(host->largest_accepted, batch->weight);
+	host->oversized = 0;
+	if (batch->weight > host->link_limit / 2)
+		host->link_limit = (size_t)MIN(host->link_limit + host->link_limit / 4,
+					       host->all->config->batch_bytes);
+}
+
+void host_found_too_large(struct host *host, const struct send_batch *batch, uint64_t now_ms)
+{
+	host->request_limit = MIN(host->request_limit, MAX(batch->weight / 2, SMALLEST_BATCH));
+	host->doubles_at_ms = now_ms + TOO_LARGE_MEMORY_MS;
+}
+
+bool host_condemns_as_oversized(struct host *host, size_t weight)
+{
+	size_t fits = host->largest_accepted ? MAX(host->largest_accepted, SMALLEST_BATCH)
+					     : PLAINLY_OVERSIZED;
+
+	if (weight <= fits || host->oversized == MOST_OVERSIZED_IN_A_ROW)
+		return false;
+	host->oversized++;
+	return true;
+}
+
+void host_failed(struct host *host, const struct send_batch *cut, uint64_t now_ms)
+{
+	bool shrinks = cut && cut->count > 1 && cut->weight > SMALLEST_BATCH;
+
+	if (shrinks)
+		host->link_limit = MAX(MIN(host->link_limit, cut->weight) / 2, SMALLEST_BATCH);
+	/* While batches shrink, each attempt is a new one and not worth a longer wait. */
+	if (!shrinks || host->waits == 0)
+		host->waits++;
+	host->failures++;
+	host->failure_epoch++;
+	host->is_reachable = false;
+	host->retry_at_ms =
+		now_ms + backoff_ms(host->all->config, MAX(host->waits, host->early_disconnects));
+	if (host == &host->all->items[host->all->turn])
+		hosts_rotate(host->all);
+}
+
+uint64_t backoff_ms(const struct consumer_config *config, unsigned failures)
+{
+	uint64_t longest_ms =
+		MIN(config->backoff_init_ms << MIN(failures - 1, 30), config->backoff_max_ms);
+
+	return longest_ms - random_below(longest_ms / 2 + 1);
+}

@@ -1,6 +1,5 @@
 """The elasticsearch output against a stand-in. test/interop has a real OpenSearch."""
 import base64
-import json
 
 import pytest
 

@@ -114,14 +114,12 @@ static int cancel_replay(struct change *change, struct err *err)
 static int purge_dead_letters(struct change *change, struct err *err)
 {
 	const char *output = NULL;
-	uint64_t purged = 0;
 
 	if (cJSON_HasObjectItem(change->request, "output") &&
 	    get_text(change, "output", &output, err) != 0)
 		return -EINVAL;
-	int rc = spool_purge_dead(change->spool, output, change->user, &purged, err);
-	report_count(change->result, "events", purged);
-	return rc;
+	int rc = spool_purge_dead(change->spool, output, change->user, err);
+	return rc != 0 ? rc : -EINPROGRESS;
 }
 
 static int add_hold(struct change *change, struct err *err)
@@ -230,4 +228,14 @@ int change_apply(struct spool *spool, const cJSON *request, const struct ucred *
 	}
 	return err_set(err, -EINVAL, "this version of the agent has no command \"%.100s\"",
 		       command);
+}
+
+int change_poll(const struct spool *spool, const cJSON *request, cJSON *result, struct err *err)
+{
+	uint64_t count;
+	int rc = spool_job_result(spool, &count, err);
+
+	if (rc == 0)
+		report_count(result, "events", count);
+	return rc;
 }

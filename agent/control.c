@@ -14,13 +14,14 @@
 
 enum { LONGEST_REQUEST = 64 * 1024, MOST_CLIENTS = 16, PATIENCE_MS = 10 * 1000 };
 
-enum client_state { CLIENT_ASKING, CLIENT_AWAITING_COMMIT, CLIENT_ANSWERED };
+enum client_state { CLIENT_ASKING, CLIENT_AWAITING_JOB, CLIENT_AWAITING_COMMIT, CLIENT_ANSWERED };
 
 struct client {
 	LIST_ENTRY(client) link;
 	struct control *control;
 	struct stream *stream;
 	enum client_state state;
+	cJSON *request;
 	cJSON *result; /* of a change, held back until `ticket` is committed */
 	uint64_t ticket;
 };
@@ -38,6 +39,7 @@ static void drop(struct client *client)
 {
 	LIST_REMOVE(client, link);
 	listener_drop(client->control->listener, client->stream);
+	cJSON_Delete(client->request);
 	cJSON_Delete(client->result);
 	free(client);
 }
@@ -72,10 +74,36 @@ static int identify(const struct client *client, struct ucred *asker, struct err
 	return 0;
 }
 
-static int serve(struct client *client, const cJSON *request, struct err *err)
+static void await_commit(struct client *client)
 {
 	struct control *control = client->control;
-	const char *command = report_get_text(request, "command");
+
+	client->state = CLIENT_AWAITING_COMMIT;
+	client->ticket = spool_commit_soon(control->spool);
+	control->host->changed(control->host);
+}
+
+/* The spool keeps a job's outcome only until the next job starts. */
+static void collect_jobs(struct control *control)
+{
+	struct client *client;
+	struct err err;
+
+	LIST_FOREACH (client, &control->clients, link) {
+		if (client->state != CLIENT_AWAITING_JOB)
+			continue;
+		int rc = change_poll(control->spool, client->request, client->result, &err);
+		if (rc == 0)
+			await_commit(client);
+		else if (rc != -EINPROGRESS)
+			refuse(client, err.text);
+	}
+}
+
+static int serve(struct client *client, struct err *err)
+{
+	struct control *control = client->control;
+	const char *command = report_get_text(client->request, "command");
 	struct ucred asker;
 	int rc = identify(client, &asker, err);
 
@@ -87,14 +115,16 @@ static int serve(struct client *client, const cJSON *request, struct err *err)
 		answer(client, "result", control->host->status(control->host));
 		return 0;
 	}
+	collect_jobs(control);
 	client->result = cJSON_CreateObject();
-	rc = change_apply(control->spool, request, &asker, client->result, err);
-	if (rc != 0)
+	rc = change_apply(control->spool, client->request, &asker, client->result, err);
+	if (rc == 0)
+		await_commit(client);
+	else if (rc == -EINPROGRESS)
+		client->state = CLIENT_AWAITING_JOB;
+	else
 		return rc;
-	client->state = CLIENT_AWAITING_COMMIT;
-	client->ticket = spool_commit_soon(control->spool);
 	stream_expect(client->stream, false);
-	control->host->changed(control->host);
 	return 0;
 }
 
@@ -116,10 +146,9 @@ static void on_ended(void *owner, struct str rest, const char *failure)
 		drop(client);
 		return;
 	}
-	cJSON *request = cJSON_ParseWithLength(rest.ptr, rest.len);
-	if (serve(client, request, &err) != 0)
+	client->request = cJSON_ParseWithLength(rest.ptr, rest.len);
+	if (serve(client, &err) != 0)
 		refuse(client, err.text);
-	cJSON_Delete(request);
 }
 
 static void *on_accepted(void *context, struct stream *stream)
@@ -173,6 +202,7 @@ void control_committed(struct control *control, uint64_t ticket)
 
 	if (!control)
 		return;
+	collect_jobs(control);
 	LIST_FOREACH (client, &control->clients, link) {
 		if (client->state == CLIENT_AWAITING_COMMIT &&
 		    (client->ticket <= ticket || spool_is_recorded(control->spool))) {
@@ -188,7 +218,7 @@ void control_stop(struct control *control)
 		return;
 	for (struct client *client = LIST_FIRST(&control->clients), *next; client; client = next) {
 		next = LIST_NEXT(client, link);
-		if (client->state == CLIENT_AWAITING_COMMIT)
+		if (client->state == CLIENT_AWAITING_JOB || client->state == CLIENT_AWAITING_COMMIT)
 			refuse(client, "the agent stopped before it could confirm the change; "
 				       "`holdfast audit` shows whether it was made");
 		drop(client);

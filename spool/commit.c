@@ -5,6 +5,7 @@
 #include "spool/marker.h"
 
 #include <fcntl.h>
+#include <stdio.h>
 #include <unistd.h>
 
 /* Dead letters go first, so that they are on disk before any cursor that has passed them. */
@@ -296,6 +297,34 @@ static int remove_files(struct commit *commit, uint64_t spared_id)
 	return 0;
 }
 
+/* It needs room only for a moment, so it may borrow the reserve. */
+static int rewrite_letters(struct commit *commit)
+{
+	const struct rewrite *rewrite = commit->rewrite;
+	const struct folder *folder = commit->room.folder;
+	struct file_name name = file_name(&rewrite->file);
+	uint64_t old_size = folder_file_size(folder, name.text);
+	uint64_t size = 0;
+
+	if (rewrite->bytes.len == 0)
+		return folder_remove(folder, name.text, &commit->err);
+	int fd = folder_open_file(folder, LETTERS_DRAFT_NAME, O_RDWR | O_CREAT | O_TRUNC,
+				  &commit->err);
+	if (fd < 0)
+		return fd;
+	commit->room.may_use_reserve = true;
+	int rc = room_extend(&commit->room, fd, &size, rewrite->bytes.len, 0, &commit->err);
+	if (rc == 0 && (file_write_all(fd, buf_str(&rewrite->bytes)) != 0 || fsync(fd) != 0 ||
+			renameat(folder->fd, LETTERS_DRAFT_NAME, folder->fd, name.text) != 0))
+		rc = err_errno(&commit->err, "rewrite %s/%s", folder->path, name.text);
+	close(fd);
+	if (rc != 0)
+		unlinkat(folder->fd, LETTERS_DRAFT_NAME, 0);
+	else
+		commit->room.budget += old_size;
+	return rc;
+}
+
 static int write_all(struct commit *commit)
 {
 	struct writer *writer = commit->writer;
@@ -325,7 +354,12 @@ void commit_run(struct commit *commit)
 
 		/* The commit stands, and what could not be deleted yet is left for the next. */
 		commit->rc = error_is_passing(rc) ? 0 : rc;
-		if (commit->removed_count)
+		if (commit->rc == 0 && commit->rewrite->file.id) {
+			commit->rewrite_rc = rewrite_letters(commit);
+			if (commit->rewrite_rc == 0)
+				commit->rewrite_rc = folder_sync(commit->room.folder, &commit->err);
+		}
+		if (commit->removed_count || commit->rewrite->file.id)
 			room_fill_reserve(&commit->room, commit->reserve_target, &ignored);
 		return;
 	}

@@ -22,6 +22,12 @@ struct writer {
 	struct buf scratch;
 };
 
+/* What is to stay of a file of dead letters. */
+struct rewrite {
+	struct file_id file; /* id 0 for none */
+	struct buf bytes;    /* empty: the file goes */
+};
+
 struct commit {
 	struct writer *writer;
 	struct room room;
@@ -46,6 +52,7 @@ struct commit {
 	bool signs;
 	bool is_last;
 	file_list removals;
+	const struct rewrite *rewrite; /* made once the commit, which counts on it, is on disk */
 	uint64_t newest_id; /* holds the only state there is, until this commit is done */
 
 	/* Results. The segment is given too; its index gets the new blocks only. */
@@ -56,6 +63,7 @@ struct commit {
 	size_t letters_written;
 	ARRAY(struct letter_file) letter_files; /* with the count of letters added */
 	size_t removed_count;
+	int rewrite_rc; /* with err */
 	int rc;
 	struct err err;
 };

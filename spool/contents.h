@@ -24,6 +24,15 @@ struct letter_file {
 	struct key_id key;
 };
 
+typedef ARRAY(uint64_t) seq_list;
+
+/* The events that have a dead letter under one output's name, on disk or staged. */
+struct letter_set {
+	char *name;
+	seq_list seqs; /* in order */
+	seq_list removed;
+};
+
 /* Damage that is not yet recorded. A zeroed one is empty and ready. */
 struct findings {
 	ARRAY(char *) faults; /* a sentence for each */
@@ -43,8 +52,10 @@ struct spool_view {
 	block_list tail;
 	struct recent recent;
 	ARRAY(struct letter_file) letter_files;
-	file_list leftovers; /* segments whose deletion is recorded but not done */
-	uint64_t newest_id;  /* of a segment */
+	ARRAY(struct letter_set) letter_sets;
+	bool letters_need_count; /* a file does not hold what it was thought to */
+	file_list leftovers;	 /* segments whose deletion is recorded but not done */
+	uint64_t newest_id;	 /* of a segment */
 	struct chain chain;
 	uint64_t final_end;
 	uint64_t end_seq;
@@ -144,19 +155,37 @@ struct letter {
 /* A result other than 0 ends the walk and is returned. */
 typedef int (*letter_fn)(void *context, const struct letter *letter);
 
+/* The file that holds this number, or else the next one; NULL if there are no files. */
+struct letter_file *letters_file(const struct spool_view *view, uint64_t number);
+
+/* The first number of the file after it; UINT64_MAX for the last or NULL. */
+uint64_t letters_file_end(const struct spool_view *view, const struct letter_file *file);
+
 /* Both visit the intact letters in order. */
 int letters_each_in_file(struct spool_view *view, struct letter_file *file, uint64_t from_number,
 			 letter_fn visit, void *context, struct err *err);
-int letters_each(struct spool_view *view, uint64_t from_number, letter_fn visit, void *context,
-		 struct err *err);
+int letters_each(struct spool_view *view, letter_fn visit, void *context, struct err *err);
 
 /* Fills an empty page with the letter's event, if the selector, which may be NULL, wants it.
  * The reason lives in the page. */
 int letter_open(struct spool_view *view, const struct letter *letter, struct selector *selector,
 		struct spool_page *page, const char **reason, struct err *err);
 
-/* Counts the letters on disk anew, for each file and each account. */
+/* Counts the letters on disk anew, for each file and each output. */
 int letters_count(struct spool_view *view, struct findings *findings, struct err *err);
+void letters_free(struct spool_view *view);
+
+/* Whether the letters stored under a name are this output's. With NULL, all are. */
+bool letters_belong(const struct spool_view *view, struct str name, const char *output_id);
+uint64_t letters_of(const struct spool_view *view, const char *output_id);
+bool letters_have(const struct spool_view *view, const char *output_id, uint64_t seq);
+
+void letters_add(struct spool_view *view, struct str name, uint64_t seq);
+
+/* Removals take effect together, with letters_apply_removals. */
+void letters_remove(struct spool_view *view, struct str name, uint64_t seq);
+void letters_apply_removals(struct spool_view *view);
+
 uint64_t letters_size(const struct spool_view *view);
 uint64_t letters_total(const struct spool_view *view);
 

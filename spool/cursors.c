@@ -120,10 +120,15 @@ int spool_read(struct spool *spool, const char *output_id, uint64_t from, struct
 					     page, err);
 }
 
-static void forget_spent_claims(struct account *account)
+/* A claim also tells whose the dead letters of a forgotten output are. */
+static void forget_spent_claims(const struct spool_view *view, struct account *account)
 {
-	for (size_t i = account->claims.count; i-- > 1 && account->letters == 0;) {
-		if (account->claims.items[i].until <= account->cursor) {
+	for (size_t i = account->claims.count; i-- > 1;) {
+		const struct claim *claim = &account->claims.items[i];
+
+		if (claim->until <= account->cursor &&
+		    (ledger_account(&view->ledger, claim->name) ||
+		     letters_of(view, account->id) == 0)) {
 			free(account->claims.items[i].name);
 			array_remove(&account->claims, i, 1);
 		}
@@ -152,7 +157,7 @@ uint64_t account_pass(struct spool *spool, struct account *account, uint64_t nex
 	account->dead += refused;
 	*outcome += passed - refused;
 	account->cursor = next_seq;
-	forget_spent_claims(account);
+	forget_spent_claims(&spool->view, account);
 	spool_schedule_change(spool);
 	return passed - refused;
 }
@@ -172,6 +177,7 @@ void spool_acknowledge(struct spool *spool, const char *output_id, uint64_t next
 		MIN(delivered + count_refused(account, next_seq), next_seq - account->cursor);
 	account_pass(spool, account, next_seq, passed, &account->delivered);
 	account->is_lagging &= account->waiting > 0;
+	spool_schedule_acks(spool, passed);
 	if (leaves_segment && spool_is_full(spool))
 		spool_schedule_commit(spool, 0);
 }
@@ -249,18 +255,27 @@ int spool_cursor_set(struct spool *spool, const char *output_id, uint64_t seq, c
 	return 0;
 }
 
-static void inherit(struct spool *spool, struct account *heir, const struct account *from)
+/* In a command's visit the ledger knows only what the agent last ran with. */
+static bool stays(const struct spool *spool, const struct account *account)
+{
+	return account->is_configured && !spool->config.is_visit;
+}
+
+static void inherit(struct spool *spool, struct account *heir, struct account *from)
 {
 	ARRAY_EACH (claim, &heir->claims)
 		claim->from = MAX(claim->from, heir->cursor);
-	ARRAY_EACH (claim, &from->claims)
+	ARRAY_EACH (claim, &from->claims) {
 		*array_add(&heir->claims) =
 			(struct claim){mem_strdup(claim->name), MAX(claim->from, from->cursor),
 				       MIN(claim->until, spool->next_seq)};
+		claim->from = MAX(claim->from, spool->next_seq);
+	}
 	ARRAY_EACH (seq, &from->refused)
 		account_refuse(heir, *seq);
 	ARRAY_EACH (replay, &spool->view.ledger.replays) {
-		if (strcmp(replay->output, from->id) == 0) {
+		if (strcmp(replay->output, from->id) == 0 &&
+		    !(replay->of_letters && stays(spool, from))) {
 			free(replay->output);
 			replay->output = mem_strdup(heir->id);
 		}
@@ -268,18 +283,18 @@ static void inherit(struct spool *spool, struct account *heir, const struct acco
 	heir->cursor = MIN(heir->cursor, from->cursor);
 	heir->owed_until = MAX(heir->owed_until, from->owed_until);
 	heir->arriving += from->arriving;
-	heir->letters += from->letters;
 	heir->revision++;
+	from->cursor = spool->view.end_seq;
+	from->waiting = from->arriving = from->refused.count = 0;
 }
 
-/* At its end a replay removes the letters that it has passed, so it must not gain any on the way.
- */
-static int check_letter_replay(const struct ledger *ledger, const struct account *account,
+/* A replay sends the letters that were its output's when it began. */
+static int check_letter_replay(const struct spool_view *view, const struct account *account,
 			       const struct account *other, struct err *err)
 {
-	const struct replay *replay = ledger_letter_replay(ledger, account->id);
+	const struct replay *replay = ledger_letter_replay(&view->ledger, account->id);
 
-	if (!replay || other->letters == 0)
+	if (!replay || letters_of(view, other->id) == 0)
 		return 0;
 	return err_set(err, -EBUSY,
 		       "the dead letters of output %s are being sent again: let that finish, or "
@@ -290,20 +305,15 @@ static int check_letter_replay(const struct ledger *ledger, const struct account
 static int check_move(const struct spool *spool, const struct account *from,
 		      const struct account *heir, struct err *err)
 {
-	const struct ledger *ledger = &spool->view.ledger;
-
-	if (from->is_configured && !spool->config.is_visit)
-		return err_set(err, -EBUSY,
-			       "output %s is still configured: remove it first, or use `replay`",
-			       from->id);
 	if (from == heir)
 		return err_set(err, -EINVAL, "an output cannot be moved to itself");
 	if (from->claims.count + (heir ? heir->claims.count : 1) > MAX_CLAIMS)
 		return err_set(err, -E2BIG,
 			       "output %s has taken over too many others: let it catch up first",
 			       (heir && heir->claims.count > 1 ? heir : from)->id);
-	if (heir && (check_letter_replay(ledger, from, heir, err) != 0 ||
-		     check_letter_replay(ledger, heir, from, err) != 0))
+	if (heir && !stays(spool, from) &&
+	    (check_letter_replay(&spool->view, from, heir, err) != 0 ||
+	     check_letter_replay(&spool->view, heir, from, err) != 0))
 		return -EBUSY;
 	return 0;
 }
@@ -327,15 +337,19 @@ int spool_cursor_move(struct spool *spool, const char *from_id, const char *to_i
 
 	uint64_t waiting;
 	*moved = from->waiting;
+	spool_cut_block(spool);
 	inherit(spool, heir, from);
 	/* An event that both were owed is sent once. */
 	bool is_counted = view_count(view, heir, heir->cursor, UINT64_MAX, &waiting, err) == 0;
-	heir->waiting = is_counted ? waiting : heir->waiting + from->waiting;
+	heir->waiting = is_counted ? waiting : heir->waiting + *moved;
 
 	cJSON *details = describe_change(heir, *moved);
 	report_text(details, "from", from_id);
 	spool_record(spool, "cursor_move", user, details);
-	ledger_remove_account(&view->ledger, from);
+	if (stays(spool, from))
+		forget_spent_claims(view, from);
+	else
+		ledger_remove_account(&view->ledger, from);
 	return 0;
 }
 

@@ -20,14 +20,9 @@ static void account_for_uncounted(struct spool *spool)
 		    stored.first_seq == view->end_seq ||
 		    view_fetch_clear(view, &stored, &owed, &ignored) != 0)
 			continue;
-		for (size_t i = 0; i < owed.count; i++) {
-			bool is_known = false;
-
-			ARRAY_EACH (account, &view->ledger.accounts)
-				is_known |= account_answers_to(account, owed.names[i]);
-			if (!is_known)
+		for (size_t i = 0; i < owed.count; i++)
+			if (!ledger_owner(&view->ledger, owed.names[i]))
 				ledger_add_account(&view->ledger, owed.names[i], stored.first_seq);
-		}
 	}
 	ARRAY_EACH (account, &view->ledger.accounts) {
 		uint64_t count;
@@ -185,7 +180,7 @@ int spool_repair(struct spool *spool, const char *user, struct err *err)
 		if (findings.faults.count > known)
 			accept_file(spool, segment);
 	}
-	if (rc == 0 && !spool->is_committing && at_start == 0)
+	if (rc == 0 && !spool->is_committing && !spool->is_rewrite_planned && at_start == 0)
 		rc = spool_count_letters(spool, &findings, err);
 	spool_record_damage(spool, &findings, user);
 	if (rc == 0 && findings.faults.count == 0) {

@@ -1,15 +1,9 @@
-/* Adding and removing dead letters. A file is changed by writing what stays to a new one, between
- * two commits. */
+/* Adding dead letters. An output has at most one for an event: when it refuses the event again,
+ * after a restart or in a replay, that letter stays, so a refusal then needs no room. */
 #include "spool/open_spool.h"
 
 #include "core/base/bytes.h"
-#include "core/base/file.h"
-#include "core/base/report.h"
 #include "core/base/utf8.h"
-
-#include <fcntl.h>
-#include <stdio.h>
-#include <unistd.h>
 
 #define LONGEST_REASON (2 * KIB)
 
@@ -44,9 +38,8 @@ static struct block *make_letter(struct account *account, const struct event *ev
 }
 
 /* The cursors commit after the letters, so a letter that did not fit would hold up every output.
- * One letter always has its share. Those that a replay is about to remove do not count in full, or
- * a replay that is refused again could never end. */
-static bool has_room_for(const struct spool *spool, uint64_t size, bool is_replayed)
+ * The first letter fits the share whatever its size. */
+static bool has_room_for(const struct spool *spool, uint64_t size)
 {
 	const struct spool_view *view = &spool->view;
 	uint64_t staged = spool->letters_size + size;
@@ -56,36 +49,38 @@ static bool has_room_for(const struct spool *spool, uint64_t size, bool is_repla
 	uint64_t spare =
 		MIN(folder_free_bytes(&view->folder), less(view->ledger.max_size, view_used(view)));
 
-	if (stored + staged > (is_replayed ? 2 * share : share) && stored + spool->letters_size > 0)
+	if (stored + staged > share && stored + spool->letters_size > 0)
 		return false;
 	return staged + view_reserve_target(view) / 2 <= spare + reserve;
 }
 
-int spool_dead_letter(struct spool *spool, const char *output_id, const struct event *event,
-		      const char *reason)
+/* Keeps a replay from removing the event's letter. Takes the block. */
+static void note_refused_again(struct replay *replay, struct block *letter)
 {
-	struct ledger *ledger = &spool->view.ledger;
-	struct account *account = ledger_account(ledger, output_id);
+	for (size_t i = 0; replay && i < replay->resent.count; i++) {
+		struct resent_letter *resent = &replay->resent.items[i];
 
-	if (!account)
-		return -ENOENT;
+		if (resent->seq == letter->header.first_seq && resent->number >= replay->next) {
+			if (resent->refusal)
+				break;
+			resent->refusal = letter;
+			return;
+		}
+	}
+	block_free(letter);
+}
 
-	bool is_replayed = ledger_letter_replay(ledger, output_id) != NULL;
-	struct block *letter = make_letter(account, event, reason);
-	if (!has_room_for(spool, letter_size_bound(letter), is_replayed)) {
+static int stage_letter(struct spool *spool, const char *output_id, struct block *letter)
+{
+	if (!has_room_for(spool, letter_size_bound(letter))) {
 		block_free(letter);
 		spool->letters_need_room = spool->config.when_full == SPOOL_DROP_OLDEST;
 		if (spool->letters_need_room || spool->letters.count)
 			spool_schedule_commit(spool, 0);
 		return -ENOSPC;
 	}
-	/* A restart sends again what the cursor had not passed; that needs no second letter. */
-	if (event->seq >= account->cursor && !account_refuse(account, event->seq) && !is_replayed) {
-		block_free(letter);
-		return 0;
-	}
-	letter->header.link = ++ledger->last_letter;
-	account->letters++;
+	letter->header.link = ++spool->view.ledger.last_letter;
+	letters_add(&spool->view, str_from(output_id), letter->header.first_seq);
 	spool->letters_size += letter_size_bound(letter);
 	*array_add(&spool->letters) = letter;
 	spool_schedule_change(spool);
@@ -94,183 +89,24 @@ int spool_dead_letter(struct spool *spool, const char *output_id, const struct e
 	return 0;
 }
 
-struct sweeping {
-	struct spool *spool;
-	const struct sweep *sweep;
-	const struct account *account;
-	struct selector *selector;
-	struct arena arena;
-	struct buf kept;
-	uint64_t count;
-	uint64_t first_seq;
-	uint64_t end_seq;
-	struct err *err;
-};
-
-static int start_sweeping(struct sweeping *sweeping, struct spool *spool, const struct sweep *sweep,
-			  struct err *err)
+int spool_dead_letter(struct spool *spool, const char *output_id, const struct event *event,
+		      const char *reason)
 {
-	*sweeping = (struct sweeping){spool, sweep, .first_seq = UINT64_MAX, .err = err};
-	if (sweep->output)
-		sweeping->account = ledger_account(&spool->view.ledger, sweep->output);
-	return sweep->selection ? selector_from_text(&sweeping->selector, &sweeping->arena,
-						     sweep->selection, err)
-				: 0;
-}
+	struct ledger *ledger = &spool->view.ledger;
+	struct account *account = ledger_account(ledger, output_id);
+	int rc = 0;
 
-static void end_sweeping(struct sweeping *sweeping)
-{
-	arena_free(&sweeping->arena);
-	buf_free(&sweeping->kept);
-}
+	if (!account)
+		return -ENOENT;
 
-static int sort_letter(void *context, const struct letter *letter)
-{
-	struct sweeping *sweeping = context;
-	const char *output = sweeping->sweep->output;
-	bool goes = letter->header->link < sweeping->sweep->end &&
-		    (!output ||
-		     (sweeping->account ? account_answers_to(sweeping->account, letter->output)
-					: str_equal(str_from(output), letter->output)));
-
-	if (goes && sweeping->selector) {
-		struct spool_page page;
-		const char *reason;
-		int rc = letter_open(&sweeping->spool->view, letter, sweeping->selector, &page,
-				     &reason, sweeping->err);
-
-		if (rc != 0)
-			return rc;
-		goes = page.batch.count > 0;
-		spool_page_free(&page);
-	}
-	if (!goes) {
-		buf_add_str(&sweeping->kept, letter->bytes);
-		return 0;
-	}
-	sweeping->count++;
-	sweeping->first_seq = MIN(sweeping->first_seq, letter->header->first_seq);
-	sweeping->end_seq = MAX(sweeping->end_seq, letter->header->first_seq + 1);
-	return 0;
-}
-
-static int sort_file(struct sweeping *sweeping, struct letter_file *file)
-{
-	sweeping->kept.len = 0;
-	return letters_each_in_file(&sweeping->spool->view, file, 0, sort_letter, sweeping,
-				    sweeping->err);
-}
-
-static int replace_file(struct spool *spool, struct letter_file *file, struct str bytes,
-			struct err *err)
-{
-	const struct folder *folder = &spool->view.folder;
-	struct room room = flight_room(spool, false);
-	uint64_t size = 0;
-	int fd = folder_open_file(folder, LETTERS_DRAFT_NAME, O_RDWR | O_CREAT | O_TRUNC, err);
-
-	if (fd < 0)
-		return fd;
-	int rc = room_extend(&room, fd, &size, bytes.len, 0, err);
-	if (rc == 0 && (file_write_all(fd, bytes) != 0 || fsync(fd) != 0 ||
-			renameat(folder->fd, LETTERS_DRAFT_NAME, folder->fd,
-				 file_name(&file->file).text) != 0))
-		rc = err_errno(err, "rewrite %s/%s", folder->path, file_name(&file->file).text);
-	close(fd);
-	if (rc != 0)
-		unlinkat(folder->fd, LETTERS_DRAFT_NAME, 0);
+	struct block *letter = make_letter(account, event, reason);
+	if (letters_have(&spool->view, output_id, event->seq))
+		note_refused_again(ledger_letter_replay(ledger, output_id), letter);
 	else
-		file->size = size;
+		rc = stage_letter(spool, output_id, letter);
+	if (rc == 0 && event->seq >= account->cursor)
+		account_refuse(account, event->seq);
 	return rc;
-}
-
-static int run_sweep(struct spool *spool, const struct sweep *sweep, struct err *err)
-{
-	struct spool_view *view = &spool->view;
-	struct sweeping sweeping;
-	int rc = start_sweeping(&sweeping, spool, sweep, err);
-
-	for (size_t i = view->letter_files.count; rc == 0 && i-- > 0;) {
-		struct letter_file *file = &view->letter_files.items[i];
-		uint64_t before = sweeping.count;
-
-		if (file->file.first >= sweep->end || (rc = sort_file(&sweeping, file)) != 0)
-			continue;
-		if (sweeping.kept.len == 0) {
-			rc = folder_remove(&view->folder, file_name(&file->file).text, err);
-			array_remove(&view->letter_files, i, rc == 0 ? 1 : 0);
-		} else if (sweeping.count > before) {
-			rc = replace_file(spool, file, buf_str(&sweeping.kept), err);
-		}
-	}
-	end_sweeping(&sweeping);
-	return rc != 0 ? rc : folder_sync(&view->folder, err);
-}
-
-void sweep_free(struct sweep *sweep)
-{
-	free(sweep->output);
-	free(sweep->selection);
-}
-
-int spool_count_letters(struct spool *spool, struct findings *findings, struct err *err)
-{
-	struct owed owed;
-	int rc = letters_count(&spool->view, findings, err);
-
-	ARRAY_EACH (letter, &spool->letters)
-		ARRAY_EACH (account, &spool->view.ledger.accounts)
-			if (owed_parse(&owed, buf_str(&(*letter)->clear)) &&
-			    account_answers_to(account, owed.names[0]))
-				account->letters++;
-	return rc;
-}
-
-/* A sweep keeps only intact letters, so those that it found damaged become a gap. After the last
- * commit, the next start finds them missing. */
-void spool_run_sweeps(struct spool *spool, size_t count)
-{
-	struct findings findings = {0};
-	struct err err;
-
-	if (count == 0)
-		return;
-	for (size_t i = 0; i < count; i++) {
-		if (run_sweep(spool, &spool->sweeps.items[i], &err) != 0)
-			log_warn("spool: %s; some dead letters that were to be removed remain",
-				 err.text);
-		sweep_free(&spool->sweeps.items[i]);
-	}
-	array_remove(&spool->sweeps, 0, count);
-	spool->writer.letters.file.id = 0;
-	if (spool_count_letters(spool, &findings, &err) != 0)
-		log_warn("spool: %s; the count of dead letters may be wrong", err.text);
-	if (!spool->commit.is_last)
-		spool_record_damage(spool, &findings, NULL);
-	findings_free(&findings);
-}
-
-/* Fills in the count, and the range of the events as a gap. */
-static int stage(struct spool *spool, struct sweep sweep, struct gap *range, struct err *err)
-{
-	struct sweeping sweeping;
-	int rc = start_sweeping(&sweeping, spool, &sweep, err);
-
-	ARRAY_EACH (file, &spool->view.letter_files)
-		if (rc == 0 && file->file.first < sweep.end)
-			rc = sort_file(&sweeping, file);
-	*range = (struct gap){sweeping.first_seq, sweeping.end_seq, sweeping.count,
-			      .cause = GAP_DEAD_LETTERS};
-	end_sweeping(&sweeping);
-	if (rc != 0) {
-		sweep_free(&sweep);
-		return rc;
-	}
-	sweep.count = range->count;
-	*array_add(&spool->sweeps) = sweep;
-	spool_schedule_change(spool);
-	spool_schedule_commit(spool, 0);
-	return 0;
 }
 
 uint64_t spool_letters_end(const struct spool *spool)
@@ -279,51 +115,20 @@ uint64_t spool_letters_end(const struct spool *spool)
 				    : spool->view.ledger.last_letter + 1;
 }
 
-int spool_sweep_replayed(struct spool *spool, const struct replay *replay, struct err *err)
+struct str staged_letter_output(const struct block *letter)
 {
-	struct gap range;
+	struct owed owed;
 
-	return stage(spool,
-		     (struct sweep){mem_strdup(replay->output), mem_strdup(replay->selection),
-				    .end = replay->end},
-		     &range, err);
+	return owed_parse(&owed, buf_str(&letter->clear)) ? owed.names[0] : STR("");
 }
 
-int spool_purge_dead(struct spool *spool, const char *output_id, const char *user, uint64_t *purged,
-		     struct err *err)
+int spool_count_letters(struct spool *spool, struct findings *findings, struct err *err)
 {
-	struct account *account;
-	struct gap range;
-	int rc = stage(spool,
-		       (struct sweep){output_id ? mem_strdup(output_id) : NULL,
-				      .end = spool_letters_end(spool)},
-		       &range, err);
+	struct spool_view *view = &spool->view;
 
-	if (rc == 0 && output_id && range.count == 0)
-		rc = ledger_find_account(&spool->view.ledger, output_id, &account, err);
-	if (rc != 0)
-		return rc;
-
-	cJSON *details = cJSON_CreateObject();
-	*purged = range.count;
-	report_text(details, "output", output_id);
-	report_count(details, "count", range.count);
-	spool_record(spool, "purge", user, details);
-	return 0;
-}
-
-void spool_drop_oldest_letters(struct spool *spool)
-{
-	const struct spool_view *view = &spool->view;
-	struct gap range;
-	struct err ignored;
-
-	if (view->letter_files.count == 0 || spool->sweeps.count)
-		return;
-	spool->letters_need_room = false;
-
-	uint64_t end = view->letter_files.count > 1 ? view->letter_files.items[1].file.first
-						    : spool_letters_end(spool);
-	if (stage(spool, (struct sweep){.end = end}, &range, &ignored) == 0 && range.count)
-		spool_add_gap(spool, range, NULL, NULL);
+	view->ledger.letter_count = letters_total(view);
+	int rc = letters_count(view, findings, err);
+	ARRAY_EACH (letter, &spool->letters)
+		letters_add(view, staged_letter_output(*letter), (*letter)->header.first_seq);
+	return rc;
 }

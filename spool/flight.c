@@ -145,7 +145,6 @@ static void take_ledger(struct spool *spool)
 {
 	struct ledger *ledger = &spool->view.ledger;
 	struct commit *commit = &spool->commit;
-	uint64_t swept = 0;
 
 	ARRAY_EACH (record, &spool->records)
 		*array_add(&commit->records) = *record;
@@ -153,15 +152,14 @@ static void take_ledger(struct spool *spool)
 		*array_add(&commit->letters) = *letter;
 	ARRAY_EACH (leftover, &spool->view.leftovers)
 		*array_add(&commit->removals) = *leftover;
-	ARRAY_EACH (sweep, &spool->sweeps)
-		swept += sweep->count;
-	ledger->letter_count = less(letters_total(&spool->view) + spool->letters.count, swept);
+	commit->rewrite = &spool->rewrite;
+	ledger->letter_count = letters_total(&spool->view) + spool->letters.count;
 	ledger_encode_standing(ledger, &commit->standing);
 	if (spool->has_new_history || spool->flight.rolls)
 		ledger_encode_history(ledger, &commit->history);
 	spool->has_new_history = false;
 	spool->flight.changes = spool->changes;
-	spool->flight.sweep_count = spool->sweeps.count;
+	spool->unsaved_acks = 0;
 }
 
 static void plan_signature(struct spool *spool)
@@ -335,7 +333,7 @@ static void land_success(struct spool *spool)
 	spool->honoured_ticket = spool->flight.ticket;
 	land_signature(spool);
 	land_age(spool);
-	spool_run_sweeps(spool, spool->flight.sweep_count);
+	spool_finish_rewrite(spool, commit->rewrite_rc != 0 ? &commit->err : NULL);
 	spool->flight.is_overdue |= spool->flight.is_part;
 }
 

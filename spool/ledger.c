@@ -113,11 +113,15 @@ static void transfer_hold(struct transfer *io, struct hold *hold)
 
 static void transfer_replay(struct transfer *io, struct replay *replay)
 {
+	uint64_t next = replay->next;
+
+	if (replay->resent.count)
+		next = MIN(next, replay->resent.items[0].number);
 	number(io, &replay->id);
 	text(io, &replay->output);
 	text(io, &replay->selection);
 	flag(io, &replay->of_letters);
-	number(io, &replay->next);
+	number(io, io->out ? &next : &replay->next);
 	number(io, &replay->end);
 	number(io, &replay->delivered);
 }
@@ -343,24 +347,28 @@ struct account *ledger_add_account(struct ledger *ledger, struct str id, uint64_
 	return account;
 }
 
-bool account_answers_to(const struct account *account, struct str name)
+struct account *ledger_owner(const struct ledger *ledger, struct str name)
 {
-	ARRAY_EACH (claim, &account->claims)
-		if (str_equal(str_from(claim->name), name))
-			return true;
-	return false;
+	struct account *heir = NULL;
+
+	ARRAY_EACH (account, &ledger->accounts) {
+		if (str_equal(str_from(account->id), name))
+			return account;
+		ARRAY_EACH (claim, &account->claims)
+			if (!heir && str_equal(str_from(claim->name), name))
+				heir = account;
+	}
+	return heir;
 }
 
-bool account_refuse(struct account *account, uint64_t seq)
+void account_refuse(struct account *account, uint64_t seq)
 {
 	size_t index = account->refused.count;
 
 	while (index > 0 && account->refused.items[index - 1] > seq)
 		index--;
-	if (index > 0 && account->refused.items[index - 1] == seq)
-		return false;
-	*array_insert(&account->refused, index) = seq;
-	return true;
+	if (index == 0 || account->refused.items[index - 1] != seq)
+		*array_insert(&account->refused, index) = seq;
 }
 
 struct replay *ledger_replay(const struct ledger *ledger, uint64_t id)
@@ -396,8 +404,18 @@ void ledger_remove_hold(struct ledger *ledger, struct hold *hold)
 	array_remove(&ledger->holds, array_index(&ledger->holds, hold), 1);
 }
 
+void replay_forget_resent(struct replay *replay, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		if (replay->resent.items[i].refusal)
+			block_free(replay->resent.items[i].refusal);
+	array_remove(&replay->resent, 0, count);
+}
+
 void ledger_remove_replay(struct ledger *ledger, struct replay *replay)
 {
+	replay_forget_resent(replay, replay->resent.count);
+	free(replay->resent.items);
 	free(replay->output);
 	free(replay->selection);
 	array_remove(&ledger->replays, array_index(&ledger->replays, replay), 1);

@@ -32,7 +32,6 @@ struct account {
 	uint64_t arriving;	 /* owed by the commit that is under way */
 	uint64_t revision;	 /* see spool_cursor_revision */
 	bool is_lagging;	 /* it lost events for room, and has not caught up since */
-	uint64_t letters;	 /* dead letters on disk */
 	ARRAY(uint64_t) refused; /* in order: dead letters that the cursor has yet to pass */
 };
 
@@ -45,6 +44,13 @@ struct hold {
 	char *user;
 };
 
+/* A dead letter that a replay has handed to its output. */
+struct resent_letter {
+	uint64_t number;
+	uint64_t seq;
+	struct block *refusal; /* the letter as it was refused again; NULL if it was not */
+};
+
 struct replay {
 	uint64_t id;
 	char *output;
@@ -53,6 +59,11 @@ struct replay {
 	uint64_t next;
 	uint64_t end;
 	uint64_t delivered;
+
+	/* Not stored. In order; those before `next` are settled, and wait for their files to be
+	 * rewritten. The position that is stored stays before them, so a crash sends them again. */
+	ARRAY(struct resent_letter) resent;
+	uint64_t rewritten_to; /* the planned rewrite covers those before this */
 };
 
 enum gap_cause {
@@ -136,14 +147,19 @@ int ledger_find_account(const struct ledger *ledger, const char *id, struct acco
 			struct err *err);
 
 struct account *ledger_add_account(struct ledger *ledger, struct str id, uint64_t cursor);
-bool account_answers_to(const struct account *account, struct str name);
 
-/* Notes that an event at or after the cursor has a dead letter. False if that was known. */
-bool account_refuse(struct account *account, uint64_t seq);
+/* Whose the dead letters stored under this name are: the output's of that name or, if there is
+ * none, the output's that it was moved to. NULL if nobody's. */
+struct account *ledger_owner(const struct ledger *ledger, struct str name);
+
+/* Notes that an event at or after the cursor has a dead letter. */
+void account_refuse(struct account *account, uint64_t seq);
 
 /* Both may give NULL. The second finds an output's first replay of dead letters. */
 struct replay *ledger_replay(const struct ledger *ledger, uint64_t id);
 struct replay *ledger_letter_replay(const struct ledger *ledger, const char *output_id);
+
+void replay_forget_resent(struct replay *replay, size_t count); /* the first ones */
 
 void ledger_remove_account(struct ledger *ledger, struct account *account);
 void ledger_remove_hold(struct ledger *ledger, struct hold *hold);

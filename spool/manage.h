@@ -11,8 +11,8 @@
 int spool_cursor_set(struct spool *spool, const char *output_id, uint64_t seq, const char *user,
 		     struct err *err);
 
-/* Hands what an output that is no longer configured is owed to another, and forgets the first.
- * If the spool does not know `to_id` yet, this is a renaming. */
+/* Hands what an output is owed to another. The first is forgotten, and its dead letters go along,
+ * unless it is configured. If the spool does not know `to_id` yet, this is a renaming. */
 int spool_cursor_move(struct spool *spool, const char *from_id, const char *to_id, const char *user,
 		      uint64_t *moved, struct err *err);
 
@@ -28,9 +28,13 @@ int spool_replay_add(struct spool *spool, const char *output_id, const struct se
 
 int spool_replay_cancel(struct spool *spool, uint64_t id, const char *user, struct err *err);
 
-/* Removes an output's committed dead letters, or all outputs' if output_id is NULL. */
-int spool_purge_dead(struct spool *spool, const char *output_id, const char *user, uint64_t *purged,
-		     struct err *err);
+/* Starts a job that removes an output's committed dead letters, or all outputs' if output_id is
+ * NULL, and counts them. */
+int spool_purge_dead(struct spool *spool, const char *output_id, const char *user, struct err *err);
+
+/* The outcome of the latest job, or -EINPROGRESS. One runs at a time, and `committed` follows its
+ * end. */
+int spool_job_result(const struct spool *spool, uint64_t *count, struct err *err);
 
 /* Keeps every event whose own time or arrival is in since <= time < until. */
 int spool_hold_add(struct spool *spool, int64_t since_ns, int64_t until_ns, const char *reason,

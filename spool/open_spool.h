@@ -6,19 +6,24 @@
 #include "spool/commit.h"
 #include "spool/manage.h"
 
-/* Dead letters to remove once the commit that records their removal is on disk. */
-struct sweep {
-	char *output;	 /* NULL for all */
-	char *selection; /* JSON, or NULL for all */
-	uint64_t end;	 /* only those with a smaller number */
+/* A command whose work takes many turns of the loop. One runs at a time. */
+struct job {
+	enum { JOB_NONE, JOB_PURGE } kind;
+	char *output;  /* NULL for all */
+	uint64_t next; /* numbers of dead letters */
+	uint64_t end;
+	uint64_t planned_to;
+
+	/* The outcome of the latest. */
 	uint64_t count;
+	int rc;
+	struct err err;
 };
 
 /* What the loop must remember of the commit that is under way. */
 struct flight {
 	uint64_t ticket;
 	uint64_t changes;
-	size_t sweep_count;
 	bool has_intake;
 	bool is_part;
 	bool rolls;
@@ -50,8 +55,11 @@ struct spool {
 	block_list letters;
 	uint64_t letters_size;
 	ARRAY(char *) records;
-	ARRAY(struct sweep) sweeps;
-	uint64_t changes; /* to the ledger */
+	struct rewrite rewrite;
+	bool is_rewrite_planned;
+	struct job job;
+	uint64_t unsaved_acks; /* events that were acknowledged since the last commit began */
+	uint64_t changes;      /* to the ledger */
 	uint64_t saved_changes;
 	bool has_new_history;
 	uint64_t ticket;
@@ -121,6 +129,7 @@ void spool_schedule_start(struct spool *spool);
 void spool_schedule_commit(struct spool *spool, uint64_t within_ms);
 void spool_schedule_change(struct spool *spool); /* of the ledger, within the flush interval */
 void spool_schedule_roll(struct spool *spool);	 /* a new segment, and so a new snapshot, at once */
+void spool_schedule_acks(struct spool *spool, uint64_t events); /* a change by acknowledgement */
 bool spool_has_room_to_retry(const struct spool *spool);
 
 /* flight.c */
@@ -176,14 +185,19 @@ void spool_set_retention(struct spool *spool, uint64_t retain_ms, const char *us
 /* dead.c */
 
 uint64_t letter_size_bound(const struct block *letter);
+struct str staged_letter_output(const struct block *letter);
 uint64_t spool_letters_end(const struct spool *spool); /* the number after the last on disk */
 int spool_count_letters(struct spool *spool, struct findings *findings, struct err *err);
-int spool_sweep_replayed(struct spool *spool, const struct replay *replay, struct err *err);
-void spool_run_sweeps(struct spool *spool, size_t count);
-void sweep_free(struct sweep *sweep);
-void spool_drop_oldest_letters(struct spool *spool);
+
+/* purge.c */
+
+/* Between commits: chooses the file that the next one rewrites. */
+void spool_plan_rewrite(struct spool *spool);
+
+/* After the commit that was to make it. `failure` may be NULL. */
+void spool_finish_rewrite(struct spool *spool, const struct err *failure);
 
 /* replay.c */
 
-int selector_from_text(struct selector **selector, struct arena *arena, const char *text,
-		       struct err *err);
+/* Ends the replays that have sent all, and whose dead letters are removed. */
+void spool_finish_replays(struct spool *spool);

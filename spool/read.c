@@ -51,7 +51,7 @@ int view_index(struct spool_view *view, struct segment *segment, struct err *err
 	if (segment->is_indexed)
 		return 0;
 	forget_oldest_index(view);
-	int rc = file_scan(&view->folder, &segment->file, &places, err);
+	int rc = file_scan(&view->folder, &segment->file, &places, NULL, err);
 	if (rc == 0)
 		segment_set_index(segment, &places);
 	free(places.items);

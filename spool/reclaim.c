@@ -190,6 +190,4 @@ void spool_reclaim(struct spool *spool)
 		spool->patient_until_ms = 0;
 	if (needs_room && spool->view.leftovers.count && !spool->is_stuck)
 		spool_schedule_commit(spool, 0);
-	if (spool->letters_need_room)
-		spool_drop_oldest_letters(spool);
 }

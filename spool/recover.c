@@ -49,7 +49,7 @@ void view_free(struct spool_view *view)
 	free(view->segments.items);
 	free(view->tail.items);
 	recent_free(&view->recent);
-	free(view->letter_files.items);
+	letters_free(view);
 	free(view->leftovers.items);
 	findings_free(&view->findings);
 	positions_free(&view->positions);
@@ -96,7 +96,7 @@ static int scan_commits(struct recovery *recovery, struct reading *reading)
 	int rc = summary_read(folder, &segment->file, &before, recovery->err);
 
 	if (rc == 0)
-		rc = file_scan(folder, &segment->file, &reading->places, recovery->err);
+		rc = file_scan(folder, &segment->file, &reading->places, NULL, recovery->err);
 	if (rc == 0)
 		rc = summary_read(folder, &segment->file, &after, recovery->err);
 	if (rc != 0)
@@ -319,7 +319,7 @@ static int read_segment(struct recovery *recovery, const struct listed_file *lis
 static int find_snapshot(struct recovery *recovery, const struct file_id *file)
 {
 	place_list places = {0};
-	int rc = file_scan(&recovery->view->folder, file, &places, recovery->err);
+	int rc = file_scan(&recovery->view->folder, file, &places, NULL, recovery->err);
 	int found = -EBADMSG;
 
 	ARRAY_EACH (place, &places)
@@ -366,7 +366,7 @@ static int judge_stray(struct recovery *recovery, const struct listed_file *list
 {
 	struct spool_view *view = recovery->view;
 	place_list places = {0};
-	int rc = file_scan(&view->folder, &listed->file, &places, recovery->err);
+	int rc = file_scan(&view->folder, &listed->file, &places, NULL, recovery->err);
 	const struct place *first = NULL;
 
 	ARRAY_EACH (place, &places)

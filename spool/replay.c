@@ -8,8 +8,11 @@
 
 enum { LETTERS_PER_PAGE = 256, PAGE_IS_FULL = 1 };
 
-int selector_from_text(struct selector **selector, struct arena *arena, const char *text,
-		       struct err *err)
+/* How far a replay may read ahead of the removal of the letters that it has delivered. */
+enum { MOST_UNREMOVED_LETTERS = 8192 };
+
+static int selector_from_text(struct selector **selector, struct arena *arena, const char *text,
+			      struct err *err)
 {
 	cJSON *json = cJSON_Parse(text);
 	struct selection selection;
@@ -95,13 +98,18 @@ uint64_t spool_replay_end(struct spool *spool, uint64_t id)
 
 	if (!replay)
 		return 0;
-	return replay->of_letters ? MIN(replay->end, spool_letters_end(spool)) : replay->end;
+	if (!replay->of_letters)
+		return replay->end;
+
+	uint64_t end = MIN(replay->end, spool_letters_end(spool));
+	uint64_t oldest = replay->resent.count ? replay->resent.items[0].number : replay->next;
+	return oldest + MOST_UNREMOVED_LETTERS < replay->next ? MIN(end, replay->next) : end;
 }
 
 struct gathering {
 	struct spool_view *view;
 	uint64_t end;
-	const struct account *account;
+	struct replay *replay;
 	struct selector *selector;
 	struct spool_page *page;
 	struct err *err;
@@ -110,6 +118,18 @@ struct gathering {
 static void release_page(void *page)
 {
 	spool_page_free(page);
+}
+
+static void note_resent(struct replay *replay, const struct block_header *header)
+{
+	size_t index = replay->resent.count;
+
+	while (index > 0 && replay->resent.items[index - 1].number > header->link)
+		index--;
+	if (header->link >= replay->next &&
+	    (index == 0 || replay->resent.items[index - 1].number != header->link))
+		*array_insert(&replay->resent, index) =
+			(struct resent_letter){header->link, header->first_seq, NULL};
 }
 
 /* A page is in the order of sequence numbers, which letters need not be. */
@@ -122,7 +142,7 @@ static int gather_letter(void *context, const struct letter *letter)
 
 	if (letter->header->link >= gathering->end)
 		return PAGE_IS_FULL;
-	if (!gathering->account || !account_answers_to(gathering->account, letter->output))
+	if (!letters_belong(gathering->view, letter->output, gathering->replay->output))
 		return 0;
 	if (batch->count && (batch->count == LETTERS_PER_PAGE || page->size >= BLOCK_TARGET ||
 			     letter->header->first_seq <= batch->events[batch->count - 1].seq)) {
@@ -137,6 +157,7 @@ static int gather_letter(void *context, const struct letter *letter)
 		spool_page_free(&one);
 		return rc;
 	}
+	note_resent(gathering->replay, letter->header);
 	page->arrivals_ns[batch->count] = one.arrivals_ns[0];
 	page->size += one.size;
 	*batch_add(batch, NULL, 0, STR_NONE) = one.batch.events[0];
@@ -147,18 +168,18 @@ static int gather_letter(void *context, const struct letter *letter)
 	return 0;
 }
 
-static int read_letters(struct spool *spool, const struct replay *replay, struct selector *selector,
+static int read_letters(struct spool *spool, struct replay *replay, struct selector *selector,
 			uint64_t from, struct spool_page *page, struct err *err)
 {
 	struct spool_view *view = &spool->view;
-	const struct account *account = ledger_account(&view->ledger, replay->output);
-	uint64_t end = spool_replay_end(spool, replay->id);
-	struct gathering gathering = {view, end, account, selector, page, err};
+	struct letter_file *file = letters_file(view, from);
+	uint64_t end = MIN(spool_replay_end(spool, replay->id), letters_file_end(view, file));
+	struct gathering gathering = {view, end, replay, selector, page, err};
 
-	page->next_seq = end;
+	page->next_seq = MAX(end, from);
 	page->arrivals_ns = arena_array(&page->batch.arena, LETTERS_PER_PAGE, sizeof(int64_t));
 
-	int rc = letters_each(view, from, gather_letter, &gathering, err);
+	int rc = file ? letters_each_in_file(view, file, from, gather_letter, &gathering, err) : 0;
 	if (rc < 0)
 		spool_page_free(page);
 	return MIN(rc, 0);
@@ -167,7 +188,7 @@ static int read_letters(struct spool *spool, const struct replay *replay, struct
 int spool_replay_read(struct spool *spool, uint64_t id, uint64_t from, struct spool_page *page,
 		      struct err *err)
 {
-	const struct replay *replay = ledger_replay(&spool->view.ledger, id);
+	struct replay *replay = ledger_replay(&spool->view.ledger, id);
 	struct arena arena = {0};
 	struct selector *selector;
 
@@ -183,23 +204,38 @@ int spool_replay_read(struct spool *spool, uint64_t id, uint64_t from, struct sp
 	return rc;
 }
 
+void spool_finish_replays(struct spool *spool)
+{
+	struct ledger *ledger = &spool->view.ledger;
+
+	for (size_t i = ledger->replays.count; i-- > 0;) {
+		struct replay *replay = &ledger->replays.items[i];
+		size_t count = 0;
+
+		while (!spool->is_rewrite_planned && count < replay->resent.count &&
+		       replay->resent.items[count].number < replay->rewritten_to)
+			count++;
+		replay_forget_resent(replay, count);
+		if (replay->next < replay->end || replay->resent.count)
+			continue;
+
+		cJSON *details = describe(replay);
+		report_count(details, "delivered", replay->delivered);
+		spool_record(spool, "replay_done", NULL, details);
+		ledger_remove_replay(ledger, replay);
+	}
+}
+
 void spool_replay_acknowledge(struct spool *spool, uint64_t id, uint64_t next, uint64_t delivered)
 {
 	struct replay *replay = ledger_replay(&spool->view.ledger, id);
-	struct err err;
 
 	if (!replay || next <= replay->next)
 		return;
 	replay->next = next;
 	replay->delivered += delivered;
-	spool_schedule_change(spool);
-	if (next < replay->end)
-		return;
-	if (replay->of_letters && spool_sweep_replayed(spool, replay, &err) != 0)
-		log_warn("spool: %s; the dead letters that were sent again remain", err.text);
-
-	cJSON *details = describe(replay);
-	report_count(details, "delivered", replay->delivered);
-	spool_record(spool, "replay_done", NULL, details);
-	ledger_remove_replay(&spool->view.ledger, replay);
+	spool_schedule_acks(spool, delivered);
+	if (replay->of_letters)
+		spool_schedule_commit(spool, 0);
+	spool_finish_replays(spool);
 }

@@ -69,7 +69,7 @@ static void report_account(struct spool_view *view, const struct account *accoun
 	report_count(entry, "waiting", account->waiting);
 	report_count(entry, "dead", account->dead);
 	report_count(entry, "gap", account->lost);
-	report_count(entry, "dead_letters", account->letters);
+	report_count(entry, "dead_letters", letters_of(view, account->id));
 	report_time(entry, "oldest_waiting_at", oldest_waiting(view, account));
 
 	cJSON *replays = cJSON_AddArrayToObject(entry, "replays");

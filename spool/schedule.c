@@ -10,6 +10,10 @@
 
 enum { TICK_MS = 500, RECLAIM_INTERVAL_MS = 100, CLOSING_STEPS = 4 };
 
+/* What a crash may repeat beyond the events in flight. Fewer than this in a flush interval cause
+ * no commit of their own. */
+enum { MOST_UNSAVED_ACKS = 1000, FLOOD_WAIT_MS = 20 };
+
 #define FORECAST_AFTER_NS (3600 * NS_PER_SECOND)
 
 static void on_commit_timer(uv_timer_t *timer);
@@ -26,6 +30,15 @@ void spool_schedule_change(struct spool *spool)
 {
 	spool->changes++;
 	spool_schedule_commit(spool, spool->config.flush_interval_ms);
+}
+
+void spool_schedule_acks(struct spool *spool, uint64_t events)
+{
+	spool->unsaved_acks += events;
+	spool_schedule_change(spool);
+	/* In a flood of events a commit by size is about to come, and serves. */
+	if (spool->unsaved_acks >= MOST_UNSAVED_ACKS)
+		spool_schedule_commit(spool, spool_expects_events(spool) ? FLOOD_WAIT_MS : 0);
 }
 
 void spool_schedule_roll(struct spool *spool)
@@ -190,8 +203,14 @@ static bool may_retry(const struct spool *spool)
 /* Everything; if that does not fit, the ledger, which may make room; and both once more. */
 static void advance_closing(struct spool *spool)
 {
-	unsigned step = spool->closing_step++;
+	/* A replay's position is saved only after its files are rewritten. */
+	spool_plan_rewrite(spool);
+	if (spool->is_rewrite_planned && !spool->is_stuck && !spool->has_failed) {
+		start_commit(spool, false, false);
+		return;
+	}
 
+	unsigned step = spool->closing_step++;
 	if (spool->has_failed || step >= CLOSING_STEPS) {
 		finish_closing(spool);
 		return;
@@ -213,6 +232,7 @@ static void advance(struct spool *spool)
 	}
 	if (spool->is_stuck && now_ms < spool->retry_at_ms)
 		return;
+	spool_plan_rewrite(spool);
 	if (has_intake(spool) && (!spool->is_refused || may_retry(spool))) {
 		start_commit(spool, true, false);
 	} else if (!spool_is_recorded(spool)) {

@@ -94,16 +94,13 @@ static int scan_window(const struct file_id *file, struct str window, uint64_t o
 	return 0;
 }
 
-int file_scan(const struct folder *folder, const struct file_id *file, place_list *places,
-	      struct err *err)
+static int scan(const struct folder *folder, const struct file_id *file, int fd, place_list *places,
+		struct err *err)
 {
 	char window[WINDOW];
-	int fd = open_for_reading(folder, file, err);
 	int rc = 0;
 	size_t step = 0;
 
-	if (fd < 0)
-		return fd == -EBADMSG ? 0 : fd;
 	for (uint64_t offset = 0; rc == 0; offset += step) {
 		ssize_t got = read_at(fd, window, sizeof(window), offset);
 
@@ -116,9 +113,29 @@ int file_scan(const struct folder *folder, const struct file_id *file, place_lis
 				     "%s/%s has a newer format: use a newer holdfast", folder->path,
 				     file_name(file).text);
 	}
-	close(fd);
 	if (places->count)
 		qsort(places->items, places->count, sizeof(struct place), compare_places);
+	return rc;
+}
+
+int file_scan(const struct folder *folder, const struct file_id *file, place_list *places,
+	      struct buf *contents, struct err *err)
+{
+	int fd = open_for_reading(folder, file, err);
+	size_t size = 0;
+
+	if (fd < 0)
+		return fd == -EBADMSG ? 0 : fd;
+	int rc = scan(folder, file, fd, places, err);
+	if (rc == 0 && contents) {
+		ARRAY_EACH (place, places)
+			size = MAX(size, (size_t)place->offset + block_size(&place->header));
+		ssize_t got = read_at(fd, buf_reserve(contents, size), size, 0);
+		if (got < 0)
+			rc = err_errno(err, "read %s/%s", folder->path, file_name(file).text);
+		contents->len = (size_t)MAX(got, 0);
+	}
+	close(fd);
 	return rc;
 }
 

@@ -39,9 +39,11 @@ struct segment {
 	uint64_t used_at; /* for choosing which index to forget */
 };
 
-/* Every block whose header is sound, by commit and part: stale and repeated ones too. */
+/* Every block whose header is sound, by commit and part: stale and repeated ones too.
+ * `contents`, unless NULL, is an empty buffer that gets the bytes which the places refer to, even
+ * if the file is replaced meanwhile. */
 int file_scan(const struct folder *folder, const struct file_id *file, place_list *places,
-	      struct err *err);
+	      struct buf *contents, struct err *err);
 
 /* Replaces `bytes` with the whole block, checked against its hash. */
 int file_fetch(const struct folder *folder, const struct file_id *file, const struct place *place,

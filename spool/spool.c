@@ -246,13 +246,12 @@ void spool_free(struct spool *spool)
 		free(*output);
 	ARRAY_EACH (record, &spool->records)
 		free(*record);
-	ARRAY_EACH (sweep, &spool->sweeps)
-		sweep_free(sweep);
 	block_list_drop(&spool->blocks, spool->blocks.count);
 	block_list_drop(&spool->letters, spool->letters.count);
 	free(spool->outputs.items);
 	free(spool->records.items);
-	free(spool->sweeps.items);
+	buf_free(&spool->rewrite.bytes);
+	free(spool->job.output);
 	free(spool->blocks.items);
 	free(spool->letters.items);
 	columns_free(&spool->columns);

@@ -133,6 +133,7 @@ void spool_acknowledge(struct spool *spool, const char *output_id, uint64_t next
 		       uint64_t delivered);
 
 /* Stages a dead letter, which is on disk no later than any cursor staged after it.
+ * An event that has one for this output keeps it, and gets no second.
  * -ENOSPC if dead letters have used their share: the output holds. */
 int spool_dead_letter(struct spool *spool, const char *output_id, const struct event *event,
 		      const char *reason);
@@ -156,7 +157,8 @@ uint64_t spool_replay_end(struct spool *spool, uint64_t id);
 int spool_replay_read(struct spool *spool, uint64_t id, uint64_t from, struct spool_page *page,
 		      struct err *err);
 
-/* Reaching `end` finishes the replay, and removes the dead letters that it sent. */
+/* Dead letters that it passes are removed, but for those refused again. The replay ends when it
+ * has reached `end` and that is done. */
 void spool_replay_acknowledge(struct spool *spool, uint64_t id, uint64_t next, uint64_t delivered);
 
 /* Status */

@@ -212,7 +212,7 @@ static int visit_letter(void *context, const struct letter *letter)
 int spool_view_each_dead_letter(struct spool_view *view, struct selector *selector,
 				dead_letter_fn visit, void *context, struct err *err)
 {
-	return letters_each(view, 0, visit_letter,
+	return letters_each(view, visit_letter,
 			    &(struct letter_walk){view, selector, visit, context, err}, err);
 }
 

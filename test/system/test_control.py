@@ -84,6 +84,41 @@ def test_a_backlog_is_moved_to_an_output_that_has_read_past_it(holdfast, http):
     assert sorted(http.first_deliveries) == sorted(["own", "own again", *numbered(0, 1000)])
 
 
+@live_or_not
+def test_a_backlog_is_moved_between_two_configured_outputs(holdfast, http, is_live):
+    holdfast.configure(spool={"flush_interval": "1s"},
+                       inputs=[log_input(holdfast, numbered(0, 500))],
+                       routes=[{"match": "**", "to": ["old"]}],
+                       outputs=[deaf_output("old"), http.output(id="new")])
+    agent = holdfast.start()
+    wait_for_output(holdfast, "old", waiting=500)
+    if not is_live:
+        agent.stop()
+    assert "Moved 500 events" in command(holdfast, "cursor", "move", "old", "new").stdout
+    if not is_live:
+        agent = holdfast.start()
+    append(holdfast.folder / "app.log", ["later"])
+    wait_for_output(holdfast, "new", delivered=500, waiting=0)
+    wait_for_output(holdfast, "old", owed=1, waiting=1, configured=True)
+
+    agent.kill()
+    holdfast.start()
+    assert "Moved 1 event" in command(holdfast, "cursor", "move", "old", "new").stdout
+    wait_for_output(holdfast, "new", delivered=501, waiting=0)
+    assert http.first_deliveries == numbered(0, 500) + ["later"]
+
+
+def test_a_configured_output_keeps_its_dead_letters_when_its_backlog_moves(holdfast, http):
+    http.respond = refuse_poison
+    holdfast.configure(inputs=[log_input(holdfast, ["poison", "good"])],
+                       routes=[{"match": "**", "to": ["old"]}],
+                       outputs=[http.output(id="old"), http.output(id="new")])
+    holdfast.start()
+    wait_for_output(holdfast, "old", dead_letters=1, waiting=0)
+    command(holdfast, "cursor", "move", "old", "new")
+    assert [entry["dead_letters"] for entry in holdfast.status()["outputs"]] == [1, 0]
+
+
 def test_a_typo_leaves_the_backlog_untouched(holdfast):
     queue(holdfast, numbered(0, 5))
     before = {path: path.read_bytes() for path in holdfast.spool.iterdir()}

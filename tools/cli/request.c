@@ -81,7 +81,9 @@ static int visit_spool(struct request *request, const struct spool_config *confi
 	if (rc == 0) {
 		request->result = cJSON_CreateObject();
 		rc = change_apply(spool, request->body, asker, request->result, err);
-		if (rc == 0)
+		while (rc == -EINPROGRESS && !visit.has_failed && uv_run(&loop, UV_RUN_ONCE))
+			rc = change_poll(spool, request->body, request->result, err);
+		if (rc == 0 || rc == -EINPROGRESS)
 			rc = await_commit(&visit, &loop, spool, err);
 		spool_close(spool);
 	}

@@ -4,6 +4,7 @@
 #include "agent/sameness.h"
 #include "core/base/log.h"
 #include "core/base/report.h"
+#include "core/event/identity.h"
 
 struct feed {
 	TAILQ_ENTRY(feed) link;
@@ -36,10 +37,9 @@ static void trust_ids(struct batch *batch)
 {
 	for (size_t i = 0; i < batch->count; i++) {
 		struct event *event = &batch->events[i];
-		const struct value *id = path_get(event->fields, PATH("event", "id"));
+		const struct value *id = event_sender_id(event);
 
-		if (id && id->type == VALUE_STRING &&
-		    !path_get(event->fields, PATH("@metadata", "_id")))
+		if (id)
 			event_set(event, &batch->arena, PATH("@metadata", "_id"), *id);
 	}
 }

@@ -14,6 +14,17 @@ struct str event_trusted_id(const struct event *event)
 	return id && id->type == VALUE_STRING ? id->text : STR_NONE;
 }
 
+const struct value *event_sender_id(const struct event *event)
+{
+	const struct value *id = path_get(event->fields, PATH("@metadata", "_id"));
+
+	if (!id)
+		id = value_get(event->fields, STR("holdfast_id"));
+	if (!id)
+		id = path_get(event->fields, PATH("event", "id"));
+	return id && id->type == VALUE_STRING ? id : NULL;
+}
+
 void event_add_delivery_id(struct buf *out, const struct event *event)
 {
 	struct str trusted = event_trusted_id(event);

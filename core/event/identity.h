@@ -10,6 +10,10 @@ void event_add_id(struct buf *out, const struct event *event);
 /* `@metadata._id`, which `trust_ids` and `document_id` set; or empty. */
 struct str event_trusted_id(const struct event *event);
 
+/* The text of the id that an event arrived with, or NULL: `@metadata._id`, else `holdfast_id`,
+ * which a sender adds when `event.id` is an application's, else `event.id`. */
+const struct value *event_sender_id(const struct event *event);
+
 /* Adds the id by which a receiver should drop repeats: the trusted one, or else ours. */
 void event_add_delivery_id(struct buf *out, const struct event *event);
 

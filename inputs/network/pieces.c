@@ -1,6 +1,7 @@
 #include "inputs/network/pieces.h"
 
 #include "core/base/utf8.h"
+#include "core/event/identity.h"
 #include "core/event/json.h"
 #include "inputs/network/record.h"
 
@@ -51,14 +52,16 @@ void pieces_begin_json(struct pieces *pieces, struct str json, size_t size)
 /* Under trust_ids, a receiver would take pieces with one id for repeats of each other. */
 static void number_id(struct event *event, struct arena *arena, uint64_t number)
 {
-	const struct value *id = path_get(event_view(event), PATH("@metadata", "_id"));
+	const struct value *id = event_sender_id(event);
 
 	if (!id)
-		id = path_get(event_view(event), PATH("event", "id"));
-	if (!id || id->type != VALUE_STRING)
 		return;
-	const char *numbered = arena_printf(arena, "%.*s#%" PRIu64, STR_ARG(id->text), number);
-	event_set(event, arena, PATH("@metadata", "_id"), value_string(str_from(numbered)));
+	struct value numbered = value_string(
+		str_from(arena_printf(arena, "%.*s#%" PRIu64, STR_ARG(id->text), number)));
+	event_set(event, arena, PATH("@metadata", "_id"), numbered);
+	/* The next relay goes by this one. */
+	if (value_get(event->fields, STR("holdfast_id")))
+		event_set(event, arena, PATH("holdfast_id"), numbered);
 }
 
 void pieces_take(struct pieces *pieces, size_t size, struct event *event, struct arena *arena)

@@ -27,6 +27,7 @@ cJSON *agent_report(struct agent *agent)
 	spool_report(agent->spool, status);
 	outlets_report(agent, cJSON_GetObjectItem(status, "outputs"));
 	feeds_report(agent, cJSON_AddArrayToObject(status, "inputs"));
+	report_mask_secrets(status);
 	return status;
 }
 

@@ -3,6 +3,7 @@
 #include "outputs/elasticsearch_template.h"
 #include "outputs/http_link.h"
 
+#include "core/base/secret.h"
 #include "core/wire/bulk.h"
 #include "pipeline/selector.h"
 
@@ -50,13 +51,16 @@ static const struct setting settings[] = {
 static int add_api_key(struct elasticsearch *config, const struct conf_node *node, struct err *err)
 {
 	struct str key = str_trim(str_from(config->api_key));
+	const char *colon = strchr(config->api_key, ':');
 	struct buf value = {0};
 
 	buf_add_str(&value, STR("ApiKey "));
-	if (strchr(config->api_key, ':'))
+	if (colon) {
+		secret_register(str_from(colon + 1));
 		buf_add_base64(&value, key);
-	else
+	} else {
 		buf_add_str(&value, key);
+	}
 
 	int rc = http_add_header(&config->shared, conf_at(node, "api_key"), "Authorization",
 				 buf_cstr(&value), err);

@@ -2,6 +2,7 @@
 
 #include "core/base/url.h"
 #include "core/base/utf8.h"
+#include "core/net/proxy.h"
 
 #include <strings.h>
 #include <sys/queue.h>
@@ -121,17 +122,22 @@ static void on_response(void *owner, const struct http_response *response)
 static int open_client(struct connection *connection, struct err *err)
 {
 	const struct link *link = connection->link;
-	const struct http_client_options options = {
+	struct http_client_options options = {
 		.loop = link->context->loop,
 		.timeout_ms = link->context->timeout_ms,
 		.meter = link->context->meter,
 		.tls = &link->config->tls,
-		.proxy_url = http_proxy_for(link->config, link->context->host),
+		.proxy_url = link->config->proxy_disable ? "" : link->config->proxy_url,
 		.done = on_response,
 		.owner = connection,
 	};
+	int rc = 0;
 
-	return http_client_open(&connection->client, &options, err);
+	if (!options.proxy_url)
+		rc = proxy_from_environment(&options.proxy_url,
+					    &connection->exchange.shipment->arena,
+					    link->context->host, err);
+	return rc == 0 ? http_client_open(&connection->client, &options, err) : rc;
 }
 
 /* The body is left empty for the next request, which is not written before this one has ended. */

@@ -1,8 +1,11 @@
 /* Messages here never repeat a URL or a header's value: either may hold a secret. */
 #include "outputs/http_settings.h"
 
+#include "core/base/secret.h"
+#include "core/net/proxy.h"
+#include "core/net/url_parts.h"
+
 #include <ctype.h>
-#include <curl/curl.h>
 #include <strings.h>
 
 enum { PROTOCOL_HTTP, PROTOCOL_HTTPS };
@@ -28,8 +31,8 @@ const struct setting http_settings[] = {
 	SETTING("headers", as_section, struct http_config, headers, NULL,
 		"Names and values of further headers.", .secret = true),
 	SETTING("proxy_url", as_text, struct http_config, proxy_url, NULL,
-		"An http, https, socks5 or socks5h proxy. Without it, http_proxy, https_proxy and "
-		"no_proxy in the environment apply, except to loopback."),
+		"An http, https, socks5 or socks5h proxy. Without it, HTTP_PROXY, HTTPS_PROXY and "
+		"NO_PROXY in the environment apply, except to loopback."),
 	SETTING("proxy_disable", as_bool, struct http_config, proxy_disable, "false",
 		"Use no proxy, whatever proxy_url and the environment say."),
 	SETTING("compression", as_choice, struct http_config, compression, NULL,
@@ -68,6 +71,8 @@ int http_add_header(struct http_config *config, const struct conf_node *from, co
 		    const char *value, struct err *err)
 {
 	struct str text = str_trim(str_from(value));
+	struct str scheme = text;
+	struct str credentials;
 
 	if (!is_header_name(name))
 		return conf_error(from, err, "is not a valid name for a header");
@@ -78,6 +83,9 @@ int http_add_header(struct http_config *config, const struct conf_node *from, co
 	}
 	if (has_header(config, name))
 		return conf_error(from, err, "another setting already gives the %s header", name);
+	/* What follows the scheme may be echoed alone. */
+	if (strcasestr(name, "Authorization") && str_cut_last(&scheme, ' ', &credentials))
+		secret_register(credentials);
 	/* To libcurl, "Name:" removes a header and "Name;" is an empty one. */
 	config->header_lines.items[config->header_lines.count++] =
 		arena_printf(from->arena, "%s%s%.*s", name, text.len ? ": " : ";", STR_ARG(text));
@@ -159,30 +167,6 @@ static int check_compression(struct http_config *config, const struct conf_node 
 	return 0;
 }
 
-static void free_url(void *url)
-{
-	curl_url_cleanup(url);
-}
-
-static CURLU *new_url(struct arena *arena)
-{
-	CURLU *url = mem_check(curl_url());
-
-	arena_defer(arena, free_url, url);
-	return url;
-}
-
-/* "" if the URL has no such part. */
-static const char *url_part(struct arena *arena, CURLU *url, CURLUPart part)
-{
-	char *text;
-
-	if (curl_url_get(url, part, &text, 0) != CURLUE_OK)
-		return "";
-	arena_defer(arena, curl_free, text);
-	return text;
-}
-
 static int add_parameter(void *url, const char *name, struct conf_node *value, struct err *err)
 {
 	if (value->kind != CONF_SCALAR || strchr(name, '='))
@@ -232,13 +216,14 @@ static void hide_unless_maskable(struct conf_node *url)
 static int check_host(const struct http_config *config, struct conf_node *host,
 		      const struct http_defaults *defaults, const char **whole, struct err *err)
 {
-	CURLU *url = new_url(host->arena);
+	CURLU *url = url_new(host->arena);
 	CURLUcode code = fill_in_url(url, config, host, defaults);
 	const char *scheme = url_part(host->arena, url, CURLUPART_SCHEME);
 
 	hide_unless_maskable(host);
 	if (code != CURLUE_OK)
 		return conf_error(host, err, "is not a usable URL: %s", curl_url_strerror(code));
+	url_register_secrets(host->arena, url);
 	if (strcmp(scheme, "http") != 0 && strcmp(scheme, "https") != 0)
 		return conf_error(host, err, "must start with http:// or https://");
 	if (config->tls.enabled && strcmp(scheme, "http") == 0)
@@ -273,21 +258,12 @@ static int check_hosts(const struct http_config *config, struct conf_node *node,
 	return 0;
 }
 
-static int check_proxy(struct conf_node *proxy, struct err *err)
+static int check_proxy(struct http_config *config, struct conf_node *proxy, struct err *err)
 {
-	static const char *const schemes[] = {"http", "https", "socks5", "socks5h"};
-	CURLU *url = new_url(proxy->arena);
-	CURLUcode code = curl_url_set(url, CURLUPART_URL, proxy->text,
-				      CURLU_NON_SUPPORT_SCHEME | CURLU_GUESS_SCHEME);
-
 	hide_unless_maskable(proxy);
-	if (code != CURLUE_OK)
-		return conf_error(proxy, err, "is not a usable URL: %s", curl_url_strerror(code));
-	for (size_t i = 0; i < ARRAY_SIZE(schemes); i++) {
-		if (strcmp(url_part(proxy->arena, url, CURLUPART_SCHEME), schemes[i]) == 0)
-			return 0;
-	}
-	return conf_error(proxy, err, "the scheme must be http, https, socks5 or socks5h");
+	if (proxy_parse(&config->proxy_url, proxy->arena, proxy->text, err) != 0)
+		return conf_error(proxy, err, "%s", err->text);
+	return 0;
 }
 
 static int expect_map(const struct conf_node *section, struct err *err)
@@ -314,7 +290,7 @@ int http_check(struct http_config *config, struct conf_node *node,
 	if (rc == 0)
 		rc = check_hosts(config, node, defaults, hosts, err);
 	if (rc == 0 && config->proxy_url && *config->proxy_url)
-		rc = check_proxy(conf_find(node, "proxy_url"), err);
+		rc = check_proxy(config, conf_find(node, "proxy_url"), err);
 	if (rc == 0)
 		rc = check_compression(config, node, defaults, err);
 	return rc == 0 ? check_headers(config, node, defaults, err) : rc;
@@ -347,19 +323,4 @@ void http_add_url(struct buf *out, const char *base, const char *path, const cha
 		buf_printf(out, "?%.*s", STR_ARG(base_query));
 	if (*query)
 		buf_printf(out, "%c%s", has_query ? '&' : '?', query);
-}
-
-const char *http_proxy_for(const struct http_config *config, const char *url)
-{
-	struct arena arena = {0};
-	CURLU *parsed = new_url(&arena);
-
-	curl_url_set(parsed, CURLUPART_URL, url, 0);
-	const char *host = url_part(&arena, parsed, CURLUPART_HOST);
-	bool is_loopback = strcasecmp(host, "localhost") == 0 || strcmp(host, "[::1]") == 0 ||
-			   (strncmp(host, "127.", 4) == 0 && !host[strspn(host, "0123456789.")]);
-
-	arena_free(&arena);
-	return config->proxy_disable || (is_loopback && !config->proxy_url) ? ""
-									    : config->proxy_url;
 }

@@ -49,6 +49,3 @@ int http_from_url(struct conf_node *node, const char *url, struct err *err);
 
 /* Adds a URL that the check named, with more path and query, which must be encoded already. */
 void http_add_url(struct buf *out, const char *base, const char *path, const char *query);
-
-/* The proxy for a URL that the check named, as http_client_options takes it. */
-const char *http_proxy_for(const struct http_config *config, const char *url);

@@ -1,12 +1,18 @@
 #include "outputs/output.h"
 
+#include "core/base/secret.h"
+
 static struct outcome make_outcome(struct shipment *shipment, enum verdict verdict,
 				   struct str reason)
 {
 	struct outcome outcome = {.verdict = verdict};
+	struct buf masked = {0};
 
-	if (verdict != VERDICT_DELIVERED)
-		outcome.reason = arena_copy(&shipment->arena, reason).ptr;
+	if (verdict == VERDICT_DELIVERED)
+		return outcome;
+	secret_add_masked(&masked, reason);
+	outcome.reason = arena_copy(&shipment->arena, buf_str(&masked)).ptr;
+	buf_free(&masked);
 	return outcome;
 }
 

@@ -2,6 +2,7 @@
 
 #include "core/base/clock.h"
 #include "core/base/escape.h"
+#include "core/base/secret.h"
 
 #include <stdarg.h>
 #include <stdatomic.h>
@@ -48,6 +49,7 @@ static void compose(struct buf *line, enum log_level level, struct str message)
 void log_write(enum log_level level, const char *format, ...)
 {
 	char message[LONGEST_MESSAGE];
+	struct buf masked = {0};
 	struct buf line = {0};
 	va_list args;
 
@@ -56,10 +58,12 @@ void log_write(enum log_level level, const char *format, ...)
 	va_start(args, format);
 	vsnprintf(message, sizeof(message), format, args);
 	va_end(args);
-	compose(&line, level, str_from(message));
+	secret_add_masked(&masked, str_from(message));
+	compose(&line, level, buf_str(&masked));
 	buf_add_char(&line, '\n');
 	/* There is nowhere left to report a failure of this write. */
 	(void)fwrite(line.data, 1, line.len, stderr);
+	buf_free(&masked);
 	buf_free(&line);
 }
 

@@ -2,6 +2,7 @@
 
 #include "core/base/clock.h"
 #include "core/base/mem.h"
+#include "core/base/secret.h"
 #include "core/base/utf8.h"
 
 void report_init(void)
@@ -42,6 +43,30 @@ cJSON *report_item(cJSON *array)
 
 	cJSON_AddItemToArray(array, item);
 	return item;
+}
+
+static bool is_free_text(const cJSON *member)
+{
+	struct str name = str_from(member->string ? member->string : "");
+
+	return cJSON_IsString(member) &&
+	       (str_ends_with(name, STR("error")) || str_equal(name, STR("host")));
+}
+
+void report_mask_secrets(cJSON *document)
+{
+	cJSON *member;
+
+	cJSON_ArrayForEach (member, document) {
+		struct buf masked = {0};
+
+		report_mask_secrets(member);
+		if (!is_free_text(member))
+			continue;
+		secret_add_masked(&masked, str_from(member->valuestring));
+		cJSON_SetValuestring(member, buf_cstr(&masked));
+		buf_free(&masked);
+	}
 }
 
 uint64_t report_get_count(const cJSON *object, const char *name)

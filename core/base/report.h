@@ -21,6 +21,10 @@ void report_time(cJSON *object, const char *name, int64_t time_ns);
 /* Adds an empty object to an array and returns it. */
 cJSON *report_item(cJSON *array);
 
+/* Masks them at any depth, in each `host` and each member whose name ends in `error`. The rest,
+ * such as ids and states, must stay fit for programs even where it equals a password. */
+void report_mask_secrets(cJSON *document);
+
 /* A member that is missing or of another type reads as 0 or NULL. */
 uint64_t report_get_count(const cJSON *object, const char *name);
 const char *report_get_text(const cJSON *object, const char *name);

@@ -1,6 +1,6 @@
 #include "core/base/url.h"
 
-void url_add_masked(struct buf *out, struct str text)
+static void add_without_credentials(struct buf *out, struct str text)
 {
 	const char *scheme_end = str_find(text, STR("://"));
 
@@ -25,4 +25,13 @@ void url_add_masked(struct buf *out, struct str text)
 	buf_add_str(out, address);
 	if (has_query)
 		buf_add_str(out, STR("?" SECRET_MASK));
+}
+
+void url_add_masked(struct buf *out, struct str text)
+{
+	struct buf bare = {0};
+
+	add_without_credentials(&bare, text);
+	secret_add_masked(out, buf_str(&bare));
+	buf_free(&bare);
 }

@@ -1,9 +1,7 @@
 /* Showing addresses that may hold credentials. */
 #pragma once
 
-#include "core/base/buf.h"
+#include "core/base/secret.h"
 
-#define SECRET_MASK "********"
-
-/* Adds text; if it is a URL, its user, password and query are masked. */
+/* As secret_add_masked; if the text is a URL, its user, password and query are masked too. */
 void url_add_masked(struct buf *out, struct str text);

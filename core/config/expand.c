@@ -1,9 +1,10 @@
 #include "core/config/expand.h"
 
 #include "core/base/file.h"
+#include "core/base/secret.h"
 #include "core/base/utf8.h"
 
-enum { MAX_DEPTH = 16, MAX_LOOKUPS = 10000 };
+enum { MAX_DEPTH = 16, MAX_LOOKUPS = 10000, SHORTEST_TOKEN = 8 };
 #define MAX_VALUE MIB
 
 struct expansion {
@@ -30,6 +31,28 @@ static size_t variable_length(struct str text)
 	return 0;
 }
 
+/* A URL is shown in a form of its own, and a receiver sees only its path. Of that, a long part may
+ * be a token, and a short one is a word such as "logs". */
+static void register_secret(struct str secret)
+{
+	const char *scheme_end = str_find(secret, STR("://"));
+	struct str path;
+	struct str part;
+
+	secret_register(secret);
+	if (!scheme_end)
+		return;
+	secret = str_skip(secret, (size_t)(scheme_end - secret.ptr) + strlen("://"));
+	str_cut(&secret, '?', &path);
+	if (str_cut(&path, '/', &part))
+		secret_register(str_of(path.ptr - 1, path.len + 1));
+	while (path.len > 0) {
+		str_cut(&path, '/', &part);
+		if (part.len >= SHORTEST_TOKEN)
+			secret_register(part);
+	}
+}
+
 /* What an editor leaves around a secret is no part of it. An empty one could let anyone in. */
 static int add_secret(struct buf *out, const char *path, struct err *err)
 {
@@ -41,8 +64,10 @@ static int add_secret(struct buf *out, const char *path, struct err *err)
 		rc = err_set(err, -EINVAL, "%s is empty", path);
 	if (rc == 0 && memchr(secret.ptr, '\0', secret.len))
 		rc = err_set(err, -EINVAL, "%s is not text; save it as UTF-8", path);
-	if (rc == 0)
+	if (rc == 0) {
+		register_secret(secret);
 		buf_add_str(out, secret);
+	}
 	buf_free(&contents);
 	return rc;
 }

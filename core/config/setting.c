@@ -1,5 +1,6 @@
 #include "core/config/setting.h"
 
+#include "core/base/secret.h"
 #include "core/config/suggest.h"
 
 #include <stdio.h>
@@ -99,6 +100,14 @@ static struct conf_node *add_default(struct conf_node *map, const char *name, co
 	return node;
 }
 
+static void register_secrets(const struct conf_node *node)
+{
+	if (node->kind == CONF_SCALAR)
+		secret_register(str_from(node->text));
+	CONF_EACH (child, node)
+		register_secrets(child);
+}
+
 static int load_setting(void *context, const char *name, const struct setting *setting,
 			size_t offset)
 {
@@ -114,6 +123,8 @@ static int load_setting(void *context, const char *name, const struct setting *s
 		node = add_default(loading->map, name, setting->fallback);
 	}
 	node->is_secret = node->is_secret || setting->secret;
+	if (setting->secret)
+		register_secrets(node);
 	return setting->kind->parse(setting, node, loading->owner + offset, loading->err);
 }
 

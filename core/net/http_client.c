@@ -235,9 +235,6 @@ static const char *failure_text(struct http_client *client, CURLcode result)
 		tls_refusal(verdict, &transfer->failure);
 	if (*transfer->failure.text)
 		return transfer->failure.text;
-	/* libcurl quotes such a proxy, password and all. */
-	if (str_starts_with(str_from(transfer->curl_failure), STR("Unsupported proxy")))
-		return "the URL in http_proxy, https_proxy or all_proxy is not usable";
 	forget_elapsed_time(transfer->curl_failure);
 	return *transfer->curl_failure ? transfer->curl_failure : curl_easy_strerror(result);
 }
@@ -386,8 +383,6 @@ static bool refuses_tls(struct http_client *client)
 
 static bool refuses_behaviour(struct http_client *client)
 {
-	const char *proxy_url = client->options.proxy_url;
-
 	return REFUSES(PROTOCOLS_STR, "http,https") ||
 	       REFUSES(HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1) ||
 	       REFUSES(USERAGENT, "Holdfast/" HOLDFAST_VERSION) ||
@@ -397,7 +392,8 @@ static bool refuses_behaviour(struct http_client *client)
 	       REFUSES(QUICK_EXIT, 1L) ||
 	       /* It would end a handshake that is slow but moves, and 0 means five minutes. */
 	       REFUSES(CONNECTTIMEOUT_MS, (long)INT_MAX) ||
-	       (proxy_url && (REFUSES(PROXY, proxy_url) || REFUSES(NOPROXY, "")));
+	       /* Both, or it would read the environment by rules of its own. */
+	       REFUSES(PROXY, client->options.proxy_url) || REFUSES(NOPROXY, "");
 }
 
 static bool refuses_call(struct http_client *client, const struct http_call *call)

@@ -20,13 +20,13 @@ struct http_response {
 	struct str body; /* 16 MiB at most */
 };
 
-/* What is pointed to must outlive the client. */
+/* The meter and the TLS settings must outlive the client. */
 struct http_client_options {
 	uv_loop_t *loop;
 	uint64_t timeout_ms; /* without progress */
 	struct meter *meter;
 	const struct tls_config *tls;
-	const char *proxy_url; /* NULL asks the environment, and "" is no proxy */
+	const char *proxy_url; /* "" for none; copied */
 
 	/* Never runs from inside a call to the client. It may make the next request or free the
 	 * client, and either ends the life of the response. */

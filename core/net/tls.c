@@ -2,6 +2,7 @@
 
 #include "core/base/file.h"
 #include "core/base/log.h"
+#include "core/base/utf8.h"
 
 #include <openssl/err.h>
 #include <openssl/ssl.h>
@@ -51,21 +52,32 @@ int tls_error(const SSL *session, const char *what, struct err *err)
 	return err_set(err, -EPROTO, "%s: %s", what, cause ? cause : "unknown TLS error");
 }
 
-static bool is_pem_text(const char *setting)
+bool tls_is_pem_text(const char *setting)
 {
 	return strstr(setting, "-----BEGIN") != NULL;
+}
+
+int tls_read_pem(struct buf *text, const char *setting, struct err *err)
+{
+	struct buf file = {0};
+
+	if (tls_is_pem_text(setting)) {
+		buf_add_str(text, str_from(setting));
+		return 0;
+	}
+	int rc = file_read(setting, LONGEST_PEM, &file, err);
+	buf_add_str(text, utf8_without_bom(buf_str(&file)));
+	OPENSSL_cleanse(file.data, file.len);
+	buf_free(&file);
+	return rc;
 }
 
 /* The caller frees *pem. */
 static int open_pem(BIO **pem, const char *setting, struct err *err)
 {
 	struct buf text = {0};
-	int rc = 0;
+	int rc = tls_read_pem(&text, setting, err);
 
-	if (is_pem_text(setting))
-		buf_add_str(&text, str_from(setting));
-	else
-		rc = file_read(setting, LONGEST_PEM, &text, err);
 	*pem = mem_check(BIO_new(BIO_s_mem()));
 	BIO_set_mem_eof_return(*pem, 0);
 	if (text.len && BIO_write(*pem, text.data, (int)text.len) <= 0)
@@ -78,7 +90,7 @@ static int open_pem(BIO **pem, const char *setting, struct err *err)
 /* Adds one certificate at least. */
 static int read_certificates(STACK_OF(X509) * certificates, const char *setting, struct err *err)
 {
-	const char *name = is_pem_text(setting) ? "the text" : setting;
+	const char *name = tls_is_pem_text(setting) ? "the text" : setting;
 	int before = sk_X509_num(certificates);
 	BIO *pem;
 	int rc = open_pem(&pem, setting, err);
@@ -265,7 +277,7 @@ static uint64_t stamp_file(const char *setting, uint64_t stamp)
 {
 	struct stat status;
 
-	if (!setting || is_pem_text(setting) || stat(setting, &status) != 0)
+	if (!setting || tls_is_pem_text(setting) || stat(setting, &status) != 0)
 		return stamp;
 	const uint64_t facts[] = {status.st_ino, (uint64_t)status.st_size,
 				  (uint64_t)status.st_ctim.tv_sec,
@@ -317,6 +329,18 @@ int tls_source_refresh(struct tls_source *source, struct err *err)
 		return rc;
 	log_warn("%s; the files that were read before stay in use", err->text);
 	return 0;
+}
+
+int tls_try_files(const struct tls_config *config, struct err *err)
+{
+	struct tls_source source = {.config = config};
+	int rc = tls_source_refresh(&source, err);
+	const X509 *own = rc == 0 ? SSL_CTX_get0_certificate(source.context) : NULL;
+
+	if (own && X509_cmp_current_time(X509_get0_notAfter(own)) < 0)
+		rc = err_set(err, -EKEYEXPIRED, "ssl.certificate has expired");
+	tls_source_free(&source);
+	return rc;
 }
 
 static bool expect_host(SSL *session, const struct tls_config *config, const char *host)

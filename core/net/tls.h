@@ -38,6 +38,20 @@ extern const struct setting tls_server_settings[];
 int tls_check_client(struct tls_config *config, struct conf_node *node, struct err *err);
 int tls_check_server(struct tls_config *config, struct conf_node *node, struct err *err);
 
+/* Calls `visit` with each section that is enabled among the settings of a table, once checked. */
+typedef void (*tls_visit_fn)(void *context, const struct tls_config *config);
+void tls_each_config(const struct setting *table, const void *owner, tls_visit_fn visit,
+		     void *context);
+
+/* Whether a setting holds PEM itself, rather than a path. */
+bool tls_is_pem_text(const char *setting);
+
+/* Adds the PEM that a setting holds or names. */
+int tls_read_pem(struct buf *text, const char *setting, struct err *err);
+
+/* Reads the files as a connection would. A certificate that has expired fails too. */
+int tls_try_files(const struct tls_config *config, struct err *err);
+
 /* Reads the files and sets up a context that a library has made. The config must outlive it.
  * Comparing the host name is left to that library. */
 int tls_configure(SSL_CTX *context, const struct tls_config *config, struct err *err);

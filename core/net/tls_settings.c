@@ -221,3 +221,28 @@ int tls_check_server(struct tls_config *config, struct conf_node *node, struct e
 				  "has no effect while client_authentication is none");
 	return 0;
 }
+
+struct search {
+	const char *owner;
+	tls_visit_fn visit;
+	void *context;
+};
+
+static int visit_if_section(void *context, const char *name, const struct setting *setting,
+			    size_t offset)
+{
+	const struct search *search = context;
+
+	if (setting != &shared_settings[0])
+		return 0;
+	const struct tls_config *config = (const void *)(search->owner + offset - setting->offset);
+	if (config->enabled)
+		search->visit(search->context, config);
+	return 0;
+}
+
+void tls_each_config(const struct setting *table, const void *owner, tls_visit_fn visit,
+		     void *context)
+{
+	settings_each(table, visit_if_section, &(struct search){owner, visit, context});
+}

@@ -171,16 +171,30 @@ def test_a_proxy_is_used_when_named(holdfast, http):
         assert not http.requests
 
 
-@pytest.mark.parametrize("host, settings, is_proxied", [
-    ("receiver.localhost", {}, True),
-    ("receiver.localhost", {"proxy_disable": True}, False),
-    ("127.0.0.1", {}, False),
+@pytest.mark.parametrize("host, settings, variables, is_proxied", [
+    ("a.localhost", {}, "http_proxy=PROXY", True),
+    ("a.localhost", {}, "HTTP_PROXY=PROXY http_proxy=ftp://127.0.0.1", True),
+    ("a.localhost", {}, "HTTP_PROXY= http_proxy=PROXY", True),
+    ("a.localhost", {}, "HTTPS_PROXY=PROXY ALL_PROXY=PROXY", False),
+    ("a.localhost", {}, "HTTP_PROXY=PROXY NO_PROXY=other no_proxy=*", True),
+    ("a.localhost", {}, "HTTP_PROXY=PROXY no_proxy=*.localhost", False),
+    ("a.localhost", {}, "HTTP_PROXY=PROXY NO_PROXY=a.localhost:PORT", False),
+    ("a.localhost", {"proxy_disable": True}, "HTTP_PROXY=PROXY", False),
+    ("127.0.0.1", {}, "HTTP_PROXY=PROXY", False),
 ])
-def test_the_proxy_of_the_environment(holdfast, http, host, settings, is_proxied):
+def test_the_proxy_of_the_environment(holdfast, http, host, settings, variables, is_proxied):
     with HttpReceiver() as proxy:
+        variables = variables.replace("=PROXY", f"={proxy.address}").replace("PORT", str(http.port))
         probe(holdfast, http.output(url=f"http://{host}:{http.port}/", **settings),
-              env={"http_proxy": proxy.url})
+              env=dict(pair.split("=") for pair in variables.split()))
         assert (len(proxy.requests), len(http.requests)) == (is_proxied, not is_proxied)
+
+
+def test_https_has_a_proxy_of_its_own(holdfast, http):
+    with HttpReceiver() as proxy:
+        said = probe(holdfast, http.output(url=f"https://a.localhost:{http.port}/"), expect=1,
+                     env={"HTTPS_PROXY": proxy.url, "HTTP_PROXY": "ftp://127.0.0.1"})
+        assert "CONNECT" in said and proxy.connections and not http.connections
 
 
 @pytest.mark.parametrize("proxy", ["ftp://ann:s3cret@127.0.0.1", "http://ann:s3cret@127.0.0.1:x"])

@@ -30,10 +30,10 @@ def test_commands_need_only_the_variables_that_place_the_spool(holdfast, kind):
     assert "DATA is not set" in command(holdfast, "status", expect=2).stderr
 
 
-def test_check_warns_of_keys_that_cannot_be_read(holdfast):
+def test_check_names_each_key_that_cannot_be_read(holdfast):
     holdfast.configure(spool={"retain": "1d", "signing_key": "a.key", "encryption_keys": ["b.key"]})
-    warnings = command(holdfast, "check").stderr
-    assert "a.key" in warnings and "b.key" in warnings
+    said = command(holdfast, "check", expect=2).stderr
+    assert "a.key" in said and "b.key" in said
 
 
 def test_an_outage_is_told_once_and_giving_up_is_no_recovery(holdfast):

@@ -150,7 +150,7 @@ def test_forward_with_a_shared_key(holdfast, relay, http):
     output = {"type": "forward", "id": "out", "hosts": [server.address]}
     configure_tail(holdfast, output, ["kept"])
     for settings, cause in [({}, "asks for a shared_key"),
-                            ({**login, "shared_key": "wrong"}, "the shared key is wrong"),
+                            ({**login, "shared_key": "other"}, "the shared key is wrong"),
                             ({**login, "password": "no"}, "password is wrong")]:
         configure_tail(holdfast, {**output, **settings}, [])
         agent = holdfast.start()

@@ -3,14 +3,15 @@ import base64
 import contextlib
 import hashlib
 import http.client
+import os
 import socket
 import ssl
 import subprocess
 
 import pytest
 
-from harness.certificates import Authority, Identity
-from harness.holdfast import numbered
+from harness.certificates import Authority
+from harness.holdfast import BINARY, numbered
 from harness.outputs import deliver, lines_input, mistake, probe
 from harness.ports import free_port
 from harness.receivers import HttpReceiver, TcpReceiver
@@ -125,7 +126,7 @@ def test_pem_as_text_as_windows_saves_it_and_under_a_passphrase(holdfast, author
     settings = {"certificate_authorities": [saved], "certificate": device.certificate.read_text(),
                 "key": key}
     with kind(authority.server_context(require_client=True)) as receiver:
-        assert "ssl.key_passphrase" in probe(holdfast, receiver.output(ssl=settings), expect=1)
+        assert "ssl.key_passphrase" in mistake(holdfast, receiver.output(ssl=settings))
         deliver(holdfast, receiver.output(ssl={**settings, "key_passphrase": "s3cret"}),
                 lines_input(holdfast, LINES))
         receiver.wait_for(len(LINES))
@@ -133,14 +134,51 @@ def test_pem_as_text_as_windows_saves_it_and_under_a_passphrase(holdfast, author
     assert "s3cret" not in printed and "PRIVATE KEY" not in printed
 
 
-def test_bad_files_are_named(holdfast, authority, kind):
+@pytest.mark.parametrize("place", ["tcp", "http", "kafka", "beats", "redis", "monitoring"])
+def test_check_names_bad_files(holdfast, authority, full_build, place):
+    def check(settings, expect):
+        address, source = "127.0.0.1:9", lines_input(holdfast)
+        sections = {"inputs": [source], "outputs": [{"type": "console"}]}
+        if place == "monitoring":
+            sections[place] = {"host": address, "ssl": settings}
+        elif place in ("beats", "redis"):
+            key = "host" if place == "beats" else "hosts"
+            sections["inputs"].append({"type": place, key: address, "ssl": settings})
+        else:
+            sections["outputs"].append({"type": place, "hosts": [address], "ssl": settings,
+                                        **({"topic": "logs"} if place == "kafka" else {})})
+        holdfast.configure(**sections)
+        result = holdfast.run("check", "-c", holdfast.config, expect=expect)
+        assert ("is valid" in result.stdout) == (expect == 0)
+        return result.stderr
+
+    device, expired = authority.issue("device"), holdfast.folder / "expired.crt"
+    subprocess.run(["openssl", "x509", "-in", device.certificate, "-key", device.key, "-days", "-1",
+                    "-out", expired], check=True, capture_output=True)
+    good = authority.trust(device)
+    check(good, 0)
+    check({**good, "enabled": False, "key": "absent.pem"}, 0)
+    for settings, words in [
+            ({"certificate_authorities": ["absent.pem"]}, "absent.pem"),
+            ({"certificate_authorities": [device.key]}, "holds no certificate in PEM form"),
+            ({"certificate": "absent.pem"}, "ssl.certificate: "),
+            ({"certificate": expired}, "has expired"),
+            ({"key": "absent.pem"}, "ssl.key: cannot read"),
+            ({"key": device.certificate}, "not a private key"),
+            ({"key": authority.own.key}, "mismatch"),
+            ({"cipher_suites": ["NO-SUCH"]}, "ssl.cipher_suites")]:
+        said = check({**good, **settings}, 2)
+        assert words in said and "holdfast.yml:" in said
+
+
+def test_check_says_what_it_may_not_read(holdfast, authority, tcp):
     device = authority.issue("device")
-    with kind(authority.server_context()) as receiver:
-        for settings, words in [
-                ({"certificate_authorities": ["absent.pem"]}, "absent.pem"),
-                ({"certificate_authorities": [device.key]}, "holds no certificate in PEM form"),
-                (Identity(device.certificate, authority.own.key).settings(), "mismatch")]:
-            assert words in probe(holdfast, receiver.output(ssl=settings), expect=1)
+    device.key.chmod(0)
+    holdfast.configure(inputs=[lines_input(holdfast)], outputs=[tcp.output(ssl=device.settings())])
+    as_anyone = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"] if os.geteuid() == 0 else []
+    result = subprocess.run([*as_anyone, BINARY, "check", "-c", holdfast.config], env=holdfast.env,
+                            capture_output=True, text=True)
+    assert result.returncode == 1 and "run as the agent's user" in result.stderr
 
 
 @pytest.mark.parametrize("settings, words", [

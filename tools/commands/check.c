@@ -2,6 +2,7 @@
 #include "agent/config.h"
 #include "core/base/url.h"
 #include "core/config/yaml.h"
+#include "core/net/tls.h"
 #include "spool/keys.h"
 #include "tools/cli/command.h"
 
@@ -26,9 +27,12 @@ static const struct setting check_flags[] = {
 /* With --print, standard output is YAML, and these lines are its comments. */
 static void say(const struct check_flags *flags, struct buf *line)
 {
+	struct buf masked = {0};
 	struct buf printable = {0};
 
-	buf_add_printable(&printable, buf_str(line));
+	secret_add_masked(&masked, buf_str(line));
+	buf_add_printable(&printable, buf_str(&masked));
+	buf_free(&masked);
 	printf("%s%s\n", flags->print ? "# " : "", buf_cstr(&printable));
 	buf_free(&printable);
 	buf_free(line);
@@ -53,17 +57,63 @@ static void on_heard(void *context, const char *host, const char *failure)
 	say(attempt->flags, &line);
 }
 
-/* Only a warning: whoever checks may not be allowed to read what the agent may. */
-static void try_keys(const struct spool_config *spool, struct arena *arena)
+/* Reading the certificates and keys, so that every fault is named in one run. */
+struct file_check {
+	const struct conf_node *section; /* whose files are being read */
+	enum exit_status status;
+};
+
+static void note_result(struct file_check *check, int rc, struct err *err)
+{
+	if (rc == 0)
+		return;
+	conf_error(check->section, err, "%s%s", err->text,
+		   rc == -EACCES ? "; to check it, run as the agent's user" : "");
+	log_error("%s", err->text);
+	if (check->status != EXIT_USAGE)
+		check->status = rc == -EACCES ? EXIT_FAILED : EXIT_USAGE;
+}
+
+static void try_tls(void *context, const struct tls_config *tls)
+{
+	struct err err;
+
+	note_result(context, tls_try_files(tls, &err), &err);
+}
+
+static void try_spool_keys(struct file_check *check, const struct spool_config *spool,
+			   struct arena *arena)
 {
 	struct signing_key *key;
 	struct keyring *ring;
 	struct err err;
 
-	if (spool->signing_key && signing_key_load(&key, arena, spool->signing_key, &err) != 0)
-		log_warn("%s; the agent does not start without it", err.text);
-	if (keyring_load(&ring, arena, spool->encryption_keys, &err) != 0)
-		log_warn("%s; the agent does not start without it", err.text);
+	if (spool->signing_key)
+		note_result(check, signing_key_load(&key, arena, spool->signing_key, &err), &err);
+	note_result(check, keyring_load(&ring, arena, spool->encryption_keys, &err), &err);
+}
+
+static enum exit_status try_files(const struct config *config, struct arena *arena)
+{
+	struct file_check check = {conf_at(config->root, "spool"), EXIT_DONE};
+
+	try_spool_keys(&check, &config->spool, arena);
+	check.section = conf_at(config->root, "monitoring");
+	tls_each_config(config_settings, config, try_tls, &check);
+	for (size_t i = 0; i < config->input_count; i++) {
+		const struct configured_input *input = &config->inputs[i];
+
+		check.section = input->component.node;
+		tls_each_config(input->type->settings, input->self, try_tls, &check);
+	}
+	for (size_t i = 0; i < config->output_count; i++) {
+		const struct destination *destination = &config->outputs[i].destination;
+
+		check.section = config->outputs[i].component.node;
+		tls_each_config(destination->type->settings, destination->type_config, try_tls,
+				&check);
+	}
+	return check.status;
 }
 
 static enum exit_status check(const struct invocation *invocation)
@@ -76,11 +126,16 @@ static enum exit_status check(const struct invocation *invocation)
 
 	if (config_read(&config, flags->config.path, &err) != 0)
 		return command_fail(EXIT_USAGE, &err);
-	try_keys(&config->spool, invocation->arena);
 	if (flags->print) {
 		conf_print(&text, config->root, false);
 		fputs(buf_cstr(&text), stdout);
-		text.len = 0;
+		buf_free(&text);
+	}
+
+	enum exit_status status = try_files(config, invocation->arena);
+	if (status != EXIT_DONE) {
+		config_release(config);
+		return status;
 	}
 	buf_printf(&text, "%s is valid: %zu input%s, %zu output%s", config->path,
 		   config->input_count, config->input_count == 1 ? "" : "s", config->output_count,
@@ -99,7 +154,8 @@ static enum exit_status check(const struct invocation *invocation)
 const struct command check_command = {
 	.name = "check",
 	.usage = "[-c FILE] [--connect] [--print]",
-	.summary = "Check a configuration, without touching its spool.",
+	.summary =
+		"Check a configuration with its certificates and keys, without touching its spool.",
 	.flags = check_flags,
 	.size = sizeof(struct check_flags),
 	.run = check,

@@ -1,0 +1,15 @@
+/* The secrets that the process has seen, so that text can be rid of them whoever wrote it: a
+ * receiver may echo a credential, and a library quote a URL. They are kept until the process ends,
+ * since a reply may outlive a reload. Any thread may call these. */
+#pragma once
+
+#include "core/base/buf.h"
+
+#define SECRET_MASK "********"
+
+/* Ignores a value of under 4 bytes, which ordinary text is full of. */
+void secret_register(struct str value);
+
+/* Adds text with each secret masked, as it is or escaped for JSON, a URL or HTML. One of under 8
+ * bytes counts only as a whole word. A long text that was cut in a secret loses that start too. */
+void secret_add_masked(struct buf *out, struct str text);

@@ -1,7 +1,8 @@
 /* Produces to Kafka through librdkafka, whose threads wake the loop when they have news.
- * librdkafka follows leaders and repeats requests by itself. Once an attempt has failed for all
- * that, the producer is thrown away with whatever it holds, and the next attempt makes a new one:
- * so it never reconnects outside the consumer loop's backoff. */
+ * librdkafka follows leaders, reconnects and repeats requests by itself, and brokers know a repeat
+ * only from the same producer. So a producer with unanswered records is kept until the timeout.
+ * Then, or if it is idle and has no broker, it is thrown away and the next attempt makes a new one:
+ * that leaves a long outage to the consumer loop's backoff. */
 #include "core/base/clock.h"
 #include "core/base/log.h"
 #include "core/base/units.h"
@@ -38,7 +39,6 @@ struct kafka {
 	STAILQ_HEAD(, pending) pendings;
 	uint64_t progress_ms;
 	uint64_t all_down_ms; /* 0 unless every broker has failed since the last progress */
-	bool was_connected;
 	bool is_broken;
 	struct err trouble; /* librdkafka's latest complaint */
 	struct buf record;
@@ -109,7 +109,7 @@ static void abandon(struct kafka *kafka, const char *reason)
 }
 
 /* A broker judges whole batches of records, so none of these blames one event. */
-static enum verdict verdict_of(rd_kafka_resp_err_t error)
+static enum verdict verdict_of(const struct kafka *kafka, rd_kafka_resp_err_t error)
 {
 	switch (error) {
 	case RD_KAFKA_RESP_ERR_NO_ERROR:
@@ -117,8 +117,10 @@ static enum verdict verdict_of(rd_kafka_resp_err_t error)
 	case RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE:
 	case RD_KAFKA_RESP_ERR_RECORD_LIST_TOO_LARGE:
 		return VERDICT_TOO_LARGE;
-	case RD_KAFKA_RESP_ERR_INVALID_RECORD:
 	case RD_KAFKA_RESP_ERR_INVALID_TIMESTAMP:
+		return kafka->config->timestamp == KAFKA_EVENT_TIME ? VERDICT_REFUSED
+								    : VERDICT_TRY_LATER;
+	case RD_KAFKA_RESP_ERR_INVALID_RECORD:
 	case RD_KAFKA_RESP_ERR_TOPIC_EXCEPTION: /* an event may name one of Kafka's own */
 		return VERDICT_REFUSED;
 	default:
@@ -129,10 +131,11 @@ static enum verdict verdict_of(rd_kafka_resp_err_t error)
 static void note_error(struct kafka *kafka, struct pending *pending, rd_kafka_resp_err_t error,
 		       const char *topic)
 {
-	if (verdict_of(pending->error) == VERDICT_TRY_LATER)
+	if (verdict_of(kafka, pending->error) == VERDICT_TRY_LATER)
 		return;
 	pending->error = error;
-	err_set(&kafka->trouble, 0, "topic %s: %s", topic, rd_kafka_err2str(error));
+	err_set(&kafka->trouble, 0, "topic %s: %s%s", topic, rd_kafka_err2str(error),
+		error == RD_KAFKA_RESP_ERR_INVALID_TIMESTAMP ? "; is a clock wrong?" : "");
 }
 
 static void on_report(rd_kafka_t *producer, const rd_kafka_message_t *message, void *opaque)
@@ -141,7 +144,6 @@ static void on_report(rd_kafka_t *producer, const rd_kafka_message_t *message, v
 	struct kafka *kafka = opaque;
 
 	receipt->pending->unanswered--;
-	kafka->was_connected = true;
 	kafka->progress_ms = uv_now(kafka->context->loop);
 	kafka->all_down_ms = 0;
 	if (message->err)
@@ -163,8 +165,7 @@ static void on_error(rd_kafka_t *producer, int error, const char *reason, void *
 	if (error != RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN || !*kafka->trouble.text)
 		err_set(&kafka->trouble, 0, "%.*s",
 			(int)(timing ? (size_t)(timing - reason) : strlen(reason)), reason);
-	kafka->is_broken = kafka->is_broken || error == RD_KAFKA_RESP_ERR__FATAL ||
-			   (kafka->all_down_ms && kafka->was_connected);
+	kafka->is_broken = kafka->is_broken || error == RD_KAFKA_RESP_ERR__FATAL;
 }
 
 static void on_log(const rd_kafka_t *producer, int level, const char *facility, const char *text)
@@ -190,7 +191,7 @@ static bool knows_cluster(const struct kafka *kafka)
 static void finish_answered(struct kafka *kafka)
 {
 	for (struct pending *first; (first = STAILQ_FIRST(&kafka->pendings));) {
-		enum verdict verdict = verdict_of(first->error);
+		enum verdict verdict = verdict_of(kafka, first->error);
 
 		if (first->unanswered > 0 || (first->shipment->count == 0 && !knows_cluster(kafka)))
 			return;
@@ -210,7 +211,7 @@ static void on_wake(uv_async_t *wake)
 	while (rd_kafka_poll(kafka->producer, 0) > 0)
 		continue;
 	finish_answered(kafka);
-	if (kafka->is_broken)
+	if (kafka->is_broken || (kafka->all_down_ms && STAILQ_EMPTY(&kafka->pendings)))
 		abandon(kafka, kafka->trouble.text);
 }
 
@@ -237,21 +238,18 @@ static void on_watch(uv_timer_t *watch)
 static int make_producer(struct kafka *kafka, struct err *err)
 {
 	rd_kafka_conf_t *conf = rd_kafka_conf_new();
-	int rc = kafka_configure(conf, kafka->config, kafka->context->timeout_ms, err);
 
 	rd_kafka_conf_set_opaque(conf, kafka);
 	rd_kafka_conf_set_dr_msg_cb(conf, on_report);
 	rd_kafka_conf_set_error_cb(conf, on_error);
 	rd_kafka_conf_set_log_cb(conf, on_log);
-	if (rc == 0)
-		kafka->producer =
-			rd_kafka_new(RD_KAFKA_PRODUCER, conf, err->text, sizeof(err->text));
-	if (!kafka->producer) {
-		rd_kafka_conf_destroy(conf);
-		return -EINVAL;
-	}
+
+	int rc = kafka_new_producer(&kafka->producer, conf, kafka->config,
+				    kafka->context->timeout_ms, err);
+	if (rc != 0)
+		return rc;
 	kafka->all_down_ms = 0;
-	kafka->was_connected = kafka->is_broken = false;
+	kafka->is_broken = false;
 	kafka->trouble.text[0] = '\0';
 	kafka->news = rd_kafka_queue_get_main(kafka->producer);
 	rd_kafka_queue_cb_event_enable(kafka->news, on_news, kafka);
@@ -288,6 +286,12 @@ static bool add_topic(struct kafka *kafka, struct shipment *shipment, size_t ind
 	return rc == 0;
 }
 
+/* To librdkafka, 0 is the present. */
+static int64_t timestamp_of(const struct kafka_config *config, const struct event *event)
+{
+	return config->timestamp == KAFKA_EVENT_TIME ? MAX(event->time_ns / NS_PER_MS, 0) : 0;
+}
+
 static void produce(struct kafka *kafka, struct receipt *receipt, struct json_encoder *encoder)
 {
 	const struct kafka_config *config = kafka->config;
@@ -311,7 +315,7 @@ static void produce(struct kafka *kafka, struct receipt *receipt, struct json_en
 		kafka->producer, RD_KAFKA_VTYPE_TOPIC, record->data, RD_KAFKA_VTYPE_KEY,
 		has_key ? record->data + key_at : NULL, value_at - key_at, RD_KAFKA_VTYPE_VALUE,
 		record->data + value_at, record->len - value_at, RD_KAFKA_VTYPE_TIMESTAMP,
-		(int64_t)MAX(event->time_ns / NS_PER_MS, 0), RD_KAFKA_VTYPE_HEADERS, headers,
+		timestamp_of(config, event), RD_KAFKA_VTYPE_HEADERS, headers,
 		RD_KAFKA_VTYPE_MSGFLAGS, RD_KAFKA_MSG_F_COPY, RD_KAFKA_VTYPE_OPAQUE, receipt,
 		RD_KAFKA_VTYPE_END);
 	if (error && headers)

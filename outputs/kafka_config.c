@@ -6,8 +6,18 @@
 #include <inttypes.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 enum { DEFAULT_PORT = 9092, LONGEST_TOPIC = 249, TOPIC_CREATION_MS = 10 * 1000 };
+
+/* librdkafka's own limits and defaults. */
+enum {
+	SHORTEST_REQUEST_MS = 10,
+	LONGEST_REQUEST_MS = 300 * 1000,
+	FIRST_RECONNECT_WAIT_MS = 100,
+	LONGEST_RECONNECT_WAIT_MS = 10 * 1000,
+};
 
 static const char *const acks[] = {"-1", "1", NULL};
 static const char *const compressions[] = {"none", "gzip", "snappy", "lz4", "zstd", NULL};
@@ -28,6 +38,10 @@ const struct setting kafka_settings[] = {
 	      "random without one."),
 	KAFKA("headers", as_section, header_list, NULL,
 	      "Headers for every record, as a list of key and value."),
+	KAFKA("timestamp", as_choice, timestamp, "send_time",
+	      "The record's timestamp. Brokers expire records by it, so with event_time an old "
+	      "backlog can be deleted on arrival.",
+	      .choices = CHOICES("send_time", "event_time")),
 	KAFKA("required_acks", as_choice, required_acks, "-1",
 	      "-1 waits for all in-sync replicas, with an idempotent producer. 1 waits for the "
 	      "leader alone, which can lose events when it fails.",
@@ -189,6 +203,7 @@ struct properties {
 	rd_kafka_conf_t *conf;
 	struct err *err;
 	int rc;
+	int certificate_fd; /* or -1 */
 };
 
 static void set(struct properties *properties, const char *name, const char *value)
@@ -209,9 +224,22 @@ static void set_number(struct properties *properties, const char *name, uint64_t
 	set(properties, name, text);
 }
 
-static bool is_pem_text(const char *text)
+/* librdkafka before 2.8 sends intermediates only from a file, so text is given as one in memory. */
+static void set_certificate(struct properties *properties, const char *certificate)
 {
-	return text && strstr(text, "-----BEGIN ");
+	char path[32];
+
+	if (properties->rc == 0 && tls_is_pem_text(certificate)) {
+		int fd = properties->certificate_fd = memfd_create("certificate", MFD_CLOEXEC);
+		int rc = fd < 0 ? -errno : file_write_all(fd, str_from(certificate));
+
+		if (rc != 0)
+			properties->rc =
+				err_set(properties->err, rc, "ssl.certificate: %s", strerror(-rc));
+		snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
+		certificate = path;
+	}
+	set(properties, "ssl.certificate.location", certificate);
 }
 
 static void set_tls(struct properties *properties, const struct tls_config *tls)
@@ -219,20 +247,17 @@ static void set_tls(struct properties *properties, const struct tls_config *tls)
 	struct buf authorities = {0};
 
 	for (size_t i = 0; properties->rc == 0 && i < tls->authorities.count; i++) {
-		const char *item = tls->authorities.items[i];
-
-		if (is_pem_text(item))
-			buf_add_str(&authorities, str_from(item));
-		else
-			properties->rc = file_read(item, 4 * MIB, &authorities, properties->err);
+		properties->rc =
+			tls_read_pem(&authorities, tls->authorities.items[i], properties->err);
 		buf_add_char(&authorities, '\n');
 	}
 	set(properties, "ssl.ca.pem", authorities.len ? buf_cstr(&authorities) : NULL);
 	buf_free(&authorities);
-	set(properties,
-	    is_pem_text(tls->certificate) ? "ssl.certificate.pem" : "ssl.certificate.location",
-	    tls->certificate);
-	set(properties, is_pem_text(tls->key) ? "ssl.key.pem" : "ssl.key.location", tls->key);
+	if (tls->certificate) {
+		set_certificate(properties, tls->certificate);
+		set(properties, tls_is_pem_text(tls->key) ? "ssl.key.pem" : "ssl.key.location",
+		    tls->key);
+	}
 	/* Without one, OpenSSL would ask for it on the terminal. */
 	set(properties, "ssl.key.password", tls->key_passphrase ? tls->key_passphrase : "");
 	set(properties, "ssl.cipher.suites", tls->cipher_list);
@@ -302,10 +327,25 @@ static void set_partitioner(struct properties *properties, enum kafka_partitione
 			partitioner == KAFKA_HASH ? hash_partition : next_partition);
 }
 
-int kafka_configure(rd_kafka_conf_t *conf, const struct kafka_config *config, uint64_t timeout_ms,
-		    struct err *err)
+/* Only the producer that sent a request can repeat it without duplicates. So it must give up on a
+ * silent connection, and make another, before the link's deadline ends the producer itself. */
+static void set_timers(struct properties *properties, uint64_t timeout_ms)
 {
-	struct properties properties = {conf, err, 0};
+	uint64_t reconnect_ms = MIN(timeout_ms / 10, LONGEST_RECONNECT_WAIT_MS);
+
+	set(properties, "message.timeout.ms", "0");
+	set_number(properties, "socket.timeout.ms",
+		   MIN(MAX(timeout_ms / 3 * 2, SHORTEST_REQUEST_MS), LONGEST_REQUEST_MS));
+	set_number(properties, "reconnect.backoff.ms", MIN(reconnect_ms, FIRST_RECONNECT_WAIT_MS));
+	set_number(properties, "reconnect.backoff.max.ms", reconnect_ms);
+	set_number(properties, "topic.metadata.propagation.max.ms",
+		   MIN(timeout_ms / 3, TOPIC_CREATION_MS));
+}
+
+int kafka_new_producer(rd_kafka_t **producer, rd_kafka_conf_t *conf,
+		       const struct kafka_config *config, uint64_t timeout_ms, struct err *err)
+{
+	struct properties properties = {.conf = conf, .err = err, .certificate_fd = -1};
 
 	set_connection(&properties, config);
 	set(&properties, "acks", acks[config->required_acks]);
@@ -316,12 +356,18 @@ int kafka_configure(rd_kafka_conf_t *conf, const struct kafka_config *config, ui
 	set(&properties, "compression.codec", compressions[config->compression]);
 	set_number(&properties, "compression.level", config->compression_level);
 	set_number(&properties, "message.max.bytes", config->max_message_bytes);
-	/* The consumer loop bounds what is queued, and the link keeps its own deadline. */
+	/* The consumer loop bounds what is queued. */
 	set(&properties, "queue.buffering.max.messages", "10000000");
-	set(&properties, "message.timeout.ms", "0");
 	set(&properties, "linger.ms", "2");
-	set_number(&properties, "topic.metadata.propagation.max.ms",
-		   MIN(timeout_ms / 3, TOPIC_CREATION_MS));
+	set_timers(&properties, timeout_ms);
 	set_partitioner(&properties, config->partitioner);
-	return properties.rc;
+	*producer = properties.rc == 0
+			    ? rd_kafka_new(RD_KAFKA_PRODUCER, conf, err->text, sizeof(err->text))
+			    : NULL;
+	if (properties.certificate_fd >= 0)
+		close(properties.certificate_fd);
+	if (*producer)
+		return 0;
+	rd_kafka_conf_destroy(conf);
+	return -EINVAL;
 }

@@ -13,6 +13,7 @@ struct kafka_header {
 };
 
 enum kafka_partitioner { KAFKA_HASH, KAFKA_RANDOM, KAFKA_ROUND_ROBIN };
+enum kafka_timestamp { KAFKA_SEND_TIME, KAFKA_EVENT_TIME };
 
 struct kafka_config {
 	struct text_list hosts;
@@ -21,6 +22,7 @@ struct kafka_config {
 	struct format key;
 	struct conf_node *partition;
 	struct conf_node *header_list;
+	int timestamp; /* enum kafka_timestamp */
 	int required_acks;
 	int compression;
 	uint64_t compression_level;
@@ -46,6 +48,7 @@ int kafka_from_url(struct conf_node *node, const char *url, struct err *err);
 
 bool kafka_is_topic_name(struct str name);
 
-/* Reads the certificate authorities, so that each new producer has the latest. */
-int kafka_configure(rd_kafka_conf_t *conf, const struct kafka_config *config, uint64_t timeout_ms,
-		    struct err *err);
+/* Takes `conf`, which has the callbacks, and adds the settings. Each new producer reads the TLS
+ * files anew. */
+int kafka_new_producer(rd_kafka_t **producer, rd_kafka_conf_t *conf,
+		       const struct kafka_config *config, uint64_t timeout_ms, struct err *err);

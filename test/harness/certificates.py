@@ -15,10 +15,11 @@ class Identity:
 
 
 class Authority:
-    def __init__(self, folder, name="authority"):
+    def __init__(self, folder, name="authority", parent=None):
         self.folder = folder
         self.name = name
-        self.own = self._make(name, name)
+        signer = ["-CA", parent.certificate, "-CAkey", parent.own.key] if parent else []
+        self.own = self._make(name, name, *signer)
         self.certificate = self.own.certificate
 
     def _make(self, stem, common_name, *options):

@@ -12,8 +12,10 @@
 	X(add_kubernetes_metadata) \
 	X(add_locale)              \
 	X(add_tags)                \
+	X(append)                  \
 	X(convert)                 \
 	X(copy_fields)             \
+	X(decode_auditd)           \
 	X(decode_csv_fields)       \
 	X(decode_json_fields)      \
 	X(dissect)                 \

@@ -45,7 +45,7 @@ static void settle_unnamed_filesets(struct translation *translation, struct conf
 				    struct conf_node *to, const struct conf_node *filesets)
 {
 	CONF_EACH (fileset, filesets) {
-		if (conf_find(from, fileset->key))
+		if (conf_find(from, fileset->key) || fileset_is_optional(fileset))
 			continue;
 		if (!translation->is_version_given)
 			translation_warn(

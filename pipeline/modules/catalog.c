@@ -104,6 +104,18 @@ int catalog_find(struct conf_node **filesets, const char *folder, const struct c
 	return 0;
 }
 
+bool fileset_is_optional(const struct conf_node *definition)
+{
+	struct conf_node *node = conf_find(definition, "optional");
+	bool is_optional = false;
+	struct err left_to_the_filesets_check;
+
+	return node &&
+	       as_bool.parse(&(struct setting){0}, node, &is_optional,
+			     &left_to_the_filesets_check) == 0 &&
+	       is_optional;
+}
+
 void modules_add_list(struct buf *out)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(built_in); i++) {

@@ -14,6 +14,7 @@ struct fileset {
 	struct conf_node *var;
 	struct conf_node *input;
 	const char *stream;
+	bool is_optional; /* see fileset_is_optional */
 };
 
 static const struct setting fileset_settings[] = {
@@ -23,6 +24,8 @@ static const struct setting fileset_settings[] = {
 		"An input, in which ${var.NAME} stands for a variable.", .required = true),
 	SETTING("stream", as_text, struct fileset, stream, NULL,
 		"Where a container writes this log: stdout or stderr."),
+	SETTING("optional", as_bool, struct fileset, is_optional, NULL,
+		"Read this fileset only where the module's entry names it."),
 	SETTINGS_END,
 };
 
@@ -183,7 +186,7 @@ static int add_fileset(struct conf_node *inputs, const char *module, struct conf
 	struct choice choice;
 	int rc = read_choice(&choice, written, err);
 
-	if (rc != 0 || !choice.enabled)
+	if (rc != 0 || !choice.enabled || (!written && fileset_is_optional(definition)))
 		return rc;
 	rc = make_input(&input, module, definition, &choice, err);
 	if (rc != 0)

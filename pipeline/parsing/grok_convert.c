@@ -2,11 +2,14 @@
 
 #include "core/base/clock.h"
 #include "core/base/unicode.h"
+#include "core/base/utf8.h"
 #include "pipeline/parsing/time_layout.h"
 
 #include <ctype.h>
 #include <math.h>
 #include <openssl/crypto.h>
+
+enum { MAX_ITEMS = 1000 }; /* of a list; the rest of the text is one more */
 
 static bool to_int(struct str text, struct value *value)
 {
@@ -56,6 +59,15 @@ static struct str to_lowercase(struct arena *arena, struct str text)
 	return text;
 }
 
+/* What the two digits at the start stand for, or -1. */
+static int hex_byte(struct str text)
+{
+	int high = text.len >= 2 ? OPENSSL_hexchar2int((unsigned char)text.ptr[0]) : -1;
+	int low = high >= 0 ? OPENSSL_hexchar2int((unsigned char)text.ptr[1]) : -1;
+
+	return low >= 0 ? high << 4 | low : -1;
+}
+
 /* NULs, which separate the arguments of a command, become spaces. */
 static struct str from_hex(struct arena *arena, struct str text)
 {
@@ -64,14 +76,79 @@ static struct str from_hex(struct arena *arena, struct str text)
 	if (text.len % 2)
 		return text;
 	for (size_t i = 0; i < text.len / 2; i++) {
-		int high = OPENSSL_hexchar2int((unsigned char)text.ptr[2 * i]);
-		int low = OPENSSL_hexchar2int((unsigned char)text.ptr[2 * i + 1]);
+		int byte = hex_byte(str_skip(text, 2 * i));
 
-		if (high < 0 || low < 0)
+		if (byte < 0)
 			return text;
-		bytes[i] = (char)(high || low ? high << 4 | low : ' ');
+		bytes[i] = (char)(byte ? byte : ' ');
 	}
 	return str_of(bytes, text.len / 2);
+}
+
+/* A stray % stays. So does all of a text that would not be UTF-8, which outputs could not send. */
+static struct str from_percent(struct arena *arena, struct str text)
+{
+	if (!str_find(text, STR("%")))
+		return text;
+
+	char *bytes = arena_alloc(arena, text.len);
+	size_t len = 0;
+	for (size_t i = 0; i < text.len; i++) {
+		int byte = text.ptr[i] == '%' ? hex_byte(str_skip(text, i + 1)) : -1;
+
+		bytes[len++] = (char)(byte > 0 ? byte : text.ptr[i]);
+		i += byte > 0 ? 2 : 0;
+	}
+	return utf8_is_valid(str_of(bytes, len)) ? str_of(bytes, len) : text;
+}
+
+static int is_between_items(int byte)
+{
+	return byte == ',' || byte == ' ' || byte == '"';
+}
+
+static int is_in_item(int byte)
+{
+	return !is_between_items(byte);
+}
+
+/* Empty at the end. A colon alone, which nginx puts between groups, is no item. */
+static struct str take_item(struct str *text)
+{
+	struct str item;
+
+	do {
+		str_take_while(text, is_between_items);
+		item = str_take_while(text, is_in_item);
+	} while (str_equal(item, STR(":")));
+	return item;
+}
+
+static struct value to_list(struct arena *arena, struct str text)
+{
+	struct value list = VALUE_EMPTY_ARRAY;
+
+	for (struct str item; list.count < MAX_ITEMS && (item = take_item(&text)).len;)
+		value_append(arena, &list, STR_NONE, value_string(item));
+	if (take_item(&(struct str){text.ptr, text.len}).len > 0)
+		value_append(arena, &list, STR_NONE, value_string(text));
+	return list;
+}
+
+/* Adds in billionths, so that 0.1 and 0.2 make 0.3. */
+static bool to_sum(struct arena *arena, struct str text, struct value *value)
+{
+	int64_t sum = 0;
+
+	for (struct str item; (item = take_item(&text)).len;) {
+		int64_t term;
+
+		if (!str_equal(item, STR("-")) && (!time_parse_count(item, NS_PER_SECOND, &term) ||
+						   __builtin_add_overflow(sum, term, &sum)))
+			return false;
+	}
+	*value = value_double(arena, (double)sum / (double)NS_PER_SECOND);
+	return true;
 }
 
 struct value grok_convert(struct arena *arena, struct str text, enum grok_type type)
@@ -104,6 +181,13 @@ struct value grok_convert(struct arena *arena, struct str text, enum grok_type t
 	case GROK_NANOSECONDS:
 		if (time_parse_count(text, NS_PER_SECOND, &ns))
 			return value_int(ns);
+		break;
+	case GROK_PERCENT:
+		return value_string(from_percent(arena, text));
+	case GROK_LIST:
+		return to_list(arena, text);
+	case GROK_SUM:
+		to_sum(arena, text, &value);
 		break;
 	}
 	return value;

@@ -20,6 +20,8 @@ static const struct {
 	{"float", GROK_FLOAT},	   {"double", GROK_FLOAT},
 	{"boolean", GROK_BOOLEAN}, {"lowercase", GROK_LOWERCASE},
 	{"hex", GROK_HEX},	   {"nanoseconds", GROK_NANOSECONDS},
+	{"percent", GROK_PERCENT}, {"list", GROK_LIST},
+	{"sum", GROK_SUM},
 };
 
 static void release_library(void *library)

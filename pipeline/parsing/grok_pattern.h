@@ -28,6 +28,9 @@ enum grok_type {
 	GROK_LOWERCASE,
 	GROK_HEX,
 	GROK_NANOSECONDS,
+	GROK_PERCENT,
+	GROK_LIST,
+	GROK_SUM,
 };
 
 struct grok_capture {

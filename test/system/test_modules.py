@@ -9,6 +9,7 @@ import yaml
 from harness.holdfast import append, messages
 from harness.ports import free_port
 from harness.shaping import CONSOLE, assert_fields, refusal, run_once
+from harness.trying import process
 from harness.waiting import wait_until
 
 ACCESS_LINE = '10.0.0.1 - - [10/Oct/2024:13:55:36 +0200] "GET /%s HTTP/1.1" 200 5 "-" "curl"'
@@ -112,6 +113,12 @@ def test_modules_and_filesets_can_be_off_or_listed_twice(holdfast):
         "nginx.access": "nginx.access", "nginx.access-2": "nginx.access"}
 
 
+def test_an_optional_fileset_is_on_once_it_is_named(holdfast):
+    inputs = inputs_in_force(holdfast, modules=[
+        {"module": "nginx", "access.enabled": False, "ingress_controller.enabled": True}])
+    assert list(inputs) == ["nginx.error", "nginx.ingress_controller"]
+
+
 def test_input_settings_replace_the_modules_and_processors_follow_them(holdfast):
     log = holdfast.folder / "access.log"
     append(log, [ACCESS_LINE % path for path in ("kept", "healthz", "favicon.ico")] + ["junk"])
@@ -163,5 +170,20 @@ def test_mistakes_are_refused_where_the_user_wrote_them(holdfast, entry, reason)
 
 
 def test_help_lists_the_modules_and_shows_each(holdfast):
-    assert "The access and error logs of nginx." in holdfast.run("help", "modules").stdout
+    assert "The access and error logs of nginx" in holdfast.run("help", "modules").stdout
     assert "/var/log/audit/audit.log*" in holdfast.run("help", "auditd").stdout
+
+
+def test_append_gathers_fields_and_constants(holdfast):
+    def appended(event, **settings):
+        [result] = process(holdfast, [{"append": {"target_field": "to", **settings}}], event)
+        return result.get("to"), result.get("tags")
+
+    event = {"to": "a", "one": "a", "many": [1, "", 1]}
+    assert appended(event, fields=["one", "many"], values="z") == (["a", "a", 1, "", 1, "z"], None)
+    assert appended(event, fields=["one", "many"], allow_duplicate=False,
+                    ignore_empty_values=True) == (["a", 1], None)
+    assert appended(event, fields=["one", "absent"]) == ("a", ["_append_failure"])
+    assert appended({"one": 1}, fields=["absent"], ignore_missing=True) == (None, None)
+    assert appended({"many": [0] * 1001}, fields=["many"]) == (None, ["_append_failure"])
+    assert "needs `fields`" in refusal(holdfast, processors=[{"append": {"target_field": "to"}}])

@@ -24,7 +24,7 @@ endif
 
 MODULES := lmdb libzstd libuv libcjson yajl yaml-0.1 libpcre2-8 zlib openssl libcurl \
 	libmicrohttpd msgpack libxxhash
-SOURCES := $(sort $(shell find core spool pipeline inputs outputs ack agent -name '*.c'))
+SOURCES := $(sort $(shell find core spool archive pipeline inputs outputs ack agent -name '*.c'))
 TOOL_SOURCES := $(sort $(wildcard tools/*.c tools/cli/*.c tools/commands/*.c))
 
 # $(1) switch, $(2) pkg-config module, $(3) the sources that need it

@@ -3,7 +3,7 @@
  * need waking afterwards. A refusal changes nothing. */
 #pragma once
 
-#include "spool/selection.h"
+#include "core/query/selection.h"
 #include "spool/spool.h"
 
 /* Makes `seq` the next event that the output gets. What it skips becomes a gap. A number before

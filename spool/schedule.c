@@ -3,7 +3,7 @@
  *
  * If new events do not fit, they stay staged with their positions and intake pauses. Commits of the
  * ledger alone go on meanwhile, since moving cursors and deleting segments is what makes room. */
-#include "spool/open_spool.h"
+#include "spool/write/state.h"
 
 #include "core/base/clock.h"
 #include "core/base/units.h"

@@ -2,7 +2,7 @@
  * the signatures. It needs no encryption key, and works on a view. */
 #pragma once
 
-#include "spool/contents.h"
+#include "spool/read/contents.h"
 
 struct verification {
 	const struct public_key *keys; /* with any, the chain must be signed, and only by these */

@@ -3,7 +3,7 @@
  * are left out. */
 #pragma once
 
-#include "spool/selection.h"
+#include "core/query/selection.h"
 #include "spool/spool.h"
 
 struct spool_view;

@@ -16,17 +16,19 @@ function refuse(reason) {
 	failed = 1
 }
 BEGIN {
-	core = "core/base core/config core/event core/net core/wire"
+	core = "core/base core/config core/event core/net core/wire core/query"
 	allow("core/base", "")
 	allow("core/config", "core/base")
 	allow("core/event", "core/base core/config")
 	allow("core/net", "core/base core/config")
 	allow("core/wire", "core/base core/config core/event")
+	allow("core/query", "core/base core/config core/event")
 	allow("spool", core)
+	allow("archive", core " spool")
 	allow("pipeline", core)
 	allow("inputs", core " pipeline")
 	allow("outputs", core " pipeline")
-	allow("ack", core " spool pipeline inputs outputs")
+	allow("ack", core " spool archive pipeline inputs outputs")
 	allow("agent", may["ack"])
 	allow("tools", may["agent"])
 }

@@ -1,10 +1,10 @@
 /* The input is a list of files, each a name by number and sized contents. They are packed with
  * valid checksums, which a fuzzer could not find, and what is left over follows them as it is. */
+#include "archive/archive.h"
+#include "archive/tar.h"
 #include "core/base/bytes.h"
 #include "core/base/compress.h"
 #include "core/base/file.h"
-#include "spool/archive.h"
-#include "spool/tar.h"
 #include "test/fuzz/fuzz.h"
 
 #include <sys/mman.h>

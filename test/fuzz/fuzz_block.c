@@ -1,6 +1,6 @@
 /* What lies behind a block's hash, which whoever can write to the spool can compute too. */
 #include "core/event/json.h"
-#include "spool/contents.h"
+#include "spool/read/contents.h"
 #include "test/fuzz/fuzz.h"
 
 static void decode_events(uint32_t count, struct str plain)

@@ -4,8 +4,8 @@
 #include "core/base/file.h"
 #include "core/base/log.h"
 #include "core/base/report.h"
-#include "spool/marker.h"
-#include "spool/summary.h"
+#include "spool/disk/lmdb_meta.h"
+#include "spool/disk/marker.h"
 #include "spool/verify.h"
 #include "test/fuzz/fuzz.h"
 

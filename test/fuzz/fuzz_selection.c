@@ -1,5 +1,5 @@
-#include "spool/selection.h"
-#include "spool/typed_time.h"
+#include "core/query/selection.h"
+#include "core/query/typed_time.h"
 #include "test/fuzz/fuzz.h"
 
 static void survives_being_stored(const struct selection *selection, struct arena *arena)

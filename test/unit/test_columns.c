@@ -1,4 +1,4 @@
-#include "spool/columns.h"
+#include "spool/format/columns.h"
 
 #include "core/event/json.h"
 #include "test/unit/support/unit.h"

@@ -1,7 +1,7 @@
 #include "core/base/clock.h"
 #include "core/base/report.h"
-#include "spool/selection.h"
-#include "spool/typed_time.h"
+#include "core/query/selection.h"
+#include "core/query/typed_time.h"
 #include "test/unit/support/unit.h"
 
 static int64_t at(const char *iso)

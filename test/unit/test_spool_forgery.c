@@ -1,6 +1,6 @@
 /* Changes by somebody who knows the format and computes its hashes, but has no signing key. */
 #include "core/base/bytes.h"
-#include "spool/marker.h"
+#include "spool/disk/marker.h"
 #include "spool/verify.h"
 #include "test/unit/support/spool_rig.h"
 #include "test/unit/support/unit.h"

@@ -1,6 +1,6 @@
 #include "tools/cli/verify_archive.h"
 
-#include "spool/archive.h"
+#include "archive/archive.h"
 #include "tools/cli/phrases.h"
 #include "tools/cli/print.h"
 #include "tools/cli/progress.h"

@@ -1,10 +1,10 @@
 /* The archive appears under its name only once it is whole and on disk. A spool that fails its
  * check is exported all the same, as evidence, with the faults under the archive's signature. */
+#include "archive/archive.h"
 #include "core/base/clock.h"
 #include "core/base/file.h"
 #include "core/base/version.h"
 #include "core/event/json.h"
-#include "spool/archive.h"
 #include "spool/verify.h"
 #include "tools/cli/inspect.h"
 #include "tools/cli/phrases.h"

@@ -1,4 +1,4 @@
-#include "spool/keys.h"
+#include "spool/format/keys.h"
 #include "tools/cli/command.h"
 
 #include <stdio.h>

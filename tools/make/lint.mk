@@ -2,7 +2,7 @@
 # make lint FILES='a.c b.py'     on these files only
 # make format                    rewrite the C files as clang-format wants them
 
-FILES = $(shell find .ci core spool pipeline inputs outputs ack agent tools test examples -type f)
+FILES = $(shell find .ci core spool archive pipeline inputs outputs ack agent tools test examples -type f)
 TIDY_FLAGS := -Xclang -analyzer-config -Xclang max-nodes=12000
 
 # $(1) the command, $(2) the files, if there are any

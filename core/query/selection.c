@@ -1,0 +1,234 @@
+#include "core/query/selection.h"
+
+#include "core/base/clock.h"
+#include "core/base/report.h"
+#include "core/event/json.h"
+#include "core/event/tag_pattern.h"
+#include "core/query/typed_time.h"
+
+const struct setting selection_flags[] = {
+	SETTING("since", as_text, struct selection_words, since, NULL,
+		"Select events from this time on: a date (2026-03-01), a date and time, or an age "
+		"(2h). UTC unless a zone is given."),
+	SETTING("until", as_text, struct selection_words, until, NULL,
+		"Select events before this time. A date means the midnight at which it starts."),
+	SETTING("arrival-time", as_bool, struct selection_words, by_arrival, NULL,
+		"Hold --since and --until against the time when an event was stored, not its own."),
+	SETTING("from-seq", as_text, struct selection_words, from_seq, NULL,
+		"Select events from this sequence number on."),
+	SETTING("to-seq", as_text, struct selection_words, to_seq, NULL,
+		"Select events up to and including this sequence number."),
+	SETTING("tag", as_text, struct selection_words, tag, NULL,
+		"Select events whose tag matches this pattern, as in a route."),
+	SETTING("grep", as_text, struct selection_words, grep, NULL,
+		"Select events whose message matches this regular expression. An event without a "
+		"message is matched by its fields as JSON."),
+	SETTINGS_END,
+};
+
+static int parse_time(const char *flag, const char *typed, int64_t now_ns, int64_t *time_ns,
+		      struct err *err)
+{
+	int rc = typed ? typed_time_parse(typed, now_ns, time_ns, err) : 0;
+
+	return rc == 0 ? 0 : err_prefix(err, rc, "%s", flag);
+}
+
+static int parse_seq(const char *flag, const char *typed, uint64_t *seq, struct err *err)
+{
+	if (!typed || str_to_u64(str_trim(str_from(typed)), seq))
+		return 0;
+	return err_set(err, -EINVAL,
+		       "%s: \"%.100s\" is not a sequence number, such as the digits that end an "
+		       "event.id",
+		       flag, typed);
+}
+
+static int check_patterns(const struct selection *selection, struct err *err)
+{
+	struct arena scratch = {0};
+	struct selector *selector;
+	int rc = selector_compile(&selector, &scratch, selection, err);
+
+	arena_free(&scratch);
+	return rc;
+}
+
+int selection_parse(struct selection *selection, const struct selection_words *words,
+		    int64_t now_ns, struct err *err)
+{
+	*selection = SELECT_ALL;
+	selection->by_arrival = words->by_arrival;
+	selection->tag = words->tag;
+	selection->grep = words->grep;
+	if (parse_time("--since", words->since, now_ns, &selection->since_ns, err) != 0 ||
+	    parse_time("--until", words->until, now_ns, &selection->until_ns, err) != 0 ||
+	    parse_seq("--from-seq", words->from_seq, &selection->from_seq, err) != 0 ||
+	    parse_seq("--to-seq", words->to_seq, &selection->to_seq, err) != 0)
+		return -EINVAL;
+	if (selection->since_ns >= selection->until_ns)
+		return err_set(err, -EINVAL,
+			       "--until must be later than --since; for one whole day, give the "
+			       "next day's date");
+	if (selection->from_seq > selection->to_seq)
+		return err_set(err, -EINVAL, "--to-seq is below --from-seq");
+	return check_patterns(selection, err);
+}
+
+bool selection_is_all(const struct selection *selection)
+{
+	return selection->from_seq == 0 && selection->to_seq == UINT64_MAX &&
+	       selection->since_ns == INT64_MIN && selection->until_ns == INT64_MAX &&
+	       !selection->tag && !selection->grep;
+}
+
+static void add_time(cJSON *json, const char *name, int64_t time_ns)
+{
+	struct buf text = {0};
+
+	time_add_rfc3339(&text, time_ns);
+	cJSON_AddStringToObject(json, name, buf_cstr(&text));
+	buf_free(&text);
+}
+
+cJSON *selection_to_json(const struct selection *selection)
+{
+	cJSON *json = cJSON_CreateObject();
+
+	if (selection->since_ns != INT64_MIN)
+		add_time(json, "since", selection->since_ns);
+	if (selection->until_ns != INT64_MAX)
+		add_time(json, "until", selection->until_ns);
+	if (selection->by_arrival)
+		cJSON_AddTrueToObject(json, "arrival_time");
+	if (selection->from_seq != 0)
+		report_count(json, "from_seq", selection->from_seq);
+	if (selection->to_seq != UINT64_MAX)
+		report_count(json, "to_seq", selection->to_seq);
+	if (selection->tag)
+		cJSON_AddStringToObject(json, "tag", selection->tag);
+	if (selection->grep)
+		cJSON_AddStringToObject(json, "grep", selection->grep);
+	return json;
+}
+
+static bool read_time(const cJSON *member, int64_t *time_ns)
+{
+	return cJSON_IsString(member) && time_parse_iso8601(str_from(member->valuestring), time_ns);
+}
+
+static bool read_seq(const cJSON *member, uint64_t *seq)
+{
+	if (!cJSON_IsNumber(member) || member->valuedouble < 0)
+		return false;
+	*seq = member->valuedouble < 0x1p64 ? (uint64_t)member->valuedouble : UINT64_MAX;
+	return true;
+}
+
+static bool read_text(const cJSON *member, struct arena *arena, const char **text)
+{
+	if (!cJSON_IsString(member))
+		return false;
+	*text = arena_copy(arena, str_from(member->valuestring)).ptr;
+	return true;
+}
+
+static bool read_member(struct selection *selection, struct arena *arena, const cJSON *member)
+{
+	const char *name = member->string;
+
+	if (strcmp(name, "since") == 0)
+		return read_time(member, &selection->since_ns);
+	if (strcmp(name, "until") == 0)
+		return read_time(member, &selection->until_ns);
+	if (strcmp(name, "from_seq") == 0)
+		return read_seq(member, &selection->from_seq);
+	if (strcmp(name, "to_seq") == 0)
+		return read_seq(member, &selection->to_seq);
+	if (strcmp(name, "tag") == 0)
+		return read_text(member, arena, &selection->tag);
+	if (strcmp(name, "grep") == 0)
+		return read_text(member, arena, &selection->grep);
+	if (strcmp(name, "arrival_time") != 0)
+		return false;
+	selection->by_arrival = cJSON_IsTrue(member);
+	return cJSON_IsBool(member);
+}
+
+/* A member that is not understood is refused: skipping it would select too much. */
+int selection_from_json(struct selection *selection, struct arena *arena, const cJSON *json,
+			struct err *err)
+{
+	*selection = SELECT_ALL;
+	if (!cJSON_IsObject(json))
+		return err_set(err, -EINVAL, "a selection must be an object");
+	for (const cJSON *member = json->child; member; member = member->next)
+		if (!read_member(selection, arena, member))
+			return err_set(err, -EINVAL, "a selection cannot have this \"%.100s\"",
+				       member->string);
+	return 0;
+}
+
+int selector_compile(struct selector **selector, struct arena *arena,
+		     const struct selection *selection, struct err *err)
+{
+	struct selector *made = ARENA_NEW(arena, struct selector);
+
+	made->selection = *selection;
+	if (selection->tag) {
+		struct str tag = arena_copy(arena, str_from(selection->tag));
+
+		made->selection.tag = tag.ptr;
+		made->tag = ARENA_NEW(arena, struct tag_pattern);
+		if (tag_pattern_compile(made->tag, arena, tag, err) != 0)
+			return err_prefix(err, -EINVAL, "--tag");
+	}
+	if (selection->grep) {
+		struct str grep = arena_copy(arena, str_from(selection->grep));
+
+		made->selection.grep = grep.ptr;
+		if (regex_compile(&made->grep, arena, grep, err) != 0)
+			return err_prefix(err, -EINVAL, "--grep");
+	}
+	*selector = made;
+	return 0;
+}
+
+static bool overlaps(const struct selection *selection, uint64_t first_seq, uint64_t last_seq,
+		     int64_t earliest_ns, int64_t latest_ns)
+{
+	return last_seq >= selection->from_seq && first_seq <= selection->to_seq &&
+	       latest_ns >= selection->since_ns &&
+	       (earliest_ns < selection->until_ns || selection->until_ns == INT64_MAX);
+}
+
+bool selector_may_match(const struct selector *selector, const struct extent *extent)
+{
+	bool by_arrival = selector->selection.by_arrival;
+
+	return overlaps(&selector->selection, extent->first_seq, extent->last_seq,
+			by_arrival ? extent->first_arrival_ns : extent->earliest_ns,
+			by_arrival ? extent->last_arrival_ns : extent->latest_ns);
+}
+
+static bool grep_matches(struct regex *grep, const struct event *event)
+{
+	struct buf fields = {0};
+
+	if (event->message.ptr)
+		return regex_search(grep, event->message, 0) != REGEX_NO_MATCH;
+	json_add_value(&fields, event_view(event));
+	bool matches = regex_search(grep, buf_str(&fields), 0) != REGEX_NO_MATCH;
+	buf_free(&fields);
+	return matches;
+}
+
+bool selector_matches(struct selector *selector, const struct event *event, int64_t arrival_ns)
+{
+	int64_t time_ns = selector->selection.by_arrival ? arrival_ns : event->time_ns;
+
+	return overlaps(&selector->selection, event->seq, event->seq, time_ns, time_ns) &&
+	       (!selector->tag ||
+		tag_pattern_match(selector->tag, event->origin->tag) != REGEX_NO_MATCH) &&
+	       (!selector->grep || grep_matches(selector->grep, event));
+}

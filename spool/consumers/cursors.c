@@ -1,0 +1,375 @@
+/* What each output is owed: reading it, acknowledging it, and changing it by command. */
+#include "spool/write/state.h"
+
+#include "core/base/report.h"
+#include "core/base/units.h"
+
+#include <inttypes.h>
+
+enum { BLOCKS_PER_READ = 64 };
+
+static bool is_named(const struct spool_output *outputs, size_t count, const char *id)
+{
+	for (size_t i = 0; i < count; i++)
+		if (strcmp(outputs[i].id, id) == 0)
+			return true;
+	return false;
+}
+
+static void retire(struct spool *spool, struct account *account)
+{
+	if (account->waiting)
+		log_warn("spool: %s events wait for output %s, which is not configured; they are "
+			 "kept until `holdfast cursor move` or `holdfast cursor drop`",
+			 units_count(account->waiting).text, account->id);
+	if (account->is_configured)
+		spool_schedule_change(spool);
+	account->is_configured = false;
+}
+
+void spool_set_outputs(struct spool *spool, const struct spool_output *outputs, size_t count)
+{
+	struct ledger *ledger = &spool->view.ledger;
+
+	spool_cut_block(spool);
+	ARRAY_EACH (id, &spool->outputs)
+		free(*id);
+	spool->outputs.count = 0;
+	ARRAY_EACH (account, &ledger->accounts)
+		if (!is_named(outputs, count, account->id))
+			retire(spool, account);
+	for (size_t i = 0; i < count; i++) {
+		struct account *account = ledger_account(ledger, outputs[i].id);
+
+		if (!account)
+			account = ledger_add_account(ledger, str_from(outputs[i].id),
+						     spool->view.end_seq);
+		if (!account->is_configured || account->is_required != outputs[i].required)
+			spool_schedule_change(spool);
+		account->is_configured = true;
+		account->is_required = outputs[i].required;
+		*array_add(&spool->outputs) = mem_strdup(outputs[i].id);
+	}
+	spool->has_outputs = true;
+	spool_announce_pending(spool);
+}
+
+uint64_t spool_end(const struct spool *spool)
+{
+	return spool->view.end_seq;
+}
+
+uint64_t spool_cursor(const struct spool *spool, const char *output_id)
+{
+	const struct account *account = ledger_account(&spool->view.ledger, output_id);
+
+	return account ? account->cursor : spool->view.end_seq;
+}
+
+uint64_t spool_cursor_revision(const struct spool *spool, const char *output_id)
+{
+	const struct account *account = ledger_account(&spool->view.ledger, output_id);
+
+	return account ? account->revision : 0;
+}
+
+uint64_t spool_waiting(const struct spool *spool, const char *output_id)
+{
+	const struct account *account = ledger_account(&spool->view.ledger, output_id);
+
+	return account ? account->waiting : 0;
+}
+
+int spool_read_selected(struct spool *spool, const char *output_id, struct selector *selector,
+			uint64_t from, uint64_t to, struct spool_page *page, struct err *err)
+{
+	struct spool_view *view = &spool->view;
+
+	*page = (struct spool_page){.next_seq = from};
+	for (int i = 0; i < BLOCKS_PER_READ && page->next_seq < to && page->batch.count == 0; i++) {
+		const struct account *account =
+			output_id ? ledger_account(&view->ledger, output_id) : NULL;
+		struct stored stored;
+
+		from = view_skip_unselected(view, selector, page->next_seq);
+		spool_page_free(page);
+		int rc = view_find(view, from, &stored, err);
+		page->next_seq = stored.end_seq;
+		if (rc == 0 && stored.first_seq < to && stored_may_match(&stored, selector))
+			rc = view_load(view, &stored, account, from, to, page, err);
+		if (rc == -EBADMSG) {
+			rc = spool_salvage(spool, &stored, err);
+			page->next_seq = from;
+		}
+		if (rc != 0)
+			return rc;
+		page_select(page, selector);
+		page->next_seq = MIN(page->next_seq, to);
+	}
+	return 0;
+}
+
+int spool_read(struct spool *spool, const char *output_id, uint64_t from, struct spool_page *page,
+	       struct err *err)
+{
+	struct account *account;
+	int rc = output_id ? ledger_find_account(&spool->view.ledger, output_id, &account, err) : 0;
+
+	return rc != 0 ? rc
+		       : spool_read_selected(spool, output_id, NULL, from, spool->view.end_seq,
+					     page, err);
+}
+
+/* A claim also tells whose the dead letters of a forgotten output are. */
+static void forget_spent_claims(const struct spool_view *view, struct account *account)
+{
+	for (size_t i = account->claims.count; i-- > 1;) {
+		const struct claim *claim = &account->claims.items[i];
+
+		if (claim->until <= account->cursor &&
+		    (ledger_account(&view->ledger, claim->name) ||
+		     letters_of(view, account->id) == 0)) {
+			free(account->claims.items[i].name);
+			array_remove(&account->claims, i, 1);
+		}
+	}
+}
+
+static uint64_t count_refused(const struct account *account, uint64_t next_seq)
+{
+	size_t count = 0;
+
+	while (count < account->refused.count && account->refused.items[count] < next_seq)
+		count++;
+	return count;
+}
+
+uint64_t account_pass(struct spool *spool, struct account *account, uint64_t next_seq,
+		      uint64_t passed, uint64_t *outcome)
+{
+	uint64_t refused = count_refused(account, next_seq);
+	bool is_through = next_seq >= MIN(account->owed_until, spool->view.end_seq);
+
+	passed = is_through ? account->waiting : MIN(passed, account->waiting);
+	array_remove(&account->refused, 0, (size_t)refused);
+	refused = MIN(refused, passed);
+	account->waiting -= passed;
+	account->dead += refused;
+	*outcome += passed - refused;
+	account->cursor = next_seq;
+	forget_spent_claims(&spool->view, account);
+	spool_schedule_change(spool);
+	return passed - refused;
+}
+
+void spool_acknowledge(struct spool *spool, const char *output_id, uint64_t next_seq,
+		       uint64_t delivered)
+{
+	struct account *account = ledger_account(&spool->view.ledger, output_id);
+
+	next_seq = MIN(next_seq, spool->view.end_seq);
+	if (!account || next_seq <= account->cursor)
+		return;
+
+	bool leaves_segment =
+		view_segment(&spool->view, account->cursor) != view_segment(&spool->view, next_seq);
+	uint64_t passed =
+		MIN(delivered + count_refused(account, next_seq), next_seq - account->cursor);
+	account_pass(spool, account, next_seq, passed, &account->delivered);
+	account->is_lagging &= account->waiting > 0;
+	spool_schedule_acks(spool, passed);
+	if (leaves_segment && spool_is_full(spool))
+		spool_schedule_commit(spool, 0);
+}
+
+static cJSON *describe_change(const struct account *account, uint64_t count)
+{
+	cJSON *details = cJSON_CreateObject();
+
+	report_text(details, "output", account->id);
+	report_count(details, "cursor", account->cursor);
+	report_count(details, "count", count);
+	return details;
+}
+
+static int skip_to(struct spool *spool, struct account *account, uint64_t seq, const char *user,
+		   uint64_t *skipped, struct err *err)
+{
+	struct gap gap = {account->cursor, seq, .cause = GAP_CURSOR};
+	int rc = seq < spool->view.end_seq
+			 ? view_count(&spool->view, account, account->cursor, seq, &gap.count, err)
+			 : 0;
+
+	if (rc != 0)
+		return rc;
+	*skipped = gap.count = account_pass(spool, account, seq, gap.count, &account->lost);
+	if (gap.count)
+		spool_add_gap(spool, gap, account->id, user);
+	return 0;
+}
+
+static int rewind_to(struct spool *spool, struct account *account, uint64_t seq, uint64_t *count,
+		     struct err *err)
+{
+	struct claim *own = &account->claims.items[0];
+	uint64_t own_from = own->from;
+	uint64_t waiting;
+
+	own->from = MIN(own->from, seq);
+	int rc = view_count(&spool->view, account, seq, UINT64_MAX, &waiting, err);
+	if (rc != 0) {
+		own->from = own_from;
+		return rc;
+	}
+	*count = less(waiting, account->waiting);
+	account->waiting = waiting;
+	account->owed_until = MAX(account->owed_until, account->cursor);
+	account->cursor = seq;
+	account->revision++;
+	return 0;
+}
+
+int spool_cursor_set(struct spool *spool, const char *output_id, uint64_t seq, const char *user,
+		     struct err *err)
+{
+	struct account *account;
+	uint64_t count = 0;
+	int rc = ledger_find_account(&spool->view.ledger, output_id, &account, err);
+
+	if (rc != 0)
+		return rc;
+	if (seq > spool->view.end_seq)
+		return err_set(err, -ERANGE, "%" PRIu64 " is beyond the end of the spool, %" PRIu64,
+			       seq, spool->view.end_seq);
+
+	uint64_t previous = account->cursor;
+	seq = MAX(seq, view_first_seq(&spool->view));
+	rc = seq >= previous ? skip_to(spool, account, seq, user, &count, err)
+			     : rewind_to(spool, account, seq, &count, err);
+	if (rc != 0)
+		return rc;
+
+	cJSON *details = describe_change(account, count);
+	report_count(details, "previous_cursor", previous);
+	spool_record(spool, "cursor_set", user, details);
+	return 0;
+}
+
+/* In a command's visit the ledger knows only what the agent last ran with. */
+static bool stays(const struct spool *spool, const struct account *account)
+{
+	return account->is_configured && !spool->config.is_visit;
+}
+
+static void inherit(struct spool *spool, struct account *heir, struct account *from)
+{
+	ARRAY_EACH (claim, &heir->claims)
+		claim->from = MAX(claim->from, heir->cursor);
+	ARRAY_EACH (claim, &from->claims) {
+		*array_add(&heir->claims) =
+			(struct claim){mem_strdup(claim->name), MAX(claim->from, from->cursor),
+				       MIN(claim->until, spool->next_seq)};
+		claim->from = MAX(claim->from, spool->next_seq);
+	}
+	ARRAY_EACH (seq, &from->refused)
+		account_refuse(heir, *seq);
+	ARRAY_EACH (replay, &spool->view.ledger.replays) {
+		if (strcmp(replay->output, from->id) == 0 &&
+		    !(replay->of_letters && stays(spool, from))) {
+			free(replay->output);
+			replay->output = mem_strdup(heir->id);
+		}
+	}
+	heir->cursor = MIN(heir->cursor, from->cursor);
+	heir->owed_until = MAX(heir->owed_until, from->owed_until);
+	heir->arriving += from->arriving;
+	heir->revision++;
+	from->cursor = spool->view.end_seq;
+	from->waiting = from->arriving = from->refused.count = 0;
+}
+
+/* A replay sends the letters that were its output's when it began. */
+static int check_letter_replay(const struct spool_view *view, const struct account *account,
+			       const struct account *other, struct err *err)
+{
+	const struct replay *replay = ledger_letter_replay(&view->ledger, account->id);
+
+	if (!replay || letters_of(view, other->id) == 0)
+		return 0;
+	return err_set(err, -EBUSY,
+		       "the dead letters of output %s are being sent again: let that finish, or "
+		       "end it with `replay --cancel %" PRIu64 "`",
+		       account->id, replay->id);
+}
+
+static int check_move(const struct spool *spool, const struct account *from,
+		      const struct account *heir, struct err *err)
+{
+	if (from == heir)
+		return err_set(err, -EINVAL, "an output cannot be moved to itself");
+	if (from->claims.count + (heir ? heir->claims.count : 1) > MAX_CLAIMS)
+		return err_set(err, -E2BIG,
+			       "output %s has taken over too many others: let it catch up first",
+			       (heir && heir->claims.count > 1 ? heir : from)->id);
+	if (heir && !stays(spool, from) &&
+	    (check_letter_replay(&spool->view, from, heir, err) != 0 ||
+	     check_letter_replay(&spool->view, heir, from, err) != 0))
+		return -EBUSY;
+	return 0;
+}
+
+int spool_cursor_move(struct spool *spool, const char *from_id, const char *to_id, const char *user,
+		      uint64_t *moved, struct err *err)
+{
+	struct spool_view *view = &spool->view;
+	struct account *heir = ledger_account(&view->ledger, to_id);
+	struct account *from;
+	int rc = ledger_find_account(&view->ledger, from_id, &from, err);
+
+	if (rc == 0)
+		rc = check_move(spool, from, heir, err);
+	if (rc != 0)
+		return rc;
+	if (!heir) {
+		heir = ledger_add_account(&view->ledger, str_from(to_id), view->end_seq);
+		from = ledger_account(&view->ledger, from_id);
+	}
+
+	uint64_t waiting;
+	*moved = from->waiting;
+	spool_cut_block(spool);
+	inherit(spool, heir, from);
+	/* An event that both were owed is sent once. */
+	bool is_counted = view_count(view, heir, heir->cursor, UINT64_MAX, &waiting, err) == 0;
+	heir->waiting = is_counted ? waiting : heir->waiting + *moved;
+
+	cJSON *details = describe_change(heir, *moved);
+	report_text(details, "from", from_id);
+	spool_record(spool, "cursor_move", user, details);
+	if (stays(spool, from))
+		forget_spent_claims(view, from);
+	else
+		ledger_remove_account(&view->ledger, from);
+	return 0;
+}
+
+int spool_cursor_drop(struct spool *spool, const char *output_id, const char *user,
+		      uint64_t *dropped, struct err *err)
+{
+	struct ledger *ledger = &spool->view.ledger;
+	struct account *account;
+	int rc = ledger_find_account(ledger, output_id, &account, err);
+
+	if (rc != 0)
+		return rc;
+	rc = skip_to(spool, account, spool->view.end_seq, user, dropped, err);
+	if (rc != 0)
+		return rc;
+	for (size_t i = ledger->replays.count; i-- > 0;)
+		if (strcmp(ledger->replays.items[i].output, output_id) == 0)
+			ledger_remove_replay(ledger, &ledger->replays.items[i]);
+	spool_record(spool, "cursor_drop", user, describe_change(account, *dropped));
+	if (!account->is_configured)
+		ledger_remove_account(ledger, account);
+	return 0;
+}

@@ -1,0 +1,241 @@
+/* Sending stored events or dead letters again. A replay is a position in the ledger, so it goes on
+ * after a restart like a cursor. */
+#include "spool/write/state.h"
+
+#include "core/base/report.h"
+
+#include <inttypes.h>
+
+enum { LETTERS_PER_PAGE = 256, PAGE_IS_FULL = 1 };
+
+/* How far a replay may read ahead of the removal of the letters that it has delivered. */
+enum { MOST_UNREMOVED_LETTERS = 8192 };
+
+static int selector_from_text(struct selector **selector, struct arena *arena, const char *text,
+			      struct err *err)
+{
+	cJSON *json = cJSON_Parse(text);
+	struct selection selection;
+	int rc = selection_from_json(&selection, arena, json, err);
+
+	cJSON_Delete(json);
+	return rc != 0 ? rc : selector_compile(selector, arena, &selection, err);
+}
+
+static cJSON *describe(const struct replay *replay)
+{
+	cJSON *details = cJSON_CreateObject();
+
+	report_count(details, "id", replay->id);
+	report_text(details, "output", replay->output);
+	cJSON_AddBoolToObject(details, "of_dead_letters", replay->of_letters);
+	cJSON_AddItemToObject(details, "selection", cJSON_Parse(replay->selection));
+	return details;
+}
+
+int spool_replay_add(struct spool *spool, const char *output_id, const struct selection *selection,
+		     bool of_dead_letters, const char *user, uint64_t *id, struct err *err)
+{
+	struct spool_view *view = &spool->view;
+	struct arena arena = {0};
+	struct selector *selector;
+	struct account *account;
+	int rc = ledger_find_account(&view->ledger, output_id, &account, err);
+
+	if (rc == 0)
+		rc = selector_compile(&selector, &arena, selection, err);
+	arena_free(&arena);
+	if (rc != 0)
+		return rc;
+
+	cJSON *json = selection_to_json(selection);
+	struct replay replay = {.id = ++view->ledger.last_replay,
+				.output = mem_strdup(output_id),
+				.selection = mem_check(cJSON_PrintUnformatted(json)),
+				.of_letters = of_dead_letters,
+				.next = MAX(selection->from_seq, view_first_seq(view)),
+				.end = MIN(selection->to_seq, view->end_seq - 1) + 1};
+	cJSON_Delete(json);
+	if (of_dead_letters) {
+		replay.end = view->ledger.last_letter + 1; /* staged ones too, as in the status */
+		replay.next = view->letter_files.count ? view->letter_files.items[0].file.first
+						       : spool_letters_end(spool);
+	}
+	*id = replay.id;
+	*array_add(&view->ledger.replays) = replay;
+	spool_record(spool, "replay", user, describe(&replay));
+	if (replay.next >= replay.end)
+		ledger_remove_replay(&view->ledger, array_last(&view->ledger.replays));
+	return 0;
+}
+
+int spool_replay_cancel(struct spool *spool, uint64_t id, const char *user, struct err *err)
+{
+	struct replay *replay = ledger_replay(&spool->view.ledger, id);
+
+	if (!replay)
+		return err_set(err, -ENOENT, "there is no unfinished replay %" PRIu64, id);
+	spool_record(spool, "replay_cancel", user, describe(replay));
+	ledger_remove_replay(&spool->view.ledger, replay);
+	return 0;
+}
+
+bool spool_replay_next(struct spool *spool, const char *output_id, struct spool_replay *replay)
+{
+	ARRAY_EACH (stored, &spool->view.ledger.replays) {
+		if (strcmp(stored->output, output_id) != 0)
+			continue;
+		*replay = (struct spool_replay){stored->id, stored->next, stored->end,
+						stored->of_letters};
+		return true;
+	}
+	return false;
+}
+
+uint64_t spool_replay_end(struct spool *spool, uint64_t id)
+{
+	const struct replay *replay = ledger_replay(&spool->view.ledger, id);
+
+	if (!replay)
+		return 0;
+	if (!replay->of_letters)
+		return replay->end;
+
+	uint64_t end = MIN(replay->end, spool_letters_end(spool));
+	uint64_t oldest = replay->resent.count ? replay->resent.items[0].number : replay->next;
+	return oldest + MOST_UNREMOVED_LETTERS < replay->next ? MIN(end, replay->next) : end;
+}
+
+struct gathering {
+	struct spool_view *view;
+	uint64_t end;
+	struct replay *replay;
+	struct selector *selector;
+	struct spool_page *page;
+	struct err *err;
+};
+
+static void release_page(void *page)
+{
+	spool_page_free(page);
+}
+
+static void note_resent(struct replay *replay, const struct block_header *header)
+{
+	size_t index = replay->resent.count;
+
+	while (index > 0 && replay->resent.items[index - 1].number > header->link)
+		index--;
+	if (header->link >= replay->next &&
+	    (index == 0 || replay->resent.items[index - 1].number != header->link))
+		*array_insert(&replay->resent, index) =
+			(struct resent_letter){header->link, header->first_seq, NULL};
+}
+
+/* A page is in the order of sequence numbers, which letters need not be. */
+static int gather_letter(void *context, const struct letter *letter)
+{
+	const struct gathering *gathering = context;
+	struct spool_page *page = gathering->page;
+	struct batch *batch = &page->batch;
+	const char *reason;
+
+	if (letter->header->link >= gathering->end)
+		return PAGE_IS_FULL;
+	if (!letters_belong(gathering->view, letter->output, gathering->replay->output))
+		return 0;
+	if (batch->count && (batch->count == LETTERS_PER_PAGE || page->size >= BLOCK_TARGET ||
+			     letter->header->first_seq <= batch->events[batch->count - 1].seq)) {
+		page->next_seq = letter->header->link;
+		return PAGE_IS_FULL;
+	}
+
+	struct spool_page one;
+	int rc = letter_open(gathering->view, letter, gathering->selector, &one, &reason,
+			     gathering->err);
+	if (rc != 0 || one.batch.count == 0) {
+		spool_page_free(&one);
+		return rc;
+	}
+	note_resent(gathering->replay, letter->header);
+	page->arrivals_ns[batch->count] = one.arrivals_ns[0];
+	page->size += one.size;
+	*batch_add(batch, NULL, 0, STR_NONE) = one.batch.events[0];
+
+	struct spool_page *kept = ARENA_NEW(&batch->arena, struct spool_page);
+	*kept = one;
+	arena_defer(&batch->arena, release_page, kept);
+	return 0;
+}
+
+static int read_letters(struct spool *spool, struct replay *replay, struct selector *selector,
+			uint64_t from, struct spool_page *page, struct err *err)
+{
+	struct spool_view *view = &spool->view;
+	struct letter_file *file = letters_file(view, from);
+	uint64_t end = MIN(spool_replay_end(spool, replay->id), letters_file_end(view, file));
+	struct gathering gathering = {view, end, replay, selector, page, err};
+
+	page->next_seq = MAX(end, from);
+	page->arrivals_ns = arena_array(&page->batch.arena, LETTERS_PER_PAGE, sizeof(int64_t));
+
+	int rc = file ? letters_each_in_file(view, file, from, gather_letter, &gathering, err) : 0;
+	if (rc < 0)
+		spool_page_free(page);
+	return MIN(rc, 0);
+}
+
+int spool_replay_read(struct spool *spool, uint64_t id, uint64_t from, struct spool_page *page,
+		      struct err *err)
+{
+	struct replay *replay = ledger_replay(&spool->view.ledger, id);
+	struct arena arena = {0};
+	struct selector *selector;
+
+	*page = (struct spool_page){0};
+	if (!replay)
+		return err_set(err, -ENOENT, "replay %" PRIu64 " was cancelled", id);
+	int rc = selector_from_text(&selector, &arena, replay->selection, err);
+	if (rc == 0 && replay->of_letters)
+		rc = read_letters(spool, replay, selector, from, page, err);
+	else if (rc == 0)
+		rc = spool_read_selected(spool, NULL, selector, from, replay->end, page, err);
+	arena_free(&arena);
+	return rc;
+}
+
+void spool_finish_replays(struct spool *spool)
+{
+	struct ledger *ledger = &spool->view.ledger;
+
+	for (size_t i = ledger->replays.count; i-- > 0;) {
+		struct replay *replay = &ledger->replays.items[i];
+		size_t count = 0;
+
+		while (!spool->is_rewrite_planned && count < replay->resent.count &&
+		       replay->resent.items[count].number < replay->rewritten_to)
+			count++;
+		replay_forget_resent(replay, count);
+		if (replay->next < replay->end || replay->resent.count)
+			continue;
+
+		cJSON *details = describe(replay);
+		report_count(details, "delivered", replay->delivered);
+		spool_record(spool, "replay_done", NULL, details);
+		ledger_remove_replay(ledger, replay);
+	}
+}
+
+void spool_replay_acknowledge(struct spool *spool, uint64_t id, uint64_t next, uint64_t delivered)
+{
+	struct replay *replay = ledger_replay(&spool->view.ledger, id);
+
+	if (!replay || next <= replay->next)
+		return;
+	replay->next = next;
+	replay->delivered += delivered;
+	spool_schedule_acks(spool, delivered);
+	if (replay->of_letters)
+		spool_schedule_commit(spool, 0);
+	spool_finish_replays(spool);
+}

@@ -1,0 +1,77 @@
+/* Reading a file of blocks. LMDB trusts its pages and may crash on a damaged one, so no file is
+ * ever read through it: blocks are found by their headers and fetched with pread. Salvage is thus
+ * the ordinary way of reading, and neither the word size nor the page size of the writer matters.
+ *
+ * -EBADMSG means damage: bytes that are wrong, missing or unreadable. Other errors pass. */
+#pragma once
+
+#include "spool/disk/folder.h"
+
+struct place {
+	uint64_t offset;
+	struct block_header header;
+	bool is_in_place; /* a final block, where LMDB would have put it */
+};
+
+typedef ARRAY(struct place) place_list;
+
+/* Where the chain stands: the number of the next block, and the hash of the one before it. */
+struct chain {
+	uint64_t link;
+	struct hash hash;
+};
+
+struct segment {
+	struct file_id file; /* `first` is where the previous segment's final blocks end */
+	uint64_t end_seq;
+	struct chain start;
+	struct chain end;
+	struct period times;
+	struct period arrivals;
+	int64_t kept_from_ns; /* retention counts from here */
+	struct key_id key;    /* zeroes if nothing is encrypted */
+	uint64_t size;
+	uint64_t checksum; /* of the whole file once it is closed; 0 if unknown */
+
+	/* Not stored. */
+	place_list index; /* the chained blocks in order, if is_indexed */
+	bool is_indexed;
+	uint64_t used_at; /* for choosing which index to forget */
+};
+
+/* Every block whose header is sound, by commit and part: stale and repeated ones too.
+ * `contents`, unless NULL, is an empty buffer that gets the bytes which the places refer to, even
+ * if the file is replaced meanwhile. */
+int file_scan(const struct folder *folder, const struct file_id *file, place_list *places,
+	      struct buf *contents, struct err *err);
+
+/* Replaces `bytes` with the whole block, checked against its hash. */
+int file_fetch(const struct folder *folder, const struct file_id *file, const struct place *place,
+	       struct buf *bytes, struct err *err);
+
+/* Replaces `clear` with the block's clear part, checked. */
+int file_fetch_clear(const struct folder *folder, const struct file_id *file,
+		     const struct place *place, struct buf *clear, struct err *err);
+
+int file_checksum(const struct folder *folder, const struct file_id *file, uint64_t *checksum,
+		  struct err *err);
+
+/* Widens the segment's periods by a block of its own, and notes its key. */
+void segment_note(struct segment *segment, const struct block_header *header);
+
+/* Makes the index from the result of file_scan, which it takes. */
+void segment_set_index(struct segment *segment, place_list *places);
+void segment_forget_index(struct segment *segment);
+
+static inline bool segment_has_events(const struct segment *segment)
+{
+	return segment->times.first_ns <= segment->times.last_ns;
+}
+
+static inline bool segment_has_links(const struct segment *segment)
+{
+	return segment->start.link < segment->end.link;
+}
+
+/* Cuts off what was allocated beyond `size`, syncs the file, and sets its checksum. */
+int segment_close(const struct folder *folder, struct segment *segment, struct err *err);

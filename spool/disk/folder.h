@@ -1,0 +1,68 @@
+/* The spool's folder: the names in it, and its lock. */
+#pragma once
+
+#include "spool/format/block.h"
+
+#define SEGMENT_SUFFIX ".seg"
+#define LETTERS_SUFFIX ".dead"
+#define MARKER_NAME "newest"
+#define RESERVE_NAME "reserve"
+#define SEGMENT_DRAFT_NAME "segment.tmp"
+#define LETTERS_DRAFT_NAME "dead.tmp"
+
+struct folder {
+	const char *path;
+	int fd;
+};
+
+/* A file of blocks. Its id is a count of the files before it, above 32 random bits: so neither a
+ * stale block nor one that a user's data imitates is taken for one of the file's own. */
+struct file_id {
+	uint64_t id;
+	uint64_t first; /* sequence number, or number of a dead letter */
+	bool holds_letters;
+};
+
+struct file_name {
+	char text[48];
+};
+
+struct listed_file {
+	struct file_id file;
+	uint64_t size;
+};
+
+typedef ARRAY(struct listed_file) file_list;
+
+/* Subtraction that stops at zero. */
+static inline uint64_t less(uint64_t amount, uint64_t taken)
+{
+	return amount > taken ? amount - taken : 0;
+}
+
+/* The errors after which the same may work later. */
+bool error_is_no_room(int rc);
+bool error_is_passing(int rc);
+
+struct file_name file_name(const struct file_id *file);
+uint64_t file_next_id(uint64_t last_id);
+
+/* The folder borrows path. */
+int folder_open(struct folder *folder, const char *path, struct err *err);
+int folder_lock(const struct folder *folder, struct err *err);
+void folder_close(struct folder *folder);
+int folder_sync(const struct folder *folder, struct err *err);
+
+/* Returns a descriptor. A new file is private to the folder's owner. */
+int folder_open_file(const struct folder *folder, const char *name, int flags, struct err *err);
+
+int folder_sync_file(const struct folder *folder, const char *name, struct err *err);
+
+/* A file that is not there is removed already. */
+int folder_remove(const struct folder *folder, const char *name, struct err *err);
+
+/* The files of blocks, by id. */
+int folder_list(const struct folder *folder, file_list *files, struct err *err);
+
+uint64_t folder_file_size(const struct folder *folder, const char *name); /* 0 if unknown */
+uint64_t folder_free_bytes(const struct folder *folder);

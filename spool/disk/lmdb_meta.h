@@ -1,0 +1,18 @@
+/* What a segment's two meta pages say: which commit was the last that LMDB completed. Without it,
+ * a last commit that is lost whole would go unnoticed. The pages are read without LMDB, as any
+ * machine and either line of LMDB, 0.9 or 1.0, lays them out. */
+#pragma once
+
+#include "spool/disk/folder.h"
+
+/* Zeroes for what damaged pages, or a missing file, leave unknown. */
+struct summary {
+	uint32_t commits;
+	uint64_t used; /* bytes */
+	/* Even one page tells this much: the commit after its own is the last that there can be. */
+	uint64_t commits_at_most;
+};
+
+struct summary summary_of(int fd);
+int summary_read(const struct folder *folder, const struct file_id *file, struct summary *summary,
+		 struct err *err);

@@ -1,0 +1,261 @@
+/* The newer interface to SHA-256 loads OpenSSL's providers, which take 2 MB. */
+#define OPENSSL_API_COMPAT 10101
+
+#include "spool/format/block.h"
+
+#include "core/base/bytes.h"
+
+#include <openssl/sha.h>
+#include <xxhash.h>
+#include <zstd.h>
+
+/* The magic, the format and the check of what follows them keep their places in every format. */
+enum { CHECK_AT = 6, CHECKED_FROM = 10 };
+enum { KNOWN_FLAGS = BLOCK_PROVISIONAL | BLOCK_SEALED | BLOCK_SNAPSHOT };
+
+struct hash hash_of(struct str bytes)
+{
+	struct hash hash;
+	SHA256_CTX context;
+
+	SHA256_Init(&context);
+	SHA256_Update(&context, bytes.ptr, bytes.len);
+	SHA256_Final(hash.bytes, &context);
+	return hash;
+}
+
+bool hash_equal(const struct hash *a, const struct hash *b)
+{
+	return memcmp(a->bytes, b->bytes, HASH_SIZE) == 0;
+}
+
+static uint32_t check_of(struct str bytes, uint64_t seed)
+{
+	return (uint32_t)XXH3_64bits_withSeed(bytes.ptr, bytes.len, seed);
+}
+
+void scratch_reset(struct buf *scratch)
+{
+	if (scratch->capacity > 4 * MIB)
+		buf_free(scratch);
+	scratch->len = 0;
+}
+
+/* Level 1 with a table that fits the processor's first cache: an eighth faster on logs, and a
+ * hundredth larger. */
+static ZSTD_CCtx *new_compressor(void)
+{
+	ZSTD_CCtx *compressor = mem_check(ZSTD_createCCtx());
+
+	ZSTD_CCtx_setParameter(compressor, ZSTD_c_compressionLevel, 1);
+	ZSTD_CCtx_setParameter(compressor, ZSTD_c_hashLog, 12);
+	ZSTD_CCtx_setParameter(compressor, ZSTD_c_minMatch, 7);
+	return compressor;
+}
+
+void codec_compress(struct codec *codec, struct buf *out, struct str plain)
+{
+	size_t bound = ZSTD_compressBound(plain.len);
+
+	if (!codec->compressor)
+		codec->compressor = new_compressor();
+	size_t size = ZSTD_compress2(codec->compressor, buf_reserve(out, bound), bound, plain.ptr,
+				     plain.len);
+	if (ZSTD_isError(size))
+		mem_exhausted();
+	out->len += size;
+}
+
+bool codec_decompress(struct codec *codec, struct buf *out, struct str compressed)
+{
+	unsigned long long size = ZSTD_getFrameContentSize(compressed.ptr, compressed.len);
+
+	if (size > BLOCK_PART_LIMIT)
+		return false;
+	if (!codec->decompressor)
+		codec->decompressor = mem_check(ZSTD_createDCtx());
+	if (ZSTD_decompressDCtx(codec->decompressor, buf_reserve(out, (size_t)size), (size_t)size,
+				compressed.ptr, compressed.len) != size)
+		return false;
+	out->len += (size_t)size;
+	return true;
+}
+
+void codec_free(struct codec *codec)
+{
+	ZSTD_freeCCtx(codec->compressor);
+	ZSTD_freeDCtx(codec->decompressor);
+	buf_free(&codec->compressed);
+}
+
+static void add_header(struct buf *out, const struct block_header *header)
+{
+	size_t start = out->len;
+
+	buf_add_str(out, STR(BLOCK_MAGIC));
+	buf_add_le(out, SPOOL_FORMAT, 2);
+	buf_add_le(out, 0, 4);
+	buf_add_le(out, header->kind, 1);
+	buf_add_le(out, header->flags, 1);
+	buf_add_le(out, header->count, 4);
+	buf_add_le(out, header->file, 8);
+	buf_add_le(out, header->commit, 4);
+	buf_add_le(out, header->part, 4);
+	buf_add_le(out, header->link, 8);
+	buf_add_le(out, header->first_seq, 8);
+	buf_add_le(out, (uint64_t)header->times.first_ns, 8);
+	buf_add_le(out, (uint64_t)header->times.last_ns, 8);
+	buf_add_le(out, (uint64_t)header->arrivals.first_ns, 8);
+	buf_add_le(out, (uint64_t)header->arrivals.last_ns, 8);
+	buf_add_le(out, header->clear_size, 4);
+	buf_add_le(out, header->stored_size, 4);
+	buf_add_le(out, header->plain_size, 4);
+	buf_add_le(out, header->clear_check, 4);
+	buf_add(out, header->previous.bytes, HASH_SIZE);
+	buf_add(out, header->key.bytes, KEY_ID_SIZE);
+	buf_add(out, header->writer, WRITER_ID_SIZE);
+	buf_add_le(out, 0, 2);
+
+	uint32_t check = check_of(str_skip(buf_str(out), start + CHECKED_FROM), SPOOL_FORMAT);
+	out->len = start + CHECK_AT;
+	buf_add_le(out, check, 4);
+	out->len = start + BLOCK_HEADER_SIZE;
+}
+
+static void take_fields(struct block_header *header, struct cursor *in)
+{
+	header->kind = (uint8_t)cursor_le(in, 1);
+	header->flags = (uint8_t)cursor_le(in, 1);
+	header->count = (uint32_t)cursor_le(in, 4);
+	header->file = cursor_le(in, 8);
+	header->commit = (uint32_t)cursor_le(in, 4);
+	header->part = (uint32_t)cursor_le(in, 4);
+	header->link = cursor_le(in, 8);
+	header->first_seq = cursor_le(in, 8);
+	header->times.first_ns = (int64_t)cursor_le(in, 8);
+	header->times.last_ns = (int64_t)cursor_le(in, 8);
+	header->arrivals.first_ns = (int64_t)cursor_le(in, 8);
+	header->arrivals.last_ns = (int64_t)cursor_le(in, 8);
+	header->clear_size = (uint32_t)cursor_le(in, 4);
+	header->stored_size = (uint32_t)cursor_le(in, 4);
+	header->plain_size = (uint32_t)cursor_le(in, 4);
+	header->clear_check = (uint32_t)cursor_le(in, 4);
+	cursor_copy(in, header->previous.bytes, HASH_SIZE);
+	cursor_copy(in, header->key.bytes, KEY_ID_SIZE);
+	cursor_copy(in, header->writer, WRITER_ID_SIZE);
+}
+
+int block_parse_header(struct block_header *header, struct str bytes)
+{
+	struct cursor in = {.rest = str_head(bytes, BLOCK_HEADER_SIZE)};
+
+	if (bytes.len < BLOCK_HEADER_SIZE || !str_equal(cursor_take(&in, 4), STR(BLOCK_MAGIC)))
+		return -EBADMSG;
+	uint64_t format = cursor_le(&in, 2);
+	uint64_t check = cursor_le(&in, 4);
+	if (check != check_of(in.rest, format))
+		return -EBADMSG;
+	take_fields(header, &in);
+	if (format != SPOOL_FORMAT || header->flags & ~KNOWN_FLAGS)
+		return -EPROTONOSUPPORT;
+
+	bool has_events = header->kind == BLOCK_EVENTS || header->kind == BLOCK_DEAD_LETTER;
+	bool is_sound = header->kind >= BLOCK_EVENTS && header->kind <= BLOCK_DEAD_LETTER &&
+			has_events == (header->count > 0) && header->first_seq <= INT64_MAX &&
+			header->link <= INT64_MAX && header->clear_size <= BLOCK_PART_LIMIT &&
+			header->stored_size <= BLOCK_PART_LIMIT;
+	return is_sound ? 0 : -EBADMSG;
+}
+
+struct hash block_encode(struct codec *codec, struct buf *out, struct block_header *header,
+			 struct str clear, struct str plain)
+{
+	size_t start = out->len;
+	bool is_sealed = codec->keyring && plain.len;
+
+	if (plain.len)
+		codec_compress(codec, &codec->compressed, plain);
+	header->flags = (uint8_t)((header->flags & ~BLOCK_SEALED) | (is_sealed ? BLOCK_SEALED : 0));
+	header->key = is_sealed ? keyring_current(codec->keyring) : (struct key_id){0};
+	header->clear_size = (uint32_t)clear.len;
+	header->stored_size = (uint32_t)codec->compressed.len + (is_sealed ? SEAL_OVERHEAD : 0U);
+	header->plain_size = (uint32_t)plain.len;
+	header->clear_check = check_of(clear, 0);
+	add_header(out, header);
+	buf_add_str(out, clear);
+	if (is_sealed) {
+		struct hash context = hash_of(str_skip(buf_str(out), start));
+
+		keyring_seal(codec->keyring, out, str_of(context.bytes, HASH_SIZE),
+			     buf_str(&codec->compressed));
+	} else {
+		buf_add_str(out, buf_str(&codec->compressed));
+	}
+	scratch_reset(&codec->compressed);
+
+	struct hash hash = hash_of(str_skip(buf_str(out), start));
+	buf_add(out, hash.bytes, HASH_SIZE);
+	return hash;
+}
+
+struct hash block_stated_hash(struct str bytes)
+{
+	struct hash hash;
+
+	memcpy(hash.bytes, bytes.ptr + bytes.len - HASH_SIZE, HASH_SIZE);
+	return hash;
+}
+
+bool block_is_intact(struct str bytes)
+{
+	struct hash stated = block_stated_hash(bytes);
+	struct hash actual = hash_of(str_head(bytes, bytes.len - HASH_SIZE));
+
+	return hash_equal(&stated, &actual);
+}
+
+struct str block_clear(const struct block_header *header, struct str bytes)
+{
+	return str_head(str_skip(bytes, BLOCK_HEADER_SIZE), header->clear_size);
+}
+
+bool block_clear_is_intact(const struct block_header *header, struct str clear)
+{
+	return check_of(clear, 0) == header->clear_check;
+}
+
+int block_open(struct codec *codec, const struct block_header *header, struct str bytes,
+	       struct buf *plain, struct err *err)
+{
+	size_t body_at = (size_t)BLOCK_HEADER_SIZE + header->clear_size;
+	struct str body = str_head(str_skip(bytes, body_at), header->stored_size);
+	int rc = 0;
+
+	plain->len = 0;
+	if (header->flags & BLOCK_SEALED) {
+		struct hash context = hash_of(str_head(bytes, body_at));
+
+		rc = keyring_open(codec->keyring, &codec->compressed,
+				  str_of(context.bytes, HASH_SIZE), body, err);
+		body = buf_str(&codec->compressed);
+	}
+	if (rc == 0 && ((body.len && !codec_decompress(codec, plain, body)) ||
+			plain->len != header->plain_size))
+		rc = err_set(err, -EBADMSG, "a block does not decompress");
+	scratch_reset(&codec->compressed);
+	return rc;
+}
+
+void block_free(struct block *block)
+{
+	buf_free(&block->clear);
+	buf_free(&block->plain);
+	free(block);
+}
+
+void block_list_drop(block_list *list, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		block_free(list->items[i]);
+	array_remove(list, 0, count);
+}

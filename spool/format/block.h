@@ -1,0 +1,147 @@
+/* A block is the unit of all that the spool stores. It frames and checks itself, so it can be found
+ * and trusted whatever has become of the file around it. docs/spool-format.md draws it.
+ *
+ *	| header | clear part | body: zstd, then perhaps sealed | SHA-256 of all before | */
+#pragma once
+
+#include "core/base/array.h"
+#include "core/event/event.h"
+#include "spool/format/keys.h"
+
+enum { SPOOL_FORMAT = 1, BLOCK_HEADER_SIZE = 148, HASH_SIZE = 32 };
+
+#define BLOCK_MAGIC "\xb7HFB"
+#define BLOCK_TARGET (256 * KIB)     /* of plain events */
+#define BLOCK_PART_LIMIT (512 * MIB) /* of the clear part, and of the body in either form */
+
+enum block_kind {
+	BLOCK_EVENTS = 1,
+	BLOCK_RECORD,
+	BLOCK_SIGNATURE,
+	BLOCK_STATE,
+	BLOCK_DEAD_LETTER,
+};
+
+enum block_flag {
+	BLOCK_PROVISIONAL = 1, /* a later commit replaces it */
+	BLOCK_SEALED = 2,
+	BLOCK_SNAPSHOT = 4, /* state that needs none before it */
+};
+
+struct hash {
+	uint8_t bytes[HASH_SIZE];
+};
+
+/* Both ends are included. */
+struct period {
+	int64_t first_ns;
+	int64_t last_ns;
+};
+
+#define NO_PERIOD ((struct period){INT64_MAX, INT64_MIN})
+
+static inline void period_widen(struct period *period, struct period other)
+{
+	period->first_ns = MIN(period->first_ns, other.first_ns);
+	period->last_ns = MAX(period->last_ns, other.last_ns);
+}
+
+struct block_header {
+	uint8_t kind;
+	uint8_t flags;
+	uint32_t count;	 /* of events */
+	uint64_t file;	 /* the id of the file that it was written for */
+	uint32_t commit; /* within the file, from 1 */
+	uint32_t part;	 /* within the commit, from 0 */
+	uint64_t link;	 /* its place in the chain, or a dead letter's number */
+	uint64_t first_seq;
+	struct period times;
+	struct period arrivals;
+	uint8_t writer[WRITER_ID_SIZE];
+	struct key_id key;
+	struct hash previous;
+
+	/* Set by block_encode. */
+	uint32_t clear_size;
+	uint32_t stored_size;
+	uint32_t plain_size;
+	uint32_t clear_check;
+};
+
+/* A block in memory, which owns its buffers. */
+struct block {
+	struct block_header header;
+	struct buf clear;
+	struct buf plain;
+	size_t reads; /* while it is among the recent ones */
+};
+
+typedef ARRAY(struct block *) block_list;
+
+/* What encoding and decoding keep between blocks. Serves one thread. A zeroed one is ready. */
+struct codec {
+	const struct keyring *keyring;
+	struct ZSTD_CCtx_s *compressor;
+	struct ZSTD_DCtx_s *decompressor;
+	struct buf compressed;
+};
+
+static inline uint64_t block_end_seq(const struct block_header *header)
+{
+	return header->first_seq + header->count;
+}
+
+static inline size_t block_size(const struct block_header *header)
+{
+	return (size_t)BLOCK_HEADER_SIZE + header->clear_size + header->stored_size + HASH_SIZE;
+}
+
+static inline bool block_is_chained(const struct block_header *header)
+{
+	return header->kind != BLOCK_STATE && !(header->flags & BLOCK_PROVISIONAL);
+}
+
+static inline bool key_equal(const struct key_id *a, const struct key_id *b)
+{
+	return memcmp(a->bytes, b->bytes, KEY_ID_SIZE) == 0;
+}
+
+static inline bool key_is_set(const struct key_id *key)
+{
+	return !key_equal(key, &(struct key_id){0});
+}
+
+struct hash hash_of(struct str bytes);
+bool hash_equal(const struct hash *a, const struct hash *b);
+
+/* Adds the stored form to `out`, completes the header, and returns the block's hash. */
+struct hash block_encode(struct codec *codec, struct buf *out, struct block_header *header,
+			 struct str clear, struct str plain);
+
+/* -EBADMSG if the bytes do not start with a header; -EPROTONOSUPPORT for one of a newer format. */
+int block_parse_header(struct block_header *header, struct str bytes);
+
+/* The functions below take all of a block's bytes, and the header that was parsed from them. */
+
+bool block_is_intact(struct str bytes);
+struct hash block_stated_hash(struct str bytes);
+
+/* The clear part has a check of its own, so that it can be used without reading the body. */
+struct str block_clear(const struct block_header *header, struct str bytes);
+bool block_clear_is_intact(const struct block_header *header, struct str clear);
+
+/* Replaces `plain` with the body. -ENOKEY without the key, else -EBADMSG. */
+int block_open(struct codec *codec, const struct block_header *header, struct str bytes,
+	       struct buf *plain, struct err *err);
+
+void block_free(struct block *block);		      /* and the struct itself */
+void block_list_drop(block_list *list, size_t count); /* frees the first ones */
+
+/* Both add to `out`. */
+void codec_compress(struct codec *codec, struct buf *out, struct str plain);
+bool codec_decompress(struct codec *codec, struct buf *out, struct str compressed);
+
+void codec_free(struct codec *codec);
+
+/* Empties a buffer, and gives back what one outsized block made it take. */
+void scratch_reset(struct buf *scratch);

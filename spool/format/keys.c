@@ -1,0 +1,459 @@
+#include "spool/format/keys.h"
+
+#include "core/base/file.h"
+#include "core/base/log.h"
+#include "core/base/random.h"
+#include "core/base/utf8.h"
+
+#include <fcntl.h>
+#include <libgen.h>
+#include <limits.h>
+#include <openssl/err.h>
+#include <openssl/evp.h>
+#include <openssl/hmac.h>
+#include <openssl/pem.h>
+#include <openssl/sha.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { SECRET_SIZE = 32, SALT_SIZE = 24, TAG_SIZE = 16, NONCE_SIZE = 12 };
+#define LARGEST_KEY_FILE (8 * KIB)
+
+struct signing_key {
+	EVP_PKEY *pair;
+	struct public_key public;
+};
+
+struct encryption_key {
+	struct key_id id;
+	uint8_t secret[SECRET_SIZE];
+};
+
+struct keyring {
+	struct encryption_key *keys;
+	size_t count;
+};
+
+/* With a valid key, OpenSSL fails only for want of memory or of an algorithm. */
+static void must(bool succeeded)
+{
+	if (succeeded)
+		return;
+	log_error("OpenSSL failed: %s", ERR_error_string(ERR_get_error(), NULL));
+	_exit(EXIT_FAILURE);
+}
+
+static const unsigned char *bytes_of(struct str text)
+{
+	return (const unsigned char *)text.ptr;
+}
+
+struct key_name key_id_name(const struct key_id *id)
+{
+	struct key_name name;
+
+	for (size_t i = 0; i < KEY_ID_SIZE; i++)
+		snprintf(name.text + 2 * i, 3, "%02x", id->bytes[i]);
+	return name;
+}
+
+/* Key files */
+
+static void wipe(struct buf *secret)
+{
+	if (secret->data)
+		OPENSSL_cleanse(secret->data, secret->capacity);
+	buf_free(secret);
+}
+
+/* What an editor may have put around a key is left out. */
+static struct str key_text(const struct buf *contents)
+{
+	return str_trim(utf8_without_bom(buf_str(contents)));
+}
+
+static int read_secret(const char *path, struct buf *contents, struct err *err)
+{
+	struct stat info;
+
+	/* Room for all that is read, so that growing leaves no copy behind. */
+	buf_reserve(contents, 64 * KIB);
+	int rc = file_read(path, LARGEST_KEY_FILE, contents, err);
+	if (rc == 0 && stat(path, &info) == 0 && (info.st_mode & S_IROTH))
+		log_warn("every user can read the key %s; restrict it with chmod o-r", path);
+	return rc;
+}
+
+static int create_key_file(const char *path, mode_t mode, struct str contents, struct err *err)
+{
+	int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+
+	if (fd < 0 && errno == EEXIST)
+		return err_set(err, -EEXIST, "%s exists, and a key is never overwritten", path);
+	if (fd < 0)
+		return err_errno(err, "create %s", path);
+	int rc = 0;
+	if (file_write_all(fd, contents) != 0 || fsync(fd) != 0)
+		rc = err_errno(err, "write %s", path);
+	close(fd);
+
+	char *copy = mem_strdup(path);
+	if (rc == 0)
+		rc = file_sync_folder(dirname(copy), err);
+	free(copy);
+	if (rc != 0)
+		unlink(path);
+	return rc;
+}
+
+/* Signatures */
+
+static struct str bio_contents(BIO *bio)
+{
+	char *bytes;
+	long length = BIO_get_mem_data(bio, &bytes);
+
+	return str_of(bytes, (size_t)length);
+}
+
+static EVP_PKEY *import_public(const struct public_key *key)
+{
+	return mem_check(
+		EVP_PKEY_new_raw_public_key(EVP_PKEY_ED25519, NULL, key->bytes, PUBLIC_KEY_SIZE));
+}
+
+static struct public_key export_public(const EVP_PKEY *pair)
+{
+	struct public_key key;
+	size_t size = sizeof(key.bytes);
+
+	must(EVP_PKEY_get_raw_public_key(pair, key.bytes, &size) == 1);
+	return key;
+}
+
+/* An unattended agent has nobody to ask. */
+static int refuse_passphrase(char *passphrase, int size, int is_writing, void *context)
+{
+	return -1;
+}
+
+typedef EVP_PKEY *(*pem_read_fn)(BIO *bio, EVP_PKEY **key, pem_password_cb *ask, void *context);
+
+static EVP_PKEY *parse_ed25519(struct str pem, pem_read_fn read_pem)
+{
+	BIO *bio = mem_check(BIO_new_mem_buf(pem.ptr, (int)pem.len));
+	EVP_PKEY *key = read_pem(bio, NULL, refuse_passphrase, NULL);
+
+	BIO_free(bio);
+	ERR_clear_error();
+	if (key && EVP_PKEY_is_a(key, "ED25519"))
+		return key;
+	EVP_PKEY_free(key);
+	return NULL;
+}
+
+int signing_key_generate(const char *path, const char *public_path, struct err *err)
+{
+	EVP_PKEY *pair = EVP_PKEY_Q_keygen(NULL, NULL, "ED25519");
+	BIO *private_pem = mem_check(BIO_new(BIO_s_secmem()));
+	struct buf public_pem = {0};
+
+	must(pair && PEM_write_bio_PrivateKey(private_pem, pair, NULL, NULL, 0, NULL, NULL) == 1);
+	struct public_key public = export_public(pair);
+	public_key_add_pem(&public_pem, &public);
+
+	int rc = create_key_file(path, 0600, bio_contents(private_pem), err);
+	if (rc == 0) {
+		rc = create_key_file(public_path, 0644, buf_str(&public_pem), err);
+		if (rc != 0)
+			unlink(path);
+	}
+	buf_free(&public_pem);
+	BIO_free(private_pem);
+	EVP_PKEY_free(pair);
+	return rc;
+}
+
+static void release_pair(void *pair)
+{
+	EVP_PKEY_free(pair);
+}
+
+int signing_key_load(struct signing_key **key, struct arena *arena, const char *path,
+		     struct err *err)
+{
+	struct buf contents = {0};
+	int rc = read_secret(path, &contents, err);
+	EVP_PKEY *pair =
+		rc == 0 ? parse_ed25519(key_text(&contents), PEM_read_bio_PrivateKey) : NULL;
+
+	wipe(&contents);
+	if (rc != 0)
+		return err_prefix(err, rc, "signing key");
+	if (!pair)
+		return err_set(err, -EINVAL,
+			       "%s is not an Ed25519 private key in PEM without a passphrase; "
+			       "make one with `holdfast keygen --sign FILE`",
+			       path);
+	arena_defer(arena, release_pair, pair);
+	*key = ARENA_NEW(arena, struct signing_key);
+	**key = (struct signing_key){pair, export_public(pair)};
+	return 0;
+}
+
+const struct public_key *signing_key_public(const struct signing_key *key)
+{
+	return &key->public;
+}
+
+void signing_key_sign(const struct signing_key *key, struct str message,
+		      uint8_t signature[SIGNATURE_SIZE])
+{
+	EVP_MD_CTX *signer = mem_check(EVP_MD_CTX_new());
+	size_t size = SIGNATURE_SIZE;
+
+	must(EVP_DigestSignInit(signer, NULL, NULL, NULL, key->pair) == 1 &&
+	     EVP_DigestSign(signer, signature, &size, bytes_of(message), message.len) == 1);
+	EVP_MD_CTX_free(signer);
+}
+
+bool public_key_parse(struct public_key *key, struct str pem)
+{
+	EVP_PKEY *parsed = parse_ed25519(pem, PEM_read_bio_PUBKEY);
+
+	if (!parsed)
+		return false;
+	*key = export_public(parsed);
+	EVP_PKEY_free(parsed);
+	return true;
+}
+
+int public_key_load(struct public_key *key, const char *path, struct err *err)
+{
+	struct buf contents = {0};
+	int rc = file_read(path, LARGEST_KEY_FILE, &contents, err);
+	bool is_key = rc == 0 && public_key_parse(key, key_text(&contents));
+
+	wipe(&contents); /* it may have been the private key by mistake */
+	if (rc != 0)
+		return err_prefix(err, rc, "public key");
+	if (!is_key)
+		return err_set(err, -EINVAL,
+			       "%s is not an Ed25519 public key in PEM, such as the .pub file that "
+			       "`holdfast keygen --sign` writes",
+			       path);
+	return 0;
+}
+
+struct key_id public_key_id(const struct public_key *key)
+{
+	uint8_t digest[SHA256_DIGEST_LENGTH];
+	struct key_id id;
+
+	must(SHA256(key->bytes, sizeof(key->bytes), digest) != NULL);
+	memcpy(id.bytes, digest, sizeof(id.bytes));
+	return id;
+}
+
+void public_key_add_pem(struct buf *out, const struct public_key *key)
+{
+	EVP_PKEY *imported = import_public(key);
+	BIO *pem = mem_check(BIO_new(BIO_s_mem()));
+
+	must(PEM_write_bio_PUBKEY(pem, imported) == 1);
+	buf_add_str(out, bio_contents(pem));
+	BIO_free(pem);
+	EVP_PKEY_free(imported);
+}
+
+bool public_key_verify(const struct public_key *key, struct str message,
+		       const uint8_t signature[SIGNATURE_SIZE])
+{
+	EVP_PKEY *imported = import_public(key);
+	EVP_MD_CTX *verifier = mem_check(EVP_MD_CTX_new());
+
+	must(EVP_DigestVerifyInit(verifier, NULL, NULL, NULL, imported) == 1);
+	int verdict = EVP_DigestVerify(verifier, signature, SIGNATURE_SIZE, bytes_of(message),
+				       message.len);
+	ERR_clear_error();
+	EVP_MD_CTX_free(verifier);
+	EVP_PKEY_free(imported);
+	return verdict == 1;
+}
+
+/* Encryption */
+
+/* The label that gives the id is shorter than a salt, so the id is no message's key. */
+static void derive(const struct encryption_key *key, struct str label, uint8_t derived[SECRET_SIZE])
+{
+	must(HMAC(EVP_sha256(), key->secret, SECRET_SIZE, bytes_of(label), label.len, derived,
+		  NULL) != NULL);
+}
+
+int encryption_key_generate(const char *path, struct err *err)
+{
+	uint8_t secret[SECRET_SIZE];
+	struct buf contents = {0};
+
+	random_fill(secret, sizeof(secret));
+	buf_reserve(&contents, 2 * sizeof(secret) + 1);
+	buf_add_hex(&contents, str_of(secret, sizeof(secret)));
+	buf_add_char(&contents, '\n');
+	int rc = create_key_file(path, 0600, buf_str(&contents), err);
+	OPENSSL_cleanse(secret, sizeof(secret));
+	wipe(&contents);
+	return rc;
+}
+
+static bool parse_secret(struct str text, uint8_t secret[SECRET_SIZE])
+{
+	char digits[2 * SECRET_SIZE + 1] = {0};
+	size_t size = 0;
+
+	if (text.len != sizeof(digits) - 1)
+		return false;
+	memcpy(digits, text.ptr, text.len);
+	bool is_hex = OPENSSL_hexstr2buf_ex(secret, SECRET_SIZE, &size, digits, '\0') == 1;
+	OPENSSL_cleanse(digits, sizeof(digits));
+	ERR_clear_error();
+	return is_hex && size == SECRET_SIZE;
+}
+
+static int load_encryption_key(struct encryption_key *key, const char *path, struct err *err)
+{
+	struct buf contents = {0};
+	uint8_t digest[SECRET_SIZE];
+	int rc = read_secret(path, &contents, err);
+	bool is_key = rc == 0 && parse_secret(key_text(&contents), key->secret);
+
+	wipe(&contents);
+	if (rc != 0)
+		return err_prefix(err, rc, "encryption key");
+	if (!is_key)
+		return err_set(err, -EINVAL,
+			       "%s is not an encryption key, which is 64 hex digits; make one with "
+			       "`holdfast keygen --encrypt FILE`",
+			       path);
+	derive(key, STR("holdfast key id"), digest);
+	memcpy(key->id.bytes, digest, sizeof(key->id.bytes));
+	return 0;
+}
+
+static void release_ring(void *resource)
+{
+	struct keyring *ring = resource;
+
+	OPENSSL_cleanse(ring->keys, ring->count * sizeof(*ring->keys));
+}
+
+int keyring_load(struct keyring **ring, struct arena *arena, struct text_list paths,
+		 struct err *err)
+{
+	*ring = NULL;
+	if (paths.count == 0)
+		return 0;
+
+	struct keyring *loaded = ARENA_NEW(arena, struct keyring);
+	loaded->keys = arena_array(arena, paths.count, sizeof(*loaded->keys));
+	loaded->count = paths.count;
+	arena_defer(arena, release_ring, loaded);
+	for (size_t i = 0; i < paths.count; i++) {
+		int rc = load_encryption_key(&loaded->keys[i], paths.items[i], err);
+
+		if (rc != 0)
+			return rc;
+	}
+	*ring = loaded;
+	return 0;
+}
+
+struct key_id keyring_current(const struct keyring *ring)
+{
+	return ring->keys[0].id;
+}
+
+static const struct encryption_key *find_key(const struct keyring *ring, const struct key_id *id)
+{
+	for (size_t i = 0; ring && i < ring->count; i++)
+		if (memcmp(ring->keys[i].id.bytes, id->bytes, KEY_ID_SIZE) == 0)
+			return &ring->keys[i];
+	return NULL;
+}
+
+bool keyring_has(const struct keyring *ring, const struct key_id *id)
+{
+	return find_key(ring, id) != NULL;
+}
+
+/* Encrypts or decrypts `in` to `out`, and leaves the tag to the caller. The nonce is constant,
+ * since each salt gives a key that encrypts one message. */
+static EVP_CIPHER_CTX *run_cipher(const struct encryption_key *key, struct str salt,
+				  bool is_sealing, struct str context, struct str in, char *out)
+{
+	static const uint8_t nonce[NONCE_SIZE];
+	EVP_CIPHER_CTX *cipher = mem_check(EVP_CIPHER_CTX_new());
+	uint8_t message_key[SECRET_SIZE];
+	int length;
+
+	derive(key, salt, message_key);
+	must(EVP_CipherInit_ex(cipher, EVP_aes_256_gcm(), NULL, message_key, nonce, is_sealing) ==
+	     1);
+	OPENSSL_cleanse(message_key, sizeof(message_key));
+	must(context.len <= INT_MAX && in.len <= INT_MAX);
+	if (context.len)
+		must(EVP_CipherUpdate(cipher, NULL, &length, bytes_of(context), (int)context.len));
+	if (in.len)
+		must(EVP_CipherUpdate(cipher, (uint8_t *)out, &length, bytes_of(in), (int)in.len));
+	return cipher;
+}
+
+void keyring_seal(const struct keyring *ring, struct buf *out, struct str context, struct str plain)
+{
+	const struct encryption_key *key = &ring->keys[0];
+	char *id = buf_reserve(out, plain.len + SEAL_OVERHEAD);
+	char *salt = id + KEY_ID_SIZE;
+	char *text = salt + SALT_SIZE;
+	char *tag = text + plain.len;
+	int length;
+
+	memcpy(id, key->id.bytes, KEY_ID_SIZE);
+	random_fill(salt, SALT_SIZE);
+	EVP_CIPHER_CTX *cipher =
+		run_cipher(key, str_of(salt, SALT_SIZE), true, context, plain, text);
+	must(EVP_CipherFinal_ex(cipher, (uint8_t *)tag, &length) == 1 &&
+	     EVP_CIPHER_CTX_ctrl(cipher, EVP_CTRL_AEAD_GET_TAG, TAG_SIZE, tag) == 1);
+	EVP_CIPHER_CTX_free(cipher);
+	out->len += plain.len + SEAL_OVERHEAD;
+}
+
+int keyring_open(const struct keyring *ring, struct buf *out, struct str context, struct str sealed,
+		 struct err *err)
+{
+	struct key_id id;
+	uint8_t tag[TAG_SIZE];
+	int length;
+
+	if (sealed.len < SEAL_OVERHEAD || sealed.len > INT_MAX)
+		return err_set(err, -EBADMSG, "encrypted data has an impossible length");
+	memcpy(id.bytes, sealed.ptr, KEY_ID_SIZE);
+	const struct encryption_key *key = find_key(ring, &id);
+	if (!key)
+		return err_set(
+			err, -ENOKEY,
+			"it is encrypted with key %s, which is not among spool.encryption_keys",
+			key_id_name(&id).text);
+
+	struct str salt = str_of(sealed.ptr + KEY_ID_SIZE, SALT_SIZE);
+	struct str text = str_of(salt.ptr + SALT_SIZE, sealed.len - SEAL_OVERHEAD);
+	char *plain = buf_reserve(out, text.len);
+	memcpy(tag, text.ptr + text.len, TAG_SIZE);
+	EVP_CIPHER_CTX *cipher = run_cipher(key, salt, false, context, text, plain);
+	must(EVP_CIPHER_CTX_ctrl(cipher, EVP_CTRL_AEAD_SET_TAG, TAG_SIZE, tag) == 1);
+	bool is_genuine = EVP_CipherFinal_ex(cipher, (uint8_t *)plain + text.len, &length) == 1;
+	EVP_CIPHER_CTX_free(cipher);
+	if (!is_genuine)
+		return err_set(err, -EBADMSG, "encrypted data was changed after it was sealed");
+	out->len += text.len;
+	return 0;
+}

@@ -1,0 +1,374 @@
+/* Opening the spool, and taking events in. */
+#include "spool/write/state.h"
+
+#include "core/base/clock.h"
+#include "core/base/file.h"
+#include "core/base/random.h"
+#include "core/base/report.h"
+#include "core/base/units.h"
+#include "core/event/json.h"
+#include "spool/disk/marker.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+enum { SIGN_INTERVAL_MS = 15 * 60 * 1000 };
+
+#define STAGE_LIMIT (4 * BLOCK_TARGET)	/* and as much again is being committed */
+#define MEMORY_LIMIT (9 * BLOCK_TARGET) /* what those two leave of it is for recent blocks */
+#define LARGEST_EVENT (64 * MIB)
+
+const struct setting spool_settings[] = {
+	SETTING("path", as_text, struct spool_config, path, "/var/lib/holdfast",
+		"The folder that holds the spool. It is made if it does not exist."),
+	SETTING("max_size", as_size, struct spool_config, max_size, "1GiB",
+		"The most that the whole folder may take on disk. An eighth of it is kept for dead "
+		"letters.",
+		.min = 4 * MIB),
+	SETTING("when_full", as_choice, struct spool_config, when_full, "block",
+		"What happens when the quota or the disk is full: intake waits, or the oldest "
+		"events that neither retention nor a hold keeps are dropped and recorded as a gap.",
+		.choices = CHOICES("block", "drop_oldest")),
+	SETTING("flush_interval", as_duration, struct spool_config, flush_interval_ms, "1s",
+		"Commit at least this often while there is something to commit. Events are "
+		"delivered once they are committed.",
+		.min = 1),
+	SETTING("retain", as_duration, struct spool_config, retain_ms, "0",
+		"Keep events this long after their commit, delivered or not. The period is stored "
+		"in the spool, and a shorter one takes effect only once it is confirmed by "
+		"command.",
+		.max = UINT64_C(100) * 365 * 24 * 3600 * 1000),
+	SETTING("signing_key", as_text, struct spool_config, signing_key, NULL,
+		"A file from `keygen --sign`. The head of the chain is then signed at each new "
+		"segment, at each deletion, every 15 minutes and at a clean stop."),
+	SETTING("send_heads", as_bool, struct spool_config, send_heads, "false",
+		"Send each signed head to every output as an event with the tag holdfast.head, for "
+		"`verify --head`."),
+	SETTING("encryption_keys", as_list, struct spool_config, encryption_keys, NULL,
+		"Files from `keygen --encrypt`. The first encrypts events, dead letters and source "
+		"positions; the others decrypt what was written before it."),
+	SETTINGS_END,
+};
+
+static int require_key(const struct spool_view *view, const struct key_id *key, struct err *err)
+{
+	if (!key_is_set(key) || keyring_has(view->codec.keyring, key))
+		return 0;
+	return err_set(err, -ENOKEY,
+		       "the spool %s holds data encrypted with key %s, which is not among "
+		       "spool.encryption_keys",
+		       view->folder.path, key_id_name(key).text);
+}
+
+static int require_keys(const struct spool_view *view, struct err *err)
+{
+	int rc = 0;
+
+	ARRAY_EACH (segment, &view->segments)
+		rc = rc ? rc : require_key(view, &segment->key, err);
+	ARRAY_EACH (file, &view->letter_files)
+		rc = rc ? rc : require_key(view, &file->key, err);
+	return rc;
+}
+
+/* A full disk does not keep the agent from starting: the first commit makes the marker too. */
+static int create(const struct spool_view *view, struct err *err)
+{
+	int rc = marker_write(&view->folder, &(struct marker){0}, err);
+
+	if (rc == 0)
+		rc = folder_sync(&view->folder, err);
+	return error_is_no_room(rc) ? 0 : rc;
+}
+
+/* Up to here nothing is written to a spool that exists. */
+static int load(struct spool *spool, const struct spool_config *config, struct err *err)
+{
+	struct spool_view *view = &spool->view;
+	int rc = view_init(view, config, err);
+
+	if (rc == 0 && config->signing_key)
+		rc = signing_key_load(&spool->writer.signing_key, &view->arena, config->signing_key,
+				      err);
+	if (rc == 0 && !config->is_visit)
+		rc = file_make_folders(config->path, 0700, err);
+	if (rc == 0)
+		rc = folder_open(&view->folder, view->folder.path, err);
+	if (rc == 0)
+		rc = folder_lock(&view->folder, err);
+	if (rc != 0)
+		return rc;
+	if (faccessat(view->folder.fd, ".", W_OK, AT_EACCESS) != 0)
+		return err_errno(err, "write to the spool %s", config->path);
+	rc = view_recover(view, true, err);
+	if (rc == -ENOENT && !config->is_visit)
+		return create(view, err);
+	if (rc == -ENOKEY)
+		return err_prefix(err, rc, "open %s", config->path);
+	return rc != 0 ? rc : require_keys(view, err);
+}
+
+/* What a crash left in the page cache must be on disk before anything builds on it. */
+static int tidy(struct spool *spool, struct err *err)
+{
+	struct spool_view *view = &spool->view;
+	int rc = folder_remove(&view->folder, SEGMENT_DRAFT_NAME, err);
+	bool may_be_unsynced = view->leftovers.count || view->letter_files.count;
+
+	if (rc == 0)
+		rc = folder_remove(&view->folder, LETTERS_DRAFT_NAME, err);
+	if (rc == 0 && view->letter_files.count)
+		rc = folder_sync_file(&view->folder,
+				      file_name(&array_last(&view->letter_files)->file).text, err);
+	ARRAY_EACH (segment, &view->segments) {
+		if (rc == 0 && !segment->checksum && segment->size) {
+			rc = segment_close(&view->folder, segment, err);
+			may_be_unsynced = true;
+		}
+	}
+	if (rc == 0 && may_be_unsynced)
+		rc = folder_sync(&view->folder, err);
+	return rc;
+}
+
+static void adopt_retention(struct spool *spool)
+{
+	struct ledger *ledger = &spool->view.ledger;
+	uint64_t wanted = spool->config.retain_ms;
+
+	if (wanted < ledger->retain_ms)
+		log_warn("spool: retain is %s, but the spool keeps events for %s, and goes on "
+			 "doing so until `holdfast retention --confirm` confirms the shorter "
+			 "period",
+			 units_duration(wanted).text, units_duration(ledger->retain_ms).text);
+	if (wanted != ledger->configured_retain_ms || spool->config.max_size != ledger->max_size)
+		spool_schedule_change(spool);
+	ledger->configured_retain_ms = wanted;
+	ledger->max_size = spool->config.max_size;
+	if (wanted > ledger->retain_ms)
+		spool_set_retention(spool, wanted, NULL);
+}
+
+static void adopt_keys(struct spool *spool)
+{
+	struct ledger *ledger = &spool->view.ledger;
+	const struct keyring *keyring = spool->view.codec.keyring;
+	struct key_id encryption = keyring ? keyring_current(keyring) : (struct key_id){0};
+	struct key_id signing = {0};
+
+	if (spool->writer.signing_key)
+		signing = public_key_id(signing_key_public(spool->writer.signing_key));
+	if (key_equal(&encryption, &ledger->encryption_key) &&
+	    key_equal(&signing, &ledger->signing_key))
+		return;
+	ledger->encryption_key = encryption;
+	ledger->signing_key = signing;
+
+	cJSON *details = cJSON_CreateObject();
+	report_text(details, "encryption_key", keyring ? key_id_name(&encryption).text : NULL);
+	report_text(details, "signing_key",
+		    key_is_set(&signing) ? key_id_name(&signing).text : NULL);
+	spool_record(spool, "keys", NULL, details);
+}
+
+static void resume(struct spool *spool)
+{
+	struct spool_view *view = &spool->view;
+	struct ledger *ledger = &view->ledger;
+
+	random_fill(spool->writer_id, WRITER_ID_SIZE);
+	spool->writer.codec.keyring = view->codec.keyring;
+	if (view->letter_files.count)
+		spool->writer.last_letter_file = array_last(&view->letter_files)->file.id;
+	if (!ledger->head || !head_parse(&spool->head, str_from(ledger->head)))
+		spool->head = (struct head){0};
+	spool->next_seq = view->end_seq;
+	spool_schedule_start(spool);
+	if (!ledger->max_size)
+		ledger->max_size = spool->config.max_size;
+	if (!spool->config.is_visit) {
+		adopt_retention(spool);
+		adopt_keys(spool);
+	}
+	flight_measure_capacity(spool);
+	spool->max_event_size = (size_t)MIN(spool->capacity / 8, LARGEST_EVENT);
+	spool_record_damage(spool, &view->findings, NULL);
+	view->counted_end = UINT64_MAX;
+	spool_watch_clock(spool);
+	flight_measure_room(spool);
+	if (view->tail.count || view->leftovers.count)
+		spool_schedule_change(spool);
+	if (spool->writer.signing_key && flight_is_unsigned(spool)) {
+		spool->wants_signature = true;
+		spool_schedule_change(spool);
+	}
+}
+
+int spool_open(struct spool **spool, uv_loop_t *loop, const struct spool_config *config,
+	       struct spool_listener *listener, struct err *err)
+{
+	struct spool *opened = mem_alloc(sizeof(*opened));
+	int rc = load(opened, config, err);
+
+	if (rc == 0)
+		rc = tidy(opened, err);
+	if (rc != 0) {
+		spool_free(opened);
+		return rc;
+	}
+	opened->loop = loop;
+	opened->listener = listener;
+	opened->config = *config;
+	opened->config.path = opened->view.folder.path;
+	opened->config.signing_key = NULL;
+	opened->config.encryption_keys = (struct text_list){0};
+	if (config->host_name)
+		opened->config.host_name =
+			arena_copy(&opened->view.arena, str_from(config->host_name)).ptr;
+	resume(opened);
+	*spool = opened;
+	return 0;
+}
+
+/* The next tick finds the room, as it does when another program frees some. */
+void spool_raise_max_size(struct spool *spool, uint64_t max_size)
+{
+	if (max_size <= spool->view.ledger.max_size)
+		return;
+	spool->view.ledger.max_size = spool->config.max_size = max_size;
+	flight_measure_capacity(spool);
+	spool_schedule_change(spool);
+}
+
+void spool_free(struct spool *spool)
+{
+	ARRAY_EACH (output, &spool->outputs)
+		free(*output);
+	ARRAY_EACH (record, &spool->records)
+		free(*record);
+	block_list_drop(&spool->blocks, spool->blocks.count);
+	block_list_drop(&spool->letters, spool->letters.count);
+	free(spool->outputs.items);
+	free(spool->records.items);
+	buf_free(&spool->rewrite.bytes);
+	free(spool->job.output);
+	free(spool->blocks.items);
+	free(spool->letters.items);
+	columns_free(&spool->columns);
+	writer_free(&spool->writer);
+	view_free(&spool->view);
+	free(spool);
+}
+
+static uint64_t stage_limit(const struct spool *spool)
+{
+	return MIN(spool_segment_target(spool), STAGE_LIMIT);
+}
+
+/* What is staged counts against the quota as if it did not compress. */
+bool spool_has_room(struct spool *spool)
+{
+	uint64_t staged = spool->blocks_size + columns_size(&spool->columns);
+
+	if (spool->is_refused || spool->has_failed)
+		return false;
+	if (staged - spool->writing_size < stage_limit(spool) &&
+	    staged + spool->intake_margin <= spool->intake_room)
+		return true;
+	if (staged > spool->writing_size)
+		spool_schedule_commit(spool, 0);
+	return false;
+}
+
+size_t spool_max_event_size(const struct spool *spool)
+{
+	return spool->max_event_size;
+}
+
+void spool_cut_block(struct spool *spool)
+{
+	if (spool->columns.count == 0)
+		return;
+
+	struct block *block =
+		columns_take(&spool->columns, spool->outputs.items, spool->outputs.count);
+	block->header.first_seq = spool->next_seq;
+	memcpy(block->header.writer, spool->writer_id, WRITER_ID_SIZE);
+	spool->next_seq += block->header.count;
+	spool->blocks_size += block->plain.len;
+	*array_add(&spool->blocks) = block;
+	recent_trim(&spool->view.recent, less(MEMORY_LIMIT, spool->blocks_size));
+}
+
+static void stage(struct spool *spool, const struct event *events, size_t count)
+{
+	int64_t now_ns = event_read_time();
+
+	for (size_t done = 0; done < count;) {
+		done += columns_add(&spool->columns, events + done, count - done, now_ns);
+		if (done < count)
+			spool_cut_block(spool);
+	}
+	bool is_plenty = spool->blocks_size - spool->writing_size >= stage_limit(spool) / 4 * 3;
+	spool_schedule_commit(spool, is_plenty ? 0 : spool->config.flush_interval_ms);
+}
+
+void spool_await_signature(struct spool *spool)
+{
+	if (spool->writer.signing_key && !spool->sign_at_ms)
+		spool->sign_at_ms = uv_now(spool->loop) + SIGN_INTERVAL_MS;
+}
+
+void spool_append(struct spool *spool, const struct batch *batch)
+{
+	if (batch->count == 0)
+		return;
+	stage(spool, batch->events, batch->count);
+	spool_await_signature(spool);
+}
+
+void spool_announce(struct spool *spool, const char *kind, const char *message, cJSON *details)
+{
+	const char *host = spool->config.host_name;
+	struct batch batch = {0};
+	struct origin origin = {.tag = str_from(arena_printf(&batch.arena, "holdfast.%s", kind))};
+	cJSON *fields = cJSON_CreateObject();
+	struct err ignored;
+
+	if (host)
+		report_text(cJSON_AddObjectToObject(fields, "host"), "name", host);
+	cJSON_AddItemToObject(cJSON_AddObjectToObject(fields, "holdfast"), kind, details);
+
+	char *text = mem_check(cJSON_PrintUnformatted(fields));
+	if (json_parse(&origin.fields, &batch.arena, str_from(text), &ignored) != 0)
+		origin.fields = VALUE_EMPTY_OBJECT;
+	struct event *event = batch_add(&batch, &origin, event_read_time(), str_from(message));
+	for (size_t i = 0; i < spool->outputs.count; i++)
+		event->outputs |= UINT64_C(1) << i;
+	stage(spool, event, 1);
+	free(text);
+	cJSON_Delete(fields);
+	batch_free(&batch);
+}
+
+void spool_save_state(struct spool *spool, const char *owner, struct str key, struct str value)
+{
+	if (positions_save(&spool->view.positions, owner, key, value))
+		spool_schedule_commit(spool, spool->config.flush_interval_ms);
+}
+
+void spool_each_state(struct spool *spool, const char *owner, spool_state_fn visit, void *context)
+{
+	positions_each(&spool->view.positions, owner, visit, context);
+}
+
+uint64_t spool_commit_soon(struct spool *spool)
+{
+	spool_schedule_commit(spool, 0);
+	return ++spool->ticket;
+}
+
+void spool_report(struct spool *spool, cJSON *status)
+{
+	view_report(&spool->view, spool_is_full(spool), status);
+}

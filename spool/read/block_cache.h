@@ -1,0 +1,22 @@
+/* The blocks that were committed last, as they were before compression. An output that keeps up
+ * takes them from here, and is spared reading, hashing and decompressing. Any of them may be
+ * forgotten at any time. A zeroed one is empty and ready. */
+#pragma once
+
+#include "spool/format/block.h"
+
+struct recent {
+	block_list blocks;
+	uint64_t size; /* of their plain bytes */
+};
+
+/* Moves the first `count` blocks of the list here. */
+void recent_adopt(struct recent *recent, block_list *list, size_t count);
+
+/* Fills an empty buffer if the block is here. After `readers` calls it no longer is. */
+bool recent_fetch(struct recent *recent, const struct block_header *header, size_t readers,
+		  struct buf *plain);
+
+/* Forgets the oldest until the rest is no larger than this. */
+void recent_trim(struct recent *recent, uint64_t size);
+void recent_free(struct recent *recent);

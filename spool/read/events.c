@@ -1,0 +1,314 @@
+#include "spool/read/contents.h"
+
+#include <inttypes.h>
+
+enum { MAX_INDEXES = 8 };
+
+struct segment *view_segment(const struct spool_view *view, uint64_t seq)
+{
+	size_t low = 0;
+	size_t high = view->segments.count;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (view->segments.items[middle].end_seq <= seq)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low < view->segments.count && view->segments.items[low].file.first <= seq
+		       ? &view->segments.items[low]
+		       : NULL;
+}
+
+uint64_t view_first_seq(const struct spool_view *view)
+{
+	return MIN(holes_skip(&view->ledger.seq_holes, 1), view->end_seq);
+}
+
+static void forget_oldest_index(struct spool_view *view)
+{
+	struct segment *oldest = NULL;
+	size_t count = 0;
+
+	ARRAY_EACH (segment, &view->segments) {
+		if (!segment->is_indexed || segment->file.id == view->active_id)
+			continue;
+		count++;
+		if (!oldest || segment->used_at < oldest->used_at)
+			oldest = segment;
+	}
+	if (oldest && count >= MAX_INDEXES + view->ledger.accounts.count)
+		segment_forget_index(oldest);
+}
+
+int view_index(struct spool_view *view, struct segment *segment, struct err *err)
+{
+	place_list places = {0};
+
+	segment->used_at = ++view->index_uses;
+	if (segment->is_indexed)
+		return 0;
+	forget_oldest_index(view);
+	int rc = file_scan(&view->folder, &segment->file, &places, NULL, err);
+	if (rc == 0)
+		segment_set_index(segment, &places);
+	free(places.items);
+	return rc;
+}
+
+struct stored stored_in_tail(const struct block *block)
+{
+	return (struct stored){.first_seq = block->header.first_seq,
+			       .end_seq = block_end_seq(&block->header),
+			       .place.header = block->header,
+			       .in_tail = block};
+}
+
+/* These two find the block that holds stored->first_seq, or else narrow down what is missing. */
+
+static bool find_in_segment(struct stored *stored)
+{
+	stored->end_seq = stored->segment->end_seq;
+	ARRAY_EACH (place, &stored->segment->index) {
+		const struct block_header *header = &place->header;
+
+		if (header->kind != BLOCK_EVENTS || block_end_seq(header) <= stored->first_seq)
+			continue;
+		if (header->first_seq > stored->first_seq) {
+			stored->end_seq = header->first_seq;
+			return false;
+		}
+		stored->first_seq = header->first_seq;
+		stored->end_seq = block_end_seq(header);
+		stored->place = *place;
+		return true;
+	}
+	return false;
+}
+
+static bool find_in_tail(const struct spool_view *view, struct stored *stored)
+{
+	ARRAY_EACH (block, &view->tail) {
+		const struct block_header *header = &(*block)->header;
+
+		if (header->first_seq > stored->first_seq) {
+			stored->end_seq = header->first_seq;
+			break;
+		}
+		if (block_end_seq(header) > stored->first_seq) {
+			*stored = stored_in_tail(*block);
+			return true;
+		}
+	}
+	ARRAY_EACH (segment, &view->segments)
+		if (segment->file.first > stored->first_seq)
+			stored->end_seq = MIN(stored->end_seq, segment->file.first);
+	return false;
+}
+
+int view_find(struct spool_view *view, uint64_t seq, struct stored *stored, struct err *err)
+{
+	seq = MIN(holes_skip(&view->ledger.seq_holes, MAX(seq, 1)), view->end_seq);
+	*stored = (struct stored){seq, view->end_seq, .segment = view_segment(view, seq)};
+	if (seq == view->end_seq)
+		return 0;
+
+	int rc = stored->segment ? view_index(view, stored->segment, err) : 0;
+	if (rc != 0 || (stored->segment ? find_in_segment(stored) : find_in_tail(view, stored)))
+		return rc;
+	return err_set(err, -EBADMSG, "events %" PRIu64 " to %" PRIu64 " are missing from %s", seq,
+		       stored->end_seq - 1, view->folder.path);
+}
+
+int view_fetch_clear(struct spool_view *view, const struct stored *stored, struct owed *owed,
+		     struct err *err)
+{
+	const struct buf *clear = stored->in_tail ? &stored->in_tail->clear : &view->scratch;
+	int rc = stored->in_tail ? 0
+				 : file_fetch_clear(&view->folder, &stored->segment->file,
+						    &stored->place, &view->scratch, err);
+
+	if (rc == 0 && !owed_parse(owed, buf_str(clear)))
+		return err_set(err, -EBADMSG, "a block names its outputs wrongly");
+	return rc;
+}
+
+/* Which of a block's events are wanted: those that meet any term. */
+struct wanted {
+	struct term {
+		uint64_t outputs; /* 0 for any */
+		uint64_t from;
+		uint64_t until;
+		uint64_t events; /* in the whole block */
+	} terms[MAX_CLAIMS];
+	size_t count;
+};
+
+static void add_term(struct wanted *wanted, const struct stored *stored, struct term term)
+{
+	if (term.events && MAX(term.from, stored->first_seq) < MIN(term.until, stored->end_seq) &&
+	    wanted->count < MAX_CLAIMS)
+		wanted->terms[wanted->count++] = term;
+}
+
+static int find_wanted(struct spool_view *view, const struct stored *stored,
+		       const struct account *account, uint64_t from, uint64_t to,
+		       struct wanted *wanted, struct err *err)
+{
+	struct owed owed;
+
+	wanted->count = 0;
+	if (!account) {
+		add_term(wanted, stored, (struct term){0, from, to, stored->place.header.count});
+		return 0;
+	}
+	int rc = view_fetch_clear(view, stored, &owed, err);
+	if (rc != 0)
+		return rc;
+	ARRAY_EACH (claim, &account->claims)
+		for (size_t i = 0; i < owed.count; i++)
+			if (str_equal(owed.names[i], str_from(claim->name)))
+				add_term(wanted, stored,
+					 (struct term){UINT64_C(1) << i, MAX(from, claim->from),
+						       MIN(to, claim->until), owed.events[i]});
+	return 0;
+}
+
+/* Whether the clear part alone tells how many are wanted. */
+static bool is_counted(const struct wanted *wanted, const struct stored *stored)
+{
+	return wanted->count == 1 && wanted->terms[0].from <= stored->first_seq &&
+	       wanted->terms[0].until >= stored->end_seq;
+}
+
+static bool is_wanted(void *context, const struct event *event, int64_t arrival_ns)
+{
+	const struct wanted *wanted = context;
+
+	for (const struct term *term = wanted->terms; term < wanted->terms + wanted->count; term++)
+		if ((event->outputs & term->outputs) == term->outputs && event->seq >= term->from &&
+		    event->seq < term->until)
+			return true;
+	return false;
+}
+
+static int fetch_plain(struct spool_view *view, const struct stored *stored, struct buf *plain,
+		       struct err *err)
+{
+	const struct block_header *header = &stored->place.header;
+
+	if (stored->in_tail && header->flags & BLOCK_SEALED)
+		return err_set(
+			err, -ENOKEY,
+			"the events are encrypted with key %s, which is not among encryption_keys",
+			key_id_name(&header->key).text);
+	if (stored->in_tail) {
+		buf_add_str(plain, buf_str(&stored->in_tail->plain));
+		return 0;
+	}
+	if (recent_fetch(&view->recent, header, view->ledger.accounts.count, plain))
+		return 0;
+	int rc = file_fetch(&view->folder, &stored->segment->file, &stored->place, &view->scratch,
+			    err);
+	return rc != 0 ? rc : block_open(&view->codec, header, buf_str(&view->scratch), plain, err);
+}
+
+int view_load(struct spool_view *view, const struct stored *stored, const struct account *account,
+	      uint64_t from, uint64_t to, struct spool_page *page, struct err *err)
+{
+	struct buf plain = {0};
+	struct wanted wanted;
+	int rc = find_wanted(view, stored, account, from, to, &wanted, err);
+
+	*page = (struct spool_page){.next_seq = stored->end_seq};
+	if (rc != 0 || wanted.count == 0)
+		return rc;
+	rc = fetch_plain(view, stored, &plain, err);
+	arena_defer(&page->batch.arena, free, plain.data);
+	if (rc == 0 && !columns_decode(&stored->place.header, buf_str(&plain), page))
+		rc = err_set(err, -EBADMSG, "a block's events do not decode");
+	if (rc != 0)
+		spool_page_free(page);
+	else if (!is_counted(&wanted, stored) || wanted.terms[0].events != page->batch.count)
+		page_filter(page, is_wanted, &wanted);
+	return rc;
+}
+
+int view_count_block(struct spool_view *view, const struct stored *stored,
+		     const struct account *account, uint64_t from, uint64_t to, uint64_t *count,
+		     struct err *err)
+{
+	struct spool_page page;
+	struct wanted wanted;
+	int rc = find_wanted(view, stored, account, from, to, &wanted, err);
+
+	if (rc != 0 || wanted.count == 0)
+		return rc;
+	if (is_counted(&wanted, stored)) {
+		*count += wanted.terms[0].events;
+		return 0;
+	}
+	rc = view_load(view, stored, account, from, to, &page, err);
+	*count += page.batch.count;
+	spool_page_free(&page);
+	return rc;
+}
+
+int view_count(struct spool_view *view, const struct account *account, uint64_t from, uint64_t to,
+	       uint64_t *count, struct err *err)
+{
+	struct stored stored;
+
+	*count = 0;
+	for (to = MIN(to, view->end_seq); from < to; from = stored.end_seq) {
+		int rc = view_find(view, from, &stored, err);
+
+		if (rc == 0 && stored.first_seq < to)
+			rc = view_count_block(view, &stored, account, from, to, count, err);
+		if (rc != 0 && rc != -EBADMSG)
+			return rc;
+	}
+	return 0;
+}
+
+static bool may_match(const struct selector *selector, uint64_t first_seq, uint64_t end_seq,
+		      struct period times, struct period arrivals)
+{
+	return !selector ||
+	       selector_may_match(selector, &(struct extent){first_seq, end_seq - 1, times.first_ns,
+							     times.last_ns, arrivals.first_ns,
+							     arrivals.last_ns});
+}
+
+uint64_t view_skip_unselected(const struct spool_view *view, const struct selector *selector,
+			      uint64_t seq)
+{
+	const struct segment *segment = view_segment(view, seq);
+
+	if (!segment || !segment_has_events(segment) ||
+	    may_match(selector, segment->file.first, segment->end_seq, segment->times,
+		      segment->arrivals))
+		return seq;
+	return segment->end_seq;
+}
+
+bool stored_may_match(const struct stored *stored, const struct selector *selector)
+{
+	const struct block_header *header = &stored->place.header;
+
+	return may_match(selector, stored->first_seq, stored->end_seq, header->times,
+			 header->arrivals);
+}
+
+static bool is_selected(void *selector, const struct event *event, int64_t arrival_ns)
+{
+	return selector_matches(selector, event, arrival_ns);
+}
+
+void page_select(struct spool_page *page, struct selector *selector)
+{
+	if (selector && !selection_is_all(&selector->selection))
+		page_filter(page, is_selected, selector);
+}

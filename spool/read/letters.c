@@ -1,0 +1,253 @@
+/* Reading dead letters. They lie in files of their own, so that they keep no segment alive: a
+ * letter is a block with one event, whose body starts with the reason. */
+#include "spool/read/contents.h"
+
+#include "core/base/bytes.h"
+
+#include <inttypes.h>
+
+static bool is_intact(const struct block_header *header, struct str bytes, struct owed *owed)
+{
+	return header->kind == BLOCK_DEAD_LETTER && bytes.len == block_size(header) &&
+	       block_is_intact(bytes) && owed_parse(owed, block_clear(header, bytes)) &&
+	       owed->count == 1;
+}
+
+int letters_each_in_file(struct spool_view *view, struct letter_file *file, uint64_t from_number,
+			 letter_fn visit, void *context, struct err *err)
+{
+	place_list places = {0};
+	struct buf contents = {0};
+	uint64_t found = 0;
+	struct owed owed;
+	int rc = file_scan(&view->folder, &file->file, &places, &contents, err);
+
+	for (size_t i = 0; rc == 0 && i < places.count; i++) {
+		const struct block_header *header = &places.items[i].header;
+		struct str bytes =
+			str_head(str_skip(buf_str(&contents),
+					  MIN((size_t)places.items[i].offset, contents.len)),
+				 block_size(header));
+
+		if (header->link >= from_number && !is_intact(header, bytes, &owed))
+			continue;
+		found++;
+		if (header->link >= from_number)
+			rc = visit(context, &(struct letter){file, header, bytes, owed.names[0]});
+	}
+	view->letters_need_count |= rc == 0 && found < file->count;
+	buf_free(&contents);
+	free(places.items);
+	return rc;
+}
+
+int letters_each(struct spool_view *view, letter_fn visit, void *context, struct err *err)
+{
+	int rc = 0;
+
+	ARRAY_EACH (file, &view->letter_files)
+		rc = rc ? rc : letters_each_in_file(view, file, 0, visit, context, err);
+	return rc;
+}
+
+uint64_t letters_file_end(const struct spool_view *view, const struct letter_file *file)
+{
+	return file && file != array_last(&view->letter_files) ? file[1].file.first : UINT64_MAX;
+}
+
+struct letter_file *letters_file(const struct spool_view *view, uint64_t number)
+{
+	ARRAY_EACH (file, &view->letter_files)
+		if (letters_file_end(view, file) > number)
+			return file;
+	return NULL;
+}
+
+int letter_open(struct spool_view *view, const struct letter *letter, struct selector *selector,
+		struct spool_page *page, const char **reason, struct err *err)
+{
+	struct buf plain = {0};
+	int rc = block_open(&view->codec, letter->header, letter->bytes, &plain, err);
+	struct cursor in = {.rest = buf_str(&plain)};
+
+	*page = (struct spool_page){0};
+	arena_defer(&page->batch.arena, free, plain.data);
+	*reason = arena_copy(&page->batch.arena, cursor_sized(&in)).ptr;
+	if (rc == 0 && !columns_decode(letter->header, in.rest, page))
+		rc = err_set(err, -EBADMSG, "dead letter %" PRIu64 " does not decode",
+			     letter->header->link);
+	if (rc != 0)
+		spool_page_free(page);
+	else
+		page_select(page, selector);
+	return rc;
+}
+
+static struct letter_set *find_set(struct spool_view *view, struct str name)
+{
+	ARRAY_EACH (set, &view->letter_sets)
+		if (str_equal(str_from(set->name), name))
+			return set;
+
+	struct letter_set *set = array_add(&view->letter_sets);
+	set->name = mem_check(strndup(name.ptr, name.len));
+	return set;
+}
+
+static int compare_seqs(const void *left, const void *right)
+{
+	uint64_t a = *(const uint64_t *)left;
+	uint64_t b = *(const uint64_t *)right;
+
+	return (a > b) - (a < b);
+}
+
+static void sort_seqs(seq_list *list)
+{
+	if (list->count)
+		qsort(list->items, list->count, sizeof(uint64_t), compare_seqs);
+}
+
+/* Where the number is, or would be. */
+static size_t find_seq(const seq_list *list, uint64_t seq)
+{
+	size_t low = 0;
+
+	for (size_t high = list->count; low < high;) {
+		size_t middle = low + (high - low) / 2;
+
+		if (list->items[middle] < seq)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+bool letters_belong(const struct spool_view *view, struct str name, const char *output_id)
+{
+	const struct account *owner = ledger_owner(&view->ledger, name);
+
+	return !output_id || str_equal(owner ? str_from(owner->id) : name, str_from(output_id));
+}
+
+uint64_t letters_of(const struct spool_view *view, const char *output_id)
+{
+	uint64_t count = 0;
+
+	ARRAY_EACH (set, &view->letter_sets)
+		if (letters_belong(view, str_from(set->name), output_id))
+			count += set->seqs.count;
+	return count;
+}
+
+bool letters_have(const struct spool_view *view, const char *output_id, uint64_t seq)
+{
+	ARRAY_EACH (set, &view->letter_sets) {
+		size_t index = find_seq(&set->seqs, seq);
+
+		if (index < set->seqs.count && set->seqs.items[index] == seq &&
+		    letters_belong(view, str_from(set->name), output_id))
+			return true;
+	}
+	return false;
+}
+
+void letters_add(struct spool_view *view, struct str name, uint64_t seq)
+{
+	seq_list *seqs = &find_set(view, name)->seqs;
+	size_t index = find_seq(seqs, seq);
+
+	*array_insert(seqs, index) = seq;
+}
+
+void letters_remove(struct spool_view *view, struct str name, uint64_t seq)
+{
+	struct letter_set *set = find_set(view, name);
+
+	*array_add(&set->removed) = seq;
+}
+
+void letters_apply_removals(struct spool_view *view)
+{
+	ARRAY_EACH (set, &view->letter_sets) {
+		size_t kept = 0;
+		size_t next = 0;
+
+		if (set->removed.count == 0)
+			continue;
+		sort_seqs(&set->removed);
+		ARRAY_EACH (seq, &set->seqs) {
+			while (next < set->removed.count && set->removed.items[next] < *seq)
+				next++;
+			if (next < set->removed.count && set->removed.items[next] == *seq)
+				next++;
+			else
+				set->seqs.items[kept++] = *seq;
+		}
+		set->seqs.count = kept;
+		set->removed.count = 0;
+	}
+}
+
+static int count_letter(void *context, const struct letter *letter)
+{
+	struct spool_view *view = context;
+	struct letter_set *set = find_set(view, letter->output);
+
+	letter->file->count++;
+	letter->file->key = letter->header->key;
+	view->ledger.last_letter = MAX(view->ledger.last_letter, letter->header->link);
+	*array_add(&set->seqs) = letter->header->first_seq;
+	return 0;
+}
+
+int letters_count(struct spool_view *view, struct findings *findings, struct err *err)
+{
+	struct ledger *ledger = &view->ledger;
+
+	ARRAY_EACH (file, &view->letter_files)
+		file->count = 0;
+	ARRAY_EACH (set, &view->letter_sets)
+		set->seqs.count = set->removed.count = 0;
+
+	int rc = letters_each(view, count_letter, view, err);
+	ARRAY_EACH (set, &view->letter_sets)
+		sort_seqs(&set->seqs);
+	view->letters_need_count = false;
+	if (rc == 0 && letters_total(view) < ledger->letter_count) {
+		findings->lost_letters = ledger->letter_count - letters_total(view);
+		findings_add(findings, "%" PRIu64 " dead letters are damaged or missing",
+			     findings->lost_letters);
+	}
+	return rc;
+}
+
+void letters_free(struct spool_view *view)
+{
+	ARRAY_EACH (set, &view->letter_sets) {
+		free(set->name);
+		free(set->seqs.items);
+		free(set->removed.items);
+	}
+	free(view->letter_sets.items);
+	free(view->letter_files.items);
+}
+
+uint64_t letters_size(const struct spool_view *view)
+{
+	uint64_t size = 0;
+
+	ARRAY_EACH (file, &view->letter_files)
+		size += roundup(file->size, 4 * KIB);
+	return size;
+}
+
+uint64_t letters_total(const struct spool_view *view)
+{
+	uint64_t count = 0;
+
+	ARRAY_EACH (file, &view->letter_files)
+		count += file->count;
+	return count;
+}

@@ -1,0 +1,468 @@
+/* Works out what a folder holds, after a clean stop, a crash or damage alike, without writing.
+ *
+ * The latest intact snapshot gives the older segments; that segment and any newer ones are then
+ * read commit by commit. So the cost does not grow with what is retained. */
+#include "spool/disk/lmdb_meta.h"
+#include "spool/disk/marker.h"
+#include "spool/read/contents.h"
+
+#include <inttypes.h>
+
+struct recovery {
+	struct spool_view *view;
+	bool wants_positions;
+	struct marker marker;
+	file_list files; /* the segments */
+	struct buf bytes;
+	struct buf clear;
+	struct buf plain;
+	struct err *err;
+};
+
+/* One segment as it is being read. */
+struct reading {
+	struct segment segment;
+	place_list places;
+	uint32_t last_commit;  /* that counts */
+	uint32_t state_commit; /* the latest whose state was intact */
+	bool knows_last_commit;
+};
+
+int view_init(struct spool_view *view, const struct spool_config *config, struct err *err)
+{
+	struct keyring *keyring;
+
+	*view = (struct spool_view){
+		.folder.fd = -1, .final_end = 1, .end_seq = 1, .counted_end = 1};
+	view->folder.path = arena_copy(&view->arena, str_from(config->path)).ptr;
+	int rc = keyring_load(&keyring, &view->arena, config->encryption_keys, err);
+	if (rc == 0)
+		view->codec.keyring = keyring;
+	return rc;
+}
+
+void view_free(struct spool_view *view)
+{
+	ARRAY_EACH (segment, &view->segments)
+		segment_forget_index(segment);
+	block_list_drop(&view->tail, view->tail.count);
+	free(view->segments.items);
+	free(view->tail.items);
+	recent_free(&view->recent);
+	letters_free(view);
+	free(view->leftovers.items);
+	findings_free(&view->findings);
+	positions_free(&view->positions);
+	ledger_release(&view->ledger);
+	codec_free(&view->codec);
+	buf_free(&view->scratch);
+	folder_close(&view->folder);
+	arena_free(&view->arena);
+}
+
+static int fetch(struct recovery *recovery, const struct file_id *file, const struct place *place)
+{
+	return file_fetch(&recovery->view->folder, file, place, &recovery->bytes, recovery->err);
+}
+
+/* A commit ends with a provisional block of state, and is whole if every part before that is. */
+static int check_whole(struct recovery *recovery, const struct reading *reading, uint32_t commit)
+{
+	uint32_t next_part = 0;
+
+	ARRAY_EACH (place, &reading->places) {
+		const struct block_header *header = &place->header;
+
+		if (header->commit != commit || header->part != next_part)
+			continue;
+		int rc = fetch(recovery, &reading->segment.file, place);
+		if (rc == -EBADMSG)
+			continue;
+		if (rc != 0 || (header->kind == BLOCK_STATE && header->flags & BLOCK_PROVISIONAL))
+			return rc;
+		next_part++;
+	}
+	return -EBADMSG;
+}
+
+/* What LMDB completed was promised to somebody, so every intact block of it counts. A commit beyond
+ * that counts only if it is whole: it was cut short, or LMDB's own record of it is damaged. */
+static int scan_commits(struct recovery *recovery, struct reading *reading)
+{
+	const struct folder *folder = &recovery->view->folder;
+	struct segment *segment = &reading->segment;
+	struct summary before;
+	struct summary after;
+	int rc = summary_read(folder, &segment->file, &before, recovery->err);
+
+	if (rc == 0)
+		rc = file_scan(folder, &segment->file, &reading->places, NULL, recovery->err);
+	if (rc == 0)
+		rc = summary_read(folder, &segment->file, &after, recovery->err);
+	if (rc != 0)
+		return rc;
+
+	uint64_t used = before.commits ? before.used : segment->size;
+	ARRAY_EACH (place, &reading->places)
+		used = MAX(used, roundup(place->offset + block_size(&place->header), 4 * KIB));
+	segment->size = MIN(segment->size, used);
+
+	uint32_t seen = reading->places.count ? array_last(&reading->places)->header.commit : 0;
+	bool is_being_written = before.commits && after.commits != before.commits;
+	reading->last_commit = before.commits;
+	reading->knows_last_commit = before.commits > 0;
+	if (seen <= before.commits || is_being_written)
+		return 0;
+	rc = check_whole(recovery, reading, seen);
+	reading->last_commit = rc == 0 ? seen : seen - 1;
+	reading->knows_last_commit |= rc == 0 && seen == before.commits_at_most;
+	return rc == -EBADMSG ? 0 : rc;
+}
+
+static int apply_positions(struct recovery *recovery, const struct block_header *header)
+{
+	struct spool_view *view = recovery->view;
+
+	if (!recovery->wants_positions)
+		return 0;
+	int rc = block_open(&view->codec, header, buf_str(&recovery->bytes), &recovery->plain,
+			    recovery->err);
+	if (rc != 0)
+		return rc;
+	return positions_decode(&view->positions, buf_str(&recovery->plain)) ? 0 : -EBADMSG;
+}
+
+static int apply_state(struct recovery *recovery, struct reading *reading,
+		       const struct block_header *header)
+{
+	struct spool_view *view = recovery->view;
+	struct segment *segment = &reading->segment;
+	struct state state;
+
+	recovery->clear.len = 0;
+	if (!codec_decompress(&view->codec, &recovery->clear,
+			      block_clear(header, buf_str(&recovery->bytes))) ||
+	    !state_decode(&state, buf_str(&recovery->clear)) ||
+	    !ledger_decode_standing(&view->ledger, state.standing) ||
+	    (state.history.len && !ledger_decode_history(&view->ledger, state.history)) ||
+	    (view->segments.count == 0 && !catalog_decode(&view->segments, state.catalog)))
+		return -EBADMSG;
+	segment->start = state.start;
+	segment->end = (struct chain){header->link, header->previous};
+	segment->end_seq = MAX(segment->end_seq, state.final_end);
+	segment->kept_from_ns = state.kept_from_ns;
+	view->counted_end = header->first_seq;
+	view->end_seq = MAX(view->end_seq, header->first_seq);
+	reading->state_commit = header->commit;
+	return apply_positions(recovery, header);
+}
+
+static int adopt_provisional(struct recovery *recovery, const struct block_header *header)
+{
+	struct spool_view *view = recovery->view;
+	struct block *block = mem_alloc(sizeof(*block));
+	struct str bytes = buf_str(&recovery->bytes);
+	int rc = block_open(&view->codec, header, bytes, &block->plain, recovery->err);
+
+	if (rc != 0 && (rc != -ENOKEY || recovery->wants_positions)) {
+		block_free(block);
+		return rc;
+	}
+	block->header = *header;
+	block->header.flags = rc == -ENOKEY ? BLOCK_SEALED : 0;
+	buf_add_str(&block->clear, block_clear(header, bytes));
+	*array_add(&view->tail) = block;
+	view->end_seq = MAX(view->end_seq, block_end_seq(header));
+	return 0;
+}
+
+/* Follows the chain by itself, for the case that no state says where it starts and ends. */
+static void adopt_final(struct recovery *recovery, struct reading *reading,
+			const struct block_header *header)
+{
+	struct segment *segment = &reading->segment;
+	struct ledger *ledger = &recovery->view->ledger;
+	struct str bytes = buf_str(&recovery->bytes);
+
+	if (header->link < segment->start.link)
+		segment->start = (struct chain){header->link, header->previous};
+	segment->end = (struct chain){header->link + 1, block_stated_hash(bytes)};
+	segment->kept_from_ns = MAX(segment->kept_from_ns, header->arrivals.last_ns);
+	if (header->kind == BLOCK_EVENTS)
+		segment->end_seq = MAX(segment->end_seq, block_end_seq(header));
+	if (header->kind == BLOCK_SIGNATURE) {
+		struct str head = block_clear(header, bytes);
+
+		free(ledger->head);
+		ledger->head = mem_check(strndup(head.ptr, head.len));
+	}
+}
+
+static int apply_block(struct recovery *recovery, struct reading *reading,
+		       const struct place *place)
+{
+	const struct block_header *header = &place->header;
+	int rc = fetch(recovery, &reading->segment.file, place);
+
+	if (rc != 0)
+		return rc;
+	segment_note(&reading->segment, header);
+	if (header->kind == BLOCK_STATE)
+		return apply_state(recovery, reading, header);
+	if (block_is_chained(header))
+		adopt_final(recovery, reading, header);
+	return 0;
+}
+
+static int adopt_tail(struct recovery *recovery, const struct reading *reading)
+{
+	struct spool_view *view = recovery->view;
+	uint64_t next = reading->segment.end_seq;
+	size_t replaced = 0;
+
+	while (replaced < view->tail.count && view->tail.items[replaced]->header.first_seq < next)
+		replaced++;
+	block_list_drop(&view->tail, replaced);
+	ARRAY_EACH (place, &reading->places) {
+		const struct block_header *header = &place->header;
+
+		if (view->tail.count)
+			next = block_end_seq(&(*array_last(&view->tail))->header);
+		if (header->kind != BLOCK_EVENTS || block_is_chained(header) ||
+		    header->commit > reading->last_commit || header->first_seq < next)
+			continue;
+		int rc = fetch(recovery, &reading->segment.file, place);
+		if (rc == 0)
+			rc = adopt_provisional(recovery, header);
+		if (rc != 0 && rc != -EBADMSG)
+			return rc;
+	}
+	return 0;
+}
+
+static int apply_commits(struct recovery *recovery, struct reading *reading)
+{
+	const struct block_header *applied = NULL;
+
+	ARRAY_EACH (place, &reading->places) {
+		const struct block_header *header = &place->header;
+		bool is_copy = applied && applied->commit == header->commit &&
+			       applied->part == header->part;
+
+		if (is_copy || header->commit > reading->last_commit ||
+		    (header->kind == BLOCK_EVENTS && !block_is_chained(header)))
+			continue;
+		int rc = apply_block(recovery, reading, place);
+		if (rc == 0)
+			applied = header;
+		else if (rc != -EBADMSG)
+			return rc;
+	}
+	return adopt_tail(recovery, reading);
+}
+
+static void judge_newest(struct recovery *recovery, struct reading *reading)
+{
+	const struct marker *marker = &recovery->marker;
+	struct spool_view *view = recovery->view;
+	struct segment *segment = &reading->segment;
+	bool was_stopped = marker->newest.id == segment->file.id && marker->end_seq;
+
+	if (was_stopped) {
+		view->end_seq = MAX(view->end_seq, marker->end_seq);
+		segment->size = marker->size;
+		segment->checksum = marker->checksum;
+	}
+	if (reading->knows_last_commit && reading->state_commit == reading->last_commit)
+		return;
+	const char *fault = reading->last_commit && reading->state_commit == reading->last_commit
+				    ? "the count of commits is damaged, so the last may be missing"
+				    : "the last commit is damaged or missing";
+
+	view->findings.is_end_lost = !was_stopped;
+	if (was_stopped)
+		findings_add(&view->findings, "%s: %s", file_name(&segment->file).text, fault);
+	else
+		findings_add(&view->findings, "%s: %s, and with it any events from %" PRIu64 " on",
+			     file_name(&segment->file).text, fault, view->end_seq);
+}
+
+static int read_segment(struct recovery *recovery, const struct listed_file *listed)
+{
+	struct spool_view *view = recovery->view;
+	struct reading reading = {.segment = {.file = listed->file,
+					      .end_seq = listed->file.first,
+					      .start = view->chain,
+					      .end = view->chain,
+					      .times = NO_PERIOD,
+					      .arrivals = NO_PERIOD,
+					      .size = listed->size}};
+	struct segment *segment = &reading.segment;
+	int rc = scan_commits(recovery, &reading);
+
+	if (rc == 0)
+		rc = apply_commits(recovery, &reading);
+	if (rc == 0) {
+		view->chain = segment->end;
+		view->final_end = MAX(view->final_end, segment->end_seq);
+		view->end_seq = MAX(view->end_seq, view->final_end);
+		if (listed == array_last(&recovery->files)) {
+			judge_newest(recovery, &reading);
+			segment_set_index(segment, &reading.places);
+		}
+		*array_add(&view->segments) = *segment;
+	}
+	free(reading.places.items);
+	return rc;
+}
+
+static int find_snapshot(struct recovery *recovery, const struct file_id *file)
+{
+	place_list places = {0};
+	int rc = file_scan(&recovery->view->folder, file, &places, NULL, recovery->err);
+	int found = -EBADMSG;
+
+	ARRAY_EACH (place, &places)
+		if (rc == 0 && found == -EBADMSG && place->header.flags & BLOCK_SNAPSHOT)
+			found = fetch(recovery, file, place);
+	free(places.items);
+	return rc != 0 ? rc : found;
+}
+
+static int read_segments(struct recovery *recovery)
+{
+	size_t base = recovery->files.count;
+	int rc = -EBADMSG;
+
+	while (base > 0 && rc == -EBADMSG)
+		rc = find_snapshot(recovery, &recovery->files.items[--base].file);
+	if (rc != 0 && rc != -EBADMSG)
+		return rc;
+	if (recovery->files.count && (rc != 0 || base + 1 < recovery->files.count))
+		findings_add(&recovery->view->findings,
+			     "%s: the snapshot is damaged or missing; sources may be read again",
+			     file_name(&array_last(&recovery->files)->file).text);
+	rc = 0;
+	for (size_t i = base; rc == 0 && i < recovery->files.count; i++)
+		rc = read_segment(recovery, &recovery->files.items[i]);
+	return rc;
+}
+
+static bool was_deleted(const struct ledger *ledger, const struct segment *segment, bool exists)
+{
+	bool has_links = segment_has_links(segment);
+	bool has_seqs = segment->file.first < segment->end_seq;
+
+	if (!has_links && !has_seqs)
+		return !exists;
+	return (!has_links ||
+		holes_have_deleted(&ledger->link_holes, segment->start.link, segment->end.link)) &&
+	       (!has_seqs ||
+		holes_have_deleted(&ledger->seq_holes, segment->file.first, segment->end_seq));
+}
+
+/* A file that the catalog does not know is either a deletion that a crash cut short, or foreign. */
+static int judge_stray(struct recovery *recovery, const struct listed_file *listed)
+{
+	struct spool_view *view = recovery->view;
+	place_list places = {0};
+	int rc = file_scan(&view->folder, &listed->file, &places, NULL, recovery->err);
+	const struct place *first = NULL;
+
+	ARRAY_EACH (place, &places)
+		if (!first && block_is_chained(&place->header))
+			first = place;
+	if (places.count &&
+	    (!first || holes_have_deleted(&view->ledger.link_holes, first->header.link,
+					  first->header.link + 1)))
+		*array_add(&view->leftovers) = *listed;
+	else if (rc == 0 && listed->size)
+		findings_add(&view->findings, "%s is no part of this spool: move it elsewhere",
+			     file_name(&listed->file).text);
+	free(places.items);
+	return rc;
+}
+
+/* Holds the catalog against the folder; both are in the order of their ids. */
+static int match_files(struct recovery *recovery)
+{
+	struct spool_view *view = recovery->view;
+	const file_list *files = &recovery->files;
+	size_t next = 0;
+	int rc = 0;
+
+	for (size_t i = 0; rc == 0 && i < view->segments.count; i++) {
+		struct segment *segment = &view->segments.items[i];
+
+		while (rc == 0 && next < files->count &&
+		       files->items[next].file.id < segment->file.id)
+			rc = judge_stray(recovery, &files->items[next++]);
+		bool is_listed =
+			next < files->count && files->items[next].file.id == segment->file.id;
+		uint64_t size = is_listed ? files->items[next++].size : 0;
+
+		if (was_deleted(&view->ledger, segment, size > 0)) {
+			if (is_listed)
+				*array_add(&view->leftovers) = files->items[next - 1];
+			segment_forget_index(segment);
+			array_remove(&view->segments, i--, 1);
+		} else if (rc == 0 &&
+			   (size < segment->size || segment->file.id == view->newest_id)) {
+			rc = inspect_segment(view, segment, &view->findings, NULL, NULL,
+					     recovery->err);
+		}
+	}
+	return rc;
+}
+
+/* The marker is read first: beside a running agent it may then be behind, but never ahead. */
+static int list_files(struct recovery *recovery)
+{
+	struct spool_view *view = recovery->view;
+	file_list all = {0};
+	int marker_rc = marker_read(&view->folder, &recovery->marker, recovery->err);
+
+	if (marker_rc != 0 && marker_rc != -ENOENT && marker_rc != -EBADMSG)
+		return marker_rc;
+	int rc = folder_list(&view->folder, &all, recovery->err);
+	ARRAY_EACH (listed, &all) {
+		if (listed->file.holds_letters)
+			*array_add(&view->letter_files) =
+				(struct letter_file){.file = listed->file, .size = listed->size};
+		else
+			*array_add(&recovery->files) = *listed;
+	}
+	free(all.items);
+	if (recovery->files.count)
+		view->newest_id = array_last(&recovery->files)->file.id;
+	if (rc == 0 && marker_rc != 0 && all.count == 0)
+		return err_set(recovery->err, -ENOENT, "there is no spool at %s",
+			       view->folder.path);
+	if (marker_rc != 0)
+		findings_add(&view->findings, "the file `" MARKER_NAME "` is damaged or missing");
+	if (recovery->marker.newest.id > view->newest_id) {
+		view->newest_id = recovery->marker.newest.id;
+		array_add(&recovery->files)->file = recovery->marker.newest;
+	}
+	return rc;
+}
+
+int view_recover(struct spool_view *view, bool wants_positions, struct err *err)
+{
+	struct recovery recovery = {view, wants_positions, .err = err};
+	int rc = list_files(&recovery);
+
+	if (rc == 0)
+		rc = read_segments(&recovery);
+	if (rc == 0)
+		rc = match_files(&recovery);
+	if (rc == 0) {
+		inspect_seams(view, &view->findings);
+		rc = letters_count(view, &view->findings, err);
+	}
+	free(recovery.files.items);
+	buf_free(&recovery.bytes);
+	buf_free(&recovery.clear);
+	buf_free(&recovery.plain);
+	return rc;
+}

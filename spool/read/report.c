@@ -1,0 +1,136 @@
+/* The spool's part of `status`. */
+#include "spool/read/contents.h"
+
+#include "core/base/clock.h"
+#include "core/base/report.h"
+
+enum { OLDEST_SEARCH_BLOCKS = 256 };
+
+cJSON *gap_to_json(const struct gap *gap)
+{
+	static const char *const causes[GAP_CAUSE_COUNT] = {
+		"damage", "lost_end", "drop_oldest", "not_required", "cursor", "dead_letters"};
+	cJSON *json = cJSON_CreateObject();
+
+	report_count(json, "first_seq", gap->first_seq);
+	report_count(json, "last_seq", less(gap->end_seq, 1));
+	if (gap->cause == GAP_LOST_END)
+		cJSON_AddNullToObject(json, "count");
+	else
+		report_count(json, "count", gap->count);
+	report_text(json, "cause", causes[gap->cause]);
+	report_text(json, "output", *gap->output ? gap->output : NULL);
+	return json;
+}
+
+/* Without the key, the first arrival in its block stands in. */
+static int64_t oldest_waiting(struct spool_view *view, const struct account *account)
+{
+	uint64_t seq = account->cursor;
+	struct spool_page page = {0};
+	struct stored stored;
+	struct err ignored;
+
+	if (account->waiting == 0)
+		return 0;
+	for (int i = 0; i < OLDEST_SEARCH_BLOCKS && seq < view->end_seq; i++) {
+		int rc = view_find(view, seq, &stored, &ignored);
+
+		if (rc == 0 && stored.first_seq < view->end_seq)
+			rc = view_load(view, &stored, account, seq, UINT64_MAX, &page, &ignored);
+		int64_t found = page.batch.count ? page.arrivals_ns[0] : 0;
+		spool_page_free(&page);
+		if (found || rc == -ENOKEY || i + 1 == OLDEST_SEARCH_BLOCKS)
+			return found ? found : stored.place.header.arrivals.first_ns;
+		seq = stored.end_seq;
+	}
+	return 0;
+}
+
+static void report_replay(const struct replay *replay, cJSON *entry)
+{
+	report_count(entry, "id", replay->id);
+	cJSON_AddBoolToObject(entry, "of_dead_letters", replay->of_letters);
+	report_count(entry, "next", replay->next);
+	report_count(entry, "end", replay->end);
+	report_count(entry, "delivered", replay->delivered);
+	cJSON_AddItemToObject(entry, "selection", cJSON_Parse(replay->selection));
+}
+
+static void report_account(struct spool_view *view, const struct account *account, cJSON *entry)
+{
+	report_text(entry, "id", account->id);
+	cJSON_AddBoolToObject(entry, "configured", account->is_configured);
+	cJSON_AddBoolToObject(entry, "required", account->is_required);
+	report_count(entry, "cursor", account->cursor);
+	report_count(entry, "owed",
+		     account->delivered + account->waiting + account->dead + account->lost);
+	report_count(entry, "delivered", account->delivered);
+	report_count(entry, "waiting", account->waiting);
+	report_count(entry, "dead", account->dead);
+	report_count(entry, "gap", account->lost);
+	report_count(entry, "dead_letters", letters_of(view, account->id));
+	report_time(entry, "oldest_waiting_at", oldest_waiting(view, account));
+
+	cJSON *replays = cJSON_AddArrayToObject(entry, "replays");
+	ARRAY_EACH (replay, &view->ledger.replays)
+		if (strcmp(replay->output, account->id) == 0)
+			report_replay(replay, report_item(replays));
+}
+
+void hold_report(const struct hold *hold, cJSON *entry)
+{
+	report_count(entry, "id", hold->id);
+	report_time(entry, "since", hold->since_ns == INT64_MIN ? 0 : hold->since_ns);
+	report_time(entry, "until", hold->until_ns == INT64_MAX ? 0 : hold->until_ns);
+	report_text(entry, "reason", hold->reason);
+}
+
+static void report_spool(const struct spool_view *view, bool is_full, cJSON *spool)
+{
+	const struct ledger *ledger = &view->ledger;
+	cJSON *head = cJSON_Parse(ledger->head);
+
+	report_text(spool, "path", view->folder.path);
+	report_count(spool, "used_bytes", view_used(view));
+	report_count(spool, "max_bytes", ledger->max_size);
+	cJSON_AddBoolToObject(spool, "full", is_full);
+	report_count(spool, "segments", view->segments.count);
+	report_count(spool, "first_seq", view_first_seq(view));
+	report_count(spool, "end_seq", view->end_seq);
+	report_count(spool, "retain_ms", ledger->retain_ms);
+	report_count(spool, "configured_retain_ms", ledger->configured_retain_ms);
+	report_time(spool, "full_at", view_full_at(view, clock_wall_ns()));
+	cJSON_AddBoolToObject(spool, "encrypted", spool_view_is_encrypted(view));
+	report_count(spool, "dead_letters", letters_total(view));
+	report_count(spool, "dead_letter_bytes", letters_size(view));
+	report_count(spool, "gap_count", ledger->gap_count);
+	report_count(spool, "gap_events", ledger->gap_events);
+	cJSON_AddItemToObject(spool, "head", head ? head : cJSON_CreateNull());
+
+	cJSON *holds = cJSON_AddArrayToObject(spool, "holds");
+	ARRAY_EACH (hold, &ledger->holds) {
+		cJSON *entry = report_item(holds);
+
+		hold_report(hold, entry);
+		report_text(entry, "user", hold->user);
+		report_time(entry, "time", hold->time_ns);
+	}
+}
+
+void view_report(struct spool_view *view, bool is_full, cJSON *status)
+{
+	report_spool(view, is_full, cJSON_AddObjectToObject(status, "spool"));
+
+	cJSON *gaps = cJSON_AddArrayToObject(status, "gaps");
+	ARRAY_EACH (gap, &view->ledger.gaps) {
+		cJSON *entry = gap_to_json(gap);
+
+		report_time(entry, "time", gap->time_ns);
+		cJSON_AddItemToArray(gaps, entry);
+	}
+
+	cJSON *outputs = cJSON_AddArrayToObject(status, "outputs");
+	ARRAY_EACH (account, &view->ledger.accounts)
+		report_account(view, account, report_item(outputs));
+}

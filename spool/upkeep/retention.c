@@ -1,0 +1,131 @@
+/* What keeps events after their delivery: the period, the clock that it counts by, and holds. */
+#include "spool/write/state.h"
+
+#include "core/base/clock.h"
+#include "core/base/report.h"
+#include "core/base/units.h"
+
+#include <inttypes.h>
+
+#define SMALLEST_JUMP_NS (2 * NS_PER_SECOND)
+
+static bool hold_covers(const struct hold *hold, struct period period)
+{
+	return period.first_ns < hold->until_ns && period.last_ns >= hold->since_ns;
+}
+
+bool spool_keeps(const struct spool *spool, const struct segment *segment)
+{
+	const struct ledger *ledger = &spool->view.ledger;
+
+	ARRAY_EACH (hold, &ledger->holds)
+		if (segment_has_events(segment) &&
+		    (hold_covers(hold, segment->times) || hold_covers(hold, segment->arrivals)))
+			return true;
+	return ledger->retain_ms && segment_has_links(segment) &&
+	       (segment->kept_from_ns < CLOCK_IS_SET_NS ||
+		(spool->wall_ns - segment->kept_from_ns) / NS_PER_MS < (int64_t)ledger->retain_ms);
+}
+
+bool spool_retains(const struct spool *spool)
+{
+	return spool->view.ledger.retain_ms > 0 || spool->view.ledger.holds.count > 0;
+}
+
+/* Retention counts time that has passed, not time that the clock has jumped. A jump back counts
+ * only as far as it undoes one ahead: in doubt, events are kept longer. */
+void spool_watch_clock(struct spool *spool)
+{
+	struct timespec boot = {0};
+	int64_t wall_ns = clock_wall_ns();
+	bool has_moved = false;
+
+	clock_gettime(CLOCK_BOOTTIME, &boot);
+	int64_t uptime_ns = (int64_t)boot.tv_sec * NS_PER_SECOND + boot.tv_nsec;
+	int64_t jump_ns = (wall_ns - spool->wall_ns) - (uptime_ns - spool->uptime_ns);
+	if (spool->wall_ns < CLOCK_IS_SET_NS || llabs(jump_ns) < SMALLEST_JUMP_NS)
+		jump_ns = 0;
+	jump_ns = MAX(jump_ns, -spool->jumped_ns);
+	spool->jumped_ns += jump_ns;
+	spool->wall_ns = wall_ns;
+	spool->uptime_ns = uptime_ns;
+
+	ARRAY_EACH (segment, &spool->view.segments) {
+		int64_t before = segment->kept_from_ns;
+
+		if (before >= CLOCK_IS_SET_NS)
+			segment->kept_from_ns =
+				jump_ns > 0 ? MAX(before, MIN(before, wall_ns - jump_ns) + jump_ns)
+					    : before + jump_ns;
+		else if (wall_ns >= CLOCK_IS_SET_NS)
+			segment->kept_from_ns = wall_ns;
+		has_moved |= segment->kept_from_ns != before;
+	}
+	if (has_moved && spool->view.ledger.retain_ms)
+		spool_schedule_roll(spool);
+}
+
+void spool_set_retention(struct spool *spool, uint64_t retain_ms, const char *user)
+{
+	cJSON *details = cJSON_CreateObject();
+
+	report_count(details, "retain_ms", retain_ms);
+	report_count(details, "previous_retain_ms", spool->view.ledger.retain_ms);
+	spool->view.ledger.retain_ms = retain_ms;
+	if (spool->close_at_ms)
+		spool->close_at_ms = uv_now(spool->loop);
+	spool_record(spool, "retention", user, details);
+}
+
+int spool_confirm_retention(struct spool *spool, uint64_t retain_ms, const char *user,
+			    struct err *err)
+{
+	const struct ledger *ledger = &spool->view.ledger;
+
+	if (retain_ms != ledger->configured_retain_ms)
+		return err_set(err, -EINVAL,
+			       "the agent was last started with retain: %s, not %s; change the "
+			       "configuration and start it first",
+			       units_duration(ledger->configured_retain_ms).text,
+			       units_duration(retain_ms).text);
+	if (retain_ms != ledger->retain_ms)
+		spool_set_retention(spool, retain_ms, user);
+	return 0;
+}
+
+int spool_hold_add(struct spool *spool, int64_t since_ns, int64_t until_ns, const char *reason,
+		   const char *user, uint64_t *id, struct err *err)
+{
+	struct ledger *ledger = &spool->view.ledger;
+
+	if (since_ns >= until_ns)
+		return err_set(err, -EINVAL, "a hold must end after it starts");
+
+	struct hold *hold = array_add(&ledger->holds);
+	cJSON *details = cJSON_CreateObject();
+	*id = ++ledger->last_hold;
+	*hold = (struct hold){*id,
+			      since_ns,
+			      until_ns,
+			      clock_wall_ns(),
+			      mem_strdup(reason),
+			      mem_strdup(user ? user : "")};
+	hold_report(hold, details);
+	spool_record(spool, "hold_add", user, details);
+	return 0;
+}
+
+int spool_hold_release(struct spool *spool, uint64_t id, const char *user, struct err *err)
+{
+	ARRAY_EACH (hold, &spool->view.ledger.holds) {
+		if (hold->id != id)
+			continue;
+
+		cJSON *details = cJSON_CreateObject();
+		hold_report(hold, details);
+		spool_record(spool, "hold_release", user, details);
+		ledger_remove_hold(&spool->view.ledger, hold);
+		return 0;
+	}
+	return err_set(err, -ENOENT, "there is no hold %" PRIu64, id);
+}

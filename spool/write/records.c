@@ -1,0 +1,143 @@
+/* What the spool says about itself: records in the chain, and gaps, which are events too. */
+#include "spool/write/state.h"
+
+#include "core/base/clock.h"
+#include "core/base/report.h"
+#include "core/base/units.h"
+
+#include <inttypes.h>
+
+enum { KEPT_RECORDS = 128, KEPT_GAPS = 64 };
+
+static void keep_copy(struct spool *spool, const char *text)
+{
+	struct ledger *ledger = &spool->view.ledger;
+
+	if (ledger->records.count >= KEPT_RECORDS) {
+		free(ledger->records.items[0]);
+		array_remove(&ledger->records, 0, 1);
+	}
+	*array_add(&ledger->records) = mem_strdup(text);
+	spool->has_new_history = true;
+}
+
+void spool_record(struct spool *spool, const char *action, const char *user, cJSON *details)
+{
+	cJSON *record = cJSON_CreateObject();
+
+	report_count(record, "number", ++spool->view.ledger.last_record);
+	report_time(record, "time", clock_wall_ns());
+	report_text(record, "action", action);
+	report_text(record, "user", user);
+	while (details && details->child) {
+		cJSON *member = cJSON_DetachItemViaPointer(details, details->child);
+
+		cJSON_AddItemToObject(record, member->string, member);
+	}
+
+	char *text = mem_check(cJSON_PrintUnformatted(record));
+	*array_add(&spool->records) = text;
+	/* Routine deletions would soon push out all else. */
+	if (strcmp(action, "reclaim") != 0)
+		keep_copy(spool, text);
+	cJSON_Delete(record);
+	cJSON_Delete(details);
+	spool_await_signature(spool);
+	spool_schedule_change(spool);
+}
+
+static void describe_gap(const struct gap *gap, struct buf *text)
+{
+	static const char *const causes[GAP_CAUSE_COUNT] = {
+		[GAP_DAMAGE] = "were lost to damage",
+		[GAP_DROP_OLDEST] = "were dropped because the spool was full",
+		[GAP_NOT_REQUIRED] =
+			"were dropped because the spool was full and the output is not required",
+		[GAP_CURSOR] = "were skipped by command",
+		[GAP_DEAD_LETTERS] = "were dead letters, and were dropped or lost to damage",
+	};
+
+	if (gap->cause == GAP_LOST_END) {
+		buf_printf(text,
+			   "gap: the end of the spool was lost to damage, with any events from "
+			   "%" PRIu64 " on",
+			   gap->first_seq);
+		return;
+	}
+	buf_printf(text, "gap: %s events", units_count(gap->count).text);
+	if (gap->first_seq < gap->end_seq)
+		buf_printf(text, " from %" PRIu64 " to %" PRIu64, gap->first_seq, gap->end_seq - 1);
+	if (*gap->output)
+		buf_printf(text, " for output %s", gap->output);
+	buf_printf(text, " %s", causes[gap->cause]);
+}
+
+static void announce_gap(struct spool *spool, struct gap *gap)
+{
+	struct buf text = {0};
+
+	describe_gap(gap, &text);
+	spool_announce(spool, "gap", buf_cstr(&text), gap_to_json(gap));
+	buf_free(&text);
+	gap->is_announced = spool->has_new_history = true;
+}
+
+/* Until the outputs are known, as in a command's visit, there is nobody to tell. */
+void spool_announce_pending(struct spool *spool)
+{
+	struct ledger *ledger = &spool->view.ledger;
+
+	if (!spool->has_outputs)
+		return;
+	ARRAY_EACH (gap, &ledger->gaps)
+		if (!gap->is_announced)
+			announce_gap(spool, gap);
+	if (spool->config.send_heads && spool->head.end_seq && spool->outputs.count &&
+	    ledger->sent_head_link != spool->head.chain.link + 1) {
+		ledger->sent_head_link = spool->head.chain.link + 1;
+		spool_announce(spool, "head", "signed head of the spool's chain",
+			       cJSON_Parse(ledger->head));
+	}
+}
+
+/* An outage drops segment after segment, and with them the events that told of it. So that is one
+ * gap that grows, and each event about it tells the whole. */
+static bool extend_gap(struct ledger *ledger, const struct gap *gap)
+{
+	if (gap->cause != GAP_DROP_OLDEST && gap->cause != GAP_NOT_REQUIRED)
+		return false;
+	ARRAY_EACH (old, &ledger->gaps) {
+		if (old->cause == gap->cause && old->end_seq == gap->first_seq &&
+		    strcmp(old->output, gap->output) == 0) {
+			old->end_seq = gap->end_seq;
+			old->count += gap->count;
+			old->is_announced = false;
+			return true;
+		}
+	}
+	return false;
+}
+
+void spool_add_gap(struct spool *spool, struct gap gap, const char *output_id, const char *user)
+{
+	struct ledger *ledger = &spool->view.ledger;
+	struct buf text = {0};
+
+	gap.output = mem_strdup(output_id ? output_id : "");
+	gap.time_ns = clock_wall_ns();
+	ledger->gap_events += gap.count;
+	spool_record(spool, "gap", user, gap_to_json(&gap));
+	if (extend_gap(ledger, &gap)) {
+		free(gap.output);
+		spool_announce_pending(spool);
+		return;
+	}
+	describe_gap(&gap, &text);
+	log_warn("spool: %s", buf_cstr(&text));
+	buf_free(&text);
+	if (ledger->gaps.count >= KEPT_GAPS)
+		ledger_remove_gap(ledger, ledger->gaps.items);
+	*array_add(&ledger->gaps) = gap;
+	ledger->gap_count++;
+	spool_announce_pending(spool);
+}

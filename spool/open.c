@@ -90,7 +90,7 @@ static int load(struct spool *spool, const struct spool_config *config, struct e
 	if (rc == 0 && config->signing_key)
 		rc = signing_key_load(&spool->writer.signing_key, &view->arena, config->signing_key,
 				      err);
-	if (rc == 0 && !config->is_visit)
+	if (rc == 0 && !config->is_offline)
 		rc = file_make_folders(config->path, 0700, err);
 	if (rc == 0)
 		rc = folder_open(&view->folder, view->folder.path, err);
@@ -101,7 +101,7 @@ static int load(struct spool *spool, const struct spool_config *config, struct e
 	if (faccessat(view->folder.fd, ".", W_OK, AT_EACCESS) != 0)
 		return err_errno(err, "write to the spool %s", config->path);
 	rc = view_recover(view, true, err);
-	if (rc == -ENOENT && !config->is_visit)
+	if (rc == -ENOENT && !config->is_offline)
 		return create(view, err);
 	if (rc == -ENOKEY)
 		return err_prefix(err, rc, "open %s", config->path);
@@ -109,17 +109,18 @@ static int load(struct spool *spool, const struct spool_config *config, struct e
 }
 
 /* What a crash left in the page cache must be on disk before anything builds on it. */
-static int tidy(struct spool *spool, struct err *err)
+static int sync_after_crash(struct spool *spool, struct err *err)
 {
 	struct spool_view *view = &spool->view;
 	int rc = folder_remove(&view->folder, SEGMENT_DRAFT_NAME, err);
-	bool may_be_unsynced = view->leftovers.count || view->letter_files.count;
+	bool may_be_unsynced = view->undeleted.count || view->letter_files.count;
 
 	if (rc == 0)
 		rc = folder_remove(&view->folder, LETTERS_DRAFT_NAME, err);
 	if (rc == 0 && view->letter_files.count)
 		rc = folder_sync_file(&view->folder,
-				      file_name(&array_last(&view->letter_files)->file).text, err);
+				      block_file_name(&array_last(&view->letter_files)->file).text,
+				      err);
 	ARRAY_EACH (segment, &view->segments) {
 		if (rc == 0 && !segment->checksum && segment->size) {
 			rc = segment_close(&view->folder, segment, err);
@@ -131,7 +132,7 @@ static int tidy(struct spool *spool, struct err *err)
 	return rc;
 }
 
-static void adopt_retention(struct spool *spool)
+static void apply_configured_retention(struct spool *spool)
 {
 	struct ledger *ledger = &spool->view.ledger;
 	uint64_t wanted = spool->config.retain_ms;
@@ -149,7 +150,7 @@ static void adopt_retention(struct spool *spool)
 		spool_set_retention(spool, wanted, NULL);
 }
 
-static void adopt_keys(struct spool *spool)
+static void apply_configured_keys(struct spool *spool)
 {
 	struct ledger *ledger = &spool->view.ledger;
 	const struct keyring *keyring = spool->view.codec.keyring;
@@ -186,17 +187,17 @@ static void resume(struct spool *spool)
 	spool_schedule_start(spool);
 	if (!ledger->max_size)
 		ledger->max_size = spool->config.max_size;
-	if (!spool->config.is_visit) {
-		adopt_retention(spool);
-		adopt_keys(spool);
+	if (!spool->config.is_offline) {
+		apply_configured_retention(spool);
+		apply_configured_keys(spool);
 	}
 	flight_measure_capacity(spool);
 	spool->max_event_size = (size_t)MIN(spool->capacity / 8, LARGEST_EVENT);
-	spool_record_damage(spool, &view->findings, NULL);
+	spool_record_damage(spool, &view->damage, NULL);
 	view->counted_end = UINT64_MAX;
-	spool_watch_clock(spool);
+	spool_check_clock(spool);
 	flight_measure_room(spool);
-	if (view->tail.count || view->leftovers.count)
+	if (view->tail.count || view->undeleted.count)
 		spool_schedule_change(spool);
 	if (spool->writer.signing_key && flight_is_unsigned(spool)) {
 		spool->wants_signature = true;
@@ -211,7 +212,7 @@ int spool_open(struct spool **spool, uv_loop_t *loop, const struct spool_config 
 	int rc = load(opened, config, err);
 
 	if (rc == 0)
-		rc = tidy(opened, err);
+		rc = sync_after_crash(opened, err);
 	if (rc != 0) {
 		spool_free(opened);
 		return rc;
@@ -297,7 +298,7 @@ void spool_cut_block(struct spool *spool)
 	spool->next_seq += block->header.count;
 	spool->blocks_size += block->plain.len;
 	*array_add(&spool->blocks) = block;
-	recent_trim(&spool->view.recent, less(MEMORY_LIMIT, spool->blocks_size));
+	block_cache_trim(&spool->view.cache, sub_or_zero(MEMORY_LIMIT, spool->blocks_size));
 }
 
 static void stage(struct spool *spool, const struct event *events, size_t count)

@@ -102,7 +102,7 @@ static void finish_closing(struct spool *spool)
 	uv_close((uv_handle_t *)&spool->tick_timer, on_handle_closed);
 }
 
-static void tell_of_room(struct spool *spool, const struct err *refusal)
+static void log_space(struct spool *spool, const struct err *refusal)
 {
 	bool may_drop = spool->config.when_full == SPOOL_DROP_OLDEST && !spool_retains(spool);
 	bool is_at_limit = spool_is_full(spool) && !spool->is_refused && !may_drop;
@@ -140,8 +140,8 @@ static void note_outcome(struct spool *spool)
 		spool->lacks_room = error_is_no_room(commit->rc);
 		spool->retry_at_ms = uv_now(spool->loop) + TICK_MS;
 		if (had_events)
-			spool->wanted = commit->room.wanted;
-	} else if (spool->flight.has_intake) {
+			spool->wanted = commit->allocator.wanted;
+	} else if (spool->pending.has_intake) {
 		spool->is_refused = spool->lacks_room = false;
 	}
 	if (commit->removed_count)
@@ -161,7 +161,7 @@ static void on_committed(uv_work_t *work, int status)
 	bool was_last = spool->commit.is_last && rc == 0;
 
 	spool->is_committing = false;
-	if (rc != 0 && !error_is_passing(rc)) {
+	if (rc != 0 && !error_is_transient(rc)) {
 		commit_free(&spool->commit);
 		spool_schedule_commit(spool, 0);
 		err_prefix(&err, rc, "spool");
@@ -169,11 +169,11 @@ static void on_committed(uv_work_t *work, int status)
 		return;
 	}
 	note_outcome(spool);
-	flight_land(spool);
-	tell_of_room(spool, rc != 0 ? &err : NULL);
+	pending_commit_apply(spool);
+	log_space(spool, rc != 0 ? &err : NULL);
 	if (was_last)
 		spool->closing_step = CLOSING_STEPS;
-	if (spool->flight.is_overdue || spool->is_closing || spool->wants_roll ||
+	if (spool->pending.is_overdue || spool->is_closing || spool->wants_roll ||
 	    spool_is_full(spool))
 		spool_schedule_commit(spool, 0);
 	if (rc == 0 && !spool->is_closing)
@@ -182,7 +182,7 @@ static void on_committed(uv_work_t *work, int status)
 
 static void start_commit(struct spool *spool, bool with_intake, bool is_last)
 {
-	flight_prepare(spool, with_intake, is_last);
+	pending_commit_prepare(spool, with_intake, is_last);
 	spool->is_committing = true;
 	uv_queue_work(spool->loop, &spool->work, run_commit, on_committed);
 }
@@ -216,7 +216,7 @@ static void advance_closing(struct spool *spool)
 		return;
 	}
 	spool_reclaim(spool);
-	if (spool->writer.store || has_intake(spool) || !spool_is_recorded(spool))
+	if (spool->writer.lmdb || has_intake(spool) || !spool_is_recorded(spool))
 		start_commit(spool, step % 2 == 0, step != 1);
 	else
 		finish_closing(spool);
@@ -250,13 +250,13 @@ static void on_commit_timer(uv_timer_t *timer)
 	struct spool *spool = timer->data;
 
 	if (spool->is_committing)
-		spool->flight.is_overdue = true;
+		spool->pending.is_overdue = true;
 	else if (spool->is_closing)
 		advance_closing(spool);
 	else if (!spool->has_failed)
 		advance(spool);
 	/* What was staged just now is in the commit that has started. */
-	if (spool->is_committing && !spool->flight.is_overdue)
+	if (spool->is_committing && !spool->pending.is_overdue)
 		uv_timer_stop(timer);
 }
 
@@ -280,7 +280,7 @@ static void watch_room(struct spool *spool)
 	bool was_full = spool_is_full(spool);
 
 	flight_measure_room(spool);
-	tell_of_room(spool, NULL);
+	log_space(spool, NULL);
 	if (was_full && !spool_is_full(spool))
 		spool_commit_soon(spool);
 }
@@ -292,7 +292,7 @@ static void on_tick(uv_timer_t *timer)
 
 	if (spool->is_committing || spool->has_failed)
 		return;
-	recent_trim(&spool->view.recent, 0);
+	block_cache_trim(&spool->view.cache, 0);
 	watch_room(spool);
 	warn_of_forecast(spool);
 	if (spool->sign_at_ms && now_ms >= spool->sign_at_ms && !spool->wants_signature) {
@@ -304,7 +304,7 @@ static void on_tick(uv_timer_t *timer)
 		spool_schedule_change(spool);
 	}
 	spool_reclaim(spool);
-	if (spool->view.leftovers.count && spool_is_recorded(spool))
+	if (spool->view.undeleted.count && spool_is_recorded(spool))
 		spool_schedule_change(spool);
 	if (spool->is_refused)
 		spool_schedule_commit(spool, 0);

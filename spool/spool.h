@@ -43,7 +43,7 @@ struct spool_config {
 	const char *host_name; /* for the events that the spool itself makes; may be NULL */
 	/* For a command that changes a spool in the agent's absence: the spool must exist, keeps
 	 * its stored quota, period and outputs, and nothing is deleted to make room. */
-	bool is_visit;
+	bool is_offline;
 };
 
 extern const struct setting spool_settings[];

@@ -14,13 +14,13 @@ struct verification {
 	void (*progress)(struct verification *verification, uint64_t done, uint64_t total);
 
 	/* Results. The spool is sound if there are no faults. The caller frees the findings. */
-	struct findings findings;
+	struct damage damage;
 	uint64_t events;
 	uint64_t blocks;
 	uint64_t signatures;
 	uint64_t unsigned_events; /* after the last signature */
 	size_t heads_matched;
-	size_t heads_in_holes; /* of a part that is gone, and so cannot be compared */
+	size_t heads_in_missing; /* of a part that is gone, and so cannot be compared */
 };
 
 /* Fails only if the spool could not be read. Takes the view's own findings, after which a walk of

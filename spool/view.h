@@ -25,8 +25,8 @@ cJSON *spool_view_head(const struct spool_view *view);
  * the walk and is returned. */
 
 struct spool_scan {
-	struct selector *selector; /* NULL selects all */
-	const char *pending_for;   /* if not NULL, only what this output is still owed */
+	struct matcher *matcher; /* NULL selects all */
+	const char *pending_for; /* if not NULL, only what this output is still owed */
 	void *context;
 	/* The selected events of a block, in order; there may be none. done of total is progress.
 	 */
@@ -53,7 +53,7 @@ struct dead_letter {
 typedef int (*dead_letter_fn)(void *context, const struct dead_letter *letter);
 
 /* Oldest first. The selector, which may be NULL, takes the time of refusal as the arrival. */
-int spool_view_each_dead_letter(struct spool_view *view, struct selector *selector,
+int spool_view_each_dead_letter(struct spool_view *view, struct matcher *matcher,
 				dead_letter_fn visit, void *context, struct err *err);
 
 /* The chain's records, oldest first: {"number", "time", "action", "user", ...}. "user" is null for

@@ -47,8 +47,8 @@ static int parse_seq(const char *flag, const char *typed, uint64_t *seq, struct 
 static int check_patterns(const struct selection *selection, struct err *err)
 {
 	struct arena scratch = {0};
-	struct selector *selector;
-	int rc = selector_compile(&selector, &scratch, selection, err);
+	struct matcher *matcher;
+	int rc = matcher_compile(&matcher, &scratch, selection, err);
 
 	arena_free(&scratch);
 	return rc;
@@ -169,10 +169,10 @@ int selection_from_json(struct selection *selection, struct arena *arena, const 
 	return 0;
 }
 
-int selector_compile(struct selector **selector, struct arena *arena,
-		     const struct selection *selection, struct err *err)
+int matcher_compile(struct matcher **matcher, struct arena *arena,
+		    const struct selection *selection, struct err *err)
 {
-	struct selector *made = ARENA_NEW(arena, struct selector);
+	struct matcher *made = ARENA_NEW(arena, struct matcher);
 
 	made->selection = *selection;
 	if (selection->tag) {
@@ -190,7 +190,7 @@ int selector_compile(struct selector **selector, struct arena *arena,
 		if (regex_compile(&made->grep, arena, grep, err) != 0)
 			return err_prefix(err, -EINVAL, "--grep");
 	}
-	*selector = made;
+	*matcher = made;
 	return 0;
 }
 
@@ -202,13 +202,13 @@ static bool overlaps(const struct selection *selection, uint64_t first_seq, uint
 	       (earliest_ns < selection->until_ns || selection->until_ns == INT64_MAX);
 }
 
-bool selector_may_match(const struct selector *selector, const struct extent *extent)
+bool matcher_may_match(const struct matcher *matcher, const struct event_bounds *bounds)
 {
-	bool by_arrival = selector->selection.by_arrival;
+	bool by_arrival = matcher->selection.by_arrival;
 
-	return overlaps(&selector->selection, extent->first_seq, extent->last_seq,
-			by_arrival ? extent->first_arrival_ns : extent->earliest_ns,
-			by_arrival ? extent->last_arrival_ns : extent->latest_ns);
+	return overlaps(&matcher->selection, bounds->first_seq, bounds->last_seq,
+			by_arrival ? bounds->first_arrival_ns : bounds->earliest_ns,
+			by_arrival ? bounds->last_arrival_ns : bounds->latest_ns);
 }
 
 static bool grep_matches(struct regex *grep, const struct event *event)
@@ -223,12 +223,12 @@ static bool grep_matches(struct regex *grep, const struct event *event)
 	return matches;
 }
 
-bool selector_matches(struct selector *selector, const struct event *event, int64_t arrival_ns)
+bool matcher_matches(struct matcher *matcher, const struct event *event, int64_t arrival_ns)
 {
-	int64_t time_ns = selector->selection.by_arrival ? arrival_ns : event->time_ns;
+	int64_t time_ns = matcher->selection.by_arrival ? arrival_ns : event->time_ns;
 
-	return overlaps(&selector->selection, event->seq, event->seq, time_ns, time_ns) &&
-	       (!selector->tag ||
-		tag_pattern_match(selector->tag, event->origin->tag) != REGEX_NO_MATCH) &&
-	       (!selector->grep || grep_matches(selector->grep, event));
+	return overlaps(&matcher->selection, event->seq, event->seq, time_ns, time_ns) &&
+	       (!matcher->tag ||
+		tag_pattern_match(matcher->tag, event->origin->tag) != REGEX_NO_MATCH) &&
+	       (!matcher->grep || grep_matches(matcher->grep, event));
 }

@@ -47,18 +47,18 @@ int selection_from_json(struct selection *selection, struct arena *arena, const 
 			struct err *err);
 
 /* Serves one thread. */
-struct selector {
+struct matcher {
 	struct selection selection;
 	struct tag_pattern *tag;
 	struct regex *grep;
 };
 
 /* The selector lives in the arena, and needs nothing of `selection` afterwards. */
-int selector_compile(struct selector **selector, struct arena *arena,
-		     const struct selection *selection, struct err *err);
+int matcher_compile(struct matcher **matcher, struct arena *arena,
+		    const struct selection *selection, struct err *err);
 
 /* What is known of a block or a segment without decoding it. All ends are included. */
-struct extent {
+struct event_bounds {
 	uint64_t first_seq;
 	uint64_t last_seq;
 	int64_t earliest_ns; /* of the events' own times */
@@ -68,7 +68,7 @@ struct extent {
 };
 
 /* False if nothing in the extent can be selected. */
-bool selector_may_match(const struct selector *selector, const struct extent *extent);
+bool matcher_may_match(const struct matcher *matcher, const struct event_bounds *bounds);
 
 /* An event on which the regular expression gives up is selected: in doubt, too much. */
-bool selector_matches(struct selector *selector, const struct event *event, int64_t arrival_ns);
+bool matcher_matches(struct matcher *matcher, const struct event *event, int64_t arrival_ns);

@@ -16,7 +16,7 @@ static bool is_named(const struct spool_output *outputs, size_t count, const cha
 	return false;
 }
 
-static void retire(struct spool *spool, struct account *account)
+static void mark_unconfigured(struct spool *spool, struct account *account)
 {
 	if (account->waiting)
 		log_warn("spool: %s events wait for output %s, which is not configured; they are "
@@ -37,7 +37,7 @@ void spool_set_outputs(struct spool *spool, const struct spool_output *outputs, 
 	spool->outputs.count = 0;
 	ARRAY_EACH (account, &ledger->accounts)
 		if (!is_named(outputs, count, account->id))
-			retire(spool, account);
+			mark_unconfigured(spool, account);
 	for (size_t i = 0; i < count; i++) {
 		struct account *account = ledger_account(ledger, outputs[i].id);
 
@@ -80,7 +80,7 @@ uint64_t spool_waiting(const struct spool *spool, const char *output_id)
 	return account ? account->waiting : 0;
 }
 
-int spool_read_selected(struct spool *spool, const char *output_id, struct selector *selector,
+int spool_read_selected(struct spool *spool, const char *output_id, struct matcher *matcher,
 			uint64_t from, uint64_t to, struct spool_page *page, struct err *err)
 {
 	struct spool_view *view = &spool->view;
@@ -89,21 +89,21 @@ int spool_read_selected(struct spool *spool, const char *output_id, struct selec
 	for (int i = 0; i < BLOCKS_PER_READ && page->next_seq < to && page->batch.count == 0; i++) {
 		const struct account *account =
 			output_id ? ledger_account(&view->ledger, output_id) : NULL;
-		struct stored stored;
+		struct block_ref ref;
 
-		from = view_skip_unselected(view, selector, page->next_seq);
+		from = view_skip_unselected(view, matcher, page->next_seq);
 		spool_page_free(page);
-		int rc = view_find(view, from, &stored, err);
-		page->next_seq = stored.end_seq;
-		if (rc == 0 && stored.first_seq < to && stored_may_match(&stored, selector))
-			rc = view_load(view, &stored, account, from, to, page, err);
+		int rc = view_find(view, from, &ref, err);
+		page->next_seq = ref.end_seq;
+		if (rc == 0 && ref.first_seq < to && block_ref_may_match(&ref, matcher))
+			rc = view_load(view, &ref, account, from, to, page, err);
 		if (rc == -EBADMSG) {
-			rc = spool_salvage(spool, &stored, err);
+			rc = spool_salvage(spool, &ref, err);
 			page->next_seq = from;
 		}
 		if (rc != 0)
 			return rc;
-		page_select(page, selector);
+		page_select(page, matcher);
 		page->next_seq = MIN(page->next_seq, to);
 	}
 	return 0;
@@ -121,16 +121,16 @@ int spool_read(struct spool *spool, const char *output_id, uint64_t from, struct
 }
 
 /* A claim also tells whose the dead letters of a forgotten output are. */
-static void forget_spent_claims(const struct spool_view *view, struct account *account)
+static void forget_passed_ranges(const struct spool_view *view, struct account *account)
 {
-	for (size_t i = account->claims.count; i-- > 1;) {
-		const struct claim *claim = &account->claims.items[i];
+	for (size_t i = account->owed_ranges.count; i-- > 1;) {
+		const struct owed_range *range = &account->owed_ranges.items[i];
 
-		if (claim->until <= account->cursor &&
-		    (ledger_account(&view->ledger, claim->name) ||
+		if (range->until <= account->cursor &&
+		    (ledger_account(&view->ledger, range->name) ||
 		     letters_of(view, account->id) == 0)) {
-			free(account->claims.items[i].name);
-			array_remove(&account->claims, i, 1);
+			free(account->owed_ranges.items[i].name);
+			array_remove(&account->owed_ranges, i, 1);
 		}
 	}
 }
@@ -157,7 +157,7 @@ uint64_t account_pass(struct spool *spool, struct account *account, uint64_t nex
 	account->dead += refused;
 	*outcome += passed - refused;
 	account->cursor = next_seq;
-	forget_spent_claims(&spool->view, account);
+	forget_passed_ranges(&spool->view, account);
 	spool_schedule_change(spool);
 	return passed - refused;
 }
@@ -211,7 +211,7 @@ static int skip_to(struct spool *spool, struct account *account, uint64_t seq, c
 static int rewind_to(struct spool *spool, struct account *account, uint64_t seq, uint64_t *count,
 		     struct err *err)
 {
-	struct claim *own = &account->claims.items[0];
+	struct owed_range *own = &account->owed_ranges.items[0];
 	uint64_t own_from = own->from;
 	uint64_t waiting;
 
@@ -221,7 +221,7 @@ static int rewind_to(struct spool *spool, struct account *account, uint64_t seq,
 		own->from = own_from;
 		return rc;
 	}
-	*count = less(waiting, account->waiting);
+	*count = sub_or_zero(waiting, account->waiting);
 	account->waiting = waiting;
 	account->owed_until = MAX(account->owed_until, account->cursor);
 	account->cursor = seq;
@@ -258,32 +258,32 @@ int spool_cursor_set(struct spool *spool, const char *output_id, uint64_t seq, c
 /* In a command's visit the ledger knows only what the agent last ran with. */
 static bool stays(const struct spool *spool, const struct account *account)
 {
-	return account->is_configured && !spool->config.is_visit;
+	return account->is_configured && !spool->config.is_offline;
 }
 
-static void inherit(struct spool *spool, struct account *heir, struct account *from)
+static void inherit(struct spool *spool, struct account *target, struct account *from)
 {
-	ARRAY_EACH (claim, &heir->claims)
-		claim->from = MAX(claim->from, heir->cursor);
-	ARRAY_EACH (claim, &from->claims) {
-		*array_add(&heir->claims) =
-			(struct claim){mem_strdup(claim->name), MAX(claim->from, from->cursor),
-				       MIN(claim->until, spool->next_seq)};
-		claim->from = MAX(claim->from, spool->next_seq);
+	ARRAY_EACH (range, &target->owed_ranges)
+		range->from = MAX(range->from, target->cursor);
+	ARRAY_EACH (range, &from->owed_ranges) {
+		*array_add(&target->owed_ranges) =
+			(struct owed_range){mem_strdup(range->name), MAX(range->from, from->cursor),
+					    MIN(range->until, spool->next_seq)};
+		range->from = MAX(range->from, spool->next_seq);
 	}
 	ARRAY_EACH (seq, &from->refused)
-		account_refuse(heir, *seq);
+		account_refuse(target, *seq);
 	ARRAY_EACH (replay, &spool->view.ledger.replays) {
 		if (strcmp(replay->output, from->id) == 0 &&
 		    !(replay->of_letters && stays(spool, from))) {
 			free(replay->output);
-			replay->output = mem_strdup(heir->id);
+			replay->output = mem_strdup(target->id);
 		}
 	}
-	heir->cursor = MIN(heir->cursor, from->cursor);
-	heir->owed_until = MAX(heir->owed_until, from->owed_until);
-	heir->arriving += from->arriving;
-	heir->revision++;
+	target->cursor = MIN(target->cursor, from->cursor);
+	target->owed_until = MAX(target->owed_until, from->owed_until);
+	target->arriving += from->arriving;
+	target->revision++;
 	from->cursor = spool->view.end_seq;
 	from->waiting = from->arriving = from->refused.count = 0;
 }
@@ -303,17 +303,17 @@ static int check_letter_replay(const struct spool_view *view, const struct accou
 }
 
 static int check_move(const struct spool *spool, const struct account *from,
-		      const struct account *heir, struct err *err)
+		      const struct account *target, struct err *err)
 {
-	if (from == heir)
+	if (from == target)
 		return err_set(err, -EINVAL, "an output cannot be moved to itself");
-	if (from->claims.count + (heir ? heir->claims.count : 1) > MAX_CLAIMS)
+	if (from->owed_ranges.count + (target ? target->owed_ranges.count : 1) > MAX_OWED_RANGES)
 		return err_set(err, -E2BIG,
 			       "output %s has taken over too many others: let it catch up first",
-			       (heir && heir->claims.count > 1 ? heir : from)->id);
-	if (heir && !stays(spool, from) &&
-	    (check_letter_replay(&spool->view, from, heir, err) != 0 ||
-	     check_letter_replay(&spool->view, heir, from, err) != 0))
+			       (target && target->owed_ranges.count > 1 ? target : from)->id);
+	if (target && !stays(spool, from) &&
+	    (check_letter_replay(&spool->view, from, target, err) != 0 ||
+	     check_letter_replay(&spool->view, target, from, err) != 0))
 		return -EBUSY;
 	return 0;
 }
@@ -322,32 +322,32 @@ int spool_cursor_move(struct spool *spool, const char *from_id, const char *to_i
 		      uint64_t *moved, struct err *err)
 {
 	struct spool_view *view = &spool->view;
-	struct account *heir = ledger_account(&view->ledger, to_id);
+	struct account *target = ledger_account(&view->ledger, to_id);
 	struct account *from;
 	int rc = ledger_find_account(&view->ledger, from_id, &from, err);
 
 	if (rc == 0)
-		rc = check_move(spool, from, heir, err);
+		rc = check_move(spool, from, target, err);
 	if (rc != 0)
 		return rc;
-	if (!heir) {
-		heir = ledger_add_account(&view->ledger, str_from(to_id), view->end_seq);
+	if (!target) {
+		target = ledger_add_account(&view->ledger, str_from(to_id), view->end_seq);
 		from = ledger_account(&view->ledger, from_id);
 	}
 
 	uint64_t waiting;
 	*moved = from->waiting;
 	spool_cut_block(spool);
-	inherit(spool, heir, from);
+	inherit(spool, target, from);
 	/* An event that both were owed is sent once. */
-	bool is_counted = view_count(view, heir, heir->cursor, UINT64_MAX, &waiting, err) == 0;
-	heir->waiting = is_counted ? waiting : heir->waiting + *moved;
+	bool is_counted = view_count(view, target, target->cursor, UINT64_MAX, &waiting, err) == 0;
+	target->waiting = is_counted ? waiting : target->waiting + *moved;
 
-	cJSON *details = describe_change(heir, *moved);
+	cJSON *details = describe_change(target, *moved);
 	report_text(details, "from", from_id);
 	spool_record(spool, "cursor_move", user, details);
 	if (stays(spool, from))
-		forget_spent_claims(view, from);
+		forget_passed_ranges(view, from);
 	else
 		ledger_remove_account(&view->ledger, from);
 	return 0;

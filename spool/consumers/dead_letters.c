@@ -46,8 +46,8 @@ static bool has_room_for(const struct spool *spool, uint64_t size)
 	uint64_t stored = letters_size(view);
 	uint64_t share = view_letter_share(view);
 	uint64_t reserve = folder_file_size(&view->folder, RESERVE_NAME);
-	uint64_t spare =
-		MIN(folder_free_bytes(&view->folder), less(view->ledger.max_size, view_used(view)));
+	uint64_t spare = MIN(folder_free_bytes(&view->folder),
+			     sub_or_zero(view->ledger.max_size, view_used(view)));
 
 	if (stored + staged > share && stored + spool->letters_size > 0)
 		return false;
@@ -117,17 +117,17 @@ uint64_t spool_letters_end(const struct spool *spool)
 
 struct str staged_letter_output(const struct block *letter)
 {
-	struct owed owed;
+	struct block_outputs owed;
 
-	return owed_parse(&owed, buf_str(&letter->clear)) ? owed.names[0] : STR("");
+	return block_outputs_parse(&owed, buf_str(&letter->clear)) ? owed.names[0] : STR("");
 }
 
-int spool_count_letters(struct spool *spool, struct findings *findings, struct err *err)
+int spool_count_letters(struct spool *spool, struct damage *damage, struct err *err)
 {
 	struct spool_view *view = &spool->view;
 
 	view->ledger.letter_count = letters_total(view);
-	int rc = letters_count(view, findings, err);
+	int rc = letters_count(view, damage, err);
 	ARRAY_EACH (letter, &spool->letters)
 		letters_add(view, staged_letter_output(*letter), (*letter)->header.first_seq);
 	return rc;

@@ -102,7 +102,7 @@ static void plan_file(struct spool *spool, struct letter_file *file, bool drops_
 		return;
 	}
 	letters_apply_removals(view);
-	file->count = less(file->count, plan.removed.count);
+	file->count = sub_or_zero(file->count, plan.removed.count);
 	if (file->file.id == spool->writer.letters.file.id)
 		spool->writer.letters.file.id = 0;
 	spool->rewrite = (struct rewrite){file->file, plan.kept};
@@ -126,13 +126,13 @@ static uint64_t first_due(const struct spool *spool)
 
 static void recount(struct spool *spool)
 {
-	struct findings findings = {0};
+	struct damage damage = {0};
 	struct err err;
 
-	if (spool_count_letters(spool, &findings, &err) != 0)
+	if (spool_count_letters(spool, &damage, &err) != 0)
 		log_warn("spool: %s; the count of dead letters may be wrong", err.text);
-	spool_record_damage(spool, &findings, NULL);
-	findings_free(&findings);
+	spool_record_damage(spool, &damage, NULL);
+	damage_free(&damage);
 }
 
 void spool_plan_rewrite(struct spool *spool)

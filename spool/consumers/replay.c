@@ -11,15 +11,15 @@ enum { LETTERS_PER_PAGE = 256, PAGE_IS_FULL = 1 };
 /* How far a replay may read ahead of the removal of the letters that it has delivered. */
 enum { MOST_UNREMOVED_LETTERS = 8192 };
 
-static int selector_from_text(struct selector **selector, struct arena *arena, const char *text,
-			      struct err *err)
+static int matcher_from_text(struct matcher **matcher, struct arena *arena, const char *text,
+			     struct err *err)
 {
 	cJSON *json = cJSON_Parse(text);
 	struct selection selection;
 	int rc = selection_from_json(&selection, arena, json, err);
 
 	cJSON_Delete(json);
-	return rc != 0 ? rc : selector_compile(selector, arena, &selection, err);
+	return rc != 0 ? rc : matcher_compile(matcher, arena, &selection, err);
 }
 
 static cJSON *describe(const struct replay *replay)
@@ -38,12 +38,12 @@ int spool_replay_add(struct spool *spool, const char *output_id, const struct se
 {
 	struct spool_view *view = &spool->view;
 	struct arena arena = {0};
-	struct selector *selector;
+	struct matcher *matcher;
 	struct account *account;
 	int rc = ledger_find_account(&view->ledger, output_id, &account, err);
 
 	if (rc == 0)
-		rc = selector_compile(&selector, &arena, selection, err);
+		rc = matcher_compile(&matcher, &arena, selection, err);
 	arena_free(&arena);
 	if (rc != 0)
 		return rc;
@@ -106,11 +106,11 @@ uint64_t spool_replay_end(struct spool *spool, uint64_t id)
 	return oldest + MOST_UNREMOVED_LETTERS < replay->next ? MIN(end, replay->next) : end;
 }
 
-struct gathering {
+struct letter_page {
 	struct spool_view *view;
 	uint64_t end;
 	struct replay *replay;
-	struct selector *selector;
+	struct matcher *matcher;
 	struct spool_page *page;
 	struct err *err;
 };
@@ -133,16 +133,16 @@ static void note_resent(struct replay *replay, const struct block_header *header
 }
 
 /* A page is in the order of sequence numbers, which letters need not be. */
-static int gather_letter(void *context, const struct letter *letter)
+static int add_letter(void *context, const struct letter *letter)
 {
-	const struct gathering *gathering = context;
-	struct spool_page *page = gathering->page;
+	const struct letter_page *reading = context;
+	struct spool_page *page = reading->page;
 	struct batch *batch = &page->batch;
 	const char *reason;
 
-	if (letter->header->link >= gathering->end)
+	if (letter->header->link >= reading->end)
 		return PAGE_IS_FULL;
-	if (!letters_belong(gathering->view, letter->output, gathering->replay->output))
+	if (!letters_belong(reading->view, letter->output, reading->replay->output))
 		return 0;
 	if (batch->count && (batch->count == LETTERS_PER_PAGE || page->size >= BLOCK_TARGET ||
 			     letter->header->first_seq <= batch->events[batch->count - 1].seq)) {
@@ -151,13 +151,12 @@ static int gather_letter(void *context, const struct letter *letter)
 	}
 
 	struct spool_page one;
-	int rc = letter_open(gathering->view, letter, gathering->selector, &one, &reason,
-			     gathering->err);
+	int rc = letter_open(reading->view, letter, reading->matcher, &one, &reason, reading->err);
 	if (rc != 0 || one.batch.count == 0) {
 		spool_page_free(&one);
 		return rc;
 	}
-	note_resent(gathering->replay, letter->header);
+	note_resent(reading->replay, letter->header);
 	page->arrivals_ns[batch->count] = one.arrivals_ns[0];
 	page->size += one.size;
 	*batch_add(batch, NULL, 0, STR_NONE) = one.batch.events[0];
@@ -168,18 +167,18 @@ static int gather_letter(void *context, const struct letter *letter)
 	return 0;
 }
 
-static int read_letters(struct spool *spool, struct replay *replay, struct selector *selector,
+static int read_letters(struct spool *spool, struct replay *replay, struct matcher *matcher,
 			uint64_t from, struct spool_page *page, struct err *err)
 {
 	struct spool_view *view = &spool->view;
 	struct letter_file *file = letters_file(view, from);
 	uint64_t end = MIN(spool_replay_end(spool, replay->id), letters_file_end(view, file));
-	struct gathering gathering = {view, end, replay, selector, page, err};
+	struct letter_page reading = {view, end, replay, matcher, page, err};
 
 	page->next_seq = MAX(end, from);
 	page->arrivals_ns = arena_array(&page->batch.arena, LETTERS_PER_PAGE, sizeof(int64_t));
 
-	int rc = file ? letters_each_in_file(view, file, from, gather_letter, &gathering, err) : 0;
+	int rc = file ? letters_each_in_file(view, file, from, add_letter, &reading, err) : 0;
 	if (rc < 0)
 		spool_page_free(page);
 	return MIN(rc, 0);
@@ -190,16 +189,16 @@ int spool_replay_read(struct spool *spool, uint64_t id, uint64_t from, struct sp
 {
 	struct replay *replay = ledger_replay(&spool->view.ledger, id);
 	struct arena arena = {0};
-	struct selector *selector;
+	struct matcher *matcher;
 
 	*page = (struct spool_page){0};
 	if (!replay)
 		return err_set(err, -ENOENT, "replay %" PRIu64 " was cancelled", id);
-	int rc = selector_from_text(&selector, &arena, replay->selection, err);
+	int rc = matcher_from_text(&matcher, &arena, replay->selection, err);
 	if (rc == 0 && replay->of_letters)
-		rc = read_letters(spool, replay, selector, from, page, err);
+		rc = read_letters(spool, replay, matcher, from, page, err);
 	else if (rc == 0)
-		rc = spool_read_selected(spool, NULL, selector, from, replay->end, page, err);
+		rc = spool_read_selected(spool, NULL, matcher, from, replay->end, page, err);
 	arena_free(&arena);
 	return rc;
 }

@@ -5,7 +5,7 @@
 #include "spool/disk/folder.h"
 
 /* What one commit may allocate. */
-struct room {
+struct allocator {
 	const struct folder *folder;
 	uint64_t budget; /* what the quota leaves */
 	uint64_t reserve;
@@ -15,8 +15,8 @@ struct room {
 
 /* Allocates a file from `size` up to `needed`, or to `ample` if that is easy. Updates `size`.
  * The file must be open for reading too: where the filesystem cannot allocate, libc needs that. */
-int room_extend(struct room *room, int fd, uint64_t *size, uint64_t needed, uint64_t ample,
-		struct err *err);
+int allocator_extend(struct allocator *allocator, int fd, uint64_t *size, uint64_t needed,
+		     uint64_t ample, struct err *err);
 
 /* Makes the reserve at least `target` bytes, and cuts back one that is more than twice that. */
-int room_fill_reserve(struct room *room, uint64_t target, struct err *err);
+int allocator_fill_reserve(struct allocator *allocator, uint64_t target, struct err *err);

@@ -5,13 +5,13 @@
 #include <unistd.h>
 #include <xxhash.h>
 
-enum { SECTOR = 4096, WINDOW = 2 * SECTOR };
+enum { SECTOR = 4096, CHUNK = 2 * SECTOR };
 enum { CHECKSUM_STEP = 128 * 1024 }; /* part of the format: the result depends on it */
 
 static int open_for_reading(const struct folder *folder, const struct file_id *file,
 			    struct err *err)
 {
-	int fd = folder_open_file(folder, file_name(file).text, O_RDONLY, err);
+	int fd = folder_open_file(folder, block_file_name(file).text, O_RDONLY, err);
 
 	return fd == -ENOENT || fd == -EIO || fd == -EUCLEAN ? -EBADMSG : fd;
 }
@@ -46,47 +46,47 @@ static bool starts_value(uint64_t offset)
 	return offset % SECTOR == 12 || offset % SECTOR == 16 || offset % SECTOR == 24;
 }
 
-static int compare_places(const void *left, const void *right)
+static int compare_locations(const void *left, const void *right)
 {
-	const struct block_header *a = &((const struct place *)left)->header;
-	const struct block_header *b = &((const struct place *)right)->header;
+	const struct block_header *a = &((const struct block_location *)left)->header;
+	const struct block_header *b = &((const struct block_location *)right)->header;
 
 	if (a->commit != b->commit)
 		return a->commit < b->commit ? -1 : 1;
 	if (a->part != b->part)
 		return a->part < b->part ? -1 : 1;
-	return ((const struct place *)right)->is_in_place -
-	       ((const struct place *)left)->is_in_place;
+	return ((const struct block_location *)right)->is_in_place -
+	       ((const struct block_location *)left)->is_in_place;
 }
 
 /* Notes the blocks that start in the window, and says how far on the next window starts. */
-static int scan_window(const struct file_id *file, struct str window, uint64_t offset,
-		       place_list *places, size_t *step)
+static int scan_chunk(const struct file_id *file, struct str chunk, uint64_t offset,
+		      location_list *locations, size_t *step)
 {
-	size_t last_start = window.len - BLOCK_HEADER_SIZE;
+	size_t last_start = chunk.len - BLOCK_HEADER_SIZE;
 	size_t at = 0;
 
 	while (at <= last_start) {
-		const char *magic = str_find(str_skip(window, at), STR(BLOCK_MAGIC));
+		const char *magic = str_find(str_skip(chunk, at), STR(BLOCK_MAGIC));
 		struct block_header header;
 
-		at = magic ? MIN((size_t)(magic - window.ptr), last_start + 1) : last_start + 1;
+		at = magic ? MIN((size_t)(magic - chunk.ptr), last_start + 1) : last_start + 1;
 		if (at > last_start)
 			break;
-		int rc = block_parse_header(&header, str_skip(window, at));
+		int rc = block_parse_header(&header, str_skip(chunk, at));
 		if (rc == -EBADMSG || header.file != file->id) {
 			at++;
 			continue;
 		}
 		if (rc != 0)
 			return rc;
-		const struct place *last = places->count ? array_last(places) : NULL;
+		const struct block_location *last = locations->count ? array_last(locations) : NULL;
 		bool follows = last && last->is_in_place &&
 			       last->offset + block_size(&last->header) == offset + at;
 		bool is_in_place = !(header.flags & BLOCK_PROVISIONAL) &&
 				   (follows || starts_value(offset + at) || file->holds_letters);
 
-		*array_add(places) = (struct place){offset + at, header, is_in_place};
+		*array_add(locations) = (struct block_location){offset + at, header, is_in_place};
 		/* Any other may be a stale copy, partly overwritten by blocks that count. */
 		at += is_in_place ? block_size(&header) : BLOCK_HEADER_SIZE;
 	}
@@ -94,45 +94,47 @@ static int scan_window(const struct file_id *file, struct str window, uint64_t o
 	return 0;
 }
 
-static int scan(const struct folder *folder, const struct file_id *file, int fd, place_list *places,
-		struct err *err)
+static int scan(const struct folder *folder, const struct file_id *file, int fd,
+		location_list *locations, struct err *err)
 {
-	char window[WINDOW];
+	char chunk[CHUNK];
 	int rc = 0;
 	size_t step = 0;
 
 	for (uint64_t offset = 0; rc == 0; offset += step) {
-		ssize_t got = read_at(fd, window, sizeof(window), offset);
+		ssize_t got = read_at(fd, chunk, sizeof(chunk), offset);
 
 		if (got < 0)
-			rc = err_errno(err, "read %s/%s", folder->path, file_name(file).text);
+			rc = err_errno(err, "read %s/%s", folder->path, block_file_name(file).text);
 		else if (got < BLOCK_HEADER_SIZE)
 			break;
-		else if (scan_window(file, str_of(window, (size_t)got), offset, places, &step) != 0)
+		else if (scan_chunk(file, str_of(chunk, (size_t)got), offset, locations, &step) !=
+			 0)
 			rc = err_set(err, -EPROTONOSUPPORT,
 				     "%s/%s has a newer format: use a newer holdfast", folder->path,
-				     file_name(file).text);
+				     block_file_name(file).text);
 	}
-	if (places->count)
-		qsort(places->items, places->count, sizeof(struct place), compare_places);
+	if (locations->count)
+		qsort(locations->items, locations->count, sizeof(struct block_location),
+		      compare_locations);
 	return rc;
 }
 
-int file_scan(const struct folder *folder, const struct file_id *file, place_list *places,
-	      struct buf *contents, struct err *err)
+int block_file_scan(const struct folder *folder, const struct file_id *file,
+		    location_list *locations, struct buf *contents, struct err *err)
 {
 	int fd = open_for_reading(folder, file, err);
 	size_t size = 0;
 
 	if (fd < 0)
 		return fd == -EBADMSG ? 0 : fd;
-	int rc = scan(folder, file, fd, places, err);
+	int rc = scan(folder, file, fd, locations, err);
 	if (rc == 0 && contents) {
-		ARRAY_EACH (place, places)
-			size = MAX(size, (size_t)place->offset + block_size(&place->header));
+		ARRAY_EACH (location, locations)
+			size = MAX(size, (size_t)location->offset + block_size(&location->header));
 		ssize_t got = read_at(fd, buf_reserve(contents, size), size, 0);
 		if (got < 0)
-			rc = err_errno(err, "read %s/%s", folder->path, file_name(file).text);
+			rc = err_errno(err, "read %s/%s", folder->path, block_file_name(file).text);
 		contents->len = (size_t)MAX(got, 0);
 	}
 	close(fd);
@@ -142,7 +144,7 @@ int file_scan(const struct folder *folder, const struct file_id *file, place_lis
 static int damaged(const struct folder *folder, const struct file_id *file, struct err *err)
 {
 	return err_set(err, -EBADMSG, "a block of %s/%s is damaged", folder->path,
-		       file_name(file).text);
+		       block_file_name(file).text);
 }
 
 static int fetch(const struct folder *folder, const struct file_id *file, uint64_t offset,
@@ -156,7 +158,7 @@ static int fetch(const struct folder *folder, const struct file_id *file, uint64
 		return fd;
 	ssize_t got = read_at(fd, buf_reserve(bytes, size), size, offset);
 	if (got < 0)
-		rc = err_errno(err, "read %s/%s", folder->path, file_name(file).text);
+		rc = err_errno(err, "read %s/%s", folder->path, block_file_name(file).text);
 	else if ((size_t)got < size)
 		rc = damaged(folder, file, err);
 	else
@@ -165,12 +167,12 @@ static int fetch(const struct folder *folder, const struct file_id *file, uint64
 	return rc;
 }
 
-int file_fetch(const struct folder *folder, const struct file_id *file, const struct place *place,
-	       struct buf *bytes, struct err *err)
+int block_file_read(const struct folder *folder, const struct file_id *file,
+		    const struct block_location *location, struct buf *bytes, struct err *err)
 {
-	const struct block_header *wanted = &place->header;
+	const struct block_header *wanted = &location->header;
 	struct block_header found;
-	int rc = fetch(folder, file, place->offset, block_size(wanted), bytes, err);
+	int rc = fetch(folder, file, location->offset, block_size(wanted), bytes, err);
 
 	if (rc != 0)
 		return rc;
@@ -182,19 +184,19 @@ int file_fetch(const struct folder *folder, const struct file_id *file, const st
 	return 0;
 }
 
-int file_fetch_clear(const struct folder *folder, const struct file_id *file,
-		     const struct place *place, struct buf *clear, struct err *err)
+int block_file_read_clear(const struct folder *folder, const struct file_id *file,
+			  const struct block_location *location, struct buf *clear, struct err *err)
 {
-	int rc = fetch(folder, file, place->offset + BLOCK_HEADER_SIZE, place->header.clear_size,
-		       clear, err);
+	int rc = fetch(folder, file, location->offset + BLOCK_HEADER_SIZE,
+		       location->header.clear_size, clear, err);
 
-	if (rc == 0 && !block_clear_is_intact(&place->header, buf_str(clear)))
+	if (rc == 0 && !block_clear_is_intact(&location->header, buf_str(clear)))
 		return damaged(folder, file, err);
 	return rc;
 }
 
-int file_checksum(const struct folder *folder, const struct file_id *file, uint64_t *checksum,
-		  struct err *err)
+int block_file_checksum(const struct folder *folder, const struct file_id *file, uint64_t *checksum,
+			struct err *err)
 {
 	int fd = open_for_reading(folder, file, err);
 
@@ -205,7 +207,8 @@ int file_checksum(const struct folder *folder, const struct file_id *file, uint6
 	ssize_t got;
 	for (uint64_t at = 0; (got = read_at(fd, bytes, CHECKSUM_STEP, at)) > 0; at += (size_t)got)
 		*checksum = XXH3_64bits_withSeed(bytes, (size_t)got, *checksum);
-	int rc = got < 0 ? err_errno(err, "read %s/%s", folder->path, file_name(file).text) : 0;
+	int rc = got < 0 ? err_errno(err, "read %s/%s", folder->path, block_file_name(file).text)
+			 : 0;
 	free(bytes);
 	close(fd);
 	return rc;
@@ -217,40 +220,40 @@ void segment_note(struct segment *segment, const struct block_header *header)
 		segment->key = header->key;
 	if (header->kind != BLOCK_EVENTS || !block_is_chained(header))
 		return;
-	period_widen(&segment->times, header->times);
-	period_widen(&segment->arrivals, header->arrivals);
+	time_range_widen(&segment->times, header->times);
+	time_range_widen(&segment->arrivals, header->arrivals);
 }
 
-void segment_set_index(struct segment *segment, place_list *places)
+void segment_set_index(struct segment *segment, location_list *locations)
 {
 	size_t kept = 0;
 
-	ARRAY_EACH (place, places) {
-		const struct block_header *header = &place->header;
-		const struct block_header *last = kept ? &places->items[kept - 1].header : NULL;
+	ARRAY_EACH (location, locations) {
+		const struct block_header *header = &location->header;
+		const struct block_header *last = kept ? &locations->items[kept - 1].header : NULL;
 		bool is_copy = last && last->commit == header->commit && last->part == header->part;
 
 		/* A commit that was cut short has left blocks beyond the end of the chain. */
 		if (block_is_chained(header) && header->link < segment->end.link && !is_copy)
-			places->items[kept++] = *place;
+			locations->items[kept++] = *location;
 	}
-	places->count = kept;
+	locations->count = kept;
 	free(segment->index.items);
-	segment->index = *places;
+	segment->index = *locations;
 	segment->is_indexed = true;
-	*places = (place_list){0};
+	*locations = (location_list){0};
 }
 
 void segment_forget_index(struct segment *segment)
 {
 	free(segment->index.items);
-	segment->index = (place_list){0};
+	segment->index = (location_list){0};
 	segment->is_indexed = false;
 }
 
 int segment_close(const struct folder *folder, struct segment *segment, struct err *err)
 {
-	struct file_name name = file_name(&segment->file);
+	struct block_file_name name = block_file_name(&segment->file);
 	int fd = folder_open_file(folder, name.text, O_WRONLY, err);
 	int rc = 0;
 
@@ -261,6 +264,6 @@ int segment_close(const struct folder *folder, struct segment *segment, struct e
 		rc = err_errno(err, "close %s/%s", folder->path, name.text);
 	close(fd);
 	if (rc == 0)
-		rc = file_checksum(folder, &segment->file, &segment->checksum, err);
+		rc = block_file_checksum(folder, &segment->file, &segment->checksum, err);
 	return rc == -EBADMSG ? 0 : rc;
 }

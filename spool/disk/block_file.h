@@ -7,16 +7,16 @@
 
 #include "spool/disk/folder.h"
 
-struct place {
+struct block_location {
 	uint64_t offset;
 	struct block_header header;
 	bool is_in_place; /* a final block, where LMDB would have put it */
 };
 
-typedef ARRAY(struct place) place_list;
+typedef ARRAY(struct block_location) location_list;
 
 /* Where the chain stands: the number of the next block, and the hash of the one before it. */
-struct chain {
+struct chain_position {
 	uint64_t link;
 	struct hash hash;
 };
@@ -24,17 +24,17 @@ struct chain {
 struct segment {
 	struct file_id file; /* `first` is where the previous segment's final blocks end */
 	uint64_t end_seq;
-	struct chain start;
-	struct chain end;
-	struct period times;
-	struct period arrivals;
+	struct chain_position start;
+	struct chain_position end;
+	struct time_range times;
+	struct time_range arrivals;
 	int64_t kept_from_ns; /* retention counts from here */
 	struct key_id key;    /* zeroes if nothing is encrypted */
 	uint64_t size;
 	uint64_t checksum; /* of the whole file once it is closed; 0 if unknown */
 
 	/* Not stored. */
-	place_list index; /* the chained blocks in order, if is_indexed */
+	location_list index; /* the chained blocks in order, if is_indexed */
 	bool is_indexed;
 	uint64_t used_at; /* for choosing which index to forget */
 };
@@ -42,25 +42,26 @@ struct segment {
 /* Every block whose header is sound, by commit and part: stale and repeated ones too.
  * `contents`, unless NULL, is an empty buffer that gets the bytes which the places refer to, even
  * if the file is replaced meanwhile. */
-int file_scan(const struct folder *folder, const struct file_id *file, place_list *places,
-	      struct buf *contents, struct err *err);
+int block_file_scan(const struct folder *folder, const struct file_id *file,
+		    location_list *locations, struct buf *contents, struct err *err);
 
 /* Replaces `bytes` with the whole block, checked against its hash. */
-int file_fetch(const struct folder *folder, const struct file_id *file, const struct place *place,
-	       struct buf *bytes, struct err *err);
+int block_file_read(const struct folder *folder, const struct file_id *file,
+		    const struct block_location *location, struct buf *bytes, struct err *err);
 
 /* Replaces `clear` with the block's clear part, checked. */
-int file_fetch_clear(const struct folder *folder, const struct file_id *file,
-		     const struct place *place, struct buf *clear, struct err *err);
+int block_file_read_clear(const struct folder *folder, const struct file_id *file,
+			  const struct block_location *location, struct buf *clear,
+			  struct err *err);
 
-int file_checksum(const struct folder *folder, const struct file_id *file, uint64_t *checksum,
-		  struct err *err);
+int block_file_checksum(const struct folder *folder, const struct file_id *file, uint64_t *checksum,
+			struct err *err);
 
 /* Widens the segment's periods by a block of its own, and notes its key. */
 void segment_note(struct segment *segment, const struct block_header *header);
 
-/* Makes the index from the result of file_scan, which it takes. */
-void segment_set_index(struct segment *segment, place_list *places);
+/* Makes the index from the result of block_file_scan, which it takes. */
+void segment_set_index(struct segment *segment, location_list *locations);
 void segment_forget_index(struct segment *segment);
 
 static inline bool segment_has_events(const struct segment *segment)

@@ -18,14 +18,14 @@ bool error_is_no_room(int rc)
 	return rc == -ENOSPC || rc == -EDQUOT;
 }
 
-bool error_is_passing(int rc)
+bool error_is_transient(int rc)
 {
 	return error_is_no_room(rc) || rc == -EMFILE || rc == -ENFILE || rc == -ENOMEM;
 }
 
-struct file_name file_name(const struct file_id *file)
+struct block_file_name block_file_name(const struct file_id *file)
 {
-	struct file_name name;
+	struct block_file_name name;
 
 	snprintf(name.text, sizeof(name.text), "%016" PRIx64 "-%" PRIu64 "%s", file->id,
 		 file->first, file->holds_letters ? LETTERS_SUFFIX : SEGMENT_SUFFIX);
@@ -41,10 +41,11 @@ static bool parse_file_name(struct file_id *file, const char *name)
 		return false;
 	file->first = strtoull(rest + 1, &rest, 10);
 	file->holds_letters = strcmp(rest, LETTERS_SUFFIX) == 0;
-	return file->id && file->first <= INT64_MAX && strcmp(file_name(file).text, name) == 0;
+	return file->id && file->first <= INT64_MAX &&
+	       strcmp(block_file_name(file).text, name) == 0;
 }
 
-uint64_t file_next_id(uint64_t last_id)
+uint64_t block_file_next_id(uint64_t last_id)
 {
 	uint32_t salt;
 

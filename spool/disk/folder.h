@@ -23,7 +23,7 @@ struct file_id {
 	bool holds_letters;
 };
 
-struct file_name {
+struct block_file_name {
 	char text[48];
 };
 
@@ -35,17 +35,17 @@ struct listed_file {
 typedef ARRAY(struct listed_file) file_list;
 
 /* Subtraction that stops at zero. */
-static inline uint64_t less(uint64_t amount, uint64_t taken)
+static inline uint64_t sub_or_zero(uint64_t amount, uint64_t taken)
 {
 	return amount > taken ? amount - taken : 0;
 }
 
 /* The errors after which the same may work later. */
 bool error_is_no_room(int rc);
-bool error_is_passing(int rc);
+bool error_is_transient(int rc);
 
-struct file_name file_name(const struct file_id *file);
-uint64_t file_next_id(uint64_t last_id);
+struct block_file_name block_file_name(const struct file_id *file);
+uint64_t block_file_next_id(uint64_t last_id);
 
 /* The folder borrows path. */
 int folder_open(struct folder *folder, const char *path, struct err *err);

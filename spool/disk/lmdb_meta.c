@@ -15,7 +15,7 @@ struct layout {
 	uint64_t (*take)(struct cursor *in, size_t width);
 };
 
-struct meta {
+struct meta_page {
 	uint64_t page_size;
 	uint64_t last_page;
 	uint64_t commit;
@@ -24,7 +24,7 @@ struct meta {
 /* In words of w bytes, where v is the version:
  *
  * | vw + 8 | magic:4 | v:4 | 2w | page size:4 | 12 + 10w | last page:w | commit:w | */
-static bool parse_meta(struct str bytes, struct layout layout, struct meta *meta)
+static bool parse_meta(struct str bytes, struct layout layout, struct meta_page *meta)
 {
 	struct cursor in = {.rest = str_skip(bytes, layout.version * layout.word + 8)};
 
@@ -38,7 +38,7 @@ static bool parse_meta(struct str bytes, struct layout layout, struct meta *meta
 	return meta->commit <= UINT32_MAX && meta->last_page <= UINT32_MAX;
 }
 
-static bool read_meta(int fd, uint64_t offset, struct meta *meta)
+static bool read_meta(int fd, uint64_t offset, struct meta_page *meta)
 {
 	static const struct layout layouts[] = {
 		{8, 1, cursor_le}, {4, 1, cursor_le}, {8, 1, cursor_be}, {4, 1, cursor_be},
@@ -55,7 +55,7 @@ static bool read_meta(int fd, uint64_t offset, struct meta *meta)
 }
 
 /* Does not ask the first page for the size of a page, since that one may be the damaged one. */
-static bool read_second_meta(int fd, struct meta *meta)
+static bool read_second_meta(int fd, struct meta_page *meta)
 {
 	for (uint64_t page_size = SMALLEST_PAGE; page_size <= LARGEST_PAGE; page_size *= 2)
 		if (read_meta(fd, page_size, meta) && meta->page_size == page_size)
@@ -64,30 +64,31 @@ static bool read_second_meta(int fd, struct meta *meta)
 }
 
 /* The pages are written in turn, so each vouches for the other. */
-struct summary summary_of(int fd)
+struct lmdb_meta lmdb_meta_of(int fd)
 {
-	struct meta even;
-	struct meta odd;
+	struct meta_page even;
+	struct meta_page odd;
 	bool has_even = read_meta(fd, 0, &even);
 	bool has_odd = read_second_meta(fd, &odd);
 	uint64_t at_most = MAX(has_even ? even.commit + 1 : 0, has_odd ? odd.commit + 1 : 0);
 
 	if (!has_even || !has_odd || even.commit % 2 != 0 ||
 	    (even.commit + 1 != odd.commit && odd.commit + 1 != even.commit))
-		return (struct summary){.commits_at_most = at_most};
-	return (struct summary){(uint32_t)MAX(even.commit, odd.commit),
-				(MAX(even.last_page, odd.last_page) + 1) * odd.page_size, at_most};
+		return (struct lmdb_meta){.commits_at_most = at_most};
+	return (struct lmdb_meta){(uint32_t)MAX(even.commit, odd.commit),
+				  (MAX(even.last_page, odd.last_page) + 1) * odd.page_size,
+				  at_most};
 }
 
-int summary_read(const struct folder *folder, const struct file_id *file, struct summary *summary,
-		 struct err *err)
+int lmdb_meta_read(const struct folder *folder, const struct file_id *file, struct lmdb_meta *meta,
+		   struct err *err)
 {
-	int fd = folder_open_file(folder, file_name(file).text, O_RDONLY, err);
+	int fd = folder_open_file(folder, block_file_name(file).text, O_RDONLY, err);
 
-	*summary = (struct summary){0};
+	*meta = (struct lmdb_meta){0};
 	if (fd < 0)
 		return fd == -ENOENT || fd == -EIO ? 0 : fd;
-	*summary = summary_of(fd);
+	*meta = lmdb_meta_of(fd);
 	close(fd);
 	return 0;
 }

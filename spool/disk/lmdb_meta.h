@@ -6,13 +6,13 @@
 #include "spool/disk/folder.h"
 
 /* Zeroes for what damaged pages, or a missing file, leave unknown. */
-struct summary {
+struct lmdb_meta {
 	uint32_t commits;
 	uint64_t used; /* bytes */
 	/* Even one page tells this much: the commit after its own is the last that there can be. */
 	uint64_t commits_at_most;
 };
 
-struct summary summary_of(int fd);
-int summary_read(const struct folder *folder, const struct file_id *file, struct summary *summary,
-		 struct err *err);
+struct lmdb_meta lmdb_meta_of(int fd);
+int lmdb_meta_read(const struct folder *folder, const struct file_id *file, struct lmdb_meta *meta,
+		   struct err *err);

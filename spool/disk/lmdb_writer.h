@@ -4,9 +4,9 @@
 
 #include "spool/disk/allocator.h"
 
-struct store;
+struct lmdb_writer;
 
-struct store_write {
+struct lmdb_write {
 	uint64_t first_seq;
 	struct str final;	/* blocks that stay where they are put; may be empty */
 	struct str provisional; /* blocks that a later commit removes */
@@ -15,20 +15,20 @@ struct store_write {
 };
 
 /* The file gets its name with its first commit. The store borrows the room's folder. */
-int store_create(struct store **store, const struct file_id *file, struct room *room,
-		 struct err *err);
+int lmdb_writer_create(struct lmdb_writer **lmdb, const struct file_id *file,
+		       struct allocator *allocator, struct err *err);
 
 /* Tells where in the file the final blocks lie. After a failure the store may be used again only
- * if store_is_sound says so. */
-int store_commit(struct store *store, const struct store_write *write, struct room *room,
-		 uint64_t *final_offset, struct err *err);
+ * if lmdb_writer_is_sound says so. */
+int lmdb_writer_commit(struct lmdb_writer *lmdb, const struct lmdb_write *write,
+		       struct allocator *allocator, uint64_t *final_offset, struct err *err);
 
 /* False once a write has failed, or something else has changed the file. */
-bool store_is_sound(const struct store *store);
+bool lmdb_writer_is_sound(const struct lmdb_writer *lmdb);
 
 /* In bytes: what LMDB has written, and the size of the file. */
-uint64_t store_used(const struct store *store);
-uint64_t store_allocated(const struct store *store);
+uint64_t lmdb_writer_used(const struct lmdb_writer *lmdb);
+uint64_t lmdb_writer_allocated(const struct lmdb_writer *lmdb);
 
 /* Accepts NULL. A file without a commit is removed. */
-void store_close(struct store *store);
+void lmdb_writer_close(struct lmdb_writer *lmdb);

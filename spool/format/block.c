@@ -53,7 +53,7 @@ static ZSTD_CCtx *new_compressor(void)
 	return compressor;
 }
 
-void codec_compress(struct codec *codec, struct buf *out, struct str plain)
+void block_codec_compress(struct block_codec *codec, struct buf *out, struct str plain)
 {
 	size_t bound = ZSTD_compressBound(plain.len);
 
@@ -66,7 +66,7 @@ void codec_compress(struct codec *codec, struct buf *out, struct str plain)
 	out->len += size;
 }
 
-bool codec_decompress(struct codec *codec, struct buf *out, struct str compressed)
+bool block_codec_decompress(struct block_codec *codec, struct buf *out, struct str compressed)
 {
 	unsigned long long size = ZSTD_getFrameContentSize(compressed.ptr, compressed.len);
 
@@ -81,7 +81,7 @@ bool codec_decompress(struct codec *codec, struct buf *out, struct str compresse
 	return true;
 }
 
-void codec_free(struct codec *codec)
+void block_codec_free(struct block_codec *codec)
 {
 	ZSTD_freeCCtx(codec->compressor);
 	ZSTD_freeDCtx(codec->decompressor);
@@ -167,14 +167,14 @@ int block_parse_header(struct block_header *header, struct str bytes)
 	return is_sound ? 0 : -EBADMSG;
 }
 
-struct hash block_encode(struct codec *codec, struct buf *out, struct block_header *header,
+struct hash block_encode(struct block_codec *codec, struct buf *out, struct block_header *header,
 			 struct str clear, struct str plain)
 {
 	size_t start = out->len;
 	bool is_sealed = codec->keyring && plain.len;
 
 	if (plain.len)
-		codec_compress(codec, &codec->compressed, plain);
+		block_codec_compress(codec, &codec->compressed, plain);
 	header->flags = (uint8_t)((header->flags & ~BLOCK_SEALED) | (is_sealed ? BLOCK_SEALED : 0));
 	header->key = is_sealed ? keyring_current(codec->keyring) : (struct key_id){0};
 	header->clear_size = (uint32_t)clear.len;
@@ -224,7 +224,7 @@ bool block_clear_is_intact(const struct block_header *header, struct str clear)
 	return check_of(clear, 0) == header->clear_check;
 }
 
-int block_open(struct codec *codec, const struct block_header *header, struct str bytes,
+int block_open(struct block_codec *codec, const struct block_header *header, struct str bytes,
 	       struct buf *plain, struct err *err)
 {
 	size_t body_at = (size_t)BLOCK_HEADER_SIZE + header->clear_size;
@@ -239,7 +239,7 @@ int block_open(struct codec *codec, const struct block_header *header, struct st
 				  str_of(context.bytes, HASH_SIZE), body, err);
 		body = buf_str(&codec->compressed);
 	}
-	if (rc == 0 && ((body.len && !codec_decompress(codec, plain, body)) ||
+	if (rc == 0 && ((body.len && !block_codec_decompress(codec, plain, body)) ||
 			plain->len != header->plain_size))
 		rc = err_set(err, -EBADMSG, "a block does not decompress");
 	scratch_reset(&codec->compressed);

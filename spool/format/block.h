@@ -33,14 +33,14 @@ struct hash {
 };
 
 /* Both ends are included. */
-struct period {
+struct time_range {
 	int64_t first_ns;
 	int64_t last_ns;
 };
 
-#define NO_PERIOD ((struct period){INT64_MAX, INT64_MIN})
+#define NO_TIME_RANGE ((struct time_range){INT64_MAX, INT64_MIN})
 
-static inline void period_widen(struct period *period, struct period other)
+static inline void time_range_widen(struct time_range *period, struct time_range other)
 {
 	period->first_ns = MIN(period->first_ns, other.first_ns);
 	period->last_ns = MAX(period->last_ns, other.last_ns);
@@ -55,8 +55,8 @@ struct block_header {
 	uint32_t part;	 /* within the commit, from 0 */
 	uint64_t link;	 /* its place in the chain, or a dead letter's number */
 	uint64_t first_seq;
-	struct period times;
-	struct period arrivals;
+	struct time_range times;
+	struct time_range arrivals;
 	uint8_t writer[WRITER_ID_SIZE];
 	struct key_id key;
 	struct hash previous;
@@ -79,7 +79,7 @@ struct block {
 typedef ARRAY(struct block *) block_list;
 
 /* What encoding and decoding keep between blocks. Serves one thread. A zeroed one is ready. */
-struct codec {
+struct block_codec {
 	const struct keyring *keyring;
 	struct ZSTD_CCtx_s *compressor;
 	struct ZSTD_DCtx_s *decompressor;
@@ -115,7 +115,7 @@ struct hash hash_of(struct str bytes);
 bool hash_equal(const struct hash *a, const struct hash *b);
 
 /* Adds the stored form to `out`, completes the header, and returns the block's hash. */
-struct hash block_encode(struct codec *codec, struct buf *out, struct block_header *header,
+struct hash block_encode(struct block_codec *codec, struct buf *out, struct block_header *header,
 			 struct str clear, struct str plain);
 
 /* -EBADMSG if the bytes do not start with a header; -EPROTONOSUPPORT for one of a newer format. */
@@ -131,17 +131,17 @@ struct str block_clear(const struct block_header *header, struct str bytes);
 bool block_clear_is_intact(const struct block_header *header, struct str clear);
 
 /* Replaces `plain` with the body. -ENOKEY without the key, else -EBADMSG. */
-int block_open(struct codec *codec, const struct block_header *header, struct str bytes,
+int block_open(struct block_codec *codec, const struct block_header *header, struct str bytes,
 	       struct buf *plain, struct err *err);
 
 void block_free(struct block *block);		      /* and the struct itself */
 void block_list_drop(block_list *list, size_t count); /* frees the first ones */
 
 /* Both add to `out`. */
-void codec_compress(struct codec *codec, struct buf *out, struct str plain);
-bool codec_decompress(struct codec *codec, struct buf *out, struct str compressed);
+void block_codec_compress(struct block_codec *codec, struct buf *out, struct str plain);
+bool block_codec_decompress(struct block_codec *codec, struct buf *out, struct str compressed);
 
-void codec_free(struct codec *codec);
+void block_codec_free(struct block_codec *codec);
 
 /* Empties a buffer, and gives back what one outsized block made it take. */
 void scratch_reset(struct buf *scratch);

@@ -24,23 +24,23 @@ enum stored_type {
 
 enum { LONGEST_SEPARATOR = 8 };
 
-#define FIRST_FORECAST ((struct forecast){.message_end = EVENT_NO_OFFSET})
+#define FIRST_PREDICTOR ((struct predictor){.message_end = EVENT_NO_OFFSET})
 
-static inline uint64_t expected_offset(const struct forecast *forecast)
+static inline uint64_t expected_offset(const struct predictor *predictor)
 {
-	return forecast->message_end == EVENT_NO_OFFSET
+	return predictor->message_end == EVENT_NO_OFFSET
 		       ? EVENT_NO_OFFSET
-		       : forecast->message_end + forecast->separator;
+		       : predictor->message_end + predictor->separator;
 }
 
-static inline void learn(struct forecast *forecast, const struct event *event)
+static inline void update_predictor(struct predictor *predictor, const struct event *event)
 {
-	if (event->offset - forecast->message_end <= LONGEST_SEPARATOR)
-		forecast->separator = event->offset - forecast->message_end;
-	forecast->message_end = event->offset == EVENT_NO_OFFSET
-					? EVENT_NO_OFFSET
-					: event->offset + event->message.len;
-	forecast->time = (uint64_t)event->time_ns;
+	if (event->offset - predictor->message_end <= LONGEST_SEPARATOR)
+		predictor->separator = event->offset - predictor->message_end;
+	predictor->message_end = event->offset == EVENT_NO_OFFSET
+					 ? EVENT_NO_OFFSET
+					 : event->offset + event->message.len;
+	predictor->time = (uint64_t)event->time_ns;
 }
 
 /* Encoding */
@@ -120,29 +120,29 @@ static void add_run(struct columns *columns, const struct event *first, size_t c
 		columns->owed[__builtin_ctzll(bits)] += count;
 	columns->arrival_ns = arrival_ns;
 	columns->count += (uint32_t)count;
-	period_widen(&columns->arrivals, (struct period){arrival_ns, arrival_ns});
+	time_range_widen(&columns->arrivals, (struct time_range){arrival_ns, arrival_ns});
 }
 
 static inline void add_event(struct columns *columns, const struct event *event)
 {
 	struct buf *numbers = &columns->bytes[COLUMN_NUMBERS];
-	struct forecast *forecast = &columns->forecast;
+	struct predictor *predictor = &columns->predictor;
 	uint64_t head = event->message.ptr ? (uint64_t)event->message.len + 1 : 0;
 
 	head = head << EVENT_FLAG_BITS | (event->fields ? EVENT_FIELDS : 0U) |
-	       ((uint64_t)event->time_ns != forecast->time ? EVENT_TIME : 0U) |
-	       (event->offset != expected_offset(forecast) ? EVENT_OFFSET : 0U);
+	       ((uint64_t)event->time_ns != predictor->time ? EVENT_TIME : 0U) |
+	       (event->offset != expected_offset(predictor) ? EVENT_OFFSET : 0U);
 	buf_add_varint(numbers, head);
 	if (head & EVENT_TIME)
-		add_difference(numbers, (uint64_t)event->time_ns, forecast->time);
+		add_difference(numbers, (uint64_t)event->time_ns, predictor->time);
 	if (head & EVENT_OFFSET)
-		add_difference(numbers, event->offset, forecast->message_end);
+		add_difference(numbers, event->offset, predictor->message_end);
 	if (event->fields)
 		add_value(&columns->bytes[COLUMN_FIELDS], event->fields);
 	if (event->message.ptr)
 		buf_add_str(&columns->bytes[COLUMN_MESSAGES], event->message);
-	period_widen(&columns->times, (struct period){event->time_ns, event->time_ns});
-	learn(forecast, event);
+	time_range_widen(&columns->times, (struct time_range){event->time_ns, event->time_ns});
+	update_predictor(predictor, event);
 }
 
 static inline bool has_room_for(const struct columns *columns, const struct event *event)
@@ -158,8 +158,8 @@ size_t columns_add(struct columns *columns, const struct event *events, size_t c
 	size_t taken = 0;
 
 	if (columns->count == 0) {
-		columns->forecast = FIRST_FORECAST;
-		columns->times = columns->arrivals = NO_PERIOD;
+		columns->predictor = FIRST_PREDICTOR;
+		columns->times = columns->arrivals = NO_TIME_RANGE;
 	}
 	while (taken < count && (columns->count == 0 || has_room_for(columns, &events[taken]))) {
 		const struct event *first = &events[taken];
@@ -176,7 +176,7 @@ size_t columns_add(struct columns *columns, const struct event *events, size_t c
 	return taken;
 }
 
-static void add_owed(struct buf *clear, const struct owed *owed)
+static void add_outputs(struct buf *clear, const struct block_outputs *owed)
 {
 	buf_add_varint(clear, owed->count);
 	for (size_t i = 0; i < owed->count; i++) {
@@ -188,7 +188,7 @@ static void add_owed(struct buf *clear, const struct owed *owed)
 struct block *columns_take(struct columns *columns, char *const *outputs, size_t output_count)
 {
 	struct block *block = mem_alloc(sizeof(*block));
-	struct owed owed = {.count = output_count};
+	struct block_outputs owed = {.count = output_count};
 
 	block->header = (struct block_header){.kind = BLOCK_EVENTS,
 					      .count = columns->count,
@@ -198,7 +198,7 @@ struct block *columns_take(struct columns *columns, char *const *outputs, size_t
 		owed.names[i] = str_from(outputs[i]);
 		owed.events[i] = columns->owed[i];
 	}
-	add_owed(&block->clear, &owed);
+	add_outputs(&block->clear, &owed);
 	buf_grow(&block->plain, columns_size(columns) + COLUMN_COUNT * 10);
 	for (size_t i = 0; i < COLUMN_COUNT; i++) {
 		buf_add_sized(&block->plain, buf_str(&columns->bytes[i]));
@@ -219,7 +219,7 @@ void columns_free(struct columns *columns)
 
 /* Joining */
 
-bool owed_parse(struct owed *owed, struct str clear)
+bool block_outputs_parse(struct block_outputs *owed, struct str clear)
 {
 	struct cursor in = {.rest = clear};
 	uint64_t count = cursor_varint(&in);
@@ -234,13 +234,13 @@ bool owed_parse(struct owed *owed, struct str clear)
 
 bool columns_can_join(const struct block *block, const struct block *next)
 {
-	struct owed ours;
-	struct owed theirs;
+	struct block_outputs ours;
+	struct block_outputs theirs;
 
 	if (block_end_seq(&block->header) != next->header.first_seq ||
 	    memcmp(block->header.writer, next->header.writer, WRITER_ID_SIZE) != 0 ||
-	    !owed_parse(&ours, buf_str(&block->clear)) ||
-	    !owed_parse(&theirs, buf_str(&next->clear)) || ours.count != theirs.count)
+	    !block_outputs_parse(&ours, buf_str(&block->clear)) ||
+	    !block_outputs_parse(&theirs, buf_str(&next->clear)) || ours.count != theirs.count)
 		return false;
 	for (size_t i = 0; i < ours.count; i++)
 		if (!str_equal(ours.names[i], theirs.names[i]))
@@ -259,21 +259,21 @@ static struct str column_of(const struct block *block, size_t column)
 
 void columns_join(struct block *joined, struct block *const *blocks, size_t count)
 {
-	struct owed total;
-	struct owed owed;
+	struct block_outputs total;
+	struct block_outputs owed;
 
 	joined->header = blocks[0]->header;
 	joined->clear.len = joined->plain.len = 0;
-	owed_parse(&total, buf_str(&blocks[0]->clear));
+	block_outputs_parse(&total, buf_str(&blocks[0]->clear));
 	for (size_t i = 1; i < count; i++) {
 		joined->header.count += blocks[i]->header.count;
-		period_widen(&joined->header.times, blocks[i]->header.times);
-		period_widen(&joined->header.arrivals, blocks[i]->header.arrivals);
-		owed_parse(&owed, buf_str(&blocks[i]->clear));
+		time_range_widen(&joined->header.times, blocks[i]->header.times);
+		time_range_widen(&joined->header.arrivals, blocks[i]->header.arrivals);
+		block_outputs_parse(&owed, buf_str(&blocks[i]->clear));
 		for (size_t output = 0; output < MIN(total.count, owed.count); output++)
 			total.events[output] += owed.events[output];
 	}
-	add_owed(&joined->clear, &total);
+	add_outputs(&joined->clear, &total);
 	for (size_t column = 0; column < COLUMN_COUNT; column++) {
 		size_t size = 0;
 
@@ -291,7 +291,7 @@ struct decoder {
 	struct cursor in[COLUMN_COUNT];
 	struct arena *arena;
 	size_t members_left; /* each takes a byte, so a block cannot ask for more than its size */
-	struct forecast forecast;
+	struct predictor predictor;
 	const struct origin *origin;
 	const uint8_t *writer;
 	uint64_t arrival;
@@ -357,14 +357,14 @@ static void take_fields(struct decoder *decoder, struct cursor *in, struct value
 static inline void take_event(struct decoder *decoder, struct event *event)
 {
 	struct cursor *numbers = &decoder->in[COLUMN_NUMBERS];
-	struct forecast *forecast = &decoder->forecast;
+	struct predictor *predictor = &decoder->predictor;
 	uint64_t head = cursor_varint(numbers);
 	uint64_t length = head >> EVENT_FLAG_BITS;
 
-	event->time_ns = (int64_t)(head & EVENT_TIME ? take_difference(numbers, forecast->time)
-						     : forecast->time);
-	event->offset = head & EVENT_OFFSET ? take_difference(numbers, forecast->message_end)
-					    : expected_offset(forecast);
+	event->time_ns = (int64_t)(head & EVENT_TIME ? take_difference(numbers, predictor->time)
+						     : predictor->time);
+	event->offset = head & EVENT_OFFSET ? take_difference(numbers, predictor->message_end)
+					    : expected_offset(predictor);
 	event->message = length ? cursor_take(&decoder->in[COLUMN_MESSAGES], length - 1) : STR_NONE;
 	event->origin = decoder->origin;
 	event->fields = NULL;
@@ -372,7 +372,7 @@ static inline void take_event(struct decoder *decoder, struct event *event)
 		event->fields = arena_alloc(decoder->arena, sizeof(struct value));
 		take_fields(decoder, &decoder->in[COLUMN_FIELDS], event->fields);
 	}
-	learn(forecast, event);
+	update_predictor(predictor, event);
 }
 
 static bool take_run(struct decoder *decoder, const struct block_header *header,
@@ -385,7 +385,7 @@ static bool take_run(struct decoder *decoder, const struct block_header *header,
 	uint64_t outputs = cursor_varint(runs);
 
 	if (flags & RUN_RESTART) {
-		decoder->forecast = FIRST_FORECAST;
+		decoder->predictor = FIRST_PREDICTOR;
 		decoder->arrival = 0;
 	}
 	decoder->arrival = take_difference(runs, decoder->arrival);

@@ -11,14 +11,14 @@
 enum column { COLUMN_RUNS, COLUMN_NUMBERS, COLUMN_FIELDS, COLUMN_MESSAGES, COLUMN_COUNT };
 
 /* Item i is what bit i of an event's `outputs` means in this block. */
-struct owed {
+struct block_outputs {
 	size_t count;
 	struct str names[EVENT_MAX_OUTPUTS];
 	uint64_t events[EVENT_MAX_OUTPUTS];
 };
 
 /* What encoder and decoder both expect of the next event. */
-struct forecast {
+struct predictor {
 	uint64_t time;
 	uint64_t message_end; /* the previous event's offset and length, or EVENT_NO_OFFSET */
 	uint64_t separator;   /* what lay between the last two messages in their file */
@@ -29,11 +29,11 @@ struct columns {
 	struct buf bytes[COLUMN_COUNT];
 	struct buf origin; /* the latest one, encoded */
 	struct buf next_origin;
-	struct forecast forecast;
+	struct predictor predictor;
 	int64_t arrival_ns; /* of the latest run */
 	uint32_t count;
-	struct period times;
-	struct period arrivals;
+	struct time_range times;
+	struct time_range arrivals;
 	uint64_t owed[EVENT_MAX_OUTPUTS];
 };
 
@@ -48,7 +48,7 @@ struct block *columns_take(struct columns *columns, char *const *outputs, size_t
 void columns_free(struct columns *columns);
 
 /* Borrows from `clear`. */
-bool owed_parse(struct owed *owed, struct str clear);
+bool block_outputs_parse(struct block_outputs *owed, struct str clear);
 
 /* Whether `next` continues `block`, with the same writer and the same outputs. */
 bool columns_can_join(const struct block *block, const struct block *next);

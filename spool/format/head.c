@@ -28,7 +28,7 @@ void report_hash(cJSON *object, const char *name, const struct hash *hash)
 	report_hex(object, name, hash->bytes, HASH_SIZE);
 }
 
-cJSON *head_describe(const struct chain *chain, uint64_t end_seq)
+cJSON *head_describe(const struct chain_position *chain, uint64_t end_seq)
 {
 	cJSON *json = cJSON_CreateObject();
 
@@ -45,7 +45,7 @@ static struct buf statement(const struct head *head)
 	buf_printf(&text, "holdfast head 1\n%" PRIu64 "\n", head->chain.link);
 	buf_add_hex(&text, str_of(head->chain.hash.bytes, HASH_SIZE));
 	buf_printf(&text, "\n%" PRIu64 "\n", head->end_seq);
-	buf_add_hex(&text, str_of(head->holes.bytes, HASH_SIZE));
+	buf_add_hex(&text, str_of(head->missing_hash.bytes, HASH_SIZE));
 	buf_printf(&text, "\n%" PRId64 "\n", head->time_ns / NS_PER_MS);
 	return text;
 }
@@ -58,7 +58,7 @@ char *head_sign(struct head *head, const struct signing_key *key)
 	head->key = public_key_id(signing_key_public(key));
 	signing_key_sign(key, buf_str(&text), head->signature);
 	buf_free(&text);
-	report_hash(json, "holes", &head->holes);
+	report_hash(json, "holes", &head->missing_hash);
 	report_time(json, "time", head->time_ns);
 	report_hex(json, "key", head->key.bytes, KEY_ID_SIZE);
 	report_hex(json, "signature", head->signature, SIGNATURE_SIZE);
@@ -76,7 +76,7 @@ bool head_from_json(struct head *head, const cJSON *json)
 	return cJSON_IsNumber(cJSON_GetObjectItem(json, "link")) &&
 	       cJSON_IsNumber(cJSON_GetObjectItem(json, "end_seq")) &&
 	       get_hex(json, "hash", head->chain.hash.bytes, HASH_SIZE) &&
-	       get_hex(json, "holes", head->holes.bytes, HASH_SIZE) &&
+	       get_hex(json, "holes", head->missing_hash.bytes, HASH_SIZE) &&
 	       get_hex(json, "key", head->key.bytes, KEY_ID_SIZE) &&
 	       get_hex(json, "signature", head->signature, SIGNATURE_SIZE);
 }

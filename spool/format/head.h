@@ -8,16 +8,16 @@
 #include <cJSON.h>
 
 struct head {
-	struct chain chain;
+	struct chain_position chain;
 	uint64_t end_seq;
-	struct hash holes;
+	struct hash missing_hash;
 	int64_t time_ns; /* whole milliseconds */
 	struct key_id key;
 	uint8_t signature[SIGNATURE_SIZE];
 };
 
 /* The members that need no key. The caller deletes it. */
-cJSON *head_describe(const struct chain *chain, uint64_t end_seq);
+cJSON *head_describe(const struct chain_position *chain, uint64_t end_seq);
 
 /* Sets the key and the signature, and returns the JSON, which the caller frees. */
 char *head_sign(struct head *head, const struct signing_key *key);

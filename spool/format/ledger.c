@@ -16,7 +16,7 @@ static void number(struct transfer *io, uint64_t *value)
 		*value = cursor_varint(&io->in);
 }
 
-static void moment(struct transfer *io, int64_t *time_ns)
+static void timestamp(struct transfer *io, int64_t *time_ns)
 {
 	uint64_t value = zigzag_encode(*time_ns);
 
@@ -71,17 +71,17 @@ static void fixed(struct transfer *io, uint8_t *bytes, size_t size)
 			transfer_item(io, (io)->out ? &(array)->items[i_] : array_add(array)); \
 	} while (0)
 
-static void transfer_chain(struct transfer *io, struct chain *chain)
+static void transfer_chain(struct transfer *io, struct chain_position *chain)
 {
 	number(io, &chain->link);
 	fixed(io, chain->hash.bytes, HASH_SIZE);
 }
 
-static void transfer_claim(struct transfer *io, struct claim *claim)
+static void transfer_owed_range(struct transfer *io, struct owed_range *range)
 {
-	text(io, &claim->name);
-	number(io, &claim->from);
-	number(io, &claim->until);
+	text(io, &range->name);
+	number(io, &range->from);
+	number(io, &range->until);
 }
 
 static void transfer_account(struct transfer *io, struct account *account)
@@ -97,16 +97,16 @@ static void transfer_account(struct transfer *io, struct account *account)
 	number(io, &account->delivered);
 	number(io, &account->dead);
 	number(io, &account->lost);
-	LIST(io, &account->claims, transfer_claim);
-	io->in.failed |= account->claims.count == 0;
+	LIST(io, &account->owed_ranges, transfer_owed_range);
+	io->in.failed |= account->owed_ranges.count == 0;
 }
 
 static void transfer_hold(struct transfer *io, struct hold *hold)
 {
 	number(io, &hold->id);
-	moment(io, &hold->since_ns);
-	moment(io, &hold->until_ns);
-	moment(io, &hold->time_ns);
+	timestamp(io, &hold->since_ns);
+	timestamp(io, &hold->until_ns);
+	timestamp(io, &hold->time_ns);
 	text(io, &hold->reason);
 	text(io, &hold->user);
 }
@@ -126,27 +126,27 @@ static void transfer_replay(struct transfer *io, struct replay *replay)
 	number(io, &replay->delivered);
 }
 
-static void transfer_hole(struct transfer *io, struct hole *hole)
+static void transfer_range(struct transfer *io, struct missing_range *missing)
 {
-	number(io, &hole->first);
-	number(io, &hole->end);
-	flag(io, &hole->is_lost);
+	number(io, &missing->first);
+	number(io, &missing->end);
+	flag(io, &missing->is_lost);
 }
 
-static void transfer_link_hole(struct transfer *io, struct hole *hole)
+static void transfer_link_range(struct transfer *io, struct missing_range *missing)
 {
-	transfer_hole(io, hole);
-	fixed(io, hole->before.bytes, HASH_SIZE);
-	fixed(io, hole->after.bytes, HASH_SIZE);
+	transfer_range(io, missing);
+	fixed(io, missing->before.bytes, HASH_SIZE);
+	fixed(io, missing->after.bytes, HASH_SIZE);
 }
 
-static void transfer_holes(struct transfer *io, struct ledger *ledger)
+static void transfer_missing(struct transfer *io, struct ledger *ledger)
 {
-	LIST(io, &ledger->seq_holes, transfer_hole);
-	LIST(io, &ledger->link_holes, transfer_link_hole);
+	LIST(io, &ledger->missing_seqs, transfer_range);
+	LIST(io, &ledger->missing_links, transfer_link_range);
 }
 
-static void transfer_standing(struct transfer *io, struct ledger *ledger)
+static void transfer_current(struct transfer *io, struct ledger *ledger)
 {
 	number(io, &ledger->max_size);
 	number(io, &ledger->retain_ms);
@@ -164,7 +164,7 @@ static void transfer_standing(struct transfer *io, struct ledger *ledger)
 	LIST(io, &ledger->accounts, transfer_account);
 	LIST(io, &ledger->holds, transfer_hold);
 	LIST(io, &ledger->replays, transfer_replay);
-	transfer_holes(io, ledger);
+	transfer_missing(io, ledger);
 }
 
 static void transfer_gap(struct transfer *io, struct gap *gap)
@@ -174,7 +174,7 @@ static void transfer_gap(struct transfer *io, struct gap *gap)
 	number(io, &gap->count);
 	number(io, &gap->cause);
 	text(io, &gap->output);
-	moment(io, &gap->time_ns);
+	timestamp(io, &gap->time_ns);
 	flag(io, &gap->is_announced);
 	if (gap->cause >= GAP_CAUSE_COUNT)
 		gap->cause = GAP_DAMAGE;
@@ -194,11 +194,11 @@ static void transfer_segment(struct transfer *io, struct segment *segment)
 	number(io, &segment->end_seq);
 	transfer_chain(io, &segment->start);
 	transfer_chain(io, &segment->end);
-	moment(io, &segment->times.first_ns);
-	moment(io, &segment->times.last_ns);
-	moment(io, &segment->arrivals.first_ns);
-	moment(io, &segment->arrivals.last_ns);
-	moment(io, &segment->kept_from_ns);
+	timestamp(io, &segment->times.first_ns);
+	timestamp(io, &segment->times.last_ns);
+	timestamp(io, &segment->arrivals.first_ns);
+	timestamp(io, &segment->arrivals.last_ns);
+	timestamp(io, &segment->kept_from_ns);
 	fixed(io, segment->key.bytes, KEY_ID_SIZE);
 	number(io, &segment->size);
 	number(io, &segment->checksum);
@@ -208,8 +208,8 @@ static void transfer_state(struct transfer *io, struct state *state)
 {
 	transfer_chain(io, &state->start);
 	number(io, &state->final_end);
-	moment(io, &state->kept_from_ns);
-	slice(io, &state->standing);
+	timestamp(io, &state->kept_from_ns);
+	slice(io, &state->current);
 	slice(io, &state->history);
 	slice(io, &state->catalog);
 }
@@ -230,7 +230,7 @@ bool state_decode(struct state *state, struct str bytes)
 	return !io.in.failed && state->final_end <= INT64_MAX;
 }
 
-static void clear_standing(struct ledger *ledger)
+static void clear_current(struct ledger *ledger)
 {
 	while (ledger->accounts.count)
 		ledger_remove_account(ledger, array_last(&ledger->accounts));
@@ -238,7 +238,7 @@ static void clear_standing(struct ledger *ledger)
 		ledger_remove_hold(ledger, array_last(&ledger->holds));
 	while (ledger->replays.count)
 		ledger_remove_replay(ledger, array_last(&ledger->replays));
-	ledger->seq_holes.count = ledger->link_holes.count = 0;
+	ledger->missing_seqs.count = ledger->missing_links.count = 0;
 }
 
 static void clear_history(struct ledger *ledger)
@@ -252,19 +252,19 @@ static void clear_history(struct ledger *ledger)
 	ledger->head = NULL;
 }
 
-void ledger_encode_standing(struct ledger *ledger, struct buf *out)
+void ledger_encode_current(struct ledger *ledger, struct buf *out)
 {
-	transfer_standing(&(struct transfer){.out = out}, ledger);
+	transfer_current(&(struct transfer){.out = out}, ledger);
 }
 
-bool ledger_decode_standing(struct ledger *ledger, struct str bytes)
+bool ledger_decode_current(struct ledger *ledger, struct str bytes)
 {
 	struct transfer io = {.in.rest = bytes};
 
-	clear_standing(ledger);
-	transfer_standing(&io, ledger);
+	clear_current(ledger);
+	transfer_current(&io, ledger);
 	if (io.in.failed)
-		clear_standing(ledger);
+		clear_current(ledger);
 	return !io.in.failed;
 }
 
@@ -302,11 +302,11 @@ bool catalog_decode(segment_list *segments, struct str bytes)
 	return true;
 }
 
-struct hash ledger_hash_holes(struct ledger *ledger)
+struct hash ledger_hash_missing(struct ledger *ledger)
 {
 	struct buf bytes = {0};
 
-	transfer_holes(&(struct transfer){.out = &bytes}, ledger);
+	transfer_missing(&(struct transfer){.out = &bytes}, ledger);
 	struct hash hash = hash_of(buf_str(&bytes));
 	buf_free(&bytes);
 	return hash;
@@ -343,22 +343,22 @@ struct account *ledger_add_account(struct ledger *ledger, struct str id, uint64_
 	account->id = copy_text(id);
 	account->is_required = true;
 	account->cursor = cursor;
-	*array_add(&account->claims) = (struct claim){copy_text(id), 0, UINT64_MAX};
+	*array_add(&account->owed_ranges) = (struct owed_range){copy_text(id), 0, UINT64_MAX};
 	return account;
 }
 
 struct account *ledger_owner(const struct ledger *ledger, struct str name)
 {
-	struct account *heir = NULL;
+	struct account *target = NULL;
 
 	ARRAY_EACH (account, &ledger->accounts) {
 		if (str_equal(str_from(account->id), name))
 			return account;
-		ARRAY_EACH (claim, &account->claims)
-			if (!heir && str_equal(str_from(claim->name), name))
-				heir = account;
+		ARRAY_EACH (range, &account->owed_ranges)
+			if (!target && str_equal(str_from(range->name), name))
+				target = account;
 	}
-	return heir;
+	return target;
 }
 
 void account_refuse(struct account *account, uint64_t seq)
@@ -389,9 +389,9 @@ struct replay *ledger_letter_replay(const struct ledger *ledger, const char *out
 
 void ledger_remove_account(struct ledger *ledger, struct account *account)
 {
-	ARRAY_EACH (claim, &account->claims)
-		free(claim->name);
-	free(account->claims.items);
+	ARRAY_EACH (range, &account->owed_ranges)
+		free(range->name);
+	free(account->owed_ranges.items);
 	free(account->refused.items);
 	free(account->id);
 	array_remove(&ledger->accounts, array_index(&ledger->accounts, account), 1);
@@ -429,13 +429,13 @@ void ledger_remove_gap(struct ledger *ledger, struct gap *gap)
 
 void ledger_release(struct ledger *ledger)
 {
-	clear_standing(ledger);
+	clear_current(ledger);
 	clear_history(ledger);
 	free(ledger->accounts.items);
 	free(ledger->holds.items);
 	free(ledger->replays.items);
-	free(ledger->seq_holes.items);
-	free(ledger->link_holes.items);
+	free(ledger->missing_seqs.items);
+	free(ledger->missing_links.items);
 	free(ledger->gaps.items);
 	free(ledger->records.items);
 	*ledger = (struct ledger){0};

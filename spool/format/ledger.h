@@ -9,7 +9,7 @@
 #include "spool/format/missing_ranges.h"
 
 /* Events from `from` to just before `until` that were routed to this name. */
-struct claim {
+struct owed_range {
 	char *name;
 	uint64_t from;
 	uint64_t until;
@@ -26,7 +26,7 @@ struct account {
 	uint64_t delivered;
 	uint64_t dead;
 	uint64_t lost;
-	ARRAY(struct claim) claims; /* its own, then those that `cursor move` gave it */
+	ARRAY(struct owed_range) owed_ranges; /* its own, then those that `cursor move` gave it */
 
 	/* Not stored. */
 	uint64_t arriving;	 /* owed by the commit that is under way */
@@ -104,8 +104,8 @@ struct ledger {
 	ARRAY(struct account) accounts;
 	ARRAY(struct hold) holds;
 	ARRAY(struct replay) replays;
-	hole_list seq_holes;
-	hole_list link_holes;
+	range_list missing_seqs;
+	range_list missing_links;
 
 	/* The history: the latest of each, as the segments that recorded them may be gone. */
 	ARRAY(struct gap) gaps;
@@ -117,10 +117,10 @@ typedef ARRAY(struct segment) segment_list;
 
 /* What a block of state holds in its clear part. The header has the ends of the spool. */
 struct state {
-	struct chain start; /* of its segment */
-	uint64_t final_end; /* the first event that is in no final block */
+	struct chain_position start; /* of its segment */
+	uint64_t final_end;	     /* the first event that is in no final block */
 	int64_t kept_from_ns;
-	struct str standing;
+	struct str current;
 	struct str history; /* may be empty */
 	struct str catalog; /* empty except in a snapshot */
 };
@@ -130,15 +130,15 @@ bool state_decode(struct state *state, struct str bytes); /* borrows them */
 
 /* Decoding replaces that part of the ledger, or adds to the list. After a failure it is sound but
  * incomplete. */
-void ledger_encode_standing(struct ledger *ledger, struct buf *out);
-bool ledger_decode_standing(struct ledger *ledger, struct str bytes);
+void ledger_encode_current(struct ledger *ledger, struct buf *out);
+bool ledger_decode_current(struct ledger *ledger, struct str bytes);
 void ledger_encode_history(struct ledger *ledger, struct buf *out);
 bool ledger_decode_history(struct ledger *ledger, struct str bytes);
 void catalog_encode(struct segment *segment, struct buf *out);
 bool catalog_decode(segment_list *segments, struct str bytes);
 
 /* What a signature covers of the ledger: all that it says is missing. */
-struct hash ledger_hash_holes(struct ledger *ledger);
+struct hash ledger_hash_missing(struct ledger *ledger);
 
 struct account *ledger_account(const struct ledger *ledger, const char *id); /* or NULL */
 

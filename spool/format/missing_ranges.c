@@ -1,80 +1,80 @@
 #include "spool/format/missing_ranges.h"
 
-static struct hole part_before(struct hole hole, uint64_t end)
+static struct missing_range part_before(struct missing_range range, uint64_t end)
 {
-	if (end < hole.end) {
-		hole.end = end;
-		hole.after = (struct hash){0};
+	if (end < range.end) {
+		range.end = end;
+		range.after = (struct hash){0};
 	}
-	return hole;
+	return range;
 }
 
-static struct hole part_from(struct hole hole, uint64_t first)
+static struct missing_range part_from(struct missing_range range, uint64_t first)
 {
-	if (first > hole.first) {
-		hole.first = first;
-		hole.before = (struct hash){0};
+	if (first > range.first) {
+		range.first = first;
+		range.before = (struct hash){0};
 	}
-	return hole;
+	return range;
 }
 
-static void append(hole_list *holes, struct hole hole)
+static void append(range_list *ranges, struct missing_range range)
 {
-	struct hole *last = holes->count ? array_last(holes) : NULL;
+	struct missing_range *last = ranges->count ? array_last(ranges) : NULL;
 
-	if (hole.first >= hole.end)
+	if (range.first >= range.end)
 		return;
-	if (last && last->end == hole.first && last->is_lost == hole.is_lost) {
-		last->end = hole.end;
-		last->after = hole.after;
+	if (last && last->end == range.first && last->is_lost == range.is_lost) {
+		last->end = range.end;
+		last->after = range.after;
 	} else {
-		*array_add(holes) = hole;
+		*array_add(ranges) = range;
 	}
 }
 
-void holes_add(hole_list *holes, struct hole hole)
+void ranges_add(range_list *ranges, struct missing_range range)
 {
-	hole_list result = {0};
+	range_list result = {0};
 
-	if (hole.first >= hole.end)
+	if (range.first >= range.end)
 		return;
-	ARRAY_EACH (old, holes)
-		append(&result, part_before(*old, hole.first));
-	append(&result, hole);
-	ARRAY_EACH (old, holes)
-		append(&result, part_from(*old, hole.end));
-	free(holes->items);
-	*holes = result;
+	ARRAY_EACH (old, ranges)
+		append(&result, part_before(*old, range.first));
+	append(&result, range);
+	ARRAY_EACH (old, ranges)
+		append(&result, part_from(*old, range.end));
+	free(ranges->items);
+	*ranges = result;
 }
 
-const struct hole *holes_find(const hole_list *holes, uint64_t number)
+const struct missing_range *ranges_find(const range_list *ranges, uint64_t number)
 {
-	ARRAY_EACH (hole, holes)
-		if (number < hole->end)
-			return number >= hole->first ? hole : NULL;
+	ARRAY_EACH (range, ranges)
+		if (number < range->end)
+			return number >= range->first ? range : NULL;
 	return NULL;
 }
 
-uint64_t holes_skip(const hole_list *holes, uint64_t number)
+uint64_t ranges_skip(const range_list *ranges, uint64_t number)
 {
-	ARRAY_EACH (hole, holes)
-		if (number >= hole->first && number < hole->end)
-			number = hole->end;
+	ARRAY_EACH (range, ranges)
+		if (number >= range->first && number < range->end)
+			number = range->end;
 	return number;
 }
 
-bool holes_have_deleted(const hole_list *holes, uint64_t first, uint64_t end)
+bool ranges_were_deleted(const range_list *ranges, uint64_t first, uint64_t end)
 {
-	const struct hole *hole = holes_find(holes, first);
+	const struct missing_range *range = ranges_find(ranges, first);
 
-	return hole && !hole->is_lost && hole->end >= end;
+	return range && !range->is_lost && range->end >= end;
 }
 
-void holes_subtract(hole_list *parts, struct hole range, const hole_list *known)
+void ranges_subtract(range_list *parts, struct missing_range range, const range_list *known)
 {
-	ARRAY_EACH (hole, known) {
-		append(parts, part_before(range, hole->first));
-		range = part_from(range, hole->end);
+	ARRAY_EACH (other, known) {
+		append(parts, part_before(range, other->first));
+		range = part_from(range, other->end);
 	}
 	append(parts, range);
 }

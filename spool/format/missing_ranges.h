@@ -4,7 +4,7 @@
 
 #include "spool/format/block.h"
 
-struct hole {
+struct missing_range {
 	uint64_t first;
 	uint64_t end;
 	bool is_lost; /* to damage; else it was deleted by the rules */
@@ -15,19 +15,19 @@ struct hole {
 };
 
 /* In order, and without overlaps. */
-typedef ARRAY(struct hole) hole_list;
+typedef ARRAY(struct missing_range) range_list;
 
 /* The new hole replaces what it overlaps, and joins neighbours of its kind. */
-void holes_add(hole_list *holes, struct hole hole);
+void ranges_add(range_list *ranges, struct missing_range range);
 
 /* The hole that a number is in, or NULL. */
-const struct hole *holes_find(const hole_list *holes, uint64_t number);
+const struct missing_range *ranges_find(const range_list *ranges, uint64_t number);
 
 /* The first number at or after this one that is in no hole. */
-uint64_t holes_skip(const hole_list *holes, uint64_t number);
+uint64_t ranges_skip(const range_list *ranges, uint64_t number);
 
 /* Whether all from first to just before end was deleted by the rules. */
-bool holes_have_deleted(const hole_list *holes, uint64_t first, uint64_t end);
+bool ranges_were_deleted(const range_list *ranges, uint64_t first, uint64_t end);
 
 /* Adds to `parts` those parts of `range` that are not in `known`. */
-void holes_subtract(hole_list *parts, struct hole range, const hole_list *known);
+void ranges_subtract(range_list *parts, struct missing_range range, const range_list *known);

@@ -1,19 +1,19 @@
 #include "spool/read/block_cache.h"
 
-void recent_adopt(struct recent *recent, block_list *list, size_t count)
+void block_cache_add(struct block_cache *cache, block_list *list, size_t count)
 {
 	for (size_t i = 0; i < count; i++) {
-		*array_add(&recent->blocks) = list->items[i];
-		recent->size += list->items[i]->plain.len;
+		*array_add(&cache->blocks) = list->items[i];
+		cache->size += list->items[i]->plain.len;
 	}
 	array_remove(list, 0, count);
 }
 
-bool recent_fetch(struct recent *recent, const struct block_header *header, size_t readers,
-		  struct buf *plain)
+bool block_cache_fetch(struct block_cache *cache, const struct block_header *header, size_t readers,
+		       struct buf *plain)
 {
-	for (size_t i = 0; i < recent->blocks.count; i++) {
-		struct block *block = recent->blocks.items[i];
+	for (size_t i = 0; i < cache->blocks.count; i++) {
+		struct block *block = cache->blocks.items[i];
 
 		if (block->header.first_seq != header->first_seq ||
 		    block->header.count != header->count)
@@ -24,26 +24,26 @@ bool recent_fetch(struct recent *recent, const struct block_header *header, size
 		}
 		*plain = block->plain;
 		block->plain = (struct buf){0};
-		recent->size -= plain->len;
+		cache->size -= plain->len;
 		block_free(block);
-		array_remove(&recent->blocks, i, 1);
+		array_remove(&cache->blocks, i, 1);
 		return true;
 	}
 	return false;
 }
 
-void recent_trim(struct recent *recent, uint64_t size)
+void block_cache_trim(struct block_cache *cache, uint64_t size)
 {
 	size_t count = 0;
 
-	while (recent->size > size)
-		recent->size -= recent->blocks.items[count++]->plain.len;
-	block_list_drop(&recent->blocks, count);
+	while (cache->size > size)
+		cache->size -= cache->blocks.items[count++]->plain.len;
+	block_list_drop(&cache->blocks, count);
 }
 
-void recent_free(struct recent *recent)
+void block_cache_free(struct block_cache *cache)
 {
-	block_list_drop(&recent->blocks, recent->blocks.count);
-	free(recent->blocks.items);
-	*recent = (struct recent){0};
+	block_list_drop(&cache->blocks, cache->blocks.count);
+	free(cache->blocks.items);
+	*cache = (struct block_cache){0};
 }

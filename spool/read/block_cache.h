@@ -5,18 +5,18 @@
 
 #include "spool/format/block.h"
 
-struct recent {
+struct block_cache {
 	block_list blocks;
 	uint64_t size; /* of their plain bytes */
 };
 
 /* Moves the first `count` blocks of the list here. */
-void recent_adopt(struct recent *recent, block_list *list, size_t count);
+void block_cache_add(struct block_cache *cache, block_list *list, size_t count);
 
 /* Fills an empty buffer if the block is here. After `readers` calls it no longer is. */
-bool recent_fetch(struct recent *recent, const struct block_header *header, size_t readers,
-		  struct buf *plain);
+bool block_cache_fetch(struct block_cache *cache, const struct block_header *header, size_t readers,
+		       struct buf *plain);
 
 /* Forgets the oldest until the rest is no larger than this. */
-void recent_trim(struct recent *recent, uint64_t size);
-void recent_free(struct recent *recent);
+void block_cache_trim(struct block_cache *cache, uint64_t size);
+void block_cache_free(struct block_cache *cache);

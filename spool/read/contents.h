@@ -12,7 +12,7 @@
 #include "spool/read/block_cache.h"
 #include "spool/view.h"
 
-enum { MAX_CLAIMS = 16 };
+enum { MAX_OWED_RANGES = 16 };
 
 /* 2025-01-01, before any holdfast was built: a clock that says less has not been set. */
 #define CLOCK_IS_SET_NS INT64_C(1735689600000000000)
@@ -34,10 +34,10 @@ struct letter_set {
 };
 
 /* Damage that is not yet recorded. A zeroed one is empty and ready. */
-struct findings {
+struct damage {
 	ARRAY(char *) faults; /* a sentence for each */
-	hole_list seqs;
-	hole_list links;
+	range_list seqs;
+	range_list links;
 	bool is_end_lost;
 	uint64_t lost_letters;
 };
@@ -45,23 +45,23 @@ struct findings {
 struct spool_view {
 	struct arena arena; /* the path and the keys */
 	struct folder folder;
-	struct codec codec;
+	struct block_codec codec;
 	struct ledger ledger;
 	struct positions positions; /* read for the agent only */
 	segment_list segments;
 	block_list tail;
-	struct recent recent;
+	struct block_cache cache;
 	ARRAY(struct letter_file) letter_files;
 	ARRAY(struct letter_set) letter_sets;
 	bool letters_need_count; /* a file does not hold what it was thought to */
-	file_list leftovers;	 /* segments whose deletion is recorded but not done */
+	file_list undeleted;	 /* segments whose deletion is recorded but not done */
 	uint64_t newest_id;	 /* of a segment */
-	struct chain chain;
+	struct chain_position chain;
 	uint64_t final_end;
 	uint64_t end_seq;
-	uint64_t counted_end;	  /* the accounts know nothing of events from here on */
-	uint64_t active_id;	  /* the segment that this process writes, whose index must stay */
-	struct findings findings; /* from opening it */
+	uint64_t counted_end; /* the accounts know nothing of events from here on */
+	uint64_t active_id;   /* the segment that this process writes, whose index must stay */
+	struct damage damage; /* from opening it */
 	struct buf scratch;
 	uint64_t index_uses;
 };
@@ -78,16 +78,16 @@ void view_free(struct spool_view *view);
 /* view.c */
 
 /* Whether a running agent has deleted the segment, which may be NULL, since the view was opened. */
-bool view_was_overtaken(const struct spool_view *view, const struct segment *segment);
+bool view_segment_was_deleted(const struct spool_view *view, const struct segment *segment);
 
 /* read.c */
 
 /* A block of events, in a segment or in the tail. Valid until the spool changes. */
-struct stored {
+struct block_ref {
 	uint64_t first_seq;
 	uint64_t end_seq;
 	struct segment *segment;
-	struct place place;
+	struct block_location location;
 	const struct block *in_tail;
 };
 
@@ -97,17 +97,17 @@ uint64_t view_first_seq(const struct spool_view *view);
 
 /* Finds the block that holds the first event at or after seq that is in no hole. Both numbers are
  * the spool's end if there is none. With -EBADMSG they tell which events are missing. */
-int view_find(struct spool_view *view, uint64_t seq, struct stored *stored, struct err *err);
+int view_find(struct spool_view *view, uint64_t seq, struct block_ref *ref, struct err *err);
 
-int view_fetch_clear(struct spool_view *view, const struct stored *stored, struct owed *owed,
-		     struct err *err); /* valid until the next fetch */
+int view_fetch_clear(struct spool_view *view, const struct block_ref *ref,
+		     struct block_outputs *owed, struct err *err); /* valid until the next fetch */
 
 /* Fills an empty page with the block's events from `from` to just before `to`: those that are owed
  * to the account, or all if that is NULL. */
-int view_load(struct spool_view *view, const struct stored *stored, const struct account *account,
+int view_load(struct spool_view *view, const struct block_ref *ref, const struct account *account,
 	      uint64_t from, uint64_t to, struct spool_page *page, struct err *err);
 
-int view_count_block(struct spool_view *view, const struct stored *stored,
+int view_count_block(struct spool_view *view, const struct block_ref *ref,
 		     const struct account *account, uint64_t from, uint64_t to, uint64_t *count,
 		     struct err *err);
 
@@ -115,32 +115,32 @@ int view_count_block(struct spool_view *view, const struct stored *stored,
 int view_count(struct spool_view *view, const struct account *account, uint64_t from, uint64_t to,
 	       uint64_t *count, struct err *err);
 
-struct stored stored_in_tail(const struct block *block);
+struct block_ref block_ref_in_tail(const struct block *block);
 
 /* Where to go on if the selection rules out the whole segment at seq; else seq. */
-uint64_t view_skip_unselected(const struct spool_view *view, const struct selector *selector,
+uint64_t view_skip_unselected(const struct spool_view *view, const struct matcher *matcher,
 			      uint64_t seq);
-bool stored_may_match(const struct stored *stored, const struct selector *selector);
-void page_select(struct spool_page *page, struct selector *selector);
+bool block_ref_may_match(const struct block_ref *ref, const struct matcher *matcher);
+void page_select(struct spool_page *page, struct matcher *matcher);
 
 /* inspect.c */
 
-void findings_add(struct findings *findings, const char *format, ...) PRINTF_LIKE(2);
-void findings_free(struct findings *findings);
+void damage_add(struct damage *damage, const char *format, ...) PRINTF_LIKE(2);
+void damage_free(struct damage *damage);
 
 /* Is shown each intact chained block, in order. */
 typedef void (*block_fn)(void *context, const struct block_header *header, struct str bytes);
 
 /* Reads every block of a segment, and notes what should be there and is not. */
-int inspect_segment(struct spool_view *view, struct segment *segment, struct findings *findings,
-		    block_fn visit, void *context, struct err *err);
+int integrity_check_segment(struct spool_view *view, struct segment *segment, struct damage *damage,
+			    block_fn visit, void *context, struct err *err);
 
 /* The same, and notes changes to the rest of a closed file too. */
-int inspect_file(struct spool_view *view, struct segment *segment, struct findings *findings,
-		 block_fn visit, void *context, struct err *err);
+int integrity_check_file(struct spool_view *view, struct segment *segment, struct damage *damage,
+			 block_fn visit, void *context, struct err *err);
 
 /* Notes what is missing between the segments and in the tail. */
-void inspect_seams(const struct spool_view *view, struct findings *findings);
+void integrity_check_boundaries(const struct spool_view *view, struct damage *damage);
 
 /* letters.c */
 
@@ -168,11 +168,11 @@ int letters_each(struct spool_view *view, letter_fn visit, void *context, struct
 
 /* Fills an empty page with the letter's event, if the selector, which may be NULL, wants it.
  * The reason lives in the page. */
-int letter_open(struct spool_view *view, const struct letter *letter, struct selector *selector,
+int letter_open(struct spool_view *view, const struct letter *letter, struct matcher *matcher,
 		struct spool_page *page, const char **reason, struct err *err);
 
 /* Counts the letters on disk anew, for each file and each output. */
-int letters_count(struct spool_view *view, struct findings *findings, struct err *err);
+int letters_count(struct spool_view *view, struct damage *damage, struct err *err);
 void letters_free(struct spool_view *view);
 
 /* Whether the letters stored under a name are this output's. With NULL, all are. */

@@ -24,7 +24,7 @@ struct segment *view_segment(const struct spool_view *view, uint64_t seq)
 
 uint64_t view_first_seq(const struct spool_view *view)
 {
-	return MIN(holes_skip(&view->ledger.seq_holes, 1), view->end_seq);
+	return MIN(ranges_skip(&view->ledger.missing_seqs, 1), view->end_seq);
 }
 
 static void forget_oldest_index(struct spool_view *view)
@@ -45,92 +45,92 @@ static void forget_oldest_index(struct spool_view *view)
 
 int view_index(struct spool_view *view, struct segment *segment, struct err *err)
 {
-	place_list places = {0};
+	location_list locations = {0};
 
 	segment->used_at = ++view->index_uses;
 	if (segment->is_indexed)
 		return 0;
 	forget_oldest_index(view);
-	int rc = file_scan(&view->folder, &segment->file, &places, NULL, err);
+	int rc = block_file_scan(&view->folder, &segment->file, &locations, NULL, err);
 	if (rc == 0)
-		segment_set_index(segment, &places);
-	free(places.items);
+		segment_set_index(segment, &locations);
+	free(locations.items);
 	return rc;
 }
 
-struct stored stored_in_tail(const struct block *block)
+struct block_ref block_ref_in_tail(const struct block *block)
 {
-	return (struct stored){.first_seq = block->header.first_seq,
-			       .end_seq = block_end_seq(&block->header),
-			       .place.header = block->header,
-			       .in_tail = block};
+	return (struct block_ref){.first_seq = block->header.first_seq,
+				  .end_seq = block_end_seq(&block->header),
+				  .location.header = block->header,
+				  .in_tail = block};
 }
 
 /* These two find the block that holds stored->first_seq, or else narrow down what is missing. */
 
-static bool find_in_segment(struct stored *stored)
+static bool find_in_segment(struct block_ref *ref)
 {
-	stored->end_seq = stored->segment->end_seq;
-	ARRAY_EACH (place, &stored->segment->index) {
-		const struct block_header *header = &place->header;
+	ref->end_seq = ref->segment->end_seq;
+	ARRAY_EACH (location, &ref->segment->index) {
+		const struct block_header *header = &location->header;
 
-		if (header->kind != BLOCK_EVENTS || block_end_seq(header) <= stored->first_seq)
+		if (header->kind != BLOCK_EVENTS || block_end_seq(header) <= ref->first_seq)
 			continue;
-		if (header->first_seq > stored->first_seq) {
-			stored->end_seq = header->first_seq;
+		if (header->first_seq > ref->first_seq) {
+			ref->end_seq = header->first_seq;
 			return false;
 		}
-		stored->first_seq = header->first_seq;
-		stored->end_seq = block_end_seq(header);
-		stored->place = *place;
+		ref->first_seq = header->first_seq;
+		ref->end_seq = block_end_seq(header);
+		ref->location = *location;
 		return true;
 	}
 	return false;
 }
 
-static bool find_in_tail(const struct spool_view *view, struct stored *stored)
+static bool find_in_tail(const struct spool_view *view, struct block_ref *ref)
 {
 	ARRAY_EACH (block, &view->tail) {
 		const struct block_header *header = &(*block)->header;
 
-		if (header->first_seq > stored->first_seq) {
-			stored->end_seq = header->first_seq;
+		if (header->first_seq > ref->first_seq) {
+			ref->end_seq = header->first_seq;
 			break;
 		}
-		if (block_end_seq(header) > stored->first_seq) {
-			*stored = stored_in_tail(*block);
+		if (block_end_seq(header) > ref->first_seq) {
+			*ref = block_ref_in_tail(*block);
 			return true;
 		}
 	}
 	ARRAY_EACH (segment, &view->segments)
-		if (segment->file.first > stored->first_seq)
-			stored->end_seq = MIN(stored->end_seq, segment->file.first);
+		if (segment->file.first > ref->first_seq)
+			ref->end_seq = MIN(ref->end_seq, segment->file.first);
 	return false;
 }
 
-int view_find(struct spool_view *view, uint64_t seq, struct stored *stored, struct err *err)
+int view_find(struct spool_view *view, uint64_t seq, struct block_ref *ref, struct err *err)
 {
-	seq = MIN(holes_skip(&view->ledger.seq_holes, MAX(seq, 1)), view->end_seq);
-	*stored = (struct stored){seq, view->end_seq, .segment = view_segment(view, seq)};
+	seq = MIN(ranges_skip(&view->ledger.missing_seqs, MAX(seq, 1)), view->end_seq);
+	*ref = (struct block_ref){seq, view->end_seq, .segment = view_segment(view, seq)};
 	if (seq == view->end_seq)
 		return 0;
 
-	int rc = stored->segment ? view_index(view, stored->segment, err) : 0;
-	if (rc != 0 || (stored->segment ? find_in_segment(stored) : find_in_tail(view, stored)))
+	int rc = ref->segment ? view_index(view, ref->segment, err) : 0;
+	if (rc != 0 || (ref->segment ? find_in_segment(ref) : find_in_tail(view, ref)))
 		return rc;
 	return err_set(err, -EBADMSG, "events %" PRIu64 " to %" PRIu64 " are missing from %s", seq,
-		       stored->end_seq - 1, view->folder.path);
+		       ref->end_seq - 1, view->folder.path);
 }
 
-int view_fetch_clear(struct spool_view *view, const struct stored *stored, struct owed *owed,
-		     struct err *err)
+int view_fetch_clear(struct spool_view *view, const struct block_ref *ref,
+		     struct block_outputs *owed, struct err *err)
 {
-	const struct buf *clear = stored->in_tail ? &stored->in_tail->clear : &view->scratch;
-	int rc = stored->in_tail ? 0
-				 : file_fetch_clear(&view->folder, &stored->segment->file,
-						    &stored->place, &view->scratch, err);
+	const struct buf *clear = ref->in_tail ? &ref->in_tail->clear : &view->scratch;
+	int rc = ref->in_tail ? 0
+			      : block_file_read_clear(&view->folder, &ref->segment->file,
+						      &ref->location, &view->scratch, err);
 
-	if (rc == 0 && !owed_parse(owed, buf_str(clear)))
+	if (rc == 0 && !block_outputs_parse(owed, buf_str(clear)))
 		return err_set(err, -EBADMSG, "a block names its outputs wrongly");
 	return rc;
 }
@@ -142,45 +142,45 @@ struct wanted {
 		uint64_t from;
 		uint64_t until;
 		uint64_t events; /* in the whole block */
-	} terms[MAX_CLAIMS];
+	} terms[MAX_OWED_RANGES];
 	size_t count;
 };
 
-static void add_term(struct wanted *wanted, const struct stored *stored, struct term term)
+static void add_term(struct wanted *wanted, const struct block_ref *ref, struct term term)
 {
-	if (term.events && MAX(term.from, stored->first_seq) < MIN(term.until, stored->end_seq) &&
-	    wanted->count < MAX_CLAIMS)
+	if (term.events && MAX(term.from, ref->first_seq) < MIN(term.until, ref->end_seq) &&
+	    wanted->count < MAX_OWED_RANGES)
 		wanted->terms[wanted->count++] = term;
 }
 
-static int find_wanted(struct spool_view *view, const struct stored *stored,
+static int find_wanted(struct spool_view *view, const struct block_ref *ref,
 		       const struct account *account, uint64_t from, uint64_t to,
 		       struct wanted *wanted, struct err *err)
 {
-	struct owed owed;
+	struct block_outputs owed;
 
 	wanted->count = 0;
 	if (!account) {
-		add_term(wanted, stored, (struct term){0, from, to, stored->place.header.count});
+		add_term(wanted, ref, (struct term){0, from, to, ref->location.header.count});
 		return 0;
 	}
-	int rc = view_fetch_clear(view, stored, &owed, err);
+	int rc = view_fetch_clear(view, ref, &owed, err);
 	if (rc != 0)
 		return rc;
-	ARRAY_EACH (claim, &account->claims)
+	ARRAY_EACH (range, &account->owed_ranges)
 		for (size_t i = 0; i < owed.count; i++)
-			if (str_equal(owed.names[i], str_from(claim->name)))
-				add_term(wanted, stored,
-					 (struct term){UINT64_C(1) << i, MAX(from, claim->from),
-						       MIN(to, claim->until), owed.events[i]});
+			if (str_equal(owed.names[i], str_from(range->name)))
+				add_term(wanted, ref,
+					 (struct term){UINT64_C(1) << i, MAX(from, range->from),
+						       MIN(to, range->until), owed.events[i]});
 	return 0;
 }
 
 /* Whether the clear part alone tells how many are wanted. */
-static bool is_counted(const struct wanted *wanted, const struct stored *stored)
+static bool is_counted(const struct wanted *wanted, const struct block_ref *ref)
 {
-	return wanted->count == 1 && wanted->terms[0].from <= stored->first_seq &&
-	       wanted->terms[0].until >= stored->end_seq;
+	return wanted->count == 1 && wanted->terms[0].from <= ref->first_seq &&
+	       wanted->terms[0].until >= ref->end_seq;
 }
 
 static bool is_wanted(void *context, const struct event *event, int64_t arrival_ns)
@@ -194,63 +194,63 @@ static bool is_wanted(void *context, const struct event *event, int64_t arrival_
 	return false;
 }
 
-static int fetch_plain(struct spool_view *view, const struct stored *stored, struct buf *plain,
+static int fetch_plain(struct spool_view *view, const struct block_ref *ref, struct buf *plain,
 		       struct err *err)
 {
-	const struct block_header *header = &stored->place.header;
+	const struct block_header *header = &ref->location.header;
 
-	if (stored->in_tail && header->flags & BLOCK_SEALED)
+	if (ref->in_tail && header->flags & BLOCK_SEALED)
 		return err_set(
 			err, -ENOKEY,
 			"the events are encrypted with key %s, which is not among encryption_keys",
 			key_id_name(&header->key).text);
-	if (stored->in_tail) {
-		buf_add_str(plain, buf_str(&stored->in_tail->plain));
+	if (ref->in_tail) {
+		buf_add_str(plain, buf_str(&ref->in_tail->plain));
 		return 0;
 	}
-	if (recent_fetch(&view->recent, header, view->ledger.accounts.count, plain))
+	if (block_cache_fetch(&view->cache, header, view->ledger.accounts.count, plain))
 		return 0;
-	int rc = file_fetch(&view->folder, &stored->segment->file, &stored->place, &view->scratch,
-			    err);
+	int rc = block_file_read(&view->folder, &ref->segment->file, &ref->location, &view->scratch,
+				 err);
 	return rc != 0 ? rc : block_open(&view->codec, header, buf_str(&view->scratch), plain, err);
 }
 
-int view_load(struct spool_view *view, const struct stored *stored, const struct account *account,
+int view_load(struct spool_view *view, const struct block_ref *ref, const struct account *account,
 	      uint64_t from, uint64_t to, struct spool_page *page, struct err *err)
 {
 	struct buf plain = {0};
 	struct wanted wanted;
-	int rc = find_wanted(view, stored, account, from, to, &wanted, err);
+	int rc = find_wanted(view, ref, account, from, to, &wanted, err);
 
-	*page = (struct spool_page){.next_seq = stored->end_seq};
+	*page = (struct spool_page){.next_seq = ref->end_seq};
 	if (rc != 0 || wanted.count == 0)
 		return rc;
-	rc = fetch_plain(view, stored, &plain, err);
+	rc = fetch_plain(view, ref, &plain, err);
 	arena_defer(&page->batch.arena, free, plain.data);
-	if (rc == 0 && !columns_decode(&stored->place.header, buf_str(&plain), page))
+	if (rc == 0 && !columns_decode(&ref->location.header, buf_str(&plain), page))
 		rc = err_set(err, -EBADMSG, "a block's events do not decode");
 	if (rc != 0)
 		spool_page_free(page);
-	else if (!is_counted(&wanted, stored) || wanted.terms[0].events != page->batch.count)
+	else if (!is_counted(&wanted, ref) || wanted.terms[0].events != page->batch.count)
 		page_filter(page, is_wanted, &wanted);
 	return rc;
 }
 
-int view_count_block(struct spool_view *view, const struct stored *stored,
+int view_count_block(struct spool_view *view, const struct block_ref *ref,
 		     const struct account *account, uint64_t from, uint64_t to, uint64_t *count,
 		     struct err *err)
 {
 	struct spool_page page;
 	struct wanted wanted;
-	int rc = find_wanted(view, stored, account, from, to, &wanted, err);
+	int rc = find_wanted(view, ref, account, from, to, &wanted, err);
 
 	if (rc != 0 || wanted.count == 0)
 		return rc;
-	if (is_counted(&wanted, stored)) {
+	if (is_counted(&wanted, ref)) {
 		*count += wanted.terms[0].events;
 		return 0;
 	}
-	rc = view_load(view, stored, account, from, to, &page, err);
+	rc = view_load(view, ref, account, from, to, &page, err);
 	*count += page.batch.count;
 	spool_page_free(&page);
 	return rc;
@@ -259,56 +259,55 @@ int view_count_block(struct spool_view *view, const struct stored *stored,
 int view_count(struct spool_view *view, const struct account *account, uint64_t from, uint64_t to,
 	       uint64_t *count, struct err *err)
 {
-	struct stored stored;
+	struct block_ref ref;
 
 	*count = 0;
-	for (to = MIN(to, view->end_seq); from < to; from = stored.end_seq) {
-		int rc = view_find(view, from, &stored, err);
+	for (to = MIN(to, view->end_seq); from < to; from = ref.end_seq) {
+		int rc = view_find(view, from, &ref, err);
 
-		if (rc == 0 && stored.first_seq < to)
-			rc = view_count_block(view, &stored, account, from, to, count, err);
+		if (rc == 0 && ref.first_seq < to)
+			rc = view_count_block(view, &ref, account, from, to, count, err);
 		if (rc != 0 && rc != -EBADMSG)
 			return rc;
 	}
 	return 0;
 }
 
-static bool may_match(const struct selector *selector, uint64_t first_seq, uint64_t end_seq,
-		      struct period times, struct period arrivals)
+static bool may_match(const struct matcher *matcher, uint64_t first_seq, uint64_t end_seq,
+		      struct time_range times, struct time_range arrivals)
 {
-	return !selector ||
-	       selector_may_match(selector, &(struct extent){first_seq, end_seq - 1, times.first_ns,
-							     times.last_ns, arrivals.first_ns,
-							     arrivals.last_ns});
+	return !matcher || matcher_may_match(matcher, &(struct event_bounds){
+							      first_seq, end_seq - 1,
+							      times.first_ns, times.last_ns,
+							      arrivals.first_ns, arrivals.last_ns});
 }
 
-uint64_t view_skip_unselected(const struct spool_view *view, const struct selector *selector,
+uint64_t view_skip_unselected(const struct spool_view *view, const struct matcher *matcher,
 			      uint64_t seq)
 {
 	const struct segment *segment = view_segment(view, seq);
 
 	if (!segment || !segment_has_events(segment) ||
-	    may_match(selector, segment->file.first, segment->end_seq, segment->times,
+	    may_match(matcher, segment->file.first, segment->end_seq, segment->times,
 		      segment->arrivals))
 		return seq;
 	return segment->end_seq;
 }
 
-bool stored_may_match(const struct stored *stored, const struct selector *selector)
+bool block_ref_may_match(const struct block_ref *ref, const struct matcher *matcher)
 {
-	const struct block_header *header = &stored->place.header;
+	const struct block_header *header = &ref->location.header;
 
-	return may_match(selector, stored->first_seq, stored->end_seq, header->times,
-			 header->arrivals);
+	return may_match(matcher, ref->first_seq, ref->end_seq, header->times, header->arrivals);
 }
 
-static bool is_selected(void *selector, const struct event *event, int64_t arrival_ns)
+static bool is_selected(void *matcher, const struct event *event, int64_t arrival_ns)
 {
-	return selector_matches(selector, event, arrival_ns);
+	return matcher_matches(matcher, event, arrival_ns);
 }
 
-void page_select(struct spool_page *page, struct selector *selector)
+void page_select(struct spool_page *page, struct matcher *matcher)
 {
-	if (selector && !selection_is_all(&selector->selection))
-		page_filter(page, is_selected, selector);
+	if (matcher && !selection_is_all(&matcher->selection))
+		page_filter(page, is_selected, matcher);
 }

@@ -6,27 +6,28 @@
 
 #include <inttypes.h>
 
-static bool is_intact(const struct block_header *header, struct str bytes, struct owed *owed)
+static bool is_intact(const struct block_header *header, struct str bytes,
+		      struct block_outputs *owed)
 {
 	return header->kind == BLOCK_DEAD_LETTER && bytes.len == block_size(header) &&
-	       block_is_intact(bytes) && owed_parse(owed, block_clear(header, bytes)) &&
+	       block_is_intact(bytes) && block_outputs_parse(owed, block_clear(header, bytes)) &&
 	       owed->count == 1;
 }
 
 int letters_each_in_file(struct spool_view *view, struct letter_file *file, uint64_t from_number,
 			 letter_fn visit, void *context, struct err *err)
 {
-	place_list places = {0};
+	location_list locations = {0};
 	struct buf contents = {0};
 	uint64_t found = 0;
-	struct owed owed;
-	int rc = file_scan(&view->folder, &file->file, &places, &contents, err);
+	struct block_outputs owed;
+	int rc = block_file_scan(&view->folder, &file->file, &locations, &contents, err);
 
-	for (size_t i = 0; rc == 0 && i < places.count; i++) {
-		const struct block_header *header = &places.items[i].header;
+	for (size_t i = 0; rc == 0 && i < locations.count; i++) {
+		const struct block_header *header = &locations.items[i].header;
 		struct str bytes =
 			str_head(str_skip(buf_str(&contents),
-					  MIN((size_t)places.items[i].offset, contents.len)),
+					  MIN((size_t)locations.items[i].offset, contents.len)),
 				 block_size(header));
 
 		if (header->link >= from_number && !is_intact(header, bytes, &owed))
@@ -37,7 +38,7 @@ int letters_each_in_file(struct spool_view *view, struct letter_file *file, uint
 	}
 	view->letters_need_count |= rc == 0 && found < file->count;
 	buf_free(&contents);
-	free(places.items);
+	free(locations.items);
 	return rc;
 }
 
@@ -63,7 +64,7 @@ struct letter_file *letters_file(const struct spool_view *view, uint64_t number)
 	return NULL;
 }
 
-int letter_open(struct spool_view *view, const struct letter *letter, struct selector *selector,
+int letter_open(struct spool_view *view, const struct letter *letter, struct matcher *matcher,
 		struct spool_page *page, const char **reason, struct err *err)
 {
 	struct buf plain = {0};
@@ -79,7 +80,7 @@ int letter_open(struct spool_view *view, const struct letter *letter, struct sel
 	if (rc != 0)
 		spool_page_free(page);
 	else
-		page_select(page, selector);
+		page_select(page, matcher);
 	return rc;
 }
 
@@ -202,7 +203,7 @@ static int count_letter(void *context, const struct letter *letter)
 	return 0;
 }
 
-int letters_count(struct spool_view *view, struct findings *findings, struct err *err)
+int letters_count(struct spool_view *view, struct damage *damage, struct err *err)
 {
 	struct ledger *ledger = &view->ledger;
 
@@ -216,9 +217,9 @@ int letters_count(struct spool_view *view, struct findings *findings, struct err
 		sort_seqs(&set->seqs);
 	view->letters_need_count = false;
 	if (rc == 0 && letters_total(view) < ledger->letter_count) {
-		findings->lost_letters = ledger->letter_count - letters_total(view);
-		findings_add(findings, "%" PRIu64 " dead letters are damaged or missing",
-			     findings->lost_letters);
+		damage->lost_letters = ledger->letter_count - letters_total(view);
+		damage_add(damage, "%" PRIu64 " dead letters are damaged or missing",
+			   damage->lost_letters);
 	}
 	return rc;
 }

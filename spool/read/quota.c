@@ -14,8 +14,8 @@ uint64_t view_used(const struct spool_view *view)
 
 	ARRAY_EACH (segment, &view->segments)
 		used += segment->size + FILE_OVERHEAD;
-	ARRAY_EACH (leftover, &view->leftovers)
-		used += leftover->size + FILE_OVERHEAD;
+	ARRAY_EACH (undeleted_file, &view->undeleted)
+		used += undeleted_file->size + FILE_OVERHEAD;
 	return used;
 }
 
@@ -42,10 +42,11 @@ uint64_t view_letter_share(const struct spool_view *view)
 uint64_t view_intake_room(const struct spool_view *view)
 {
 	uint64_t reserve = folder_file_size(&view->folder, RESERVE_NAME);
-	uint64_t taken = view_used(view) + less(view_letter_share(view), letters_size(view));
-	uint64_t room = MIN(less(view->ledger.max_size, taken), folder_free_bytes(&view->folder));
+	uint64_t taken = view_used(view) + sub_or_zero(view_letter_share(view), letters_size(view));
+	uint64_t room =
+		MIN(sub_or_zero(view->ledger.max_size, taken), folder_free_bytes(&view->folder));
 
-	return less(room, less(view_reserve_target(view), reserve));
+	return sub_or_zero(room, sub_or_zero(view_reserve_target(view), reserve));
 }
 
 uint64_t view_intake_margin(const struct spool_view *view)
@@ -57,7 +58,7 @@ int64_t view_full_at(const struct spool_view *view, int64_t now_ns)
 {
 	const double year_ns = 365.0 * 24 * 3600 * 1e9;
 	double retain_ns = (double)view->ledger.retain_ms * 1e6;
-	struct period arrivals = NO_PERIOD;
+	struct time_range arrivals = NO_TIME_RANGE;
 	double stored = 0;
 	bool holds_future = false;
 
@@ -67,7 +68,7 @@ int64_t view_full_at(const struct spool_view *view, int64_t now_ns)
 	ARRAY_EACH (segment, &view->segments) {
 		if (segment_has_events(segment) && segment->arrivals.first_ns >= CLOCK_IS_SET_NS &&
 		    (holds_future || (double)now_ns - (double)segment->kept_from_ns <= retain_ns)) {
-			period_widen(&arrivals, segment->arrivals);
+			time_range_widen(&arrivals, segment->arrivals);
 			stored += (double)segment->size;
 		}
 	}
@@ -75,7 +76,7 @@ int64_t view_full_at(const struct spool_view *view, int64_t now_ns)
 		return 0;
 
 	double span_ns = (double)(now_ns - arrivals.first_ns);
-	double left = (double)less(view_intake_room(view), view_intake_margin(view));
+	double left = (double)sub_or_zero(view_intake_room(view), view_intake_margin(view));
 	double wait_ns = left / stored * span_ns;
 	if ((!holds_future && span_ns + wait_ns > retain_ns) || wait_ns > 100 * year_ns)
 		return 0;

@@ -22,7 +22,7 @@ struct recovery {
 /* One segment as it is being read. */
 struct reading {
 	struct segment segment;
-	place_list places;
+	location_list locations;
 	uint32_t last_commit;  /* that counts */
 	uint32_t state_commit; /* the latest whose state was intact */
 	bool knows_last_commit;
@@ -48,21 +48,23 @@ void view_free(struct spool_view *view)
 	block_list_drop(&view->tail, view->tail.count);
 	free(view->segments.items);
 	free(view->tail.items);
-	recent_free(&view->recent);
+	block_cache_free(&view->cache);
 	letters_free(view);
-	free(view->leftovers.items);
-	findings_free(&view->findings);
+	free(view->undeleted.items);
+	damage_free(&view->damage);
 	positions_free(&view->positions);
 	ledger_release(&view->ledger);
-	codec_free(&view->codec);
+	block_codec_free(&view->codec);
 	buf_free(&view->scratch);
 	folder_close(&view->folder);
 	arena_free(&view->arena);
 }
 
-static int fetch(struct recovery *recovery, const struct file_id *file, const struct place *place)
+static int fetch(struct recovery *recovery, const struct file_id *file,
+		 const struct block_location *location)
 {
-	return file_fetch(&recovery->view->folder, file, place, &recovery->bytes, recovery->err);
+	return block_file_read(&recovery->view->folder, file, location, &recovery->bytes,
+			       recovery->err);
 }
 
 /* A commit ends with a provisional block of state, and is whole if every part before that is. */
@@ -70,12 +72,12 @@ static int check_whole(struct recovery *recovery, const struct reading *reading,
 {
 	uint32_t next_part = 0;
 
-	ARRAY_EACH (place, &reading->places) {
-		const struct block_header *header = &place->header;
+	ARRAY_EACH (location, &reading->locations) {
+		const struct block_header *header = &location->header;
 
 		if (header->commit != commit || header->part != next_part)
 			continue;
-		int rc = fetch(recovery, &reading->segment.file, place);
+		int rc = fetch(recovery, &reading->segment.file, location);
 		if (rc == -EBADMSG)
 			continue;
 		if (rc != 0 || (header->kind == BLOCK_STATE && header->flags & BLOCK_PROVISIONAL))
@@ -91,23 +93,26 @@ static int scan_commits(struct recovery *recovery, struct reading *reading)
 {
 	const struct folder *folder = &recovery->view->folder;
 	struct segment *segment = &reading->segment;
-	struct summary before;
-	struct summary after;
-	int rc = summary_read(folder, &segment->file, &before, recovery->err);
+	struct lmdb_meta before;
+	struct lmdb_meta after;
+	int rc = lmdb_meta_read(folder, &segment->file, &before, recovery->err);
 
 	if (rc == 0)
-		rc = file_scan(folder, &segment->file, &reading->places, NULL, recovery->err);
+		rc = block_file_scan(folder, &segment->file, &reading->locations, NULL,
+				     recovery->err);
 	if (rc == 0)
-		rc = summary_read(folder, &segment->file, &after, recovery->err);
+		rc = lmdb_meta_read(folder, &segment->file, &after, recovery->err);
 	if (rc != 0)
 		return rc;
 
 	uint64_t used = before.commits ? before.used : segment->size;
-	ARRAY_EACH (place, &reading->places)
-		used = MAX(used, roundup(place->offset + block_size(&place->header), 4 * KIB));
+	ARRAY_EACH (location, &reading->locations)
+		used = MAX(used,
+			   roundup(location->offset + block_size(&location->header), 4 * KIB));
 	segment->size = MIN(segment->size, used);
 
-	uint32_t seen = reading->places.count ? array_last(&reading->places)->header.commit : 0;
+	uint32_t seen =
+		reading->locations.count ? array_last(&reading->locations)->header.commit : 0;
 	bool is_being_written = before.commits && after.commits != before.commits;
 	reading->last_commit = before.commits;
 	reading->knows_last_commit = before.commits > 0;
@@ -140,15 +145,15 @@ static int apply_state(struct recovery *recovery, struct reading *reading,
 	struct state state;
 
 	recovery->clear.len = 0;
-	if (!codec_decompress(&view->codec, &recovery->clear,
-			      block_clear(header, buf_str(&recovery->bytes))) ||
+	if (!block_codec_decompress(&view->codec, &recovery->clear,
+				    block_clear(header, buf_str(&recovery->bytes))) ||
 	    !state_decode(&state, buf_str(&recovery->clear)) ||
-	    !ledger_decode_standing(&view->ledger, state.standing) ||
+	    !ledger_decode_current(&view->ledger, state.current) ||
 	    (state.history.len && !ledger_decode_history(&view->ledger, state.history)) ||
 	    (view->segments.count == 0 && !catalog_decode(&view->segments, state.catalog)))
 		return -EBADMSG;
 	segment->start = state.start;
-	segment->end = (struct chain){header->link, header->previous};
+	segment->end = (struct chain_position){header->link, header->previous};
 	segment->end_seq = MAX(segment->end_seq, state.final_end);
 	segment->kept_from_ns = state.kept_from_ns;
 	view->counted_end = header->first_seq;
@@ -157,7 +162,7 @@ static int apply_state(struct recovery *recovery, struct reading *reading,
 	return apply_positions(recovery, header);
 }
 
-static int adopt_provisional(struct recovery *recovery, const struct block_header *header)
+static int add_to_tail(struct recovery *recovery, const struct block_header *header)
 {
 	struct spool_view *view = recovery->view;
 	struct block *block = mem_alloc(sizeof(*block));
@@ -177,16 +182,16 @@ static int adopt_provisional(struct recovery *recovery, const struct block_heade
 }
 
 /* Follows the chain by itself, for the case that no state says where it starts and ends. */
-static void adopt_final(struct recovery *recovery, struct reading *reading,
-			const struct block_header *header)
+static void apply_final_block(struct recovery *recovery, struct reading *reading,
+			      const struct block_header *header)
 {
 	struct segment *segment = &reading->segment;
 	struct ledger *ledger = &recovery->view->ledger;
 	struct str bytes = buf_str(&recovery->bytes);
 
 	if (header->link < segment->start.link)
-		segment->start = (struct chain){header->link, header->previous};
-	segment->end = (struct chain){header->link + 1, block_stated_hash(bytes)};
+		segment->start = (struct chain_position){header->link, header->previous};
+	segment->end = (struct chain_position){header->link + 1, block_stated_hash(bytes)};
 	segment->kept_from_ns = MAX(segment->kept_from_ns, header->arrivals.last_ns);
 	if (header->kind == BLOCK_EVENTS)
 		segment->end_seq = MAX(segment->end_seq, block_end_seq(header));
@@ -199,10 +204,10 @@ static void adopt_final(struct recovery *recovery, struct reading *reading,
 }
 
 static int apply_block(struct recovery *recovery, struct reading *reading,
-		       const struct place *place)
+		       const struct block_location *location)
 {
-	const struct block_header *header = &place->header;
-	int rc = fetch(recovery, &reading->segment.file, place);
+	const struct block_header *header = &location->header;
+	int rc = fetch(recovery, &reading->segment.file, location);
 
 	if (rc != 0)
 		return rc;
@@ -210,11 +215,11 @@ static int apply_block(struct recovery *recovery, struct reading *reading,
 	if (header->kind == BLOCK_STATE)
 		return apply_state(recovery, reading, header);
 	if (block_is_chained(header))
-		adopt_final(recovery, reading, header);
+		apply_final_block(recovery, reading, header);
 	return 0;
 }
 
-static int adopt_tail(struct recovery *recovery, const struct reading *reading)
+static int read_tail(struct recovery *recovery, const struct reading *reading)
 {
 	struct spool_view *view = recovery->view;
 	uint64_t next = reading->segment.end_seq;
@@ -223,17 +228,17 @@ static int adopt_tail(struct recovery *recovery, const struct reading *reading)
 	while (replaced < view->tail.count && view->tail.items[replaced]->header.first_seq < next)
 		replaced++;
 	block_list_drop(&view->tail, replaced);
-	ARRAY_EACH (place, &reading->places) {
-		const struct block_header *header = &place->header;
+	ARRAY_EACH (location, &reading->locations) {
+		const struct block_header *header = &location->header;
 
 		if (view->tail.count)
 			next = block_end_seq(&(*array_last(&view->tail))->header);
 		if (header->kind != BLOCK_EVENTS || block_is_chained(header) ||
 		    header->commit > reading->last_commit || header->first_seq < next)
 			continue;
-		int rc = fetch(recovery, &reading->segment.file, place);
+		int rc = fetch(recovery, &reading->segment.file, location);
 		if (rc == 0)
-			rc = adopt_provisional(recovery, header);
+			rc = add_to_tail(recovery, header);
 		if (rc != 0 && rc != -EBADMSG)
 			return rc;
 	}
@@ -244,24 +249,24 @@ static int apply_commits(struct recovery *recovery, struct reading *reading)
 {
 	const struct block_header *applied = NULL;
 
-	ARRAY_EACH (place, &reading->places) {
-		const struct block_header *header = &place->header;
+	ARRAY_EACH (location, &reading->locations) {
+		const struct block_header *header = &location->header;
 		bool is_copy = applied && applied->commit == header->commit &&
 			       applied->part == header->part;
 
 		if (is_copy || header->commit > reading->last_commit ||
 		    (header->kind == BLOCK_EVENTS && !block_is_chained(header)))
 			continue;
-		int rc = apply_block(recovery, reading, place);
+		int rc = apply_block(recovery, reading, location);
 		if (rc == 0)
 			applied = header;
 		else if (rc != -EBADMSG)
 			return rc;
 	}
-	return adopt_tail(recovery, reading);
+	return read_tail(recovery, reading);
 }
 
-static void judge_newest(struct recovery *recovery, struct reading *reading)
+static void check_newest(struct recovery *recovery, struct reading *reading)
 {
 	const struct marker *marker = &recovery->marker;
 	struct spool_view *view = recovery->view;
@@ -279,12 +284,12 @@ static void judge_newest(struct recovery *recovery, struct reading *reading)
 				    ? "the count of commits is damaged, so the last may be missing"
 				    : "the last commit is damaged or missing";
 
-	view->findings.is_end_lost = !was_stopped;
+	view->damage.is_end_lost = !was_stopped;
 	if (was_stopped)
-		findings_add(&view->findings, "%s: %s", file_name(&segment->file).text, fault);
+		damage_add(&view->damage, "%s: %s", block_file_name(&segment->file).text, fault);
 	else
-		findings_add(&view->findings, "%s: %s, and with it any events from %" PRIu64 " on",
-			     file_name(&segment->file).text, fault, view->end_seq);
+		damage_add(&view->damage, "%s: %s, and with it any events from %" PRIu64 " on",
+			   block_file_name(&segment->file).text, fault, view->end_seq);
 }
 
 static int read_segment(struct recovery *recovery, const struct listed_file *listed)
@@ -294,8 +299,8 @@ static int read_segment(struct recovery *recovery, const struct listed_file *lis
 					      .end_seq = listed->file.first,
 					      .start = view->chain,
 					      .end = view->chain,
-					      .times = NO_PERIOD,
-					      .arrivals = NO_PERIOD,
+					      .times = NO_TIME_RANGE,
+					      .arrivals = NO_TIME_RANGE,
 					      .size = listed->size}};
 	struct segment *segment = &reading.segment;
 	int rc = scan_commits(recovery, &reading);
@@ -307,25 +312,25 @@ static int read_segment(struct recovery *recovery, const struct listed_file *lis
 		view->final_end = MAX(view->final_end, segment->end_seq);
 		view->end_seq = MAX(view->end_seq, view->final_end);
 		if (listed == array_last(&recovery->files)) {
-			judge_newest(recovery, &reading);
-			segment_set_index(segment, &reading.places);
+			check_newest(recovery, &reading);
+			segment_set_index(segment, &reading.locations);
 		}
 		*array_add(&view->segments) = *segment;
 	}
-	free(reading.places.items);
+	free(reading.locations.items);
 	return rc;
 }
 
 static int find_snapshot(struct recovery *recovery, const struct file_id *file)
 {
-	place_list places = {0};
-	int rc = file_scan(&recovery->view->folder, file, &places, NULL, recovery->err);
+	location_list locations = {0};
+	int rc = block_file_scan(&recovery->view->folder, file, &locations, NULL, recovery->err);
 	int found = -EBADMSG;
 
-	ARRAY_EACH (place, &places)
-		if (rc == 0 && found == -EBADMSG && place->header.flags & BLOCK_SNAPSHOT)
-			found = fetch(recovery, file, place);
-	free(places.items);
+	ARRAY_EACH (location, &locations)
+		if (rc == 0 && found == -EBADMSG && location->header.flags & BLOCK_SNAPSHOT)
+			found = fetch(recovery, file, location);
+	free(locations.items);
 	return rc != 0 ? rc : found;
 }
 
@@ -339,9 +344,9 @@ static int read_segments(struct recovery *recovery)
 	if (rc != 0 && rc != -EBADMSG)
 		return rc;
 	if (recovery->files.count && (rc != 0 || base + 1 < recovery->files.count))
-		findings_add(&recovery->view->findings,
-			     "%s: the snapshot is damaged or missing; sources may be read again",
-			     file_name(&array_last(&recovery->files)->file).text);
+		damage_add(&recovery->view->damage,
+			   "%s: the snapshot is damaged or missing; sources may be read again",
+			   block_file_name(&array_last(&recovery->files)->file).text);
 	rc = 0;
 	for (size_t i = base; rc == 0 && i < recovery->files.count; i++)
 		rc = read_segment(recovery, &recovery->files.items[i]);
@@ -355,31 +360,31 @@ static bool was_deleted(const struct ledger *ledger, const struct segment *segme
 
 	if (!has_links && !has_seqs)
 		return !exists;
-	return (!has_links ||
-		holes_have_deleted(&ledger->link_holes, segment->start.link, segment->end.link)) &&
+	return (!has_links || ranges_were_deleted(&ledger->missing_links, segment->start.link,
+						  segment->end.link)) &&
 	       (!has_seqs ||
-		holes_have_deleted(&ledger->seq_holes, segment->file.first, segment->end_seq));
+		ranges_were_deleted(&ledger->missing_seqs, segment->file.first, segment->end_seq));
 }
 
 /* A file that the catalog does not know is either a deletion that a crash cut short, or foreign. */
-static int judge_stray(struct recovery *recovery, const struct listed_file *listed)
+static int classify_unlisted(struct recovery *recovery, const struct listed_file *listed)
 {
 	struct spool_view *view = recovery->view;
-	place_list places = {0};
-	int rc = file_scan(&view->folder, &listed->file, &places, NULL, recovery->err);
-	const struct place *first = NULL;
+	location_list locations = {0};
+	int rc = block_file_scan(&view->folder, &listed->file, &locations, NULL, recovery->err);
+	const struct block_location *first = NULL;
 
-	ARRAY_EACH (place, &places)
-		if (!first && block_is_chained(&place->header))
-			first = place;
-	if (places.count &&
-	    (!first || holes_have_deleted(&view->ledger.link_holes, first->header.link,
-					  first->header.link + 1)))
-		*array_add(&view->leftovers) = *listed;
+	ARRAY_EACH (location, &locations)
+		if (!first && block_is_chained(&location->header))
+			first = location;
+	if (locations.count &&
+	    (!first || ranges_were_deleted(&view->ledger.missing_links, first->header.link,
+					   first->header.link + 1)))
+		*array_add(&view->undeleted) = *listed;
 	else if (rc == 0 && listed->size)
-		findings_add(&view->findings, "%s is no part of this spool: move it elsewhere",
-			     file_name(&listed->file).text);
-	free(places.items);
+		damage_add(&view->damage, "%s is no part of this spool: move it elsewhere",
+			   block_file_name(&listed->file).text);
+	free(locations.items);
 	return rc;
 }
 
@@ -396,20 +401,20 @@ static int match_files(struct recovery *recovery)
 
 		while (rc == 0 && next < files->count &&
 		       files->items[next].file.id < segment->file.id)
-			rc = judge_stray(recovery, &files->items[next++]);
+			rc = classify_unlisted(recovery, &files->items[next++]);
 		bool is_listed =
 			next < files->count && files->items[next].file.id == segment->file.id;
 		uint64_t size = is_listed ? files->items[next++].size : 0;
 
 		if (was_deleted(&view->ledger, segment, size > 0)) {
 			if (is_listed)
-				*array_add(&view->leftovers) = files->items[next - 1];
+				*array_add(&view->undeleted) = files->items[next - 1];
 			segment_forget_index(segment);
 			array_remove(&view->segments, i--, 1);
 		} else if (rc == 0 &&
 			   (size < segment->size || segment->file.id == view->newest_id)) {
-			rc = inspect_segment(view, segment, &view->findings, NULL, NULL,
-					     recovery->err);
+			rc = integrity_check_segment(view, segment, &view->damage, NULL, NULL,
+						     recovery->err);
 		}
 	}
 	return rc;
@@ -439,7 +444,7 @@ static int list_files(struct recovery *recovery)
 		return err_set(recovery->err, -ENOENT, "there is no spool at %s",
 			       view->folder.path);
 	if (marker_rc != 0)
-		findings_add(&view->findings, "the file `" MARKER_NAME "` is damaged or missing");
+		damage_add(&view->damage, "the file `" MARKER_NAME "` is damaged or missing");
 	if (recovery->marker.newest.id > view->newest_id) {
 		view->newest_id = recovery->marker.newest.id;
 		array_add(&recovery->files)->file = recovery->marker.newest;
@@ -457,8 +462,8 @@ int view_recover(struct spool_view *view, bool wants_positions, struct err *err)
 	if (rc == 0)
 		rc = match_files(&recovery);
 	if (rc == 0) {
-		inspect_seams(view, &view->findings);
-		rc = letters_count(view, &view->findings, err);
+		integrity_check_boundaries(view, &view->damage);
+		rc = letters_count(view, &view->damage, err);
 	}
 	free(recovery.files.items);
 	buf_free(&recovery.bytes);

@@ -13,7 +13,7 @@ cJSON *gap_to_json(const struct gap *gap)
 	cJSON *json = cJSON_CreateObject();
 
 	report_count(json, "first_seq", gap->first_seq);
-	report_count(json, "last_seq", less(gap->end_seq, 1));
+	report_count(json, "last_seq", sub_or_zero(gap->end_seq, 1));
 	if (gap->cause == GAP_LOST_END)
 		cJSON_AddNullToObject(json, "count");
 	else
@@ -28,21 +28,21 @@ static int64_t oldest_waiting(struct spool_view *view, const struct account *acc
 {
 	uint64_t seq = account->cursor;
 	struct spool_page page = {0};
-	struct stored stored;
+	struct block_ref ref;
 	struct err ignored;
 
 	if (account->waiting == 0)
 		return 0;
 	for (int i = 0; i < OLDEST_SEARCH_BLOCKS && seq < view->end_seq; i++) {
-		int rc = view_find(view, seq, &stored, &ignored);
+		int rc = view_find(view, seq, &ref, &ignored);
 
-		if (rc == 0 && stored.first_seq < view->end_seq)
-			rc = view_load(view, &stored, account, seq, UINT64_MAX, &page, &ignored);
+		if (rc == 0 && ref.first_seq < view->end_seq)
+			rc = view_load(view, &ref, account, seq, UINT64_MAX, &page, &ignored);
 		int64_t found = page.batch.count ? page.arrivals_ns[0] : 0;
 		spool_page_free(&page);
 		if (found || rc == -ENOKEY || i + 1 == OLDEST_SEARCH_BLOCKS)
-			return found ? found : stored.place.header.arrivals.first_ns;
-		seq = stored.end_seq;
+			return found ? found : ref.location.header.arrivals.first_ns;
+		seq = ref.end_seq;
 	}
 	return 0;
 }

@@ -5,11 +5,11 @@
 struct walk {
 	struct spool_view *view;
 	struct verification *result;
-	struct findings *findings;
+	struct damage *damage;
 	const struct segment *segment;
-	struct chain chain;	 /* a hash of zeroes is unknown, but for the first link */
-	uint64_t seq;		 /* after the last block of events */
-	uint64_t last_first_seq; /* the first event of that block */
+	struct chain_position chain; /* a hash of zeroes is unknown, but for the first link */
+	uint64_t seq;		     /* after the last block of events */
+	uint64_t last_first_seq;     /* the first event of that block */
 	size_t next_head;
 	struct head signed_head; /* the latest that was valid */
 };
@@ -42,39 +42,39 @@ static void compare_heads(struct walk *walk)
 		if (head->chain.link > walk->chain.link)
 			return;
 		if (result->key_count && !is_trusted(result, head))
-			findings_add(walk->findings,
-				     "the given head at link %" PRIu64
-				     " is not signed by a given key",
-				     head->chain.link);
+			damage_add(walk->damage,
+				   "the given head at link %" PRIu64
+				   " is not signed by a given key",
+				   head->chain.link);
 		else if (head->chain.link < walk->chain.link ||
 			 (head->chain.link && is_unknown(&walk->chain.hash)))
-			result->heads_in_holes++;
+			result->heads_in_missing++;
 		else if (hash_equal(&head->chain.hash, &walk->chain.hash))
 			result->heads_matched++;
 		else
-			findings_add(walk->findings,
-				     "the history before event %" PRIu64
-				     " is not that of the given head: it was rewritten, or the "
-				     "head is another spool's",
-				     head->end_seq);
+			damage_add(walk->damage,
+				   "the history before event %" PRIu64
+				   " is not that of the given head: it was rewritten, or the "
+				   "head is another spool's",
+				   head->end_seq);
 	}
 }
 
 /* A hole vouches for the block before it and the block after it. */
-static void cross_holes(struct walk *walk, uint64_t link)
+static void cross_missing(struct walk *walk, uint64_t link)
 {
-	const struct hole *hole;
+	const struct missing_range *missing;
 
 	compare_heads(walk);
 	while (walk->chain.link < link &&
-	       (hole = holes_find(&walk->view->ledger.link_holes, walk->chain.link))) {
-		if (hole->first == walk->chain.link &&
-		    !may_be_equal(&hole->before, &walk->chain.hash))
-			findings_add(walk->findings,
-				     "events before %" PRIu64
-				     " were changed: the chain does not lead to link %" PRIu64,
-				     walk->seq, hole->first);
-		walk->chain = (struct chain){hole->end, hole->after};
+	       (missing = ranges_find(&walk->view->ledger.missing_links, walk->chain.link))) {
+		if (missing->first == walk->chain.link &&
+		    !may_be_equal(&missing->before, &walk->chain.hash))
+			damage_add(walk->damage,
+				   "events before %" PRIu64
+				   " were changed: the chain does not lead to link %" PRIu64,
+				   walk->seq, missing->first);
+		walk->chain = (struct chain_position){missing->end, missing->after};
 		compare_heads(walk);
 	}
 }
@@ -87,25 +87,25 @@ static void check_signature(struct walk *walk, const struct block_header *header
 
 	if (!head_parse(&head, block_clear(header, bytes)) || head.chain.link != header->link ||
 	    !hash_equal(&head.chain.hash, &header->previous)) {
-		findings_add(walk->findings,
-			     "%s: events %" PRIu64 " to %" PRIu64
-			     ", or records among them, are not what was signed",
-			     file_name(&walk->segment->file).text,
-			     MIN(first, header->first_seq - 1), header->first_seq - 1);
+		damage_add(walk->damage,
+			   "%s: events %" PRIu64 " to %" PRIu64
+			   ", or records among them, are not what was signed",
+			   block_file_name(&walk->segment->file).text,
+			   MIN(first, header->first_seq - 1), header->first_seq - 1);
 	} else if (result->key_count == 0 || is_trusted(result, &head)) {
 		result->signatures++;
 		result->unsigned_events = 0;
 		walk->signed_head = head;
 	} else if (!result->allows_earlier_keys) {
-		findings_add(walk->findings,
-			     "%s: the signature of the events before %" PRIu64
-			     " is not from a given key; it names key %s",
-			     file_name(&walk->segment->file).text, header->first_seq,
-			     key_id_name(&head.key).text);
+		damage_add(walk->damage,
+			   "%s: the signature of the events before %" PRIu64
+			   " is not from a given key; it names key %s",
+			   block_file_name(&walk->segment->file).text, header->first_seq,
+			   key_id_name(&head.key).text);
 	}
 }
 
-static bool is_within(struct period inner, struct period outer)
+static bool is_within(struct time_range inner, struct time_range outer)
 {
 	return inner.first_ns >= outer.first_ns && inner.last_ns <= outer.last_ns;
 }
@@ -118,10 +118,9 @@ static void check_events(struct walk *walk, const struct block_header *header)
 	if (header->first_seq < MAX(walk->seq, segment->file.first) ||
 	    block_end_seq(header) > segment->end_seq || !is_within(header->times, segment->times) ||
 	    !is_within(header->arrivals, segment->arrivals))
-		findings_add(walk->findings,
-			     "%s: events %" PRIu64 " to %" PRIu64 " are out of place",
-			     file_name(&segment->file).text, header->first_seq,
-			     block_end_seq(header) - 1);
+		damage_add(walk->damage, "%s: events %" PRIu64 " to %" PRIu64 " are out of place",
+			   block_file_name(&segment->file).text, header->first_seq,
+			   block_end_seq(header) - 1);
 	walk->last_first_seq = header->first_seq;
 	walk->seq = block_end_seq(header);
 	walk->result->events += header->count;
@@ -131,40 +130,42 @@ static void check_events(struct walk *walk, const struct block_header *header)
 static void check_block(void *context, const struct block_header *header, struct str bytes)
 {
 	struct walk *walk = context;
-	const struct hole *hole = holes_find(&walk->view->ledger.link_holes, header->link);
+	const struct missing_range *missing =
+		ranges_find(&walk->view->ledger.missing_links, header->link);
 
-	if (hole && hole->is_lost)
+	if (missing && missing->is_lost)
 		return;
-	cross_holes(walk, header->link);
+	cross_missing(walk, header->link);
 	if (header->link < walk->chain.link ||
 	    (header->link == walk->chain.link && !is_unknown(&walk->chain.hash) &&
 	     !hash_equal(&header->previous, &walk->chain.hash)))
-		findings_add(walk->findings,
-			     "%s: the chain breaks at link %" PRIu64 ": of events %" PRIu64
-			     " to %" PRIu64
-			     " and the records among them, a block was changed, inserted or moved",
-			     file_name(&walk->segment->file).text, header->link,
-			     MIN(MAX(walk->last_first_seq, view_first_seq(walk->view)),
-				 less(block_end_seq(header), 1)),
-			     less(block_end_seq(header), 1));
+		damage_add(walk->damage,
+			   "%s: the chain breaks at link %" PRIu64 ": of events %" PRIu64
+			   " to %" PRIu64
+			   " and the records among them, a block was changed, inserted or moved",
+			   block_file_name(&walk->segment->file).text, header->link,
+			   MIN(MAX(walk->last_first_seq, view_first_seq(walk->view)),
+			       sub_or_zero(block_end_seq(header), 1)),
+			   sub_or_zero(block_end_seq(header), 1));
 	if (header->kind == BLOCK_EVENTS)
 		check_events(walk, header);
 	else if (header->kind == BLOCK_SIGNATURE)
 		check_signature(walk, header, bytes);
-	walk->chain = (struct chain){header->link + 1, block_stated_hash(bytes)};
+	walk->chain = (struct chain_position){header->link + 1, block_stated_hash(bytes)};
 	walk->result->blocks++;
 }
 
 static int check_segment(struct walk *walk, struct segment *segment, struct err *err)
 {
-	struct findings *findings = walk->findings;
-	size_t known = findings->faults.count;
+	struct damage *damage = walk->damage;
+	size_t known = damage->faults.count;
 
 	walk->segment = segment;
-	int rc = inspect_file(walk->view, segment, findings, check_block, walk, err);
-	if (rc == 0 && findings->faults.count > known && view_was_overtaken(walk->view, segment)) {
-		while (findings->faults.count > known)
-			free(findings->faults.items[--findings->faults.count]);
+	int rc = integrity_check_file(walk->view, segment, damage, check_block, walk, err);
+	if (rc == 0 && damage->faults.count > known &&
+	    view_segment_was_deleted(walk->view, segment)) {
+		while (damage->faults.count > known)
+			free(damage->faults.items[--damage->faults.count]);
 		walk->chain = segment->end;
 	}
 	return rc;
@@ -174,19 +175,19 @@ static void check_end(struct walk *walk)
 {
 	struct verification *result = walk->result;
 	struct spool_view *view = walk->view;
-	struct hash holes = ledger_hash_holes(&view->ledger);
+	struct hash missing_hash = ledger_hash_missing(&view->ledger);
 	bool was_stopped = view->segments.count && array_last(&view->segments)->checksum;
 
-	cross_holes(walk, view->chain.link);
+	cross_missing(walk, view->chain.link);
 	if (walk->next_head < result->head_count) {
 		const struct head *latest = &result->heads[result->head_count - 1];
 
-		findings_add(walk->findings,
-			     "the end was cut off: a given head has link %" PRIu64
-			     " and events up to %" PRIu64 ", but the chain stops at link %" PRIu64
-			     " and event %" PRIu64,
-			     latest->chain.link, less(latest->end_seq, 1), walk->chain.link,
-			     less(walk->seq, 1));
+		damage_add(walk->damage,
+			   "the end was cut off: a given head has link %" PRIu64
+			   " and events up to %" PRIu64 ", but the chain stops at link %" PRIu64
+			   " and event %" PRIu64,
+			   latest->chain.link, sub_or_zero(latest->end_seq, 1), walk->chain.link,
+			   sub_or_zero(walk->seq, 1));
 	}
 	ARRAY_EACH (block, &view->tail) {
 		result->events += (*block)->header.count;
@@ -195,16 +196,16 @@ static void check_end(struct walk *walk)
 	if (result->key_count == 0 || view->end_seq == 1)
 		return;
 	if (result->signatures == 0)
-		findings_add(walk->findings, "nothing in the spool is signed by a given key");
-	else if (!hash_equal(&holes, &walk->signed_head.holes))
-		findings_add(walk->findings, "the deletions and gaps that the spool lists are not "
-					     "those that were last signed, as after tampering or a "
-					     "repair without the signing key");
+		damage_add(walk->damage, "nothing in the spool is signed by a given key");
+	else if (!hash_equal(&missing_hash, &walk->signed_head.missing_hash))
+		damage_add(walk->damage, "the deletions and gaps that the spool lists are not "
+					 "those that were last signed, as after tampering or a "
+					 "repair without the signing key");
 	else if (was_stopped && result->unsigned_events)
-		findings_add(walk->findings,
-			     "events from %" PRIu64
-			     " on are not signed, although the agent stopped cleanly",
-			     walk->signed_head.end_seq);
+		damage_add(walk->damage,
+			   "events from %" PRIu64
+			   " on are not signed, although the agent stopped cleanly",
+			   walk->signed_head.end_seq);
 }
 
 static int by_link(const void *left, const void *right)
@@ -217,10 +218,10 @@ static int by_link(const void *left, const void *right)
 
 int spool_verify(struct spool_view *view, struct verification *verification, struct err *err)
 {
-	struct walk walk = {view, verification, .findings = &verification->findings};
+	struct walk walk = {view, verification, .damage = &verification->damage};
 
-	verification->findings = view->findings;
-	view->findings = (struct findings){0};
+	verification->damage = view->damage;
+	view->damage = (struct damage){0};
 	if (verification->head_count)
 		qsort(verification->heads, verification->head_count, sizeof(struct head), by_link);
 	ARRAY_EACH (segment, &view->segments) {

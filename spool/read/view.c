@@ -16,15 +16,15 @@ struct activity {
 
 static struct activity observe(const struct folder *folder)
 {
-	struct summary summary = {0};
+	struct lmdb_meta meta = {0};
 	struct stat info = {0};
 	struct marker marker;
 	struct err ignored;
 
 	if (fstat(folder->fd, &info) == 0 && marker_read(folder, &marker, &ignored) == 0)
-		summary_read(folder, &marker.newest, &summary, &ignored);
+		lmdb_meta_read(folder, &marker.newest, &meta, &ignored);
 	return (struct activity){(int64_t)info.st_mtim.tv_sec * 1000000000 + info.st_mtim.tv_nsec,
-				 summary.commits};
+				 meta.commits};
 }
 
 /* -EAGAIN if what looks like damage may be the work of a running agent. */
@@ -38,7 +38,7 @@ static int try_open(struct spool_view *view, const struct spool_config *config, 
 		return rc;
 	struct activity before = observe(&view->folder);
 	rc = view_recover(view, false, err);
-	if (rc != 0 || view->findings.faults.count == 0)
+	if (rc != 0 || view->damage.faults.count == 0)
 		return rc;
 	struct activity after = observe(&view->folder);
 	return before.commits != after.commits ||
@@ -92,12 +92,12 @@ cJSON *spool_view_head(const struct spool_view *view)
 	return head_describe(&view->chain, view->final_end);
 }
 
-bool view_was_overtaken(const struct spool_view *view, const struct segment *segment)
+bool view_segment_was_deleted(const struct spool_view *view, const struct segment *segment)
 {
 	struct spool_view *now;
 	struct err ignored;
 
-	if (!segment || folder_file_size(&view->folder, file_name(&segment->file).text) > 0 ||
+	if (!segment || folder_file_size(&view->folder, block_file_name(&segment->file).text) > 0 ||
 	    spool_view_open(&now, &(struct spool_config){.path = view->folder.path}, &ignored) != 0)
 		return false;
 	bool is_listed = false;
@@ -113,9 +113,9 @@ enum absence { ABSENT_DELETED, ABSENT_RECORDED, ABSENT_UNRECORDED };
 static void report_absent(const struct spool_scan *scan, uint64_t first, uint64_t end,
 			  enum absence absence)
 {
-	if (scan->selector) {
-		first = MAX(first, scan->selector->selection.from_seq);
-		end = MIN(end - 1, scan->selector->selection.to_seq) + 1;
+	if (scan->matcher) {
+		first = MAX(first, scan->matcher->selection.from_seq);
+		end = MIN(end - 1, scan->matcher->selection.to_seq) + 1;
 	}
 	if (first < end && absence == ABSENT_DELETED && scan->deleted)
 		scan->deleted(scan->context, first, end - 1);
@@ -127,37 +127,37 @@ static void report_absent(const struct spool_scan *scan, uint64_t first, uint64_
 static int scan_step(struct spool_view *view, const struct spool_scan *scan,
 		     const struct account *account, uint64_t *seq, struct err *err)
 {
-	const struct hole *hole = holes_find(&view->ledger.seq_holes, *seq);
+	const struct missing_range *missing = ranges_find(&view->ledger.missing_seqs, *seq);
 	uint64_t from = *seq;
 	struct spool_page page = {0};
-	struct stored stored;
+	struct block_ref ref;
 
-	*seq = view_skip_unselected(view, scan->selector, from);
+	*seq = view_skip_unselected(view, scan->matcher, from);
 	if (*seq > from)
 		return 0;
-	if (hole) {
-		report_absent(scan, from, hole->end,
-			      hole->is_lost ? ABSENT_RECORDED : ABSENT_DELETED);
-		*seq = hole->end;
+	if (missing) {
+		report_absent(scan, from, missing->end,
+			      missing->is_lost ? ABSENT_RECORDED : ABSENT_DELETED);
+		*seq = missing->end;
 		return 0;
 	}
-	int rc = view_find(view, from, &stored, err);
-	*seq = stored.end_seq;
-	if (rc == 0 && stored_may_match(&stored, scan->selector))
-		rc = view_load(view, &stored, account, from, UINT64_MAX, &page, err);
+	int rc = view_find(view, from, &ref, err);
+	*seq = ref.end_seq;
+	if (rc == 0 && block_ref_may_match(&ref, scan->matcher))
+		rc = view_load(view, &ref, account, from, UINT64_MAX, &page, err);
 	if (rc == -EBADMSG) {
-		bool is_deleted = view_was_overtaken(view, stored.segment);
+		bool is_deleted = view_segment_was_deleted(view, ref.segment);
 
 		if (is_deleted)
-			*seq = stored.segment->end_seq;
-		report_absent(scan, MAX(from, stored.first_seq), *seq,
+			*seq = ref.segment->end_seq;
+		report_absent(scan, MAX(from, ref.first_seq), *seq,
 			      is_deleted ? ABSENT_DELETED : ABSENT_UNRECORDED);
 		return 0;
 	}
 	if (rc == 0) {
 		uint64_t first = view_first_seq(view);
 
-		page_select(&page, scan->selector);
+		page_select(&page, scan->matcher);
 		rc = scan->events(scan->context, &page, *seq - first, view->end_seq - first);
 	}
 	spool_page_free(&page);
@@ -166,7 +166,7 @@ static int scan_step(struct spool_view *view, const struct spool_scan *scan,
 
 int spool_view_scan(struct spool_view *view, const struct spool_scan *scan, struct err *err)
 {
-	const struct selection selection = scan->selector ? scan->selector->selection : SELECT_ALL;
+	const struct selection selection = scan->matcher ? scan->matcher->selection : SELECT_ALL;
 	struct account *account = NULL;
 	uint64_t seq = MAX(selection.from_seq, 1);
 	int rc = 0;
@@ -179,14 +179,14 @@ int spool_view_scan(struct spool_view *view, const struct spool_scan *scan, stru
 	}
 	while (rc == 0 && seq < view->end_seq && seq <= selection.to_seq)
 		rc = scan_step(view, scan, account, &seq, err);
-	if (rc == 0 && view->findings.is_end_lost)
+	if (rc == 0 && view->damage.is_end_lost)
 		report_absent(scan, view->end_seq, view->end_seq + 1, ABSENT_UNRECORDED);
 	return rc;
 }
 
 struct letter_walk {
 	struct spool_view *view;
-	struct selector *selector;
+	struct matcher *matcher;
 	dead_letter_fn visit;
 	void *context;
 	struct err *err;
@@ -198,7 +198,7 @@ static int visit_letter(void *context, const struct letter *letter)
 	struct dead_letter shown = {.number = letter->header->link,
 				    .time_ns = letter->header->arrivals.last_ns};
 	struct spool_page page;
-	int rc = letter_open(walk->view, letter, walk->selector, &page, &shown.reason, walk->err);
+	int rc = letter_open(walk->view, letter, walk->matcher, &page, &shown.reason, walk->err);
 
 	if (rc == 0 && page.batch.count) {
 		shown.output_id = arena_copy(&page.batch.arena, letter->output).ptr;
@@ -209,11 +209,11 @@ static int visit_letter(void *context, const struct letter *letter)
 	return rc;
 }
 
-int spool_view_each_dead_letter(struct spool_view *view, struct selector *selector,
+int spool_view_each_dead_letter(struct spool_view *view, struct matcher *matcher,
 				dead_letter_fn visit, void *context, struct err *err)
 {
 	return letters_each(view, visit_letter,
-			    &(struct letter_walk){view, selector, visit, context, err}, err);
+			    &(struct letter_walk){view, matcher, visit, context, err}, err);
 }
 
 struct record_walk {
@@ -225,7 +225,7 @@ struct record_walk {
 };
 
 /* Visits the copies of records, up to `number`, that the chain has not shown. */
-static int catch_up(struct record_walk *walk, uint64_t number)
+static int visit_copies(struct record_walk *walk, uint64_t number)
 {
 	int rc = 0;
 
@@ -253,7 +253,7 @@ static int visit_record(struct record_walk *walk, const struct block_header *hea
 		report_text(record, "action", "sign");
 		report_text(record, "user", NULL);
 	}
-	int rc = catch_up(walk, report_get_count(record, "number"));
+	int rc = visit_copies(walk, report_get_count(record, "number"));
 	if (rc == 0)
 		rc = walk->visit(walk->context, record);
 	cJSON_Delete(record);
@@ -263,7 +263,7 @@ static int visit_record(struct record_walk *walk, const struct block_header *hea
 /* Whether links from `link` to just before `reached` are gone without a record. */
 static bool skips_links(const struct spool_view *view, uint64_t link, uint64_t reached)
 {
-	return holes_skip(&view->ledger.link_holes, link) < reached;
+	return ranges_skip(&view->ledger.missing_links, link) < reached;
 }
 
 static int visit_records_in(struct record_walk *walk, struct spool_view *view,
@@ -274,31 +274,31 @@ static int visit_records_in(struct record_walk *walk, struct spool_view *view,
 	int rc = view_index(view, segment, err);
 
 	for (size_t i = 0; rc == 0 && i < segment->index.count; i++) {
-		const struct place *place = &segment->index.items[i];
+		const struct block_location *location = &segment->index.items[i];
 
-		if (place->header.kind != BLOCK_EVENTS) {
-			rc = file_fetch_clear(&view->folder, &segment->file, place, &view->scratch,
-					      err);
+		if (location->header.kind != BLOCK_EVENTS) {
+			rc = block_file_read_clear(&view->folder, &segment->file, location,
+						   &view->scratch, err);
 			if (rc == -EBADMSG) {
 				rc = 0;
 				continue;
 			}
 			if (rc == 0)
-				rc = visit_record(walk, &place->header, buf_str(&view->scratch));
+				rc = visit_record(walk, &location->header, buf_str(&view->scratch));
 		}
-		is_whole = is_whole && !skips_links(view, link, place->header.link);
-		link = place->header.link + 1;
+		is_whole = is_whole && !skips_links(view, link, location->header.link);
+		link = location->header.link + 1;
 	}
 	if (!is_whole || skips_links(view, link, segment->end.link))
-		walk->is_incomplete = walk->is_incomplete || !view_was_overtaken(view, segment);
+		walk->is_incomplete =
+			walk->is_incomplete || !view_segment_was_deleted(view, segment);
 	return rc;
 }
 
 int spool_view_each_record(struct spool_view *view, spool_record_fn visit, void *context,
 			   struct err *err)
 {
-	struct record_walk walk = {&view->ledger, 0, visit, context,
-				   view->findings.faults.count > 0};
+	struct record_walk walk = {&view->ledger, 0, visit, context, view->damage.faults.count > 0};
 
 	ARRAY_EACH (segment, &view->segments) {
 		int rc = visit_records_in(&walk, view, segment, err);
@@ -306,7 +306,7 @@ int spool_view_each_record(struct spool_view *view, spool_record_fn visit, void 
 		if (rc != 0)
 			return rc;
 	}
-	int rc = catch_up(&walk, UINT64_MAX);
+	int rc = visit_copies(&walk, UINT64_MAX);
 	if (rc == 0 && walk.is_incomplete)
 		return err_set(err, -EBADMSG,
 			       "part of the spool is damaged or missing, so records may be left "

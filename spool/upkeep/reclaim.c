@@ -55,11 +55,11 @@ static void delete_segment(struct spool *spool, struct segment *segment)
 {
 	struct spool_view *view = &spool->view;
 
-	holes_add(&view->ledger.seq_holes,
-		  (struct hole){.first = segment->file.first, .end = segment->end_seq});
-	holes_add(&view->ledger.link_holes,
-		  (struct hole){segment->start.link, segment->end.link, false, segment->start.hash,
-				segment->end.hash});
+	ranges_add(&view->ledger.missing_seqs,
+		   (struct missing_range){.first = segment->file.first, .end = segment->end_seq});
+	ranges_add(&view->ledger.missing_links,
+		   (struct missing_range){segment->start.link, segment->end.link, false,
+					  segment->start.hash, segment->end.hash});
 	if (segment_has_links(segment)) {
 		cJSON *details = cJSON_CreateObject();
 
@@ -72,7 +72,7 @@ static void delete_segment(struct spool *spool, struct segment *segment)
 		report_hash(details, "end_hash", &segment->end.hash);
 		spool_record(spool, view->ledger.retain_ms ? "expire" : "reclaim", NULL, details);
 	}
-	*array_add(&view->leftovers) = (struct listed_file){segment->file, segment->size};
+	*array_add(&view->undeleted) = (struct listed_file){segment->file, segment->size};
 	segment_forget_index(segment);
 	array_remove(&view->segments, array_index(&view->segments, segment), 1);
 	spool_schedule_change(spool);
@@ -108,7 +108,8 @@ static bool is_worth_deleting(const struct spool *spool, bool needs_room)
 	return false;
 }
 
-static void give_up(struct spool *spool, struct account *account, const struct segment *segment)
+static void drop_waiting_events(struct spool *spool, struct account *account,
+				const struct segment *segment)
 {
 	struct gap gap = {MAX(account->cursor, segment->file.first), segment->end_seq,
 			  .cause = account->is_required ? GAP_DROP_OLDEST : GAP_NOT_REQUIRED};
@@ -119,7 +120,7 @@ static void give_up(struct spool *spool, struct account *account, const struct s
 	if (view_count(&spool->view, account, gap.first_seq, gap.end_seq, &counted, &ignored) == 0)
 		count = counted;
 	/* The cursor stays behind if it is in an older segment that a hold keeps. */
-	if (holes_skip(&spool->view.ledger.seq_holes, account->cursor) >= segment->file.first) {
+	if (ranges_skip(&spool->view.ledger.missing_seqs, account->cursor) >= segment->file.first) {
 		gap.count = account_pass(spool, account, gap.end_seq, count, &account->lost);
 	} else {
 		gap.count = MIN(count, account->waiting);
@@ -157,7 +158,7 @@ static void make_room(struct spool *spool)
 		}
 		ARRAY_EACH (account, &spool->view.ledger.accounts)
 			if (waits_for(account, segment))
-				give_up(spool, account, segment);
+				drop_waiting_events(spool, account, segment);
 		ARRAY_EACH (replay, &spool->view.ledger.replays)
 			if (replay_waits_for(replay, segment))
 				log_warn("spool: replay %" PRIu64 " loses events up to %" PRIu64
@@ -175,19 +176,19 @@ void spool_reclaim(struct spool *spool)
 	bool needs_room = spool->intake_room < spool->intake_margin ||
 			  (spool->lacks_room && !spool_has_room_to_retry(spool));
 
-	if (spool->config.is_visit)
+	if (spool->config.is_offline)
 		return;
-	spool_watch_clock(spool);
+	spool_check_clock(spool);
 	if (is_worth_deleting(spool, needs_room)) {
 		for (size_t i = 0; i < segments->count; i++)
 			if (is_closed(spool, &segments->items[i]) &&
 			    need_for(spool, &segments->items[i]) == NEED_NONE)
 				delete_segment(spool, &segments->items[i--]);
-	} else if (needs_room && spool->view.leftovers.count == 0) {
+	} else if (needs_room && spool->view.undeleted.count == 0) {
 		make_room(spool);
 	}
-	if (!needs_room || spool->view.leftovers.count)
+	if (!needs_room || spool->view.undeleted.count)
 		spool->patient_until_ms = 0;
-	if (needs_room && spool->view.leftovers.count && !spool->is_stuck)
+	if (needs_room && spool->view.undeleted.count && !spool->is_stuck)
 		spool_schedule_commit(spool, 0);
 }

@@ -9,7 +9,7 @@
 
 #define SMALLEST_JUMP_NS (2 * NS_PER_SECOND)
 
-static bool hold_covers(const struct hold *hold, struct period period)
+static bool hold_covers(const struct hold *hold, struct time_range period)
 {
 	return period.first_ns < hold->until_ns && period.last_ns >= hold->since_ns;
 }
@@ -34,7 +34,7 @@ bool spool_retains(const struct spool *spool)
 
 /* Retention counts time that has passed, not time that the clock has jumped. A jump back counts
  * only as far as it undoes one ahead: in doubt, events are kept longer. */
-void spool_watch_clock(struct spool *spool)
+void spool_check_clock(struct spool *spool)
 {
 	struct timespec boot = {0};
 	int64_t wall_ns = clock_wall_ns();

@@ -13,14 +13,15 @@
 static int append_letters(struct commit *commit, struct str bytes)
 {
 	struct letter_file *file = &commit->writer->letters;
-	const struct folder *folder = commit->room.folder;
-	struct file_name name = file_name(&file->file);
+	const struct folder *folder = commit->allocator.folder;
+	struct block_file_name name = block_file_name(&file->file);
 	uint64_t start = file->size;
 	int fd = folder_open_file(folder, name.text, O_RDWR | O_CREAT, &commit->err);
 
 	if (fd < 0)
 		return fd;
-	int rc = room_extend(&commit->room, fd, &file->size, start + bytes.len, 0, &commit->err);
+	int rc = allocator_extend(&commit->allocator, fd, &file->size, start + bytes.len, 0,
+				  &commit->err);
 	if (rc == 0 && (lseek(fd, (off_t)start, SEEK_SET) < 0 || file_write_all(fd, bytes) != 0 ||
 			fdatasync(fd) != 0))
 		rc = err_errno(&commit->err, "write %s/%s", folder->path, name.text);
@@ -40,7 +41,7 @@ static int write_letter_file(struct commit *commit)
 	size_t next = commit->letters_written;
 
 	if (!file->file.id || file->size >= commit->letter_file_limit) {
-		writer->last_letter_file = file_next_id(writer->last_letter_file);
+		writer->last_letter_file = block_file_next_id(writer->last_letter_file);
 		*file = (struct letter_file){.file = {writer->last_letter_file,
 						      commit->letters.items[next]->header.link,
 						      true}};
@@ -93,8 +94,8 @@ static void add_block(struct encoding *encoding, struct block_header header, str
 	struct hash hash = block_encode(&writer->codec, out, &header, clear, plain);
 	segment_note(segment, &header);
 	if (block_is_chained(&header)) {
-		segment->end = (struct chain){header.link + 1, hash};
-		*array_add(&segment->index) = (struct place){offset, header, true};
+		segment->end = (struct chain_position){header.link + 1, hash};
+		*array_add(&segment->index) = (struct block_location){offset, header, true};
 	}
 }
 
@@ -156,7 +157,7 @@ static void add_signature(struct encoding *encoding)
 	struct commit *commit = encoding->commit;
 	struct head head = {.chain = commit->segment.end,
 			    .end_seq = commit->end_seq,
-			    .holes = commit->holes,
+			    .missing_hash = commit->missing_hash,
 			    .time_ns = commit->now_ns / NS_PER_MS * NS_PER_MS};
 
 	commit->head = head_sign(&head, commit->writer->signing_key);
@@ -169,7 +170,7 @@ static void add_state(struct encoding *encoding, uint8_t flags, enum layer lowes
 	struct commit *commit = encoding->commit;
 	struct writer *writer = commit->writer;
 	struct state state = {commit->segment.start, commit->segment.end_seq,
-			      commit->segment.kept_from_ns, .standing = buf_str(&commit->standing)};
+			      commit->segment.kept_from_ns, .current = buf_str(&commit->current)};
 	struct buf clear = {0};
 
 	if (!(flags & BLOCK_PROVISIONAL)) {
@@ -178,7 +179,7 @@ static void add_state(struct encoding *encoding, uint8_t flags, enum layer lowes
 	}
 	scratch_reset(&writer->scratch);
 	state_encode(&state, &writer->scratch);
-	codec_compress(&writer->codec, &clear, buf_str(&writer->scratch));
+	block_codec_compress(&writer->codec, &clear, buf_str(&writer->scratch));
 	scratch_reset(&writer->scratch);
 	positions_encode(commit->positions, lowest, &writer->scratch);
 	add_block(encoding, stamped(commit, BLOCK_STATE, flags), buf_str(&clear),
@@ -219,19 +220,20 @@ static int open_segment(struct commit *commit)
 	struct segment *previous = &commit->previous;
 
 	if (previous->file.id && !previous->checksum) {
-		uint64_t allocated =
-			folder_file_size(commit->room.folder, file_name(&previous->file).text);
-		int rc = segment_close(commit->room.folder, previous, &commit->err);
+		uint64_t allocated = folder_file_size(commit->allocator.folder,
+						      block_file_name(&previous->file).text);
+		int rc = segment_close(commit->allocator.folder, previous, &commit->err);
 
 		if (rc != 0)
 			return rc;
-		commit->room.budget += less(allocated, previous->size);
+		commit->allocator.budget += sub_or_zero(allocated, previous->size);
 	}
 	if (previous->file.id)
 		catalog_encode(previous, &commit->catalog);
 	writer->commits = 0;
 	writer->provisional_size = 0;
-	return store_create(&writer->store, &commit->segment.file, &commit->room, &commit->err);
+	return lmdb_writer_create(&writer->lmdb, &commit->segment.file, &commit->allocator,
+				  &commit->err);
 }
 
 static int write_segment(struct commit *commit)
@@ -242,20 +244,21 @@ static int write_segment(struct commit *commit)
 
 	encode(commit);
 
-	struct store_write write = {
+	struct lmdb_write write = {
 		.first_seq = first_seq,
 		.final = buf_str(&writer->final),
 		.provisional = buf_str(&writer->provisional),
 		.removes_provisional =
 			commit->has_final_state && commit->final_count >= commit->tail_count,
-		.growth = commit->room.reserve < commit->reserve_target ? 0 : commit->growth,
+		.growth = commit->allocator.reserve < commit->reserve_target ? 0 : commit->growth,
 	};
-	int rc = store_commit(writer->store, &write, &commit->room, &offset, &commit->err);
+	int rc =
+		lmdb_writer_commit(writer->lmdb, &write, &commit->allocator, &offset, &commit->err);
 	if (rc != 0)
 		return rc;
-	ARRAY_EACH (place, &commit->segment.index)
-		place->offset += offset;
-	commit->segment.size = store_allocated(writer->store);
+	ARRAY_EACH (location, &commit->segment.index)
+		location->offset += offset;
+	commit->segment.size = lmdb_writer_allocated(writer->lmdb);
 	writer->commits++;
 	if (write.removes_provisional)
 		writer->provisional_size = 0;
@@ -264,21 +267,21 @@ static int write_segment(struct commit *commit)
 }
 
 /* The commit stands by now, and a marker that is behind does no harm. */
-static int mark(struct commit *commit)
+static int write_marker(struct commit *commit)
 {
 	struct segment *segment = &commit->segment;
 	struct marker marker = {.newest = segment->file};
 	int rc = 0;
 
 	if (commit->is_last) {
-		segment->size = store_used(commit->writer->store);
-		rc = segment_close(commit->room.folder, segment, &commit->err);
+		segment->size = lmdb_writer_used(commit->writer->lmdb);
+		rc = segment_close(commit->allocator.folder, segment, &commit->err);
 		marker = (struct marker){segment->file, commit->end_seq, segment->size,
 					 segment->checksum};
 	}
 	if (rc == 0)
-		rc = marker_write(commit->room.folder, &marker, &commit->err);
-	return error_is_passing(rc) ? 0 : rc;
+		rc = marker_write(commit->allocator.folder, &marker, &commit->err);
+	return error_is_transient(rc) ? 0 : rc;
 }
 
 static int remove_files(struct commit *commit, uint64_t spared_id)
@@ -288,11 +291,11 @@ static int remove_files(struct commit *commit, uint64_t spared_id)
 
 		if (listed->file.id == spared_id)
 			break;
-		int rc = folder_remove(commit->room.folder, file_name(&listed->file).text,
-				       &commit->err);
+		int rc = folder_remove(commit->allocator.folder,
+				       block_file_name(&listed->file).text, &commit->err);
 		if (rc != 0)
 			return rc;
-		commit->room.budget += listed->size;
+		commit->allocator.budget += listed->size;
 	}
 	return 0;
 }
@@ -301,8 +304,8 @@ static int remove_files(struct commit *commit, uint64_t spared_id)
 static int rewrite_letters(struct commit *commit)
 {
 	const struct rewrite *rewrite = commit->rewrite;
-	const struct folder *folder = commit->room.folder;
-	struct file_name name = file_name(&rewrite->file);
+	const struct folder *folder = commit->allocator.folder;
+	struct block_file_name name = block_file_name(&rewrite->file);
 	uint64_t old_size = folder_file_size(folder, name.text);
 	uint64_t size = 0;
 
@@ -312,8 +315,9 @@ static int rewrite_letters(struct commit *commit)
 				  &commit->err);
 	if (fd < 0)
 		return fd;
-	commit->room.may_use_reserve = true;
-	int rc = room_extend(&commit->room, fd, &size, rewrite->bytes.len, 0, &commit->err);
+	commit->allocator.may_use_reserve = true;
+	int rc = allocator_extend(&commit->allocator, fd, &size, rewrite->bytes.len, 0,
+				  &commit->err);
 	if (rc == 0 && (file_write_all(fd, buf_str(&rewrite->bytes)) != 0 || fsync(fd) != 0 ||
 			renameat(folder->fd, LETTERS_DRAFT_NAME, folder->fd, name.text) != 0))
 		rc = err_errno(&commit->err, "rewrite %s/%s", folder->path, name.text);
@@ -321,7 +325,7 @@ static int rewrite_letters(struct commit *commit)
 	if (rc != 0)
 		unlinkat(folder->fd, LETTERS_DRAFT_NAME, 0);
 	else
-		commit->room.budget += old_size;
+		commit->allocator.budget += old_size;
 	return rc;
 }
 
@@ -330,16 +334,17 @@ static int write_all(struct commit *commit)
 	struct writer *writer = commit->writer;
 	int rc = 0;
 
-	if (!commit->room.may_use_reserve)
-		rc = room_fill_reserve(&commit->room, commit->reserve_target, &commit->err);
+	if (!commit->allocator.may_use_reserve)
+		rc = allocator_fill_reserve(&commit->allocator, commit->reserve_target,
+					    &commit->err);
 	while (rc == 0 && commit->letters_written < commit->letters.count)
 		rc = write_letter_file(commit);
-	if (rc == 0 && !writer->store)
+	if (rc == 0 && !writer->lmdb)
 		rc = open_segment(commit);
 	if (rc == 0)
 		rc = write_segment(commit);
 	if (rc == 0 && (writer->commits == 1 || commit->is_last))
-		rc = mark(commit);
+		rc = write_marker(commit);
 	return rc;
 }
 
@@ -353,23 +358,25 @@ void commit_run(struct commit *commit)
 		int rc = remove_files(commit, 0);
 
 		/* The commit stands, and what could not be deleted yet is left for the next. */
-		commit->rc = error_is_passing(rc) ? 0 : rc;
+		commit->rc = error_is_transient(rc) ? 0 : rc;
 		if (commit->rc == 0 && commit->rewrite->file.id) {
 			commit->rewrite_rc = rewrite_letters(commit);
 			if (commit->rewrite_rc == 0)
-				commit->rewrite_rc = folder_sync(commit->room.folder, &commit->err);
+				commit->rewrite_rc =
+					folder_sync(commit->allocator.folder, &commit->err);
 		}
 		if (commit->removed_count || commit->rewrite->file.id)
-			room_fill_reserve(&commit->room, commit->reserve_target, &ignored);
+			allocator_fill_reserve(&commit->allocator, commit->reserve_target,
+					       &ignored);
 		return;
 	}
-	if (writer->store && writer->commits == 0) {
-		store_close(writer->store);
-		writer->store = NULL;
+	if (writer->lmdb && writer->commits == 0) {
+		lmdb_writer_close(writer->lmdb);
+		writer->lmdb = NULL;
 	}
 	/* The reserve is spent or was taken. Deleting before it is recorded is the last way out: a
 	 * crash in between shows as a gap of events that nobody was waiting for. */
-	if (error_is_no_room(commit->rc) && commit->room.may_use_reserve)
+	if (error_is_no_room(commit->rc) && commit->allocator.may_use_reserve)
 		remove_files(commit, commit->newest_id);
 }
 
@@ -382,7 +389,7 @@ void commit_free(struct commit *commit)
 	free(commit->letter_files.items);
 	free(commit->segment.index.items);
 	free(commit->head);
-	buf_free(&commit->standing);
+	buf_free(&commit->current);
 	buf_free(&commit->history);
 	buf_free(&commit->catalog);
 	*commit = (struct commit){0};
@@ -390,8 +397,8 @@ void commit_free(struct commit *commit)
 
 void writer_free(struct writer *writer)
 {
-	store_close(writer->store);
-	codec_free(&writer->codec);
+	lmdb_writer_close(writer->lmdb);
+	block_codec_free(&writer->codec);
 	buf_free(&writer->joined.clear);
 	buf_free(&writer->joined.plain);
 	buf_free(&writer->final);

@@ -9,9 +9,9 @@
 
 /* What lasts from one commit to the next. */
 struct writer {
-	struct codec codec;
+	struct block_codec codec;
 	struct signing_key *signing_key;
-	struct store *store; /* NULL: the next commit opens a segment */
+	struct lmdb_writer *lmdb; /* NULL: the next commit opens a segment */
 	uint32_t commits;
 	uint64_t provisional_size;
 	struct letter_file letters; /* the file to append to; id 0 for a new one */
@@ -30,7 +30,7 @@ struct rewrite {
 
 struct commit {
 	struct writer *writer;
-	struct room room;
+	struct allocator allocator;
 	uint64_t reserve_target;
 	uint64_t growth;
 	uint64_t letter_file_limit;
@@ -42,12 +42,12 @@ struct commit {
 	block_list letters;
 	ARRAY(char *) records;
 	const struct positions *positions;
-	struct buf standing;
+	struct buf current;
 	struct buf history;	 /* empty if it has not changed */
 	struct buf catalog;	 /* for a new segment: all that are older than `previous` */
 	struct segment previous; /* to be closed first, unless its id is 0 */
 	uint64_t end_seq;
-	struct hash holes;
+	struct hash missing_hash;
 	bool finalises; /* leaves no tail */
 	bool signs;
 	bool is_last;

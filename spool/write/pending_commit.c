@@ -18,25 +18,26 @@ void flight_measure_capacity(struct spool *spool)
 
 void flight_measure_room(struct spool *spool)
 {
-	const struct store *store = spool->writer.store;
+	const struct lmdb_writer *lmdb = spool->writer.lmdb;
 
 	spool->intake_margin = view_intake_margin(&spool->view);
 	spool->intake_room = view_intake_room(&spool->view) +
-			     (store ? store_allocated(store) - store_used(store) : 0);
+			     (lmdb ? lmdb_writer_allocated(lmdb) - lmdb_writer_used(lmdb) : 0);
 }
 
-struct room flight_room(const struct spool *spool, bool has_new_events)
+struct allocator flight_room(const struct spool *spool, bool has_new_events)
 {
 	const struct spool_view *view = &spool->view;
 	uint64_t used = view_used(view);
-	struct room room = {.folder = &view->folder,
-			    .budget = less(view->ledger.max_size, used),
-			    .reserve = folder_file_size(&view->folder, RESERVE_NAME),
-			    .may_use_reserve = !has_new_events};
+	struct allocator room = {.folder = &view->folder,
+				 .budget = sub_or_zero(view->ledger.max_size, used),
+				 .reserve = folder_file_size(&view->folder, RESERVE_NAME),
+				 .may_use_reserve = !has_new_events};
 
 	if (has_new_events)
-		room.budget = less(room.budget, less(view_letter_share(view),
-						     letters_size(view) + spool->letters_size));
+		room.budget = sub_or_zero(room.budget,
+					  sub_or_zero(view_letter_share(view),
+						      letters_size(view) + spool->letters_size));
 	else if (used > view->ledger.max_size) /* it was lowered, and only writing gets under it */
 		room.budget = INT64_MAX;
 	return room;
@@ -47,17 +48,17 @@ bool flight_is_outsized(const struct spool *spool)
 	return spool->blocks_size > spool->capacity / 2 && spool->blocks.count > 1;
 }
 
-static bool holes_are_signed(struct spool *spool)
+static bool missing_is_signed(struct spool *spool)
 {
-	struct hash holes = ledger_hash_holes(&spool->view.ledger);
+	struct hash missing_hash = ledger_hash_missing(&spool->view.ledger);
 
-	return hash_equal(&holes, &spool->head.holes);
+	return hash_equal(&missing_hash, &spool->head.missing_hash);
 }
 
 bool flight_is_unsigned(struct spool *spool)
 {
 	return spool->view.chain.link != spool->head.chain.link + 1 || spool->view.tail.count ||
-	       !holes_are_signed(spool);
+	       !missing_is_signed(spool);
 }
 
 /* Only an input that hands over far more than it should gets its events committed in parts, ahead
@@ -65,56 +66,56 @@ bool flight_is_unsigned(struct spool *spool)
 static void take_blocks(struct spool *spool)
 {
 	struct commit *commit = &spool->commit;
-	struct flight *flight = &spool->flight;
+	struct pending_commit *pending = &spool->pending;
 	struct err ignored;
 
 	spool_cut_block(spool);
-	flight->is_part = spool->is_refused && flight_is_outsized(spool) && !commit->is_last;
+	pending->is_part = spool->is_refused && flight_is_outsized(spool) && !commit->is_last;
 	ARRAY_EACH (block, &spool->blocks) {
-		struct stored stored = stored_in_tail(*block);
+		struct block_ref ref = block_ref_in_tail(*block);
 
-		if (flight->is_part && spool->writing_size >= BLOCK_TARGET)
+		if (pending->is_part && spool->writing_size >= BLOCK_TARGET)
 			break;
 		*array_add(&commit->blocks) = *block;
 		spool->writing_size += (*block)->plain.len;
-		commit->end_seq = stored.end_seq;
+		commit->end_seq = ref.end_seq;
 		ARRAY_EACH (account, &spool->view.ledger.accounts) {
 			uint64_t before = account->arriving;
 
-			view_count_block(&spool->view, &stored, account, 0, UINT64_MAX,
+			view_count_block(&spool->view, &ref, account, 0, UINT64_MAX,
 					 &account->arriving, &ignored);
 			if (account->arriving > before)
-				account->owed_until = MAX(account->owed_until, stored.end_seq);
+				account->owed_until = MAX(account->owed_until, ref.end_seq);
 		}
 	}
-	if (flight->is_part)
+	if (pending->is_part)
 		return;
 	positions_lower(&spool->view.positions, LAYER_STAGED);
-	flight->ticket = spool->ticket;
+	pending->ticket = spool->ticket;
 }
 
 static bool should_roll(const struct spool *spool)
 {
-	const struct store *store = spool->writer.store;
+	const struct lmdb_writer *lmdb = spool->writer.lmdb;
 	uint64_t target = MAX(spool_segment_target(spool), spool->view.positions.size);
 
-	if (!store || spool->wants_roll || !store_is_sound(store))
+	if (!lmdb || spool->wants_roll || !lmdb_writer_is_sound(lmdb))
 		return true;
 	return !spool->commit.is_last &&
-	       store_used(store) + MAX(spool->last_growth, spool->writing_size / 8) > target &&
-	       (spool->writing_size || store_used(store) > target);
+	       lmdb_writer_used(lmdb) + MAX(spool->last_growth, spool->writing_size / 8) > target &&
+	       (spool->writing_size || lmdb_writer_used(lmdb) > target);
 }
 
-static void close_store(struct spool *spool)
+static void close_segment(struct spool *spool)
 {
 	struct spool_view *view = &spool->view;
-	struct store *store = spool->writer.store;
+	struct lmdb_writer *lmdb = spool->writer.lmdb;
 
-	if (!store)
+	if (!lmdb)
 		return;
-	array_last(&view->segments)->size = store_used(store);
-	store_close(store);
-	spool->writer.store = NULL;
+	array_last(&view->segments)->size = lmdb_writer_used(lmdb);
+	lmdb_writer_close(lmdb);
+	spool->writer.lmdb = NULL;
 	view->active_id = 0;
 }
 
@@ -123,21 +124,21 @@ static void prepare_roll(struct spool *spool)
 	struct spool_view *view = &spool->view;
 	struct commit *commit = &spool->commit;
 
-	close_store(spool);
+	close_segment(spool);
 	ARRAY_EACH (segment, &view->segments) {
 		if (segment == array_last(&view->segments))
 			commit->previous = *segment;
 		else
 			catalog_encode(segment, &commit->catalog);
 	}
-	commit->segment =
-		(struct segment){.file = {file_next_id(view->newest_id), view->final_end, false},
-				 .end_seq = view->final_end,
-				 .start = view->chain,
-				 .end = view->chain,
-				 .times = NO_PERIOD,
-				 .arrivals = NO_PERIOD,
-				 .kept_from_ns = commit->now_ns};
+	commit->segment = (struct segment){
+		.file = {block_file_next_id(view->newest_id), view->final_end, false},
+		.end_seq = view->final_end,
+		.start = view->chain,
+		.end = view->chain,
+		.times = NO_TIME_RANGE,
+		.arrivals = NO_TIME_RANGE,
+		.kept_from_ns = commit->now_ns};
 	flight_measure_capacity(spool);
 }
 
@@ -150,15 +151,15 @@ static void take_ledger(struct spool *spool)
 		*array_add(&commit->records) = *record;
 	ARRAY_EACH (letter, &spool->letters)
 		*array_add(&commit->letters) = *letter;
-	ARRAY_EACH (leftover, &spool->view.leftovers)
-		*array_add(&commit->removals) = *leftover;
+	ARRAY_EACH (undeleted_file, &spool->view.undeleted)
+		*array_add(&commit->removals) = *undeleted_file;
 	commit->rewrite = &spool->rewrite;
 	ledger->letter_count = letters_total(&spool->view) + spool->letters.count;
-	ledger_encode_standing(ledger, &commit->standing);
-	if (spool->has_new_history || spool->flight.rolls)
+	ledger_encode_current(ledger, &commit->current);
+	if (spool->has_new_history || spool->pending.rolls)
 		ledger_encode_history(ledger, &commit->history);
 	spool->has_new_history = false;
-	spool->flight.changes = spool->changes;
+	spool->pending.changes = spool->changes;
 	spool->unsaved_acks = 0;
 }
 
@@ -168,11 +169,11 @@ static void plan_signature(struct spool *spool)
 
 	if (!spool->writer.signing_key)
 		return;
-	bool is_due = spool->wants_signature || spool->flight.rolls || commit->is_last ||
-		      !holes_are_signed(spool);
+	bool is_due = spool->wants_signature || spool->pending.rolls || commit->is_last ||
+		      !missing_is_signed(spool);
 	commit->signs = is_due && (commit->blocks.count || commit->records.count ||
 				   flight_is_unsigned(spool));
-	commit->holes = ledger_hash_holes(&spool->view.ledger);
+	commit->missing_hash = ledger_hash_missing(&spool->view.ledger);
 }
 
 /* The pages of provisional blocks are mostly wasted when the segment closes; and when events come
@@ -184,14 +185,14 @@ static bool may_stay_provisional(const struct spool *spool)
 	return spool->writer.provisional_size <= limit && spool->writing_size <= limit / 4;
 }
 
-void flight_prepare(struct spool *spool, bool with_intake, bool is_last)
+void pending_commit_prepare(struct spool *spool, bool with_intake, bool is_last)
 {
 	struct spool_view *view = &spool->view;
 	struct commit *commit = &spool->commit;
 	uint64_t target = spool_segment_target(spool);
 
-	spool->flight =
-		(struct flight){.ticket = spool->honoured_ticket, .has_intake = with_intake};
+	spool->pending = (struct pending_commit){.ticket = spool->honoured_ticket,
+						 .has_intake = with_intake};
 	*commit = (struct commit){.writer = &spool->writer,
 				  .reserve_target = view_reserve_target(view),
 				  .growth = target / 32,
@@ -208,27 +209,27 @@ void flight_prepare(struct spool *spool, bool with_intake, bool is_last)
 	if (with_intake)
 		take_blocks(spool);
 	/* At a stop, a few events that could not be read again are worth some of the reserve. */
-	commit->room = flight_room(
+	commit->allocator = flight_room(
 		spool, spool->writing_size >
 			       (is_last ? folder_file_size(&view->folder, RESERVE_NAME) / 2 : 0));
-	spool->flight.rolls = should_roll(spool);
-	if (spool->flight.rolls) {
+	spool->pending.rolls = should_roll(spool);
+	if (spool->pending.rolls) {
 		prepare_roll(spool);
 	} else {
 		commit->segment = *array_last(&view->segments);
-		commit->segment.index = (place_list){0};
-		spool->flight.used = store_used(spool->writer.store);
+		commit->segment.index = (location_list){0};
+		spool->pending.used = lmdb_writer_used(spool->writer.lmdb);
 	}
 	spool->wants_roll = false;
 	take_ledger(spool);
 	plan_signature(spool);
 	if (commit->blocks.count > commit->tail_count || commit->records.count)
 		commit->segment.kept_from_ns = MAX(commit->segment.kept_from_ns, commit->now_ns);
-	commit->finalises = spool->flight.rolls || commit->signs || is_last ||
+	commit->finalises = spool->pending.rolls || commit->signs || is_last ||
 			    spool->wants_closing || !may_stay_provisional(spool);
 }
 
-static void land_letters(struct spool *spool)
+static void apply_letters(struct spool *spool)
 {
 	struct spool_view *view = &spool->view;
 	const struct commit *commit = &spool->commit;
@@ -248,16 +249,16 @@ static void land_letters(struct spool *spool)
 	block_list_drop(&spool->letters, commit->letters_written);
 }
 
-static void land_segment(struct spool *spool)
+static void apply_segment(struct spool *spool)
 {
 	struct spool_view *view = &spool->view;
 	const struct commit *commit = &spool->commit;
 	struct segment *active =
-		spool->flight.rolls ? array_add(&view->segments) : array_last(&view->segments);
-	place_list index = active->index;
+		spool->pending.rolls ? array_add(&view->segments) : array_last(&view->segments);
+	location_list index = active->index;
 
-	ARRAY_EACH (place, &commit->segment.index)
-		*array_add(&index) = *place;
+	ARRAY_EACH (location, &commit->segment.index)
+		*array_add(&index) = *location;
 	*active = commit->segment;
 	active->index = index;
 	active->is_indexed = true;
@@ -266,10 +267,12 @@ static void land_segment(struct spool *spool)
 	view->final_end = active->end_seq;
 	view->end_seq = commit->end_seq;
 	spool->last_growth =
-		spool->flight.rolls ? 0 : less(store_used(spool->writer.store), spool->flight.used);
+		spool->pending.rolls
+			? 0
+			: sub_or_zero(lmdb_writer_used(spool->writer.lmdb), spool->pending.used);
 }
 
-static void land_blocks(struct spool *spool)
+static void apply_blocks(struct spool *spool)
 {
 	const struct commit *commit = &spool->commit;
 	size_t count = commit->blocks.count - commit->tail_count;
@@ -278,13 +281,13 @@ static void land_blocks(struct spool *spool)
 		*array_add(&spool->view.tail) = spool->blocks.items[i];
 	array_remove(&spool->blocks, 0, count);
 	spool->blocks_size -= spool->writing_size;
-	recent_adopt(&spool->view.recent, &spool->view.tail, commit->final_count);
+	block_cache_add(&spool->view.cache, &spool->view.tail, commit->final_count);
 	positions_lower(&spool->view.positions, LAYER_WRITING);
 	if (commit->has_final_state)
 		positions_lower(&spool->view.positions, LAYER_PROVISIONAL);
 }
 
-static void land_signature(struct spool *spool)
+static void apply_signature(struct spool *spool)
 {
 	struct commit *commit = &spool->commit;
 	struct ledger *ledger = &spool->view.ledger;
@@ -305,12 +308,12 @@ static void land_signature(struct spool *spool)
 
 /* A segment is closed by age in two commits, so that its tail does not move to the next one and
  * start its time anew. */
-static void land_age(struct spool *spool)
+static void apply_segment_age(struct spool *spool)
 {
 	uint64_t retain_ms = spool->view.ledger.retain_ms;
 	uint64_t age_ms = retain_ms ? MIN(retain_ms / 8, DAY_MS) : DAY_MS;
 
-	if (spool->flight.rolls) {
+	if (spool->pending.rolls) {
 		spool->close_at_ms = 0;
 		spool->wants_closing = false;
 	} else if (spool->wants_closing) {
@@ -320,24 +323,24 @@ static void land_age(struct spool *spool)
 		spool->close_at_ms = uv_now(spool->loop) + age_ms;
 }
 
-static void land_success(struct spool *spool)
+static void apply_success(struct spool *spool)
 {
 	const struct commit *commit = &spool->commit;
 
-	land_segment(spool);
-	land_blocks(spool);
+	apply_segment(spool);
+	apply_blocks(spool);
 	for (size_t i = 0; i < commit->records.count; i++)
 		free(spool->records.items[i]);
 	array_remove(&spool->records, 0, commit->records.count);
-	spool->saved_changes = spool->flight.changes;
-	spool->honoured_ticket = spool->flight.ticket;
-	land_signature(spool);
-	land_age(spool);
+	spool->saved_changes = spool->pending.changes;
+	spool->honoured_ticket = spool->pending.ticket;
+	apply_signature(spool);
+	apply_segment_age(spool);
 	spool_finish_rewrite(spool, commit->rewrite_rc != 0 ? &commit->err : NULL);
-	spool->flight.is_overdue |= spool->flight.is_part;
+	spool->pending.is_overdue |= spool->pending.is_part;
 }
 
-void flight_land(struct spool *spool)
+void pending_commit_apply(struct spool *spool)
 {
 	struct spool_view *view = &spool->view;
 	struct commit *commit = &spool->commit;
@@ -346,19 +349,20 @@ void flight_land(struct spool *spool)
 		array_last(&view->segments)->size = commit->previous.size;
 		array_last(&view->segments)->checksum = commit->previous.checksum;
 	}
-	array_remove(&view->leftovers, 0, commit->removed_count);
-	land_letters(spool);
+	array_remove(&view->undeleted, 0, commit->removed_count);
+	apply_letters(spool);
 	ARRAY_EACH (account, &view->ledger.accounts) {
 		account->waiting += commit->rc == 0 ? account->arriving : 0;
 		account->arriving = 0;
 	}
 	if (commit->rc == 0) {
-		land_success(spool);
+		apply_success(spool);
 	} else {
 		positions_restage(&view->positions);
 		spool->has_new_history |= commit->history.len > 0;
-		if (spool->writer.store)
-			array_last(&view->segments)->size = store_allocated(spool->writer.store);
+		if (spool->writer.lmdb)
+			array_last(&view->segments)->size =
+				lmdb_writer_allocated(spool->writer.lmdb);
 	}
 	spool->writing_size = 0;
 	commit_free(commit);

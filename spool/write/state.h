@@ -21,7 +21,7 @@ struct job {
 };
 
 /* What the loop must remember of the commit that is under way. */
-struct flight {
+struct pending_commit {
 	uint64_t ticket;
 	uint64_t changes;
 	bool has_intake;
@@ -41,7 +41,7 @@ struct spool {
 	uv_work_t work;
 	struct writer writer;
 	struct commit commit;
-	struct flight flight;
+	struct pending_commit pending;
 	uint8_t writer_id[WRITER_ID_SIZE];
 	ARRAY(char *) outputs; /* the configured ones, by bit */
 	bool has_outputs;
@@ -138,14 +138,14 @@ void flight_measure_room(struct spool *spool);
 void flight_measure_capacity(struct spool *spool);
 
 /* The room for a write; for one that brings no new events, it includes the reserve. */
-struct room flight_room(const struct spool *spool, bool has_new_events);
+struct allocator flight_room(const struct spool *spool, bool has_new_events);
 
 /* Whether so much is staged that it may never fit at once. */
 bool flight_is_outsized(const struct spool *spool);
 bool flight_is_unsigned(struct spool *spool);
 
-void flight_prepare(struct spool *spool, bool with_intake, bool is_last);
-void flight_land(struct spool *spool);
+void pending_commit_prepare(struct spool *spool, bool with_intake, bool is_last);
+void pending_commit_apply(struct spool *spool);
 
 /* records.c */
 
@@ -155,15 +155,15 @@ void spool_announce_pending(struct spool *spool);
 /* damage.c */
 
 /* Turns findings into holes and gaps, and corrects the accounts. */
-void spool_record_damage(struct spool *spool, const struct findings *findings, const char *user);
+void spool_record_damage(struct spool *spool, const struct damage *damage, const char *user);
 
 /* Records the damage behind a -EBADMSG from view_find or view_load. */
-int spool_salvage(struct spool *spool, const struct stored *stored, struct err *err);
+int spool_salvage(struct spool *spool, const struct block_ref *ref, struct err *err);
 
 /* cursors.c */
 
 /* spool_read, of the events before `to` that the selector, which may be NULL, wants. */
-int spool_read_selected(struct spool *spool, const char *output_id, struct selector *selector,
+int spool_read_selected(struct spool *spool, const char *output_id, struct matcher *matcher,
 			uint64_t from, uint64_t to, struct spool_page *page, struct err *err);
 
 /* Moves the cursor forward, over `passed` events that it was owed. Those without a dead letter are
@@ -179,7 +179,7 @@ void spool_reclaim(struct spool *spool);
 /* retention.c */
 
 bool spool_keeps(const struct spool *spool, const struct segment *segment); /* by period or hold */
-void spool_watch_clock(struct spool *spool);
+void spool_check_clock(struct spool *spool);
 void spool_set_retention(struct spool *spool, uint64_t retain_ms, const char *user);
 
 /* dead.c */
@@ -187,7 +187,7 @@ void spool_set_retention(struct spool *spool, uint64_t retain_ms, const char *us
 uint64_t letter_size_bound(const struct block *letter);
 struct str staged_letter_output(const struct block *letter);
 uint64_t spool_letters_end(const struct spool *spool); /* the number after the last on disk */
-int spool_count_letters(struct spool *spool, struct findings *findings, struct err *err);
+int spool_count_letters(struct spool *spool, struct damage *damage, struct err *err);
 
 /* purge.c */
 

@@ -24,13 +24,13 @@ static void decode_state(struct str bytes)
 	struct positions positions = {0};
 	segment_list segments = {0};
 	struct state state;
-	struct owed owed;
+	struct block_outputs owed;
 	struct head head;
 
-	owed_parse(&owed, bytes);
+	block_outputs_parse(&owed, bytes);
 	head_parse(&head, bytes);
 	state_decode(&state, bytes);
-	ledger_decode_standing(&ledger, bytes);
+	ledger_decode_current(&ledger, bytes);
 	ledger_decode_history(&ledger, bytes);
 	catalog_decode(&segments, bytes);
 	positions_decode(&positions, bytes);

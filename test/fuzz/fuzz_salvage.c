@@ -18,7 +18,7 @@ enum { SEGMENTS = 2, COMMITS = 12 };
 static char path[] = "/tmp/holdfast-fuzz-XXXXXX";
 static struct spool_config config = {.path = path, .max_size = 4 * MIB, .flush_interval_ms = 1};
 static struct folder folder;
-static struct file_name names[SEGMENTS];
+static struct block_file_name names[SEGMENTS];
 static struct file_id newest;
 static struct buf originals[SEGMENTS];
 
@@ -64,7 +64,7 @@ static void write_segment(size_t index)
 		write_events(spool);
 	require(folder_list(&folder, &files, &err) == 0 && files.count == index + 1);
 	newest = files.items[index].file;
-	names[index] = file_name(&newest);
+	names[index] = block_file_name(&newest);
 	if (index + 1 < SEGMENTS) {
 		spool_close(spool);
 		uv_run(uv_default_loop(), UV_RUN_DEFAULT);
@@ -154,11 +154,11 @@ static void write_harmed(struct cursor *in)
 /* Meta pages that were changed to agree on an earlier commit are just what a crash leaves. */
 static bool looks_like_an_earlier_crash(void)
 {
-	struct summary summary;
+	struct lmdb_meta meta;
 	struct err err;
 
-	require(summary_read(&folder, &newest, &summary, &err) == 0);
-	return summary.commits > 0 && summary.commits < COMMITS;
+	require(lmdb_meta_read(&folder, &newest, &meta, &err) == 0);
+	return meta.commits > 0 && meta.commits < COMMITS;
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -176,9 +176,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 				&(struct spool_scan){.context = &last_seq, .events = check_events},
 				&err) == 0);
 	require(spool_verify(view, &verification, &err) == 0);
-	require(verification.findings.faults.count > 0 || last_seq == SEGMENTS * COMMITS ||
+	require(verification.damage.faults.count > 0 || last_seq == SEGMENTS * COMMITS ||
 		looks_like_an_earlier_crash());
-	findings_free(&verification.findings);
+	damage_free(&verification.damage);
 	spool_view_close(view);
 	return 0;
 }

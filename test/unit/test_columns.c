@@ -73,7 +73,7 @@ static void events_survive_being_cut_into_blocks_and_joined(void **state)
 		struct block joined = {0};
 		struct spool_page page = {0};
 		block_list blocks = {0};
-		struct owed owed;
+		struct block_outputs owed;
 		uint64_t owed_to_b = 0;
 
 		add_random_events(&batch, &seed, 100);
@@ -90,7 +90,7 @@ static void events_survive_being_cut_into_blocks_and_joined(void **state)
 			assert_int_equal(page.arrivals_ns[i], i / 5 * 5);
 			owed_to_b += batch.events[i].outputs >> 1;
 		}
-		assert_true(owed_parse(&owed, buf_str(&joined.clear)));
+		assert_true(block_outputs_parse(&owed, buf_str(&joined.clear)));
 		assert_int_equal(owed.events[1], owed_to_b);
 		spool_page_free(&page);
 		block_list_drop(&blocks, blocks.count);
@@ -123,7 +123,7 @@ static void a_block_takes_its_target_or_one_larger_event(void **state)
 static void any_changed_byte_of_a_block_is_noticed(void **state)
 {
 	struct block_header header = {.kind = BLOCK_EVENTS, .count = 1, .first_seq = 7};
-	struct codec codec = {0};
+	struct block_codec codec = {0};
 	struct buf bytes = {0};
 	struct buf plain = {0};
 	struct err err;
@@ -141,7 +141,7 @@ static void any_changed_byte_of_a_block_is_noticed(void **state)
 				 i < BLOCK_HEADER_SIZE ? -EBADMSG : 0);
 		bytes.data[i] ^= 1;
 	}
-	codec_free(&codec);
+	block_codec_free(&codec);
 	buf_free(&bytes);
 	buf_free(&plain);
 }

@@ -108,21 +108,22 @@ static void no_block_with_a_selected_event_is_skipped(void **state)
 	size_t selected = 0;
 
 	for (int round = 0; round < 20000; round++) {
-		struct selector selector = {.selection = {.by_arrival = round % 2}};
+		struct matcher matcher = {.selection = {.by_arrival = round % 2}};
 		struct event event = {.origin = &origin, .seq = unit_random(&seed) % 4};
 		int64_t arrival_ns = (int64_t)(unit_random(&seed) % 4);
 
 		event.time_ns = (int64_t)(unit_random(&seed) % 4);
-		selector.selection.from_seq = unit_random(&seed) % 4;
-		selector.selection.to_seq = unit_random(&seed) % 4;
-		selector.selection.since_ns = (int64_t)(unit_random(&seed) % 4);
-		selector.selection.until_ns = (int64_t)(unit_random(&seed) % 4);
-		if (!selector_matches(&selector, &event, arrival_ns))
+		matcher.selection.from_seq = unit_random(&seed) % 4;
+		matcher.selection.to_seq = unit_random(&seed) % 4;
+		matcher.selection.since_ns = (int64_t)(unit_random(&seed) % 4);
+		matcher.selection.until_ns = (int64_t)(unit_random(&seed) % 4);
+		if (!matcher_matches(&matcher, &event, arrival_ns))
 			continue;
 		selected++;
-		assert_true(selector_may_match(
-			&selector, &(struct extent){event.seq, event.seq + 2, event.time_ns - 2,
-						    event.time_ns, arrival_ns, arrival_ns + 2}));
+		assert_true(matcher_may_match(
+			&matcher,
+			&(struct event_bounds){event.seq, event.seq + 2, event.time_ns - 2,
+					       event.time_ns, arrival_ns, arrival_ns + 2}));
 	}
 	assert_in_range(selected, 100, 10000);
 }

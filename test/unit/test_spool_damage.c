@@ -155,15 +155,15 @@ static void try_all(struct trial *trial)
 	assert_int_equal(folder_list(&folder, &files, &err), 0);
 	assert_int_equal(files.count, 3);
 	ARRAY_EACH (listed, &files)
-		try_file(trial, file_name(&listed->file).text, listed->size);
+		try_file(trial, block_file_name(&listed->file).text, listed->size);
 	try_file(trial, MARKER_NAME, folder_file_size(&folder, MARKER_NAME));
 	try_harm(trial, RESERVE_NAME, REMOVE, 0);
 
 	/* LMDB's count of commits, in both meta pages and for both word sizes. */
 	const struct listed_file *newest = array_last(&files);
 	for (off_t offset = 72; offset < 152 && !trial->was_stopped; offset += 4) {
-		try_harm(trial, file_name(&newest->file).text, CHANGE, offset);
-		try_harm(trial, file_name(&newest->file).text, CHANGE,
+		try_harm(trial, block_file_name(&newest->file).text, CHANGE, offset);
+		try_harm(trial, block_file_name(&newest->file).text, CHANGE,
 			 offset + sysconf(_SC_PAGESIZE));
 	}
 	free(files.items);

@@ -33,10 +33,11 @@ static void forge(struct rig *rig, size_t index, size_t renewed)
 	assert_int_equal(spool_view_open(&view, &rig->config, &err), 0);
 	const struct segment *segment = array_last(&view->segments);
 	for (size_t i = index; i < segment->index.count && i - index <= renewed; i++) {
-		const struct place *place = &segment->index.items[i];
-		struct block_header header = place->header;
+		const struct block_location *location = &segment->index.items[i];
+		struct block_header header = location->header;
 
-		assert_int_equal(file_fetch(&view->folder, &segment->file, place, &bytes, &err), 0);
+		assert_int_equal(
+			block_file_read(&view->folder, &segment->file, location, &bytes, &err), 0);
 		assert_int_equal(block_open(&view->codec, &header, buf_str(&bytes), &plain, &err),
 				 0);
 		if (i == index)
@@ -46,12 +47,13 @@ static void forge(struct rig *rig, size_t index, size_t renewed)
 		forged.len = 0;
 		hash = block_encode(&view->codec, &forged, &header,
 				    block_clear(&header, buf_str(&bytes)), buf_str(&plain));
-		write_at(&view->folder, file_name(&segment->file).text, place->offset,
+		write_at(&view->folder, block_file_name(&segment->file).text, location->offset,
 			 buf_str(&forged));
 	}
 
 	struct marker marker = {segment->file, view->end_seq, .size = segment->size};
-	assert_int_equal(file_checksum(&view->folder, &segment->file, &marker.checksum, &err), 0);
+	assert_int_equal(block_file_checksum(&view->folder, &segment->file, &marker.checksum, &err),
+			 0);
 	assert_int_equal(marker_write(&view->folder, &marker, &err), 0);
 	spool_view_close(view);
 	buf_free(&bytes);
@@ -84,10 +86,10 @@ static void assert_fault(struct spool_view *view, const struct public_key *key,
 	struct err err;
 
 	assert_int_equal(spool_verify(view, &verification, &err), 0);
-	assert_contains(verification.findings.faults.count ? verification.findings.faults.items[0]
-							   : "no fault",
+	assert_contains(verification.damage.faults.count ? verification.damage.faults.items[0]
+							 : "no fault",
 			expected);
-	findings_free(&verification.findings);
+	damage_free(&verification.damage);
 	spool_view_close(view);
 }
 
@@ -119,7 +121,7 @@ static void events_cannot_be_hidden_by_the_unsigned_state(void **state)
 	write_signed(*state, &key);
 
 	struct spool_view *view = open_view(*state);
-	holes_add(&view->ledger.seq_holes, (struct hole){.first = 5, .end = 9});
+	ranges_add(&view->ledger.missing_seqs, (struct missing_range){.first = 5, .end = 9});
 	assert_fault(view, &key, "not those that were last signed");
 
 	view = open_view(*state);
@@ -167,12 +169,13 @@ static void a_block_of_a_newer_format_is_refused_too(void **state)
 
 	struct spool_view *view = open_view(rig);
 	const struct segment *segment = array_last(&view->segments);
-	const struct place *place = array_last(&segment->index);
-	assert_int_equal(file_fetch(&view->folder, &segment->file, place, &bytes, &err), 0);
+	const struct block_location *location = array_last(&segment->index);
+	assert_int_equal(block_file_read(&view->folder, &segment->file, location, &bytes, &err), 0);
 	buf_add_str(&start, STR(BLOCK_MAGIC));
 	buf_add_le(&start, SPOOL_FORMAT + 1, 2);
 	buf_add_le(&start, XXH3_64bits_withSeed(bytes.data + 10, 138, SPOOL_FORMAT + 1), 4);
-	write_at(&view->folder, file_name(&segment->file).text, place->offset, buf_str(&start));
+	write_at(&view->folder, block_file_name(&segment->file).text, location->offset,
+		 buf_str(&start));
 	spool_view_close(view);
 
 	assert_int_equal(spool_open(&rig->spool, &rig->loop, &rig->config, &rig->listener, &err),
@@ -186,27 +189,27 @@ static void fields_that_a_later_release_appends_are_passed_over(void **state)
 {
 	struct ledger written = {.retain_ms = 7, .head = mem_strdup("{}")};
 	struct ledger read = {0};
-	struct buf standing = {0};
+	struct buf current = {0};
 	struct buf history = {0};
 	struct buf whole = {0};
 	struct state parts;
 
-	ledger_encode_standing(&written, &standing);
-	buf_add_str(&standing, STR("later"));
+	ledger_encode_current(&written, &current);
+	buf_add_str(&current, STR("later"));
 	ledger_encode_history(&written, &history);
 	buf_add_str(&history, STR("later"));
-	state_encode(&(struct state){.standing = buf_str(&standing), .history = buf_str(&history)},
+	state_encode(&(struct state){.current = buf_str(&current), .history = buf_str(&history)},
 		     &whole);
 	buf_add_str(&whole, STR("later"));
 
 	assert_true(state_decode(&parts, buf_str(&whole)));
-	assert_true(ledger_decode_standing(&read, parts.standing));
+	assert_true(ledger_decode_current(&read, parts.current));
 	assert_true(ledger_decode_history(&read, parts.history));
 	assert_int_equal(read.retain_ms, 7);
 	assert_string_equal(read.head, "{}");
 	ledger_release(&written);
 	ledger_release(&read);
-	buf_free(&standing);
+	buf_free(&current);
 	buf_free(&history);
 	buf_free(&whole);
 }

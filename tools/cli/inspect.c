@@ -44,13 +44,13 @@ enum exit_status inspect_open_keyless(const struct spool_choice *where, struct a
 }
 
 enum exit_status inspect_select(const struct selection_words *words, struct arena *arena,
-				struct selector **selector)
+				struct matcher **matcher)
 {
 	struct selection selection;
 	struct err err;
 
 	if (selection_parse(&selection, words, event_read_time(), &err) != 0 ||
-	    selector_compile(selector, arena, &selection, &err) != 0)
+	    matcher_compile(matcher, arena, &selection, &err) != 0)
 		return command_fail(EXIT_USAGE, &err);
 	return EXIT_DONE;
 }

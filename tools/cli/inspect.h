@@ -13,7 +13,7 @@ enum exit_status inspect_open_keyless(const struct spool_choice *where, struct a
 				      struct spool_view **view);
 
 enum exit_status inspect_select(const struct selection_words *words, struct arena *arena,
-				struct selector **selector);
+				struct matcher **matcher);
 
 enum exit_status inspect_status(const struct spool_choice *where, struct arena *arena,
 				cJSON **status);

@@ -134,7 +134,7 @@ enum exit_status request_send(struct request *request, const struct spool_choice
 
 	if (command_choose_spool(where, request->arena, &config, &err) != 0)
 		return command_fail(EXIT_USAGE, &err);
-	config.is_visit = true;
+	config.is_offline = true;
 	int rc = deliver(request, &config, &err);
 	document_keep(request->arena, request->result);
 	return rc == 0 ? EXIT_DONE : spool_fail(rc, &config, &err);

@@ -74,17 +74,17 @@ static enum exit_status run(const struct invocation *invocation)
 {
 	const struct flags *given = invocation->flags;
 	const struct selection_words words = {.since = given->since, .until = given->until};
-	struct selector *selector;
+	struct matcher *matcher;
 	struct spool_view *view;
 	struct err err;
-	enum exit_status status = inspect_select(&words, invocation->arena, &selector);
+	enum exit_status status = inspect_select(&words, invocation->arena, &matcher);
 
 	if (status == EXIT_DONE)
 		status = inspect_open_keyless(&given->where, invocation->arena, &view);
 	if (status != EXIT_DONE)
 		return status;
 
-	struct listing listing = {&selector->selection, given->json};
+	struct listing listing = {&matcher->selection, given->json};
 	if (spool_view_each_record(view, show_record, &listing, &err) != 0)
 		return command_fail(EXIT_FAILED, &err);
 	return EXIT_DONE;

@@ -138,19 +138,19 @@ static bool is_pipe(int fd)
 }
 
 static enum exit_status list(const struct flags *given, const struct spool_config *config,
-			     struct spool_view *view, struct selector *selector)
+			     struct spool_view *view, struct matcher *matcher)
 {
 	struct err err;
 	struct listing listing = {.is_raw = given->raw,
 				  .is_terminal = isatty(STDOUT_FILENO),
 				  .shows_progress = !is_pipe(STDOUT_FILENO),
 				  .err = &err};
-	const struct spool_scan scan = {.selector = selector,
+	const struct spool_scan scan = {.matcher = matcher,
 					.pending_for = given->pending,
 					.context = &listing,
 					.events = show_events,
 					.lost = note_loss};
-	int rc = given->dead ? spool_view_each_dead_letter(view, selector, show_dead_letter,
+	int rc = given->dead ? spool_view_each_dead_letter(view, matcher, show_dead_letter,
 							   &listing, &err)
 			     : spool_view_scan(view, &scan, &err);
 
@@ -169,16 +169,16 @@ static enum exit_status run(const struct invocation *invocation)
 {
 	const struct flags *given = invocation->flags;
 	struct spool_config config;
-	struct selector *selector;
+	struct matcher *matcher;
 	struct spool_view *view;
 
 	if (given->dead && given->pending)
 		return usage_error("--dead and --pending exclude each other: a dead letter is no "
 				   "longer owed");
-	enum exit_status status = inspect_select(&given->select, invocation->arena, &selector);
+	enum exit_status status = inspect_select(&given->select, invocation->arena, &matcher);
 	if (status == EXIT_DONE)
 		status = inspect_open(&given->where, invocation->arena, &config, &view);
-	return status == EXIT_DONE ? list(given, &config, view, selector) : status;
+	return status == EXIT_DONE ? list(given, &config, view, matcher) : status;
 }
 
 const struct command cat_command = {

@@ -44,7 +44,7 @@ static const struct setting flags[] = {
 struct job {
 	struct arena *arena;
 	struct spool_view *view;
-	struct selector *selector;
+	struct matcher *matcher;
 	struct signing_key *key; /* or NULL */
 	struct archive *archive;
 	struct verification verification;
@@ -137,7 +137,7 @@ static bool is_gap_in_spool(const cJSON *record)
 static int note_gap(void *context, const cJSON *record)
 {
 	struct job *job = context;
-	const struct selection *selection = &job->selector->selection;
+	const struct selection *selection = &job->matcher->selection;
 
 	if (is_gap_in_spool(record) &&
 	    report_get_count(record, "last_seq") >= selection->from_seq &&
@@ -170,7 +170,7 @@ static void begin_manifest(struct job *job)
 	report_time(manifest, "created_at", clock_wall_ns());
 	report_text(manifest, "host", gethostname(host, sizeof(host) - 1) == 0 ? host : NULL);
 	describe_spool(job);
-	cJSON_AddItemToObject(manifest, "selection", selection_to_json(&job->selector->selection));
+	cJSON_AddItemToObject(manifest, "selection", selection_to_json(&job->matcher->selection));
 	job->files = cJSON_AddArrayToObject(manifest, "files");
 	job->gaps = cJSON_AddArrayToObject(manifest, "gaps");
 	job->deleted = cJSON_AddArrayToObject(manifest, "deleted");
@@ -189,16 +189,16 @@ static void show_verifying(struct verification *verification, uint64_t done, uin
 static int verify_spool(struct job *job)
 {
 	struct verification *result = &job->verification;
-	struct findings *findings = &result->findings;
+	struct damage *damage = &result->damage;
 
 	result->allows_earlier_keys = true;
 	result->progress = show_verifying;
 	int rc = spool_verify(job->view, result, &job->err);
 	report_count(cJSON_GetObjectItemCaseSensitive(job->manifest, "spool"), "unsigned_events",
 		     result->key_count ? result->unsigned_events : result->events);
-	for (size_t i = 0; i < MIN(findings->faults.count, LISTED_FAULTS); i++)
-		cJSON_AddItemToArray(job->faults, cJSON_CreateString(findings->faults.items[i]));
-	findings_free(findings);
+	for (size_t i = 0; i < MIN(damage->faults.count, LISTED_FAULTS); i++)
+		cJSON_AddItemToArray(job->faults, cJSON_CreateString(damage->faults.items[i]));
+	damage_free(damage);
 	return rc;
 }
 
@@ -214,7 +214,7 @@ static int add_manifest(struct job *job)
 
 static int write_archive(struct job *job, int fd)
 {
-	const struct spool_scan scan = {.selector = job->selector,
+	const struct spool_scan scan = {.matcher = job->matcher,
 					.context = job,
 					.events = add_events,
 					.lost = note_loss,
@@ -325,7 +325,7 @@ static enum exit_status run(const struct invocation *invocation)
 	const struct flags *given = invocation->flags;
 	struct job job = {.arena = invocation->arena};
 	struct spool_config config;
-	enum exit_status status = inspect_select(&given->select, job.arena, &job.selector);
+	enum exit_status status = inspect_select(&given->select, job.arena, &job.matcher);
 
 	if (status == EXIT_DONE)
 		status = inspect_open(&given->where, job.arena, &config, &job.view);

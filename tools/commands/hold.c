@@ -38,15 +38,15 @@ static enum exit_status add(const struct flags *given, struct arena *arena)
 {
 	const struct selection_words words = {.since = given->since, .until = given->until};
 	struct request request = request_new(arena, "hold_add");
-	struct selector *selector;
+	struct matcher *matcher;
 
 	if (!given->reason || str_trim(str_from(given->reason)).len == 0)
 		return usage_error("a hold needs a --reason");
-	enum exit_status status = inspect_select(&words, arena, &selector);
+	enum exit_status status = inspect_select(&words, arena, &matcher);
 	if (status != EXIT_DONE)
 		return status;
 
-	cJSON *range = selection_to_json(&selector->selection);
+	cJSON *range = selection_to_json(&matcher->selection);
 	cJSON_AddItemToObject(request.body, "selection", range);
 	report_text(request.body, "reason", given->reason);
 	status = request_send(&request, &given->where);

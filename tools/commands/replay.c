@@ -29,14 +29,14 @@ static const struct setting flags[] = {
 static enum exit_status add(const struct flags *given, struct arena *arena)
 {
 	struct request request = request_new(arena, "replay");
-	struct selector *selector;
-	enum exit_status status = inspect_select(&given->select, arena, &selector);
+	struct matcher *matcher;
+	enum exit_status status = inspect_select(&given->select, arena, &matcher);
 
 	if (status != EXIT_DONE)
 		return status;
 	report_text(request.body, "output", given->output);
 	cJSON_AddBoolToObject(request.body, "dead_letters", given->dead);
-	cJSON_AddItemToObject(request.body, "selection", selection_to_json(&selector->selection));
+	cJSON_AddItemToObject(request.body, "selection", selection_to_json(&matcher->selection));
 	status = request_send(&request, &given->where);
 	if (status == EXIT_DONE)
 		printf("Replay %s to %s %s; `holdfast status` shows its progress.\n",

@@ -102,18 +102,19 @@ static void print_soundness(const struct spool_view *view, const struct verifica
 		       counted(result->unsigned_events, "event").text);
 	if (!result->key_count && result->signatures)
 		printf("The signatures were not checked: give --public-key.\n");
-	if (result->heads_in_holes)
+	if (result->heads_in_missing)
 		printf("Not compared: %s of a part that the spool no longer has.\n",
-		       counted(result->heads_in_holes, "head").text);
-	ARRAY_EACH (hole, &view->ledger.seq_holes)
+		       counted(result->heads_in_missing, "head").text);
+	ARRAY_EACH (missing, &view->ledger.missing_seqs)
 		printf("Recorded as %s: events %" PRIu64 " to %" PRIu64 ".\n",
-		       hole->is_lost ? "lost to damage" : "deleted", hole->first, hole->end - 1);
+		       missing->is_lost ? "lost to damage" : "deleted", missing->first,
+		       missing->end - 1);
 }
 
 static enum exit_status check_spool(struct check *check, const struct invocation *invocation)
 {
 	const struct flags *given = invocation->flags;
-	const struct findings *findings = &check->verification.findings;
+	const struct damage *damage = &check->verification.damage;
 	struct spool_view *view;
 	struct err err;
 
@@ -127,15 +128,15 @@ static enum exit_status check_spool(struct check *check, const struct invocation
 	progress_clear(&check->progress);
 	if (rc != 0)
 		return command_fail(EXIT_FAILED, &err);
-	if (findings->faults.count == 0) {
+	if (damage->faults.count == 0) {
 		print_soundness(view, &check->verification);
 		return EXIT_DONE;
 	}
-	ARRAY_EACH (fault, &findings->faults)
+	ARRAY_EACH (fault, &damage->faults)
 		printf("%s\n", *fault);
 	printf("FAILED: %s. If this is damage, `holdfast repair` records what is lost and keeps "
 	       "the rest.\n",
-	       counted(findings->faults.count, "fault").text);
+	       counted(damage->faults.count, "fault").text);
 	return EXIT_FAILED;
 }
 
@@ -156,7 +157,7 @@ static enum exit_status run(const struct invocation *invocation)
 
 	struct check check = {.verification = {keys, key_count, .progress = show_progress}};
 	enum exit_status status = check_spool(&check, invocation);
-	findings_free(&check.verification.findings);
+	damage_free(&check.verification.damage);
 	free(check.heads.items);
 	return status;
 }

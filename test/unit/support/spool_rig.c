@@ -247,10 +247,10 @@ static size_t verify(const struct rig *rig, bool must_be_sound)
 	assert_int_equal(spool_verify(view, &verification, &err), 0);
 	spool_view_close(view);
 
-	size_t count = verification.findings.faults.count;
+	size_t count = verification.damage.faults.count;
 	if (count && must_be_sound)
-		fail_msg("%s", verification.findings.faults.items[0]);
-	findings_free(&verification.findings);
+		fail_msg("%s", verification.damage.faults.items[0]);
+	damage_free(&verification.damage);
 	return count;
 }
 

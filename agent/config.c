@@ -4,6 +4,7 @@
 #include "agent/feedback.h"
 #include "core/base/map.h"
 #include "core/config/suggest.h"
+#include "core/event/format.h"
 #include "inputs/registry.h"
 #include "outputs/registry.h"
 #include "pipeline/modules/modules.h"
@@ -93,6 +94,30 @@ const struct setting common_output_settings[] = {
 	SETTING_GROUP("", struct configured_output, destination.config, consumer_settings),
 	SETTINGS_END,
 };
+
+/* `node` is an input or the top level. */
+static int refuse_formats(const struct conf_node *node, struct err *err)
+{
+	static const char *const remedies[][2] = {
+		{"tag", "set it with the processor rewrite_tag"},
+		{"fields", "set it with the processor add_fields"},
+		{"tags", "set it with the processor add_tags"},
+		{"index", "use the output's `index`, or set @metadata.index with add_fields"},
+		{"pipeline",
+		 "use the output's `pipeline`, or set @metadata.pipeline with add_fields"},
+	};
+	const char *tag = conf_text(node, "tag");
+	int rc = 0;
+
+	if (tag && strchr(tag, '*'))
+		return conf_error(
+			conf_at(node, "tag"), err,
+			"* does not stand for the file's path; leave it out, or set the tag "
+			"from log.file.path with the processor rewrite_tag");
+	for (size_t i = 0; rc == 0 && i < ARRAY_SIZE(remedies); i++)
+		rc = format_expect_fixed(conf_find(node, remedies[i][0]), remedies[i][1], err);
+	return rc;
+}
 
 static void decorate(struct arena *arena, struct event *event, const struct decoration *decoration)
 {
@@ -216,6 +241,8 @@ static int load_input(struct config *config, struct conf_node *node, struct map 
 		return rc;
 	config->input_count++;
 	rc = input_type_find(&input->type, conf_find(node, "type"), err);
+	if (rc == 0)
+		rc = refuse_formats(node, err);
 	if (rc != 0)
 		return rc;
 
@@ -272,6 +299,8 @@ static int load(struct config *config, struct err *err)
 	struct utsname machine;
 	int rc = modules_expand(config->root, err);
 
+	if (rc == 0)
+		rc = refuse_formats(config->root, err);
 	if (rc == 0)
 		rc = settings_load(config->root, config_settings, config, err);
 	if (rc == 0)

@@ -149,6 +149,11 @@ static int start(void *self, struct intake *intake, struct err *err)
 	return server_start(self, intake, &protocol, err);
 }
 
+static int sample(void *self, struct intake *intake, struct str bytes, struct err *err)
+{
+	return record_sample(intake, bytes, NULL, err);
+}
+
 const struct input_type beats_input = {
 	.name = "beats",
 	.summary = "Receives from Beats over Lumberjack v2, on port 5044 unless set, and "
@@ -161,4 +166,5 @@ const struct input_type beats_input = {
 	.committed = server_committed,
 	.stop = server_stop,
 	.report = server_report,
+	.sample = sample,
 };

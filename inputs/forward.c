@@ -2,6 +2,7 @@
  * any of it is stored, because a sender repeats one that was refused. */
 #include "core/wire/forward.h"
 #include "core/base/random.h"
+#include "core/base/utf8.h"
 #include "core/wire/forward_handshake.h"
 #include "core/wire/forward_json.h"
 #include "inputs/network/server.h"
@@ -297,6 +298,53 @@ static void stop(void *self)
 	server_stop(&forward->server);
 }
 
+static int sample_message(struct intake *intake, struct str whole, struct err *err)
+{
+	struct origin origin = intake->origin;
+	struct forward_message message = {0};
+	struct batch batch = {0};
+	int rc = forward_parse_message(whole, &message, err);
+
+	if (message.tag.len > 0)
+		origin.tag = message.tag;
+	for (struct cursor entries = {.rest = message.entries}; rc == 0 && entries.rest.len > 0;) {
+		struct forward_entry entry;
+		struct value record;
+
+		rc = forward_take_entry(&entries, message.is_single, &entry, err);
+		if (rc == 0)
+			rc = msgpack_take_value(&entries, &batch.arena, &record, err);
+		if (rc == 0 && !entry.is_marker)
+			record_absorb(batch_add(&batch, &origin,
+						entry.has_time ? entry.time_ns : event_read_time(),
+						STR_NONE),
+				      &batch.arena, &record);
+	}
+	intake_emit(intake, &batch);
+	batch_free(&batch);
+	return rc;
+}
+
+/* Takes bare records, or whole messages in JSON: ["tag", time, record]. */
+static int sample(void *self, struct intake *intake, struct str bytes, struct err *err)
+{
+	struct str text = str_trim(utf8_without_bom(bytes));
+	struct buf whole = {0};
+	int rc = 0;
+
+	if (!forward_is_json(text) || !str_starts_with(str_trim(str_skip(text, 1)), STR("\"")))
+		return record_sample(intake, bytes, NULL, err);
+	for (; rc == 0 && text.len > 0; text = str_trim(text)) {
+		whole.len = 0;
+		rc = forward_take_json(&text, &(struct forward_json_scan){0}, SIZE_MAX, &whole,
+				       err);
+		if (rc == 0)
+			rc = sample_message(intake, buf_str(&whole), err);
+	}
+	buf_free(&whole);
+	return rc == -EAGAIN ? err_set(err, -EBADMSG, "the last message is not whole") : rc;
+}
+
 const struct input_type forward_input = {
 	.name = "forward",
 	.summary = "Receives from Fluentd and Fluent Bit over Forward, on port 24224 unless set, "
@@ -309,4 +357,5 @@ const struct input_type forward_input = {
 	.committed = server_committed,
 	.stop = stop,
 	.report = server_report,
+	.sample = sample,
 };

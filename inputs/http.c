@@ -395,6 +395,13 @@ static void report(void *self, cJSON *entry)
 	report_text(requests, "last_error", http->refused ? http->last_refusal.text : NULL);
 }
 
+static int sample(void *self, struct intake *intake, struct str bytes, struct err *err)
+{
+	const struct http *http = self;
+
+	return record_sample(intake, bytes, &http->target, err);
+}
+
 const struct input_type http_input = {
 	.name = "http",
 	.summary = "Receives JSON or text in POST requests, on port 8080 unless set, and answers "
@@ -407,4 +414,5 @@ const struct input_type http_input = {
 	.committed = committed,
 	.stop = stop,
 	.report = report,
+	.sample = sample,
 };

@@ -103,6 +103,23 @@ static int start(void *self, struct intake *intake, struct err *err)
 	return server_start(self, intake, &protocol, err);
 }
 
+static int sample(void *self, struct intake *intake, struct str bytes, struct err *err)
+{
+	const struct relp *relp = self;
+	struct batch batch = {0};
+
+	for (struct str line; bytes.len > 0;) {
+		str_cut(&bytes, '\n', &line);
+		line = syslog_trim(line);
+		if (line.len > 0)
+			syslog_decode(batch_add(&batch, &intake->origin, event_read_time(), line),
+				      &batch.arena, relp->zone);
+	}
+	intake_emit(intake, &batch);
+	batch_free(&batch);
+	return 0;
+}
+
 const struct input_type relp_input = {
 	.name = "relp",
 	.summary = "Receives syslog over RELP, on port 20514 unless set, and acknowledges after "
@@ -115,4 +132,5 @@ const struct input_type relp_input = {
 	.committed = server_committed,
 	.stop = server_stop,
 	.report = server_report,
+	.sample = sample,
 };

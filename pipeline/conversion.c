@@ -37,18 +37,29 @@ static bool to_double(const struct value *value, struct arena *arena, double *nu
 	return text.len > 0 && end == text.ptr + text.len && isfinite(*number);
 }
 
+/* By its digits, because a double would round a count of nanoseconds. */
+static bool to_whole_part(const struct value *value, struct arena *arena, int64_t *integer)
+{
+	struct str fraction = number_as_decimal(arena, value->text);
+	struct str whole;
+	double number;
+
+	*integer = 0;
+	str_cut(&fraction, '.', &whole);
+	return to_double(value, arena, &number) && fabs(number) <= 0x1p63 &&
+	       (fabs(number) < 1 || str_to_i64(whole, integer));
+}
+
 static bool to_integer(struct value *value, int64_t most, struct arena *arena)
 {
 	int64_t integer;
-	double number;
 
 	if (value->type == VALUE_INT)
 		integer = value->integer;
-	else if (value->type == VALUE_NUMBER && to_double(value, arena, &number) &&
-		 fabs(number) < 0x1p63)
-		integer = (int64_t)number;
-	else if (value->type != VALUE_STRING ||
-		 !text_to_integer(str_trim(value->text), arena, &integer))
+	else if (value->type == VALUE_NUMBER
+			 ? !to_whole_part(value, arena, &integer)
+			 : value->type != VALUE_STRING ||
+				   !text_to_integer(str_trim(value->text), arena, &integer))
 		return false;
 	if (integer > most || integer < -most - 1)
 		return false;

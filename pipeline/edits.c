@@ -53,9 +53,7 @@ int edit_read_field(struct path *field, const char *name, const struct conf_node
 {
 	if (!name || !*name)
 		return conf_error(node, err, "expected the name of a field");
-	if (path_parse(field, node->arena, str_from(name), err) != 0)
-		return conf_error(node, err, "%s", err->text);
-	return 0;
+	return field_from_conf(field, name, node, err);
 }
 
 enum processor_result edits_run(const struct edits *edits, edit_fn apply, struct event *event,

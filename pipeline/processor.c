@@ -1,6 +1,7 @@
 #include "pipeline/processor.h"
 
 #include "core/config/suggest.h"
+#include "core/event/merge.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -105,11 +106,11 @@ enum processor_result processor_set(struct workspace *work, struct event *event,
 
 void processor_explain(struct workspace *work, struct event *event, const char *reason)
 {
-	struct value known;
+	struct value added = VALUE_EMPTY_OBJECT;
 
-	if (!event_get(event, work->arena, PATH("error", "message"), &known))
-		event_set(event, work->arena, PATH("error", "message"),
-			  value_string(arena_copy(work->arena, str_from(reason))));
+	*path_slot(work->arena, &added, PATH("error", "message")) =
+		value_string(arena_copy(work->arena, str_from(reason)));
+	event_add_fields(event, work->arena, &added, false);
 }
 
 bool processor_always_uniform(const void *self)

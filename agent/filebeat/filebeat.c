@@ -5,6 +5,7 @@
 #include "agent/filebeat/translation.h"
 #include "core/base/random.h"
 #include "core/config/yaml.h"
+#include "pipeline/modules/catalog.h"
 
 #include <libgen.h>
 #include <sys/utsname.h>
@@ -154,6 +155,27 @@ static void translate_sources(struct translation *translation, struct conf_node 
 			translate_provider);
 }
 
+/* A fileset with settings under `input` has got its input.type with those. */
+static void add_type_to_modules(struct conf_node *native)
+{
+	CONF_EACH (module, conf_find(native, "modules")) {
+		const struct conf_node *name = conf_find(module, "module");
+		struct conf_node *filesets = NULL;
+		struct err left_to_native_check;
+
+		if (name && name->text &&
+		    catalog_find(&filesets, NULL, name, &left_to_native_check) == 0)
+			CONF_EACH (fileset, filesets)
+				if (!fileset_is_optional(fileset))
+					conf_reach(module, fileset->key);
+		CONF_EACH (fileset, module)
+			if (fileset->kind != CONF_SCALAR && fileset->kind != CONF_LIST &&
+			    !conf_find(fileset, "input"))
+				native_default(native_add_fields(conf_reach(fileset, "input")),
+					       "input.type", "log");
+	}
+}
+
 static const char *make_uuid(struct arena *arena, XXH128_hash_t bits)
 {
 	return arena_printf(arena, "%08x-%04x-4%03x-8%03x-%012llx", (unsigned)(bits.high64 >> 32),
@@ -175,7 +197,6 @@ static void add_shape(struct translation *translation, const struct conf_node *r
 	if (!name)
 		name = uname(&machine) == 0 ? machine.nodename : "";
 	const char *const pairs[][2] = {
-		{"input.type", "log"}, /* of modules; other inputs have set theirs */
 		{"host.name", name},
 		{"ecs.version", "8.0.0"},
 		{"agent.type", "filebeat"},
@@ -230,6 +251,24 @@ static void overlay(struct conf_node *to, const struct conf_node *from)
 			overlay(child->key ? conf_reach(to, child->key) : conf_append(to), child);
 }
 
+static void add_own_section(struct conf_node *native, const struct conf_node *own)
+{
+	struct conf_node *inputs = conf_find(own, "inputs");
+
+	if (inputs && inputs->kind == CONF_LIST) {
+		CONF_EACH (input, inputs) {
+			struct conf_node *to = native_append(native, "inputs", input);
+			const char *type = conf_text(input, "type");
+
+			if (type)
+				native_default(native_add_fields(to), "input.type", type);
+			overlay(to, input);
+		}
+		conf_detach(inputs);
+	}
+	overlay(native, own);
+}
+
 int filebeat_translate(struct conf_node *root, struct buf *warnings, struct err *err)
 {
 	number_keys_to_lists(root);
@@ -246,9 +285,11 @@ int filebeat_translate(struct conf_node *root, struct buf *warnings, struct err 
 	translation.version = version ? version : ASSUMED_VERSION;
 
 	translation_apply(&translation, top_rules, root, translation.native);
+	native_escape_formats(translation.native);
 	translate_logging(&translation, root);
 	place_spool(&translation, root);
 	translate_sources(&translation, root);
+	add_type_to_modules(translation.native);
 	add_shape(&translation, root);
 	translate_processors(&translation, root, "processors", translation.native);
 	translate_outputs(&translation, root);
@@ -258,7 +299,7 @@ int filebeat_translate(struct conf_node *root, struct buf *warnings, struct err 
 
 	const struct conf_node *own = translation_take(&translation, root, "holdfast");
 	if (own)
-		overlay(translation.native, own);
+		add_own_section(translation.native, own);
 	translation_finish(&translation, root);
 	conf_copy(root, translation.native);
 	return translation.rc;

@@ -242,6 +242,7 @@ static void translate_common(struct translation *translation, struct conf_node *
 	translate_index(translation, from, fields);
 	translate_processors(translation, from, "processors", to);
 	translation_carry(translation, common_input_settings, from, to);
+	native_escape_formats(to);
 }
 
 /* Positions are kept by id, so one that is made up must not depend on the order of the inputs. */

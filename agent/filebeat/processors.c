@@ -21,7 +21,6 @@ struct conf_node *native_add_fields(struct conf_node *to)
 	return conf_reach(settings, "fields");
 }
 
-/* To Filebeat a %{ in a field's value or a tag is plain text. */
 static void escape_formats(struct conf_node *node)
 {
 	struct buf text = {0};
@@ -34,6 +33,12 @@ static void escape_formats(struct conf_node *node)
 		buf_printf(&text, "%s%c", at[0] == '%' && at[1] == '{' ? "\\" : "", *at);
 	conf_set(node, buf_cstr(&text));
 	buf_free(&text);
+}
+
+void native_escape_formats(struct conf_node *map)
+{
+	escape_formats(conf_find(map, "fields"));
+	escape_formats(conf_find(map, "tags"));
 }
 
 static void translate_settings(struct translation *translation, const struct processor_type *type,
@@ -61,10 +66,8 @@ static void translate_settings(struct translation *translation, const struct pro
 		conf_reach(to, "tag_on_failure")->kind = CONF_LIST;
 	if (strcmp(type->name, "drop_fields") == 0)
 		conf_set(conf_reach(to, "ignore_missing"), "true");
-	if (strcmp(type->name, "add_fields") == 0)
-		escape_formats(conf_find(to, "fields"));
-	if (strcmp(type->name, "add_tags") == 0)
-		escape_formats(conf_find(to, "tags"));
+	if (strcmp(type->name, "add_fields") == 0 || strcmp(type->name, "add_tags") == 0)
+		native_escape_formats(to);
 }
 
 static void translate_processor(struct translation *translation, struct conf_node *from,

@@ -91,3 +91,6 @@ void translate_processors(struct translation *translation, struct conf_node *fro
 
 /* Adds a processor that sets fields where an event lacks them, and returns its empty `fields`. */
 struct conf_node *native_add_fields(struct conf_node *to);
+
+/* To Filebeat a %{ under `fields` or `tags` is plain text. */
+void native_escape_formats(struct conf_node *map);

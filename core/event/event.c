@@ -3,6 +3,8 @@
 #include "core/base/clock.h"
 #include "core/event/identity.h"
 
+#include <ctype.h>
+
 void batch_clear(struct batch *batch)
 {
 	batch->count = 0;
@@ -67,6 +69,24 @@ static bool get_computed(const struct event *event, struct arena *arena, const s
 	return true;
 }
 
+/* A member such as "host": "web" has given way to an object, and still answers to its name.
+ * `field` is what the path leads to otherwise. */
+static const struct value *find_displaced(const struct event *event, const struct path *path,
+					  const struct value *field)
+{
+	if (path->count != 1 || (field && field->type != VALUE_OBJECT))
+		return NULL;
+	return value_get(value_get(event_view(event), STR(EVENT_CONFLICTS)), path->parts[0]);
+}
+
+static bool is_displaced(const struct event *event, const struct path *path)
+{
+	return find_displaced(event, path, NULL) &&
+	       find_displaced(event, path, path_get(event_view(event), path));
+}
+
+#define DISPLACED(path) PATH_OF(2, STR(EVENT_CONFLICTS), (path)->parts[0])
+
 bool event_get(const struct event *event, struct arena *arena, const struct path *path,
 	       struct value *found)
 {
@@ -83,6 +103,9 @@ bool event_get(const struct event *event, struct arena *arena, const struct path
 	bool may_hold_offset = path->count == 0 || str_equal(path->parts[0], STR("log"));
 	const struct value *value = path_get(
 		may_hold_offset ? event_fields(&expanded, arena) : event_view(event), path);
+	const struct value *displaced = find_displaced(event, path, value);
+	if (displaced)
+		value = displaced;
 	if (!value)
 		return get_computed(event, arena, path, found);
 	*found = value_share(*value);
@@ -90,19 +113,28 @@ bool event_get(const struct event *event, struct arena *arena, const struct path
 }
 
 /* Reads ISO 8601, or milliseconds since 1970. */
-static bool time_from_value(const struct value *value, int64_t *time_ns)
+static bool time_from_value(struct arena *arena, const struct value *value, int64_t *time_ns)
 {
 	int64_t ms = value->type == VALUE_INT ? value->integer : 0;
+	int ns = 0;
 
 	if (value->type == VALUE_STRING && time_parse_iso8601(str_trim(value->text), time_ns))
 		return true;
-	if (value->type != VALUE_INT &&
-	    (value->type != VALUE_STRING || !str_to_i64(value->text, &ms)))
-		return false;
+	if (value->type == VALUE_STRING || value->type == VALUE_NUMBER) {
+		struct str fraction = number_as_decimal(arena, value->text);
+		struct str whole;
+
+		str_cut(&fraction, '.', &whole);
+		for (size_t digits = str_take_digits(&fraction, 6, &ns); digits < 6; digits++)
+			ns *= 10;
+		str_take_while(&fraction, isdigit);
+		if (fraction.len || !str_to_i64(whole, &ms))
+			return false;
+	}
 	/* A count this small is seconds or a date's digits, not a day in 1970 to 1973. */
-	if (ms < INT64_C(100000000000) || ms > INT64_MAX / NS_PER_MS)
+	if (ms < INT64_C(100000000000) || ms >= INT64_MAX / NS_PER_MS)
 		return false;
-	*time_ns = ms * NS_PER_MS;
+	*time_ns = ms * NS_PER_MS + ns;
 	return true;
 }
 
@@ -110,7 +142,7 @@ bool event_set(struct event *event, struct arena *arena, const struct path *path
 	       struct value value)
 {
 	if (names(path, STR("@timestamp")))
-		return time_from_value(&value, &event->time_ns);
+		return time_from_value(arena, &value, &event->time_ns);
 	if (names(path, STR("message"))) {
 		event_remove(event, arena, path);
 		if (value.type == VALUE_STRING) {
@@ -122,7 +154,16 @@ bool event_set(struct event *event, struct arena *arena, const struct path *path
 		return false;
 	}
 
-	struct value *slot = path_slot(arena, event_fields(event, arena), path);
+	struct value *fields = event_fields(event, arena);
+	if (is_displaced(event, path)) {
+		if (value.type == VALUE_STRING) {
+			*path_slot(arena, fields, DISPLACED(path)) = value;
+			return true;
+		}
+		path_remove(arena, fields, DISPLACED(path));
+	}
+
+	struct value *slot = path_slot(arena, fields, path);
 	if (slot)
 		*slot = value;
 	return slot != NULL;
@@ -137,7 +178,8 @@ bool event_remove(struct event *event, struct arena *arena, const struct path *p
 		return true;
 	}
 	return event_get(event, arena, path, &found) &&
-	       path_remove(arena, event_fields(event, arena), path);
+	       path_remove(arena, event_fields(event, arena),
+			   is_displaced(event, path) ? DISPLACED(path) : path);
 }
 
 /* A lone value becomes the first item, so that nothing is overwritten. */
@@ -176,48 +218,20 @@ void event_add_to_list(struct event *event, struct arena *arena, const struct pa
 		value_append(arena, slot, STR_NONE, value_string(text));
 }
 
-static bool take_member(struct arena *arena, struct value *record, struct str key,
-			struct value *taken)
-{
-	const struct value *member = value_get(record, key);
-
-	if (member)
-		*taken = *member;
-	return member && value_remove(arena, record, key);
-}
-
 /* Repeats are looked for among the first tags only, which is where configured ones are. */
-static void absorb_tags(struct arena *arena, struct value *fields, struct value tags)
+void event_add_tags(struct event *event, struct arena *arena, struct value tags)
 {
 	enum { MOST_TAGS_COMPARED = 100 };
-	struct value *list = value_slot(arena, fields, STR("tags"));
+	struct value *list = value_slot(arena, event_fields(event, arena), STR("tags"));
 
 	make_list(arena, list);
 	make_list(arena, &tags);
 	uint32_t own_count = MIN(list->count, MOST_TAGS_COMPARED);
+	value_reserve(arena, list, tags.count);
 	for (uint32_t i = 0; i < tags.count; i++) {
 		struct value tag = tags.members[i].value;
 
 		if (tag.type != VALUE_STRING || !list_has(list, own_count, tag.text))
 			value_append(arena, list, STR_NONE, tag);
-	}
-}
-
-void event_absorb(struct event *event, struct arena *arena, struct value *record, bool overwrite)
-{
-	struct value *fields = event_fields(event, arena);
-	struct value taken;
-
-	if (take_member(arena, record, STR("message"), &taken))
-		event_set(event, arena, PATH("message"), taken);
-	if (value_get(record, STR("host")))
-		value_remove(arena, fields, STR("host"));
-	if (value_get(fields, STR("tags")) && take_member(arena, record, STR("tags"), &taken))
-		absorb_tags(arena, fields, taken);
-	bool has_time = take_member(arena, record, STR("@timestamp"), &taken);
-	value_merge(arena, fields, record, overwrite);
-	if (has_time && !time_from_value(&taken, &event->time_ns)) {
-		*value_slot(arena, fields, STR("_@timestamp")) = taken;
-		event_add_tag(event, arena, "_timestampparsefailure");
 	}
 }

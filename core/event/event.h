@@ -9,6 +9,7 @@
 
 enum { EVENT_MAX_OUTPUTS = 64, WRITER_ID_SIZE = 10 };
 #define EVENT_NO_OFFSET UINT64_MAX
+#define EVENT_CONFLICTS "_conflicts" /* see merge.h */
 
 /* What a run of events from one source has in common. It is stored and rendered once a run. */
 struct origin {
@@ -70,6 +71,7 @@ static inline const struct value *event_view(const struct event *event)
 }
 
 /* The next three reach any field by name, `message`, `@timestamp` and `log.offset` included.
+ * A top-level member that gave way to an object is reached by its own name, before that object.
  * event_get also knows `@tag`, and `event.id` once the event is stored. What it finds is shared
  * with the event: store a value_copy of a container if both are to change. */
 bool event_get(const struct event *event, struct arena *arena, const struct path *path,
@@ -90,7 +92,5 @@ void event_add_to_list(struct event *event, struct arena *arena, const struct pa
 #define event_add_flag(event, arena, flag) \
 	event_add_to_list(event, arena, PATH("log", "flags"), STR(flag))
 
-/* Takes a decoded object, which is consumed, as the event's content. Its `message`, `host` and
- * usable `@timestamp` replace the event's, its `tags` add to them, and the rest is merged as by
- * value_merge. An unusable `@timestamp` moves to `_@timestamp` and tags the event. */
-void event_absorb(struct event *event, struct arena *arena, struct value *record, bool overwrite);
+/* Adds a list, or a lone value, to `tags`. */
+void event_add_tags(struct event *event, struct arena *arena, struct value tags);

@@ -302,3 +302,28 @@ static int parse_format(const struct setting *setting, struct conf_node *node, v
 }
 
 const struct setting_kind as_format = {"text with %{...}", parse_format};
+
+int format_expect_fixed(struct conf_node *node, const char *remedy, struct err *err)
+{
+	struct buf plain = {0};
+	int rc = 0;
+
+	CONF_EACH (child, node)
+		if (rc == 0)
+			rc = format_expect_fixed(child, remedy, err);
+	if (!node || !node->text || !strstr(node->text, "%{"))
+		return rc;
+	for (const char *at = node->text; rc == 0 && *at; at++) {
+		if (strncmp(at, "%{", 2) == 0)
+			rc = conf_error(
+				node, err,
+				"is the same for all events, so %%{...} cannot be filled in; "
+				"%s, or write \\%%{ for the text itself",
+				remedy);
+		at += strncmp(at, "\\%{", 3) == 0;
+		buf_add_char(&plain, *at);
+	}
+	conf_set(node, buf_cstr(&plain));
+	buf_free(&plain);
+	return rc;
+}

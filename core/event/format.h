@@ -30,3 +30,7 @@ bool format_is_constant(const struct format *format);
  * JSON. If a field is missing or null, it adds nothing and returns -ENOENT, naming the field. */
 int format_add(struct buf *out, const struct format *format, const struct event *event,
 	       struct arena *arena, struct err *err);
+
+/* For settings that are the same in all events. Refuses a %{ at or below the node, which may be
+ * NULL, naming the remedy, and makes each \%{ a plain %{. */
+int format_expect_fixed(struct conf_node *node, const char *remedy, struct err *err);

@@ -34,6 +34,17 @@ struct value value_from_conf(const struct conf_node *node)
 	return value_share(container);
 }
 
+int field_from_conf(struct path *field, const char *name, const struct conf_node *node,
+		    struct err *err)
+{
+	if (strstr(name, "%{") || strncmp(name, "$.", 2) == 0 || strncmp(name, "$[", 2) == 0)
+		return conf_error(node, err,
+				  "expected the plain name of a field, such as a.b or [a][b]");
+	if (path_parse(field, node->arena, str_from(name), err) != 0)
+		return conf_error(node, err, "%s", err->text);
+	return 0;
+}
+
 static int parse_field(const struct setting *setting, struct conf_node *node, void *member,
 		       struct err *err)
 {
@@ -43,9 +54,7 @@ static int parse_field(const struct setting *setting, struct conf_node *node, vo
 		return rc;
 	if (setting->required && !*node->text)
 		return conf_error(node, err, "must not be empty");
-	if (path_parse(member, node->arena, str_from(node->text), err) != 0)
-		return conf_error(node, err, "%s", err->text);
-	return 0;
+	return field_from_conf(member, node->text, node, err);
 }
 
 static int parse_fields(const struct setting *setting, struct conf_node *node, void *member,

@@ -17,3 +17,7 @@ extern const struct setting_kind as_field, as_fields, as_object;
 
 /* Unquoted numbers, true and false keep their type. The value lives in the node's arena. */
 struct value value_from_conf(const struct conf_node *node);
+
+/* Parses a field's name that was written at the node. Borrows the name. */
+int field_from_conf(struct path *field, const char *name, const struct conf_node *node,
+		    struct err *err);

@@ -61,12 +61,6 @@ static const struct value *step(const struct value *parent, const struct path *p
 	return parent->type == VALUE_ARRAY ? array_item(parent, part) : value_get(parent, part);
 }
 
-static size_t index_of(const struct value *parent, const struct value *child)
-{
-	return (size_t)((const char *)child - (const char *)parent->members) /
-	       sizeof(struct member);
-}
-
 const struct value *path_get(const struct value *root, const struct path *path)
 {
 	for (size_t at = 0; root && at < path->count;)
@@ -86,7 +80,7 @@ struct value *path_slot(struct arena *arena, struct value *root, const struct pa
 		value_unshare(arena, place);
 		const struct value *child = step(place, path, &at);
 		if (child)
-			place = &place->members[index_of(place, child)].value;
+			place = &place->members[value_index(place, child)].value;
 		else if (place->type == VALUE_OBJECT)
 			place = value_append(arena, place, path->parts[at - 1], (struct value){0});
 		else
@@ -100,7 +94,7 @@ static void remove_below(struct arena *arena, struct value *parent, const struct
 			 size_t at)
 {
 	value_unshare(arena, parent);
-	size_t index = index_of(parent, step(parent, path, &at));
+	size_t index = value_index(parent, step(parent, path, &at));
 	struct member *member = &parent->members[index];
 
 	if (at < path->count) {

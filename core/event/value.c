@@ -2,6 +2,7 @@
 
 #include "core/base/map.h"
 
+#include <ctype.h>
 #include <math.h>
 #include <stdio.h>
 
@@ -32,6 +33,42 @@ struct value value_double(struct arena *arena, double number)
 	if (!strpbrk(text, ".e"))
 		memcpy(text + strlen(text), ".0", sizeof(".0"));
 	return (struct value){.type = VALUE_NUMBER, .text = arena_copy(arena, str_from(text))};
+}
+
+struct str number_as_decimal(struct arena *arena, struct str text)
+{
+	enum { MOST_DIGITS = 60, PADDED = 3 * MOST_DIGITS + 1 };
+	struct str rest = text;
+	bool is_negative = str_take_char(&rest, '-');
+	struct str whole = str_take_while(&rest, isdigit);
+	struct str fraction = str_take_char(&rest, '.') ? str_take_while(&rest, isdigit) : STR("");
+	int exponent = 0;
+
+	if (str_take_char(&rest, 'e') || str_take_char(&rest, 'E')) {
+		bool shrinks = !str_take_char(&rest, '+') && str_take_char(&rest, '-');
+
+		if (str_take_digits(&rest, 9, &exponent) == 0 || exponent >= MOST_DIGITS)
+			return text;
+		exponent = shrinks ? -exponent : exponent;
+	}
+	if (rest.len || whole.len == 0 || whole.len + fraction.len > MOST_DIGITS)
+		return text;
+
+	/* The digits lie between zeroes, so that the point can move either way. */
+	char digits[PADDED];
+	memset(digits, '0', sizeof(digits));
+	memcpy(digits + MOST_DIGITS, whole.ptr, whole.len);
+	memcpy(digits + MOST_DIGITS + whole.len, fraction.ptr, fraction.len);
+	int point = MOST_DIGITS + (int)whole.len + exponent;
+	int first = 0;
+	int end = PADDED;
+	while (first < point - 1 && digits[first] == '0')
+		first++;
+	while (end > point && digits[end - 1] == '0')
+		end--;
+	return str_from(arena_printf(arena, "%s%.*s%s%.*s", is_negative ? "-" : "", point - first,
+				     digits + first, end > point ? "." : "", end - point,
+				     digits + point));
 }
 
 bool value_to_double(const struct value *value, double *number)
@@ -102,6 +139,12 @@ void value_unshare(struct arena *arena, struct value *container)
 {
 	if (container->capacity == 0)
 		move_members(arena, container, (size_t)container->count + 4);
+}
+
+void value_reserve(struct arena *arena, struct value *container, size_t extra)
+{
+	if (container->capacity == 0 || container->count + extra > container->capacity)
+		move_members(arena, container, container->count + extra + 2);
 }
 
 struct value *value_append(struct arena *arena, struct value *container, struct str key,
@@ -196,8 +239,7 @@ static const struct member **add_new_members(struct arena *arena, struct value *
 	const struct member **rivals = NULL;
 	struct map by_key = {0};
 
-	if (object->capacity == 0 || (size_t)count + from->count > object->capacity)
-		move_members(arena, object, (size_t)count + from->count + 2);
+	value_reserve(arena, object, from->count);
 	for (uint32_t i = 0; is_indexed && i < count; i++)
 		map_put(&by_key, object->members[i].key, &object->members[i]);
 	for (uint32_t i = 0; i < from->count; i++) {

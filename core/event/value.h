@@ -75,6 +75,10 @@ struct value value_number(struct str text);
 /* The shortest text that reads back as the same double; null for NaN and infinity. */
 struct value value_double(struct arena *arena, double number);
 
+/* The same number in plain digits, exactly: 1.50e3 is 1500. Other text, and a number of over 60
+ * digits, stays as it is. */
+struct str number_as_decimal(struct arena *arena, struct str text);
+
 /* False unless the value is a number. */
 bool value_to_double(const struct value *value, double *number);
 
@@ -84,11 +88,21 @@ struct value value_copy(struct arena *arena, const struct value *value);
 /* The member of an object, or NULL; also NULL for any other type and for no object. */
 const struct value *value_get(const struct value *object, struct str key);
 
+/* The position of a value that is one of the container's members. */
+static inline size_t value_index(const struct value *container, const struct value *member)
+{
+	return (size_t)((const char *)member - (const char *)container->members) /
+	       sizeof(struct member);
+}
+
 /* The functions below change a container, so pointers to its members do not survive them.
  * Keys and values are borrowed. */
 
 /* Makes the members safe to change in place. */
 void value_unshare(struct arena *arena, struct value *container);
+
+/* The same, with room for so many more. */
+void value_reserve(struct arena *arena, struct value *container, size_t extra);
 
 /* Adds a member without looking for its key; for an array, pass STR_NONE. Returns its place. */
 struct value *value_append(struct arena *arena, struct value *container, struct str key,

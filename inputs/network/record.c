@@ -2,6 +2,8 @@
 
 #include "core/base/units.h"
 #include "core/event/json.h"
+#include "core/event/merge.h"
+#include "core/wire/documents.h"
 
 struct origin *record_origin(struct arena *arena, const struct intake *intake, const char *peer)
 {
@@ -26,7 +28,7 @@ void record_absorb(struct event *event, struct arena *arena, struct value *recor
 	else if (is_plain_line(record))
 		event->message = record->members[0].value.text;
 	else
-		event_absorb(event, arena, record, true);
+		event_adopt(event, arena, record);
 }
 
 static bool keep_as_text(struct event *event, struct arena *arena, struct str text)
@@ -45,11 +47,32 @@ bool record_absorb_json(struct event *event, struct arena *arena, const struct p
 	if (json_parse(&record, arena, text, &ignored) != 0 || record.type != VALUE_OBJECT)
 		return keep_as_text(event, arena, text);
 	event->message = STR_NONE;
-	if (!target || target->count == 0)
+	if (!target || (target->count == 0 && is_plain_line(&record)))
 		record_absorb(event, arena, &record);
+	else if (target->count == 0)
+		event_absorb(event, arena, &record,
+			     (struct merge_rules){.describes_event = true, .overwrite = true});
 	else if (!event_set(event, arena, target, record))
 		return keep_as_text(event, arena, text);
 	return true;
+}
+
+int record_sample(struct intake *intake, struct str bytes, const struct path *target,
+		  struct err *err)
+{
+	struct documents documents;
+	struct batch batch = {0};
+	int rc = documents_open(&documents, bytes, BODY_UNKNOWN, err);
+
+	for (struct str text; rc == 0 && documents_next(&documents, &text);) {
+		struct event *event = batch_add(&batch, &intake->origin, event_read_time(), text);
+
+		if (documents.are_json || str_starts_with(str_trim(text), STR("{")))
+			record_absorb_json(event, &batch.arena, target);
+		intake_emit(intake, &batch);
+	}
+	batch_free(&batch);
+	return rc;
 }
 
 int record_check_size(const struct intake *intake, size_t size, struct err *err)

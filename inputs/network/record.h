@@ -13,9 +13,14 @@ struct origin *record_origin(struct arena *arena, const struct intake *intake, c
 /* Makes a decoded value the content of the event. One that is not an object is its `message`. */
 void record_absorb(struct event *event, struct arena *arena, struct value *record);
 
-/* The same for the JSON object in the event's message, or puts it under `target` unless that is
- * NULL or empty. Any other text stays where it is, and the event is tagged `_jsonparsefailure`. */
+/* The same for the JSON object in the event's message. With a `target`, the object is an
+ * application's, not a shipper's: it goes there, or if that is empty is merged as by event_absorb.
+ * Any other text stays where it is, and the event is tagged `_jsonparsefailure`. */
 bool record_absorb_json(struct event *event, struct arena *arena, const struct path *target);
+
+/* For an input's `sample`: emits each JSON object as a record, and any other line as text. */
+int record_sample(struct intake *intake, struct str bytes, const struct path *target,
+		  struct err *err);
 
 /* 0, or -EMSGSIZE if the spool does not take an event of this size. */
 int record_check_size(const struct intake *intake, size_t size, struct err *err);

@@ -2,6 +2,7 @@
 #include "core/event/dotted_keys.h"
 #include "core/event/json.h"
 #include "core/event/kinds.h"
+#include "core/event/merge.h"
 #include "inputs/reader/stage.h"
 
 struct ndjson_config {
@@ -14,6 +15,7 @@ struct ndjson_config {
 	bool ignore_decoding_error;
 
 	struct path text_field; /* message_key, below the target */
+	struct path displaced_text_field;
 };
 
 static const struct setting settings[] = {
@@ -24,7 +26,7 @@ static const struct setting settings[] = {
 	SETTING("document_id", as_field, struct ndjson_config, document_id, NULL,
 		"The member to move to @metadata._id, by which receivers drop repeats."),
 	SETTING("overwrite_keys", as_bool, struct ndjson_config, overwrite_keys, "false",
-		"Let the object's members replace fields that the input sets."),
+		"Let the object's members replace fields of the same type that the input sets."),
 	SETTING("expand_keys", as_bool, struct ndjson_config, expand_keys, "false",
 		"Turn dotted keys into nested objects."),
 	SETTING("add_error_key", as_bool, struct ndjson_config, add_error_key, "false",
@@ -46,6 +48,7 @@ static int check(void *self, struct conf_node *node, struct err *err)
 				   : config->message_key.parts[i - config->target.count];
 	config->text_field =
 		config->target.count ? (struct path){STR(""), parts, count} : config->message_key;
+	config->displaced_text_field = conflict_path(node->arena, &config->message_key);
 	return 0;
 }
 
@@ -81,6 +84,24 @@ static struct str take_document_id(const struct ndjson_config *config, struct ar
 	return text;
 }
 
+/* The field in which the text of message_key has ended up. */
+static const struct path *find_text(const struct ndjson_config *config, struct arena *arena,
+				    struct event *event, struct str text)
+{
+	static const struct str name = {"message", sizeof("message") - 1};
+	static const struct path message = {{"", 0}, &name, 1};
+	const struct value *displaced = path_get(event->fields, &config->displaced_text_field);
+
+	if (!displaced || displaced->type != VALUE_STRING || displaced->text.ptr != text.ptr)
+		return &config->text_field;
+	if (event->message.ptr || config->overwrite_keys)
+		return &config->displaced_text_field;
+	/* Nothing expects it under its own name, and a copy would escape what masks the message. */
+	path_remove(arena, event->fields, &config->displaced_text_field);
+	event->message = text;
+	return &message;
+}
+
 static void apply(struct stage *stage, struct line *line, struct value *record)
 {
 	const struct ndjson_config *config = stage->config;
@@ -98,7 +119,10 @@ static void apply(struct stage *stage, struct line *line, struct value *record)
 		/* An id in a log line must not make a receiver drop the event unasked. */
 		if (!config->overwrite_keys && value_get(record, STR("@metadata")))
 			path_remove(arena, record, PATH("@metadata", "_id"));
-		event_absorb(&line->event, arena, record, config->overwrite_keys);
+		event_absorb(&line->event, arena, record,
+			     (struct merge_rules){.describes_event = true,
+						  .overwrite = config->overwrite_keys,
+						  .reserves_error = config->add_error_key});
 	} else if (!event_set(&line->event, arena, &config->target, *record)) {
 		keep_as_text(stage, line, "a field that is not an object is in the target's way");
 		return;
@@ -107,7 +131,7 @@ static void apply(struct stage *stage, struct line *line, struct value *record)
 		event_set(&line->event, arena, PATH("@metadata", "_id"), value_string(id));
 	line->text = found_text;
 	line->is_decoded = true;
-	line->text_field = has_text ? &config->text_field : NULL;
+	line->text_field = has_text ? find_text(config, arena, &line->event, found_text) : NULL;
 }
 
 static void push(struct stage *stage, struct line *line)

@@ -1,5 +1,6 @@
 /* The fields without %{...} are merged in as one shared object; the others are then set in turn. */
 #include "core/event/format.h"
+#include "core/event/merge.h"
 #include "pipeline/processor.h"
 
 struct assignment {
@@ -84,8 +85,7 @@ static enum processor_result run(void *state, struct event *event, struct worksp
 	enum processor_result result = PROCESSOR_DONE;
 
 	if (self->constants.count)
-		value_merge(work->arena, event_fields(event, work->arena), &self->constants,
-			    self->overwrite_keys);
+		event_add_fields(event, work->arena, &self->constants, self->overwrite_keys);
 	for (const struct assignment *at = self->assignments; at; at = at->next) {
 		struct value existing;
 

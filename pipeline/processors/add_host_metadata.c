@@ -1,6 +1,7 @@
 /* What cannot be found out, such as the id of a machine without /etc/machine-id, is left out. */
 #include "core/base/clock.h"
 #include "core/base/file.h"
+#include "core/event/merge.h"
 #include "pipeline/processor.h"
 
 #include <sys/utsname.h>
@@ -172,7 +173,7 @@ static enum processor_result run(void *state, struct event *event, struct worksp
 		}
 	}
 	if (self->replace_fields || !describes_a_host(event))
-		value_merge(work->arena, event_fields(event, work->arena), &self->fields, true);
+		event_add_fields(event, work->arena, &self->fields, true);
 	return PROCESSOR_DONE;
 }
 

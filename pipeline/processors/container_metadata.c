@@ -2,6 +2,7 @@
  * A sender may choose log.file.path, so what is remembered about paths is bounded. */
 #include "core/base/log.h"
 #include "core/base/map.h"
+#include "core/event/merge.h"
 #include "pipeline/container_fields.h"
 #include "pipeline/processor.h"
 
@@ -58,7 +59,7 @@ static enum processor_result add(struct container_metadata *metadata, describe_f
 		/* A copy, because the batch may outlive what is remembered. */
 		struct value fields = value_copy(work->arena, &description->fields);
 
-		value_merge(work->arena, event_fields(event, work->arena), &fields, false);
+		event_add_fields(event, work->arena, &fields, false);
 	}
 	return PROCESSOR_DONE;
 }

@@ -1,5 +1,6 @@
 #include "core/event/dotted_keys.h"
 #include "core/event/json.h"
+#include "core/event/merge.h"
 #include "pipeline/conversion.h"
 #include "pipeline/processor.h"
 
@@ -60,16 +61,20 @@ static void decode_inner(const struct decode_json *self, struct value *value, ui
 			decode_inner(self, &value->members[i].value, rounds, level + 1, arena);
 }
 
-static void merge_beneath(struct event *event, struct value *record, struct arena *arena)
+static void merge_at_top(const struct decode_json *self, struct event *event, struct value *record,
+			 struct arena *arena)
 {
-	const struct value *message = value_get(record, STR("message"));
-
-	if (message && !event->message.ptr && !value_get(event_view(event), STR("message")))
-		event_set(event, arena, PATH("message"), *message);
-	value_remove(arena, record, STR("message"));
-	value_remove(arena, record, STR("@timestamp"));
-	value_remove(arena, record, STR("@metadata"));
-	value_merge(arena, event_fields(event, arena), record, false);
+	/* What the event has already is not kept twice: the text still holds it. */
+	if (!self->overwrite_keys) {
+		if (event->message.ptr)
+			value_remove(arena, record, STR("message"));
+		value_remove(arena, record, STR("@timestamp"));
+		value_remove(arena, record, STR("@metadata"));
+	}
+	event_absorb(event, arena, record,
+		     (struct merge_rules){.describes_event = self->overwrite_keys,
+					  .overwrite = self->overwrite_keys,
+					  .reserves_error = self->add_error_key});
 }
 
 static struct value take_id(const struct decode_json *self, struct value *record,
@@ -105,10 +110,8 @@ static enum processor_result decode(const struct decode_json *self, const struct
 		value_expand_keys(work->arena, &record);
 
 	struct value id = take_id(self, &record, work->arena);
-	if (target->count == 0 && self->overwrite_keys)
-		event_absorb(event, work->arena, &record, true);
-	else if (target->count == 0)
-		merge_beneath(event, &record, work->arena);
+	if (target->count == 0)
+		merge_at_top(self, event, &record, work->arena);
 	else if (processor_set(work, event, target, record) != PROCESSOR_DONE)
 		return PROCESSOR_FAILED;
 	if (id.type == VALUE_STRING)

@@ -1,5 +1,6 @@
 #include "core/base/utf8.h"
 #include "core/config/delimiter_kind.h"
+#include "core/event/merge.h"
 #include "pipeline/parsing/tokenizer.h"
 #include "pipeline/processor.h"
 
@@ -167,7 +168,19 @@ static enum processor_result store(const struct dissect *self, const struct outp
 	if (!self->overwrite_keys && event_get(event, work->arena, &field, &existing))
 		return processor_fail(work, "the field for %.*s exists already; set overwrite_keys",
 				      STR_ARG(name));
-	if (!event_set(event, work->arena, &field, join_pieces(self, output, work)))
+
+	struct value value = join_pieces(self, output, work);
+	if (output->named_by && self->prefix.count == 0 && field.count > 0) {
+		/* A name that the line chose must not change the type of one of Holdfast's. */
+		struct value record = VALUE_EMPTY_OBJECT;
+
+		*path_slot(work->arena, &record, &field) = value;
+		event_absorb(event, work->arena, &record,
+			     (struct merge_rules){.describes_event = self->overwrite_keys,
+						  .overwrite = self->overwrite_keys});
+		return PROCESSOR_DONE;
+	}
+	if (!event_set(event, work->arena, &field, value))
 		return processor_fail(work, "the field for %.*s cannot be set", STR_ARG(name));
 	return PROCESSOR_DONE;
 }

@@ -34,16 +34,16 @@ static int check_drop(void *state, struct conf_node *node, struct err *err)
 	self->patterns.items = arena_array(arena, self->names.count, sizeof(struct regex *));
 	CONF_EACH (item, conf_find(node, "fields")) {
 		struct str name = str_from(item->text);
-		int rc = 0;
 
-		if (name.len > 2 && name.ptr[0] == '/' && name.ptr[name.len - 1] == '/')
-			rc = regex_compile(&self->patterns.items[self->patterns.count++], arena,
-					   str_of(name.ptr + 1, name.len - 2), err);
-		else if (!is_always_kept(name))
-			rc = path_parse(&self->fields.items[self->fields.count++], arena, name,
-					err);
-		if (rc != 0)
-			return conf_error(item, err, "%s", err->text);
+		if (name.len > 2 && name.ptr[0] == '/' && name.ptr[name.len - 1] == '/') {
+			if (regex_compile(&self->patterns.items[self->patterns.count++], arena,
+					  str_of(name.ptr + 1, name.len - 2), err) != 0)
+				return conf_error(item, err, "%s", err->text);
+		} else if (!is_always_kept(name) &&
+			   field_from_conf(&self->fields.items[self->fields.count++], item->text,
+					   item, err) != 0) {
+			return -EINVAL;
+		}
 	}
 	return 0;
 }
@@ -93,6 +93,8 @@ static enum processor_result run_drop(void *state, struct event *event, struct w
 
 		if (!event_remove(event, work->arena, field) && result == PROCESSOR_DONE)
 			result = processor_missing(work, field, self->ignore_missing);
+		if (field->count == 1) /* the first may have been a member that gave way to it */
+			event_remove(event, work->arena, field);
 	}
 	if (self->patterns.count == 0)
 		return result;

@@ -1,3 +1,4 @@
+#include "core/event/merge.h"
 #include "pipeline/parsing/pairs.h"
 #include "pipeline/processor.h"
 
@@ -76,30 +77,17 @@ static void add_pair(struct arena *arena, struct value *pairs, struct str key, s
 	value_append(arena, slot, STR_NONE, value_string(text));
 }
 
-/* One by one, because `message` and `@timestamp` are not among an event's fields. */
-static enum processor_result store_at_top(const struct kv *kv, const struct value *pairs,
-					  struct event *event, struct workspace *work)
-{
-	for (uint32_t i = 0; i < pairs->count; i++) {
-		const struct member *pair = &pairs->members[i];
-		struct path name = {pair->key, &pair->key, 1};
-		struct value existing;
-
-		if (!kv->overwrite_keys && event_get(event, work->arena, &name, &existing))
-			continue;
-		if (processor_set(work, event, &name, pair->value) != PROCESSOR_DONE)
-			return PROCESSOR_FAILED;
-	}
-	return PROCESSOR_DONE;
-}
-
-static enum processor_result store(const struct kv *kv, const struct value *pairs,
-				   struct event *event, struct workspace *work)
+static enum processor_result store(const struct kv *kv, struct value *pairs, struct event *event,
+				   struct workspace *work)
 {
 	struct value target;
 
-	if (kv->target.count == 0)
-		return store_at_top(kv, pairs, event, work);
+	if (kv->target.count == 0) {
+		event_absorb(event, work->arena, pairs,
+			     (struct merge_rules){.describes_event = kv->overwrite_keys,
+						  .overwrite = kv->overwrite_keys});
+		return PROCESSOR_DONE;
+	}
 	if (!event_get(event, work->arena, &kv->target, &target) ||
 	    (target.type != VALUE_OBJECT && kv->overwrite_keys))
 		return processor_set(work, event, &kv->target, *pairs);

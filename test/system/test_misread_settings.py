@@ -1,6 +1,7 @@
 """A setting does what was meant, or `check` refuses it with the remedy."""
 import pytest
 
+from harness.holdfast import json_lines
 from harness.trying import process, refusal, try_lines
 
 PAIRS = {"path": "two t's", "b": "2"}
@@ -44,8 +45,49 @@ def replace(pattern, replacement):
     (replace("\bword\b", ""), "single quotes"),
     ({"redact": {"patterns": ["%{IP}"]}}, "only grok"),
     ({"redact": {"patterns": [r"(pin) \d+"], "replacement": r"\1 ***"}}, "write $1"),
+    ({"kv": {"field": "%{message}"}}, "plain name"),
+    ({"drop_fields": {"fields": ["$.a.b"]}}, "plain name"),
     ({"rewrite_tag": {"tag": "a.$TAG"}}, "%{@tag}"),
     ({"rewrite_tag": {"tag": "a.$2", "pattern": "(a)"}}, 'no group "2"'),
 ])
 def test_refused_with_the_remedy(holdfast, processor, remedy):
     assert remedy in refusal(holdfast, processors=[processor])
+
+
+@pytest.mark.parametrize("source, remedy", [
+    ({"tag": "kube.%{kubernetes.namespace}"}, "rewrite_tag"), ({"tag": "kube.*"}, "rewrite_tag"),
+    ({"index": "app-%{+yyyy}"}, "output's `index`"), ({"pipeline": "%{a}"}, "output's `pipeline`"),
+    ({"fields": {"a": ["%{host.name}"]}}, "add_fields"), ({"tags": ["%{a}"]}, "add_tags")])
+def test_a_format_on_an_input_is_refused(holdfast, source, remedy):
+    assert remedy in refusal(holdfast, source=source)
+
+
+def test_an_escaped_format_on_an_input_is_text(holdfast):
+    [result] = try_lines(holdfast, ["x"], source={"fields": {"a": r"\%{Host}i"}}, tags=[r"\%{"])
+    assert (result["event"]["fields"], result["event"]["tags"]) == ({"a": "%{Host}i"}, ["%{"])
+
+
+def try_input(holdfast, source, text, expect=0):
+    holdfast.configure(inputs=[{"id": "in", **source}], outputs=[{"type": "console"}])
+    return holdfast.run("try", "-c", holdfast.config, "--json", stdin=text, expect=expect)
+
+
+@pytest.mark.parametrize("source, text, expected", [
+    ({"type": "forward"}, '\ufeff{"log":"a"}\r\n\nplain\n', [{"log": "a"}, {"message": "plain"}]),
+    ({"type": "forward"}, '{\n "n": 1\n}\n', [{"n": 1}]),
+    ({"type": "beats"}, '{"n":1}\n{"n":\n', [{"n": 1}, {"tags": ["_jsonparsefailure"]}]),
+    ({"type": "http", "target": "json"}, '[{"n":1},{"n":2}]', [{"json": {"n": n}} for n in (1, 2)]),
+    ({"type": "relp"}, "<13>Dec 27 09:10:11 box app: hi\r\n\n", [{"message": "hi"}])])
+def test_try_reads_what_a_listener_would(holdfast, source, text, expected):
+    events = [result["event"] for result in json_lines(try_input(holdfast, source, text).stdout)]
+    assert len(events) == len(expected)
+    assert all(event.items() >= part.items() for event, part in zip(events, expected))
+
+
+def test_try_reads_whole_forward_messages(holdfast):
+    text = '["a.b",1700000000,{"n":1}]\n["c",[[1700000001,{"n":2}],[1700000002,{"n":3}]]]\n["d",'
+    shown = try_input(holdfast, {"type": "forward"}, text, expect=1)
+    assert [(result["tag"], result["event"]["@timestamp"][17:19], result["event"]["n"])
+            for result in json_lines(shown.stdout)] == [("a.b", "20", 1), ("c", "21", 2),
+                                                        ("c", "22", 3)]
+    assert "not whole" in shown.stderr

@@ -1,5 +1,6 @@
 #include "core/event/identity.h"
 #include "core/event/json.h"
+#include "core/event/merge.h"
 #include "test/unit/support/unit.h"
 
 #define STAMP "{\"@timestamp\":\"1970-01-01T00:00:01.000Z\""
@@ -107,7 +108,7 @@ static void an_id_that_arrives_is_kept_beside_ours(void **state)
 	struct value record = parsed("{\"event\":{\"id\":\"theirs\"}}");
 	struct buf id = {0};
 
-	event_absorb(&event, &arena, &record, false);
+	event_absorb(&event, &arena, &record, (struct merge_rules){.describes_event = true});
 	assert_contains(rendered(&event, 1), "\"holdfast_id\":" ID);
 	assert_contains(rendered(&event, 1), "\"event\":{\"id\":\"theirs\"}");
 	event_set(&event, &arena, PATH("@metadata", "_id"), value_string(STR("theirs")));
@@ -120,15 +121,15 @@ static void an_id_that_arrives_is_kept_beside_ours(void **state)
 static void a_record_brings_its_time_host_and_message(void **state)
 {
 	struct event event = stored_line();
-	struct value record =
-		parsed("{\"@timestamp\":1767225600000,\"host\":\"far\",\"message\":\"m\"}");
+	struct value record = parsed(
+		"{\"@timestamp\":1767225600000,\"host\":{\"name\":\"far\"},\"message\":\"m\"}");
 
-	event_absorb(&event, &arena, &record, false);
+	event_absorb(&event, &arena, &record, (struct merge_rules){.describes_event = true});
 	assert_contains(rendered(&event, 1), "\"2026-01-01T00:00:00.000Z\",\"message\":\"m\"");
-	assert_contains(rendered(&event, 1), "\"host\":\"far\"");
+	assert_contains(rendered(&event, 1), "\"host\":{\"name\":\"far\"}");
 
 	record = parsed("{\"@timestamp\":\"soon\"}");
-	event_absorb(&event, &arena, &record, false);
+	event_absorb(&event, &arena, &record, (struct merge_rules){.describes_event = true});
 	assert_contains(rendered(&event, 1),
 			"\"_@timestamp\":\"soon\",\"tags\":[\"_timestampparsefailure\"]");
 }

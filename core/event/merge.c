@@ -1,0 +1,428 @@
+#include "core/event/merge.h"
+
+#include "core/base/map.h"
+#include "core/base/utf8.h"
+#include "core/event/json.h"
+
+/* Only an object's first members are looked at one by one, which is where Holdfast's own are. */
+enum { MOST_COMPARED = 128, LONGEST_CONFLICT_NAME = 200 };
+
+#define RESERVED(name, type)                   \
+	{                                      \
+		{name, sizeof(name) - 1}, type \
+	}
+
+/* These have their type in every event, also in one that lacks them so far. */
+static const struct reserved {
+	struct str name;
+	enum value_type type;
+} reserved[] = {
+	RESERVED("@metadata", VALUE_OBJECT),
+	RESERVED("@timestamp", VALUE_STRING),
+	RESERVED(EVENT_CONFLICTS, VALUE_OBJECT),
+	RESERVED("event", VALUE_OBJECT),
+	RESERVED("event.id", VALUE_STRING),
+	RESERVED("host", VALUE_OBJECT),
+	RESERVED("host.name", VALUE_STRING),
+	RESERVED("log", VALUE_OBJECT),
+	RESERVED("log.file", VALUE_OBJECT),
+	RESERVED("log.file.path", VALUE_STRING),
+	RESERVED("log.flags", VALUE_ARRAY),
+	RESERVED("log.offset", VALUE_INT),
+	RESERVED("log.syslog", VALUE_OBJECT),
+	RESERVED("message", VALUE_STRING),
+	RESERVED("tags", VALUE_ARRAY),
+	/* The last ERROR_FIELDS count only on request. */
+	RESERVED("error", VALUE_OBJECT),
+	RESERVED("error.message", VALUE_STRING),
+	RESERVED("error.type", VALUE_STRING),
+};
+enum { ERROR_FIELDS = 3 };
+
+/* With what a reserved name can begin, to spare most members the search. */
+#define RESERVED_INITIALS "@_ehlmt"
+
+struct merge {
+	struct arena *arena;
+	struct merge_rules rules;
+	size_t reserved_count;
+	struct value losers; /* by their dotted names, which may repeat */
+};
+
+/* One object of the event, as members are merged into it. */
+struct level {
+	struct value *fields;
+	uint32_t count;		   /* of the fields that were there before, and are compared */
+	const struct value *model; /* the fields whose types are fixed, or NULL */
+	struct str name;	   /* empty at the top */
+};
+
+static struct str join_names(struct arena *arena, struct str above, struct str key)
+{
+	if (above.len == 0)
+		return key;
+	above = utf8_head(above, LONGEST_CONFLICT_NAME);
+	key = utf8_head(key, LONGEST_CONFLICT_NAME);
+
+	char *name = arena_alloc(arena, above.len + 1 + key.len);
+	memcpy(name, above.ptr, above.len);
+	name[above.len] = '.';
+	memcpy(name + above.len + 1, key.ptr, key.len);
+	return str_of(name, above.len + 1 + key.len);
+}
+
+static struct value as_text(struct arena *arena, const struct value *value)
+{
+	struct buf json = {0};
+
+	if (value->type == VALUE_STRING)
+		return *value;
+	json_add_value(&json, value);
+	struct value text = value_string(arena_copy(arena, buf_str(&json)));
+	buf_free(&json);
+	return text;
+}
+
+static void add_conflict_name(struct buf *out, struct str dotted)
+{
+	dotted = utf8_head(dotted, LONGEST_CONFLICT_NAME);
+	for (size_t i = 0; i < dotted.len; i++)
+		buf_add_char(out, (char)(dotted.ptr[i] == '.' ? '_' : dotted.ptr[i]));
+}
+
+struct path conflict_path(struct arena *arena, const struct path *member)
+{
+	struct str *parts = arena_array(arena, 2, sizeof(*parts));
+	struct str dotted = STR("");
+	struct buf name = {0};
+
+	for (size_t i = 0; i < member->count; i++)
+		dotted = join_names(arena, dotted, member->parts[i]);
+	add_conflict_name(&name, dotted);
+	parts[0] = STR(EVENT_CONFLICTS);
+	parts[1] = arena_copy(arena, buf_str(&name));
+	buf_free(&name);
+	return (struct path){STR(""), parts, 2};
+}
+
+/* @metadata is not sent, so neither is what loses there. */
+static void give_way(struct merge *merge, struct str name, const struct value *value)
+{
+	if (value->type != VALUE_NULL && !str_starts_with(name, STR("@metadata")))
+		value_append(merge->arena, &merge->losers, name, as_text(merge->arena, value));
+}
+
+/* A name that is taken gains a number. */
+static void keep_losers(struct merge *merge, struct value *fields)
+{
+	struct value *kept = value_slot(merge->arena, fields, STR(EVENT_CONFLICTS));
+	struct map taken = {0};
+	struct buf name = {0};
+
+	if (kept->type != VALUE_OBJECT) {
+		give_way(merge, STR(EVENT_CONFLICTS), kept);
+		*kept = VALUE_EMPTY_OBJECT;
+	}
+	for (uint32_t i = 0; i < kept->count; i++)
+		map_put(&taken, kept->members[i].key, kept);
+	for (uint32_t i = 0; i < merge->losers.count; i++) {
+		const struct member *loser = &merge->losers.members[i];
+
+		name.len = 0;
+		add_conflict_name(&name, loser->key);
+		while (map_put(&taken, buf_str(&name), kept))
+			buf_printf(&name, "_%u", kept->count);
+		value_append(merge->arena, kept, arena_copy(merge->arena, buf_str(&name)),
+			     loser->value);
+	}
+	map_free(&taken, NULL);
+	buf_free(&name);
+}
+
+static bool is_below(struct str name, struct str above)
+{
+	return name.len > above.len && name.ptr[above.len] == '.' && str_starts_with(name, above);
+}
+
+/* The reserved field that has this name or, being no object, stands in its way. */
+static const struct reserved *find_reserved(const struct merge *merge, struct str name)
+{
+	const struct reserved *end = reserved + merge->reserved_count;
+
+	if (name.len == 0)
+		return NULL;
+	for (const struct reserved *field = reserved; field < end; field++)
+		if (*field->name.ptr == *name.ptr &&
+		    (str_equal(name, field->name) ||
+		     (field->type != VALUE_OBJECT && is_below(name, field->name))))
+			return field;
+	return NULL;
+}
+
+static const struct value *find_among_first(const struct value *object, uint32_t count,
+					    struct str key)
+{
+	if (!object || object->type != VALUE_OBJECT)
+		return NULL;
+	struct value first = *object;
+	first.count = MIN(first.count, count);
+	return value_get(&first, key);
+}
+
+/* Whether a dotted key is another spelling of a field, or leads through one that is no object. */
+static bool reaches(const struct value *object, uint32_t count, struct str key)
+{
+	struct str part;
+
+	while (str_cut(&key, '.', &part)) {
+		object = find_among_first(object, count, part);
+		count = MOST_COMPARED;
+		if (!object)
+			return false;
+		if (object->type != VALUE_OBJECT || find_among_first(object, count, key))
+			return true;
+	}
+	return false;
+}
+
+static bool is_number(enum value_type type)
+{
+	return type == VALUE_INT || type == VALUE_NUMBER;
+}
+
+/* Where text belongs, a number or boolean will do. */
+static bool fits(const struct value *value, enum value_type type)
+{
+	if (type == VALUE_STRING)
+		return !value_has_members(value) && value->type != VALUE_NULL;
+	return value->type == type || (is_number(type) && is_number(value->type));
+}
+
+static bool are_equal(const struct value *a, const struct value *b)
+{
+	if (a->type != b->type || value_has_members(a))
+		return false;
+	if (a->type == VALUE_STRING || a->type == VALUE_NUMBER)
+		return str_equal(a->text, b->text);
+	return a->type == VALUE_BOOL ? a->boolean == b->boolean
+				     : a->type == VALUE_NULL || a->integer == b->integer;
+}
+
+static void merge_object(struct merge *merge, struct value *fields, const struct value *model,
+			 struct str name, const struct value *record);
+
+/* False, with nothing changed, if the member has nothing to do with the fields. */
+static bool merge_member(struct merge *merge, const struct level *level, struct member member)
+{
+	struct arena *arena = merge->arena;
+	struct str name = join_names(arena, level->name, member.key);
+	const struct reserved *field = find_reserved(merge, name);
+	struct str root;
+
+	if (field && field->name.len < name.len) {
+		give_way(merge, name, &member.value);
+		return true;
+	}
+
+	const struct value *own =
+		find_among_first(level->fields, field ? UINT32_MAX : level->count, member.key);
+	if (!own && !field && !reaches(level->fields, level->count, member.key))
+		return false;
+	/* Many senders call their text `log`, which harms nothing where the input sets none. */
+	if (!own && member.value.type != VALUE_OBJECT && str_equal(name, STR("log")))
+		return false;
+
+	struct str rest = member.key;
+	if (!own && str_cut(&rest, '.', &root)) {
+		struct value nested = VALUE_EMPTY_OBJECT;
+
+		value_append(arena, &nested, rest, member.value);
+		return merge_member(merge, level, (struct member){root, nested});
+	}
+
+	const struct value *model = find_among_first(level->model, MOST_COMPARED, member.key);
+	enum value_type type = field ? field->type : model ? model->type : VALUE_NULL;
+	if (type != VALUE_NULL && !fits(&member.value, type)) {
+		give_way(merge, name, &member.value);
+		return true;
+	}
+	if (type == VALUE_STRING)
+		member.value = as_text(arena, &member.value);
+	if (!own)
+		own = value_append(
+			arena, level->fields, member.key,
+			(struct value){.type = type == VALUE_OBJECT ? type : VALUE_NULL});
+
+	struct value *slot = &level->fields->members[value_index(level->fields, own)].value;
+	if (own->type == VALUE_OBJECT && member.value.type == VALUE_OBJECT)
+		merge_object(merge, slot, model, name, &member.value);
+	else if (merge->rules.overwrite || own->type == VALUE_NULL)
+		*slot = value_share(member.value);
+	else if ((type != VALUE_NULL || merge->rules.describes_event) &&
+		 !are_equal(own, &member.value))
+		give_way(merge, name, &member.value);
+	return true;
+}
+
+static uint64_t initial_bit(struct str key)
+{
+	return UINT64_C(1) << (key.len ? key.ptr[0] & 63 : 0);
+}
+
+static void merge_object(struct merge *merge, struct value *fields, const struct value *model,
+			 struct str name, const struct value *record)
+{
+	const struct level level = {fields, MIN(fields->count, MOST_COMPARED), model, name};
+	bool is_wide = fields->count > MOST_COMPARED;
+	struct value others = VALUE_EMPTY_OBJECT;
+	uint64_t initials = name.len ? UINT64_MAX : 0;
+
+	for (size_t i = 0; i < strlen(RESERVED_INITIALS); i++)
+		initials |= initial_bit(str_of(&RESERVED_INITIALS[i], 1));
+	for (uint32_t i = 0; i < level.count; i++)
+		initials |= initial_bit(fields->members[i].key);
+	value_reserve(merge->arena, fields, record->count);
+	for (uint32_t i = 0; i < record->count; i++) {
+		const struct member *member = &record->members[i];
+
+		if (!(initials & initial_bit(member->key)) || !merge_member(merge, &level, *member))
+			value_append(merge->arena, is_wide ? &others : fields, member->key,
+				     value_share(member->value));
+	}
+	if (others.count)
+		value_merge(merge->arena, fields, &others, merge->rules.overwrite);
+}
+
+static bool take_member(struct arena *arena, struct value *record, struct str key,
+			struct value *taken)
+{
+	const struct value *member = value_get(record, key);
+
+	if (member) {
+		*taken = *member;
+		value_remove_at(arena, record, value_index(record, member));
+	}
+	return member != NULL;
+}
+
+static bool holds_only_text(const struct value *tags)
+{
+	for (uint32_t i = 0; tags->type == VALUE_ARRAY && i < tags->count; i++)
+		if (tags->members[i].value.type != VALUE_STRING)
+			return false;
+	return tags->type == VALUE_ARRAY || tags->type == VALUE_STRING;
+}
+
+static void set_time(struct event *event, struct arena *arena, struct value time)
+{
+	if (event_set(event, arena, PATH("@timestamp"), time))
+		return;
+	*value_slot(arena, event->fields, STR("_@timestamp")) = as_text(arena, &time);
+	event_add_tag(event, arena, "_timestampparsefailure");
+}
+
+static void set_message(struct merge *merge, struct event *event, struct value message)
+{
+	struct value own;
+
+	if (message.type == VALUE_NULL)
+		return;
+	message = as_text(merge->arena, &message);
+	if (merge->rules.describes_event || !event_get(event, merge->arena, PATH("message"), &own))
+		event_set(event, merge->arena, PATH("message"), message);
+	else if (!are_equal(&own, &message))
+		give_way(merge, STR("message"), &message);
+}
+
+static bool names_a_host(const struct value *record)
+{
+	const struct value *host = value_get(record, STR("host"));
+	const struct value *name = value_get(record, STR("host.name"));
+
+	return (host && host->type == VALUE_OBJECT) || (name && fits(name, VALUE_STRING));
+}
+
+void event_absorb(struct event *event, struct arena *arena, struct value *record,
+		  struct merge_rules rules)
+{
+	struct merge merge = {arena, rules,
+			      ARRAY_SIZE(reserved) - (rules.reserves_error ? 0 : ERROR_FIELDS),
+			      VALUE_EMPTY_OBJECT};
+	struct value *fields = event_fields(event, arena);
+	struct value taken;
+
+	if (take_member(arena, record, STR("message"), &taken))
+		set_message(&merge, event, taken);
+	if (rules.describes_event && names_a_host(record))
+		value_remove(arena, fields, STR("host"));
+	if (take_member(arena, record, STR("tags"), &taken)) {
+		if (holds_only_text(&taken))
+			event_add_tags(event, arena, taken);
+		else
+			give_way(&merge, STR("tags"), &taken);
+	}
+	bool has_time = take_member(arena, record, STR("@timestamp"), &taken);
+	merge_object(&merge, fields, &event->origin->fields, STR(""), record);
+	if (has_time && rules.describes_event)
+		set_time(event, arena, taken);
+	else if (has_time)
+		give_way(&merge, STR("@timestamp"), &taken);
+	if (merge.losers.count)
+		keep_losers(&merge, fields);
+}
+
+void event_adopt(struct event *event, struct arena *arena, struct value *record)
+{
+	struct value *fields = event_fields(event, arena);
+	struct value taken;
+
+	if (take_member(arena, record, STR("message"), &taken))
+		event_set(event, arena, PATH("message"), taken);
+	if (value_get(record, STR("host")) || value_get(record, STR("host.name")))
+		value_remove(arena, fields, STR("host"));
+	if (value_get(fields, STR("tags")) && take_member(arena, record, STR("tags"), &taken))
+		event_add_tags(event, arena, taken);
+	bool has_time = take_member(arena, record, STR("@timestamp"), &taken);
+	value_merge(arena, fields, record, true);
+	if (has_time)
+		set_time(event, arena, taken);
+}
+
+/* Whether a field stands where `added` has an object, or is a dotted spelling of one in it. */
+static bool is_in_the_way(const struct value *fields, const struct value *added)
+{
+	for (uint32_t i = 0; i < added->count; i++) {
+		const struct member *object = &added->members[i];
+
+		for (uint32_t j = 0; object->value.type == VALUE_OBJECT && j < fields->count; j++) {
+			const struct member *field = &fields->members[j];
+
+			if (str_equal(field->key, object->key)
+				    ? field->value.type != VALUE_OBJECT ||
+					      is_in_the_way(&field->value, &object->value)
+				    : is_below(field->key, object->key) &&
+					      reaches(added, MOST_COMPARED, field->key))
+				return true;
+		}
+	}
+	return false;
+}
+
+void event_add_fields(struct event *event, struct arena *arena, const struct value *added,
+		      bool overwrite)
+{
+	struct value *fields = event_fields(event, arena);
+
+	if (!is_in_the_way(fields, added)) {
+		value_merge(arena, fields, added, overwrite);
+		return;
+	}
+
+	/* The two change places: the event's fields are merged into the added ones. */
+	struct merge merge = {arena, {.overwrite = !overwrite}, 0, VALUE_EMPTY_OBJECT};
+	struct value record = *fields;
+	*fields = value_share(*added);
+	merge_object(&merge, fields, added, STR(""), &record);
+	if (merge.losers.count)
+		keep_losers(&merge, fields);
+}

@@ -97,10 +97,31 @@ def test_the_excess_of_a_long_event_is_a_further_one(read):
     ("go", ["panic: runtime error: nil\n[signal SIGSEGV: segmentation violation]\n\n"
             "goroutine 1 [running]:\nmain.(*T).f(0x0, {0x1, 0x2})\n\t/a/main.go:1 +0x1d\n"
             "created by main.main in goroutine 1\n\t/a/main.go:9 +0x2\nexit status 2"]),
+    ("java", ["ERROR x\njava.sql.SQLException: no such table; statement:\nselect * from basket\n"
+              "\tat a.B.c(B.java:1)\nCaused by: a.Failure: \nExpected: 1\n     but: 2\n\n"
+              "where t = '2025-01-02 03:04:05'\n\tat a.B.d(B.java:2)", "plain",
+              "2025-01-02 ERROR failed: a.BadException: one\ntwo\n\tat a.B.e(B.java:3)",
+              "java.io.IOException: without frames",
+              "[main] WARN a.B - next\njava.lang.NullPointerException", "plain again"]),
+    ("python", ['12:00:01 failed\nTraceback (most recent call last):\n  File "a.py", line 1\n'
+                "ValueError: 2 errors\nname\n  required\nage\n\nThe above exception was the direct "
+                'cause of the following exception:\n\nTraceback (most recent call last):\n  File "a'
+                '.py", line 2\ndb.Error: no such table\nselect * from basket',
+                'Traceback (most recent call last):\n  File "b.py", line 1\nKeyError: a\nb',
+                "Jan  2 03:04:05 box app: next",
+                'failed\nTraceback (most recent call last):\n  File "c.py", line 1\n'
+                "db.Error: statement:\nselect 1\n[SQL: select 1]", "plain"]),
+    ("go", ["panic: one\ntwo\n\ngoroutine 1 [running]:\nmain.f()\n\t/a/main.go:1 +0x1d"]),
 ])
 def test_presets(read, preset, traces):
     expected = ["INFO one", *traces, "INFO two", "INFO three"]
     assert messages(read(expected, multiline={"preset": preset})) == expected
+
+
+def test_the_text_of_an_exception_has_an_end(read):
+    lines = ["java.io.IOException: no frames follow", *["plain"] * 102]
+    assert messages(read(lines, multiline={"preset": "java"})) == [
+        "\n".join(lines[:101]), "plain", "plain"]
 
 
 def test_json_values_are_kept_exactly(holdfast):
@@ -124,13 +145,13 @@ def test_what_is_no_json_object_stays_text(read):
 def test_json_times_hosts_and_metadata(read):
     iso, epoch, unusable, own = read([
         {"@timestamp": "2026-01-02T04:04:05+01:00"}, {"@timestamp": 1767323045678},
-        {"@timestamp": "yesterday"}, {"host": "theirs", "@metadata": {"a": 1}},
+        {"@timestamp": "yesterday"}, {"host": {"name": "theirs"}, "@metadata": {"a": 1}},
     ], parsers=[{"ndjson": {}}])
     assert iso["@timestamp"] == "2026-01-02T03:04:05.000Z"
     assert epoch["@timestamp"] == "2026-01-02T03:04:05.678Z"
     assert (unusable["_@timestamp"], unusable["tags"]) == ("yesterday", ["_timestampparsefailure"])
     assert iso["host"] == {"name": socket.gethostname()}
-    assert own["host"] == "theirs" and "@metadata" not in own
+    assert own["host"] == {"name": "theirs"} and "@metadata" not in own
 
 
 @pytest.mark.parametrize("ndjson, record, expected", [

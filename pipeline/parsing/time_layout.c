@@ -42,6 +42,8 @@ static const struct spelling go_spellings[] = {
 	{"Z07:00", TIME_ZONE},
 	{"Z0700", TIME_ZONE},
 	{"Z07", TIME_ZONE},
+	{"+07:00", TIME_ZONE},
+	{"+0700", TIME_ZONE},
 };
 
 static const struct spelling strptime_spellings[] = {
@@ -119,16 +121,68 @@ static bool take_go_fraction(struct str *text)
 	return true;
 }
 
+static enum time_part last_part(const struct time_layout *layout, size_t count)
+{
+	while (count > 0 && (layout->steps[count - 1].part == TIME_LITERAL ||
+			     layout->steps[count - 1].part == TIME_SPACE))
+		count--;
+	return count ? layout->steps[count - 1].part : TIME_LITERAL;
+}
+
+/* Go itself knows no fraction in 05:999 or 05000, but nothing else can be meant. */
+static bool take_bare_fraction(const struct time_layout *layout, struct str *text)
+{
+	struct str rest = *text;
+	struct str digits = str_take_while(&rest, isdigit);
+	size_t same = 0;
+
+	while (same < digits.len && digits.ptr[same] == digits.ptr[0])
+		same++;
+	if (last_part(layout, layout->count) != TIME_SECOND || same < MAX(digits.len, 2) ||
+	    (digits.ptr[0] != '0' && digits.ptr[0] != '9') ||
+	    (same % 3 != 0 && layout->steps[layout->count - 1].literal == '-'))
+		return false;
+	*text = rest;
+	return true;
+}
+
+/* As fixed text, these would let `timezone` shift a time that says it is in UTC. */
+static bool take_utc(const struct time_layout *layout, struct str *text)
+{
+	static const char *const spellings[] = {"UTC", "GMT", "+00:00", "+0000", "Z"};
+
+	for (size_t i = 0; layout->has[TIME_MINUTE] && i < ARRAY_SIZE(spellings); i++) {
+		struct str rest = *text;
+
+		/* Not the start of Z07:00, GMT-0700 or a word. */
+		if (str_take(&rest, str_from(spellings[i])) &&
+		    (rest.len == 0 || strchr(" ])\"'", rest.ptr[0]))) {
+			*text = rest;
+			return true;
+		}
+	}
+	return false;
+}
+
 static int compile_go(struct time_layout *layout, struct str text, struct err *err)
 {
 	int rc = 0;
 
 	while (rc == 0 && text.len) {
 		char first = text.ptr[0];
-		enum time_part part = take_go_fraction(&text) ? TIME_POINT_AND_FRACTION
-							      : take_part(&text, go_spellings,
-									  ARRAY_SIZE(go_spellings));
+		enum time_part part;
 
+		if (take_go_fraction(&text))
+			part = TIME_POINT_AND_FRACTION;
+		else if (take_bare_fraction(layout, &text))
+			part = TIME_FRACTION;
+		else if (take_utc(layout, &text))
+			part = TIME_ZONE;
+		else
+			part = take_part(&text, go_spellings, ARRAY_SIZE(go_spellings));
+		if (part == TIME_LITERAL && isdigit((unsigned char)first))
+			return err_set(err, -EINVAL, "a %c in it is no part of the model time",
+				       first);
 		rc = add_step(layout, part, first, err);
 	}
 	return rc;
@@ -158,8 +212,10 @@ static int compile_strptime(struct time_layout *layout, struct str text, struct 
 			rc = compile_strptime(layout, str_from(longhand), err);
 			continue;
 		}
-		enum time_part part =
-			take_part(&text, strptime_spellings, ARRAY_SIZE(strptime_spellings));
+		enum time_part part = take_utc(layout, &text)
+					      ? TIME_ZONE
+					      : take_part(&text, strptime_spellings,
+							  ARRAY_SIZE(strptime_spellings));
 		if (str_starts_with(at, STR("%%")))
 			text = str_skip(text, 1);
 		else if (part == TIME_LITERAL && at.ptr[0] == '%')
@@ -176,12 +232,41 @@ static bool names_a_day(const bool has[])
 	       (has[TIME_DAY_OF_YEAR] && (has[TIME_YEAR] || has[TIME_SHORT_YEAR]));
 }
 
+/* What makes a layout fit no time, or the wrong one. NULL if there is nothing. */
+static const char *find_slip(const struct time_layout *layout, struct str text)
+{
+	static const char *const joda[] = {"yy", "YY",	"MM",  "dd", "HH", "hh",
+					   "mm", "SSS", ":ss", "XX", "ZZ", "'T'"};
+
+	if (!names_a_day(layout->has))
+		return "it has no month and day";
+	for (size_t i = 0; i < ARRAY_SIZE(joda); i++)
+		if (str_find(text, str_from(joda[i])))
+			return "it has Joda's letters in it";
+	if (layout->has[TIME_HOUR_OF_12] && !layout->has[TIME_HALF_OF_DAY])
+		return "its hour goes to 12 and there is no PM or %p; the hour of 24 is 15 or %H";
+	for (size_t i = 0; i < layout->count; i++) {
+		enum time_part part = layout->steps[i].part;
+		enum time_part before = last_part(layout, i);
+
+		if ((part == TIME_MINUTE && before != TIME_HOUR && before != TIME_HOUR_OF_12) ||
+		    (part == TIME_SECOND && before != TIME_MINUTE))
+			return "minutes (04, %M) must follow the hour, and seconds (05, %S) the "
+			       "minutes";
+		if (part == TIME_FRACTION && i > 0 &&
+		    layout->steps[i - 1].part == TIME_EPOCH_SECONDS)
+			return "nothing tells where the seconds end";
+	}
+	return NULL;
+}
+
 int time_layout_compile(const struct time_layout **layout, struct arena *arena, struct str text,
-			struct err *err)
+			struct time_names names, struct err *err)
 {
 	struct time_layout *made = ARENA_NEW(arena, struct time_layout);
 
 	*layout = made;
+	made->names = names;
 	made->is_iso8601 = str_equal(text, STR("ISO8601")) || str_equal(text, STR("RFC3339"));
 	for (size_t i = 0; i < ARRAY_SIZE(epochs); i++)
 		if (str_equal(text, str_from(epochs[i].name)))
@@ -191,8 +276,9 @@ int time_layout_compile(const struct time_layout **layout, struct arena *arena, 
 
 	int rc = str_find(text, STR("%")) ? compile_strptime(made, text, err)
 					  : compile_go(made, text, err);
-	if (rc == 0 && !names_a_day(made->has))
-		rc = err_set(err, -EINVAL, "it has no month and day");
+	const char *slip = rc == 0 ? find_slip(made, text) : NULL;
+	if (slip)
+		rc = err_set(err, -EINVAL, "%s", slip);
 	if (rc == 0)
 		return 0;
 	return err_set(err, rc,

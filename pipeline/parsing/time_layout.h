@@ -6,12 +6,13 @@
 #pragma once
 
 #include "core/base/zone.h"
+#include "pipeline/parsing/time_names.h"
 
 struct time_layout;
 
 /* The layout lives in the arena and borrows text. */
 int time_layout_compile(const struct time_layout **layout, struct arena *arena, struct str text,
-			struct err *err);
+			struct time_names names, struct err *err);
 
 /* Reads the whole text. `zone` serves a time without an offset, and `now_ns` one without a year. */
 bool time_layout_parse(const struct time_layout *layout, struct str text, const struct zone *zone,

@@ -6,14 +6,8 @@
 
 #include <ctype.h>
 
-static const char *const months[] = {"january",	  "february", "march",	  "april",
-				     "may",	  "june",     "july",	  "august",
-				     "september", "october",  "november", "december"};
-static const char *const weekdays[] = {"sunday",   "monday", "tuesday", "wednesday",
-				       "thursday", "friday", "saturday"};
-static const char *const halves_of_day[] = {"am", "pm"};
-
 struct reading {
+	const struct time_layout *layout;
 	struct str rest;
 	const struct zone *zone;
 	struct zone stated_zone;
@@ -30,22 +24,26 @@ static bool take_padded(struct str *text, size_t most, int *number)
 	return str_take_digits(text, most, number) > 0;
 }
 
-/* A name in full or cut short, to no fewer than three letters. */
-static bool take_name(struct str *text, const char *const names[], size_t count, int *index)
+/* Many languages end a short name with a full stop, which the layout need not mention. */
+static bool take_name(struct reading *reading, const struct time_step *step,
+		      enum time_name_kind kind, int *index)
 {
-	for (size_t i = 0; i < count; i++) {
-		size_t same = 0;
+	const struct time_layout *layout = reading->layout;
+	bool spells_stop = step + 1 < layout->steps + layout->count &&
+			   step[1].part == TIME_LITERAL && step[1].literal == '.';
 
-		while (same < text->len && names[i][same] &&
-		       (text->ptr[same] | 0x20) == names[i][same])
-			same++;
-		if (same >= 3 || !names[i][same]) {
-			*text = str_skip(*text, same);
-			*index = (int)i;
-			return true;
-		}
-	}
-	return false;
+	if (!time_names_take(&layout->names, kind, &reading->rest, index))
+		return false;
+	if (!spells_stop || str_starts_with(reading->rest, STR("..")))
+		str_take_char(&reading->rest, '.');
+	return true;
+}
+
+/* Java and browsers put a no-break space before AM and PM. */
+static bool take_space(struct str *text)
+{
+	return str_take_while(text, isspace).len > 0 || str_take(text, STR("\xc2\xa0")) ||
+	       str_take(text, STR("\xe2\x80\xaf"));
 }
 
 static bool take_fraction(struct str *text, int64_t unit_ns, int64_t *nanos)
@@ -120,7 +118,7 @@ static bool take_step(struct reading *reading, const struct time_step *step)
 
 	switch (step->part) {
 	case TIME_SPACE:
-		return str_take_while(text, isspace).len > 0;
+		return take_space(text);
 	case TIME_YEAR:
 		found = str_take_digits(text, 4, &civil->tm_year) == 4;
 		civil->tm_year -= 1900;
@@ -134,19 +132,19 @@ static bool take_step(struct reading *reading, const struct time_step *step)
 		civil->tm_mon--;
 		return found;
 	case TIME_MONTH_NAME:
-		return take_name(text, months, ARRAY_SIZE(months), &civil->tm_mon);
+		return take_name(reading, step, NAMES_OF_MONTHS, &civil->tm_mon);
 	case TIME_DAY:
 		return take_padded(text, 2, &civil->tm_mday);
 	case TIME_DAY_OF_YEAR:
 		return take_padded(text, 3, &reading->day_of_year);
 	case TIME_WEEKDAY_NAME:
-		return take_name(text, weekdays, ARRAY_SIZE(weekdays), &civil->tm_wday);
+		return take_name(reading, step, NAMES_OF_DAYS, &civil->tm_wday);
 	case TIME_HOUR:
 		return take_padded(text, 2, &civil->tm_hour);
 	case TIME_HOUR_OF_12:
 		return take_padded(text, 2, &civil->tm_hour) && civil->tm_hour <= 12;
 	case TIME_HALF_OF_DAY:
-		return take_name(text, halves_of_day, 2, &reading->half_of_day);
+		return take_name(reading, step, NAMES_OF_HALVES, &reading->half_of_day);
 	case TIME_MINUTE:
 		return str_take_digits(text, 2, &civil->tm_min) > 0;
 	case TIME_SECOND:
@@ -241,7 +239,7 @@ static bool parse_iso8601(struct str text, const struct zone *zone, int64_t now_
 bool time_layout_parse(const struct time_layout *layout, struct str text, const struct zone *zone,
 		       int64_t now_ns, int64_t *time_ns)
 {
-	struct reading reading = {.rest = str_trim(text), .zone = zone};
+	struct reading reading = {.layout = layout, .rest = str_trim(text), .zone = zone};
 
 	if (layout->epoch_unit_ns)
 		return time_parse_count(reading.rest, layout->epoch_unit_ns, time_ns);

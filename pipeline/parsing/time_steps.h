@@ -35,6 +35,7 @@ enum { TIME_MAX_STEPS = 100 };
 struct time_layout {
 	int64_t epoch_unit_ns; /* 0 unless it is UNIX or the like */
 	bool is_iso8601;
+	struct time_names names;
 	size_t count;
 	struct time_step steps[TIME_MAX_STEPS];
 	bool has[TIME_PART_COUNT];

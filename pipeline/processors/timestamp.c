@@ -9,6 +9,7 @@ struct timestamp {
 	struct path target;
 	struct text_list layout_texts;
 	const struct zone *zone;
+	const char *locale;
 	struct text_list tests;
 	bool keep_field;
 	bool ignore_missing;
@@ -31,6 +32,9 @@ static const struct setting settings[] = {
 		"The zone of a time that has no offset: UTC, Local, an offset like +0200, or a "
 		"name "
 		"like Europe/Berlin."),
+	SETTING("locale", as_text, struct timestamp, locale, "en",
+		"The language of the names of months and days, such as de, fr-CA or pt_BR. English "
+		"names are always understood."),
 	SETTING("test", as_list, struct timestamp, tests, NULL,
 		"Sample times. The configuration is refused unless each fits a layout."),
 	SETTING("keep_field", as_bool, struct timestamp, keep_field, "true",
@@ -42,8 +46,8 @@ static const struct setting settings[] = {
 	SETTINGS_END,
 };
 
-static bool parse(const struct timestamp *timestamp, struct str text, int64_t now_ns,
-		  int64_t *time_ns)
+static bool parse_as_written(const struct timestamp *timestamp, struct str text, int64_t now_ns,
+			     int64_t *time_ns)
 {
 	for (size_t i = 0; i < timestamp->layout_texts.count; i++)
 		if (time_layout_parse(timestamp->layouts[i], text, timestamp->zone, now_ns,
@@ -52,22 +56,34 @@ static bool parse(const struct timestamp *timestamp, struct str text, int64_t no
 	return false;
 }
 
+/* JSON may spell 1700000000 as 1.7E9, and 20240701 as 20240701.0. */
+static bool parse(const struct timestamp *timestamp, struct str text, struct arena *arena,
+		  int64_t now_ns, int64_t *time_ns)
+{
+	return parse_as_written(timestamp, text, now_ns, time_ns) ||
+	       parse_as_written(timestamp, number_as_decimal(arena, str_trim(text)), now_ns,
+				time_ns);
+}
+
 static int check(void *self, struct conf_node *node, struct err *err)
 {
 	struct timestamp *timestamp = self;
 	const struct text_list *texts = &timestamp->layout_texts;
+	struct time_names names;
 	int64_t time_ns;
 
+	if (time_names_find(&names, str_from(timestamp->locale), err) != 0)
+		return conf_error(conf_at(node, "locale"), err, "%s", err->text);
 	if (texts->count == 0)
 		return conf_error(conf_at(node, "layouts"), err, "must not be empty");
 	timestamp->layouts = arena_array(node->arena, texts->count, sizeof(*timestamp->layouts));
 	for (size_t i = 0; i < texts->count; i++)
 		if (time_layout_compile(&timestamp->layouts[i], node->arena,
-					str_from(texts->items[i]), err) != 0)
+					str_from(texts->items[i]), names, err) != 0)
 			return conf_error(conf_at(node, "layouts"), err, "%s", err->text);
 	for (size_t i = 0; i < timestamp->tests.count; i++)
-		if (!parse(timestamp, str_from(timestamp->tests.items[i]), clock_wall_ns(),
-			   &time_ns))
+		if (!parse(timestamp, str_from(timestamp->tests.items[i]), node->arena,
+			   clock_wall_ns(), &time_ns))
 			return conf_error(conf_at(node, "test"), err, "no layout fits \"%.100s\"",
 					  timestamp->tests.items[i]);
 	timestamp->sets_event_time = timestamp->target.count == 1 &&
@@ -96,9 +112,12 @@ static enum processor_result run(void *self, struct event *event, struct workspa
 
 	if (!event_get(event, work->arena, &timestamp->field, &found))
 		return processor_missing(work, &timestamp->field, timestamp->ignore_missing);
-	work->scratch.len = 0;
-	value_add_text(&work->scratch, &found);
-	if (!parse(timestamp, buf_str(&work->scratch), event->time_ns, &time_ns))
+	if (found.type != VALUE_STRING) {
+		work->scratch.len = 0;
+		json_add_value(&work->scratch, &found);
+		found = value_string(buf_str(&work->scratch));
+	}
+	if (!parse(timestamp, found.text, work->arena, event->time_ns, &time_ns))
 		return processor_fail(work, "no layout%s%s fits %.*s", timestamp->id ? " of " : "",
 				      timestamp->id ? timestamp->id : "",
 				      STR_ARG(timestamp->field.text));

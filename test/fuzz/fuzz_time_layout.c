@@ -17,7 +17,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	int64_t again_ns;
 
 	str_cut(&rest, '\n', &text);
-	if (time_layout_compile(&layout, &arena, text, &err) == 0 &&
+	if (time_layout_compile(&layout, &arena, text, (struct time_names){0}, &err) == 0 &&
 	    time_layout_parse(layout, rest, &zone, 0, &time_ns) &&
 	    llabs(time_ns) < two_centuries_ns) {
 		time_add_rfc3339(&written, time_ns);

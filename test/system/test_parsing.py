@@ -92,7 +92,8 @@ def test_kv_replaces_fields_only_when_asked(holdfast, overwrite):
     line = "message=new host=other level=info"
     [event] = shape(holdfast, [line], {"kv": {"target_field": "", "overwrite_keys": overwrite}})
     assert_fields(event, {"level": "info", "message": "new" if overwrite else line,
-                          "host": "other" if overwrite else None})
+                          "_conflicts.host": "other",
+                          "_conflicts.message": None if overwrite else "new"})
 
 
 def test_kv_leaves_a_line_with_too_many_keys_whole(holdfast):
@@ -143,3 +144,32 @@ def test_a_date_without_a_year_is_in_the_last_twelve_months(holdfast):
 def test_mistakes_are_refused_with_their_place(holdfast, processor, reason):
     message = refusal(holdfast, inputs=inputs(holdfast, [processor]))
     assert reason in message and "holdfast.yml:" in message
+
+
+def test_timestamp_reads_names_in_the_locale(holdfast):
+    timestamp = {"field": "message", "layouts": ["02-Jan-2006 15:04:05:999"], "locale": "de-DE"}
+    [event] = shape(holdfast, ["12-Mär-2025 10:11:12:345"], {"timestamp": timestamp})
+    assert event["@timestamp"] == "2025-03-12T10:11:12.345Z"
+    assert "not one of en, bg" in refusal(
+        holdfast, processors=[{"timestamp": {**timestamp, "locale": "german"}}])
+
+
+@pytest.mark.parametrize("layout, numbers, expected", [
+    ("UNIX", ["1.7e9", "1.7E+9", "17e8", "1700000000.0", "170000000000e-2", "0.17e10", '"1.7e9"'],
+     "2023-11-14T22:13:20.000Z"),
+    ("UNIX_NS", ["1.700000000123456789E18"], "2023-11-14T22:13:20.123456789Z"),
+    ("20060102", ["2.0250312E7", "20250312.0"], "2025-03-12T00:00:00.000Z")])
+def test_timestamp_reads_a_number_however_it_is_spelt(holdfast, layout, numbers, expected):
+    *events, huge = shape(holdfast, [f'{{"t":{number}}}' for number in [*numbers, "1e9999999999"]],
+                          {"decode_json_fields": {"fields": ["message"], "target": ""}},
+                          {"timestamp": {"field": "t", "layouts": [layout]}})
+    assert [event["@timestamp"] for event in events] == [expected] * len(numbers)
+    assert huge["tags"] == ["_timestampparsefailure"]
+
+
+def test_an_events_own_time_and_convert_read_such_numbers_exactly(holdfast):
+    [event] = shape(holdfast, ['{"@timestamp":1.7000000001235e12,"n":1.700000000123456789e18}'],
+                    {"decode_json_fields": {"fields": ["message"], "target": "",
+                                            "overwrite_keys": True}},
+                    {"convert": {"fields": [{"from": "n", "type": "long"}]}})
+    assert (event["@timestamp"], event["n"]) == ("2023-11-14T22:13:20.123500Z", 1700000000123456789)

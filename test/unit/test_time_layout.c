@@ -5,17 +5,20 @@
 #define NOW_NS (1735689660 * NS_PER_SECOND) /* a minute into 2025 */
 
 /* The time in UTC, or "no". Times without an offset are in Berlin. */
-static void expect(const char *layout_text, const char *text, const char *expected)
+static void expect_in(const char *locale, const char *layout_text, const char *text,
+		      const char *expected)
 {
 	const struct time_layout *layout = NULL;
 	const struct zone *zone = NULL;
+	struct time_names names = {0};
 	struct arena arena = {0};
 	struct buf found = {0};
 	struct err err;
 	int64_t time_ns;
 
 	if (zone_load(&zone, &arena, "Europe/Berlin", &err) != 0 ||
-	    time_layout_compile(&layout, &arena, str_from(layout_text), &err) != 0)
+	    time_names_find(&names, str_from(locale), &err) != 0 ||
+	    time_layout_compile(&layout, &arena, str_from(layout_text), names, &err) != 0)
 		fail_msg("%s", err.text);
 	if (time_layout_parse(layout, str_from(text), zone, NOW_NS, &time_ns))
 		time_add_rfc3339(&found, time_ns);
@@ -25,6 +28,54 @@ static void expect(const char *layout_text, const char *text, const char *expect
 		fail_msg("\"%s\" as \"%s\" is %s, not %s", text, layout_text, found.data, expected);
 	buf_free(&found);
 	arena_free(&arena);
+}
+
+static void expect(const char *layout_text, const char *text, const char *expected)
+{
+	expect_in("en", layout_text, text, expected);
+}
+
+static void names_in_other_languages(void **state)
+{
+	static const char *const cases[][3] = {
+		{"de", "02-Jan-2006", "12-Mär-2025"},
+		{"de_DE.UTF-8", "02-Jan-2006", "12-MRZ-2025"},
+		{"de-AT", "Mon, 2. January 2006", "Mi., 12. MÄRZ 2025"},
+		{"de", "2. Jan. 2006", "12. Mär. 2025"},
+		{"de", "%d %b %Y", "12 Mar 2025"},
+		{"fr", "%a %d %b %Y", "mer. 12 mars 2025"},
+		{"es", "%A, %d de %B de %Y", "miércoles, 12 de marzo de 2025"},
+		{"ru", "2 Jan 2006", "12 марта 2025"},
+		{"fi", "2. Jan 2006", "12. maaliskuuta 2025"},
+		{"no", "2. Jan 2006", "12. mars 2025"},
+		{"zh-CN", "%d-%b-%Y %p%I:%M", "12-三月-2025 上午12:00"},
+		{"ja", "2006年Jan2日", "2025年3月12日"},
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++)
+		expect_in(cases[i][0], cases[i][1], cases[i][2], "2025-03-11T23:00:00.000Z");
+	expect_in("fi", "2 Jan 2006", "12 marras 2025", "2025-11-11T23:00:00.000Z");
+	expect_in("cs", "2 Jan 2006", "12 červenec 2025", "2025-07-11T22:00:00.000Z");
+	expect_in("fr", "2 Jan 2006", "12 jui 2025", "no");
+	expect("02-Jan-2006", "12-Mär-2025", "no");
+}
+
+static void a_fraction_or_utc_is_never_fixed_text(void **state)
+{
+	static const char *const cases[][2] = {
+		{"02.01.06 15:04:05:999", "12.03.25 11:00:01:250"},
+		{"02.01.06 15:04:05 000000", "12.03.25 11:00:01 250000"},
+		{"20060102150405000", "20250312110001250"},
+		{"2006-01-02_15-04-05-000", "2025-03-12_11-00-01-250"},
+		{"2006-01-02T15:04:05.000Z", "2025-03-12T10:00:01.250Z"},
+		{"2006-01-02 15:04:05 +0000 UTC", "2025-03-12 10:00:01.25 +0000 UTC"},
+		{"2006-01-02 15:04:05 +0700", "2025-03-12 09:00:01.25 -0100"},
+		{"%F %T GMT", "2025-03-12 10:00:01.25 GMT"},
+		{"1/2/06 3:04:05 PM", "3/12/25 11:00:01.25\u202fAM"},
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++)
+		expect(cases[i][0], cases[i][1], "2025-03-12T10:00:01.250Z");
 }
 
 static void go_layouts(void **state)
@@ -103,13 +154,20 @@ static void what_is_not_a_layout_is_explained(void **state)
 		{"2020-01-02", "the same part of a time twice"},
 		{"%Y-%m-%d %Q", "%Q is not known"},
 		{"%F %", "% is not known"},
+		{"2006-01-02 15:04:05.SSS", "Joda"},
+		{"%F HH:mm:ss", "Joda"},
+		{"2006-01-02 15:04:05.789", "a 7 in it"},
+		{"2006-01-02 03:04:05", "hour of 24"},
+		{"%Y-%M-%d %H:%m:%S", "must follow the hour"},
+		{"%s%L", "UNIX_MS"},
 	};
 	const struct time_layout *layout;
 	struct arena arena = {0};
 	struct err err;
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
-		assert_int_equal(time_layout_compile(&layout, &arena, str_from(cases[i][0]), &err),
+		assert_int_equal(time_layout_compile(&layout, &arena, str_from(cases[i][0]),
+						     (struct time_names){0}, &err),
 				 -EINVAL);
 		assert_contains(err.text, cases[i][1]);
 	}
@@ -120,6 +178,8 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(go_layouts),
+		cmocka_unit_test(names_in_other_languages),
+		cmocka_unit_test(a_fraction_or_utc_is_never_fixed_text),
 		cmocka_unit_test(strptime_formats),
 		cmocka_unit_test(epochs_keep_every_digit),
 		cmocka_unit_test(iso8601_takes_the_zone_only_if_it_states_none),

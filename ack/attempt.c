@@ -4,121 +4,157 @@
 
 struct tally {
 	size_t delivered;
+	size_t delivered_weight;
 	uint64_t newest_delivered;
-	size_t postponed;
-	const char *postponed_for;
-	size_t blamed_together; /* with nothing but the verdict on the whole shipment */
+	bool had_failed;	       /* one of those, alone */
+	size_t singly;		       /* not delivered, with an outcome of their own */
+	size_t together;	       /* not delivered, with that of the whole shipment */
+	const struct outcome *failure; /* the one that says most about the host, or NULL */
+	bool is_ignored;	       /* VERDICT_FAILED says nothing about the events this time */
 };
 
-static const struct outcome *outcome_of(const struct shipment *shipment, size_t index)
+static struct tally count_outcomes(const struct attempt *attempt)
 {
-	return shipment->outcomes ? &shipment->outcomes[index] : &shipment->outcome;
-}
-
-static struct tally count_outcomes(const struct shipment *shipment)
-{
+	const struct shipment *shipment = &attempt->shipment;
 	struct tally tally = {0};
 
 	for (size_t i = 0; i < shipment->count; i++) {
-		const struct outcome *outcome = outcome_of(shipment, i);
+		const struct outcome *outcome = shipment_outcome(shipment, i);
 
 		if (outcome->verdict == VERDICT_DELIVERED) {
 			tally.delivered++;
+			tally.delivered_weight += attempt->batch.slots[i]->weight;
+			tally.had_failed |= attempt->batch.slots[i]->failures > 0;
 			tally.newest_delivered = shipment->events[i].seq;
-		} else if (outcome->verdict == VERDICT_TRY_LATER) {
-			tally.postponed++;
-			tally.postponed_for = outcome->reason;
-		} else {
-			tally.blamed_together += !outcome->is_individual;
+			continue;
 		}
+		++*(outcome->is_individual ? &tally.singly : &tally.together);
+		if (!tally.failure || outcome->verdict < tally.failure->verdict)
+			tally.failure = outcome;
 	}
+	/* Receivers and proxies close connections that have served, some after every reply. */
+	tally.is_ignored = attempt->is_excused || tally.delivered || attempt->host->failures == 0;
 	return tally;
 }
 
-static bool is_own_fault(const struct attempt *attempt, size_t index)
+static enum slot_state decide(const struct attempt *attempt, size_t index, uint64_t now_ms)
 {
-	const struct outcome *outcome = outcome_of(&attempt->shipment, index);
-	const struct slot *slot = attempt->batch.slots[index];
+	enum verdict verdict = shipment_outcome(&attempt->shipment, index)->verdict;
+	struct slot *slot = attempt->batch.slots[index];
+	struct host *host = attempt->host;
 	const struct lane *lane = attempt->lane;
 
-	if (outcome->verdict == VERDICT_REJECTED || slot->accepting_host == attempt->host ||
-	    (lane->is_replay && lane->replay.is_dead_letters))
-		return true;
-	if (outcome->verdict == VERDICT_TOO_LARGE)
-		return outcome->is_individual ||
-		       host_condemns_as_oversized(attempt->host, slot->weight);
-	/* While events may still come, a later one is the better proof and waiting costs nothing.
-	 */
-	return attempt->purpose == PURPOSE_RECHECK && lane->context->is_hurried &&
-	       refusal_check_singles_out(&lane->check, attempt->batch.events[index].seq,
-					 attempt->host);
+	if (verdict == VERDICT_REJECTED ||
+	    (verdict == VERDICT_TOO_LARGE && host_believe_too_large(host, slot->weight)))
+		return SLOT_DEAD_LETTER;
+	/* At the end of the input no later event will come, so the rest of its batch must do. */
+	bool is_singled_out =
+		lane->context->is_hurried && attempt->purpose == PURPOSE_RECHECK &&
+		refusal_check_singles_out(&lane->check, attempt->batch.events[index].seq, host) &&
+		(!slot->failures || slot->weight <= host_trusted_weight(host, true, now_ms));
+	return refusal_check_decide(&lane->window, slot, verdict, host,
+				    is_singled_out || lane->window.by_page);
 }
 
 static void settle_event(struct attempt *attempt, size_t index, const struct tally *tally,
 			 uint64_t now_ms)
 {
-	const struct outcome *outcome = outcome_of(&attempt->shipment, index);
+	const struct outcome *outcome = shipment_outcome(&attempt->shipment, index);
 	struct slot *slot = attempt->batch.slots[index];
-	struct window *window = &attempt->lane->window;
+	enum slot_state state = SLOT_WAITING;
 
 	if (outcome->verdict == VERDICT_DELIVERED) {
 		slot->state = SLOT_DELIVERED;
-	} else if (outcome->verdict == VERDICT_TRY_LATER) {
-		slot->group = (uint32_t)tally->postponed;
-		window_set_state(window, slot, SLOT_WAITING);
-	} else if (!outcome->is_individual && tally->blamed_together > 1) {
-		slot->group = (uint32_t)(tally->blamed_together + 1) / 2;
-		window_set_state(window, slot, SLOT_WAITING);
-	} else if (is_own_fault(attempt, index)) {
-		lane_add_dead_letter(attempt->lane, &attempt->batch.events[index], slot,
-				     outcome->reason, now_ms);
-	} else {
-		refusal_check_add_suspect(attempt->lane, slot, now_ms);
-	}
-}
-
-static void note_postponement(struct attempt *attempt, const char *reason, uint64_t now_ms)
-{
-	struct lane_context *context = attempt->lane->context;
-	struct host *host = attempt->host;
-
-	if (attempt->is_excused)
-		return;
-	host_failed(host, attempt->shipment.link_failed ? &attempt->batch : NULL, now_ms);
-	if (context->hosts.count == 1) {
-		health_fault(&context->health, reason, "events are kept and will be sent again",
-			     now_ms);
 		return;
 	}
-	struct buf located = {0};
-	url_add_masked(&located, str_from(host->context.host));
-	buf_printf(&located, ": %s", reason);
-	health_fault(&context->health, buf_cstr(&located),
-		     "trying the other hosts, and this one again later", now_ms);
-	buf_free(&located);
+	bool counts = outcome->verdict != VERDICT_TRY_LATER &&
+		      !(outcome->verdict == VERDICT_FAILED && tally->is_ignored);
+	if (counts || tally->delivered)
+		slot->group = (uint32_t)(outcome->is_individual ? tally->singly
+								: (tally->together + 1) / 2);
+	if (counts && (outcome->is_individual || tally->together == 1))
+		state = decide(attempt, index, now_ms);
+	else if (attempt->purpose == PURPOSE_RECHECK)
+		state = SLOT_SUSPECT;
+	if (state == SLOT_DEAD_LETTER && outcome->verdict == VERDICT_FAILED)
+		attempt->host->fails_at_events = true;
+	lane_settle(attempt->lane, &attempt->batch.events[index], slot, state, outcome->reason,
+		    now_ms);
 }
 
 static void note_acceptance(struct attempt *attempt, const struct tally *tally, uint64_t now_ms)
 {
-	struct lane_context *context = attempt->lane->context;
+	struct lane *lane = attempt->lane;
+	struct lane_context *context = lane->context;
+	bool is_probe = attempt->purpose == PURPOSE_PROBE;
 
-	host_took(attempt->host, &attempt->batch);
+	host_accepted(attempt->host, tally->delivered_weight);
+	if ((!is_probe && refusal_check_clears(&lane->check, &attempt->shipment, attempt->host)) ||
+	    tally->had_failed)
+		host_found_flaky(attempt->host, now_ms);
 	health_delivered(&context->health, tally->delivered, now_ms);
-	if (tally->postponed == 0 && !context->hosts.lack_acks)
+	if (!hosts_use_overlap(&context->hosts) &&
+	    !(tally->failure && tally->failure->verdict == VERDICT_TRY_LATER))
 		health_recovered(&context->health);
-	refusal_check_close(attempt->lane, tally->newest_delivered,
-			    attempt->purpose == PURPOSE_PROBE, attempt->host);
+	lane_note_acceptance(lane, attempt->host, tally->newest_delivered, is_probe, now_ms);
 }
 
-static void note_refusal(struct attempt *attempt, uint64_t now_ms)
+static void report_fault(const struct attempt *attempt, const char *reason, uint64_t now_ms)
 {
-	const struct outcome *outcome = outcome_of(&attempt->shipment, 0);
+	struct lane_context *context = attempt->lane->context;
+	bool has_others = context->hosts.count > 1;
+	struct buf text = {0};
+
+	if (has_others) {
+		url_add_masked(&text, str_from(attempt->host->context.host));
+		buf_add_str(&text, STR(": "));
+	}
+	buf_add_str(&text, str_from(reason));
+	health_fault(&context->health, buf_cstr(&text),
+		     has_others ? "trying the other hosts, and this one again later"
+				: "events are kept and will be sent again",
+		     now_ms);
+	buf_free(&text);
+}
+
+/* A failure without a reason is waited out like an outage, unless an event is the likelier cause.
+ * `is_oldest`: the oldest suspect has just failed, so this is the moment to try another event. */
+static void note_failure(struct attempt *attempt, const struct tally *tally, bool is_oldest,
+			 uint64_t now_ms)
+{
+	struct host *host = attempt->host;
+	struct lane *lane = attempt->lane;
+	bool is_unexplained = tally->failure->verdict == VERDICT_FAILED;
+
+	if (attempt->purpose != PURPOSE_PROBE)
+		host_failed(host);
+	if (is_unexplained && tally->is_ignored && host->largest_accepted)
+		health_note(&lane->context->health, tally->failure->reason);
+	else
+		report_fault(attempt, tally->failure->reason, now_ms);
+	if (is_unexplained && tally->is_ignored)
+		return;
+	bool is_halved = is_unexplained && tally->together > 1;
+	if (is_halved)
+		host_found_cut(host, attempt->batch.weight);
+	if (is_unexplained && (is_oldest || attempt->batch.slots[0]->accepting_host == host ||
+			       (host->fails_at_events && hosts_all_fail(host->all))))
+		return;
+	host_back_off(host, !is_halved, now_ms);
+	if (is_unexplained && lane->window.suspects) {
+		lane->check.is_recheck_next = true;
+		lane->check.recheck_at_ms = now_ms;
+	}
+}
+
+static void note_refusal(struct attempt *attempt, const struct outcome *outcome, uint64_t now_ms)
+{
 	struct lane *lane = attempt->lane;
 	struct lane_context *context = lane->context;
 
 	host_answered(attempt->host);
-	if (attempt->shipment.outcome.verdict == VERDICT_TOO_LARGE && attempt->batch.count > 1)
-		host_found_too_large(attempt->host, &attempt->batch, now_ms);
+	if (outcome->verdict == VERDICT_TOO_LARGE && attempt->batch.count > 1)
+		host_found_too_large(attempt->host, attempt->batch.weight, now_ms);
 	if (attempt->purpose != PURPOSE_RECHECK || lane->window.suspects == 0) {
 		health_note(&context->health, outcome->reason);
 		return;
@@ -131,44 +167,38 @@ static void note_refusal(struct attempt *attempt, uint64_t now_ms)
 			: "refused events are kept, and become dead letters only if it accepts "
 			  "a later one",
 		now_ms);
-	/* Balancing moves on to the next host by itself. */
-	if (!context->config.loadbalance)
-		hosts_rotate(&context->hosts);
+	hosts_rotate(&context->hosts);
 }
 
-static void settle_health_probe(const struct attempt *attempt, uint64_t now_ms)
+bool attempt_settle(struct attempt *attempt, uint64_t now_ms)
 {
-	if (attempt->shipment.outcome.verdict == VERDICT_TRY_LATER)
-		host_failed(attempt->host, NULL, now_ms);
-	else
-		attempt->host->is_reachable = true;
-}
-
-uint64_t attempt_settle(struct attempt *attempt, uint64_t now_ms)
-{
+	const struct send_batch *batch = &attempt->batch;
 	struct lane *lane = attempt->lane;
+	struct tally tally = count_outcomes(attempt);
+	enum verdict verdict = attempt->shipment.outcome.verdict;
+	bool had_suspects = lane->window.suspects > 0;
 
-	if (attempt->purpose == PURPOSE_HEALTH_PROBE) {
-		settle_health_probe(attempt, now_ms);
-		return 0;
-	}
-
-	struct tally tally = count_outcomes(&attempt->shipment);
-	lane->check.is_in_flight = false;
-	if (attempt->purpose != PURPOSE_PROBE)
-		refusal_check_note_batch(&lane->check, &attempt->shipment, attempt->host);
-	if (tally.postponed == attempt->batch.count || attempt->purpose == PURPOSE_PROBE)
-		lane_unload(lane, &attempt->batch, attempt->purpose);
-	else
-		for (size_t i = 0; i < attempt->batch.count; i++)
-			settle_event(attempt, i, &tally, now_ms);
-
+	lane->is_checking = false;
+	for (size_t i = 0; attempt->purpose != PURPOSE_PROBE && i < batch->count; i++)
+		settle_event(attempt, i, &tally, now_ms);
 	if (tally.delivered)
 		note_acceptance(attempt, &tally, now_ms);
-	if (tally.postponed)
-		note_postponement(attempt, tally.postponed_for, now_ms);
-	if (!tally.delivered && !tally.postponed)
-		note_refusal(attempt, now_ms);
-	lane->context->health.retries += tally.postponed || tally.blamed_together;
-	return tally.newest_delivered;
+	if (!tally.failure)
+		return true;
+
+	if (tally.together > 1 &&
+	    (verdict == VERDICT_REFUSED || (verdict == VERDICT_FAILED && !tally.is_ignored))) {
+		lane->check.failed =
+			(struct span){batch->events[0].seq, batch->events[batch->count - 1].seq};
+		lane->check.failed_at = attempt->host;
+		lane->check.unaccepted = tally.together;
+	}
+	bool is_oldest =
+		attempt->purpose == PURPOSE_RECHECK || (!had_suspects && lane->window.suspects > 0);
+	if (tally.failure->verdict > VERDICT_FAILED && !tally.delivered)
+		note_refusal(attempt, tally.failure, now_ms);
+	else if (tally.failure->verdict <= VERDICT_FAILED && !attempt->is_excused)
+		note_failure(attempt, &tally, is_oldest, now_ms);
+	lane->context->health.retries += tally.together || tally.failure->verdict <= VERDICT_FAILED;
+	return tally.delivered > 0;
 }

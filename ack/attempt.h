@@ -1,9 +1,7 @@
-/* One shipment from the consumer loop's side, and what follows from its verdicts:
- *   delivered   settled
- *   try later   sent again after the host's backoff, or to another host
- *   too large   halved; a lone event becomes a dead letter if that is plausible, else a suspect
- *   rejected    halved; a lone event becomes a dead letter
- *   refused     halved; a lone event becomes a suspect (refusal_check.h) */
+/* One shipment from the consumer loop's side, and what follows from its verdicts. What is to be
+ * tried later goes again after the host's backoff, or to another host. Any other failure halves
+ * the batch until an event is alone. That is a dead letter if the reply blames it, and otherwise
+ * a matter for refusal_check.h. */
 #pragma once
 
 #include "ack/lane.h"
@@ -19,5 +17,5 @@ struct attempt {
 	STAILQ_ENTRY(attempt) entry;
 };
 
-/* Acts on a shipment that has finished. Returns the newest event that was accepted, or 0. */
-uint64_t attempt_settle(struct attempt *attempt, uint64_t now_ms);
+/* Acts on a shipment of events that has finished. True if the host accepted any. */
+bool attempt_settle(struct attempt *attempt, uint64_t now_ms);

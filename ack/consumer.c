@@ -1,12 +1,14 @@
 /* Whatever happens (a commit, a finished shipment, a timer) only asks for a turn. A turn runs from
- * the loop, settles what has landed, moves the cursors, sends what may go, and sets the timer. So
+ * the loop, settles what has finished, moves the cursors, sends what may go, and sets the timer. So
  * neither an output nor the listener is ever re-entered.
  *
- *   consumer   life cycle and turns
- *   dispatch   what may be sent now: pauses, bandwidth, budget
- *   hosts      hosts, backoff and batch sizes
- *   lane       live events or a replay, each with a window, an check and an overlap
- *   attempt     what a shipment's verdicts mean */
+ * Calls run down this list:
+ *   consumer       life cycle and turns
+ *   dispatch       what may be sent now: pauses, bandwidth, budget
+ *   attempt        what a shipment's verdicts mean
+ *   lane           live events or a replay
+ *   refusal_check  which events are at fault; overlap, what is not confirmed
+ *   hosts          backoff and batch sizes; window, the events in hand */
 #include "ack/consumer.h"
 
 #include "ack/dispatch.h"
@@ -109,7 +111,7 @@ static void close_links(struct consumer *consumer)
 
 static void finish_closing(struct consumer *consumer, uint64_t now_ms)
 {
-	/* Unless a host had a doubt as it closed, what had arrived by then is delivered. */
+	/* Unless a link broke as it closed, what had arrived by then is delivered. */
 	if (consumer->listener) {
 		dispatch_settle(&consumer->dispatch, now_ms);
 		advance(&consumer->dispatch, now_ms, 0);
@@ -229,7 +231,7 @@ static void on_link_failed(struct link_context *context, const char *reason)
 
 static void on_link_closed(struct link_context *context)
 {
-	host_closed(host_of(context));
+	host_of(context)->all->open--;
 	on_wake(dispatch_of(context));
 }
 

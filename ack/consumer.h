@@ -59,10 +59,10 @@ void consumer_wake(struct consumer *consumer);
 void consumer_hurry(struct consumer *consumer);
 
 /* Nothing is waiting or in flight, replays included. Over a protocol without acknowledgements
- * the cursor may still be behind: it passes the last events once the hosts have closed well. */
+ * the cursor may still be behind: it passes the last events once the links have closed well. */
 bool consumer_is_idle(const struct consumer *consumer);
 
-/* Waits up to grace_ms for what is in flight, and closes the hosts. It sends nothing new, except
+/* Waits up to grace_ms for what is in flight, and closes the links. It sends nothing new, except
  * that after consumer_hurry an output that is keeping up still gets the last commit's events. */
 void consumer_stop(struct consumer *consumer, uint64_t grace_ms);
 

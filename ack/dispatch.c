@@ -4,7 +4,9 @@ enum {
 	LONGEST_RETRY_AFTER_MS = 3600 * 1000,
 	/* The wall clock may jump, so the end of a period is looked for, not waited for. */
 	BUDGET_POLL_MS = 1000,
-	DISCONNECTS_BEFORE_ADVICE = 3,
+	MOST_EARLY_DISCONNECTS = 3,
+	/* Finding one bad event takes some twenty overlaps. */
+	LONGEST_OVERLAP_TO_CONFIRM_MS = 10 * 1000,
 };
 
 void dispatch_init(struct dispatch *dispatch, struct spool *spool,
@@ -41,7 +43,7 @@ struct dispatch *dispatch_of(struct link_context *context)
 	return CONTAINER_OF(host_of(context)->all, struct dispatch, context.hosts);
 }
 
-/* Landing */
+/* Settling */
 
 static void on_finished(struct shipment *shipment)
 {
@@ -57,7 +59,7 @@ void dispatch_disconnected(struct link_context *context, const char *reason)
 	struct host *host = host_of(context);
 	struct dispatch *dispatch = dispatch_of(context);
 
-	if (!host->disconnect_reason && host->all->lack_acks)
+	if (!host->disconnect_reason && hosts_use_overlap(host->all))
 		host->disconnect_reason = mem_strdup(reason);
 	dispatch->wake(dispatch);
 }
@@ -76,39 +78,55 @@ static void pause_for(struct dispatch *dispatch, uint64_t pause_ms, uint64_t now
 
 static void settle_attempt(struct dispatch *dispatch, struct attempt *attempt, uint64_t now_ms)
 {
+	struct host *host = attempt->host;
+
 	pause_for(dispatch, MIN(attempt->shipment.retry_after_ms, LONGEST_RETRY_AFTER_MS), now_ms);
 	dispatch->events_in_flight -= attempt->batch.count;
 	dispatch->weight_in_flight -= attempt->batch.weight;
-	attempt->host->attempts--;
+	host->attempts--;
 	if (attempt->lane)
 		attempt->lane->attempts--;
-	attempt->is_excused =
-		dispatch->is_halted || attempt->failure_epoch != attempt->host->failure_epoch;
+	attempt->is_excused = dispatch->is_halted || attempt->failure_epoch != host->failure_epoch;
 
-	uint64_t accepted = attempt_settle(attempt, now_ms);
-	if (accepted && attempt->lane == &dispatch->lanes[LIVE])
-		refusal_check_close(&dispatch->lanes[REPLAY], accepted, false, attempt->host);
+	if (attempt->lane && attempt_settle(attempt, now_ms)) {
+		for (struct lane *other = dispatch->lanes; other < dispatch->lanes + LANES; other++)
+			if (other != attempt->lane)
+				lane_note_acceptance(other, host, UINT64_MAX, false, now_ms);
+	} else if (!attempt->lane) {
+		enum verdict verdict = attempt->shipment.outcome.verdict;
+
+		host->needs_health_probe = false;
+		if (verdict == VERDICT_TRY_LATER || verdict == VERDICT_FAILED) {
+			host_failed(host);
+			host_back_off(host, true, now_ms);
+		}
+	}
 	recycle(dispatch, attempt);
 }
 
 static void resend_unconfirmed(struct dispatch *dispatch, struct host *host, uint64_t now_ms)
 {
-	bool resends = false;
+	struct lane_context *context = &dispatch->context;
+	bool resends = host->failures > 0;
 
 	for (size_t i = 0; i < LANES; i++)
 		resends = lane_resend_unconfirmed(&dispatch->lanes[i]) || resends;
-	if (resends && host->failures == 0) {
-		host->early_disconnects++;
-		host_failed(host, NULL, now_ms);
-		dispatch->context.health.retries++;
-		health_fault(
-			&dispatch->context.health, host->disconnect_reason,
-			host->early_disconnects < DISCONNECTS_BEFORE_ADVICE
-				? "the latest events will be sent again"
-				: "no connection lasts long enough, so the same events keep being "
-				  "sent; if the receiver closes idle connections, set `overlap` "
-				  "below its idle time",
-			now_ms);
+	if (resends) {
+		bool is_stuck = ++host->early_disconnects >= MOST_EARLY_DISCONNECTS;
+
+		context->hosts.confirms_each =
+			is_stuck && context->config.overlap_ms <= LONGEST_OVERLAP_TO_CONFIRM_MS;
+		if (host->failures == 0) {
+			host_failed(host);
+			context->health.retries++;
+		}
+		if (host->early_disconnects > 1)
+			host_back_off(host, false, now_ms);
+		health_fault(&context->health, host->disconnect_reason,
+			     is_stuck ? "no connection lasts long enough; if the receiver closes "
+					"idle connections, set `overlap` below its idle time"
+				      : "the latest events will be sent again",
+			     now_ms);
 	}
 	free(host->disconnect_reason);
 	host->disconnect_reason = NULL;
@@ -117,7 +135,11 @@ static void resend_unconfirmed(struct dispatch *dispatch, struct host *host, uin
 void dispatch_settle(struct dispatch *dispatch, uint64_t now_ms)
 {
 	struct hosts *hosts = &dispatch->context.hosts;
+	bool has_unconfirmed = false;
 
+	for (const struct lane *lane = dispatch->lanes; lane < dispatch->lanes + LANES; lane++)
+		has_unconfirmed |= lane->is_active && lane->acknowledged < lane->unconfirmed_to;
+	hosts->confirms_each &= has_unconfirmed;
 	for (struct attempt *attempt; (attempt = STAILQ_FIRST(&dispatch->finished));) {
 		STAILQ_REMOVE_HEAD(&dispatch->finished, entry);
 		settle_attempt(dispatch, attempt, now_ms);
@@ -148,6 +170,8 @@ static void start_attempt(struct dispatch *dispatch, struct attempt *attempt, st
 					      .count = attempt->batch.count,
 					      .arena = attempt->shipment.arena,
 					      .finished = on_finished};
+	if (host->all->confirms_each)
+		attempt->shipment.confirm_ms = dispatch->context.config.overlap_ms;
 	dispatch->events_in_flight += attempt->batch.count;
 	dispatch->weight_in_flight += attempt->batch.weight;
 	host->attempts++;
@@ -173,7 +197,8 @@ static bool budget_allows(const struct dispatch *dispatch, size_t weight)
 static bool send_from(struct dispatch *dispatch, struct lane *lane, uint64_t now_ms)
 {
 	struct hosts *hosts = &dispatch->context.hosts;
-	struct host *host = hosts_choose(hosts, window_next_host(&lane->window), now_ms);
+	const struct slot *next = window_first_waiting(&lane->window);
+	struct host *host = hosts_choose(hosts, next ? next->accepting_host : NULL, now_ms);
 
 	if (!host)
 		return false;
@@ -192,7 +217,7 @@ static bool send_from(struct dispatch *dispatch, struct lane *lane, uint64_t now
 		return false;
 	}
 	dispatch->weight_wanted = 0;
-	if (dispatch->context.config.loadbalance)
+	if (dispatch->context.config.loadbalance && attempt->purpose == PURPOSE_DELIVER)
 		hosts_rotate(hosts);
 	start_attempt(dispatch, attempt, host);
 	return true;

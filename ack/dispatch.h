@@ -1,4 +1,4 @@
-/* Sends an output's batch as fast as its hosts, bandwidth and budget allow, and acts on what
+/* Sends an output's batches as fast as its hosts, bandwidth and budget allow, and acts on what
  * comes back. Live events and a replay take turns. */
 #pragma once
 
@@ -24,11 +24,11 @@ struct dispatch {
 	void (*wake)(struct dispatch *dispatch); /* there is something for dispatch_settle */
 };
 
-/* Opening the hosts is left to the caller. */
+/* Opening the links is left to the caller. */
 void dispatch_init(struct dispatch *dispatch, struct spool *spool,
 		   const struct destination *destination, void (*wake)(struct dispatch *dispatch));
 
-/* The hosts must be closed, and every attempt landed. */
+/* The links must be closed, and every attempt settled. */
 void dispatch_free(struct dispatch *dispatch);
 
 /* For link_context. */

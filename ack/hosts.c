@@ -7,16 +7,20 @@
 enum {
 	/* Below this, headers outweigh the events. */
 	SMALLEST_BATCH = 1024,
-	/* Retries through an outage should cost a metered host little. */
+	/* Retries through an outage should cost a metered link little. */
 	OUTAGE_BATCH = 16 * 1024,
 	OUTAGE_AFTER_FAILURES = 3,
 	OUTAGE_HALVINGS = 4,
-	/* Under a bandwidth limit, a batch is what the host may send in this many seconds. */
+	/* Under a bandwidth limit, a batch is what may be sent in this many seconds. */
 	PACED_BATCH_SECONDS = 2,
 	/* Until a destination has accepted something, nothing smaller is plainly oversized. */
 	PLAINLY_OVERSIZED = 64 * 1024,
 	MOST_OVERSIZED_IN_A_ROW = 8,
 	TOO_LARGE_MEMORY_MS = 3600 * 1000,
+	/* A flaky link is trusted with an event again after this long, or once it has carried this
+	 * many times the event's weight. Batches outgrow a link's limit within five times that. */
+	FLAKY_MEMORY_MS = 600 * 1000,
+	STEADY_MULTIPLE = 8,
 };
 
 int hosts_open(struct hosts *hosts, const struct destination *destination,
@@ -59,11 +63,6 @@ void hosts_close(struct hosts *hosts)
 	}
 }
 
-void host_closed(struct host *host)
-{
-	host->all->open--;
-}
-
 void hosts_free(struct hosts *hosts)
 {
 	for (size_t i = 0; i < hosts->count; i++)
@@ -73,7 +72,7 @@ void hosts_free(struct hosts *hosts)
 
 static bool needs_health_probe(const struct host *host)
 {
-	return host->all->config->loadbalance && host->failures && !host->is_reachable &&
+	return host->all->config->loadbalance && host->needs_health_probe &&
 	       !hosts_all_fail(host->all);
 }
 
@@ -199,51 +198,67 @@ struct batch_limits host_limits(struct host *host, uint64_t now_ms)
 void host_answered(struct host *host)
 {
 	host->failures = host->waits = 0;
+	host->needs_health_probe = false;
 }
 
-void host_took(struct host *host, const struct send_batch *batch)
+void host_accepted(struct host *host, size_t weight)
 {
 	host_answered(host);
-	host->largest_accepted = MAX(host->largest_accepted, batch->weight);
+	host->largest_accepted = MAX(host->largest_accepted, weight);
+	host->steady_weight += weight;
 	host->oversized = 0;
-	if (batch->weight > host->link_limit / 2)
+	if (weight > host->link_limit / 2)
 		host->link_limit = (size_t)MIN(host->link_limit + host->link_limit / 4,
 					       host->all->config->batch_bytes);
 }
 
-void host_found_too_large(struct host *host, const struct send_batch *batch, uint64_t now_ms)
+void host_failed(struct host *host)
 {
-	host->request_limit = MIN(host->request_limit, MAX(batch->weight / 2, SMALLEST_BATCH));
+	host->failures++;
+	host->failure_epoch++;
+	if (host == &host->all->items[host->all->turn])
+		hosts_rotate(host->all);
+}
+
+void host_back_off(struct host *host, bool is_longer, uint64_t now_ms)
+{
+	host->waits += is_longer || host->waits == 0;
+	host->needs_health_probe = true;
+	host->retry_at_ms =
+		now_ms + backoff_ms(host->all->config, MAX(host->waits, host->early_disconnects));
+}
+
+void host_found_cut(struct host *host, size_t weight)
+{
+	host->link_limit = MAX(MIN(host->link_limit, weight) / 2, SMALLEST_BATCH);
+}
+
+void host_found_too_large(struct host *host, size_t weight, uint64_t now_ms)
+{
+	host->request_limit = MIN(host->request_limit, MAX(weight / 2, SMALLEST_BATCH));
 	host->doubles_at_ms = now_ms + TOO_LARGE_MEMORY_MS;
 }
 
-bool host_condemns_as_oversized(struct host *host, size_t weight)
+void host_found_flaky(struct host *host, uint64_t now_ms)
+{
+	host->flaky_until_ms = now_ms + FLAKY_MEMORY_MS;
+	host->steady_weight = 0;
+	host->fails_at_events = host->all->confirms_each = false;
+}
+
+bool host_believe_too_large(struct host *host, size_t weight)
 {
 	size_t fits = host->largest_accepted ? MAX(host->largest_accepted, SMALLEST_BATCH)
 					     : PLAINLY_OVERSIZED;
 
-	if (weight <= fits || host->oversized == MOST_OVERSIZED_IN_A_ROW)
-		return false;
-	host->oversized++;
-	return true;
+	return weight > fits && host->oversized++ < MOST_OVERSIZED_IN_A_ROW;
 }
 
-void host_failed(struct host *host, const struct send_batch *cut, uint64_t now_ms)
+uint64_t host_trusted_weight(const struct host *host, bool is_drained, uint64_t now_ms)
 {
-	bool shrinks = cut && cut->count > 1 && cut->weight > SMALLEST_BATCH;
-
-	if (shrinks)
-		host->link_limit = MAX(MIN(host->link_limit, cut->weight) / 2, SMALLEST_BATCH);
-	/* While batches shrink, each attempt is a new one and not worth a longer wait. */
-	if (!shrinks || host->waits == 0)
-		host->waits++;
-	host->failures++;
-	host->failure_epoch++;
-	host->is_reachable = false;
-	host->retry_at_ms =
-		now_ms + backoff_ms(host->all->config, MAX(host->waits, host->early_disconnects));
-	if (host == &host->all->items[host->all->turn])
-		hosts_rotate(host->all);
+	if (now_ms < host->flaky_until_ms)
+		return host->steady_weight / STEADY_MULTIPLE;
+	return is_drained ? UINT64_MAX : MAX(host->largest_accepted, SMALLEST_BATCH);
 }
 
 uint64_t backoff_ms(const struct consumer_config *config, unsigned failures)

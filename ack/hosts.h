@@ -1,5 +1,5 @@
-/* An output's hosts, one for each host: which to use next, when to try it again, and how large
- * a batch it is known to carry. */
+/* An output's hosts, each with a link: which to use next, when to try it again, and what it has
+ * shown that it can take. All lanes share this. */
 #pragma once
 
 #include "ack/consumer.h"
@@ -11,21 +11,23 @@ struct host {
 	struct hosts *all;
 	void *handle; /* the type's own; NULL unless open */
 	unsigned attempts;
-	unsigned failures;	    /* in a row */
-	unsigned waits;		    /* those among them that lengthen the wait */
-	unsigned early_disconnects; /* connections in a row that ended before they outlived an
-				       overlap */
-	unsigned failure_epoch;	    /* shipments that were sent together fail as one */
-	bool is_reachable;	    /* it answered an empty shipment since it last failed */
-	char *disconnect_reason;    /* why its connection ended, until that has been dealt with */
+	unsigned failures;	/* in a row */
+	unsigned waits;		/* those among them that lengthen the wait */
+	unsigned failure_epoch; /* shipments that were sent together fail as one */
+	bool needs_health_probe;
 	uint64_t retry_at_ms;
-	size_t link_limit;	 /* the weight that gets through before the host breaks */
+	size_t link_limit;	 /* the weight that gets through before the connection breaks */
 	size_t request_limit;	 /* the weight that the destination does not call too large */
-	size_t largest_accepted; /* the weight of the largest batch that it accepted */
-	unsigned oversized;	 /* events that it alone condemned since it last accepted any */
-	uint64_t doubles_at_ms;	 /* when to see whether it admits more by now */
+	uint64_t doubles_at_ms;	 /* when to see whether it takes more by now */
+	size_t largest_accepted; /* the most weight in one batch */
+	unsigned oversized;	 /* events that were too large, since it last accepted any */
+	bool fails_at_events;	 /* it has met a bad event with a failure that gave no reason */
+	uint64_t flaky_until_ms; /* lately it failed at events that it then accepted */
+	uint64_t steady_weight;	 /* accepted since then */
 
-	/* Without acknowledgements, as of the last hosts_watch_transit. */
+	/* Without acknowledgements. The last three are as of hosts_watch_transit. */
+	char *disconnect_reason;    /* until that has been dealt with */
+	unsigned early_disconnects; /* in a row, with nothing confirmed between them */
 	uint64_t in_transit;
 	uint64_t confirmed;
 	uint64_t flowed_ms;
@@ -38,7 +40,8 @@ struct hosts {
 	size_t count;
 	size_t turn; /* where the search for a host starts */
 	size_t open;
-	bool lack_acks; /* so a delivery may later be doubted */
+	bool lack_acks;	    /* so what was called delivered may be lost with the connection */
+	bool confirms_each; /* shipments wait out the overlap, to show which one ends connections */
 };
 
 static inline struct host *host_of(struct link_context *context)
@@ -46,15 +49,19 @@ static inline struct host *host_of(struct link_context *context)
 	return CONTAINER_OF(context, struct host, context);
 }
 
-/* Opens a host for each host, with a copy of `model` as its context. After a failure, some may
+static inline bool hosts_use_overlap(const struct hosts *hosts)
+{
+	return hosts->lack_acks && !hosts->confirms_each;
+}
+
+/* Opens a link to each host, with a copy of `model` as its context. After a failure, some may
  * be open: hosts_close follows either way. */
 int hosts_open(struct hosts *hosts, const struct destination *destination,
 	       const struct consumer_config *config, const struct link_context *model,
 	       struct err *err);
 
-/* Each host that is open calls `closed`, which must call host_closed. */
+/* Each link that is open calls `closed`, which must lower `open`. */
 void hosts_close(struct hosts *hosts);
-void host_closed(struct host *host);
 void hosts_free(struct hosts *hosts);
 
 /* A host that may take a shipment now, `preferred` if it can; else NULL. */
@@ -68,7 +75,7 @@ uint64_t hosts_next_retry_ms(const struct hosts *hosts, uint64_t now_ms);
 
 bool hosts_all_fail(const struct hosts *hosts);
 
-/* Asks each open host what is in transit. Returns the last time at which none was stalled. */
+/* Asks each open link what is in transit. Returns the last time at which none was stalled. */
 uint64_t hosts_watch_transit(struct hosts *hosts, uint64_t now_ms);
 
 /* Something has outlived the overlap, so the hosts that are up have proved themselves. */
@@ -82,15 +89,20 @@ struct host *hosts_due_health_probe(const struct hosts *hosts, uint64_t now_ms);
 
 struct batch_limits host_limits(struct host *host, uint64_t now_ms);
 
-void host_took(struct host *host, const struct send_batch *batch);
+void host_accepted(struct host *host, size_t weight);
 void host_answered(struct host *host);
-void host_found_too_large(struct host *host, const struct send_batch *batch, uint64_t now_ms);
+void host_failed(struct host *host);
+void host_back_off(struct host *host, bool is_longer, uint64_t now_ms);
+void host_found_cut(struct host *host, size_t weight);
+void host_found_too_large(struct host *host, size_t weight, uint64_t now_ms);
+void host_found_flaky(struct host *host, uint64_t now_ms);
 
 /* Whether to take its word that a lone event is too large. A broken proxy says that of anything. */
-bool host_condemns_as_oversized(struct host *host, size_t weight);
+bool host_believe_too_large(struct host *host, size_t weight);
 
-/* `cut` is the batch that was under way if the connection broke, or NULL. */
-void host_failed(struct host *host, const struct send_batch *cut, uint64_t now_ms);
+/* A heavier event that fails without a reason may merely be too large for a flaky link.
+ * `is_drained`: there is nothing else to send that could show whether the link is flaky. */
+uint64_t host_trusted_weight(const struct host *host, bool is_drained, uint64_t now_ms);
 
 /* The wait after this many failures in a row, with jitter. */
 uint64_t backoff_ms(const struct consumer_config *config, unsigned failures);

@@ -3,6 +3,7 @@
 enum {
 	/* Pages may be empty or tiny; neither may keep the loop or take much memory. */
 	MOST_READS_AT_ONCE = 64,
+	MOST_READS_FOR_PROBE = 8,
 	MOST_PAGES = 256,
 	/* Under drop_oldest, room for dead letters comes with the next commit. */
 	ROOM_PATIENCE_MS = 1000,
@@ -46,18 +47,19 @@ void lane_free(struct lane *lane)
 	while (!STAILQ_EMPTY(&lane->pending_letters))
 		drop_first_letter(lane);
 	window_free(&lane->window);
-	refusal_check_free(&lane->check);
+	spool_page_free(&lane->probe_page);
+	lane->check = (struct refusal_check){0};
 	overlap_free(&lane->overlap);
 }
 
-uint64_t lane_end(const struct lane *lane)
+static uint64_t lane_end(const struct lane *lane)
 {
 	if (!lane->is_replay)
 		return spool_end(lane->context->spool);
 	return lane->is_active ? spool_replay_end(lane->context->spool, lane->replay.id) : 0;
 }
 
-int lane_read(struct lane *lane, uint64_t from, struct spool_page *page, struct err *err)
+static int lane_read(struct lane *lane, uint64_t from, struct spool_page *page, struct err *err)
 {
 	const struct lane_context *context = lane->context;
 
@@ -66,9 +68,18 @@ int lane_read(struct lane *lane, uint64_t from, struct spool_page *page, struct 
 			       : spool_read(context->spool, context->output_id, from, page, err);
 }
 
-void lane_add_dead_letter(struct lane *lane, const struct event *event, struct slot *slot,
-			  const char *reason, uint64_t now_ms)
+void lane_settle(struct lane *lane, const struct event *event, struct slot *slot,
+		 enum slot_state state, const char *reason, uint64_t now_ms)
 {
+	struct refusal_check *check = &lane->check;
+
+	if (state == SLOT_SUSPECT && check->recheck_at_ms == 0)
+		check->recheck_at_ms =
+			now_ms + backoff_ms(&lane->context->config, check->rechecks + 1);
+	if (state != SLOT_DEAD_LETTER) {
+		window_set_state(&lane->window, slot, state);
+		return;
+	}
 	struct pending_letter *letter = mem_alloc(sizeof(*letter));
 
 	*letter = (struct pending_letter){
@@ -120,7 +131,7 @@ static bool pass(struct lane *lane, uint64_t now_ms, uint64_t overlap_ms)
 	store_dead_letters(lane, now_ms);
 	bool has_moved = window_pass(&lane->window, &progress);
 
-	if (context->hosts.lack_acks) {
+	if (hosts_use_overlap(&context->hosts)) {
 		if (has_moved)
 			overlap_add(&lane->overlap, &context->hosts, &progress);
 		has_moved = overlap_release(&lane->overlap, &context->hosts, overlap_ms, now_ms,
@@ -207,6 +218,7 @@ bool lane_resend_unconfirmed(struct lane *lane)
 	bool was_delivered = window_pass(&lane->window, &progress) || lane->overlap.count > 0;
 
 	lane->is_stale = lane->is_stale || was_delivered || lane->window.count > 0;
+	lane->unconfirmed_to = lane->window.read_to;
 	overlap_free(&lane->overlap);
 	return was_delivered;
 }
@@ -262,33 +274,91 @@ static void take_waiting(struct lane *lane, struct send_batch *batch, struct bat
 			 uint64_t now_ms)
 {
 	for (unsigned reads = 0;
-	     !window_take(&lane->window, batch, limits, lane->check.witnesses) &&
+	     !window_take(&lane->window, batch, limits, lane->check.accepted_probes) &&
 	     reads < MOST_READS_AT_ONCE && read_page(lane, now_ms);)
 		reads++;
+}
+
+/* A probe that cannot be read is left out: reading in turn will meet the fault and report it. */
+static bool load_probe(struct lane *lane, struct send_batch *batch, uint64_t from)
+{
+	struct spool_page *page = &lane->probe_page;
+	struct err ignored;
+
+	for (int reads = 0; reads < MOST_READS_FOR_PROBE && from < lane_end(lane); reads++) {
+		spool_page_free(page);
+		if (lane_read(lane, from, page, &ignored) != 0)
+			return false;
+		if (page->batch.count) {
+			lane->probe_slot.weight = window_weigh(page->batch.events);
+			send_batch_add(batch, page->batch.events, &lane->probe_slot);
+			return true;
+		}
+		from = page->next_seq;
+	}
+	return false;
+}
+
+static enum purpose load_check(struct lane *lane, struct send_batch *batch, bool is_stuck,
+			       uint64_t now_ms)
+{
+	struct refusal_check *check = &lane->check;
+	const struct event *oldest;
+	struct slot *slot = window_first_suspect(&lane->window, &oldest);
+
+	for (uint64_t seq;
+	     !check->is_recheck_next &&
+	     (seq = refusal_check_next_probe(check, lane->window.suspects, oldest->seq,
+					     lane_end(lane) - 1, is_stuck));)
+		if (load_probe(lane, batch, seq))
+			return PURPOSE_PROBE;
+	if (!refusal_check_start_recheck(check, now_ms)) {
+		check->is_recheck_next = slot->failures > 0;
+		return PURPOSE_NONE;
+	}
+	window_set_state(&lane->window, slot, SLOT_SENT);
+	send_batch_add(batch, oldest, slot);
+	return PURPOSE_RECHECK;
 }
 
 enum purpose lane_load(struct lane *lane, struct send_batch *batch, struct batch_limits limits,
 		       uint64_t now_ms)
 {
-	if (!lane->is_active || lane->is_stale || lane->check.is_in_flight ||
+	if (!lane->is_active || lane->is_stale || lane->is_checking ||
 	    now_ms < lane->read_again_ms || !STAILQ_EMPTY(&lane->pending_letters))
 		return PURPOSE_NONE;
 
 	bool is_blocked = refusal_check_blocks(&lane->check, &lane->window);
-	if (!is_blocked)
+	if (!is_blocked && !lane->check.is_recheck_next)
 		take_waiting(lane, batch, limits, now_ms);
 	if (batch->count)
 		return PURPOSE_DELIVER;
 	if (lane->window.suspects == 0 || lane->attempts)
 		return PURPOSE_NONE;
-	if (refusal_check_load_probe(lane, batch, is_blocked || is_window_full(lane)))
-		return PURPOSE_PROBE;
-	return refusal_check_load_recheck(lane, batch, now_ms) ? PURPOSE_RECHECK : PURPOSE_NONE;
+	enum purpose purpose = load_check(lane, batch, is_blocked || is_window_full(lane), now_ms);
+	lane->is_checking = purpose != PURPOSE_NONE;
+	return purpose;
+}
+
+void lane_note_acceptance(struct lane *lane, struct host *host, uint64_t seq, bool was_probe,
+			  uint64_t now_ms)
+{
+	struct window *window = &lane->window;
+
+	if (window->suspects) {
+		bool is_drained =
+			was_probe || (lane->attempts == 0 && !window_first_waiting(window) &&
+				      (window->read_to >= lane_end(lane) || is_window_full(lane)));
+
+		window_release_suspects(window, seq, host,
+					host_trusted_weight(host, is_drained, now_ms));
+	}
+	refusal_check_accepted(&lane->check, window, was_probe ? seq : 0);
 }
 
 void lane_unload(struct lane *lane, const struct send_batch *batch, enum purpose purpose)
 {
-	lane->check.is_in_flight = false;
+	lane->is_checking = false;
 	for (size_t i = 0; purpose != PURPOSE_PROBE && i < batch->count; i++)
 		window_set_state(&lane->window, batch->slots[i],
 				 purpose == PURPOSE_RECHECK ? SLOT_SUSPECT : SLOT_WAITING);

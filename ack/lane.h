@@ -1,9 +1,8 @@
 /* One stream of events for an output: what it is owed, or a replay. A lane reads ahead into its
- * window, makes up batch, and tells the spool how far everything has been settled. */
+ * window, makes up batches, and tells the spool how far everything has been settled. */
 #pragma once
 
 #include "ack/health.h"
-#include "ack/hosts.h"
 #include "ack/overlap.h"
 #include "ack/refusal_check.h"
 
@@ -32,13 +31,17 @@ struct lane {
 	struct spool_replay replay;
 	struct window window;
 	struct refusal_check check;
+	struct spool_page probe_page;
+	struct slot probe_slot;
+	bool is_checking; /* a probe or a recheck is in flight */
 	struct overlap overlap;
+	uint64_t unconfirmed_to; /* how far it had read when a connection last ended */
 	STAILQ_HEAD(, pending_letter) pending_letters; /* dead letters that wait for room */
 	uint64_t complain_at_ms;
 	uint64_t acknowledged;
 	uint64_t revision; /* of the cursor, when the window began */
 	unsigned attempts;
-	bool is_stale; /* starts afresh from the spool's position once its attempts have landed */
+	bool is_stale; /* starts afresh from the spool's position once its attempts have ended */
 	uint64_t read_again_ms;
 	uint64_t gather_until_ms; /* 0 unless gathering */
 	uint64_t gathered_to;
@@ -58,15 +61,17 @@ bool lane_resend_unconfirmed(struct lane *lane);
 enum purpose lane_load(struct lane *lane, struct send_batch *batch, struct batch_limits limits,
 		       uint64_t now_ms);
 
-/* Takes back batch that was not sent, or not judged. */
+/* Takes back a batch that was not sent. */
 void lane_unload(struct lane *lane, const struct send_batch *batch, enum purpose purpose);
 
-/* Makes a dead letter of an event in flight. Without room for it, the lane holds until there is. */
-void lane_add_dead_letter(struct lane *lane, const struct event *event, struct slot *slot,
-			  const char *reason, uint64_t now_ms);
+/* Gives an event that was not delivered its next state. Without room for a dead letter, the lane
+ * holds until there is. */
+void lane_settle(struct lane *lane, const struct event *event, struct slot *slot,
+		 enum slot_state state, const char *reason, uint64_t now_ms);
 
-uint64_t lane_end(const struct lane *lane);
-int lane_read(struct lane *lane, uint64_t from, struct spool_page *page, struct err *err);
+/* The host accepted event `seq` of this lane, or with UINT64_MAX one of another. */
+void lane_note_acceptance(struct lane *lane, struct host *host, uint64_t seq, bool was_probe,
+			  uint64_t now_ms);
 
 /* All of it was sent and called delivered. */
 bool lane_is_sent(const struct lane *lane);

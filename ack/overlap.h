@@ -12,11 +12,11 @@ struct overlap {
 	size_t capacity;
 };
 
-/* The progress has been written to the hosts. */
+/* The events that were passed have been written to the links. */
 void overlap_add(struct overlap *overlap, const struct hosts *hosts,
 		 const struct progress *progress);
 
-/* Takes out, as one progress, all that a working connection has outlived by `overlap_ms`, or that
+/* Takes out, as one step, all that a working connection has outlived by `overlap_ms`, or that
  * is too far back for a socket buffer to hold. False if there is none. */
 bool overlap_release(struct overlap *overlap, struct hosts *hosts, uint64_t overlap_ms,
 		     uint64_t now_ms, struct progress *progress);

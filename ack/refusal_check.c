@@ -1,175 +1,119 @@
 #include "ack/refusal_check.h"
 
-#include "ack/lane.h"
 #include "core/base/random.h"
 
-enum { MOST_READS_FOR_PROBE = 8 };
+/* A failure that gives no reason may be chance, so only this many in a row count as a refusal. A
+ * host that has never been seen to fail at an event gets more tries before the first dead letter.
+ */
+enum { TRIES = 6, TRIES_BEFORE_FIRST_LETTER = 16 };
 
-/* The most events that one acceptance may condemn. More are risked only along a run of bad events,
- * once witnesses beyond it have shown that the destination works. The window bounds the last. */
+enum slot_state refusal_check_decide(const struct window *window, struct slot *slot,
+				     enum verdict verdict, const struct host *host,
+				     bool has_evidence)
+{
+	bool is_repeat = slot->accepting_host == host;
+	unsigned tries = is_repeat && !host->fails_at_events ? TRIES_BEFORE_FIRST_LETTER : TRIES;
+
+	has_evidence = has_evidence || is_repeat;
+	/* The first tries keep the order through a short outage. Behind a suspect that is lost. */
+	if (verdict == VERDICT_FAILED && ++slot->failures < tries &&
+	    (has_evidence || window->suspects == 0))
+		return SLOT_WAITING;
+	return has_evidence ? SLOT_DEAD_LETTER : SLOT_SUSPECT;
+}
+
+/* The most dead letters that one acceptance may lead to. More are risked only along a run of bad
+ * events, once probes beyond it have shown that the host works. The window bounds the last. */
 static const size_t suspect_limits[] = {8, 128, SIZE_MAX};
 
 bool refusal_check_blocks(const struct refusal_check *check, const struct window *window)
 {
-	size_t testimonies = window->passed_to < check->witnesses.last ? check->testimonies : 0;
+	size_t level = window->passed_to < check->accepted_probes.last ? check->acceptances : 0;
 
-	return window->suspects >= suspect_limits[MIN(testimonies, ARRAY_SIZE(suspect_limits) - 1)];
+	return window->suspects >= suspect_limits[MIN(level, ARRAY_SIZE(suspect_limits) - 1)];
 }
 
-static uint64_t call_witness(struct refusal_check *check)
+uint64_t refusal_check_next_probe(struct refusal_check *check, size_t suspects, uint64_t oldest,
+				  uint64_t newest, bool is_stuck)
 {
-	switch (check->call++) {
-	case CALL_AFTER:
-		return check->witnesses.last + 1;
-	case CALL_BEFORE:
-		return check->witnesses.first - 1;
-	default:
-		return check->witnesses.last;
+	const struct span accepted = check->accepted_probes;
+
+	if (oldest >= newest)
+		return 0;
+	check->probes_neighbour = accepted.first > oldest && check->next_probe != PROBE_ELSEWHERE;
+	if (check->probes_neighbour) {
+		const uint64_t seqs[] = {accepted.last + 1, accepted.first - 1, accepted.last};
+
+		return seqs[check->next_probe++];
 	}
-}
-
-/* The next few events in line, then ever further up to the newest. */
-static uint64_t sweep(struct refusal_check *check, size_t suspects, uint64_t oldest,
-		      uint64_t newest)
-{
-	if (check->reach < suspects)
-		check->reach = suspects;
-	else
-		check->reach += MAX((check->reach - suspects) / 2, 1);
-	check->is_swept = check->reach >= newest - oldest;
-	return check->is_swept ? newest : oldest + check->reach;
-}
-
-/* A probe that cannot be read is left out: reading in turn will meet the fault and report it. */
-static const struct event *read_probe(struct lane *lane, uint64_t from)
-{
-	struct spool_page *page = &lane->check.probe_page;
-	struct err ignored;
-
-	for (int reads = 0; reads < MOST_READS_FOR_PROBE && from < lane_end(lane); reads++) {
-		spool_page_free(page);
-		if (lane_read(lane, from, page, &ignored) != 0)
-			return NULL;
-		if (page->batch.count)
-			return &page->batch.events[0];
-		from = page->next_seq;
+	/* The next few events in line, then ever further up to the newest. */
+	if (is_stuck && !check->has_searched) {
+		check->distance += check->distance < suspects
+					   ? suspects - check->distance
+					   : MAX((check->distance - suspects) / 2, 1);
+		check->has_searched = check->distance >= newest - oldest;
+		return check->has_searched ? newest : oldest + check->distance;
 	}
-	return NULL;
+	if (!check->is_probe_due)
+		return 0;
+	check->is_probe_due = false;
+	if (check->rechecks % 2 == 0 || newest == check->newest_probed)
+		return newest - random_below(newest - oldest);
+	check->newest_probed = newest;
+	return newest;
 }
 
-bool refusal_check_load_probe(struct lane *lane, struct send_batch *batch, bool is_blocked)
+bool refusal_check_start_recheck(struct refusal_check *check, uint64_t now_ms)
 {
-	struct refusal_check *check = &lane->check;
-	uint64_t newest = lane_end(lane) - 1;
-	const struct event *oldest;
-	const struct event *probe = NULL;
-
-	window_first_suspect(&lane->window, &oldest);
-	if (oldest->seq >= newest)
-		return false;
-	while (!probe && check->witnesses.first > oldest->seq && check->call != CALLED_ALL)
-		probe = read_probe(lane, call_witness(check));
-	check->probes_witness = probe != NULL;
-	while (!probe && is_blocked && !check->is_swept)
-		probe = read_probe(lane, sweep(check, lane->window.suspects, oldest->seq, newest));
-	if (!probe && check->is_probe_due) {
-		bool tries_newest = check->rounds % 2 && newest != check->newest_probed;
-		uint64_t back = tries_newest ? 0 : random_below(newest - oldest->seq);
-
-		if (tries_newest)
-			check->newest_probed = newest;
-		check->is_probe_due = false;
-		probe = read_probe(lane, newest - back);
-	}
-	if (!probe)
-		return false;
-	check->probe_slot.weight = (uint32_t)probe->message.len;
-	send_batch_add(batch, probe, &check->probe_slot);
-	check->is_in_flight = true;
-	return true;
-}
-
-bool refusal_check_load_recheck(struct lane *lane, struct send_batch *batch, uint64_t now_ms)
-{
-	struct refusal_check *check = &lane->check;
-	const struct event *event;
-
 	if (now_ms < check->recheck_at_ms)
 		return false;
-	struct slot *slot = window_first_suspect(&lane->window, &event);
-	window_set_state(&lane->window, slot, SLOT_SENT);
-	send_batch_add(batch, event, slot);
-	check->rounds++;
-	check->call = CALL_AGAIN;
+	check->rechecks++;
 	check->recheck_at_ms = 0;
+	check->is_recheck_next = false;
 	/* The probe follows at once, so a destination that recovers is nearly always found out by
 	 * the oldest event, and order is kept. */
-	check->is_probe_due = check->is_in_flight = true;
+	check->is_probe_due = true;
+	check->next_probe = MIN(check->next_probe, PROBE_SAME);
 	return true;
 }
 
-void refusal_check_add_suspect(struct lane *lane, struct slot *slot, uint64_t now_ms)
+bool refusal_check_clears(struct refusal_check *check, const struct shipment *shipment,
+			  const struct host *host)
 {
-	struct refusal_check *check = &lane->check;
-
-	slot->group = 1;
-	window_set_state(&lane->window, slot, SLOT_SUSPECT);
-	if (check->recheck_at_ms == 0)
-		check->recheck_at_ms =
-			now_ms + backoff_ms(&lane->context->config, check->rounds + 1);
-}
-
-void refusal_check_note_batch(struct refusal_check *check, const struct shipment *shipment,
-			      const struct host *host)
-{
-	struct span events = {shipment->events[0].seq, shipment->events[shipment->count - 1].seq};
-	enum verdict verdict = shipment->outcome.verdict;
-
-	if (shipment->outcomes)
-		return;
-	if (verdict == VERDICT_REFUSED && shipment->count > 1 &&
-	    events.last >= check->batch.events.last) {
-		check->batch.events = events;
-		check->batch.host = host;
-		check->batch.uncleared = shipment->count;
-	} else if (verdict == VERDICT_DELIVERED && host == check->batch.host &&
-		   events.first <= check->batch.events.last) {
-		for (size_t i = 0; i < shipment->count; i++)
-			check->batch.uncleared -=
-				span_holds(check->batch.events, shipment->events[i].seq);
-	}
+	if (host != check->failed_at || shipment->events[0].seq > check->failed.last)
+		return false;
+	for (size_t i = 0; i < shipment->count && check->unaccepted > 0; i++)
+		if (shipment_outcome(shipment, i)->verdict == VERDICT_DELIVERED &&
+		    span_holds(check->failed, shipment->events[i].seq) && --check->unaccepted == 0)
+			return true;
+	return false;
 }
 
 bool refusal_check_singles_out(const struct refusal_check *check, uint64_t seq,
 			       const struct host *host)
 {
-	return check->batch.events.last == seq && check->batch.host == host &&
-	       check->batch.uncleared == 1;
+	return span_holds(check->failed, seq) && check->failed_at == host && check->unaccepted == 1;
 }
 
-void refusal_check_close(struct lane *lane, uint64_t seq, bool was_probe, struct host *host)
+void refusal_check_accepted(struct refusal_check *check, const struct window *window,
+			    uint64_t probe)
 {
-	struct refusal_check *check = &lane->check;
+	struct span *accepted = &check->accepted_probes;
 
-	window_release_suspects(&lane->window, seq, host);
-	if (!was_probe) {
-		check->testimonies = 0;
-	} else if (check->probes_witness) {
-		check->witnesses.first = MIN(check->witnesses.first, seq);
-		check->witnesses.last = MAX(check->witnesses.last, seq);
-		check->testimonies++;
+	if (!probe) {
+		check->acceptances = 0;
+	} else if (check->probes_neighbour) {
+		*accepted = (struct span){MIN(accepted->first, probe), MAX(accepted->last, probe)};
+		check->acceptances++;
 	} else {
-		check->witnesses = (struct span){seq, seq};
-		check->testimonies = 1;
+		*accepted = (struct span){probe, probe};
+		check->acceptances = 1;
 	}
-	check->call = CALL_AFTER;
-	check->rounds = 0;
-	check->recheck_at_ms = check->reach = 0;
-	check->is_swept = check->is_probe_due = false;
-}
-
-void refusal_check_free(struct refusal_check *check)
-{
-	spool_page_free(&check->probe_page);
-	*check = (struct refusal_check){0};
+	check->next_probe = PROBE_AFTER;
+	check->distance = 0;
+	check->has_searched = check->is_probe_due = false;
+	/* Suspects that are left must not draw one probe after another. */
+	check->is_recheck_next = probe && window->suspects;
+	if (window->suspects == 0)
+		check->recheck_at_ms = check->rechecks = 0;
 }

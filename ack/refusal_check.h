@@ -1,64 +1,60 @@
-/* Tells a bad event from a bad destination.
+/* Tells a bad event from a bad destination, by one rule: an event is at fault if it fails alone,
+ * a host then accepts another event, and it fails at that host again. Between its first failure
+ * and that acceptance it is a suspect. If nothing is accepted, everything is kept.
  *
- * An event that is refused on its own is only a suspect. If the destination then accepts a later
- * event, and refuses the suspect again, the event is at fault. If it accepts nothing, everything
- * is kept. Usually the next events in line settle the matter. When they are refused too, or there
- * are none, the check probes with single events from further on, and from time to time tries
- * the oldest suspect again.
- *
- * A probe that is accepted is a witness. It convicts only the suspects of that moment, so a long
- * run of bad events needs several: the witness's neighbours if they are good, or else the same
- * event again, which repeats it. */
+ * Usually the next events in line bring the acceptance. When they fail too, single events from
+ * further on are sent as probes, and after each backoff the oldest suspect is rechecked. A probe
+ * settles only the suspects of that moment, so a long run of bad events needs several: the
+ * accepted probe's neighbours if they are good, or else the same event again, which repeats it. */
 #pragma once
 
-#include "ack/window.h"
-#include "outputs/output.h"
-
-struct lane;
+#include "ack/hosts.h"
 
 /* A zeroed one is ready. */
 struct refusal_check {
-	struct span witnesses; /* neighbours, each delivered out of turn */
-	unsigned testimonies;  /* their acceptances, with none in line between them */
-	enum { CALL_AFTER, CALL_BEFORE, CALL_AGAIN, CALLED_ALL } call; /* the next to try */
-	unsigned rounds; /* rechecks since anything was accepted */
-	uint64_t recheck_at_ms;
-	uint64_t reach; /* how far beyond the oldest suspect the first sweep has probed */
+	struct span accepted_probes; /* neighbours, each delivered out of turn */
+	unsigned acceptances;	     /* of those, with no event accepted in turn between them */
+	enum { PROBE_AFTER, PROBE_BEFORE, PROBE_SAME, PROBE_ELSEWHERE } next_probe;
+	bool probes_neighbour; /* the latest probe was one of the first three */
+	uint64_t distance;     /* how far beyond the oldest suspect the search has probed */
+	bool has_searched;
 	uint64_t newest_probed;
-	bool probes_witness; /* the probe in flight is one, or next to them */
-	bool is_swept;
 	bool is_probe_due;
-	bool is_in_flight;
-	struct spool_page probe_page;
-	struct slot probe_slot;
+	unsigned rechecks; /* since there were no suspects */
+	uint64_t recheck_at_ms;
+	bool is_recheck_next; /* nothing may overtake the oldest suspect: an outage may be over */
 
-	/* The furthest batch that was refused as a whole. */
-	struct {
-		struct span events;
-		const struct host *host;
-		size_t uncleared; /* those that this host has not accepted since */
-	} batch;
+	/* The latest batch that failed as a whole. */
+	struct span failed;
+	const struct host *failed_at;
+	size_t unaccepted; /* those of its events that this host has not accepted since */
 };
+
+/* What becomes of an event that failed alone: it waits for another try, or is a suspect or a dead
+ * letter. With `has_evidence`, the host need not have accepted another event. */
+enum slot_state refusal_check_decide(const struct window *window, struct slot *slot,
+				     enum verdict verdict, const struct host *host,
+				     bool has_evidence);
 
 /* There are so many suspects that the next events in line are not worth trying. */
 bool refusal_check_blocks(const struct refusal_check *check, const struct window *window);
 
-/* Each adds one event to the batch if that step is due. The lane must have a suspect. */
-bool refusal_check_load_probe(struct lane *lane, struct send_batch *batch, bool is_blocked);
-bool refusal_check_load_recheck(struct lane *lane, struct send_batch *batch, uint64_t now_ms);
+/* Where to read the next probe, or 0 if none is due. `is_stuck`: no event can go in its turn. */
+uint64_t refusal_check_next_probe(struct refusal_check *check, size_t suspects, uint64_t oldest,
+				  uint64_t newest, bool is_stuck);
 
-void refusal_check_add_suspect(struct lane *lane, struct slot *slot, uint64_t now_ms);
+/* Whether the oldest suspect is to be sent now. */
+bool refusal_check_start_recheck(struct refusal_check *check, uint64_t now_ms);
 
-/* Hears of each shipment that has finished, probes aside. */
-void refusal_check_note_batch(struct refusal_check *check, const struct shipment *shipment,
-			      const struct host *host);
+/* The host accepted these events in their turn. True if it has now accepted all of a batch that
+ * had failed there, so that no event was at fault. */
+bool refusal_check_clears(struct refusal_check *check, const struct shipment *shipment,
+			  const struct host *host);
 
-/* Whether the host refused a batch that ended with event `seq`, and has since accepted all the
- * rest of it. That stands in for a later event where none will come. */
+/* Whether a batch failed at the host, which has since accepted all of it but event `seq`. */
 bool refusal_check_singles_out(const struct refusal_check *check, uint64_t seq,
 			       const struct host *host);
 
-/* The host accepted event `seq`, which ends the check. */
-void refusal_check_close(struct lane *lane, uint64_t seq, bool was_probe, struct host *host);
-
-void refusal_check_free(struct refusal_check *check); /* leaves it ready */
+/* Follows window_release_suspects. `probe` is the accepted event if it was one, or 0. */
+void refusal_check_accepted(struct refusal_check *check, const struct window *window,
+			    uint64_t probe);

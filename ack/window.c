@@ -68,12 +68,18 @@ static size_t value_weight(const struct value *value)
 	return weight;
 }
 
+uint32_t window_weigh(const struct event *event)
+{
+	return (uint32_t)(EVENT_FRAME_WEIGHT + event->message.len +
+			  value_weight(event_view(event)));
+}
+
 void window_add(struct window *window, struct spool_page *read)
 {
 	size_t count = read->batch.count;
 	struct window_page *page = mem_alloc(sizeof(*page) + count * sizeof(struct slot));
 	const struct value *weighed = NULL;
-	size_t fields_weight = 0;
+	size_t shared_weight = 0;
 
 	page->read = *read;
 	for (size_t i = 0; i < count; i++) {
@@ -81,10 +87,9 @@ void window_add(struct window *window, struct spool_page *read)
 
 		if (event_view(event) != weighed) {
 			weighed = event_view(event);
-			fields_weight = value_weight(weighed);
+			shared_weight = window_weigh(event) - event->message.len;
 		}
-		page->slots[i].weight =
-			(uint32_t)(EVENT_FRAME_WEIGHT + event->message.len + fields_weight);
+		page->slots[i].weight = (uint32_t)(shared_weight + event->message.len);
 		window->weight += page->slots[i].weight;
 	}
 	STAILQ_INSERT_TAIL(&window->pages, page, entry);
@@ -151,11 +156,9 @@ void window_set_state(struct window *window, struct slot *slot, enum slot_state 
 		window->scan = head_place(window);
 }
 
-struct host *window_next_host(struct window *window)
+const struct slot *window_first_waiting(struct window *window)
 {
-	const struct slot *slot = seek(&window->scan, SLOT_WAITING);
-
-	return slot ? slot->accepting_host : NULL;
+	return seek(&window->scan, SLOT_WAITING);
 }
 
 struct slot *window_first_suspect(const struct window *window, const struct event **event)
@@ -168,13 +171,20 @@ struct slot *window_first_suspect(const struct window *window, const struct even
 	return slot;
 }
 
-void window_release_suspects(struct window *window, uint64_t seq, struct host *host)
+void window_release_suspects(struct window *window, uint64_t seq, struct host *host,
+			     uint64_t trusted_weight)
 {
 	struct window_place place = head_place(window);
 
-	for (struct slot *slot; window->suspects && (slot = seek(&place, SLOT_SUSPECT));) {
-		if (event_at(place)->seq < seq)
+	for (size_t left = window->suspects; left > 0; left--, place.index++) {
+		struct slot *slot = seek(&place, SLOT_SUSPECT);
+
+		if (event_at(place)->seq < seq) {
+			if (slot->failures && slot->weight > trusted_weight)
+				continue;
 			slot->accepting_host = host;
+			slot->failures = MIN(slot->failures, 1);
+		}
 		window_set_state(window, slot, SLOT_WAITING);
 	}
 }

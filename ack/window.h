@@ -6,24 +6,24 @@
 
 #include <sys/queue.h>
 
-/* WAITING <-> SENT -> DELIVERED or PASSED
+/* WAITING <-> SENT -> DELIVERED or DEAD_LETTER
  *    ^          ^
  *    |          v
  *    +------ SUSPECT */
 enum slot_state {
 	SLOT_WAITING,
 	SLOT_SENT,
-	SLOT_SUSPECT, /* refused on its own: the fault may be its or the destination's */
+	SLOT_SUSPECT, /* failed alone: the fault may be its or the destination's */
 	SLOT_DELIVERED,
-	SLOT_DEAD_LETTER, /* a dead letter now */
+	SLOT_DEAD_LETTER,
 };
 
 struct slot {
 	uint32_t weight; /* roughly its bytes as JSON */
 	uint32_t group;	 /* if not 0: travels only with its like, and at most this many */
 	enum slot_state state;
-	struct host *
-		accepting_host; /* took a later event after this was refused, so it is not broken */
+	unsigned failures;	     /* alone, and without a reason */
+	struct host *accepting_host; /* accepted another event after this one had failed alone */
 };
 
 /* Events on their way out, with the slot of each. A zeroed one is empty and ready. */
@@ -58,7 +58,7 @@ struct window {
 	size_t suspects;
 	uint64_t passed_to; /* positions in the source */
 	uint64_t read_to;
-	bool by_page; /* positions are not sequence numbers, so only whole pages are passed */
+	bool by_page; /* of dead letters, whose positions are known only for whole pages */
 };
 
 /* Sequence numbers, both included. A zeroed one holds no event. */
@@ -84,6 +84,8 @@ void window_init(struct window *window, uint64_t position, bool by_page);
 /* Nothing of it may be in flight. */
 void window_free(struct window *window);
 
+uint32_t window_weigh(const struct event *event);
+
 /* Takes over a page that was read at read_to. */
 void window_add(struct window *window, struct spool_page *read);
 
@@ -94,14 +96,16 @@ bool window_take(struct window *window, struct send_batch *batch, struct batch_l
 
 void window_set_state(struct window *window, struct slot *slot, enum slot_state state);
 
-/* The host that should carry the oldest waiting event, if that has a judge. */
-struct host *window_next_host(struct window *window);
+/* The slot of the oldest waiting event, or NULL. */
+const struct slot *window_first_waiting(struct window *window);
 
 /* The oldest suspect's slot and event, or NULL. */
 struct slot *window_first_suspect(const struct window *window, const struct event **event);
 
-/* The host accepted event `seq`: all suspects wait again, and it is the judge of those before. */
-void window_release_suspects(struct window *window, uint64_t seq, struct host *host);
+/* The host accepted event `seq`: suspects wait again, and it is the accepting host of those before
+ * that event. Those that failed without a reason stay if they weigh more than `trusted_weight`. */
+void window_release_suspects(struct window *window, uint64_t seq, struct host *host,
+			     uint64_t trusted_weight);
 
 bool window_can_pass(const struct window *window);
 

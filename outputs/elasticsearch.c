@@ -119,7 +119,8 @@ static int from_url(struct conf_node *node, const char *url, struct err *err)
 
 static void on_bulk_reply(struct http_exchange *exchange, const struct http_response *response)
 {
-	static const enum verdict verdicts[] = {[BULK_CLUSTERS_FAULT] = VERDICT_TRY_LATER,
+	static const enum verdict verdicts[] = {[BULK_BUSY] = VERDICT_TRY_LATER,
+						[BULK_FAILED] = VERDICT_FAILED,
 						[BULK_DOCUMENTS_FAULT] = VERDICT_REJECTED,
 						[BULK_UNCLEAR] = VERDICT_REFUSED};
 	struct shipment *shipment = exchange->shipment;

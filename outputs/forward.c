@@ -99,6 +99,13 @@ static void add_message(struct socket_link *link, struct buf *out, struct str ta
 	buf_free(&compressed);
 }
 
+static bool ends_run(const struct shipment *shipment, size_t index)
+{
+	const struct event *event = &shipment->events[index];
+
+	return index + 1 == shipment->count || !str_equal(event[1].origin->tag, event->origin->tag);
+}
+
 static void encode(struct socket_link *link, struct parcel *parcel, struct buf *out)
 {
 	const struct forward *forward = link->config;
@@ -119,9 +126,7 @@ static void encode(struct socket_link *link, struct parcel *parcel, struct buf *
 		else
 			entries.len = start;
 
-		bool ends_run = i + 1 == shipment->count ||
-				!str_equal(event[1].origin->tag, event->origin->tag);
-		if (ends_run && count > 0) {
+		if (ends_run(shipment, i) && count > 0) {
 			add_message(link, out, event->origin->tag, buf_str(&entries), count);
 			entries.len = count = 0;
 		}
@@ -158,6 +163,18 @@ static int read_pong(struct socket_link *link, struct str pong, struct err *err)
 	return rc;
 }
 
+/* So that a connection that ends before the last message repeats only the unanswered ones. */
+static void deliver_oldest_message(struct parcel *parcel)
+{
+	const struct shipment *shipment = parcel->shipment;
+
+	socket_link_answer_next(parcel, VERDICT_DELIVERED, STR_NONE);
+	for (; !ends_run(shipment, parcel->answered - 1); parcel->answered++)
+		if (shipment_outcome(shipment, parcel->answered)->verdict != VERDICT_REJECTED)
+			shipment_judge(parcel->shipment, parcel->answered, VERDICT_DELIVERED,
+				       STR_NONE);
+}
+
 static int read_ack(struct socket_link *link, struct str ack, struct err *err)
 {
 	struct session *session = link->state;
@@ -174,6 +191,8 @@ static int read_ack(struct socket_link *link, struct str ack, struct err *err)
 		return err_set(err, -EBADMSG, "it acknowledges another message than the oldest");
 	if (++session->acknowledged == oldest->awaited)
 		socket_link_finish_oldest(link);
+	else
+		deliver_oldest_message(oldest);
 	return 0;
 }
 

@@ -111,8 +111,9 @@ static void on_response(void *owner, const struct http_response *response)
 
 	if (response->failure) {
 		connection->link->is_prepared = false;
-		shipment->link_failed = response->was_connected;
-		http_finish(&connection->exchange, VERDICT_TRY_LATER, response->failure);
+		http_finish(&connection->exchange,
+			    response->was_connected ? VERDICT_FAILED : VERDICT_TRY_LATER,
+			    response->failure);
 		return;
 	}
 	shipment->retry_after_ms = response->retry_after_ms;
@@ -213,11 +214,23 @@ const char *http_describe(struct http_exchange *exchange, const struct http_resp
 	return kept;
 }
 
+/* A portal, wrong credentials, a wrong address or a busy server. An event can cause anything else,
+ * such as a firewall's 403 or a crashing handler's 502. */
+static bool is_unrelated_to_events(const struct http_response *response)
+{
+	unsigned status = response->status;
+
+	return response->location || (http_is_success(response) && http_is_page(response)) ||
+	       response->retry_after_ms || status == 401 || status == 404 || status == 407 ||
+	       status == 429 || status == 503 || status == 511;
+}
+
 void http_finish_unsuccessful(struct http_exchange *exchange, const struct http_response *response)
 {
 	struct shipment *shipment = exchange->shipment;
 	const char *reason = http_describe(exchange, response);
-	enum verdict verdict = VERDICT_TRY_LATER;
+	enum verdict verdict =
+		is_unrelated_to_events(response) ? VERDICT_TRY_LATER : VERDICT_FAILED;
 
 	if (response->status == 413)
 		verdict = VERDICT_TOO_LARGE;

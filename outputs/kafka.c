@@ -123,6 +123,10 @@ static enum verdict verdict_of(const struct kafka *kafka, rd_kafka_resp_err_t er
 	case RD_KAFKA_RESP_ERR_INVALID_RECORD:
 	case RD_KAFKA_RESP_ERR_TOPIC_EXCEPTION: /* an event may name one of Kafka's own */
 		return VERDICT_REFUSED;
+	case RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED: /* an event may name its topic */
+	case RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART:
+	case RD_KAFKA_RESP_ERR__UNKNOWN_TOPIC:
+		return VERDICT_FAILED;
 	default:
 		return VERDICT_TRY_LATER;
 	}
@@ -195,10 +199,9 @@ static void finish_answered(struct kafka *kafka)
 
 		if (first->unanswered > 0 || (first->shipment->count == 0 && !knows_cluster(kafka)))
 			return;
-		if (verdict == VERDICT_TRY_LATER)
+		finish_first(kafka, verdict, kafka->trouble.text);
+		if (verdict == VERDICT_TRY_LATER || verdict == VERDICT_FAILED)
 			abandon(kafka, kafka->trouble.text);
-		else
-			finish_first(kafka, verdict, kafka->trouble.text);
 	}
 }
 
@@ -228,9 +231,10 @@ static void on_watch(uv_timer_t *watch)
 	    !knows_cluster(kafka)) {
 		abandon(kafka, kafka->trouble.text);
 	} else if (now_ms - kafka->progress_ms >= timeout_ms) {
-		STAILQ_FIRST(&kafka->pendings)->shipment->link_failed = knows_cluster(kafka);
 		err_prefix(&kafka->trouble, 0, "Kafka acknowledged nothing for %s",
 			   units_duration(timeout_ms).text);
+		if (knows_cluster(kafka))
+			finish_first(kafka, VERDICT_FAILED, kafka->trouble.text);
 		abandon(kafka, kafka->trouble.text);
 	}
 }

@@ -1,5 +1,6 @@
 /* Sends to Logstash's beats input, or any other Lumberjack receiver. A shipment is one window;
- * acknowledgements name no window, so they belong to the oldest. */
+ * acknowledgements name no window, so they belong to the oldest. A parcel's `awaited` is the number
+ * of its last frame. */
 #include "core/base/compress.h"
 #include "core/wire/lumberjack.h"
 #include "outputs/size_limit.h"
@@ -12,6 +13,10 @@ struct logstash {
 	uint64_t compression_level;
 	const char *index;
 	uint64_t max_message_bytes;
+};
+
+struct session {
+	uint32_t acknowledged; /* frames of the oldest window */
 };
 
 static const struct setting settings[] = {
@@ -70,7 +75,23 @@ static void encode(struct socket_link *link, struct parcel *parcel, struct buf *
 	buf_free(&frames);
 }
 
-/* A number short of the window's last, 0 included, only shows that the receiver is alive. */
+/* So that a connection that ends within a window repeats only the rest of it. */
+static void deliver_up_to(struct socket_link *link, struct parcel *parcel, uint32_t number)
+{
+	struct session *session = link->state;
+
+	if (number == parcel->awaited) {
+		session->acknowledged = 0;
+		socket_link_finish_oldest(link);
+		return;
+	}
+	while (session->acknowledged < number) {
+		socket_link_answer_next(parcel, VERDICT_DELIVERED, STR_NONE);
+		session->acknowledged++;
+	}
+}
+
+/* The number 0 only shows that the receiver is alive. */
 static int take_ack(struct socket_link *link, struct str *bytes, struct err *err)
 {
 	struct parcel *oldest = socket_link_oldest(link);
@@ -84,8 +105,8 @@ static int take_ack(struct socket_link *link, struct str *bytes, struct err *err
 			       frame.type);
 	if (frame.number > (oldest ? oldest->awaited : 0))
 		return err_set(err, -EBADMSG, "it acknowledges an event that was not sent");
-	if (oldest && frame.number == oldest->awaited)
-		socket_link_finish_oldest(link);
+	if (oldest)
+		deliver_up_to(link, oldest, frame.number);
 	return 0;
 }
 
@@ -98,6 +119,7 @@ static int open_link(void **link, const void *config, struct link_context *conte
 {
 	static const struct socket_protocol protocol = {
 		.default_port = DEFAULT_PORT,
+		.state_size = sizeof(struct session),
 		.encode = encode,
 		.take_reply = take_ack,
 	};

@@ -213,16 +213,16 @@ static void release(struct delivery *delivery)
 }
 
 /* The events of parts that fail as a whole share one outcome, so that the consumer loop splits
- * them. A failure of the destination outranks any other, and ends the pushing. */
+ * them. One that may be the destination's outranks any other, and ends the pushing. */
 static void share_failure(struct delivery *delivery, const struct shipment *part)
 {
-	if (delivery->outcome.verdict == VERDICT_TRY_LATER)
+	if (delivery->outcome.verdict == VERDICT_TRY_LATER ||
+	    delivery->outcome.verdict == VERDICT_FAILED)
 		return;
 	delivery->outcome = part->outcome;
 	delivery->outcome.reason =
 		arena_copy(&delivery->shipment->arena, str_from(part->outcome.reason)).ptr;
-	delivery->shipment->link_failed = part->link_failed;
-	if (part->outcome.verdict == VERDICT_TRY_LATER)
+	if (part->outcome.verdict == VERDICT_TRY_LATER || part->outcome.verdict == VERDICT_FAILED)
 		delivery->unsent = NULL;
 }
 

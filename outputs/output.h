@@ -9,11 +9,13 @@
 
 #include <uv.h>
 
-/* Of a whole shipment, the last three make the consumer loop split it until the event at fault
- * is alone. */
+/* Each says more about the events than the one before. Of a whole shipment, the last four make the
+ * consumer loop split it until the event at fault is alone. */
 enum verdict {
 	VERDICT_DELIVERED,
-	VERDICT_TRY_LATER, /* the link's or the destination's fault */
+	VERDICT_TRY_LATER, /* no connection, or a reply that no event can have caused, such as 429
+			    */
+	VERDICT_FAILED, /* no reason given: cut or stalled once connected, or an error like 500 */
 	VERDICT_TOO_LARGE,
 	VERDICT_REFUSED,  /* the request was called bad; one event or the destination is at fault */
 	VERDICT_REJECTED, /* the reply blames the content of events, which will never be taken */
@@ -32,14 +34,21 @@ struct shipment {
 	size_t count;
 	struct arena arena; /* scratch for the output, released after the attempt */
 
-	/* Set by the output before it finishes, where they apply. */
-	uint64_t retry_after_ms; /* the destination asked for a pause */
-	bool link_failed; /* connected, then cut or stalled: a smaller batch may get through */
+	/* For types with `in_transit`, if not 0: call it delivered only once the connection has
+	 * outlasted its arrival by this long. */
+	uint64_t confirm_ms;
+
+	uint64_t retry_after_ms; /* set by the output if the destination asked for a pause */
 
 	struct outcome outcome;	  /* of all events, unless `outcomes` is set */
 	struct outcome *outcomes; /* one for each event */
 	void (*finished)(struct shipment *shipment);
 };
+
+static inline const struct outcome *shipment_outcome(const struct shipment *shipment, size_t index)
+{
+	return shipment->outcomes ? &shipment->outcomes[index] : &shipment->outcome;
+}
 
 /* Gives one event an outcome of its own. The others take that of shipment_finish. */
 void shipment_judge(struct shipment *shipment, size_t index, enum verdict verdict,

@@ -1,6 +1,5 @@
 /* Sends syslog over RELP. Each event is a command with a response of its own, and responses come
- * in order. A parcel's `first` is the index at which to look for the event that the next response
- * is about, and `awaited` counts the responses to come. */
+ * in order. A parcel's `awaited` counts the responses to come. */
 #include "core/wire/relp.h"
 #include "outputs/size_limit.h"
 #include "outputs/socket_link.h"
@@ -94,20 +93,16 @@ static int read_opening(struct socket_link *link, const struct relp_frame *respo
 	return -EACCES;
 }
 
-/* Each event is judged at once, so that a broken connection repeats only the unanswered ones. */
-static void judge_next(struct socket_link *link, struct parcel *parcel,
-		       const struct relp_frame *response)
+/* Each event is settled at once, so that a broken connection repeats only the unanswered ones. */
+static void settle_next(struct socket_link *link, struct parcel *parcel,
+			const struct relp_frame *response)
 {
-	struct shipment *shipment = parcel->shipment;
 	struct buf reason = {0};
 
-	while (shipment->outcomes && shipment->outcomes[parcel->first].verdict == VERDICT_TOO_LARGE)
-		parcel->first++;
-	size_t index = (size_t)parcel->first++;
 	if (relp_is_accepted(response))
-		shipment_judge(shipment, index, VERDICT_DELIVERED, STR_NONE);
+		socket_link_answer_next(parcel, VERDICT_DELIVERED, STR_NONE);
 	else
-		shipment_judge(shipment, index, VERDICT_REFUSED, reason_of(&reason, response));
+		socket_link_answer_next(parcel, VERDICT_REFUSED, reason_of(&reason, response));
 	buf_free(&reason);
 	if (--parcel->awaited == 0)
 		socket_link_finish_oldest(link);
@@ -131,7 +126,7 @@ static int take_response(struct socket_link *link, struct str *bytes, struct err
 	if (!session->is_open)
 		return read_opening(link, &response, err);
 	if (oldest)
-		judge_next(link, oldest, &response);
+		settle_next(link, oldest, &response);
 	return 0;
 }
 

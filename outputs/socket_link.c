@@ -3,11 +3,12 @@
  * sending more or by closing the link. */
 #include "outputs/socket_link.h"
 
+#include "core/base/clock.h"
 #include "core/net/stream.h"
 
 #include <sys/queue.h>
 
-enum { LONGEST_REPLY = 1024 * 1024, LEAVE_PATIENCE_MS = 1000 };
+enum { LONGEST_REPLY = 1024 * 1024, LEAVE_PATIENCE_MS = 1000, CONFIRM_POLL_MS = 25 };
 
 struct entry {
 	struct parcel parcel;
@@ -25,7 +26,7 @@ struct link {
 	struct link_context *context;
 	struct address address;
 	struct tls_source tls;
-	uv_timer_t lifetime; /* never started: closing it frees the link on a later turn */
+	uv_timer_t timer; /* for confirm_ms; closing it frees the link on a later turn */
 	struct entries waiting, sent, finished;
 	bool is_settling;
 	bool is_closing;
@@ -34,12 +35,15 @@ struct link {
 	struct connection {
 		struct stream *stream;
 		bool is_ready;
+		uint64_t
+			arrived_ms; /* since when the peer has had all that was written, or NEVER */
 		bool has_failed;
 		struct err failure;
 	} connection;
 };
 
 static const struct stream_handler handler;
+static void on_confirm_poll(uv_timer_t *timer);
 
 static struct link *link_of(struct socket_link *public)
 {
@@ -58,10 +62,8 @@ static void finish_entry(struct link *link, struct entries *from, struct entry *
 
 static void fail_entries(struct link *link, const char *reason)
 {
-	for (struct entry *entry; (entry = TAILQ_FIRST(&link->sent));) {
-		entry->parcel.shipment->link_failed = true;
-		finish_entry(link, &link->sent, entry, VERDICT_TRY_LATER, reason);
-	}
+	for (struct entry *entry; (entry = TAILQ_FIRST(&link->sent));)
+		finish_entry(link, &link->sent, entry, VERDICT_FAILED, reason);
 	for (struct entry *entry; (entry = TAILQ_FIRST(&link->waiting));)
 		finish_entry(link, &link->waiting, entry, VERDICT_TRY_LATER, reason);
 }
@@ -122,11 +124,15 @@ static void send_entry(struct link *link, struct entry *entry)
 	if (entry->end == start && TAILQ_LAST(&link->sent, entries) == entry)
 		finish_entry(link, &link->sent, entry, VERDICT_DELIVERED, NULL);
 	stream_flush(stream);
+	if (entry->parcel.shipment->confirm_ms) {
+		link->connection.arrived_ms = NEVER;
+		uv_timer_start(&link->timer, on_confirm_poll, CONFIRM_POLL_MS, CONFIRM_POLL_MS);
+	}
 }
 
-static void on_released(uv_handle_t *lifetime)
+static void on_released(uv_handle_t *timer)
 {
-	struct link *link = CONTAINER_OF(lifetime, struct link, lifetime);
+	struct link *link = CONTAINER_OF(timer, struct link, timer);
 	struct link_context *context = link->context;
 
 	tls_source_free(&link->tls);
@@ -172,7 +178,7 @@ static void settle(struct link *link)
 				      (link->protocol->take_reply && !TAILQ_EMPTY(&link->sent)));
 	} else if (link->is_closing && !link->is_released) {
 		link->is_released = true;
-		uv_close((uv_handle_t *)&link->lifetime, on_released);
+		uv_close((uv_handle_t *)&link->timer, on_released);
 	}
 }
 
@@ -208,17 +214,40 @@ static size_t on_received(void *owner, struct str bytes)
 	return bytes.len - rest.len;
 }
 
+/* Without replies, a shipment is delivered once the kernel has it and confirm_ms are over. */
+static void finish_written(struct link *link, uint64_t quiet_ms)
+{
+	const struct stream *stream = link->connection.stream;
+
+	for (struct entry *entry; (entry = TAILQ_FIRST(&link->sent)) &&
+				  entry->end <= stream_written(stream) - stream_unsent(stream) &&
+				  entry->parcel.shipment->confirm_ms <= quiet_ms;)
+		finish_entry(link, &link->sent, entry, VERDICT_DELIVERED, NULL);
+	settle(link);
+}
+
 static void on_sent(void *owner)
 {
 	struct link *link = owner;
-	const struct stream *stream = link->connection.stream;
-	uint64_t taken = stream_written(stream) - stream_unsent(stream);
 
-	if (link->protocol->take_reply)
-		return;
-	for (struct entry *entry; (entry = TAILQ_FIRST(&link->sent)) && entry->end <= taken;)
-		finish_entry(link, &link->sent, entry, VERDICT_DELIVERED, NULL);
-	settle(link);
+	if (!link->protocol->take_reply)
+		finish_written(link, 0);
+}
+
+static void on_confirm_poll(uv_timer_t *timer)
+{
+	struct link *link = CONTAINER_OF(timer, struct link, timer);
+	struct connection *connection = &link->connection;
+	uint64_t now_ms = uv_now(timer->loop);
+
+	if (TAILQ_EMPTY(&link->sent))
+		uv_timer_stop(timer);
+	else if (socket_link_in_transit(link) > 0)
+		connection->arrived_ms = NEVER;
+	else if (connection->arrived_ms == NEVER)
+		connection->arrived_ms = now_ms;
+	else
+		finish_written(link, now_ms - connection->arrived_ms);
 }
 
 static void on_ended(void *owner, struct str rest, const char *failure)
@@ -252,7 +281,7 @@ int socket_link_open(void **opened, const struct socket_protocol *protocol, cons
 	TAILQ_INIT(&link->waiting);
 	TAILQ_INIT(&link->sent);
 	TAILQ_INIT(&link->finished);
-	uv_timer_init(context->loop, &link->lifetime);
+	uv_timer_init(context->loop, &link->timer);
 	*opened = link;
 	return 0;
 }
@@ -310,6 +339,13 @@ struct parcel *socket_link_oldest(struct socket_link *link)
 	struct entry *entry = TAILQ_FIRST(&link_of(link)->sent);
 
 	return entry ? &entry->parcel : NULL;
+}
+
+void socket_link_answer_next(struct parcel *parcel, enum verdict verdict, struct str reason)
+{
+	while (shipment_outcome(parcel->shipment, parcel->answered)->verdict == VERDICT_REJECTED)
+		parcel->answered++;
+	shipment_judge(parcel->shipment, parcel->answered++, verdict, reason);
 }
 
 void socket_link_finish_oldest(struct socket_link *link)

@@ -35,8 +35,8 @@ struct socket_link {
 /* A shipment on its way. */
 struct parcel {
 	struct shipment *shipment;
-	uint64_t first; /* these two are the protocol's, to match acknowledgements with */
-	uint64_t awaited;
+	size_t answered;  /* the events before this index have their verdicts */
+	uint64_t awaited; /* the protocol's, to match acknowledgements with */
 };
 
 struct socket_protocol {
@@ -52,7 +52,7 @@ struct socket_protocol {
 	void (*encode)(struct socket_link *link, struct parcel *parcel, struct buf *out);
 
 	/* Moves one reply, 1 MiB at most, out of *bytes and acts on it. -EAGAIN if it is not all
-	 * there; any other failure drops the connection, and what is unfinished is tried later.
+	 * there; any other failure drops the connection, and what is unanswered has failed.
 	 * NULL for a protocol without replies: a shipment is then delivered once it is written, and
 	 * the output sets `in_transit` to socket_link_in_transit. */
 	int (*take_reply)(struct socket_link *link, struct str *bytes, struct err *err);
@@ -78,5 +78,8 @@ void socket_link_ready(struct socket_link *link);
 /* Of the parcels that are encoded and not finished; NULL if there are none. */
 struct parcel *socket_link_oldest(struct socket_link *link);
 
-/* That one is delivered, but for the events that were judged singly. */
+/* Gives a verdict to its oldest event that was sent and has none. It outlasts a break. */
+void socket_link_answer_next(struct parcel *parcel, enum verdict verdict, struct str reason);
+
+/* The oldest is delivered, but for the events that were judged singly. */
 void socket_link_finish_oldest(struct socket_link *link);

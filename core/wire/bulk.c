@@ -95,7 +95,7 @@ static enum bulk_result classify(uint64_t status, const char *type, const char *
 		return BULK_DOCUMENTS_FAULT;
 	if ((status == 400 || status == 413 || status == 422) && !blames_cluster(type, reason))
 		return BULK_DOCUMENTS_FAULT;
-	return BULK_CLUSTERS_FAULT;
+	return status == 429 || status == 503 ? BULK_BUSY : BULK_FAILED;
 }
 
 static struct bulk_item read_item(const cJSON *result, struct arena *arena)

@@ -11,8 +11,10 @@ void bulk_add_create(struct buf *out, struct json_encoder *encoder, const struct
 		     struct str index, struct str pipeline);
 
 enum bulk_result {
-	BULK_STORED,	     /* now, or by an earlier attempt */
-	BULK_CLUSTERS_FAULT, /* the same document can succeed later */
+	BULK_STORED, /* now, or by an earlier attempt */
+	BULK_BUSY,   /* the same document can succeed later */
+	BULK_FAILED, /* the fault may be the cluster's, or the document's as with a pipeline's 500
+		      */
 	BULK_DOCUMENTS_FAULT,
 	BULK_UNCLEAR, /* the index's name is refused, for this event or perhaps for all */
 };

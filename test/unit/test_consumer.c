@@ -302,8 +302,9 @@ static void answer_at_random(struct rig *rig, struct shipment *shipment)
 		}
 	}
 	if (dice == 0) {
-		shipment->link_failed = unit_random(&rig->seed) % 2;
-		shipment_finish(shipment, VERDICT_TRY_LATER, "reset");
+		shipment_finish(shipment,
+				unit_random(&rig->seed) % 2 ? VERDICT_FAILED : VERDICT_TRY_LATER,
+				"reset");
 	} else if (dice == 1) {
 		for (size_t i = 0; i < shipment->count; i += 2)
 			if (!is_poison(number_of(&shipment->events[i])))

@@ -20,16 +20,14 @@ extern const char *const syslog_facilities[SYSLOG_FACILITIES + 1];
 extern const char *const syslog_severities[SYSLOG_SEVERITIES + 1];
 
 /* Moves the header of the event's message into its time and fields. Whatever is not understood
- * stays in the message; if that is a header which claims to be RFC 5424, the event is tagged.
- * A time without an offset is read in `zone`, and the event's own time stands for now. */
+ * stays in the message; if that is an ambiguous time, or a header which claims to be RFC 5424, the
+ * event is tagged. A time without an offset is read in `zone`, and the event's own time stands for
+ * now. */
 void syslog_decode(struct event *event, struct arena *arena, const struct zone *zone);
 
 /* The same for a line that a syslog server has written. RFC 3164 has a receiver assume user.notice
  * for a message without a priority, but this one had its own, which the server left out. */
 void syslog_decode_stored(struct event *event, struct arena *arena, const struct zone *zone);
-
-/* For syslog_decode: takes a time in any of the spellings that devices use for RFC 3164. */
-bool syslog_take_time(struct str *text, const struct zone *zone, int64_t now_ns, int64_t *time_ns);
 
 /* For events that do not say. */
 struct syslog_defaults {

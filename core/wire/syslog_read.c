@@ -1,12 +1,12 @@
 /* From a message's header to fields. No message is refused: the worst case is all text. */
 #include "core/wire/syslog.h"
 
-#include "core/base/clock.h"
 #include "core/base/utf8.h"
+#include "core/wire/syslog_header.h"
 
 #include <ctype.h>
 
-enum { NO_PRIORITY = -1, DEFAULT_PRIORITY = 13, LONGEST_HOST = 255, LONGEST_TAG = 128 };
+enum { NO_PRIORITY = -1, DEFAULT_PRIORITY = 13 };
 
 const char *const syslog_facilities[] = {
 	"kern",	  "user",     "mail",	"daemon", "auth",   "syslog", "lpr",   "news",	 "uucp",
@@ -18,37 +18,12 @@ const char *const syslog_severities[] = {
 	"emerg", "alert", "crit", "err", "warning", "notice", "info", "debug", NULL,
 };
 
-/* Parts that are absent are empty. */
-struct header {
-	int64_t time_ns;
-	struct str version;
-	struct str host;
-	struct str app;
-	struct str process_id;
-	struct str message_id;
-	struct value structured;
-	size_t structured_count;
-};
-
-/* Takes printable ASCII up to one of `enders`. */
-static struct str take_name(struct str *text, const char *enders)
-{
-	size_t len = 0;
-
-	while (len < text->len && isgraph((unsigned char)text->ptr[len]) &&
-	       !strchr(enders, text->ptr[len]))
-		len++;
-	struct str name = str_head(*text, len);
-	*text = str_skip(*text, len);
-	return name;
-}
-
 static bool take_priority(struct str *text, int *priority)
 {
 	struct str rest = *text;
 	uint64_t number;
 
-	if (!str_take(&rest, STR("<")) || !str_to_u64(take_name(&rest, ">"), &number) ||
+	if (!str_take(&rest, STR("<")) || !str_to_u64(syslog_take_name(&rest, ">"), &number) ||
 	    number >= SYSLOG_FACILITIES * SYSLOG_SEVERITIES || !str_take(&rest, STR(">")))
 		return false;
 	*text = rest;
@@ -111,9 +86,9 @@ static void add_parameter(struct arena *arena, struct value *element, struct str
 }
 
 /* Takes what follows an opening bracket. */
-static bool take_element(struct str *text, struct arena *arena, struct header *header)
+static bool take_element(struct str *text, struct arena *arena, struct syslog_header *header)
 {
-	struct str name = take_name(text, "=]\"");
+	struct str name = syslog_take_name(text, "=]\"");
 
 	if (name.len == 0 || ++header->structured_count > SYSLOG_MAX_PARAMETERS)
 		return false;
@@ -122,7 +97,7 @@ static bool take_element(struct str *text, struct arena *arena, struct header *h
 	while (str_take(text, STR(" "))) {
 		struct str value;
 
-		name = take_name(text, "=]\"");
+		name = syslog_take_name(text, "=]\"");
 		if (name.len == 0 || ++header->structured_count > SYSLOG_MAX_PARAMETERS ||
 		    !str_take(text, STR("=\"")) || !take_quoted(text, arena, &value))
 			return false;
@@ -131,7 +106,7 @@ static bool take_element(struct str *text, struct arena *arena, struct header *h
 	return str_take(text, STR("]"));
 }
 
-static bool take_structured(struct str *text, struct arena *arena, struct header *header)
+static bool take_structured(struct str *text, struct arena *arena, struct syslog_header *header)
 {
 	header->structured = VALUE_EMPTY_OBJECT;
 	if (!str_take(text, STR("-"))) {
@@ -143,13 +118,15 @@ static bool take_structured(struct str *text, struct arena *arena, struct header
 	return text->len == 0 || str_take(text, STR(" "));
 }
 
-static bool take_rfc5424(struct str *text, struct arena *arena, struct header *header)
+static bool take_rfc5424(struct str *text, struct arena *arena, const struct zone *zone,
+			 struct syslog_header *header)
 {
 	struct str time;
 
 	if (!take_field(text, &header->version) || !take_field(text, &time) ||
-	    (time.len > 0 && !time_parse_iso8601(time, &header->time_ns)) ||
-	    !take_field(text, &header->host) || !take_field(text, &header->app) ||
+	    (time.len > 0 &&
+	     syslog_take_time(&time, zone, &header->time_ns) != SYSLOG_TIME_TAKEN) ||
+	    time.len > 0 || !take_field(text, &header->host) || !take_field(text, &header->app) ||
 	    !take_field(text, &header->process_id) || !take_field(text, &header->message_id))
 		return false;
 
@@ -170,79 +147,6 @@ static bool claims_rfc5424(struct str text)
 	       (isdigit((unsigned char)text.ptr[0]) || str_starts_with(text, STR("- ")));
 }
 
-/* Local senders leave the host out; the tag that stands in its place ends in a colon. */
-static void take_host(struct str *text, struct header *header)
-{
-	struct str rest = *text;
-	struct str word;
-
-	if (!str_cut(&rest, ' ', &word) || word.len == 0 || word.len > LONGEST_HOST ||
-	    !isalnum((unsigned char)word.ptr[word.len - 1]))
-		return;
-	bool is_ipv6 = strchr("0123456789abcdef:", word.ptr[0]) &&
-		       memchr(word.ptr, ':', word.len) != memrchr(word.ptr, ':', word.len);
-	for (size_t i = 0; i < word.len; i++)
-		if (!isalnum((unsigned char)word.ptr[i]) &&
-		    !(word.ptr[i] && strchr(is_ipv6 ? ".:" : "._-", word.ptr[i])))
-			return;
-	header->host = word;
-	*text = rest;
-}
-
-/* "name: ", "name[123]:" or "name[123] ". A word with neither mark is part of the text. */
-static void take_tag(struct str *text, struct header *header)
-{
-	struct str rest = *text;
-	struct str name = take_name(&rest, ":[{\"");
-	struct str process_id = STR_NONE;
-
-	if (name.len == 0 || name.len > LONGEST_TAG)
-		return;
-	if (str_take(&rest, STR("["))) {
-		process_id = take_name(&rest, "]");
-		if (process_id.len > LONGEST_TAG || !str_take(&rest, STR("]")))
-			return;
-	}
-	bool has_colon = str_take(&rest, STR(":"));
-	bool has_space = rest.len == 0 || str_take(&rest, STR(" "));
-	if (has_colon + has_space + (process_id.len > 0) < 2)
-		return;
-	header->app = name;
-	header->process_id = process_id;
-	*text = rest;
-}
-
-/* Cisco numbers its messages, as in "52: Jan  2 ...". The number stands for the message id. */
-static bool take_time(struct str *text, const struct zone *zone, struct header *header)
-{
-	struct str rest = *text;
-	struct str counter = take_name(&rest, ":");
-	uint64_t number;
-
-	if (!str_to_u64(counter, &number) || !str_take(&rest, STR(": "))) {
-		rest = *text;
-		counter.len = 0;
-	}
-	if (!syslog_take_time(&rest, zone, header->time_ns, &header->time_ns))
-		return false;
-	header->message_id = counter;
-	*text = rest;
-	return true;
-}
-
-static void take_rfc3164(struct str *text, const struct zone *zone, bool has_priority,
-			 struct header *header)
-{
-	if (has_priority)
-		str_take(text, STR(" "));
-	bool has_time = take_time(text, zone, header);
-
-	if (has_time)
-		take_host(text, header);
-	if (has_time || has_priority)
-		take_tag(text, header);
-}
-
 static struct value code_and_name(struct arena *arena, const char *const *names, int code)
 {
 	struct value pair = VALUE_EMPTY_OBJECT;
@@ -258,7 +162,8 @@ static void add_text(struct arena *arena, struct value *fields, struct str key, 
 		value_append(arena, fields, key, value_string(text));
 }
 
-static struct value header_fields(struct arena *arena, int priority, const struct header *header)
+static struct value header_fields(struct arena *arena, int priority,
+				  const struct syslog_header *header)
 {
 	struct value fields = VALUE_EMPTY_OBJECT;
 
@@ -274,6 +179,7 @@ static struct value header_fields(struct arena *arena, int priority, const struc
 	add_text(arena, &fields, STR("appname"), header->app);
 	add_text(arena, &fields, STR("procid"), header->process_id);
 	add_text(arena, &fields, STR("msgid"), header->message_id);
+	add_text(arena, &fields, STR("sequence"), header->sequence);
 	if (header->structured.count > 0)
 		value_append(arena, &fields, STR("structured_data"), header->structured);
 	return fields;
@@ -282,15 +188,16 @@ static struct value header_fields(struct arena *arena, int priority, const struc
 /* `priority` is for a message that has none. */
 static void decode(struct event *event, struct arena *arena, const struct zone *zone, int priority)
 {
-	const struct header empty = {.time_ns = event->time_ns};
-	struct header header = empty;
+	const struct syslog_header empty = {.time_ns = event->time_ns};
+	struct syslog_header header = empty;
 	struct str text = utf8_without_bom(event->message);
 	bool has_priority = take_priority(&text, &priority);
 	struct str after_priority = text;
 
 	if (!has_priority || !claims_rfc5424(text)) {
-		take_rfc3164(&text, zone, has_priority, &header);
-	} else if (!take_rfc5424(&text, arena, &header)) {
+		syslog_take_rfc3164(&text, zone, has_priority, &header);
+	} else if (!syslog_take_meraki(&text, &header) &&
+		   !take_rfc5424(&text, arena, zone, &header)) {
 		header = empty;
 		text = after_priority;
 		event_add_tag(event, arena, "_syslogparsefailure");
@@ -298,6 +205,8 @@ static void decode(struct event *event, struct arena *arena, const struct zone *
 	struct value fields = header_fields(arena, priority, &header);
 	if (fields.count > 0 && !event_set(event, arena, PATH("log", "syslog"), fields))
 		return; /* a configured field is in the way, so the header stays in the message */
+	if (header.has_ambiguous_time)
+		event_add_tag(event, arena, "_timestampparsefailure");
 	event->time_ns = header.time_ns;
 	event->message = text;
 }

@@ -1,6 +1,8 @@
 """Access logs parsed into fields by one pattern, with their times"""
 import re
 from operator import itemgetter
+from pathlib import Path
+from typing import Any
 
 from bench import corpus, jobs, shipper
 from bench.context import Bench
@@ -9,16 +11,30 @@ from bench.race import Entrant, race
 PATTERN = (r'^(?<client>[^ ]*) [^ ]* (?<user>[^ ]*) \[(?<time>[^\]]*)\] "(?<method>\S+) '
            r'(?<path>[^ ]*) [^"]*" (?<code>[^ ]*) (?<size>[^ ]*) "(?<referer>[^"]*)" '
            r'"(?<agent>[^"]*)"$')
+essence = itemgetter("client", "method", "path", "code", "size", "referer", "agent")
+
+
+def write_requests(bench: Bench) -> tuple[Path, list[Any]]:
+    """The log, and the essence of each of its lines."""
+    requests = corpus.access_log()
+    lines = corpus.repeat(requests, bench.scaled(600_000))
+    parsed = {line: essence(match.groupdict()) for line in requests
+              if (match := re.match(PATTERN.replace("(?<", "(?P<"), line.decode()))}
+    return corpus.write(bench.folder / "access.log", lines), [parsed[line] for line in lines]
+
+
+def rivals(bench: Bench, path: Path) -> list[Entrant]:
+    if not bench.fluent_bit:
+        return []
+    return [Entrant("Fluent Bit", lambda sink: shipper.fluent_bit(bench, {
+        "inputs": [shipper.fluent_bit_tail(path, parser="access")],
+        "outputs": [jobs.fluent_bit_output(sink)],
+    }, parsers=({"name": "access", "format": "regex", "regex": PATTERN, "time_key": "time",
+                 "time_format": "%d/%b/%Y:%H:%M:%S %z"},)), essence)]
 
 
 def run(bench: Bench) -> None:
-    requests = corpus.access_log()
-    lines = corpus.repeat(requests, bench.scaled(600_000))
-    path = corpus.write(bench.folder / "access.log", lines)
-    essence = itemgetter("client", "method", "path", "code", "size", "referer", "agent")
-    parsed = {line: essence(match.groupdict()) for line in requests
-              if (match := re.match(PATTERN.replace("(?<", "(?P<"), line.decode()))}
-
+    path, expected = write_requests(bench)
     entrants = [Entrant("Holdfast", lambda sink: shipper.holdfast(bench, {
         "inputs": [jobs.file_input(path)],
         "processors": [{"grok": {"patterns": [PATTERN]}},
@@ -26,10 +42,4 @@ def run(bench: Bench) -> None:
                        {"drop_fields": {"fields": ["message", "time"]}}],
         "outputs": [jobs.tcp_output(sink.address)],
     }), essence)]
-    if bench.fluent_bit:
-        entrants.append(Entrant("Fluent Bit", lambda sink: shipper.fluent_bit(bench, {
-            "inputs": [shipper.fluent_bit_tail(path, parser="access")],
-            "outputs": [jobs.fluent_bit_output(sink)],
-        }, parsers=({"name": "access", "format": "regex", "regex": PATTERN, "time_key": "time",
-                     "time_format": "%d/%b/%Y:%H:%M:%S %z"},)), essence))
-    race(bench, entrants, [parsed[line] for line in lines])
+    race(bench, entrants + rivals(bench, path), expected)

@@ -1,22 +1,18 @@
-/* Opening the spool, and taking events in. */
-#include "spool/write/state.h"
+/* Opening a spool, and bringing it in line with the configuration. */
+#include "spool/state.h"
 
 #include "core/base/clock.h"
 #include "core/base/file.h"
-#include "core/base/random.h"
 #include "core/base/report.h"
 #include "core/base/units.h"
-#include "core/event/json.h"
+#include "spool/disk/block_file.h"
 #include "spool/disk/marker.h"
+#include "spool/keys.h"
+#include "spool/read/report.h"
+#include "spool/upkeep/damage.h"
 
 #include <fcntl.h>
 #include <unistd.h>
-
-enum { SIGN_INTERVAL_MS = 15 * 60 * 1000 };
-
-#define STAGE_LIMIT (4 * BLOCK_TARGET)	/* and as much again is being committed */
-#define MEMORY_LIMIT (9 * BLOCK_TARGET) /* what those two leave of it is for recent blocks */
-#define LARGEST_EVENT (64 * MIB)
 
 const struct setting spool_settings[] = {
 	SETTING("path", as_text, struct spool_config, path, "/var/lib/holdfast",
@@ -88,8 +84,7 @@ static int load(struct spool *spool, const struct spool_config *config, struct e
 	int rc = view_init(view, config, err);
 
 	if (rc == 0 && config->signing_key)
-		rc = signing_key_load(&spool->writer.signing_key, &view->arena, config->signing_key,
-				      err);
+		rc = signing_key_load(&spool->signer.key, &view->arena, config->signing_key, err);
 	if (rc == 0 && !config->is_offline)
 		rc = file_make_folders(config->path, 0700, err);
 	if (rc == 0)
@@ -143,11 +138,11 @@ static void apply_configured_retention(struct spool *spool)
 			 "period",
 			 units_duration(wanted).text, units_duration(ledger->retain_ms).text);
 	if (wanted != ledger->configured_retain_ms || spool->config.max_size != ledger->max_size)
-		spool_schedule_change(spool);
+		staging_note_change(&spool->staged);
 	ledger->configured_retain_ms = wanted;
 	ledger->max_size = spool->config.max_size;
 	if (wanted > ledger->retain_ms)
-		spool_set_retention(spool, wanted, NULL);
+		retention_set(spool, wanted, NULL);
 }
 
 static void apply_configured_keys(struct spool *spool)
@@ -157,8 +152,8 @@ static void apply_configured_keys(struct spool *spool)
 	struct key_id encryption = keyring ? keyring_current(keyring) : (struct key_id){0};
 	struct key_id signing = {0};
 
-	if (spool->writer.signing_key)
-		signing = public_key_id(signing_key_public(spool->writer.signing_key));
+	if (spool->signer.key)
+		signing = public_key_id(signing_key_public(spool->signer.key));
 	if (key_equal(&encryption, &ledger->encryption_key) &&
 	    key_equal(&signing, &ledger->signing_key))
 		return;
@@ -172,37 +167,49 @@ static void apply_configured_keys(struct spool *spool)
 	spool_record(spool, "keys", NULL, details);
 }
 
-static void resume(struct spool *spool)
+static void free_spool(struct spool *spool)
+{
+	staging_free(&spool->staged);
+	buf_free(&spool->purge.rewrite.bytes);
+	job_free(&spool->job);
+	writer_free(&spool->committer.writer);
+	view_free(&spool->view);
+	free(spool);
+}
+
+static void on_closed(struct spool *spool)
+{
+	struct spool_listener *listener = spool->listener;
+
+	free_spool(spool);
+	listener->closed(listener);
+}
+
+static void start(struct spool *spool)
 {
 	struct spool_view *view = &spool->view;
-	struct ledger *ledger = &view->ledger;
+	struct writer *writer = &spool->committer.writer;
 
-	random_fill(spool->writer_id, WRITER_ID_SIZE);
-	spool->writer.codec.keyring = view->codec.keyring;
+	staging_init(&spool->staged, view, spool->loop, spool->config.flush_interval_ms);
+	writer->codec.keyring = view->codec.keyring;
 	if (view->letter_files.count)
-		spool->writer.last_letter_file = array_last(&view->letter_files)->file.id;
-	if (!ledger->head || !head_parse(&spool->head, str_from(ledger->head)))
-		spool->head = (struct head){0};
-	spool->next_seq = view->end_seq;
-	spool_schedule_start(spool);
-	if (!ledger->max_size)
-		ledger->max_size = spool->config.max_size;
+		writer->last_letter_file = array_last(&view->letter_files)->file.id;
+	signer_start(&spool->signer, view, uv_now(spool->loop));
+	if (!view->ledger.max_size)
+		view->ledger.max_size = spool->config.max_size;
 	if (!spool->config.is_offline) {
 		apply_configured_retention(spool);
 		apply_configured_keys(spool);
 	}
-	flight_measure_capacity(spool);
-	spool->max_event_size = (size_t)MIN(spool->capacity / 8, LARGEST_EVENT);
-	spool_record_damage(spool, &view->damage, NULL);
+	space_init(&spool->space, view);
+	damage_record(spool, &view->damage, NULL);
 	view->counted_end = UINT64_MAX;
-	spool_check_clock(spool);
-	flight_measure_room(spool);
-	if (view->tail.count || view->undeleted.count)
-		spool_schedule_change(spool);
-	if (spool->writer.signing_key && flight_is_unsigned(spool)) {
-		spool->wants_signature = true;
-		spool_schedule_change(spool);
-	}
+	retention_check_clock(spool);
+	space_measure_room(&spool->space, NULL);
+	if (view->tail.count || view->undeleted.count ||
+	    signer_is_due(&spool->signer, uv_now(spool->loop)))
+		staging_note_change(&spool->staged);
+	scheduler_start(spool, on_closed);
 }
 
 int spool_open(struct spool **spool, uv_loop_t *loop, const struct spool_config *config,
@@ -214,7 +221,7 @@ int spool_open(struct spool **spool, uv_loop_t *loop, const struct spool_config 
 	if (rc == 0)
 		rc = sync_after_crash(opened, err);
 	if (rc != 0) {
-		spool_free(opened);
+		free_spool(opened);
 		return rc;
 	}
 	opened->loop = loop;
@@ -226,7 +233,7 @@ int spool_open(struct spool **spool, uv_loop_t *loop, const struct spool_config 
 	if (config->host_name)
 		opened->config.host_name =
 			arena_copy(&opened->view.arena, str_from(config->host_name)).ptr;
-	resume(opened);
+	start(opened);
 	*spool = opened;
 	return 0;
 }
@@ -237,139 +244,11 @@ void spool_raise_max_size(struct spool *spool, uint64_t max_size)
 	if (max_size <= spool->view.ledger.max_size)
 		return;
 	spool->view.ledger.max_size = spool->config.max_size = max_size;
-	flight_measure_capacity(spool);
-	spool_schedule_change(spool);
-}
-
-void spool_free(struct spool *spool)
-{
-	ARRAY_EACH (output, &spool->outputs)
-		free(*output);
-	ARRAY_EACH (record, &spool->records)
-		free(*record);
-	block_list_drop(&spool->blocks, spool->blocks.count);
-	block_list_drop(&spool->letters, spool->letters.count);
-	free(spool->outputs.items);
-	free(spool->records.items);
-	buf_free(&spool->rewrite.bytes);
-	free(spool->job.output);
-	free(spool->blocks.items);
-	free(spool->letters.items);
-	columns_free(&spool->columns);
-	writer_free(&spool->writer);
-	view_free(&spool->view);
-	free(spool);
-}
-
-static uint64_t stage_limit(const struct spool *spool)
-{
-	return MIN(spool_segment_target(spool), STAGE_LIMIT);
-}
-
-/* What is staged counts against the quota as if it did not compress. */
-bool spool_has_room(struct spool *spool)
-{
-	uint64_t staged = spool->blocks_size + columns_size(&spool->columns);
-
-	if (spool->is_refused || spool->has_failed)
-		return false;
-	if (staged - spool->writing_size < stage_limit(spool) &&
-	    staged + spool->intake_margin <= spool->intake_room)
-		return true;
-	if (staged > spool->writing_size)
-		spool_schedule_commit(spool, 0);
-	return false;
-}
-
-size_t spool_max_event_size(const struct spool *spool)
-{
-	return spool->max_event_size;
-}
-
-void spool_cut_block(struct spool *spool)
-{
-	if (spool->columns.count == 0)
-		return;
-
-	struct block *block =
-		columns_take(&spool->columns, spool->outputs.items, spool->outputs.count);
-	block->header.first_seq = spool->next_seq;
-	memcpy(block->header.writer, spool->writer_id, WRITER_ID_SIZE);
-	spool->next_seq += block->header.count;
-	spool->blocks_size += block->plain.len;
-	*array_add(&spool->blocks) = block;
-	block_cache_trim(&spool->view.cache, sub_or_zero(MEMORY_LIMIT, spool->blocks_size));
-}
-
-static void stage(struct spool *spool, const struct event *events, size_t count)
-{
-	int64_t now_ns = event_read_time();
-
-	for (size_t done = 0; done < count;) {
-		done += columns_add(&spool->columns, events + done, count - done, now_ns);
-		if (done < count)
-			spool_cut_block(spool);
-	}
-	bool is_plenty = spool->blocks_size - spool->writing_size >= stage_limit(spool) / 4 * 3;
-	spool_schedule_commit(spool, is_plenty ? 0 : spool->config.flush_interval_ms);
-}
-
-void spool_await_signature(struct spool *spool)
-{
-	if (spool->writer.signing_key && !spool->sign_at_ms)
-		spool->sign_at_ms = uv_now(spool->loop) + SIGN_INTERVAL_MS;
-}
-
-void spool_append(struct spool *spool, const struct batch *batch)
-{
-	if (batch->count == 0)
-		return;
-	stage(spool, batch->events, batch->count);
-	spool_await_signature(spool);
-}
-
-void spool_announce(struct spool *spool, const char *kind, const char *message, cJSON *details)
-{
-	const char *host = spool->config.host_name;
-	struct batch batch = {0};
-	struct origin origin = {.tag = str_from(arena_printf(&batch.arena, "holdfast.%s", kind))};
-	cJSON *fields = cJSON_CreateObject();
-	struct err ignored;
-
-	if (host)
-		report_text(cJSON_AddObjectToObject(fields, "host"), "name", host);
-	cJSON_AddItemToObject(cJSON_AddObjectToObject(fields, "holdfast"), kind, details);
-
-	char *text = mem_check(cJSON_PrintUnformatted(fields));
-	if (json_parse(&origin.fields, &batch.arena, str_from(text), &ignored) != 0)
-		origin.fields = VALUE_EMPTY_OBJECT;
-	struct event *event = batch_add(&batch, &origin, event_read_time(), str_from(message));
-	for (size_t i = 0; i < spool->outputs.count; i++)
-		event->outputs |= UINT64_C(1) << i;
-	stage(spool, event, 1);
-	free(text);
-	cJSON_Delete(fields);
-	batch_free(&batch);
-}
-
-void spool_save_state(struct spool *spool, const char *owner, struct str key, struct str value)
-{
-	if (positions_save(&spool->view.positions, owner, key, value))
-		spool_schedule_commit(spool, spool->config.flush_interval_ms);
-}
-
-void spool_each_state(struct spool *spool, const char *owner, spool_state_fn visit, void *context)
-{
-	positions_each(&spool->view.positions, owner, visit, context);
-}
-
-uint64_t spool_commit_soon(struct spool *spool)
-{
-	spool_schedule_commit(spool, 0);
-	return ++spool->ticket;
+	space_measure_capacity(&spool->space);
+	staging_note_change(&spool->staged);
 }
 
 void spool_report(struct spool *spool, cJSON *status)
 {
-	view_report(&spool->view, spool_is_full(spool), status);
+	view_report(&spool->view, space_is_full(&spool->space), status);
 }

@@ -4,19 +4,8 @@
  * the loop thread, in one synced transaction. A commit starts only from the loop, so what is staged
  * within one callback is never divided. No room: intake pauses. Failed sync: the agent stops.
  *
- * Other folders use this header, manage.h for commands, view.h and verify.h for reading without the
- * lock, and selection.h, keys.h and archive.h. Behind them, from the bottom up:
- *
- *	bytes      keys, block, columns, head, holes, ledger, positions; selection, typed_time
- *	files      folder, marker, room, summary; store writes a segment, and segment reads one
- *	contents   contents.h: recover finds what a folder holds; read, letters, inspect, quota and
- *	           report answer for it; view and verify serve the commands
- *	writing    commit, the only part that runs off the loop
- *	the agent  open_spool.h: spool stages events, schedule says when they commit, and flight
- *	           hands them over; cursors, replay and dead serve the outputs; retention and
- *	           reclaim decide what goes; records and damage say what happened
- *
- * archive_write, archive_check and tar stand apart. docs/spool-format.md has the format. */
+ * The other public headers are manage.h for commands, view.h and verify.h for reading without the
+ * lock, and keys.h. docs/architecture.md describes the folders behind them. */
 #pragma once
 
 #include "core/config/setting.h"
@@ -123,7 +112,7 @@ struct spool_page {
 
 /* Reads the next events at or after `from`, which is below spool_end, that are owed to the output,
  * or all events if output_id is NULL. Damage is salvaged and recorded as a gap on the way.
- * A failure is passing: try again later. */
+ * A failure is transient: try again later. */
 int spool_read(struct spool *spool, const char *output_id, uint64_t from, struct spool_page *page,
 	       struct err *err);
 void spool_page_free(struct spool_page *page);

@@ -1,19 +1,18 @@
-/* Checking all of a spool: every block against its hash, the chain across segments and holes, and
- * the signatures. It needs no encryption key, and works on a view. */
+/* Checking all of a spool: every block against its hash, the chain across segments and missing
+ * ranges, and the signatures. It needs no encryption key, and works on a view. */
 #pragma once
 
-#include "spool/read/contents.h"
+#include "spool/read/integrity.h"
 
 struct verification {
 	const struct public_key *keys; /* with any, the chain must be signed, and only by these */
 	size_t key_count;
-	bool allows_earlier_keys; /* theirs are passed over: a later signature covers all before it
-				   */
+	bool allows_earlier_keys; /* other keys' signatures are skipped, not faults */
 	struct head *heads; /* kept elsewhere; each must be part of the chain. They get sorted */
 	size_t head_count;
 	void (*progress)(struct verification *verification, uint64_t done, uint64_t total);
 
-	/* Results. The spool is sound if there are no faults. The caller frees the findings. */
+	/* Results. The spool is sound if there are no faults. The caller frees the damage. */
 	struct damage damage;
 	uint64_t events;
 	uint64_t blocks;
@@ -23,6 +22,6 @@ struct verification {
 	size_t heads_in_missing; /* of a part that is gone, and so cannot be compared */
 };
 
-/* Fails only if the spool could not be read. Takes the view's own findings, after which a walk of
- * the view no longer reports them. */
+/* Fails only if the spool could not be read. Takes the damage found at opening, after which a walk
+ * of the view no longer reports them. */
 int spool_verify(struct spool_view *view, struct verification *verification, struct err *err);

@@ -52,7 +52,7 @@ struct dead_letter {
 
 typedef int (*dead_letter_fn)(void *context, const struct dead_letter *letter);
 
-/* Oldest first. The selector, which may be NULL, takes the time of refusal as the arrival. */
+/* Oldest first. The matcher, which may be NULL, takes the time of refusal as the arrival. */
 int spool_view_each_dead_letter(struct spool_view *view, struct matcher *matcher,
 				dead_letter_fn visit, void *context, struct err *err);
 

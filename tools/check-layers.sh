@@ -11,6 +11,11 @@ function folder_of(path, parts) {
 	split(path, parts, "/")
 	return parts[1] == "core" ? "core/" parts[2] : parts[1]
 }
+# Of the folders within spool/; 0 for any other file.
+function depth_in_spool(path, parts) {
+	return split(path, parts, "/") > 2 && parts[1] == "spool" ? \
+		index(" format disk read write upkeep consumers ", " " parts[2] " ") : 0
+}
 function refuse(reason) {
 	printf "%s:%d: %s\n", FILENAME, FNR, reason
 	failed = 1
@@ -40,8 +45,12 @@ BEGIN {
 	other = folder_of(pieces[2])
 	if (!(own in may))
 		refuse(own "/ is in no layer")
-	else if (pieces[2] == "lmdb.h" && own != "spool")
-		refuse("only spool/ may include lmdb.h")
+	else if (pieces[2] == "lmdb.h" && FILENAME !~ /^spool\/disk\//)
+		refuse("only spool/disk/ may include lmdb.h")
+	else if (depth_in_spool(FILENAME) && depth_in_spool(pieces[2]) > depth_in_spool(FILENAME))
+		refuse(pieces[2] " is in a later folder of spool/")
+	else if (depth_in_spool(pieces[2]) && own != "spool" && own != "archive")
+		refuse(pieces[2] " is private to spool/")
 	else if (pieces[2] ~ /\.\./)
 		refuse("name the header from the top folder")
 	else if ((other in may || /"/) && !index(may[own], " " other " "))

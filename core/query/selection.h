@@ -1,5 +1,5 @@
 /* Which stored events a command means. A selection is plain data, so that a replay can be kept in
- * the spool and an export can state it; a selector is one that is compiled for matching. */
+ * the spool and an export can state it; a matcher is its compiled form. */
 #pragma once
 
 #include "core/config/setting.h"
@@ -53,7 +53,7 @@ struct matcher {
 	struct regex *grep;
 };
 
-/* The selector lives in the arena, and needs nothing of `selection` afterwards. */
+/* The matcher lives in the arena, and needs nothing of `selection` afterwards. */
 int matcher_compile(struct matcher **matcher, struct arena *arena,
 		    const struct selection *selection, struct err *err);
 
@@ -67,7 +67,7 @@ struct event_bounds {
 	int64_t last_arrival_ns;
 };
 
-/* False if nothing in the extent can be selected. */
+/* False if nothing within the bounds can be selected. */
 bool matcher_may_match(const struct matcher *matcher, const struct event_bounds *bounds);
 
 /* An event on which the regular expression gives up is selected: in doubt, too much. */

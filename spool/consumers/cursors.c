@@ -1,8 +1,13 @@
 /* What each output is owed: reading it, acknowledging it, and changing it by command. */
-#include "spool/write/state.h"
+#include "spool/consumers/cursors.h"
 
 #include "core/base/report.h"
 #include "core/base/units.h"
+#include "spool/read/letters.h"
+#include "spool/state.h"
+#include "spool/upkeep/damage.h"
+#include "spool/write/accounts.h"
+#include "spool/write/records.h"
 
 #include <inttypes.h>
 
@@ -23,7 +28,7 @@ static void mark_unconfigured(struct spool *spool, struct account *account)
 			 "kept until `holdfast cursor move` or `holdfast cursor drop`",
 			 units_count(account->waiting).text, account->id);
 	if (account->is_configured)
-		spool_schedule_change(spool);
+		staging_note_change(&spool->staged);
 	account->is_configured = false;
 }
 
@@ -31,10 +36,7 @@ void spool_set_outputs(struct spool *spool, const struct spool_output *outputs, 
 {
 	struct ledger *ledger = &spool->view.ledger;
 
-	spool_cut_block(spool);
-	ARRAY_EACH (id, &spool->outputs)
-		free(*id);
-	spool->outputs.count = 0;
+	staging_set_outputs(&spool->staged, outputs, count);
 	ARRAY_EACH (account, &ledger->accounts)
 		if (!is_named(outputs, count, account->id))
 			mark_unconfigured(spool, account);
@@ -45,13 +47,11 @@ void spool_set_outputs(struct spool *spool, const struct spool_output *outputs, 
 			account = ledger_add_account(ledger, str_from(outputs[i].id),
 						     spool->view.end_seq);
 		if (!account->is_configured || account->is_required != outputs[i].required)
-			spool_schedule_change(spool);
+			staging_note_change(&spool->staged);
 		account->is_configured = true;
 		account->is_required = outputs[i].required;
-		*array_add(&spool->outputs) = mem_strdup(outputs[i].id);
 	}
-	spool->has_outputs = true;
-	spool_announce_pending(spool);
+	records_announce(spool);
 }
 
 uint64_t spool_end(const struct spool *spool)
@@ -80,8 +80,8 @@ uint64_t spool_waiting(const struct spool *spool, const char *output_id)
 	return account ? account->waiting : 0;
 }
 
-int spool_read_selected(struct spool *spool, const char *output_id, struct matcher *matcher,
-			uint64_t from, uint64_t to, struct spool_page *page, struct err *err)
+int cursors_read(struct spool *spool, const char *output_id, struct matcher *matcher, uint64_t from,
+		 uint64_t to, struct spool_page *page, struct err *err)
 {
 	struct spool_view *view = &spool->view;
 
@@ -98,7 +98,7 @@ int spool_read_selected(struct spool *spool, const char *output_id, struct match
 		if (rc == 0 && ref.first_seq < to && block_ref_may_match(&ref, matcher))
 			rc = view_load(view, &ref, account, from, to, page, err);
 		if (rc == -EBADMSG) {
-			rc = spool_salvage(spool, &ref, err);
+			rc = damage_salvage(spool, &ref, err);
 			page->next_seq = from;
 		}
 		if (rc != 0)
@@ -116,50 +116,7 @@ int spool_read(struct spool *spool, const char *output_id, uint64_t from, struct
 	int rc = output_id ? ledger_find_account(&spool->view.ledger, output_id, &account, err) : 0;
 
 	return rc != 0 ? rc
-		       : spool_read_selected(spool, output_id, NULL, from, spool->view.end_seq,
-					     page, err);
-}
-
-/* A claim also tells whose the dead letters of a forgotten output are. */
-static void forget_passed_ranges(const struct spool_view *view, struct account *account)
-{
-	for (size_t i = account->owed_ranges.count; i-- > 1;) {
-		const struct owed_range *range = &account->owed_ranges.items[i];
-
-		if (range->until <= account->cursor &&
-		    (ledger_account(&view->ledger, range->name) ||
-		     letters_of(view, account->id) == 0)) {
-			free(account->owed_ranges.items[i].name);
-			array_remove(&account->owed_ranges, i, 1);
-		}
-	}
-}
-
-static uint64_t count_refused(const struct account *account, uint64_t next_seq)
-{
-	size_t count = 0;
-
-	while (count < account->refused.count && account->refused.items[count] < next_seq)
-		count++;
-	return count;
-}
-
-uint64_t account_pass(struct spool *spool, struct account *account, uint64_t next_seq,
-		      uint64_t passed, uint64_t *outcome)
-{
-	uint64_t refused = count_refused(account, next_seq);
-	bool is_through = next_seq >= MIN(account->owed_until, spool->view.end_seq);
-
-	passed = is_through ? account->waiting : MIN(passed, account->waiting);
-	array_remove(&account->refused, 0, (size_t)refused);
-	refused = MIN(refused, passed);
-	account->waiting -= passed;
-	account->dead += refused;
-	*outcome += passed - refused;
-	account->cursor = next_seq;
-	forget_passed_ranges(&spool->view, account);
-	spool_schedule_change(spool);
-	return passed - refused;
+		       : cursors_read(spool, output_id, NULL, from, spool->view.end_seq, page, err);
 }
 
 void spool_acknowledge(struct spool *spool, const char *output_id, uint64_t next_seq,
@@ -173,13 +130,13 @@ void spool_acknowledge(struct spool *spool, const char *output_id, uint64_t next
 
 	bool leaves_segment =
 		view_segment(&spool->view, account->cursor) != view_segment(&spool->view, next_seq);
-	uint64_t passed =
-		MIN(delivered + count_refused(account, next_seq), next_seq - account->cursor);
-	account_pass(spool, account, next_seq, passed, &account->delivered);
+	uint64_t passed = MIN(delivered + account_count_refused(account, next_seq),
+			      next_seq - account->cursor);
+	account_pass(&spool->staged, account, next_seq, passed, &account->delivered);
 	account->is_lagging &= account->waiting > 0;
-	spool_schedule_acks(spool, passed);
-	if (leaves_segment && spool_is_full(spool))
-		spool_schedule_commit(spool, 0);
+	staging_note_acks(&spool->staged, passed);
+	if (leaves_segment && space_is_full(&spool->space))
+		staging_due_within(&spool->staged, 0);
 }
 
 static cJSON *describe_change(const struct account *account, uint64_t count)
@@ -202,9 +159,10 @@ static int skip_to(struct spool *spool, struct account *account, uint64_t seq, c
 
 	if (rc != 0)
 		return rc;
-	*skipped = gap.count = account_pass(spool, account, seq, gap.count, &account->lost);
+	*skipped = gap.count =
+		account_pass(&spool->staged, account, seq, gap.count, &account->lost);
 	if (gap.count)
-		spool_add_gap(spool, gap, account->id, user);
+		records_add_gap(spool, gap, account->id, user);
 	return 0;
 }
 
@@ -255,7 +213,7 @@ int spool_cursor_set(struct spool *spool, const char *output_id, uint64_t seq, c
 	return 0;
 }
 
-/* In a command's visit the ledger knows only what the agent last ran with. */
+/* Offline, the ledger knows only which outputs the agent last ran with. */
 static bool stays(const struct spool *spool, const struct account *account)
 {
 	return account->is_configured && !spool->config.is_offline;
@@ -268,8 +226,8 @@ static void inherit(struct spool *spool, struct account *target, struct account 
 	ARRAY_EACH (range, &from->owed_ranges) {
 		*array_add(&target->owed_ranges) =
 			(struct owed_range){mem_strdup(range->name), MAX(range->from, from->cursor),
-					    MIN(range->until, spool->next_seq)};
-		range->from = MAX(range->from, spool->next_seq);
+					    MIN(range->until, spool->staged.events.next_seq)};
+		range->from = MAX(range->from, spool->staged.events.next_seq);
 	}
 	ARRAY_EACH (seq, &from->refused)
 		account_refuse(target, *seq);
@@ -284,7 +242,6 @@ static void inherit(struct spool *spool, struct account *target, struct account 
 	target->owed_until = MAX(target->owed_until, from->owed_until);
 	target->arriving += from->arriving;
 	target->revision++;
-	from->cursor = spool->view.end_seq;
 	from->waiting = from->arriving = from->refused.count = 0;
 }
 
@@ -337,7 +294,7 @@ int spool_cursor_move(struct spool *spool, const char *from_id, const char *to_i
 
 	uint64_t waiting;
 	*moved = from->waiting;
-	spool_cut_block(spool);
+	staging_cut_block(&spool->staged);
 	inherit(spool, target, from);
 	/* An event that both were owed is sent once. */
 	bool is_counted = view_count(view, target, target->cursor, UINT64_MAX, &waiting, err) == 0;
@@ -347,7 +304,7 @@ int spool_cursor_move(struct spool *spool, const char *from_id, const char *to_i
 	report_text(details, "from", from_id);
 	spool_record(spool, "cursor_move", user, details);
 	if (stays(spool, from))
-		forget_passed_ranges(view, from);
+		account_pass(&spool->staged, from, view->end_seq, 0, &from->lost);
 	else
 		ledger_remove_account(&view->ledger, from);
 	return 0;

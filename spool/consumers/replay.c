@@ -1,8 +1,12 @@
 /* Sending stored events or dead letters again. A replay is a position in the ledger, so it goes on
  * after a restart like a cursor. */
-#include "spool/write/state.h"
+#include "spool/consumers/replay.h"
 
 #include "core/base/report.h"
+#include "spool/consumers/cursors.h"
+#include "spool/read/events.h"
+#include "spool/read/letters.h"
+#include "spool/state.h"
 
 #include <inttypes.h>
 
@@ -59,7 +63,7 @@ int spool_replay_add(struct spool *spool, const char *output_id, const struct se
 	if (of_dead_letters) {
 		replay.end = view->ledger.last_letter + 1; /* staged ones too, as in the status */
 		replay.next = view->letter_files.count ? view->letter_files.items[0].file.first
-						       : spool_letters_end(spool);
+						       : staging_letters_end(&spool->staged);
 	}
 	*id = replay.id;
 	*array_add(&view->ledger.replays) = replay;
@@ -101,7 +105,7 @@ uint64_t spool_replay_end(struct spool *spool, uint64_t id)
 	if (!replay->of_letters)
 		return replay->end;
 
-	uint64_t end = MIN(replay->end, spool_letters_end(spool));
+	uint64_t end = MIN(replay->end, staging_letters_end(&spool->staged));
 	uint64_t oldest = replay->resent.count ? replay->resent.items[0].number : replay->next;
 	return oldest + MOST_UNREMOVED_LETTERS < replay->next ? MIN(end, replay->next) : end;
 }
@@ -198,12 +202,12 @@ int spool_replay_read(struct spool *spool, uint64_t id, uint64_t from, struct sp
 	if (rc == 0 && replay->of_letters)
 		rc = read_letters(spool, replay, matcher, from, page, err);
 	else if (rc == 0)
-		rc = spool_read_selected(spool, NULL, matcher, from, replay->end, page, err);
+		rc = cursors_read(spool, NULL, matcher, from, replay->end, page, err);
 	arena_free(&arena);
 	return rc;
 }
 
-void spool_finish_replays(struct spool *spool)
+void replays_finish(struct spool *spool)
 {
 	struct ledger *ledger = &spool->view.ledger;
 
@@ -211,7 +215,7 @@ void spool_finish_replays(struct spool *spool)
 		struct replay *replay = &ledger->replays.items[i];
 		size_t count = 0;
 
-		while (!spool->is_rewrite_planned && count < replay->resent.count &&
+		while (!spool->purge.is_prepared && count < replay->resent.count &&
 		       replay->resent.items[count].number < replay->rewritten_to)
 			count++;
 		replay_forget_resent(replay, count);
@@ -233,8 +237,8 @@ void spool_replay_acknowledge(struct spool *spool, uint64_t id, uint64_t next, u
 		return;
 	replay->next = next;
 	replay->delivered += delivered;
-	spool_schedule_acks(spool, delivered);
+	staging_note_acks(&spool->staged, delivered);
 	if (replay->of_letters)
-		spool_schedule_commit(spool, 0);
-	spool_finish_replays(spool);
+		staging_due_within(&spool->staged, 0);
+	replays_finish(spool);
 }

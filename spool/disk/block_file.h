@@ -7,38 +7,6 @@
 
 #include "spool/disk/folder.h"
 
-struct block_location {
-	uint64_t offset;
-	struct block_header header;
-	bool is_in_place; /* a final block, where LMDB would have put it */
-};
-
-typedef ARRAY(struct block_location) location_list;
-
-/* Where the chain stands: the number of the next block, and the hash of the one before it. */
-struct chain_position {
-	uint64_t link;
-	struct hash hash;
-};
-
-struct segment {
-	struct file_id file; /* `first` is where the previous segment's final blocks end */
-	uint64_t end_seq;
-	struct chain_position start;
-	struct chain_position end;
-	struct time_range times;
-	struct time_range arrivals;
-	int64_t kept_from_ns; /* retention counts from here */
-	struct key_id key;    /* zeroes if nothing is encrypted */
-	uint64_t size;
-	uint64_t checksum; /* of the whole file once it is closed; 0 if unknown */
-
-	/* Not stored. */
-	location_list index; /* the chained blocks in order, if is_indexed */
-	bool is_indexed;
-	uint64_t used_at; /* for choosing which index to forget */
-};
-
 /* Every block whose header is sound, by commit and part: stale and repeated ones too.
  * `contents`, unless NULL, is an empty buffer that gets the bytes which the places refer to, even
  * if the file is replaced meanwhile. */
@@ -63,16 +31,6 @@ void segment_note(struct segment *segment, const struct block_header *header);
 /* Makes the index from the result of block_file_scan, which it takes. */
 void segment_set_index(struct segment *segment, location_list *locations);
 void segment_forget_index(struct segment *segment);
-
-static inline bool segment_has_events(const struct segment *segment)
-{
-	return segment->times.first_ns <= segment->times.last_ns;
-}
-
-static inline bool segment_has_links(const struct segment *segment)
-{
-	return segment->start.link < segment->end.link;
-}
 
 /* Cuts off what was allocated beyond `size`, syncs the file, and sets its checksum. */
 int segment_close(const struct folder *folder, struct segment *segment, struct err *err);

@@ -1,7 +1,7 @@
 /* The spool's folder: the names in it, and its lock. */
 #pragma once
 
-#include "spool/format/block.h"
+#include "spool/format/segment.h"
 
 #define SEGMENT_SUFFIX ".seg"
 #define LETTERS_SUFFIX ".dead"
@@ -15,14 +15,6 @@ struct folder {
 	int fd;
 };
 
-/* A file of blocks. Its id is a count of the files before it, above 32 random bits: so neither a
- * stale block nor one that a user's data imitates is taken for one of the file's own. */
-struct file_id {
-	uint64_t id;
-	uint64_t first; /* sequence number, or number of a dead letter */
-	bool holds_letters;
-};
-
 struct block_file_name {
 	char text[48];
 };
@@ -33,12 +25,6 @@ struct listed_file {
 };
 
 typedef ARRAY(struct listed_file) file_list;
-
-/* Subtraction that stops at zero. */
-static inline uint64_t sub_or_zero(uint64_t amount, uint64_t taken)
-{
-	return amount > taken ? amount - taken : 0;
-}
 
 /* The errors after which the same may work later. */
 bool error_is_no_room(int rc);

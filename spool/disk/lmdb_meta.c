@@ -63,7 +63,7 @@ static bool read_second_meta(int fd, struct meta_page *meta)
 	return false;
 }
 
-/* The pages are written in turn, so each vouches for the other. */
+/* LMDB writes the two pages in turn, so their commit numbers must differ by one. */
 struct lmdb_meta lmdb_meta_of(int fd)
 {
 	struct meta_page even;

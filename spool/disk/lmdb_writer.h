@@ -14,11 +14,11 @@ struct lmdb_write {
 	uint64_t growth; /* by how much to extend the file when it needs extending */
 };
 
-/* The file gets its name with its first commit. The store borrows the room's folder. */
+/* The file gets its name with its first commit. It borrows the allocator's folder. */
 int lmdb_writer_create(struct lmdb_writer **lmdb, const struct file_id *file,
 		       struct allocator *allocator, struct err *err);
 
-/* Tells where in the file the final blocks lie. After a failure the store may be used again only
+/* Tells where in the file the final blocks lie. After a failure the writer may be used again only
  * if lmdb_writer_is_sound says so. */
 int lmdb_writer_commit(struct lmdb_writer *lmdb, const struct lmdb_write *write,
 		       struct allocator *allocator, uint64_t *final_offset, struct err *err);

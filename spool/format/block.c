@@ -259,3 +259,9 @@ void block_list_drop(block_list *list, size_t count)
 		block_free(list->items[i]);
 	array_remove(list, 0, count);
 }
+
+void block_list_free(block_list *list)
+{
+	block_list_drop(list, list->count);
+	free(list->items);
+}

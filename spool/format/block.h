@@ -73,7 +73,7 @@ struct block {
 	struct block_header header;
 	struct buf clear;
 	struct buf plain;
-	size_t reads; /* while it is among the recent ones */
+	size_t reads; /* while it is in the cache */
 };
 
 typedef ARRAY(struct block *) block_list;
@@ -85,6 +85,11 @@ struct block_codec {
 	struct ZSTD_DCtx_s *decompressor;
 	struct buf compressed;
 };
+
+static inline uint64_t sub_or_zero(uint64_t amount, uint64_t taken)
+{
+	return amount > taken ? amount - taken : 0;
+}
 
 static inline uint64_t block_end_seq(const struct block_header *header)
 {
@@ -136,6 +141,7 @@ int block_open(struct block_codec *codec, const struct block_header *header, str
 
 void block_free(struct block *block);		      /* and the struct itself */
 void block_list_drop(block_list *list, size_t count); /* frees the first ones */
+void block_list_free(block_list *list);
 
 /* Both add to `out`. */
 void block_codec_compress(struct block_codec *codec, struct buf *out, struct str plain);

@@ -5,7 +5,7 @@
 /* A run is the events that share an origin, an arrival and their outputs. */
 enum run_flag {
 	RUN_ORIGIN = 1,	 /* a tag and fields follow; else they are the previous run's */
-	RUN_RESTART = 2, /* the forecast starts afresh, and the arrival is not a difference */
+	RUN_RESTART = 2, /* the predictor starts afresh, and the arrival is not a difference */
 };
 
 /* An event's first number is its message's length plus one, or 0 for none, above these bits. */

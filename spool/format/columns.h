@@ -10,7 +10,7 @@
 
 enum column { COLUMN_RUNS, COLUMN_NUMBERS, COLUMN_FIELDS, COLUMN_MESSAGES, COLUMN_COUNT };
 
-/* Item i is what bit i of an event's `outputs` means in this block. */
+/* The outputs that a block's events are owed to. Item i is bit i of an event's `outputs`. */
 struct block_outputs {
 	size_t count;
 	struct str names[EVENT_MAX_OUTPUTS];

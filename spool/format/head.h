@@ -1,9 +1,9 @@
 /* A signed head: a statement that the chain had this hash at this link, that the events before
- * end_seq were in it, and that nothing but these holes was missing. It is a JSON object, the same
+ * end_seq were in it, and that nothing but these ranges was missing. It is a JSON object, the same
  * in the chain, in status and in the event that carries it away. */
 #pragma once
 
-#include "spool/disk/block_file.h"
+#include "spool/format/segment.h"
 
 #include <cJSON.h>
 

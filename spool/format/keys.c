@@ -1,12 +1,8 @@
 #include "spool/format/keys.h"
 
-#include "core/base/file.h"
 #include "core/base/log.h"
 #include "core/base/random.h"
-#include "core/base/utf8.h"
 
-#include <fcntl.h>
-#include <libgen.h>
 #include <limits.h>
 #include <openssl/err.h>
 #include <openssl/evp.h>
@@ -14,11 +10,9 @@
 #include <openssl/pem.h>
 #include <openssl/sha.h>
 #include <stdio.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-enum { SECRET_SIZE = 32, SALT_SIZE = 24, TAG_SIZE = 16, NONCE_SIZE = 12 };
-#define LARGEST_KEY_FILE (8 * KIB)
+enum { SALT_SIZE = 24, TAG_SIZE = 16, NONCE_SIZE = 12 };
 
 struct signing_key {
 	EVP_PKEY *pair;
@@ -56,55 +50,6 @@ struct key_name key_id_name(const struct key_id *id)
 	for (size_t i = 0; i < KEY_ID_SIZE; i++)
 		snprintf(name.text + 2 * i, 3, "%02x", id->bytes[i]);
 	return name;
-}
-
-/* Key files */
-
-static void wipe(struct buf *secret)
-{
-	if (secret->data)
-		OPENSSL_cleanse(secret->data, secret->capacity);
-	buf_free(secret);
-}
-
-/* What an editor may have put around a key is left out. */
-static struct str key_text(const struct buf *contents)
-{
-	return str_trim(utf8_without_bom(buf_str(contents)));
-}
-
-static int read_secret(const char *path, struct buf *contents, struct err *err)
-{
-	struct stat info;
-
-	/* Room for all that is read, so that growing leaves no copy behind. */
-	buf_reserve(contents, 64 * KIB);
-	int rc = file_read(path, LARGEST_KEY_FILE, contents, err);
-	if (rc == 0 && stat(path, &info) == 0 && (info.st_mode & S_IROTH))
-		log_warn("every user can read the key %s; restrict it with chmod o-r", path);
-	return rc;
-}
-
-static int create_key_file(const char *path, mode_t mode, struct str contents, struct err *err)
-{
-	int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
-
-	if (fd < 0 && errno == EEXIST)
-		return err_set(err, -EEXIST, "%s exists, and a key is never overwritten", path);
-	if (fd < 0)
-		return err_errno(err, "create %s", path);
-	int rc = 0;
-	if (file_write_all(fd, contents) != 0 || fsync(fd) != 0)
-		rc = err_errno(err, "write %s", path);
-	close(fd);
-
-	char *copy = mem_strdup(path);
-	if (rc == 0)
-		rc = file_sync_folder(dirname(copy), err);
-	free(copy);
-	if (rc != 0)
-		unlink(path);
-	return rc;
 }
 
 /* Signatures */
@@ -153,53 +98,34 @@ static EVP_PKEY *parse_ed25519(struct str pem, pem_read_fn read_pem)
 	return NULL;
 }
 
-int signing_key_generate(const char *path, const char *public_path, struct err *err)
-{
-	EVP_PKEY *pair = EVP_PKEY_Q_keygen(NULL, NULL, "ED25519");
-	BIO *private_pem = mem_check(BIO_new(BIO_s_secmem()));
-	struct buf public_pem = {0};
-
-	must(pair && PEM_write_bio_PrivateKey(private_pem, pair, NULL, NULL, 0, NULL, NULL) == 1);
-	struct public_key public = export_public(pair);
-	public_key_add_pem(&public_pem, &public);
-
-	int rc = create_key_file(path, 0600, bio_contents(private_pem), err);
-	if (rc == 0) {
-		rc = create_key_file(public_path, 0644, buf_str(&public_pem), err);
-		if (rc != 0)
-			unlink(path);
-	}
-	buf_free(&public_pem);
-	BIO_free(private_pem);
-	EVP_PKEY_free(pair);
-	return rc;
-}
-
 static void release_pair(void *pair)
 {
 	EVP_PKEY_free(pair);
 }
 
-int signing_key_load(struct signing_key **key, struct arena *arena, const char *path,
-		     struct err *err)
+void signing_key_add_new(struct buf *private_pem, struct buf *public_pem)
 {
-	struct buf contents = {0};
-	int rc = read_secret(path, &contents, err);
-	EVP_PKEY *pair =
-		rc == 0 ? parse_ed25519(key_text(&contents), PEM_read_bio_PrivateKey) : NULL;
+	EVP_PKEY *pair = EVP_PKEY_Q_keygen(NULL, NULL, "ED25519");
+	BIO *pem = mem_check(BIO_new(BIO_s_secmem()));
 
-	wipe(&contents);
-	if (rc != 0)
-		return err_prefix(err, rc, "signing key");
+	must(pair && PEM_write_bio_PrivateKey(pem, pair, NULL, NULL, 0, NULL, NULL) == 1);
+	struct public_key public = export_public(pair);
+	buf_add_str(private_pem, bio_contents(pem));
+	public_key_add_pem(public_pem, &public);
+	BIO_free(pem);
+	EVP_PKEY_free(pair);
+}
+
+struct signing_key *signing_key_parse(struct arena *arena, struct str pem)
+{
+	EVP_PKEY *pair = parse_ed25519(pem, PEM_read_bio_PrivateKey);
+
 	if (!pair)
-		return err_set(err, -EINVAL,
-			       "%s is not an Ed25519 private key in PEM without a passphrase; "
-			       "make one with `holdfast keygen --sign FILE`",
-			       path);
+		return NULL;
 	arena_defer(arena, release_pair, pair);
-	*key = ARENA_NEW(arena, struct signing_key);
-	**key = (struct signing_key){pair, export_public(pair)};
-	return 0;
+	struct signing_key *key = ARENA_NEW(arena, struct signing_key);
+	*key = (struct signing_key){pair, export_public(pair)};
+	return key;
 }
 
 const struct public_key *signing_key_public(const struct signing_key *key)
@@ -227,23 +153,6 @@ bool public_key_parse(struct public_key *key, struct str pem)
 	*key = export_public(parsed);
 	EVP_PKEY_free(parsed);
 	return true;
-}
-
-int public_key_load(struct public_key *key, const char *path, struct err *err)
-{
-	struct buf contents = {0};
-	int rc = file_read(path, LARGEST_KEY_FILE, &contents, err);
-	bool is_key = rc == 0 && public_key_parse(key, key_text(&contents));
-
-	wipe(&contents); /* it may have been the private key by mistake */
-	if (rc != 0)
-		return err_prefix(err, rc, "public key");
-	if (!is_key)
-		return err_set(err, -EINVAL,
-			       "%s is not an Ed25519 public key in PEM, such as the .pub file that "
-			       "`holdfast keygen --sign` writes",
-			       path);
-	return 0;
 }
 
 struct key_id public_key_id(const struct public_key *key)
@@ -291,21 +200,6 @@ static void derive(const struct encryption_key *key, struct str label, uint8_t d
 		  NULL) != NULL);
 }
 
-int encryption_key_generate(const char *path, struct err *err)
-{
-	uint8_t secret[SECRET_SIZE];
-	struct buf contents = {0};
-
-	random_fill(secret, sizeof(secret));
-	buf_reserve(&contents, 2 * sizeof(secret) + 1);
-	buf_add_hex(&contents, str_of(secret, sizeof(secret)));
-	buf_add_char(&contents, '\n');
-	int rc = create_key_file(path, 0600, buf_str(&contents), err);
-	OPENSSL_cleanse(secret, sizeof(secret));
-	wipe(&contents);
-	return rc;
-}
-
 static bool parse_secret(struct str text, uint8_t secret[SECRET_SIZE])
 {
 	char digits[2 * SECRET_SIZE + 1] = {0};
@@ -320,26 +214,6 @@ static bool parse_secret(struct str text, uint8_t secret[SECRET_SIZE])
 	return is_hex && size == SECRET_SIZE;
 }
 
-static int load_encryption_key(struct encryption_key *key, const char *path, struct err *err)
-{
-	struct buf contents = {0};
-	uint8_t digest[SECRET_SIZE];
-	int rc = read_secret(path, &contents, err);
-	bool is_key = rc == 0 && parse_secret(key_text(&contents), key->secret);
-
-	wipe(&contents);
-	if (rc != 0)
-		return err_prefix(err, rc, "encryption key");
-	if (!is_key)
-		return err_set(err, -EINVAL,
-			       "%s is not an encryption key, which is 64 hex digits; make one with "
-			       "`holdfast keygen --encrypt FILE`",
-			       path);
-	derive(key, STR("holdfast key id"), digest);
-	memcpy(key->id.bytes, digest, sizeof(key->id.bytes));
-	return 0;
-}
-
 static void release_ring(void *resource)
 {
 	struct keyring *ring = resource;
@@ -347,25 +221,25 @@ static void release_ring(void *resource)
 	OPENSSL_cleanse(ring->keys, ring->count * sizeof(*ring->keys));
 }
 
-int keyring_load(struct keyring **ring, struct arena *arena, struct text_list paths,
-		 struct err *err)
+struct keyring *keyring_new(struct arena *arena, size_t capacity)
 {
-	*ring = NULL;
-	if (paths.count == 0)
-		return 0;
+	struct keyring *ring = ARENA_NEW(arena, struct keyring);
 
-	struct keyring *loaded = ARENA_NEW(arena, struct keyring);
-	loaded->keys = arena_array(arena, paths.count, sizeof(*loaded->keys));
-	loaded->count = paths.count;
-	arena_defer(arena, release_ring, loaded);
-	for (size_t i = 0; i < paths.count; i++) {
-		int rc = load_encryption_key(&loaded->keys[i], paths.items[i], err);
+	ring->keys = arena_array(arena, capacity, sizeof(*ring->keys));
+	arena_defer(arena, release_ring, ring);
+	return ring;
+}
 
-		if (rc != 0)
-			return rc;
-	}
-	*ring = loaded;
-	return 0;
+bool keyring_add(struct keyring *ring, struct str hex)
+{
+	struct encryption_key *key = &ring->keys[ring->count++];
+	uint8_t digest[SECRET_SIZE];
+
+	if (!parse_secret(hex, key->secret))
+		return false;
+	derive(key, STR("holdfast key id"), digest);
+	memcpy(key->id.bytes, digest, sizeof(key->id.bytes));
+	return true;
 }
 
 struct key_id keyring_current(const struct keyring *ring)

@@ -1,12 +1,12 @@
-/* Signing and encryption keys: their files, and the few operations that use them.
- * Keys live as long as the arena that they were loaded into, and are wiped with it. Once loaded
- * they may be used from any thread. A private key that other users can read gets a warning. */
+/* Signing and sealing. Keys live as long as their arena, and are wiped with it. They may be used
+ * from any thread. */
 #pragma once
 
+#include "core/base/arena.h"
 #include "core/base/buf.h"
-#include "core/config/setting.h"
+#include "core/base/err.h"
 
-enum { KEY_ID_SIZE = 8, PUBLIC_KEY_SIZE = 32, SIGNATURE_SIZE = 64 };
+enum { KEY_ID_SIZE = 8, SECRET_SIZE = 32, PUBLIC_KEY_SIZE = 32, SIGNATURE_SIZE = 64 };
 
 /* Names a key without giving it away. */
 struct key_id {
@@ -27,18 +27,13 @@ struct public_key {
 
 struct signing_key;
 
-/* Both make a file that must not exist, durably. */
-int signing_key_generate(const char *path, const char *public_path, struct err *err);
-int encryption_key_generate(const char *path, struct err *err);
-
-int signing_key_load(struct signing_key **key, struct arena *arena, const char *path,
-		     struct err *err);
+void signing_key_add_new(struct buf *private_pem, struct buf *public_pem);
+struct signing_key *signing_key_parse(struct arena *arena, struct str pem); /* or NULL */
 const struct public_key *signing_key_public(const struct signing_key *key);
 void signing_key_sign(const struct signing_key *key, struct str message,
 		      uint8_t signature[SIGNATURE_SIZE]);
 
 bool public_key_parse(struct public_key *key, struct str pem);
-int public_key_load(struct public_key *key, const char *path, struct err *err);
 struct key_id public_key_id(const struct public_key *key);
 void public_key_add_pem(struct buf *out, const struct public_key *key);
 bool public_key_verify(const struct public_key *key, struct str message,
@@ -56,9 +51,9 @@ enum { SEAL_OVERHEAD = KEY_ID_SIZE + 24 + 16 };
 
 struct keyring;
 
-/* The first key encrypts, and any decrypts. No paths give a NULL ring. */
-int keyring_load(struct keyring **ring, struct arena *arena, struct text_list paths,
-		 struct err *err);
+/* The first key encrypts, and any decrypts. */
+struct keyring *keyring_new(struct arena *arena, size_t capacity);
+bool keyring_add(struct keyring *ring, struct str hex); /* false for what is no key */
 struct key_id keyring_current(const struct keyring *ring);
 bool keyring_has(const struct keyring *ring, const struct key_id *id); /* ring may be NULL */
 

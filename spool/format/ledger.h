@@ -1,21 +1,21 @@
 /* All that the spool knows beside events and source positions. It is never encrypted, so status
  * and verify need no key.
  *
- * The standing is small and every commit carries it whole, so any one intact commit restores it.
+ * The current state is small and is in every commit, so any one intact commit restores it.
  * The history is written when it changes, and the catalog when a segment opens. */
 #pragma once
 
-#include "spool/disk/block_file.h"
 #include "spool/format/missing_ranges.h"
+#include "spool/format/segment.h"
 
-/* Events from `from` to just before `until` that were routed to this name. */
+/* The events from `from` to just before `until` that were routed to an output of this name. */
 struct owed_range {
 	char *name;
 	uint64_t from;
 	uint64_t until;
 };
 
-/* All that an output was ever owed is waiting, delivered, dead or lost. */
+/* An output's cursor and counts. All that it was ever owed is waiting, delivered, dead or lost. */
 struct account {
 	char *id;
 	bool is_required;
@@ -63,7 +63,7 @@ struct replay {
 	/* Not stored. In order; those before `next` are settled, and wait for their files to be
 	 * rewritten. The position that is stored stays before them, so a crash sends them again. */
 	ARRAY(struct resent_letter) resent;
-	uint64_t rewritten_to; /* the planned rewrite covers those before this */
+	uint64_t rewritten_to; /* the prepared rewrite covers those before this */
 };
 
 enum gap_cause {
@@ -87,7 +87,7 @@ struct gap {
 };
 
 struct ledger {
-	/* The standing. */
+	/* The current state. */
 	uint64_t max_size;
 	uint64_t retain_ms;
 	uint64_t configured_retain_ms;
@@ -139,6 +139,11 @@ bool catalog_decode(segment_list *segments, struct str bytes);
 
 /* What a signature covers of the ledger: all that it says is missing. */
 struct hash ledger_hash_missing(struct ledger *ledger);
+
+static inline bool ledger_retains(const struct ledger *ledger)
+{
+	return ledger->retain_ms > 0 || ledger->holds.count > 0;
+}
 
 struct account *ledger_account(const struct ledger *ledger, const char *id); /* or NULL */
 

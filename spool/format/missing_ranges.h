@@ -8,7 +8,7 @@ struct missing_range {
 	uint64_t first;
 	uint64_t end;
 	bool is_lost; /* to damage; else it was deleted by the rules */
-	/* In the chain: the hashes of the block before the hole and of the last block in it.
+	/* In the chain: the hashes of the block before the range and of the last block in it.
 	 * Zeroes if unknown. */
 	struct hash before;
 	struct hash after;
@@ -17,13 +17,13 @@ struct missing_range {
 /* In order, and without overlaps. */
 typedef ARRAY(struct missing_range) range_list;
 
-/* The new hole replaces what it overlaps, and joins neighbours of its kind. */
+/* The new range replaces what it overlaps, and joins neighbours of its kind. */
 void ranges_add(range_list *ranges, struct missing_range range);
 
-/* The hole that a number is in, or NULL. */
+/* The range that a number is in, or NULL. */
 const struct missing_range *ranges_find(const range_list *ranges, uint64_t number);
 
-/* The first number at or after this one that is in no hole. */
+/* The first number at or after this one that is in no range. */
 uint64_t ranges_skip(const range_list *ranges, uint64_t number);
 
 /* Whether all from first to just before end was deleted by the rules. */

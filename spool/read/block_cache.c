@@ -40,10 +40,3 @@ void block_cache_trim(struct block_cache *cache, uint64_t size)
 		cache->size -= cache->blocks.items[count++]->plain.len;
 	block_list_drop(&cache->blocks, count);
 }
-
-void block_cache_free(struct block_cache *cache)
-{
-	block_list_drop(&cache->blocks, cache->blocks.count);
-	free(cache->blocks.items);
-	*cache = (struct block_cache){0};
-}

@@ -19,4 +19,3 @@ bool block_cache_fetch(struct block_cache *cache, const struct block_header *hea
 
 /* Forgets the oldest until the rest is no larger than this. */
 void block_cache_trim(struct block_cache *cache, uint64_t size);
-void block_cache_free(struct block_cache *cache);

@@ -1,4 +1,6 @@
-#include "spool/read/contents.h"
+#include "spool/read/events.h"
+
+#include "spool/disk/block_file.h"
 
 #include <inttypes.h>
 
@@ -135,7 +137,7 @@ int view_fetch_clear(struct spool_view *view, const struct block_ref *ref,
 	return rc;
 }
 
-/* Which of a block's events are wanted: those that meet any term. */
+/* Which of a block's events an account is owed: a term for each of its ranges that applies. */
 struct wanted {
 	struct term {
 		uint64_t outputs; /* 0 for any */

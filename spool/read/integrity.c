@@ -1,5 +1,7 @@
-/* Finding damage: whatever should be stored, is in no recorded hole, and is not there intact. */
-#include "spool/read/contents.h"
+#include "spool/read/integrity.h"
+
+#include "spool/disk/block_file.h"
+#include "spool/read/events.h"
 
 #include <inttypes.h>
 #include <stdarg.h>

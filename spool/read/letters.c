@@ -1,8 +1,9 @@
-/* Reading dead letters. They lie in files of their own, so that they keep no segment alive: a
- * letter is a block with one event, whose body starts with the reason. */
-#include "spool/read/contents.h"
+#include "spool/read/letters.h"
 
 #include "core/base/bytes.h"
+#include "spool/disk/block_file.h"
+#include "spool/read/events.h"
+#include "spool/read/integrity.h"
 
 #include <inttypes.h>
 

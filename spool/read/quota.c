@@ -1,5 +1,7 @@
-/* How the quota is spent: on segments, the reserve and the share of dead letters. */
-#include "spool/read/contents.h"
+#include "spool/read/quota.h"
+
+#include "spool/disk/folder.h"
+#include "spool/read/letters.h"
 
 /* The folder itself and the marker; and for each segment, its entry and the filesystem's map. */
 #define FOLDER_OVERHEAD (32 * KIB)

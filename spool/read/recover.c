@@ -2,9 +2,13 @@
  *
  * The latest intact snapshot gives the older segments; that segment and any newer ones are then
  * read commit by commit. So the cost does not grow with what is retained. */
+#include "spool/disk/block_file.h"
 #include "spool/disk/lmdb_meta.h"
 #include "spool/disk/marker.h"
+#include "spool/keys.h"
 #include "spool/read/contents.h"
+#include "spool/read/integrity.h"
+#include "spool/read/letters.h"
 
 #include <inttypes.h>
 
@@ -45,10 +49,9 @@ void view_free(struct spool_view *view)
 {
 	ARRAY_EACH (segment, &view->segments)
 		segment_forget_index(segment);
-	block_list_drop(&view->tail, view->tail.count);
+	block_list_free(&view->tail);
 	free(view->segments.items);
-	free(view->tail.items);
-	block_cache_free(&view->cache);
+	block_list_free(&view->cache.blocks);
 	letters_free(view);
 	free(view->undeleted.items);
 	damage_free(&view->damage);
@@ -87,7 +90,7 @@ static int check_whole(struct recovery *recovery, const struct reading *reading,
 	return -EBADMSG;
 }
 
-/* What LMDB completed was promised to somebody, so every intact block of it counts. A commit beyond
+/* What LMDB completed was acknowledged, so every intact block of it counts. A commit beyond
  * that counts only if it is whole: it was cut short, or LMDB's own record of it is damaged. */
 static int scan_commits(struct recovery *recovery, struct reading *reading)
 {
@@ -295,14 +298,10 @@ static void check_newest(struct recovery *recovery, struct reading *reading)
 static int read_segment(struct recovery *recovery, const struct listed_file *listed)
 {
 	struct spool_view *view = recovery->view;
-	struct reading reading = {.segment = {.file = listed->file,
-					      .end_seq = listed->file.first,
-					      .start = view->chain,
-					      .end = view->chain,
-					      .times = NO_TIME_RANGE,
-					      .arrivals = NO_TIME_RANGE,
-					      .size = listed->size}};
+	struct reading reading = {.segment = segment_empty(listed->file, view->chain)};
 	struct segment *segment = &reading.segment;
+
+	segment->size = listed->size;
 	int rc = scan_commits(recovery, &reading);
 
 	if (rc == 0)
@@ -388,7 +387,7 @@ static int classify_unlisted(struct recovery *recovery, const struct listed_file
 	return rc;
 }
 
-/* Holds the catalog against the folder; both are in the order of their ids. */
+/* Compares the catalog with the folder; both are in the order of their ids. */
 static int match_files(struct recovery *recovery)
 {
 	struct spool_view *view = recovery->view;

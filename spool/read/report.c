@@ -1,8 +1,10 @@
-/* The spool's part of `status`. */
-#include "spool/read/contents.h"
+#include "spool/read/report.h"
 
 #include "core/base/clock.h"
 #include "core/base/report.h"
+#include "spool/read/events.h"
+#include "spool/read/letters.h"
+#include "spool/read/quota.h"
 
 enum { OLDEST_SEARCH_BLOCKS = 256 };
 
@@ -84,6 +86,15 @@ void hold_report(const struct hold *hold, cJSON *entry)
 	report_time(entry, "since", hold->since_ns == INT64_MIN ? 0 : hold->since_ns);
 	report_time(entry, "until", hold->until_ns == INT64_MAX ? 0 : hold->until_ns);
 	report_text(entry, "reason", hold->reason);
+}
+
+bool spool_view_is_encrypted(const struct spool_view *view)
+{
+	bool is_encrypted = key_is_set(&view->ledger.encryption_key);
+
+	ARRAY_EACH (segment, &view->segments)
+		is_encrypted |= key_is_set(&segment->key);
+	return is_encrypted;
 }
 
 static void report_spool(const struct spool_view *view, bool is_full, cJSON *spool)

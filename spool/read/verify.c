@@ -1,5 +1,8 @@
 #include "spool/verify.h"
 
+#include "spool/disk/folder.h"
+#include "spool/read/events.h"
+
 #include <inttypes.h>
 
 struct walk {
@@ -60,7 +63,7 @@ static void compare_heads(struct walk *walk)
 	}
 }
 
-/* A hole vouches for the block before it and the block after it. */
+/* A missing range keeps the hashes at its ends, so the chain can be followed across it. */
 static void cross_missing(struct walk *walk, uint64_t link)
 {
 	const struct missing_range *missing;

@@ -1,8 +1,13 @@
 #include "spool/read/contents.h"
 
 #include "core/base/report.h"
+#include "spool/disk/block_file.h"
 #include "spool/disk/lmdb_meta.h"
 #include "spool/disk/marker.h"
+#include "spool/read/events.h"
+#include "spool/read/letters.h"
+#include "spool/read/quota.h"
+#include "spool/read/report.h"
 
 #include <sys/stat.h>
 
@@ -76,15 +81,6 @@ void spool_view_report(struct spool_view *view, cJSON *status)
 	view_report(view,
 		    view->ledger.max_size && view_intake_room(view) < view_intake_margin(view),
 		    status);
-}
-
-bool spool_view_is_encrypted(const struct spool_view *view)
-{
-	bool is_encrypted = key_is_set(&view->ledger.encryption_key);
-
-	ARRAY_EACH (segment, &view->segments)
-		is_encrypted |= key_is_set(&segment->key);
-	return is_encrypted;
 }
 
 cJSON *spool_view_head(const struct spool_view *view)

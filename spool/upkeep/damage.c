@@ -1,13 +1,15 @@
-/* Putting damage on record: what was found becomes holes and gaps, and the accounts are corrected.
- * Nothing is rewritten or set aside, so this works on a full disk. */
-#include "spool/write/state.h"
+#include "spool/upkeep/damage.h"
 
 #include "core/base/report.h"
+#include "spool/disk/block_file.h"
+#include "spool/read/integrity.h"
+#include "spool/state.h"
+#include "spool/write/records.h"
 
 /* More than one segment can hold, so that no number is given twice. */
 #define LOST_END_SKIP (UINT64_C(1) << 32)
 
-/* The state that knew of the last events is lost; but their blocks name whom they are owed to. */
+/* The ledger that counted the last events is lost, but their blocks name their outputs. */
 static void account_for_uncounted(struct spool *spool)
 {
 	struct spool_view *view = &spool->view;
@@ -33,7 +35,7 @@ static void account_for_uncounted(struct spool *spool)
 	}
 }
 
-/* A lost block cannot say whom it was owed to, so what is left is counted. */
+/* A lost block cannot say which outputs it was owed to, so what is left of each is counted. */
 static void account_for_loss(struct spool *spool, uint64_t end_seq)
 {
 	struct spool_view *view = &spool->view;
@@ -57,9 +59,9 @@ static void record_lost_end(struct spool *spool, const char *user)
 		.first = view->end_seq, .end = view->end_seq + LOST_END_SKIP, .is_lost = true};
 
 	ranges_add(&view->ledger.missing_seqs, missing);
-	spool->next_seq = view->end_seq = missing.end;
-	spool_add_gap(spool, (struct gap){missing.first, missing.end, .cause = GAP_LOST_END}, NULL,
-		      user);
+	spool->staged.events.next_seq = view->end_seq = missing.end;
+	records_add_gap(spool, (struct gap){missing.first, missing.end, .cause = GAP_LOST_END},
+			NULL, user);
 }
 
 /* A damaged file stays as it is, and its checksum is taken anew: its intact blocks are read in
@@ -84,7 +86,7 @@ static bool overlaps(const range_list *ranges, uint64_t first, uint64_t end)
 	return false;
 }
 
-void spool_record_damage(struct spool *spool, const struct damage *damage, const char *user)
+void damage_record(struct spool *spool, const struct damage *damage, const char *user)
 {
 	struct spool_view *view = &spool->view;
 	struct ledger *ledger = &view->ledger;
@@ -104,12 +106,12 @@ void spool_record_damage(struct spool *spool, const struct damage *damage, const
 	if (damage->is_end_lost)
 		record_lost_end(spool, user);
 	ARRAY_EACH (missing, &damage->seqs)
-		spool_add_gap(spool,
-			      (struct gap){missing->first, missing->end,
-					   missing->end - missing->first, .cause = GAP_DAMAGE},
-			      NULL, user);
+		records_add_gap(spool,
+				(struct gap){missing->first, missing->end,
+					     missing->end - missing->first, .cause = GAP_DAMAGE},
+				NULL, user);
 	if (damage->lost_letters)
-		spool_add_gap(
+		records_add_gap(
 			spool,
 			(struct gap){.count = damage->lost_letters, .cause = GAP_DEAD_LETTERS},
 			NULL, user);
@@ -123,7 +125,22 @@ void spool_record_damage(struct spool *spool, const struct damage *damage, const
 	report_count(details, "faults", damage->faults.count);
 	report_text(details, "first_fault", damage->faults.items[0]);
 	spool_record(spool, "repair", user, details);
-	spool_schedule_roll(spool);
+	staging_request_roll(&spool->staged);
+}
+
+size_t damage_record_letters(struct spool *spool, const char *user)
+{
+	struct damage damage = {0};
+	struct err err;
+
+	if (spool->view.letters_need_count &&
+	    staging_count_letters(&spool->staged, &damage, &err) != 0)
+		log_warn("spool: %s; the count of dead letters may be wrong", err.text);
+	damage_record(spool, &damage, user);
+
+	size_t faults = damage.faults.count;
+	damage_free(&damage);
+	return faults;
 }
 
 static bool is_readable(struct spool *spool, const struct block_ref *ref)
@@ -139,7 +156,7 @@ static bool is_readable(struct spool *spool, const struct block_ref *ref)
 	return reads;
 }
 
-int spool_salvage(struct spool *spool, const struct block_ref *ref, struct err *err)
+int damage_salvage(struct spool *spool, const struct block_ref *ref, struct err *err)
 {
 	struct damage damage = {0};
 	struct err cause = *err;
@@ -157,7 +174,7 @@ int spool_salvage(struct spool *spool, const struct block_ref *ref, struct err *
 								.is_lost = true});
 	}
 	if (rc == 0)
-		spool_record_damage(spool, &damage, NULL);
+		damage_record(spool, &damage, NULL);
 	damage_free(&damage);
 	return rc;
 }
@@ -178,9 +195,10 @@ int spool_repair(struct spool *spool, const char *user, struct err *err)
 		if (damage.faults.count > known)
 			rechecksum_file(spool, segment);
 	}
-	if (rc == 0 && !spool->is_committing && !spool->is_rewrite_planned && at_start == 0)
-		rc = spool_count_letters(spool, &damage, err);
-	spool_record_damage(spool, &damage, user);
+	if (rc == 0 && spool->committer.phase == COMMITTER_IDLE && !spool->purge.is_prepared &&
+	    at_start == 0)
+		rc = staging_count_letters(&spool->staged, &damage, err);
+	damage_record(spool, &damage, user);
 	if (rc == 0 && damage.faults.count == 0) {
 		cJSON *details = cJSON_CreateObject();
 

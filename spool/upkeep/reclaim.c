@@ -1,9 +1,12 @@
-/* Which segments go, and when. Retention and holds outrank drop_oldest and `required: false`, which
- * outrank waiting for an output. */
-#include "spool/write/state.h"
+#include "spool/upkeep/reclaim.h"
 
 #include "core/base/clock.h"
 #include "core/base/report.h"
+#include "spool/disk/block_file.h"
+#include "spool/read/events.h"
+#include "spool/state.h"
+#include "spool/write/accounts.h"
+#include "spool/write/records.h"
 
 #include <inttypes.h>
 
@@ -35,7 +38,7 @@ static enum need need_for(const struct spool *spool, const struct segment *segme
 		spool->config.when_full == SPOOL_DROP_OLDEST ? NEED_YIELDS : NEED_FIRM;
 	enum need need = NEED_NONE;
 
-	if (spool_keeps(spool, segment))
+	if (retention_keeps(spool, segment))
 		return NEED_FIRM;
 	ARRAY_EACH (account, &spool->view.ledger.accounts)
 		if (waits_for(account, segment))
@@ -49,7 +52,7 @@ static enum need need_for(const struct spool *spool, const struct segment *segme
 	return need;
 }
 
-/* The record and the holes keep the range and the hashes, by which verify tells this from
+/* The record and the missing ranges keep the range and the hashes, by which verify tells this from
  * tampering. */
 static void delete_segment(struct spool *spool, struct segment *segment)
 {
@@ -75,7 +78,7 @@ static void delete_segment(struct spool *spool, struct segment *segment)
 	*array_add(&view->undeleted) = (struct listed_file){segment->file, segment->size};
 	segment_forget_index(segment);
 	array_remove(&view->segments, array_index(&view->segments, segment), 1);
-	spool_schedule_change(spool);
+	staging_note_change(&spool->staged);
 }
 
 static bool is_closed(const struct spool *spool, const struct segment *segment)
@@ -95,12 +98,12 @@ static bool is_worth_deleting(const struct spool *spool, bool needs_room)
 			continue;
 		bool is_due = segment_has_events(segment) &&
 			      (spool->view.ledger.retain_ms ||
-			       spool->wall_ns - DAY_NS > segment->kept_from_ns);
+			       spool->clock.wall_ns - DAY_NS > segment->kept_from_ns);
 		bool needs_old_key = key_is_set(&segment->key) &&
 				     !key_equal(&segment->key, &spool->view.ledger.encryption_key);
 		size += segment->size;
 		if (is_due || needs_old_key || ++count > SPARED_SEGMENTS ||
-		    size >= MIN(spool_segment_target(spool) / 2, MIB) ||
+		    size >= MIN(space_segment_target(&spool->space) / 2, MIB) ||
 		    (needs_room &&
 		     (segment_has_events(segment) || segment->file.id != spool->view.newest_id)))
 			return true;
@@ -121,7 +124,8 @@ static void drop_waiting_events(struct spool *spool, struct account *account,
 		count = counted;
 	/* The cursor stays behind if it is in an older segment that a hold keeps. */
 	if (ranges_skip(&spool->view.ledger.missing_seqs, account->cursor) >= segment->file.first) {
-		gap.count = account_pass(spool, account, gap.end_seq, count, &account->lost);
+		gap.count =
+			account_pass(&spool->staged, account, gap.end_seq, count, &account->lost);
 	} else {
 		gap.count = MIN(count, account->waiting);
 		account->waiting -= gap.count;
@@ -129,18 +133,18 @@ static void drop_waiting_events(struct spool *spool, struct account *account,
 	}
 	account->is_lagging = true;
 	if (gap.count)
-		spool_add_gap(spool, gap, account->id, NULL);
+		records_add_gap(spool, gap, account->id, NULL);
 }
 
-/* A file is read faster than any output delivers, which is no reason to drop it: an output that
- * keeps finishing segments is waited for. */
+/* Reading a large file fills the spool faster than even a healthy output delivers. So nothing is
+ * dropped while each output that waits for the segment finishes one every few seconds. */
 static bool is_worth_waiting(struct spool *spool, const struct segment *segment)
 {
-	if (!spool->patient_until_ms)
-		spool->patient_until_ms = uv_now(spool->loop) + PATIENCE_MS;
+	if (!spool->space.drop_at_ms)
+		spool->space.drop_at_ms = uv_now(spool->loop) + PATIENCE_MS;
 	ARRAY_EACH (account, &spool->view.ledger.accounts)
 		if (waits_for(account, segment) && account->is_configured && !account->is_lagging)
-			return uv_now(spool->loop) < spool->patient_until_ms;
+			return uv_now(spool->loop) < spool->space.drop_at_ms;
 	return false;
 }
 
@@ -152,8 +156,8 @@ static void make_room(struct spool *spool)
 		if (is_worth_waiting(spool, segment))
 			return;
 		if (!is_closed(spool, segment)) {
-			if (!spool->wants_roll)
-				spool_schedule_roll(spool);
+			if (!spool->staged.wants_roll)
+				staging_request_roll(&spool->staged);
 			return;
 		}
 		ARRAY_EACH (account, &spool->view.ledger.accounts)
@@ -169,16 +173,15 @@ static void make_room(struct spool *spool)
 	}
 }
 
-/* After a deletion the events get another try before anything more is given up. */
-void spool_reclaim(struct spool *spool)
+/* Only one needed segment is dropped at a time: the waiting events may fit after that. */
+void reclaim_segments(struct spool *spool)
 {
 	segment_list *segments = &spool->view.segments;
-	bool needs_room = spool->intake_room < spool->intake_margin ||
-			  (spool->lacks_room && !spool_has_room_to_retry(spool));
+	bool needs_room = space_is_short(&spool->space);
 
 	if (spool->config.is_offline)
 		return;
-	spool_check_clock(spool);
+	retention_check_clock(spool);
 	if (is_worth_deleting(spool, needs_room)) {
 		for (size_t i = 0; i < segments->count; i++)
 			if (is_closed(spool, &segments->items[i]) &&
@@ -188,7 +191,7 @@ void spool_reclaim(struct spool *spool)
 		make_room(spool);
 	}
 	if (!needs_room || spool->view.undeleted.count)
-		spool->patient_until_ms = 0;
-	if (needs_room && spool->view.undeleted.count && !spool->is_stuck)
-		spool_schedule_commit(spool, 0);
+		spool->space.drop_at_ms = 0;
+	if (needs_room && spool->view.undeleted.count && spool->space.state != SPACE_ALL_WAIT)
+		staging_due_within(&spool->staged, 0);
 }

@@ -1,9 +1,10 @@
-/* What keeps events after their delivery: the period, the clock that it counts by, and holds. */
-#include "spool/write/state.h"
+#include "spool/upkeep/retention.h"
 
 #include "core/base/clock.h"
 #include "core/base/report.h"
 #include "core/base/units.h"
+#include "spool/read/report.h"
+#include "spool/state.h"
 
 #include <inttypes.h>
 
@@ -14,7 +15,7 @@ static bool hold_covers(const struct hold *hold, struct time_range period)
 	return period.first_ns < hold->until_ns && period.last_ns >= hold->since_ns;
 }
 
-bool spool_keeps(const struct spool *spool, const struct segment *segment)
+bool retention_keeps(const struct spool *spool, const struct segment *segment)
 {
 	const struct ledger *ledger = &spool->view.ledger;
 
@@ -24,17 +25,18 @@ bool spool_keeps(const struct spool *spool, const struct segment *segment)
 			return true;
 	return ledger->retain_ms && segment_has_links(segment) &&
 	       (segment->kept_from_ns < CLOCK_IS_SET_NS ||
-		(spool->wall_ns - segment->kept_from_ns) / NS_PER_MS < (int64_t)ledger->retain_ms);
+		(spool->clock.wall_ns - segment->kept_from_ns) / NS_PER_MS <
+			(int64_t)ledger->retain_ms);
 }
 
 bool spool_retains(const struct spool *spool)
 {
-	return spool->view.ledger.retain_ms > 0 || spool->view.ledger.holds.count > 0;
+	return ledger_retains(&spool->view.ledger);
 }
 
 /* Retention counts time that has passed, not time that the clock has jumped. A jump back counts
  * only as far as it undoes one ahead: in doubt, events are kept longer. */
-void spool_check_clock(struct spool *spool)
+void retention_check_clock(struct spool *spool)
 {
 	struct timespec boot = {0};
 	int64_t wall_ns = clock_wall_ns();
@@ -42,13 +44,13 @@ void spool_check_clock(struct spool *spool)
 
 	clock_gettime(CLOCK_BOOTTIME, &boot);
 	int64_t uptime_ns = (int64_t)boot.tv_sec * NS_PER_SECOND + boot.tv_nsec;
-	int64_t jump_ns = (wall_ns - spool->wall_ns) - (uptime_ns - spool->uptime_ns);
-	if (spool->wall_ns < CLOCK_IS_SET_NS || llabs(jump_ns) < SMALLEST_JUMP_NS)
+	int64_t jump_ns = (wall_ns - spool->clock.wall_ns) - (uptime_ns - spool->clock.uptime_ns);
+	if (spool->clock.wall_ns < CLOCK_IS_SET_NS || llabs(jump_ns) < SMALLEST_JUMP_NS)
 		jump_ns = 0;
-	jump_ns = MAX(jump_ns, -spool->jumped_ns);
-	spool->jumped_ns += jump_ns;
-	spool->wall_ns = wall_ns;
-	spool->uptime_ns = uptime_ns;
+	jump_ns = MAX(jump_ns, -spool->clock.jumped_ns);
+	spool->clock.jumped_ns += jump_ns;
+	spool->clock.wall_ns = wall_ns;
+	spool->clock.uptime_ns = uptime_ns;
 
 	ARRAY_EACH (segment, &spool->view.segments) {
 		int64_t before = segment->kept_from_ns;
@@ -62,18 +64,18 @@ void spool_check_clock(struct spool *spool)
 		has_moved |= segment->kept_from_ns != before;
 	}
 	if (has_moved && spool->view.ledger.retain_ms)
-		spool_schedule_roll(spool);
+		staging_request_roll(&spool->staged);
 }
 
-void spool_set_retention(struct spool *spool, uint64_t retain_ms, const char *user)
+void retention_set(struct spool *spool, uint64_t retain_ms, const char *user)
 {
 	cJSON *details = cJSON_CreateObject();
 
 	report_count(details, "retain_ms", retain_ms);
 	report_count(details, "previous_retain_ms", spool->view.ledger.retain_ms);
 	spool->view.ledger.retain_ms = retain_ms;
-	if (spool->close_at_ms)
-		spool->close_at_ms = uv_now(spool->loop);
+	if (spool->committer.roll_at_ms)
+		spool->committer.roll_at_ms = uv_now(spool->loop);
 	spool_record(spool, "retention", user, details);
 }
 
@@ -89,7 +91,7 @@ int spool_confirm_retention(struct spool *spool, uint64_t retain_ms, const char 
 			       units_duration(ledger->configured_retain_ms).text,
 			       units_duration(retain_ms).text);
 	if (retain_ms != ledger->retain_ms)
-		spool_set_retention(spool, retain_ms, user);
+		retention_set(spool, retain_ms, user);
 	return 0;
 }
 

@@ -2,6 +2,7 @@
 
 #include "core/base/clock.h"
 #include "core/base/file.h"
+#include "spool/disk/block_file.h"
 #include "spool/disk/marker.h"
 
 #include <fcntl.h>
@@ -125,7 +126,7 @@ static size_t group_end(const block_list *blocks, size_t first)
 	return end;
 }
 
-/* The last group may still grow, and so stays provisional. */
+/* Joins small blocks into final ones. The last may still grow, and so stays provisional. */
 static void add_final_events(struct encoding *encoding)
 {
 	struct commit *commit = encoding->commit;
@@ -160,7 +161,7 @@ static void add_signature(struct encoding *encoding)
 			    .missing_hash = commit->missing_hash,
 			    .time_ns = commit->now_ns / NS_PER_MS * NS_PER_MS};
 
-	commit->head = head_sign(&head, commit->writer->signing_key);
+	commit->head = head_sign(&head, commit->signing_key);
 	add_block(encoding, stamped(commit, BLOCK_SIGNATURE, 0), str_from(commit->head), STR(""));
 }
 
@@ -187,8 +188,8 @@ static void add_state(struct encoding *encoding, uint8_t flags, enum layer lowes
 	buf_free(&clear);
 }
 
-/* The standing is written twice when there are final blocks, on different pages. The signature
- * follows the history, which holds the one before it. */
+/* With final blocks the current state is written twice, on different pages, so that one damaged
+ * page does not lose it. The history has the previous signature, so the new one comes after it. */
 static void encode(struct commit *commit)
 {
 	struct encoding encoding = {.commit = commit};
@@ -204,7 +205,7 @@ static void encode(struct commit *commit)
 		add_state(&encoding, BLOCK_SNAPSHOT, LAYER_FINAL);
 	else if (commit->has_final_state)
 		add_state(&encoding, 0, LAYER_PROVISIONAL);
-	if (commit->signs)
+	if (commit->signing_key)
 		add_signature(&encoding);
 	for (size_t i = MAX(commit->final_count, commit->tail_count); i < commit->blocks.count; i++)
 		add_events(&encoding, i, i + 1, BLOCK_PROVISIONAL);
@@ -266,7 +267,7 @@ static int write_segment(struct commit *commit)
 	return 0;
 }
 
-/* The commit stands by now, and a marker that is behind does no harm. */
+/* The commit is on disk by now, and a marker that is behind does no harm. */
 static int write_marker(struct commit *commit)
 {
 	struct segment *segment = &commit->segment;
@@ -334,6 +335,8 @@ static int write_all(struct commit *commit)
 	struct writer *writer = commit->writer;
 	int rc = 0;
 
+	if (writer->letters.file.id == commit->rewrite->file.id)
+		writer->letters.file.id = 0; /* nothing is added to a file that is to be replaced */
 	if (!commit->allocator.may_use_reserve)
 		rc = allocator_fill_reserve(&commit->allocator, commit->reserve_target,
 					    &commit->err);
@@ -374,8 +377,9 @@ void commit_run(struct commit *commit)
 		lmdb_writer_close(writer->lmdb);
 		writer->lmdb = NULL;
 	}
-	/* The reserve is spent or was taken. Deleting before it is recorded is the last way out: a
-	 * crash in between shows as a gap of events that nobody was waiting for. */
+	/* Not even the reserve had room to record the deletions, so they are made unrecorded. A
+	 * crash before the next commit then shows a gap, of events that no output was waiting for.
+	 */
 	if (error_is_no_room(commit->rc) && commit->allocator.may_use_reserve)
 		remove_files(commit, commit->newest_id);
 }

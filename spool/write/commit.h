@@ -10,7 +10,6 @@
 /* What lasts from one commit to the next. */
 struct writer {
 	struct block_codec codec;
-	struct signing_key *signing_key;
 	struct lmdb_writer *lmdb; /* NULL: the next commit opens a segment */
 	uint32_t commits;
 	uint64_t provisional_size;
@@ -37,7 +36,7 @@ struct commit {
 	int64_t now_ns;
 
 	/* What to write. The lists borrow their items. */
-	block_list blocks; /* the tail, then new events */
+	block_list blocks; /* the tail (provisional blocks of earlier commits), then new events */
 	size_t tail_count;
 	block_list letters;
 	ARRAY(char *) records;
@@ -48,12 +47,14 @@ struct commit {
 	struct segment previous; /* to be closed first, unless its id is 0 */
 	uint64_t end_seq;
 	struct hash missing_hash;
-	bool finalises; /* leaves no tail */
-	bool signs;
+	bool finalises;			       /* leaves no tail */
+	const struct signing_key *signing_key; /* NULL: it does not sign */
+	bool has_intake;		       /* includes the staged events and positions */
+	bool rolls;			       /* starts a new segment */
 	bool is_last;
 	file_list removals;
 	const struct rewrite *rewrite; /* made once the commit, which counts on it, is on disk */
-	uint64_t newest_id; /* holds the only state there is, until this commit is done */
+	uint64_t newest_id; /* the segment with the latest state, which must outlive a failure */
 
 	/* Results. The segment is given too; its index gets the new blocks only. */
 	struct segment segment;

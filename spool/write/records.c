@@ -1,9 +1,11 @@
-/* What the spool says about itself: records in the chain, and gaps, which are events too. */
-#include "spool/write/state.h"
+#include "spool/write/records.h"
 
 #include "core/base/clock.h"
 #include "core/base/report.h"
 #include "core/base/units.h"
+#include "core/event/json.h"
+#include "spool/read/report.h"
+#include "spool/state.h"
 
 #include <inttypes.h>
 
@@ -18,7 +20,7 @@ static void keep_copy(struct spool *spool, const char *text)
 		array_remove(&ledger->records, 0, 1);
 	}
 	*array_add(&ledger->records) = mem_strdup(text);
-	spool->has_new_history = true;
+	spool->staged.has_new_history = true;
 }
 
 void spool_record(struct spool *spool, const char *action, const char *user, cJSON *details)
@@ -36,14 +38,39 @@ void spool_record(struct spool *spool, const char *action, const char *user, cJS
 	}
 
 	char *text = mem_check(cJSON_PrintUnformatted(record));
-	*array_add(&spool->records) = text;
-	/* Routine deletions would soon push out all else. */
+	*array_add(&spool->staged.records) = text;
+	/* Routine deletions would soon push all other records out of the history. */
 	if (strcmp(action, "reclaim") != 0)
 		keep_copy(spool, text);
 	cJSON_Delete(record);
 	cJSON_Delete(details);
-	spool_await_signature(spool);
-	spool_schedule_change(spool);
+	signer_note_unsigned(&spool->signer, uv_now(spool->loop));
+	staging_note_change(&spool->staged);
+}
+
+/* Stages an event of the spool's own for every output. Takes `details`. */
+static void announce(struct spool *spool, const char *kind, const char *message, cJSON *details)
+{
+	const char *host = spool->config.host_name;
+	struct batch batch = {0};
+	struct origin origin = {.tag = str_from(arena_printf(&batch.arena, "holdfast.%s", kind))};
+	cJSON *fields = cJSON_CreateObject();
+	struct err ignored;
+
+	if (host)
+		report_text(cJSON_AddObjectToObject(fields, "host"), "name", host);
+	cJSON_AddItemToObject(cJSON_AddObjectToObject(fields, "holdfast"), kind, details);
+
+	char *text = mem_check(cJSON_PrintUnformatted(fields));
+	if (json_parse(&origin.fields, &batch.arena, str_from(text), &ignored) != 0)
+		origin.fields = VALUE_EMPTY_OBJECT;
+	struct event *event = batch_add(&batch, &origin, event_read_time(), str_from(message));
+	for (size_t i = 0; i < spool->staged.outputs.count; i++)
+		event->outputs |= UINT64_C(1) << i;
+	staging_add_events(&spool->staged, event, 1);
+	free(text);
+	cJSON_Delete(fields);
+	batch_free(&batch);
 }
 
 static void describe_gap(const struct gap *gap, struct buf *text)
@@ -77,31 +104,30 @@ static void announce_gap(struct spool *spool, struct gap *gap)
 	struct buf text = {0};
 
 	describe_gap(gap, &text);
-	spool_announce(spool, "gap", buf_cstr(&text), gap_to_json(gap));
+	announce(spool, "gap", buf_cstr(&text), gap_to_json(gap));
 	buf_free(&text);
-	gap->is_announced = spool->has_new_history = true;
+	gap->is_announced = spool->staged.has_new_history = true;
 }
 
-/* Until the outputs are known, as in a command's visit, there is nobody to tell. */
-void spool_announce_pending(struct spool *spool)
+void records_announce(struct spool *spool)
 {
 	struct ledger *ledger = &spool->view.ledger;
 
-	if (!spool->has_outputs)
+	if (!spool->staged.has_outputs)
 		return;
 	ARRAY_EACH (gap, &ledger->gaps)
 		if (!gap->is_announced)
 			announce_gap(spool, gap);
-	if (spool->config.send_heads && spool->head.end_seq && spool->outputs.count &&
-	    ledger->sent_head_link != spool->head.chain.link + 1) {
-		ledger->sent_head_link = spool->head.chain.link + 1;
-		spool_announce(spool, "head", "signed head of the spool's chain",
-			       cJSON_Parse(ledger->head));
+	if (spool->config.send_heads && spool->signer.head.end_seq && spool->staged.outputs.count &&
+	    ledger->sent_head_link != spool->signer.head.chain.link + 1) {
+		ledger->sent_head_link = spool->signer.head.chain.link + 1;
+		announce(spool, "head", "signed head of the spool's chain",
+			 cJSON_Parse(ledger->head));
 	}
 }
 
-/* An outage drops segment after segment, and with them the events that told of it. So that is one
- * gap that grows, and each event about it tells the whole. */
+/* A long outage drops one segment after another, including the events that announced the earlier
+ * drops. So adjacent drops are one gap, which is announced again in full each time it grows. */
 static bool extend_gap(struct ledger *ledger, const struct gap *gap)
 {
 	if (gap->cause != GAP_DROP_OLDEST && gap->cause != GAP_NOT_REQUIRED)
@@ -118,7 +144,7 @@ static bool extend_gap(struct ledger *ledger, const struct gap *gap)
 	return false;
 }
 
-void spool_add_gap(struct spool *spool, struct gap gap, const char *output_id, const char *user)
+void records_add_gap(struct spool *spool, struct gap gap, const char *output_id, const char *user)
 {
 	struct ledger *ledger = &spool->view.ledger;
 	struct buf text = {0};
@@ -129,7 +155,7 @@ void spool_add_gap(struct spool *spool, struct gap gap, const char *output_id, c
 	spool_record(spool, "gap", user, gap_to_json(&gap));
 	if (extend_gap(ledger, &gap)) {
 		free(gap.output);
-		spool_announce_pending(spool);
+		records_announce(spool);
 		return;
 	}
 	describe_gap(&gap, &text);
@@ -139,5 +165,5 @@ void spool_add_gap(struct spool *spool, struct gap gap, const char *output_id, c
 		ledger_remove_gap(ledger, ledger->gaps.items);
 	*array_add(&ledger->gaps) = gap;
 	ledger->gap_count++;
-	spool_announce_pending(spool);
+	records_announce(spool);
 }

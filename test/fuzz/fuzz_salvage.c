@@ -6,6 +6,7 @@
 #include "core/base/report.h"
 #include "spool/disk/lmdb_meta.h"
 #include "spool/disk/marker.h"
+#include "spool/read/integrity.h"
 #include "spool/verify.h"
 #include "test/fuzz/fuzz.h"
 

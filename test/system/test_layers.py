@@ -8,7 +8,11 @@ from harness.holdfast import ROOT
 
 @pytest.mark.parametrize("folder, line, is_allowed", [
     ("inputs/reader", '#include "pipeline/processor.h"', True),
-    ("spool", "#include <lmdb.h>", True),
+    ("spool/disk", "#include <lmdb.h>", True),
+    ("spool/write", '#include "spool/read/events.h"', True),
+    ("spool/read", "#include <lmdb.h>", False),
+    ("spool/format", '#include "spool/disk/folder.h"', False),
+    ("agent", '#include "spool/write/staging.h"', False),
     ("core/net", "#include <sys/socket.h>", True),
     ("inputs", '#include "spool/spool.h"', False),
     ("inputs", '#include "outputs/output.h"', False),
@@ -25,3 +29,14 @@ def test_an_include(tmp_path, folder, line, is_allowed):
     result = subprocess.run([ROOT / "tools/check-layers.sh", f"{folder}/a.c"], cwd=tmp_path,
                             capture_output=True, text=True)
     assert (result.returncode, "a.c:1: " in result.stdout) == (not is_allowed, not is_allowed)
+
+
+@pytest.mark.parametrize("c_calls", ["0", "a()"])
+def test_a_circle_of_calls(tmp_path, c_calls):
+    for name, call in {"a": "b()", "b": "c()", "c": c_calls}.items():
+        (tmp_path / f"{name}.c").write_text(
+            f"int a(void), b(void), c(void); int {name}(void) {{ return {call}; }}")
+    subprocess.run(["cc", "-c", "a.c", "b.c", "c.c"], cwd=tmp_path, check=True)
+    result = subprocess.run([ROOT / "tools/check-calls.sh", "a.o", "b.o", "c.o"], cwd=tmp_path,
+                            capture_output=True, text=True)
+    assert (result.returncode != 0, "b.o" in result.stderr) == (c_calls != "0", c_calls != "0")

@@ -1,5 +1,5 @@
 #include "core/base/file.h"
-#include "spool/format/keys.h"
+#include "spool/keys.h"
 #include "test/unit/support/unit.h"
 
 #include <stdio.h>

@@ -1,6 +1,7 @@
 /* Every page of every file of a small spool is cut at, zeroed and changed in turn. The spool must
  * open, deliver nothing garbled, lose no more than the blocks on that page, and say what it lost.
  */
+#include "spool/disk/folder.h"
 #include "spool/read/contents.h"
 #include "test/unit/support/spool_rig.h"
 #include "test/unit/support/unit.h"

@@ -1,6 +1,9 @@
 /* Changes by somebody who knows the format and computes its hashes, but has no signing key. */
 #include "core/base/bytes.h"
+#include "spool/disk/block_file.h"
 #include "spool/disk/marker.h"
+#include "spool/keys.h"
+#include "spool/read/integrity.h"
 #include "spool/verify.h"
 #include "test/unit/support/spool_rig.h"
 #include "test/unit/support/unit.h"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "spool/format/keys.h"
+#include "spool/keys.h"
 #include "tools/cli/command.h"
 
 /* `holdfast verify ARCHIVE`: checks what `export` wrote, and prints the findings. */

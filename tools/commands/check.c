@@ -3,7 +3,7 @@
 #include "core/base/url.h"
 #include "core/config/yaml.h"
 #include "core/net/tls.h"
-#include "spool/format/keys.h"
+#include "spool/keys.h"
 #include "tools/cli/command.h"
 
 #include <stdio.h>

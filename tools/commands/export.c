@@ -5,6 +5,7 @@
 #include "core/base/file.h"
 #include "core/base/version.h"
 #include "core/event/json.h"
+#include "spool/keys.h"
 #include "spool/verify.h"
 #include "tools/cli/inspect.h"
 #include "tools/cli/phrases.h"

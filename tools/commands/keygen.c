@@ -1,4 +1,4 @@
-#include "spool/format/keys.h"
+#include "spool/keys.h"
 #include "tools/cli/command.h"
 
 #include <stdio.h>

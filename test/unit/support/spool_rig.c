@@ -3,6 +3,7 @@
 #include "core/base/file.h"
 #include "core/base/log.h"
 #include "core/base/report.h"
+#include "spool/read/integrity.h"
 #include "spool/verify.h"
 #include "test/unit/support/unit.h"
 

@@ -1,0 +1,60 @@
+/* What is known of a segment without reading it: its entry in the catalog. */
+#pragma once
+
+#include "spool/format/block.h"
+
+/* A file of blocks. Its id is a count of the files before it, above 32 random bits: so neither a
+ * stale block nor one that a user's data imitates is taken for one of the file's own. */
+struct file_id {
+	uint64_t id;
+	uint64_t first; /* sequence number, or number of a dead letter */
+	bool holds_letters;
+};
+
+struct block_location {
+	uint64_t offset;
+	struct block_header header;
+	bool is_in_place; /* a final block, where LMDB would have put it */
+};
+
+typedef ARRAY(struct block_location) location_list;
+
+/* Where the chain stands: the number of the next block, and the hash of the one before it. */
+struct chain_position {
+	uint64_t link;
+	struct hash hash;
+};
+
+struct segment {
+	struct file_id file; /* `first` is where the previous segment's final blocks end */
+	uint64_t end_seq;
+	struct chain_position start;
+	struct chain_position end;
+	struct time_range times;
+	struct time_range arrivals;
+	int64_t kept_from_ns; /* retention counts from here */
+	struct key_id key;    /* zeroes if nothing is encrypted */
+	uint64_t size;
+	uint64_t checksum; /* of the whole file once it is closed; 0 if unknown */
+
+	/* Not stored. */
+	location_list index; /* the chained blocks in order, if is_indexed */
+	bool is_indexed;
+	uint64_t used_at; /* for choosing which index to forget */
+};
+
+static inline struct segment segment_empty(struct file_id file, struct chain_position chain)
+{
+	return (struct segment){
+		file, file.first, chain, chain, .times = NO_TIME_RANGE, .arrivals = NO_TIME_RANGE};
+}
+
+static inline bool segment_has_events(const struct segment *segment)
+{
+	return segment->times.first_ns <= segment->times.last_ns;
+}
+
+static inline bool segment_has_links(const struct segment *segment)
+{
+	return segment->start.link < segment->end.link;
+}

@@ -1,0 +1,17 @@
+/* Key files. A private key that other users can read gets a warning. */
+#pragma once
+
+#include "core/config/setting.h"
+#include "spool/format/keys.h"
+
+/* Both make a file that must not exist, durably. */
+int signing_key_generate(const char *path, const char *public_path, struct err *err);
+int encryption_key_generate(const char *path, struct err *err);
+
+int signing_key_load(struct signing_key **key, struct arena *arena, const char *path,
+		     struct err *err);
+int public_key_load(struct public_key *key, const char *path, struct err *err);
+
+/* No paths give a NULL ring. */
+int keyring_load(struct keyring **ring, struct arena *arena, struct text_list paths,
+		 struct err *err);

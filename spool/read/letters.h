@@ -1,0 +1,50 @@
+/* Reading and counting dead letters. They lie in files of their own, so that they keep no segment
+ * alive. */
+#pragma once
+
+#include "spool/read/contents.h"
+
+/* A dead letter as it is stored. */
+struct letter {
+	struct letter_file *file;
+	const struct block_header *header;
+	struct str bytes;
+	struct str output;
+};
+
+/* A result other than 0 ends the walk and is returned. */
+typedef int (*letter_fn)(void *context, const struct letter *letter);
+
+/* The file that holds this number, or else the next one; NULL if there are no files. */
+struct letter_file *letters_file(const struct spool_view *view, uint64_t number);
+
+/* The first number of the file after it; UINT64_MAX for the last or NULL. */
+uint64_t letters_file_end(const struct spool_view *view, const struct letter_file *file);
+
+/* Both visit the intact letters in order. */
+int letters_each_in_file(struct spool_view *view, struct letter_file *file, uint64_t from_number,
+			 letter_fn visit, void *context, struct err *err);
+int letters_each(struct spool_view *view, letter_fn visit, void *context, struct err *err);
+
+/* Fills an empty page with the letter's event, if the matcher, which may be NULL, wants it.
+ * The reason lives in the page. */
+int letter_open(struct spool_view *view, const struct letter *letter, struct matcher *matcher,
+		struct spool_page *page, const char **reason, struct err *err);
+
+/* Counts the letters on disk anew, for each file and each output. */
+int letters_count(struct spool_view *view, struct damage *damage, struct err *err);
+void letters_free(struct spool_view *view);
+
+/* Whether the letters stored under a name are this output's. With NULL, all are. */
+bool letters_belong(const struct spool_view *view, struct str name, const char *output_id);
+uint64_t letters_of(const struct spool_view *view, const char *output_id);
+bool letters_have(const struct spool_view *view, const char *output_id, uint64_t seq);
+
+void letters_add(struct spool_view *view, struct str name, uint64_t seq);
+
+/* Removals take effect together, with letters_apply_removals. */
+void letters_remove(struct spool_view *view, struct str name, uint64_t seq);
+void letters_apply_removals(struct spool_view *view);
+
+uint64_t letters_size(const struct spool_view *view);
+uint64_t letters_total(const struct spool_view *view);

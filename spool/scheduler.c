@@ -1,0 +1,234 @@
+/* One commit runs at a time, and each starts from a timer, so that it never divides what one
+ * callback staged.
+ *
+ * If new events do not fit, they stay staged with their positions and intake pauses. Commits of the
+ * ledger alone go on meanwhile, since moving cursors and deleting segments is what makes room. */
+#include "spool/scheduler.h"
+
+#include "core/base/units.h"
+#include "spool/state.h"
+#include "spool/upkeep/reclaim.h"
+#include "spool/write/records.h"
+
+enum { TICK_MS = 500, RECLAIM_INTERVAL_MS = 100 };
+
+static void fail(struct spool *spool, const struct err *err)
+{
+	spool->committer.phase = COMMITTER_FAILED;
+	spool->listener->failed(spool->listener, err);
+}
+
+static void measure_room(struct spool *spool, const struct commit *failed)
+{
+	space_measure_room(&spool->space, spool->committer.writer.lmdb);
+	space_log(&spool->space, failed, spool->config.when_full == SPOOL_DROP_OLDEST);
+}
+
+static void run_commit(uv_work_t *work)
+{
+	commit_run(&CONTAINER_OF(work, struct spool, scheduler.work)->committer.commit);
+}
+
+static void on_committed(uv_work_t *work, int status)
+{
+	struct spool *spool = CONTAINER_OF(work, struct spool, scheduler.work);
+	struct commit *commit = &spool->committer.commit;
+	struct err err = commit->err;
+	int rc = commit->rc;
+
+	if (rc != 0 && !error_is_transient(rc)) {
+		commit_free(commit);
+		err_prefix(&err, rc, "spool");
+		fail(spool, &err);
+		return;
+	}
+	spool->committer.phase = COMMITTER_IDLE;
+	committer_apply(spool);
+	if (rc == 0)
+		purge_apply(spool, commit->rewrite_rc != 0 ? &err : NULL);
+	measure_room(spool, rc != 0 ? commit : NULL);
+	if (rc == 0 && commit->is_last)
+		spool->scheduler.closing = CLOSE_DONE;
+	commit_free(commit);
+	if (space_is_full(&spool->space))
+		staging_due_within(&spool->staged, 0);
+	if (rc == 0 && !spool->scheduler.closing) {
+		records_announce(spool);
+		spool->listener->committed(spool->listener, spool->staged.saved_ticket);
+	}
+}
+
+static void start_commit(struct spool *spool, bool with_intake, bool is_last)
+{
+	committer_prepare(spool, with_intake, is_last);
+	spool->committer.phase = COMMITTER_RUNNING;
+	uv_queue_work(spool->loop, &spool->scheduler.work, run_commit, on_committed);
+}
+
+/* Compressing refused events again is not worth it before there is room. */
+static bool may_commit_intake(const struct spool *spool, uint64_t now_ms)
+{
+	const struct space *space = &spool->space;
+
+	return space->state == SPACE_OK ||
+	       (now_ms >= space->retry_at_ms &&
+		(space->intake_room >= space->wanted || committer_is_outsized(spool)));
+}
+
+static void commit_what_is_due(struct spool *spool, uint64_t now_ms)
+{
+	struct staging *staged = &spool->staged;
+
+	staged->due_ms = NOT_DUE;
+	if (now_ms >= spool->scheduler.reclaim_at_ms || space_is_full(&spool->space)) {
+		spool->scheduler.reclaim_at_ms = now_ms + RECLAIM_INTERVAL_MS;
+		reclaim_segments(spool);
+	}
+	if (spool->space.state == SPACE_ALL_WAIT && now_ms < spool->space.retry_at_ms)
+		return;
+	purge_prepare(spool, false);
+
+	bool has_intake = staging_has_intake(staged);
+	if (has_intake && may_commit_intake(spool, now_ms)) {
+		start_commit(spool, true, false);
+	} else if (!spool_is_recorded(spool)) {
+		start_commit(spool, !has_intake, false);
+	} else if (!has_intake &&
+		   (staged->saved_ticket < staged->ticket || spool->space.state != SPACE_OK)) {
+		space_note_nothing_waits(&spool->space);
+		staged->saved_ticket = staged->ticket;
+		spool->listener->committed(spool->listener, staged->saved_ticket);
+	}
+}
+
+static void on_handle_closed(uv_handle_t *handle)
+{
+	struct spool *spool = handle->data;
+
+	if (--spool->scheduler.open_handles == 0)
+		spool->scheduler.closed(spool);
+}
+
+static void report_unsaved(struct spool *spool)
+{
+	const struct staged_events *events = &spool->staged.events;
+	uint64_t left_out = events->next_seq - spool->view.end_seq + events->columns.count;
+	struct err err;
+
+	if (left_out) {
+		err_set(&err, -ENOSPC,
+			"the spool had no room for the last %s events; files will be read again "
+			"from before them and senders were not acknowledged, but any from standard "
+			"input, UDP or plain TCP are lost",
+			units_count(left_out).text);
+		fail(spool, &err);
+	} else if (!spool_is_recorded(spool)) {
+		log_warn("spool: there was no room to save the cursors; some events will be sent "
+			 "again");
+	}
+}
+
+/* False if there is nothing more to try. */
+static bool start_closing_commit(struct spool *spool)
+{
+	enum closing_step step = spool->scheduler.closing;
+
+	if (step == CLOSE_DONE)
+		return false;
+	/* A replay's position is saved only after the letters that it delivered are removed. */
+	purge_prepare(spool, true);
+	if (spool->purge.is_prepared && spool->space.state != SPACE_ALL_WAIT) {
+		start_commit(spool, false, false);
+		return true;
+	}
+	reclaim_segments(spool);
+	if (!spool->committer.writer.lmdb && !staging_has_intake(&spool->staged) &&
+	    spool_is_recorded(spool))
+		return false;
+	spool->scheduler.closing++;
+	start_commit(spool, step == CLOSE_WITH_EVENTS || step == CLOSE_WITH_EVENTS_AGAIN,
+		     step != CLOSE_MAKING_ROOM);
+	return true;
+}
+
+static void go_on_closing(struct spool *spool)
+{
+	if (spool->committer.phase == COMMITTER_IDLE) {
+		if (start_closing_commit(spool))
+			return;
+		report_unsaved(spool);
+	}
+	uv_close((uv_handle_t *)&spool->scheduler.each_turn, on_handle_closed);
+	uv_close((uv_handle_t *)&spool->scheduler.timer, on_handle_closed);
+	uv_close((uv_handle_t *)&spool->scheduler.tick, on_handle_closed);
+}
+
+static void on_timer(uv_timer_t *timer)
+{
+	struct spool *spool = timer->data;
+	uint64_t now_ms = uv_now(spool->loop);
+
+	if (spool->scheduler.closing)
+		go_on_closing(spool);
+	else if (now_ms >= spool->staged.due_ms)
+		commit_what_is_due(spool, now_ms);
+}
+
+/* Runs just before the loop waits, and so sees what every callback of this turn has staged. */
+static void set_timer(uv_prepare_t *each_turn)
+{
+	struct spool *spool = each_turn->data;
+	uint64_t due_ms = spool->committer.phase == COMMITTER_IDLE ? spool->staged.due_ms : NOT_DUE;
+
+	if (spool->scheduler.closing && spool->committer.phase != COMMITTER_RUNNING)
+		due_ms = 0;
+	if (due_ms == NOT_DUE)
+		uv_timer_stop(&spool->scheduler.timer);
+	else
+		uv_timer_start(&spool->scheduler.timer, on_timer,
+			       sub_or_zero(due_ms, uv_now(spool->loop)), 0);
+}
+
+static void on_tick(uv_timer_t *timer)
+{
+	struct spool *spool = timer->data;
+	uint64_t now_ms = uv_now(spool->loop);
+	bool was_full = space_is_full(&spool->space);
+
+	if (spool->committer.phase != COMMITTER_IDLE)
+		return;
+	block_cache_trim(&spool->view.cache, 0);
+	/* Other programs take and free disk space too. A ticket makes `committed` wake the inputs.
+	 */
+	measure_room(spool, NULL);
+	if (was_full && !space_is_full(&spool->space))
+		spool_commit_soon(spool);
+	space_log_forecast(&spool->space);
+	reclaim_segments(spool);
+	if (signer_is_due(&spool->signer, now_ms) ||
+	    committer_segment_is_old(&spool->committer, now_ms) ||
+	    (spool->view.undeleted.count && spool_is_recorded(spool)))
+		staging_note_change(&spool->staged);
+	if (spool->space.state != SPACE_OK)
+		staging_due_within(&spool->staged, 0);
+}
+
+void scheduler_start(struct spool *spool, void (*closed)(struct spool *spool))
+{
+	struct scheduler *scheduler = &spool->scheduler;
+
+	uv_prepare_init(spool->loop, &scheduler->each_turn);
+	uv_timer_init(spool->loop, &scheduler->timer);
+	uv_timer_init(spool->loop, &scheduler->tick);
+	scheduler->each_turn.data = scheduler->timer.data = scheduler->tick.data = spool;
+	scheduler->open_handles = 3;
+	scheduler->closed = closed;
+	uv_prepare_start(&scheduler->each_turn, set_timer);
+	uv_timer_start(&scheduler->tick, on_tick, TICK_MS, TICK_MS);
+}
+
+void spool_close(struct spool *spool)
+{
+	spool->scheduler.closing = CLOSE_WITH_EVENTS;
+	uv_timer_stop(&spool->scheduler.tick);
+}

@@ -1,0 +1,29 @@
+/* An open spool, as the holder of its lock has it. Each part is changed only by the file of its
+ * name, and by the commit that takes it over. All of it belongs to the loop thread, except
+ * committer.writer and committer.commit while a commit runs. */
+#pragma once
+
+#include "spool/consumers/purge.h"
+#include "spool/manage.h"
+#include "spool/scheduler.h"
+#include "spool/upkeep/retention.h"
+#include "spool/write/committer.h"
+#include "spool/write/job.h"
+#include "spool/write/signer.h"
+#include "spool/write/space.h"
+#include "spool/write/staging.h"
+
+struct spool {
+	struct spool_config config;
+	struct spool_listener *listener;
+	uv_loop_t *loop;
+	struct spool_view view; /* what is on disk */
+	struct staging staged;	/* what is not yet */
+	struct committer committer;
+	struct space space;
+	struct signer signer;
+	struct retention_clock clock;
+	struct purge purge;
+	struct job job;
+	struct scheduler scheduler;
+};

@@ -1,0 +1,8 @@
+/* Which segments go, and when. Retention and holds outrank drop_oldest and `required: false`, which
+ * outrank waiting for an output. */
+#pragma once
+
+#include "spool/spool.h"
+
+/* Takes segments out of the view, for the next commit to record and then delete. */
+void reclaim_segments(struct spool *spool);

@@ -1,0 +1,37 @@
+/* The loop's side of a commit: it hands what is staged to commit_run, and applies the results to
+ * the view. It also decides when a segment ends and the next begins, which is called a roll. */
+#pragma once
+
+#include "spool/write/commit.h"
+
+/* What the loop must remember of the commit that is running. */
+struct pending_commit {
+	uint64_t ticket;
+	uint64_t changes;
+	uint64_t segment_used; /* before it */
+	bool is_part;
+	bool ends_old_segment;
+};
+
+struct committer {
+	enum { COMMITTER_IDLE, COMMITTER_RUNNING, COMMITTER_FAILED } phase;
+	struct writer writer;
+	struct commit commit;
+	struct pending_commit pending;
+	uint64_t last_growth; /* of the segment, by the last commit */
+	uint64_t roll_at_ms;  /* by age; 0 while the segment has no events */
+};
+
+static inline bool committer_segment_is_old(const struct committer *committer, uint64_t now_ms)
+{
+	return committer->roll_at_ms && now_ms >= committer->roll_at_ms;
+}
+
+/* Whether so much is staged that it may never fit at once. */
+bool committer_is_outsized(const struct spool *spool);
+
+/* Fills in committer.commit. Without intake, staged events and positions stay behind. */
+void committer_prepare(struct spool *spool, bool with_intake, bool is_last);
+
+/* After commit_run has succeeded, or has failed for a transient reason. */
+void committer_apply(struct spool *spool);

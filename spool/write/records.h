@@ -1,0 +1,11 @@
+/* What the spool says about itself: records in the chain, and gaps, which are events too. */
+#pragma once
+
+#include "spool/format/ledger.h"
+#include "spool/manage.h"
+
+/* With a NULL output_id the gap is every output's. */
+void records_add_gap(struct spool *spool, struct gap gap, const char *output_id, const char *user);
+
+/* Stages an event for each new gap and signed head, once the outputs are known. */
+void records_announce(struct spool *spool);

@@ -1,0 +1,130 @@
+#include "spool/write/space.h"
+
+#include "core/base/clock.h"
+#include "core/base/units.h"
+#include "spool/read/letters.h"
+#include "spool/read/quota.h"
+
+enum { RETRY_MS = 500 };
+
+#define SMALLEST_CAPACITY (4 * MIB)
+#define LARGEST_EVENT (64 * MIB)
+#define FORECAST_AFTER_NS (3600 * NS_PER_SECOND)
+
+void space_init(struct space *space, const struct spool_view *view)
+{
+	*space = (struct space){.view = view};
+	space_measure_capacity(space);
+	space->max_event_size = (size_t)MIN(space->capacity / 8, LARGEST_EVENT);
+}
+
+void space_measure_capacity(struct space *space)
+{
+	const struct spool_view *view = space->view;
+	uint64_t on_disk = view_used(view) + folder_free_bytes(&view->folder);
+
+	space->capacity = MAX(MIN(view->ledger.max_size, on_disk), SMALLEST_CAPACITY);
+}
+
+void space_measure_room(struct space *space, const struct lmdb_writer *open_segment)
+{
+	space->intake_margin = view_intake_margin(space->view);
+	space->intake_room = view_intake_room(space->view);
+	if (open_segment)
+		space->intake_room +=
+			lmdb_writer_allocated(open_segment) - lmdb_writer_used(open_segment);
+}
+
+struct allocator space_for_upkeep(const struct space *space)
+{
+	const struct spool_view *view = space->view;
+	uint64_t used = view_used(view);
+
+	/* A spool above its quota, which was lowered, gets under it only by moving cursors. */
+	return (struct allocator){
+		.folder = &view->folder,
+		.budget = used > view->ledger.max_size ? INT64_MAX : view->ledger.max_size - used,
+		.reserve = folder_file_size(&view->folder, RESERVE_NAME),
+		.may_use_reserve = true};
+}
+
+struct allocator space_for_events(const struct space *space, uint64_t staged_letters_size)
+{
+	const struct spool_view *view = space->view;
+	uint64_t kept_free =
+		sub_or_zero(view_letter_share(view), letters_size(view) + staged_letters_size);
+
+	return (struct allocator){
+		.folder = &view->folder,
+		.budget = sub_or_zero(view->ledger.max_size, view_used(view) + kept_free),
+		.reserve = folder_file_size(&view->folder, RESERVE_NAME)};
+}
+
+void space_note_nothing_waits(struct space *space)
+{
+	space->state = SPACE_OK;
+	space->wanted = 0;
+}
+
+void space_note_commit(struct space *space, const struct commit *commit, uint64_t now_ms)
+{
+	bool had_events = commit->blocks.count > commit->tail_count;
+
+	if (commit->rc != 0) {
+		space->state = had_events ? SPACE_EVENTS_WAIT : SPACE_ALL_WAIT;
+		space->retry_at_ms = now_ms + RETRY_MS;
+		if (!error_is_no_room(commit->rc))
+			space->wanted = 0;
+		else if (had_events)
+			space->wanted = commit->allocator.wanted;
+	} else if (commit->has_intake) {
+		space_note_nothing_waits(space);
+	} else if (space->state == SPACE_ALL_WAIT) {
+		space->state = SPACE_EVENTS_WAIT;
+	}
+	if (commit->removed_count)
+		space->retry_at_ms = 0;
+}
+
+void space_log(struct space *space, const struct commit *failed, bool drops_oldest)
+{
+	const struct spool_view *view = space->view;
+	bool retains = ledger_retains(&view->ledger);
+	bool is_at_limit =
+		space->state == SPACE_OK && space_is_full(space) && (retains || !drops_oldest);
+
+	if (failed && !error_is_no_room(failed->rc))
+		log_fault(&space->full_fault, "spool: %s; intake waits", failed->err.text);
+	else if (failed)
+		log_fault(&space->full_fault,
+			  "spool is full: %s; intake waits while delivery goes on",
+			  failed->err.text);
+	else if (is_at_limit && folder_free_bytes(&view->folder) <
+					space->intake_margin + view_reserve_target(view))
+		log_fault(&space->full_fault,
+			  "spool is full: the disk of %s has no space left; intake waits while "
+			  "delivery goes on",
+			  view->folder.path);
+	else if (is_at_limit)
+		log_fault(&space->full_fault, "spool is full at max_size %s; intake waits until %s",
+			  units_size(view->ledger.max_size).text,
+			  retains ? "events expire or max_size is raised" : "the outputs catch up");
+	else if (space->state == SPACE_OK &&
+		 space->intake_room > space->intake_margin + 2 * space_segment_target(space) &&
+		 log_fault_clear(&space->full_fault))
+		log_info("spool has room again");
+}
+
+void space_log_forecast(struct space *space)
+{
+	const struct segment *oldest = space->view->segments.items;
+	int64_t now_ns = clock_wall_ns();
+
+	if (!oldest || !ledger_retains(&space->view->ledger) ||
+	    oldest->kept_from_ns > now_ns - FORECAST_AFTER_NS || !view_full_at(space->view, now_ns))
+		log_fault_clear(&space->forecast_fault);
+	else
+		log_fault(&space->forecast_fault,
+			  "spool: at this rate, retained events will reach max_size and intake "
+			  "will pause; `holdfast status` has the date");
+}

@@ -1,0 +1,58 @@
+/* Whether the spool has room, what a commit may allocate, and what the log says about it. */
+#pragma once
+
+#include "core/base/log.h"
+#include "spool/write/commit.h"
+
+enum space_state {
+	SPACE_OK,
+	SPACE_EVENTS_WAIT, /* a commit failed; the ledger is committed without the staged events */
+	SPACE_ALL_WAIT,	   /* even the ledger alone did not commit */
+};
+
+struct space {
+	const struct spool_view *view;
+	enum space_state state;
+	uint64_t capacity; /* the quota, or what the disk allows of it */
+	uint64_t intake_room;
+	uint64_t intake_margin; /* with less room than this, intake pauses */
+	size_t max_event_size;
+	uint64_t wanted; /* by the events that wait; 0 if they failed for another reason */
+	uint64_t retry_at_ms;
+	uint64_t drop_at_ms; /* until then, a full spool waits for its outputs; 0 while not full */
+	struct log_fault full_fault;
+	struct log_fault forecast_fault;
+};
+
+static inline uint64_t space_segment_target(const struct space *space)
+{
+	return MIN(space->capacity / 8, 8 * MIB);
+}
+
+static inline bool space_is_full(const struct space *space)
+{
+	return space->state != SPACE_OK || space->intake_room < space->intake_margin;
+}
+
+/* Whether deleting something would help. */
+static inline bool space_is_short(const struct space *space)
+{
+	return space->intake_room < MAX(space->intake_margin, space->wanted);
+}
+
+void space_init(struct space *space, const struct spool_view *view);
+void space_measure_capacity(struct space *space);
+
+/* `open_segment`, which may be NULL, has allocated more than it uses. */
+void space_measure_room(struct space *space, const struct lmdb_writer *open_segment);
+
+/* New events may take neither the dead letters' share nor the reserve; other writes may. */
+struct allocator space_for_events(const struct space *space, uint64_t staged_letters_size);
+struct allocator space_for_upkeep(const struct space *space);
+
+void space_note_commit(struct space *space, const struct commit *commit, uint64_t now_ms);
+void space_note_nothing_waits(struct space *space);
+
+/* Tells when the spool fills and has room again. `failed` is a commit that did not fit, or NULL. */
+void space_log(struct space *space, const struct commit *failed, bool drops_oldest);
+void space_log_forecast(struct space *space);

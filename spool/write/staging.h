@@ -1,0 +1,72 @@
+/* What waits for the next commit, and when that is due. Nothing here starts a commit: the scheduler
+ * reads due_ms once in each turn of the loop. */
+#pragma once
+
+#include "spool/read/contents.h"
+
+#define NOT_DUE UINT64_MAX
+
+/* One sequence of events. */
+struct staged_events {
+	struct columns columns;	  /* the block that is being filled */
+	block_list blocks;	  /* full ones */
+	uint64_t size;		  /* of `blocks`, uncompressed */
+	uint64_t committing_size; /* the part of that in the running commit */
+	uint64_t next_seq;	  /* after `blocks` */
+	uint8_t writer_id[WRITER_ID_SIZE];
+};
+
+/* The lists keep what is being committed, at their start, until it is on disk. */
+struct staging {
+	struct spool_view *view;
+	uv_loop_t *loop;
+	uint64_t flush_interval_ms;
+	uint64_t due_ms;
+
+	ARRAY(char *) outputs; /* the configured ones, by their bit in event->outputs */
+	bool has_outputs;
+	struct staged_events events;
+	block_list letters;
+	uint64_t letters_size; /* on disk, at most */
+	ARRAY(char *) records;
+
+	/* The ledger is changed in place, in the view; its changes are only counted here. */
+	uint64_t changes;
+	uint64_t saved_changes;
+	uint64_t unsaved_acks; /* events acknowledged since the last commit began */
+	bool has_new_history;
+	bool wants_roll;
+	uint64_t ticket; /* see spool_commit_soon */
+	uint64_t saved_ticket;
+};
+
+void staging_init(struct staging *staged, struct spool_view *view, uv_loop_t *loop,
+		  uint64_t flush_interval_ms);
+void staging_free(struct staging *staged);
+
+void staging_due_within(struct staging *staged, uint64_t delay_ms);
+
+/* The ledger has changed, and a commit is due: within the flush interval; at once; or at once and
+ * in a new segment, which starts with a snapshot of all state. */
+void staging_note_change(struct staging *staged);
+void staging_note_urgent_change(struct staging *staged);
+void staging_request_roll(struct staging *staged);
+
+/* The change is an output's acknowledgement of this many events. */
+void staging_note_acks(struct staging *staged, uint64_t count);
+
+void staging_set_outputs(struct staging *staged, const struct spool_output *outputs, size_t count);
+void staging_add_events(struct staging *staged, const struct event *events, size_t count);
+
+/* Ends the block that is being filled, which gives its events their sequence numbers. */
+void staging_cut_block(struct staging *staged);
+
+bool staging_has_events(const struct staging *staged);
+bool staging_has_intake(const struct staging *staged); /* events or positions */
+
+/* Takes the letter, and gives it its number. */
+void staging_add_letter(struct staging *staged, struct block *letter);
+uint64_t staging_letters_end(const struct staging *staged); /* the number after the last on disk */
+
+/* letters_count, with the staged ones. Only between commits. */
+int staging_count_letters(struct staging *staged, struct damage *damage, struct err *err);

@@ -3,6 +3,7 @@
 #include "outputs/elasticsearch_template.h"
 #include "outputs/http_link.h"
 
+#include "core/base/log.h"
 #include "core/base/secret.h"
 #include "core/wire/bulk.h"
 #include "pipeline/selector.h"
@@ -244,22 +245,62 @@ static void fail(struct http_exchange *exchange, const char *what,
 				 http_describe(exchange, response)));
 }
 
+/* The note is why the template has no pipeline, if it should have one. */
 static void on_template_installed(struct http_exchange *exchange,
 				  const struct http_response *response)
 {
+	const char *shortfall = exchange->note;
+
 	*exchange->is_prepared = http_is_success(response) && has_member(response, "acknowledged");
-	if (*exchange->is_prepared)
-		send_events(exchange);
-	else
+	if (!*exchange->is_prepared) {
 		fail(exchange, "cannot install the index template", response);
+	} else if (shortfall && exchange->shipment->count == 0) {
+		http_finish(exchange, VERDICT_TRY_LATER, shortfall);
+	} else {
+		if (shortfall)
+			log_warn("%s", shortfall);
+		send_events(exchange);
+	}
+}
+
+static void put_template(struct http_exchange *exchange, struct str document, char *shortfall)
+{
+	const struct elasticsearch *config = exchange->config;
+
+	exchange->note = shortfall;
+	buf_add_str(&exchange->body, document);
+	http_ask(exchange, "PUT", config->template.path, "", on_template_installed);
+}
+
+/* A cluster that lacks the processors, or a user who lacks the privilege, still gets events. */
+static void on_pipeline_installed(struct http_exchange *exchange,
+				  const struct http_response *response)
+{
+	const struct elasticsearch *config = exchange->config;
+
+	if (http_is_success(response) && has_member(response, "acknowledged"))
+		put_template(exchange, config->template.document_with_pipeline, NULL);
+	else if (response->status >= 400 && response->status <= 405)
+		put_template(exchange, config->template.document,
+			     arena_printf(&exchange->shipment->arena,
+					  "the index template is installed without its ingest "
+					  "pipeline, which template.pipeline: false leaves out: %s",
+					  http_describe(exchange, response)));
+	else
+		fail(exchange, "cannot install the ingest pipeline", response);
 }
 
 static void install_template(struct http_exchange *exchange)
 {
 	const struct elasticsearch *config = exchange->config;
 
-	buf_add_str(&exchange->body, config->template.document);
-	http_ask(exchange, "PUT", config->template.path, "", on_template_installed);
+	if (!config->template.has_pipeline) {
+		put_template(exchange, config->template.document, NULL);
+		return;
+	}
+	buf_add_str(&exchange->body, config->template.pipeline);
+	http_ask(exchange, "PUT", "/_ingest/pipeline/" TEMPLATE_PIPELINE, "",
+		 on_pipeline_installed);
 }
 
 static void on_template_sought(struct http_exchange *exchange, const struct http_response *response)

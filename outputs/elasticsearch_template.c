@@ -6,6 +6,7 @@
 #include <ctype.h>
 
 EMBED_TEXT(elasticsearch_mappings, "outputs/elasticsearch_mappings.json");
+EMBED_TEXT(elasticsearch_pipeline, "outputs/elasticsearch_pipeline.json");
 
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyz0123456789-_."
 
@@ -25,6 +26,9 @@ const struct setting template_settings[] = {
 		.max = INT32_MAX),
 	SETTING("data_stream", as_bool, struct template_config, data_stream, "false",
 		"Make what matches the template a data stream."),
+	SETTING("pipeline", as_bool, struct template_config, has_pipeline, "true",
+		"Also install an ingest pipeline that adds source.geo and the parts of user_agent, "
+		"as the default of new indices."),
 	SETTING("settings", as_object, struct template_config, settings, NULL,
 		"Index settings for the template, such as index.number_of_replicas."),
 	SETTINGS_END,
@@ -54,7 +58,8 @@ static const char *name_for(struct arena *arena, const char *pattern)
 	return arena_printf(arena, "%s%.*s", is_ours ? "" : "holdfast-", STR_ARG(stem));
 }
 
-static struct str render(const struct template_config *config, struct arena *arena)
+static struct str render(const struct template_config *config, const struct value *settings,
+			 struct arena *arena)
 {
 	struct value patterns = VALUE_EMPTY_ARRAY;
 	struct buf text = {0};
@@ -67,13 +72,28 @@ static struct str render(const struct template_config *config, struct arena *are
 	buf_printf(&text,
 		   ",\"priority\":%u,%s\"template\":{\"settings\":", (unsigned)config->priority,
 		   config->data_stream ? "\"data_stream\":{}," : "");
-	json_add_value(&text, config->settings.type == VALUE_OBJECT ? &config->settings
-								    : &VALUE_EMPTY_OBJECT);
+	json_add_value(&text, settings);
 	buf_printf(&text, ",\"mappings\":%s}}", elasticsearch_mappings);
 
 	struct str document = arena_copy(arena, buf_str(&text));
 	buf_free(&text);
 	return document;
+}
+
+static void render_documents(struct template_config *config, const struct conf_node *node)
+{
+	struct value settings = config->settings.type == VALUE_OBJECT
+					? value_share(config->settings)
+					: VALUE_EMPTY_OBJECT;
+
+	config->document = render(config, &settings, node->arena);
+	if (conf_find(node, "template.settings.default_pipeline") ||
+	    conf_find(node, "template.settings.index.default_pipeline"))
+		config->has_pipeline = false;
+	value_append(node->arena, &settings, STR("index.default_pipeline"),
+		     value_string(STR(TEMPLATE_PIPELINE)));
+	config->document_with_pipeline = render(config, &settings, node->arena);
+	config->pipeline = str_from(elasticsearch_pipeline);
 }
 
 int template_check(struct template_config *config, struct conf_node *node, struct str index,
@@ -92,6 +112,6 @@ int template_check(struct template_config *config, struct conf_node *node, struc
 		return conf_error(conf_at(node, "template.name"), err,
 				  "expected small letters and digits, with - _ or . between them");
 	config->path = arena_printf(node->arena, "/_index_template/%s", config->name);
-	config->document = render(config, node->arena);
+	render_documents(config, node);
 	return 0;
 }

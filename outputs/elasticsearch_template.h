@@ -1,4 +1,5 @@
-/* The index template for the fields that Holdfast and its modules emit. */
+/* The index template for the fields that Holdfast and its modules emit, and the ingest pipeline
+ * that adds those for which the server has the databases. */
 #pragma once
 
 #include "core/event/format.h"
@@ -7,6 +8,7 @@ struct template_config {
 	bool on_connect;
 	bool overwrite;
 	bool data_stream;
+	bool has_pipeline; /* the check clears it if `settings` name another */
 	const char *name;
 	struct text_list patterns;
 	uint64_t priority;
@@ -15,7 +17,11 @@ struct template_config {
 	/* Worked out by the check. */
 	const char *path;
 	struct str document;
+	struct str document_with_pipeline; /* an index that names a missing one takes no events */
+	struct str pipeline;
 };
+
+#define TEMPLATE_PIPELINE "holdfast"
 
 /* For SETTING_GROUP("template", ...). */
 extern const struct setting template_settings[];

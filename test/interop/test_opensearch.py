@@ -40,6 +40,20 @@ def test_setup_makes_a_data_stream_that_takes_a_modules_fields(holdfast, server)
     assert server.count("web", {"range": {"http.response.status_code": {"gte": 400}}}) == 1
 
 
+def test_the_server_adds_locations_and_browsers_and_replaces_nothing(holdfast, server):
+    browser = "Mozilla/5.0 (X11; Linux x86_64; rv:128.0) Gecko/20100101 Firefox/128.0"
+    deliver(holdfast, server.output("places", template={"enabled": True}), records_input(holdfast, [
+        {"message": "new", "source": {"ip": "8.8.8.8"}, "user_agent": {"original": browser}},
+        {"message": "known", "source": {"ip": "8.8.8.8", "geo": {"name": "pier"}},
+         "user_agent": {"original": browser, "name": "kiosk"}},
+        {"message": "odd", "source": {"ip": "nowhere"}, "user_agent": {"original": 1}}]))
+    assert server.count("places") == 3
+    north = {"top": 90, "bottom": 0, "left": -180, "right": 180}
+    assert server.count("places", {"geo_bounding_box": {"source.geo.location": north}}) == 1
+    assert server.count("places", {"term": {"user_agent.name": "Firefox"}}) == 1
+    assert server.count("places", {"term": {"user_agent.name": "kiosk"}}) == 1
+
+
 def test_the_template_on_connect_applies_to_dated_indices(holdfast, server):
     output = server.output("dated-%{+yyyy.MM}", template={"enabled": True})
     deliver(holdfast, output, records_input(holdfast, [

@@ -119,18 +119,40 @@ def test_setup_installs_a_template_for_the_index(holdfast, cluster):
     assert "is set up" in holdfast.run("setup", "-c", holdfast.config).stdout
     installed = cluster.templates["/_index_template/holdfast-app"]
     assert (installed["index_patterns"], installed["data_stream"]) == (["app-*"], {})
-    assert installed["template"]["settings"] == {"index": {"number_of_replicas": 0}}
+    assert installed["template"]["settings"] == {"index": {"number_of_replicas": 0},
+                                                 "index.default_pipeline": "holdfast"}
+    assert "/_ingest/pipeline/holdfast" in cluster.templates
     assert not holdfast.spool.exists()
     cluster.respond = lambda request: answer({"error": "not allowed"}, 403)
     assert "not allowed" in holdfast.run("setup", "-c", holdfast.config, expect=1).stderr
 
 
+def test_a_template_never_names_a_pipeline_that_was_refused(holdfast, cluster):
+    cluster.respond = lambda request: (answer({"error": "no geoip"}, 400)
+                                       if "_ingest" in request.path else cluster.serve(request))
+    holdfast.configure(inputs=[lines_input(holdfast, LINES)],
+                       outputs=[cluster.output(template={"enabled": True, "overwrite": True})])
+    assert "no geoip" in holdfast.run("setup", "-c", holdfast.config, expect=1).stderr
+    assert cluster.templates["/_index_template/holdfast"]["template"]["settings"] == {}
+    assert "without its ingest pipeline" in holdfast.once().stderr
+    assert cluster.messages == LINES
+
+
+@pytest.mark.parametrize("template", [{"pipeline": False},
+                                      {"settings": {"index.default_pipeline": "mine"}}])
+def test_the_pipeline_can_be_left_out_or_replaced(holdfast, cluster, template):
+    holdfast.configure(inputs=[lines_input(holdfast)], outputs=[cluster.output(template=template)])
+    holdfast.run("setup", "-c", holdfast.config)
+    [installed] = cluster.templates.values()
+    assert "holdfast" not in str(installed["template"]["settings"])
+
+
 @pytest.mark.parametrize("exists, overwrite, methods", [
-    (False, False, ["GET", "GET", "PUT"]), (True, False, ["GET", "GET"]),
-    (True, True, ["PUT", "PUT"])])
+    (False, False, ["GET", "GET", "PUT", "PUT"]), (True, False, ["GET", "GET"]),
+    (True, True, ["PUT", "PUT", "PUT"])])
 def test_the_template_comes_once_before_any_event(holdfast, cluster, exists, overwrite, methods):
     cluster.templates = {"/_index_template/holdfast": {}} if exists else {}
-    cluster.respond = in_turn(Reply(400), then=cluster.serve)
+    cluster.respond = in_turn(Reply(503), then=cluster.serve)
     output = cluster.output(template={"enabled": True, "overwrite": overwrite}, bulk_max_size=3)
     deliver(holdfast, output, lines_input(holdfast, LINES))
     assert [request.method for request in cluster.requests] == methods + ["POST", "POST"]

@@ -54,7 +54,7 @@ static enum exit_status set_up(const struct invocation *invocation)
 const struct command setup_command = {
 	.name = "setup",
 	.usage = "[-c FILE]",
-	.summary = "Install or replace the index template of each elasticsearch output.",
+	.summary = "Install each elasticsearch output's index template and ingest pipeline.",
 	.flags = setup_flags,
 	.size = sizeof(struct setup_flags),
 	.run = set_up,

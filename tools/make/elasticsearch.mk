@@ -1,3 +1,3 @@
-# EMBED_TEXT builds the mappings into this object.
+# EMBED_TEXT builds the mappings and the ingest pipeline into this object.
 
-$(BUILD)/outputs/elasticsearch_template.o: outputs/elasticsearch_mappings.json
+$(BUILD)/outputs/elasticsearch_template.o: $(wildcard outputs/elasticsearch_*.json)

@@ -42,7 +42,7 @@ bool substitution_skip(struct substitution *walk, struct buf *out, struct str pa
 
 bool substitution_is_overgrown(const struct substitution *walk, const struct buf *out)
 {
-	return out->len > 64 * KIB && out->len / 3 > walk->subject.len;
+	return out->len > 64 * KIB && out->len / 2 > walk->subject.len;
 }
 
 void substitution_finish(const struct substitution *walk, struct buf *out)

@@ -19,7 +19,7 @@ enum regex_result substitution_next(struct substitution *walk, struct regex *reg
  * replaces it. False, doing nothing, if the part begins in what was passed already. */
 bool substitution_skip(struct substitution *walk, struct buf *out, struct str part);
 
-/* Whether `out` has grown to over three times the subject, and 64 KiB. The caller then stops. */
+/* Whether `out` has grown to over twice the subject, and 64 KiB. The caller then stops. */
 bool substitution_is_overgrown(const struct substitution *walk, const struct buf *out);
 
 /* Adds the rest of the subject. */

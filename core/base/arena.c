@@ -87,6 +87,12 @@ void arena_defer(struct arena *arena, void (*release)(void *resource), void *res
 	arena->cleanups = cleanup;
 }
 
+void arena_adopt(struct arena *arena, void *memory, size_t size)
+{
+	arena_defer(arena, free, memory);
+	arena->size += size;
+}
+
 void arena_reset(struct arena *arena)
 {
 	struct arena_chunk *kept = NULL;

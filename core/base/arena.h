@@ -25,5 +25,8 @@ char *arena_printf(struct arena *arena, const char *format, ...) PRINTF_LIKE(2);
 /* Ties a resource to the arena: release(resource) runs at reset or free, newest first. */
 void arena_defer(struct arena *arena, void (*release)(void *resource), void *resource);
 
+/* The same for memory from malloc, which counts toward the arena's size. */
+void arena_adopt(struct arena *arena, void *memory, size_t size);
+
 void arena_reset(struct arena *arena); /* keeps one chunk for reuse */
 void arena_free(struct arena *arena);

@@ -3,6 +3,9 @@
 /* Expanding looks each key up among the others, so a wider object keeps its dotted keys. */
 enum { WIDEST_EXPANDED = 1024 };
 
+/* Each dot becomes an object, of many times its size. This many dots and members are rebuilt. */
+enum { MOST_REBUILT = 20000 };
+
 /* False, with nothing changed, if another member is in the way. */
 static bool place_dotted(struct arena *arena, struct value *object, struct str key,
 			 const struct value *value, size_t depth)
@@ -38,19 +41,20 @@ static size_t count_dots(struct str key)
 	return dots;
 }
 
-static void expand_keys(struct arena *arena, struct value *value, size_t depth)
+static void expand_keys(struct arena *arena, struct value *value, size_t depth, size_t *room)
 {
 	const struct value original = *value;
-	uint32_t dotted = 0;
+	size_t all_dots = 0;
 
 	for (uint32_t i = 0; value_has_members(value) && i < original.count; i++) {
 		size_t dots = count_dots(original.members[i].key);
 
-		dotted += dots > 0;
-		expand_keys(arena, &original.members[i].value, depth + dots + 1);
+		all_dots += dots;
+		expand_keys(arena, &original.members[i].value, depth + dots + 1, room);
 	}
-	if (dotted == 0 || original.count > WIDEST_EXPANDED)
+	if (all_dots == 0 || original.count > WIDEST_EXPANDED || all_dots + original.count > *room)
 		return;
+	*room -= all_dots + original.count;
 
 	/* Plain keys first, so that dotted ones merge into them. */
 	const struct member *end = original.members + original.count;
@@ -66,5 +70,5 @@ static void expand_keys(struct arena *arena, struct value *value, size_t depth)
 
 void value_expand_keys(struct arena *arena, struct value *value)
 {
-	expand_keys(arena, value, 0);
+	expand_keys(arena, value, 0, &(size_t){MOST_REBUILT});
 }

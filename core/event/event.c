@@ -47,7 +47,7 @@ struct value *event_fields(struct event *event, struct arena *arena)
 	return event->fields;
 }
 
-static bool names(const struct path *path, struct str name)
+static inline bool names(const struct path *path, struct str name)
 {
 	return path->count == 1 && str_equal(path->parts[0], name);
 }
@@ -69,20 +69,17 @@ static bool get_computed(const struct event *event, struct arena *arena, const s
 	return true;
 }
 
-/* A member such as "host": "web" has given way to an object, and still answers to its name.
- * `field` is what the path leads to otherwise. */
-static const struct value *find_displaced(const struct event *event, const struct path *path,
-					  const struct value *field)
+/* Whether the path names a member such as "host": "web", which has given way to an object
+ * of Holdfast's, and still answers to its name. */
+static inline bool is_displaced(const struct event *event, const struct path *path)
 {
-	if (path->count != 1 || (field && field->type != VALUE_OBJECT))
-		return NULL;
-	return value_get(value_get(event_view(event), STR(EVENT_CONFLICTS)), path->parts[0]);
-}
+	if (!names(path, STR("host")) && !names(path, STR("log")) && !names(path, STR("event")) &&
+	    !names(path, STR("error")))
+		return false;
 
-static bool is_displaced(const struct event *event, const struct path *path)
-{
-	return find_displaced(event, path, NULL) &&
-	       find_displaced(event, path, path_get(event_view(event), path));
+	const struct value *own = path_get(event_view(event), path);
+	return (!own || own->type == VALUE_OBJECT) &&
+	       value_get(value_get(event_view(event), STR(EVENT_CONFLICTS)), path->parts[0]);
 }
 
 #define DISPLACED(path) PATH_OF(2, STR(EVENT_CONFLICTS), (path)->parts[0])
@@ -103,9 +100,8 @@ bool event_get(const struct event *event, struct arena *arena, const struct path
 	bool may_hold_offset = path->count == 0 || str_equal(path->parts[0], STR("log"));
 	const struct value *value = path_get(
 		may_hold_offset ? event_fields(&expanded, arena) : event_view(event), path);
-	const struct value *displaced = find_displaced(event, path, value);
-	if (displaced)
-		value = displaced;
+	if (is_displaced(event, path))
+		value = path_get(event_view(event), DISPLACED(path));
 	if (!value)
 		return get_computed(event, arena, path, found);
 	*found = value_share(*value);
@@ -163,7 +159,8 @@ bool event_set(struct event *event, struct arena *arena, const struct path *path
 		path_remove(arena, fields, DISPLACED(path));
 	}
 
-	struct value *slot = path_slot(arena, fields, path);
+	struct value *slot = path->count == 1 ? value_slot(arena, fields, path->parts[0])
+					      : path_slot(arena, fields, path);
 	if (slot)
 		*slot = value;
 	return slot != NULL;
@@ -226,6 +223,10 @@ void event_add_tags(struct event *event, struct arena *arena, struct value tags)
 
 	make_list(arena, list);
 	make_list(arena, &tags);
+	if (list->count == 0) {
+		*list = tags;
+		return;
+	}
 	uint32_t own_count = MIN(list->count, MOST_TAGS_COMPARED);
 	value_reserve(arena, list, tags.count);
 	for (uint32_t i = 0; i < tags.count; i++) {

@@ -71,7 +71,7 @@ static inline const struct value *event_view(const struct event *event)
 }
 
 /* The next three reach any field by name, `message`, `@timestamp` and `log.offset` included.
- * A top-level member that gave way to an object is reached by its own name, before that object.
+ * A `host`, `log`, `event` or `error` in EVENT_CONFLICTS comes before the object of that name.
  * event_get also knows `@tag`, and `event.id` once the event is stored. What it finds is shared
  * with the event: store a value_copy of a container if both are to change. */
 bool event_get(const struct event *event, struct arena *arena, const struct path *path,
@@ -92,5 +92,5 @@ void event_add_to_list(struct event *event, struct arena *arena, const struct pa
 #define event_add_flag(event, arena, flag) \
 	event_add_to_list(event, arena, PATH("log", "flags"), STR(flag))
 
-/* Adds a list, or a lone value, to `tags`. */
+/* Adds a list, which is consumed, or a lone value to `tags`. */
 void event_add_tags(struct event *event, struct arena *arena, struct value tags);

@@ -4,8 +4,15 @@
 #include "core/base/buf.h"
 #include "core/event/event.h"
 
+/* As a tree, a value can take twenty times the bytes of its text. */
+enum { JSON_MAX_VALUES = 250000 };
+
 /* Parses one document of at most VALUE_MAX_DEPTH levels. The value borrows from text. */
 int json_parse(struct value *value, struct arena *arena, struct str text, struct err *err);
+
+/* The same for documents that share that limit: each takes its values from *room. */
+int json_parse_within(struct value *value, struct arena *arena, struct str text, size_t *room,
+		      struct err *err);
 
 void json_add_value(struct buf *out, const struct value *value);
 

@@ -4,17 +4,23 @@
 #include <ctype.h>
 #include <yajl/yajl_parse.h>
 
-/* As a tree, a value can take forty times the bytes of its text. */
-enum { MOST_VALUES = 250000 };
+/* The members of the open containers wait on one stack, so that each container is allocated once,
+ * when its size is known. */
+enum { FIRST_STACK = 64, LARGE_CONTAINER = 4096 };
 
 struct builder {
 	struct arena *arena;
 	struct str text;
-	struct value *root;
 	struct str key;
-	size_t depth;
+	size_t room; /* for values */
+	bool is_full;
+
+	struct member *stack; /* first_stack, or from the heap */
 	size_t count;
-	struct value *open[VALUE_MAX_DEPTH];
+	size_t capacity;
+	size_t depth;
+	size_t open[VALUE_MAX_DEPTH]; /* where each container is on the stack; its members follow */
+	struct member first_stack[FIRST_STACK];
 };
 
 /* YAJL points into the document unless it had to unescape. */
@@ -25,38 +31,50 @@ static struct str keep(struct builder *builder, const void *bytes, size_t len)
 	return is_in_document ? str_of(bytes, len) : arena_copy(builder->arena, str_of(bytes, len));
 }
 
-/* NULL if there are too many. */
-static struct value *place(struct builder *builder, struct value value)
+static void grow_stack(struct builder *builder)
 {
-	if (++builder->count > MOST_VALUES)
-		return NULL;
-	if (builder->depth == 0) {
-		*builder->root = value;
-		return builder->root;
+	bool is_first = builder->stack == builder->first_stack;
+
+	builder->capacity *= 2;
+	builder->stack = mem_resize(is_first ? NULL : builder->stack, builder->capacity,
+				    sizeof(struct member));
+	if (is_first)
+		memcpy(builder->stack, builder->first_stack, sizeof(builder->first_stack));
+}
+
+/* False if there are too many. */
+static inline bool place(struct builder *builder, struct value value)
+{
+	if (builder->room == 0) {
+		builder->is_full = true;
+		return false;
 	}
-	struct value *parent = builder->open[builder->depth - 1];
-	return value_append(builder->arena, parent,
-			    parent->type == VALUE_OBJECT ? builder->key : STR_NONE, value);
+	builder->room--;
+	if (builder->count == builder->capacity)
+		grow_stack(builder);
+	builder->stack[builder->count++] = (struct member){builder->key, value};
+	builder->key = STR_NONE;
+	return true;
 }
 
 static int on_null(void *builder)
 {
-	return place(builder, (struct value){.type = VALUE_NULL}) != NULL;
+	return place(builder, (struct value){.type = VALUE_NULL});
 }
 
 static int on_boolean(void *builder, int boolean)
 {
-	return place(builder, value_bool(boolean)) != NULL;
+	return place(builder, value_bool(boolean));
 }
 
 static int on_number(void *builder, const char *text, size_t len)
 {
-	return place(builder, value_number(keep(builder, text, len))) != NULL;
+	return place(builder, value_number(keep(builder, text, len)));
 }
 
 static int on_string(void *builder, const unsigned char *text, size_t len)
 {
-	return place(builder, value_string(keep(builder, text, len))) != NULL;
+	return place(builder, value_string(keep(builder, text, len)));
 }
 
 static int on_key(void *context, const unsigned char *text, size_t len)
@@ -71,9 +89,8 @@ static int open_container(struct builder *builder, struct value empty)
 {
 	if (builder->depth == VALUE_MAX_DEPTH)
 		return false;
-	struct value *container = place(builder, empty);
-	builder->open[builder->depth++] = container;
-	return container != NULL;
+	builder->open[builder->depth++] = builder->count;
+	return place(builder, empty);
 }
 
 static int on_object(void *builder)
@@ -86,11 +103,37 @@ static int on_array(void *builder)
 	return open_container(builder, VALUE_EMPTY_ARRAY);
 }
 
+/* Takes the members from `first` on off the stack. If they are most of a large one, they keep its
+ * memory and the rest moves. */
+static struct member *pop_members(struct builder *builder, size_t first)
+{
+	struct member *members = builder->stack;
+	size_t count = builder->count - first;
+
+	builder->count = first;
+	if (count < MAX(first, LARGE_CONTAINER))
+		return memcpy(arena_alloc(builder->arena, count * sizeof(*members)),
+			      members + first, count * sizeof(*members));
+	builder->capacity = first + FIRST_STACK;
+	builder->stack = memcpy(mem_resize(NULL, builder->capacity, sizeof(*members)), members,
+				first * sizeof(*members));
+	memmove(members, members + first, count * sizeof(*members));
+	members = mem_resize(members, count, sizeof(*members));
+	arena_adopt(builder->arena, members, count * sizeof(*members));
+	return members;
+}
+
 static int on_close(void *context)
 {
 	struct builder *builder = context;
+	size_t at = builder->open[--builder->depth];
+	uint32_t count = (uint32_t)(builder->count - at - 1);
+	struct member *members = pop_members(builder, at + 1);
+	struct value *container = &builder->stack[at].value;
 
-	value_drop_repeated_keys(builder->open[--builder->depth]);
+	container->members = members;
+	container->count = container->capacity = count;
+	value_drop_repeated_keys(container);
 	return true;
 }
 
@@ -152,7 +195,8 @@ static struct str replace_lone_surrogates(struct arena *arena, struct str text)
 	return copy ? str_of(copy, text.len) : text;
 }
 
-int json_parse(struct value *value, struct arena *arena, struct str text, struct err *err)
+int json_parse_within(struct value *value, struct arena *arena, struct str text, size_t *room,
+		      struct err *err)
 {
 	static const yajl_callbacks callbacks = {
 		.yajl_null = on_null,
@@ -171,7 +215,11 @@ int json_parse(struct value *value, struct arena *arena, struct str text, struct
 
 	builder.arena = arena;
 	builder.text = text = replace_lone_surrogates(arena, text);
-	builder.root = value;
+	builder.key = STR_NONE;
+	builder.room = *room;
+	builder.is_full = false;
+	builder.stack = builder.first_stack;
+	builder.capacity = FIRST_STACK;
 	builder.depth = builder.count = 0;
 	yajl_handle parser = yajl_alloc(&callbacks, &allocator, &builder);
 	/* A stray byte costs one character on the way out, not the whole document. */
@@ -182,8 +230,8 @@ int json_parse(struct value *value, struct arena *arena, struct str text, struct
 	struct str rest = str_skip(text, MIN(yajl_get_bytes_consumed(parser), text.len));
 	if (status == yajl_status_ok)
 		status = yajl_complete_parse(parser);
-	if (builder.count > MOST_VALUES) {
-		rc = err_set(err, -EBADMSG, "JSON holds more than %d values", MOST_VALUES);
+	if (builder.is_full) {
+		rc = err_set(err, -EBADMSG, "JSON holds more than %d values", JSON_MAX_VALUES);
 	} else if (status == yajl_status_client_canceled) {
 		rc = err_set(err, -EBADMSG, "JSON nests deeper than %d levels", VALUE_MAX_DEPTH);
 	} else if (status != yajl_status_ok) {
@@ -194,7 +242,17 @@ int json_parse(struct value *value, struct arena *arena, struct str text, struct
 		yajl_free_error(parser, reason);
 	} else if (str_trim(rest).len) {
 		rc = err_set(err, -EBADMSG, "not JSON: text follows the document");
+	} else {
+		*value = builder.stack[0].value;
 	}
+	*room = builder.room;
+	if (builder.stack != builder.first_stack)
+		free(builder.stack);
 	yajl_free(parser);
 	return rc;
+}
+
+int json_parse(struct value *value, struct arena *arena, struct str text, struct err *err)
+{
+	return json_parse_within(value, arena, text, &(size_t){JSON_MAX_VALUES}, err);
 }

@@ -1,11 +1,12 @@
 #include "core/event/merge.h"
 
-#include "core/base/map.h"
+#include "core/base/escape.h"
 #include "core/base/utf8.h"
 #include "core/event/json.h"
 
 /* Only an object's first members are looked at one by one, which is where Holdfast's own are. */
-enum { MOST_COMPARED = 128, LONGEST_CONFLICT_NAME = 200 };
+enum { MOST_COMPARED = 128 };
+enum { MOST_NAMED_CONFLICTS = 32, LONGEST_CONFLICT_NAME = 200 };
 
 #define RESERVED(name, type)                   \
 	{                                      \
@@ -39,14 +40,12 @@ static const struct reserved {
 };
 enum { ERROR_FIELDS = 3 };
 
-/* With what a reserved name can begin, to spare most members the search. */
-#define RESERVED_INITIALS "@_ehlmt"
-
 struct merge {
 	struct arena *arena;
 	struct merge_rules rules;
 	size_t reserved_count;
-	struct value losers; /* by their dotted names, which may repeat */
+	struct value losers;	 /* by their dotted names, which may repeat */
+	struct buf other_losers; /* beyond MOST_NAMED_CONFLICTS: a JSON object, not yet closed */
 };
 
 /* One object of the event, as members are merged into it. */
@@ -108,35 +107,48 @@ struct path conflict_path(struct arena *arena, const struct path *member)
 /* @metadata is not sent, so neither is what loses there. */
 static void give_way(struct merge *merge, struct str name, const struct value *value)
 {
-	if (value->type != VALUE_NULL && !str_starts_with(name, STR("@metadata")))
+	if (value->type == VALUE_NULL || str_starts_with(name, STR("@metadata")))
+		return;
+	if (merge->losers.count < MOST_NAMED_CONFLICTS) {
 		value_append(merge->arena, &merge->losers, name, as_text(merge->arena, value));
+		return;
+	}
+	buf_add_char(&merge->other_losers, merge->other_losers.len ? ',' : '{');
+	json_add_string(&merge->other_losers, name);
+	buf_add_char(&merge->other_losers, ':');
+	json_add_value(&merge->other_losers, value);
 }
 
 /* A name that is taken gains a number. */
-static void keep_losers(struct merge *merge, struct value *fields)
+static void keep(struct arena *arena, struct value *kept, struct str dotted, struct value text)
 {
-	struct value *kept = value_slot(merge->arena, fields, STR(EVENT_CONFLICTS));
-	struct map taken = {0};
 	struct buf name = {0};
 
-	if (kept->type != VALUE_OBJECT) {
-		give_way(merge, STR(EVENT_CONFLICTS), kept);
-		*kept = VALUE_EMPTY_OBJECT;
-	}
-	for (uint32_t i = 0; i < kept->count; i++)
-		map_put(&taken, kept->members[i].key, kept);
-	for (uint32_t i = 0; i < merge->losers.count; i++) {
-		const struct member *loser = &merge->losers.members[i];
-
-		name.len = 0;
-		add_conflict_name(&name, loser->key);
-		while (map_put(&taken, buf_str(&name), kept))
-			buf_printf(&name, "_%u", kept->count);
-		value_append(merge->arena, kept, arena_copy(merge->arena, buf_str(&name)),
-			     loser->value);
-	}
-	map_free(&taken, NULL);
+	add_conflict_name(&name, dotted);
+	while (value_get(kept, buf_str(&name)))
+		buf_printf(&name, "_%u", kept->count);
+	value_append(arena, kept, arena_copy(arena, buf_str(&name)), text);
 	buf_free(&name);
+}
+
+static void keep_losers(struct merge *merge, struct value *fields)
+{
+	struct arena *arena = merge->arena;
+	struct value *kept = value_slot(arena, fields, STR(EVENT_CONFLICTS));
+	struct value in_the_way = *kept;
+
+	if (kept->type != VALUE_OBJECT)
+		*kept = VALUE_EMPTY_OBJECT;
+	if (in_the_way.type != VALUE_OBJECT)
+		give_way(merge, STR(EVENT_CONFLICTS), &in_the_way);
+	for (uint32_t i = 0; i < merge->losers.count; i++)
+		keep(arena, kept, merge->losers.members[i].key, merge->losers.members[i].value);
+	if (merge->other_losers.len) {
+		buf_add_char(&merge->other_losers, '}');
+		keep(arena, kept, STR("_others"),
+		     value_string(arena_copy(arena, buf_str(&merge->other_losers))));
+		buf_free(&merge->other_losers);
+	}
 }
 
 static bool is_below(struct str name, struct str above)
@@ -209,7 +221,7 @@ static bool are_equal(const struct value *a, const struct value *b)
 }
 
 static void merge_object(struct merge *merge, struct value *fields, const struct value *model,
-			 struct str name, const struct value *record);
+			 struct str name, struct value *record);
 
 /* False, with nothing changed, if the member has nothing to do with the fields. */
 static bool merge_member(struct merge *merge, const struct level *level, struct member member)
@@ -257,37 +269,43 @@ static bool merge_member(struct merge *merge, const struct level *level, struct 
 	if (own->type == VALUE_OBJECT && member.value.type == VALUE_OBJECT)
 		merge_object(merge, slot, model, name, &member.value);
 	else if (merge->rules.overwrite || own->type == VALUE_NULL)
-		*slot = value_share(member.value);
+		*slot = member.value;
 	else if ((type != VALUE_NULL || merge->rules.describes_event) &&
 		 !are_equal(own, &member.value))
 		give_way(merge, name, &member.value);
 	return true;
 }
 
-static uint64_t initial_bit(struct str key)
+/* One of 64 bits, by how the key begins. It spares most members a closer look. */
+static inline uint64_t initial_bit(struct str key)
 {
-	return UINT64_C(1) << (key.len ? key.ptr[0] & 63 : 0);
+	unsigned first = key.len > 0 ? (unsigned char)key.ptr[0] : 0;
+	unsigned second = key.len > 1 ? (unsigned char)key.ptr[1] : '.';
+
+	return UINT64_C(1) << (first * 7 + second) % 64;
 }
 
 static void merge_object(struct merge *merge, struct value *fields, const struct value *model,
-			 struct str name, const struct value *record)
+			 struct str name, struct value *record)
 {
 	const struct level level = {fields, MIN(fields->count, MOST_COMPARED), model, name};
 	bool is_wide = fields->count > MOST_COMPARED;
 	struct value others = VALUE_EMPTY_OBJECT;
 	uint64_t initials = name.len ? UINT64_MAX : 0;
 
-	for (size_t i = 0; i < strlen(RESERVED_INITIALS); i++)
-		initials |= initial_bit(str_of(&RESERVED_INITIALS[i], 1));
+#pragma GCC unroll 32 /* so that it is a constant */
+	for (size_t i = 0; i < ARRAY_SIZE(reserved); i++)
+		initials |= initial_bit(reserved[i].name);
 	for (uint32_t i = 0; i < level.count; i++)
 		initials |= initial_bit(fields->members[i].key);
+	value_unshare(merge->arena, record); /* its members become the event's own */
 	value_reserve(merge->arena, fields, record->count);
 	for (uint32_t i = 0; i < record->count; i++) {
 		const struct member *member = &record->members[i];
 
 		if (!(initials & initial_bit(member->key)) || !merge_member(merge, &level, *member))
 			value_append(merge->arena, is_wide ? &others : fields, member->key,
-				     value_share(member->value));
+				     member->value);
 	}
 	if (others.count)
 		value_merge(merge->arena, fields, &others, merge->rules.overwrite);
@@ -345,9 +363,11 @@ static bool names_a_host(const struct value *record)
 void event_absorb(struct event *event, struct arena *arena, struct value *record,
 		  struct merge_rules rules)
 {
-	struct merge merge = {arena, rules,
+	struct merge merge = {arena,
+			      rules,
 			      ARRAY_SIZE(reserved) - (rules.reserves_error ? 0 : ERROR_FIELDS),
-			      VALUE_EMPTY_OBJECT};
+			      VALUE_EMPTY_OBJECT,
+			      {0}};
 	struct value *fields = event_fields(event, arena);
 	struct value taken;
 
@@ -419,7 +439,7 @@ void event_add_fields(struct event *event, struct arena *arena, const struct val
 	}
 
 	/* The two change places: the event's fields are merged into the added ones. */
-	struct merge merge = {arena, {.overwrite = !overwrite}, 0, VALUE_EMPTY_OBJECT};
+	struct merge merge = {arena, {.overwrite = !overwrite}, 0, VALUE_EMPTY_OBJECT, {0}};
 	struct value record = *fields;
 	*fields = value_share(*added);
 	merge_object(&merge, fields, added, STR(""), &record);

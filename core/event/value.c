@@ -1,10 +1,11 @@
 #include "core/event/value.h"
 
-#include "core/base/map.h"
+#include "core/base/random.h"
 
 #include <ctype.h>
 #include <math.h>
 #include <stdio.h>
+#include <xxhash.h>
 
 /* Where each of many keys is looked for in a wider object, that gets an index. */
 enum { WIDEST_SEARCHED = 128 };
@@ -206,27 +207,63 @@ static bool may_repeat_a_key(const struct value *object)
 	return false;
 }
 
+/* Finds members by key, in a few bytes for each. A slot holds a position plus one, or 0. */
+struct index {
+	uint32_t *slots; /* NULL where searching is quick enough */
+	size_t size;
+	uint64_t seed; /* so that no sender can make keys collide */
+};
+
+static struct index index_new(size_t keys, bool is_needed)
+{
+	struct index index = {.size = 2 * keys};
+
+	if (is_needed) {
+		index.slots = mem_alloc(index.size * sizeof(*index.slots));
+		random_fill(&index.seed, sizeof(index.seed));
+	}
+	return index;
+}
+
+static uint32_t *index_slot(const struct index *index, const struct value *object, struct str key)
+{
+	size_t at = (size_t)(XXH3_64bits_withSeed(key.ptr, key.len, index->seed) % index->size);
+
+	while (index->slots[at] && !str_equal(object->members[index->slots[at] - 1].key, key))
+		at = (at + 1) % index->size;
+	return &index->slots[at];
+}
+
+static struct member *index_find(const struct index *index, const struct value *object,
+				 uint32_t count, struct str key)
+{
+	if (!index->slots)
+		return find_member(object, count, key);
+	uint32_t slot = *index_slot(index, object, key);
+	return slot ? &object->members[slot - 1] : NULL;
+}
+
 void value_drop_repeated_keys(struct value *object)
 {
-	bool is_indexed = object->count > WIDEST_SEARCHED;
-	struct map by_key = {0};
 	uint32_t kept = 0;
 
 	if (object->type != VALUE_OBJECT || !may_repeat_a_key(object))
 		return;
+
+	struct index index = index_new(object->count, object->count > WIDEST_SEARCHED);
 	for (uint32_t i = 0; i < object->count; i++) {
 		struct member member = object->members[i];
-		struct member *place = is_indexed ? map_get(&by_key, member.key)
-						  : find_member(object, kept, member.key);
+		struct member *place = index_find(&index, object, kept, member.key);
 
-		if (!place)
+		if (!place) {
 			place = &object->members[kept++];
-		if (is_indexed)
-			map_put(&by_key, member.key, place);
+			if (index.slots)
+				*index_slot(&index, object, member.key) = kept;
+		}
 		*place = member;
 	}
 	object->count = kept;
-	map_free(&by_key, NULL);
+	free(index.slots);
 }
 
 /* Adds the members whose keys the object lacks. Returns, for each member that it had, the last one
@@ -235,18 +272,15 @@ static const struct member **add_new_members(struct arena *arena, struct value *
 					     const struct value *from)
 {
 	uint32_t count = object->count;
-	bool is_indexed = MIN(count, from->count) > WIDEST_SEARCHED;
+	struct index index = index_new(count, MIN(count, from->count) > WIDEST_SEARCHED);
 	const struct member **rivals = NULL;
-	struct map by_key = {0};
 
 	value_reserve(arena, object, from->count);
-	for (uint32_t i = 0; is_indexed && i < count; i++)
-		map_put(&by_key, object->members[i].key, &object->members[i]);
+	for (uint32_t i = 0; index.slots && i < count; i++)
+		*index_slot(&index, object, object->members[i].key) = i + 1;
 	for (uint32_t i = 0; i < from->count; i++) {
 		const struct member *incoming = &from->members[i];
-		const struct member *existing = is_indexed
-							? map_get(&by_key, incoming->key)
-							: find_member(object, count, incoming->key);
+		const struct member *existing = index_find(&index, object, count, incoming->key);
 
 		if (!existing) {
 			value_append(arena, object, incoming->key, value_share(incoming->value));
@@ -256,8 +290,7 @@ static const struct member **add_new_members(struct arena *arena, struct value *
 			rivals = arena_array(arena, count, sizeof(const struct member *));
 		rivals[existing - object->members] = incoming;
 	}
-	if (is_indexed)
-		map_free(&by_key, NULL);
+	free(index.slots);
 	return rivals;
 }
 

@@ -11,15 +11,14 @@ enum phase {
 	HEADING = 1 << 2, /* an exception without text */
 	TEXT = 1 << 3,	  /* an exception's text, which may have further lines of any shape */
 	FRAMES = 1 << 4,
-	ENDING = 1 << 5,
-	ANY = NOTHING | LOGGED | HEADING | TEXT | FRAMES | ENDING,
+	ANY = NOTHING | LOGGED | HEADING | TEXT | FRAMES,
 };
 
 /* A state is a phase, these flags, and a count of the lines of text. */
 enum {
-	UNMARKED = 1 << 6, /* this log's lines do not start with a time or level */
-	LEADS_ON = 1 << 7, /* the latest line of text ends in a colon or comma */
-	ONE_LINE = 1 << 8,
+	UNMARKED = 1 << 5, /* this log's lines do not start with a time or level */
+	LEADS_ON = 1 << 6, /* the latest line of text ends in a colon or comma */
+	ONE_LINE = 1 << 7,
 	MOST_TEXT_LINES = 100,
 };
 
@@ -32,7 +31,6 @@ enum {
 	"|\\{.{0,200}?\"(@?time(stamp)?|ts|(log\\.)?level)\":"                                \
 	"|([^\\s'\"]{1,60}+ {1,8}+){0,4}[\\[(]?(" CLOCK "|" LEVEL "))"
 
-#define JAVA_EXCEPTION "([\\w$]++\\.)++[\\w$]*(Exception|Error|Throwable)\\b"
 #define PYTHON_TRACEBACK "Traceback \\(most recent call last\\):"
 
 struct rule {
@@ -44,13 +42,11 @@ struct rule {
 
 static const struct rule rules[] = {
 	{TRACE_JAVA, ANY, "^(\\s+at |\\s+\\.\\.\\. \\d+ )", FRAMES},
-	{TRACE_JAVA, ANY, "^\\s*(Caused by|Suppressed): .*:", TEXT},
-	{TRACE_JAVA, ANY, "^\\s*(Caused by|Suppressed): ", HEADING},
+	{TRACE_JAVA, ANY, "^\\s*(Caused by|Suppressed): ", TEXT},
 	{TRACE_JAVA, NOTHING, "^Exception in thread ", TEXT},
 	{TRACE_JAVA, TEXT, "^Exception in thread ", NOTHING},
-	{TRACE_JAVA, NOTHING | LOGGED, "^" JAVA_EXCEPTION ".*:", TEXT},
-	{TRACE_JAVA, NOTHING | LOGGED, "^" JAVA_EXCEPTION, HEADING},
-	{TRACE_JAVA, NOTHING, RECORD_START ".{0,300}? " JAVA_EXCEPTION ":", TEXT},
+	{TRACE_JAVA, NOTHING | LOGGED, "^([\\w$]++\\.)++[\\w$]*(Exception|Error|Throwable)\\b",
+	 TEXT},
 	{TRACE_JAVA, TEXT, "^\\s", TEXT},
 	{TRACE_JAVA, TEXT, NULL, TEXT},
 	{TRACE_JAVA, HEADING | FRAMES, "^\\s+\\S", FRAMES},
@@ -59,15 +55,14 @@ static const struct rule rules[] = {
 	{TRACE_PYTHON, NOTHING, PYTHON_TRACEBACK "$", FRAMES},
 	{TRACE_PYTHON, LOGGED, "^\\s*(\\+ Exception Group )?" PYTHON_TRACEBACK, FRAMES},
 	{TRACE_PYTHON, FRAMES, "^\\s", FRAMES},
-	{TRACE_PYTHON, FRAMES, "^[A-Za-z_][\\w.<>]*+:( |$)", TEXT},
-	{TRACE_PYTHON, FRAMES, "^[A-Za-z_][\\w.<>]*+$", ENDING},
-	{TRACE_PYTHON, TEXT | ENDING, "^(During handling of the above|The above exception was)",
+	{TRACE_PYTHON, FRAMES, "^[A-Za-z_][\\w.<>]*+(: |:?$)", TEXT},
+	{TRACE_PYTHON, TEXT | HEADING, "^(During handling of the above|The above exception was)",
 	 LOGGED},
 	{TRACE_PYTHON, TEXT, "^\\S.*" PYTHON_TRACEBACK "$|^" PYTHON_TRACEBACK, NOTHING},
 	{TRACE_PYTHON, TEXT,
 	 "^(\\s|$|\\[(SQL|parameters): |\\(Background on |(LINE \\d+|DETAIL|HINT): )", TEXT},
 	{TRACE_PYTHON, TEXT, NULL, TEXT},
-	{TRACE_PYTHON, ENDING, "^(\\s|$)", ENDING},
+	{TRACE_PYTHON, HEADING, "^(\\s|$)", HEADING},
 	{TRACE_PYTHON, LOGGED, "^$", LOGGED},
 
 	{TRACE_GO, NOTHING, "^(panic: |fatal error: |SIG[A-Z]+: )", TEXT},
@@ -81,6 +76,7 @@ static const struct rule rules[] = {
 struct trace_grammar {
 	enum trace_language language;
 	struct regex *record_start;
+	struct regex *exception;
 	struct regex *patterns[ARRAY_SIZE(rules)]; /* of this language */
 };
 
@@ -91,6 +87,9 @@ int trace_grammar_compile(struct trace_grammar **grammar, struct arena *arena,
 	(*grammar)->language = language;
 
 	int rc = regex_compile(&(*grammar)->record_start, arena, STR(RECORD_START), err);
+	if (rc == 0)
+		rc = regex_compile(&(*grammar)->exception, arena,
+				   STR("(Exception|Error|Throwable): "), err);
 	for (size_t i = 0; rc == 0 && i < ARRAY_SIZE(rules); i++)
 		if (rules[i].language == language && rules[i].pattern)
 			rc = regex_compile(&(*grammar)->patterns[i], arena,
@@ -106,7 +105,7 @@ static int is_colour_parameter(int byte)
 /* Loggers colour their lines, and so does Python itself on a terminal, such as a container's. */
 static struct str without_colours(struct buf *plain, struct str line)
 {
-	if (!str_find(line, STR("\x1b[")))
+	if (line.len == 0 || !memchr(line.ptr, '\x1b', line.len))
 		return line;
 	for (struct str text; line.len > 0;) {
 		str_cut(&line, '\x1b', &text);
@@ -150,6 +149,8 @@ bool trace_continue(const struct trace_grammar *grammar, unsigned *state, struct
 
 	line = without_colours(&plain, line);
 	unsigned next = next_phase(grammar, *state, line);
+	if (next == TEXT && !(*state & TEXT) && !memchr(line.ptr, ':', line.len))
+		next = HEADING;
 	if (next == TEXT) {
 		struct str words = str_trim(line);
 
@@ -164,6 +165,17 @@ bool trace_continue(const struct trace_grammar *grammar, unsigned *state, struct
 	return next != NOTHING;
 }
 
+/* Some Java loggers put the exception on the line of the message. */
+static unsigned ordinary_state(const struct trace_grammar *grammar, struct str line)
+{
+	if (grammar->language == TRACE_JAVA && matches(grammar->exception, line) &&
+	    matches(grammar->record_start, line))
+		return TEXT;
+	if (grammar->language == TRACE_PYTHON && !matches(grammar->record_start, line))
+		return LOGGED | UNMARKED;
+	return LOGGED;
+}
+
 unsigned trace_begin(const struct trace_grammar *grammar, struct str line)
 {
 	struct buf plain = {0};
@@ -171,7 +183,7 @@ unsigned trace_begin(const struct trace_grammar *grammar, struct str line)
 
 	line = without_colours(&plain, line);
 	if (!trace_continue(grammar, &state, line))
-		state = matches(grammar->record_start, line) ? LOGGED : LOGGED | UNMARKED;
+		state = ordinary_state(grammar, line);
 	buf_free(&plain);
 	return state;
 }

@@ -2,20 +2,25 @@
 
 static bool take_key(const struct pair_syntax *syntax, struct str *rest, struct str *key)
 {
+	const struct str text = *rest;
 	size_t start = 0;
 
-	for (size_t at = 0; at < rest->len;) {
-		size_t ends_pair = separator_at(&syntax->between_pairs, *rest, at);
-		size_t ends_key = separator_at(&syntax->after_key, *rest, at);
+	for (size_t at = 0; at < text.len; at++) {
+		unsigned char byte = (unsigned char)text.ptr[at];
 
+		if (!(syntax->between_pairs.longest[byte] | syntax->after_key.longest[byte]))
+			continue;
+		size_t ends_pair = separator_at(&syntax->between_pairs, text, at);
+		size_t ends_key = separator_at(&syntax->after_key, text, at);
 		if (ends_key > ends_pair) {
-			*key = str_trim(str_of(rest->ptr + start, at - start));
-			*rest = str_skip(*rest, at + ends_key);
+			*key = str_trim(str_of(text.ptr + start, at - start));
+			*rest = str_skip(text, at + ends_key);
 			return true;
 		}
-		at += MAX(ends_pair, 1);
-		if (ends_pair)
-			start = at;
+		if (ends_pair) {
+			start = at + ends_pair;
+			at = start - 1;
+		}
 	}
 	return false;
 }

@@ -19,6 +19,13 @@ static bool passes_luhn(struct str number)
 	return sum % 10 == 0;
 }
 
+static bool has_at_sign(struct str text)
+{
+	return memchr(text.ptr, '@', text.len) ||
+	       (memchr(text.ptr, '%', text.len) && str_find(text, STR("%40"))) ||
+	       (!utf8_is_ascii(text) && str_find(text, STR("＠")));
+}
+
 #define OCTET "(?:25[0-5]|2[0-4]\\d|[01]?\\d?\\d)"
 #define GAP "[\\p{Zs}-]"
 
@@ -39,33 +46,35 @@ static bool passes_luhn(struct str number)
 /* Each begins at a boundary, or skips what it has passed, and never gives back a run. */
 const struct secret_preset secret_presets[] = {
 	{"authorization",
-	 "(?i)\\b(?:bearer|authorization\\W{1,6}(?:basic|apikey|token)) ++([\\w.~+/=-]{8,}+)",
+	 "(?i)\\b(?:bearer|authorization\\W{1,6}(?:basic|apikey|token)) ++([\\w.~+/=-]{8,}+)", NULL,
 	 NULL},
-	{"aws_access_key", "\\bA[KS]IA[A-Z0-9]{16}\\b", NULL},
+	{"aws_access_key", "\\bA[KS]IA[A-Z0-9]{16}\\b", NULL, NULL},
 	{"credit_card",
 	 "(?<![\\w.-])[2-6]\\d{3}(?:\\d{10,15}|(?:" GAP "\\d{4}){3}|" GAP "\\d{6}" GAP
 	 "\\d{4,5})\\b",
-	 passes_luhn},
-	{"email", MAILBOX "(*SKIP)(?:[@＠]|%40)" DOMAIN, NULL},
-	{"ipv4", "(?<![\\d.])(?:" OCTET "\\.){3}" OCTET "(?!\\.?\\d)", NULL},
-	{"jwt", "(?<![\\w-])eyJ[\\w-]++\\.[\\w-]++\\.[\\w-]*+", NULL},
+	 passes_luhn, NULL},
+	{"email", MAILBOX "(*SKIP)(?:[@＠]|%40)" DOMAIN, NULL, has_at_sign},
+	{"ipv4", "(?<![\\d.])(?:" OCTET "\\.){3}" OCTET "(?!\\.?\\d)", NULL, NULL},
+	{"jwt", "(?<![\\w-])eyJ[\\w-]++\\.[\\w-]++\\.[\\w-]*+", NULL, NULL},
 	{"private_key",
-	 "-----BEGIN [A-Z ]{0,30}PRIVATE KEY[A-Z ]{0,10}-----((?:[^-]++|-(?!----))*+)", NULL},
-	{"url_password", "://[^\\s/:@]*+:((?:[^\\s/@]*+@(?=[^\\s/@]*+@))*+[^\\s/@]++)@", NULL},
+	 "-----BEGIN [A-Z ]{0,30}PRIVATE KEY[A-Z ]{0,10}-----((?:[^-]++|-(?!----))*+)", NULL, NULL},
+	{"url_password", "://[^\\s/:@]*+:((?:[^\\s/@]*+@(?=[^\\s/@]*+@))*+[^\\s/@]++)@", NULL,
+	 NULL},
 };
 const size_t secret_preset_count = ARRAY_SIZE(secret_presets);
 
 void secret_add_key(struct buf *pattern, struct str key)
 {
-	/* db_password and dbPassword, but not spin for pin. */
-	if (isalnum((unsigned char)key.ptr[0]))
-		buf_add_str(pattern, STR("(?:(?<![a-z0-9])|(?-i:(?<![A-Z])(?=[A-Z])))"));
-	while (key.len) {
+	for (bool is_first = true; key.len; is_first = false) {
 		unsigned code = utf8_take(&key);
 
 		/* JSON in a message may spell a letter as an escape. */
 		buf_printf(pattern, code < 0x80 ? "\\x{%x}" : "(?:\\x{%x}|\\\\{1,4}u%04x)", code,
 			   code);
+		/* db_pin and dbPin, but not spin. Behind the letter, this leaves the search fast.
+		 */
+		if (is_first && code < 0x80 && isalnum((int)code))
+			buf_add_str(pattern, STR("(?:(?<![a-z0-9].)|(?-i:(?<=[^A-Z][A-Z])))"));
 	}
 }
 

@@ -10,10 +10,11 @@ struct separator {
 void separators_add(struct separators *separators, struct arena *arena, struct str text)
 {
 	struct separator *added = ARENA_NEW(arena, struct separator);
+	unsigned char *longest = &separators->longest[(unsigned char)text.ptr[0]];
 
 	*added = (struct separator){separators->first, text};
 	separators->first = added;
-	separators->may_start[(unsigned char)text.ptr[0]] = true;
+	*longest = (unsigned char)MAX(*longest, MIN(text.len, 2));
 }
 
 size_t separators_longest(const struct separators *separators, struct str text)

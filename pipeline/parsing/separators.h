@@ -8,7 +8,7 @@
 
 /* A zeroed one is empty. */
 struct separators {
-	bool may_start[UCHAR_MAX + 1];
+	unsigned char longest[UCHAR_MAX + 1]; /* by first byte: 0, 1, or 2 for any longer */
 	struct separator *first;
 };
 
@@ -24,10 +24,10 @@ bool separators_overlap(const struct separators *a, const struct separators *b);
 /* The length of the longest separator that text starts with, or 0. */
 size_t separators_longest(const struct separators *separators, struct str text);
 
-/* The same at a byte of the text, and quick where there is none. */
+/* The same at a byte of the text, and quick for separators of one byte. */
 static inline size_t separator_at(const struct separators *separators, struct str text, size_t at)
 {
-	return separators->may_start[(unsigned char)text.ptr[at]]
-		       ? separators_longest(separators, str_skip(text, at))
-		       : 0;
+	size_t longest = separators->longest[(unsigned char)text.ptr[at]];
+
+	return longest < 2 ? longest : separators_longest(separators, str_skip(text, at));
 }

@@ -1,4 +1,5 @@
 /* drop_fields and include_fields. An event always keeps @timestamp and `type`. */
+#include "core/event/merge.h"
 #include "pipeline/processor.h"
 
 /* Each member's whole name is searched, so a long one above many members would cost too much. */
@@ -83,18 +84,27 @@ static enum regex_result drop_matching(const struct regex_list *patterns, struct
 	return worst;
 }
 
+/* A member that gave way to the field goes with it. */
+static bool drop_conflict(struct event *event, const struct path *field, struct arena *arena)
+{
+	struct path displaced = conflict_path(arena, field);
+
+	return event_remove(event, arena, &displaced);
+}
+
 static enum processor_result run_drop(void *state, struct event *event, struct workspace *work)
 {
 	const struct drop_fields *self = state;
+	bool has_conflicts = value_get(event_view(event), STR(EVENT_CONFLICTS)) != NULL;
 	enum processor_result result = PROCESSOR_DONE;
 
 	for (size_t i = 0; i < self->fields.count; i++) {
 		const struct path *field = &self->fields.items[i];
+		bool had_conflict = has_conflicts && drop_conflict(event, field, work->arena);
 
-		if (!event_remove(event, work->arena, field) && result == PROCESSOR_DONE)
+		if (!event_remove(event, work->arena, field) && !had_conflict &&
+		    result == PROCESSOR_DONE)
 			result = processor_missing(work, field, self->ignore_missing);
-		if (field->count == 1) /* the first may have been a member that gave way to it */
-			event_remove(event, work->arena, field);
 	}
 	if (self->patterns.count == 0)
 		return result;

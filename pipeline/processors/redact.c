@@ -9,8 +9,7 @@
 
 struct detector {
 	struct regex *regex;
-	bool is_built_in;		   /* then every group is a secret */
-	bool (*confirm)(struct str match); /* optional */
+	const struct secret_preset *built_in; /* if not NULL, every group is a secret */
 };
 
 struct redact {
@@ -45,12 +44,12 @@ static const struct setting settings[] = {
 	SETTINGS_END,
 };
 
-static int add_detector(struct redact *self, struct str pattern, bool (*confirm)(struct str match),
-			struct arena *arena, struct err *err)
+static int add_detector(struct redact *self, struct str pattern,
+			const struct secret_preset *built_in, struct arena *arena, struct err *err)
 {
 	struct detector *detector = &self->detectors[self->detector_count++];
 
-	*detector = (struct detector){.is_built_in = true, .confirm = confirm};
+	*detector = (struct detector){.built_in = built_in};
 	return regex_compile(&detector->regex, arena, pattern, err);
 }
 
@@ -62,8 +61,8 @@ static int add_preset(struct redact *self, const struct conf_node *name, struct 
 		const struct secret_preset *preset = &secret_presets[i];
 
 		if (strcmp(name->text, preset->name) == 0)
-			return add_detector(self, str_from(preset->pattern), preset->confirm,
-					    name->arena, err);
+			return add_detector(self, str_from(preset->pattern), preset, name->arena,
+					    err);
 		suggest_consider(&suggestion, preset->name);
 	}
 	return suggest_error(&suggestion, name, "preset", err);
@@ -71,6 +70,7 @@ static int add_preset(struct redact *self, const struct conf_node *name, struct 
 
 static int add_keys(struct redact *self, const struct conf_node *keys, struct err *err)
 {
+	static const struct secret_preset no_checks;
 	struct buf pattern = {0};
 
 	CONF_EACH (key, keys)
@@ -88,7 +88,7 @@ static int add_keys(struct redact *self, const struct conf_node *keys, struct er
 	pattern.len = names_end;
 	buf_add_str(&pattern, str_from(secret_after_key));
 	if (rc == 0)
-		rc = add_detector(self, buf_str(&pattern), NULL, keys->arena, err);
+		rc = add_detector(self, buf_str(&pattern), &no_checks, keys->arena, err);
 	buf_free(&pattern);
 	return rc == 0 ? 0 : conf_error(keys, err, "%s", err->text);
 }
@@ -140,7 +140,7 @@ static bool is_secret_group(const struct detector *detector, size_t group)
 {
 	if (!regex_group(detector->regex, group).ptr)
 		return false;
-	if (detector->is_built_in)
+	if (detector->built_in)
 		return true;
 	const char *name = regex_group_name(detector->regex, group);
 	return name && strcmp(name, "secret") == 0;
@@ -152,7 +152,8 @@ static void mask_match(const struct redact *self, const struct detector *detecto
 	struct str whole = regex_group(detector->regex, 0);
 	bool has_secret_group = false;
 
-	if (detector->confirm && !detector->confirm(whole))
+	if (detector->built_in && detector->built_in->confirm &&
+	    !detector->built_in->confirm(whole))
 		return;
 	for (size_t group = 1; group <= regex_group_count(detector->regex); group++) {
 		if (is_secret_group(detector, group)) {
@@ -162,7 +163,7 @@ static void mask_match(const struct redact *self, const struct detector *detecto
 	}
 	if (has_secret_group)
 		return;
-	if (!detector->is_built_in && whole.len && substitution_skip(walk, out, whole))
+	if (!detector->built_in && whole.len && substitution_skip(walk, out, whole))
 		substitution_add_template(out, detector->regex, str_from(self->replacement));
 	else
 		mask(self, walk, whole, out);
@@ -175,6 +176,9 @@ static bool mask_matches(struct redact *self, const struct detector *detector, s
 	struct substitution walk = {.subject = text};
 	enum regex_result result;
 
+	if (detector->built_in && detector->built_in->may_hold &&
+	    !detector->built_in->may_hold(text))
+		return false;
 	out->len = 0;
 	while ((result = substitution_next(&walk, detector->regex)) == REGEX_MATCH &&
 	       !substitution_is_overgrown(&walk, out))
@@ -220,8 +224,10 @@ static bool scrub(struct redact *self, struct str key, struct value *value, stru
 		return true;
 	}
 	for (uint32_t i = 0; value_has_members(value) && i < value->count; i++) {
-		struct value member = value_share(value->members[i].value);
+		struct value member = value->members[i].value;
 
+		if (value->capacity == 0)
+			member = value_share(member);
 		if (scrub(self, value->members[i].key, &member, work)) {
 			value_unshare(work->arena, value);
 			value->members[i].value = member;

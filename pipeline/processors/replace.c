@@ -1,6 +1,18 @@
 #include "pipeline/edits.h"
 #include "pipeline/substitution.h"
 
+/* The latest result, in the batch's arena. A further edit of the same field reuses it, or a long
+ * list would leave a copy of the text behind for each item. */
+struct result {
+	char *text;
+	size_t capacity;
+};
+
+struct replace {
+	struct edits edits;
+	struct result *latest;
+};
+
 static const struct setting settings[] = {
 	EDITS_SETTINGS(
 		"fields", "true",
@@ -32,10 +44,23 @@ static int check(void *self, struct conf_node *node, struct err *err)
 	return rc;
 }
 
+static struct value keep(const struct replace *self, struct str before, struct workspace *work)
+{
+	struct str after = buf_str(&work->scratch);
+	struct result *latest = self->latest;
+
+	if (!latest->text || before.ptr != latest->text || after.len > latest->capacity) {
+		latest->capacity = after.len + (self->edits.count > 1 ? after.len / 4 : 0);
+		latest->text = arena_alloc(work->arena, latest->capacity);
+	}
+	return value_string(str_of(memcpy(latest->text, after.ptr, after.len), after.len));
+}
+
 static enum processor_result replace(const struct edits *edits, const struct edit *edit,
 				     struct value value, struct event *event,
 				     struct workspace *work)
 {
+	const struct replace *self = (const struct replace *)edits;
 	struct buf *out = &work->scratch;
 	enum regex_result result;
 	struct substitution walk = {.subject = value.text};
@@ -47,8 +72,7 @@ static enum processor_result replace(const struct edits *edits, const struct edi
 		substitution_skip(&walk, out, regex_group(edit->pattern, 0));
 		substitution_add_template(out, edit->pattern, str_from(edit->replacement));
 		if (substitution_is_overgrown(&walk, out))
-			return processor_fail(work,
-					      "%.*s would grow to over three times its length",
+			return processor_fail(work, "%.*s would grow to over twice its length",
 					      STR_ARG(edit->from.text));
 	}
 	if (result == REGEX_GAVE_UP)
@@ -56,12 +80,15 @@ static enum processor_result replace(const struct edits *edits, const struct edi
 	if (!walk.has_changed)
 		return PROCESSOR_DONE;
 	substitution_finish(&walk, out);
-	return edit_store(edit, workspace_text(work), false, event, work);
+	return edit_store(edit, keep(self, value.text, work), false, event, work);
 }
 
-static enum processor_result run(void *self, struct event *event, struct workspace *work)
+static enum processor_result run(void *edits, struct event *event, struct workspace *work)
 {
-	return edits_run(self, replace, event, work);
+	struct result latest = {0};
+	const struct replace self = {*(struct edits *)edits, &latest};
+
+	return edits_run(&self.edits, replace, event, work);
 }
 
 const struct processor_type replace_processor = {

@@ -48,7 +48,7 @@ static int check(void *self, struct conf_node *node, struct err *err)
 				   : config->message_key.parts[i - config->target.count];
 	config->text_field =
 		config->target.count ? (struct path){STR(""), parts, count} : config->message_key;
-	config->displaced_text_field = conflict_path(node->arena, &config->message_key);
+	config->displaced_text_field = conflict_path(node->arena, &config->text_field);
 	return 0;
 }
 
@@ -102,6 +102,30 @@ static const struct path *find_text(const struct ndjson_config *config, struct a
 	return &message;
 }
 
+static bool store(const struct ndjson_config *config, struct arena *arena, struct event *event,
+		  struct value *record)
+{
+	struct merge_rules rules = {.describes_event = true,
+				    .overwrite = config->overwrite_keys,
+				    .reserves_error = config->add_error_key};
+	struct value nested = VALUE_EMPTY_OBJECT;
+	struct value own;
+
+	if (config->target.count == 0) {
+		/* An id in a log line must not make a receiver drop the event unasked. */
+		if (!config->overwrite_keys && value_get(record, STR("@metadata")))
+			path_remove(arena, record, PATH("@metadata", "_id"));
+		event_absorb(event, arena, record, rules);
+		return true;
+	}
+	if (!event_get(event, arena, &config->target, &own) || own.type != VALUE_OBJECT)
+		return event_set(event, arena, &config->target, *record);
+	/* A target such as `log` or `fields` keeps what Holdfast has put there. */
+	*path_slot(arena, &nested, &config->target) = *record;
+	event_absorb(event, arena, &nested, rules);
+	return true;
+}
+
 static void apply(struct stage *stage, struct line *line, struct value *record)
 {
 	const struct ndjson_config *config = stage->config;
@@ -115,15 +139,7 @@ static void apply(struct stage *stage, struct line *line, struct value *record)
 	struct str found_text = has_text ? text->text : line->text;
 	struct str id = take_document_id(config, arena, record);
 
-	if (config->target.count == 0) {
-		/* An id in a log line must not make a receiver drop the event unasked. */
-		if (!config->overwrite_keys && value_get(record, STR("@metadata")))
-			path_remove(arena, record, PATH("@metadata", "_id"));
-		event_absorb(&line->event, arena, record,
-			     (struct merge_rules){.describes_event = true,
-						  .overwrite = config->overwrite_keys,
-						  .reserves_error = config->add_error_key});
-	} else if (!event_set(&line->event, arena, &config->target, *record)) {
+	if (!store(config, arena, &line->event, record)) {
 		keep_as_text(stage, line, "a field that is not an object is in the target's way");
 		return;
 	}

@@ -1,6 +1,7 @@
 /* Masks secrets before the event is stored. It errs towards masking: it also runs when its
  * condition cannot be decided, and text that a pattern cannot finish is masked to its end. */
 #include "core/config/suggest.h"
+#include "core/event/merge.h"
 #include "pipeline/parsing/secrets.h"
 #include "pipeline/processor.h"
 #include "pipeline/substitution.h"
@@ -264,6 +265,16 @@ static void scrub_everything(struct redact *self, struct event *event, struct wo
 		event->message = message.text;
 }
 
+static void scrub_field(struct redact *self, const struct path *place, const struct path *name,
+			struct event *event, struct workspace *work)
+{
+	struct value value;
+
+	if (event_get(event, work->arena, place, &value) &&
+	    scrub(self, name->parts[name->count - 1], &value, work))
+		event_set(event, work->arena, place, value);
+}
+
 static enum processor_result run(void *state, struct event *event, struct workspace *work)
 {
 	struct redact *self = state;
@@ -273,11 +284,15 @@ static enum processor_result run(void *state, struct event *event, struct worksp
 		scrub_everything(self, event, work);
 	for (size_t i = 0; i < self->fields.count; i++) {
 		const struct path *field = &self->fields.items[i];
-		struct value value;
 
-		if (field->count && event_get(event, work->arena, field, &value) &&
-		    scrub(self, field->parts[field->count - 1], &value, work))
-			event_set(event, work->arena, field, value);
+		if (field->count == 0)
+			continue;
+		scrub_field(self, field, field, event, work);
+		if (value_get(event_view(event), STR(EVENT_CONFLICTS))) {
+			struct path displaced = conflict_path(work->arena, field);
+
+			scrub_field(self, &displaced, field, event, work);
+		}
 	}
 	return self->gave_up ? PROCESSOR_GAVE_UP : PROCESSOR_DONE;
 }

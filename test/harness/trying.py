@@ -19,6 +19,11 @@ def try_lines(holdfast, lines, *flags, **sections):
                                    stdin=text).stdout)
 
 
+def try_input(holdfast, source, text, expect=0):
+    holdfast.configure(inputs=[{"id": "in", **source}], outputs=[{"type": "console"}])
+    return holdfast.run("try", "-c", holdfast.config, "--json", stdin=text, expect=expect)
+
+
 def own_fields(result):
     """The event without what every event has; None if it was dropped."""
     if result["dropped"]:

@@ -5,7 +5,7 @@ import pytest
 
 from harness.holdfast import append, json_lines
 from harness.shaping import assert_fields, run_once
-from harness.trying import process
+from harness.trying import process, try_input
 
 NAMES = ["log", "log.offset", "log.file", "log.file.path", "log.flags", "log.offset.x", "host",
          "host.name", "host.name.x", "event", "event.id", "message", "message.x", "tags", "tags.x",
@@ -88,6 +88,15 @@ def test_where_members_go(holdfast, record, expected):
     assert_fields(event, expected)
 
 
+def test_a_target_keeps_what_is_there_and_what_gives_way_is_masked_too(holdfast):
+    [event] = read(holdfast, [{"site": "a@b.example", "zone": 1, "n": 2}],
+                   fields={"site": "pier", "zone": 0}, parsers=[{"ndjson": {"target": "fields"}}],
+                   processors=[{"redact": {"fields": ["fields.site"], "presets": ["email"]}},
+                               {"drop_fields": {"fields": ["fields.zone"]}}])
+    assert event["fields"] == {"site": "pier", "n": 2}
+    assert event["_conflicts"] == {"fields_site": "[REDACTED]"}
+
+
 def test_error_is_holdfasts_once_it_sets_it(holdfast):
     own, broken = read(holdfast, [{"error": "late"}, "text"],
                        parsers=[{"ndjson": {"add_error_key": True}}])
@@ -166,3 +175,11 @@ def test_a_native_input_in_a_filebeat_file_has_its_own_type(holdfast):
         "filebeat.inputs": [],
         "holdfast.inputs": [{"type": "filestream", "paths": ["${path.home}/a.log"]}]})
     assert event["input"] == {"type": "filestream"}
+
+
+def test_a_posted_record_is_an_applications_and_a_forwarded_one_a_shippers(holdfast):
+    record = {"host": "shop", "log": "text"}
+    posted, forwarded = (json_lines(try_input(holdfast, {"type": name}, json.dumps(record)).stdout)
+                         for name in ("http", "forward"))
+    assert_fields(posted[0]["event"], {"_conflicts.host": "shop", "log": "text"})
+    assert_fields(forwarded[0]["event"], record)

@@ -2,7 +2,7 @@
 import pytest
 
 from harness.holdfast import json_lines
-from harness.trying import process, refusal, try_lines
+from harness.trying import process, refusal, try_input, try_lines
 
 PAIRS = {"path": "two t's", "b": "2"}
 
@@ -65,11 +65,6 @@ def test_a_format_on_an_input_is_refused(holdfast, source, remedy):
 def test_an_escaped_format_on_an_input_is_text(holdfast):
     [result] = try_lines(holdfast, ["x"], source={"fields": {"a": r"\%{Host}i"}}, tags=[r"\%{"])
     assert (result["event"]["fields"], result["event"]["tags"]) == ({"a": "%{Host}i"}, ["%{"])
-
-
-def try_input(holdfast, source, text, expect=0):
-    holdfast.configure(inputs=[{"id": "in", **source}], outputs=[{"type": "console"}])
-    return holdfast.run("try", "-c", holdfast.config, "--json", stdin=text, expect=expect)
 
 
 @pytest.mark.parametrize("source, text, expected", [

@@ -148,7 +148,9 @@ def test_mistakes_are_refused_with_their_place(holdfast, processor, reason):
 
 def test_timestamp_reads_names_in_the_locale(holdfast):
     timestamp = {"field": "message", "layouts": ["02-Jan-2006 15:04:05:999"], "locale": "de-DE"}
-    [event] = shape(holdfast, ["12-Mär-2025 10:11:12:345"], {"timestamp": timestamp})
+    grok = {"patterns": "^(?<message>%{MONTHDAY}-%{MONTH}-%{YEAR} %{TIME}) "}
+    [event] = shape(holdfast, ["12-Mär-2025 10:11:12:345 hallo"], {"grok": grok},
+                    {"timestamp": timestamp})
     assert event["@timestamp"] == "2025-03-12T10:11:12.345Z"
     assert "not one of en, bg" in refusal(
         holdfast, processors=[{"timestamp": {**timestamp, "locale": "german"}}])

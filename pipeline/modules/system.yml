@@ -59,7 +59,7 @@ filesets:
               - '%{START}%{RESULT:system.auth.ssh.event} %{NOTSPACE:system.auth.ssh.method} for %{WHO} from %{PEER} ssh2(?:: (?<system.auth.ssh.signature>.*?))?%{END}'
               - '%{START}(?<system.auth.ssh.event>Invalid) user (?<user.name>.*) from %{PEER}%{END}'
               - '%{START}(?:error: )?(?<event.reason>maximum authentication attempts exceeded) for %{WHO} from %{PEER} ssh2%{END}'
-              - '%{START}error: PAM: (?<event.reason>.*?) for %{WHO} from %{PEER}%{END}'
+              - '%{START}error: PAM: (?>(?<event.reason>.*?) for )%{WHO} from %{PEER}%{END}'
               - '%{START}User (?<user.name>.*?) (?:from %{PEER} )?(?<event.reason>not allowed because .*?)%{END}'
               # All that a server which takes only keys says of a client without one.
               - '%{START}(?!%{TWO_PORTS})(?<event.reason>%{LEFT}) (?:authenticating|invalid) user (?<user.name>.*) %{SOURCE_ADDRESS} %{PORT}(?::.*?)?%{END}'
@@ -70,7 +70,7 @@ filesets:
             pattern_definitions: &parts
               # rsyslog can put one line in place of several that are the same.
               START: '^(?:message repeated %{INT:system.auth.repeated:int} times: \[ *)?'
-              END: '(?: \[preauth\])?\]?$'
+              END: '(?: \[preauth\])?\]? *$'
               RESULT: Accepted|Failed|Partial|Postponed
               WHO: '(?:invalid|illegal) user (?<user.name>.*)|(?<user.name>.*?)'
               PORT: 'port %{INT:source.port:int}'

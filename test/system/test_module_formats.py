@@ -247,7 +247,7 @@ def test_auth(holdfast):
 def test_failed_logins(holdfast):
     peer = "2001:db8::1 port 5"
     remote = [
-        f"sshd[1]: Failed keyboard-interactive/pam for ann from {peer} ssh2",
+        f"sshd[1]: Failed keyboard-interactive/pam for ann from {peer} ssh2 ",
         f"sshd[1]: message repeated 2 times: [ Failed password for ann from {peer} ssh2]",
         f"sshd-session[1]: Connection closed by authenticating user ann {peer} [preauth]",
         f"sshd[1]: Disconnected from invalid user ann {peer} [preauth]",

@@ -4,11 +4,8 @@
 
 #include <limits.h>
 #include <poll.h>
-#include <stdatomic.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-enum { INTERRUPT_POLL_MS = 100 };
 
 struct console_config {
 	bool is_pretty;
@@ -20,7 +17,6 @@ struct console {
 	bool is_file;
 	bool escapes_controls;
 	struct buf shown;
-	atomic_bool is_interrupted;
 };
 
 static const struct setting settings[] = {
@@ -76,11 +72,10 @@ static int write_console(struct blocking_link *link, struct str lines, struct er
 		struct pollfd output = {.fd = STDOUT_FILENO, .events = POLLOUT};
 		struct str piece = console->is_file ? lines : next_piece(lines);
 
-		if (poll(&output, 1, INTERRUPT_POLL_MS) <= 0) {
-			if (console->is_interrupted)
-				return err_set(err, -EINTR, "standard output is not being read");
+		if (poll(&output, 1, -1) <= 0)
 			continue;
-		}
+		if (link->is_abandoned)
+			return -ECANCELED;
 		ssize_t written = write(STDOUT_FILENO, piece.ptr, piece.len);
 		if (written >= 0)
 			lines = str_skip(lines, (size_t)written);
@@ -92,35 +87,24 @@ static int write_console(struct blocking_link *link, struct str lines, struct er
 	return 0;
 }
 
-static void interrupt_console(struct blocking_link *link)
+static void close_console(struct blocking_link *link)
 {
-	CONTAINER_OF(link, struct console, link)->is_interrupted = true;
-}
-
-static void release_console(struct blocking_link *link)
-{
-	struct console *console = CONTAINER_OF(link, struct console, link);
-
-	buf_free(&console->shown);
-	free(console);
+	buf_free(&CONTAINER_OF(link, struct console, link)->shown);
 }
 
 static int open_console(void **link, const void *self, struct link_context *context,
 			struct err *err)
 {
-	static const struct blocking_link_ops ops = {.write = write_console,
-						     .interrupt = interrupt_console,
-						     .release = release_console,
-						     .is_failure_final = true};
+	static const struct blocking_link_ops ops = {
+		.write = write_console, .close = close_console, .is_failure_final = true};
 	const struct console_config *config = self;
 	struct stat info;
 
 	if (fstat(STDOUT_FILENO, &info) != 0)
 		return err_errno(err, "look at standard output");
 
-	struct console *console = mem_alloc(sizeof(*console));
-	console->link =
-		(struct blocking_link){.ops = &ops, .codec = &config->codec, .context = context};
+	struct console *console =
+		blocking_link_new(sizeof(*console), &ops, &config->codec, context);
 	console->is_file = S_ISREG(info.st_mode);
 	console->escapes_controls = config->codec.format.text.ptr && isatty(STDOUT_FILENO);
 	*link = &console->link;

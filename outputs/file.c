@@ -33,7 +33,8 @@ struct file_config {
 
 struct file_link {
 	struct blocking_link link;
-	const struct file_config *config;
+	struct file_config config; /* a copy, with its texts in `arena` */
+	struct arena arena;
 	int fd;
 	uint64_t size;
 	bool has_written;
@@ -168,7 +169,7 @@ static int mend_last_line(struct file_link *file)
 
 static int open_file(struct file_link *file, struct err *err)
 {
-	const struct file_config *config = file->config;
+	const struct file_config *config = &file->config;
 	const int flags = O_RDWR | O_APPEND | O_CLOEXEC | O_NONBLOCK | O_NOCTTY;
 	struct stat info;
 	int rc = file_make_folders(config->folder, 0755, err);
@@ -200,7 +201,7 @@ static int follow_name(struct file_link *file, struct err *err)
 	struct stat named;
 	struct stat held;
 
-	if (file->fd >= 0 && stat(file->config->path, &named) == 0 && fstat(file->fd, &held) == 0 &&
+	if (file->fd >= 0 && stat(file->config.path, &named) == 0 && fstat(file->fd, &held) == 0 &&
 	    named.st_dev == held.st_dev && named.st_ino == held.st_ino) {
 		file->size = (uint64_t)held.st_size;
 		return 0;
@@ -250,11 +251,11 @@ static int rename_and_prune(const struct file_config *config, DIR *folder, struc
 
 static int rotate(struct file_link *file, struct err *err)
 {
-	DIR *folder = opendir(file->config->folder);
+	DIR *folder = opendir(file->config.folder);
 
 	if (!folder)
-		return err_errno(err, "open %s", file->config->folder);
-	int rc = rename_and_prune(file->config, folder, err);
+		return err_errno(err, "open %s", file->config.folder);
+	int rc = rename_and_prune(&file->config, folder, err);
 	closedir(folder);
 	close_file(file);
 	return rc != 0 ? rc : open_file(file, err);
@@ -264,13 +265,13 @@ static int rotate(struct file_link *file, struct err *err)
 
 static bool ends_record(const struct file_link *file, struct str lines, size_t end)
 {
-	return !file->config->codec.is_pretty || str_ends_with(str_head(lines, end), STR("\n}\n"));
+	return !file->config.codec.is_pretty || str_ends_with(str_head(lines, end), STR("\n}\n"));
 }
 
 /* The records that the file has room for; an empty file always takes one. */
 static struct str fitting_lines(const struct file_link *file, struct str lines)
 {
-	uint64_t limit = file->config->rotate_kib * KIB;
+	uint64_t limit = file->config.rotate_kib * KIB;
 	size_t fitting = 0;
 
 	if (limit == 0 || file->size + lines.len <= limit)
@@ -294,7 +295,7 @@ static int append(struct file_link *file, struct str lines, struct err *err)
 		file->size += lines.len;
 		return 0;
 	}
-	int rc = err_errno(err, "write to %s", file->config->path);
+	int rc = err_errno(err, "write to %s", file->config.path);
 	if (ftruncate(file->fd, (off_t)file->size) != 0)
 		err_prefix(err, rc, "a part of a batch remains");
 	return rc;
@@ -318,9 +319,9 @@ static int write_file(struct blocking_link *link, struct str lines, struct err *
 	struct file_link *file = CONTAINER_OF(link, struct file_link, link);
 
 	if (lines.len == 0)
-		return check_writable(file->config, err);
+		return check_writable(&file->config, err);
 	int rc = follow_name(file, err);
-	if (rc == 0 && !file->has_written && file->config->rotates_on_startup && file->size > 0)
+	if (rc == 0 && !file->has_written && file->config.rotates_on_startup && file->size > 0)
 		rc = rotate(file, err);
 	file->has_written = file->has_written || rc == 0;
 	while (rc == 0 && lines.len > 0) {
@@ -334,25 +335,26 @@ static int write_file(struct blocking_link *link, struct str lines, struct err *
 	return rc;
 }
 
-static void release_file(struct blocking_link *link)
+static void close_link(struct blocking_link *link)
 {
 	struct file_link *file = CONTAINER_OF(link, struct file_link, link);
 
 	close_file(file);
-	free(file);
+	arena_free(&file->arena);
 }
 
 static int open_file_link(void **link, const void *self, struct link_context *context,
 			  struct err *err)
 {
-	static const struct blocking_link_ops ops = {.write = write_file, .release = release_file};
+	static const struct blocking_link_ops ops = {.write = write_file, .close = close_link};
 	const struct file_config *config = self;
-	struct file_link *file = mem_alloc(sizeof(*file));
+	struct file_link *file = blocking_link_new(sizeof(*file), &ops, &config->codec, context);
 
-	*file = (struct file_link){
-		.link = {.ops = &ops, .codec = &config->codec, .context = context},
-		.config = config,
-		.fd = -1};
+	file->config = *config;
+	file->config.folder = arena_copy(&file->arena, str_from(config->folder)).ptr;
+	file->config.name = arena_copy(&file->arena, str_from(config->name)).ptr;
+	file->config.path = arena_copy(&file->arena, str_from(config->path)).ptr;
+	file->fd = -1;
 	*link = &file->link;
 	return 0;
 }

@@ -3,10 +3,10 @@
  * only from the same producer. So a producer with unanswered records is kept until the timeout.
  * Then, or if it is idle and has no broker, it is thrown away and the next attempt makes a new one:
  * that leaves a long outage to the consumer loop's backoff. */
+#include "core/base/blocking_job.h"
 #include "core/base/clock.h"
 #include "core/base/log.h"
 #include "core/base/units.h"
-#include "outputs/errand.h"
 #include "outputs/kafka_config.h"
 
 #include <sys/queue.h>
@@ -48,7 +48,6 @@ struct kafka {
 };
 
 struct disposal {
-	uv_work_t work;
 	struct kafka *kafka;
 	rd_kafka_t *producer;
 };
@@ -65,19 +64,23 @@ static void release(struct kafka *kafka)
 }
 
 /* This joins threads that may be looking up a name. */
-static void destroy_off_loop(uv_work_t *work)
+static void destroy_off_loop(void *self)
 {
-	rd_kafka_t *producer = CONTAINER_OF(work, struct disposal, work)->producer;
+	rd_kafka_t *producer = ((struct disposal *)self)->producer;
 
 	rd_kafka_purge(producer, RD_KAFKA_PURGE_F_QUEUE | RD_KAFKA_PURGE_F_INFLIGHT);
 	rd_kafka_destroy(producer);
 }
 
-static void on_destroyed(uv_work_t *work, int status)
+static void on_destroyed(void *self, int rc)
 {
-	struct disposal *disposal = CONTAINER_OF(work, struct disposal, work);
+	struct disposal *disposal = self;
 
 	release(disposal->kafka);
+	if (rc == -ETIMEDOUT)
+		return;
+	if (rc != 0) /* waiting is better than leaving its threads for good */
+		destroy_off_loop(disposal);
 	free(disposal);
 }
 
@@ -94,6 +97,8 @@ static void finish_first(struct kafka *kafka, enum verdict verdict, const char *
 /* The producer is never polled again, so it never looks at a receipt again. */
 static void abandon(struct kafka *kafka, const char *reason)
 {
+	static const struct blocking_job_ops destroying = {destroy_off_loop, on_destroyed, free};
+
 	while (!STAILQ_EMPTY(&kafka->pendings))
 		finish_first(kafka, VERDICT_TRY_LATER, reason);
 	if (!kafka->producer)
@@ -105,7 +110,8 @@ static void abandon(struct kafka *kafka, const char *reason)
 	*disposal = (struct disposal){.kafka = kafka, .producer = kafka->producer};
 	kafka->producer = NULL;
 	kafka->holds++;
-	errand_start(kafka->context->loop, &disposal->work, destroy_off_loop, on_destroyed);
+	blocking_job_abandon_after(blocking_job_start(kafka->context->loop, &destroying, disposal),
+				   CLOSE_PATIENCE_MS);
 }
 
 /* A broker judges whole batches of records, so none of these blames one event. */

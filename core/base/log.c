@@ -4,17 +4,33 @@
 #include "core/base/escape.h"
 #include "core/base/secret.h"
 
+#include <errno.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <pthread.h>
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <unistd.h>
 #include <xxhash.h>
 
 enum { LONGEST_MESSAGE = 2048, REMIND_AFTER_MS = 3600 * 1000, NEW_WORDING_AFTER_MS = 60 * 1000 };
+enum { MOST_QUEUED = 256 * KIB, FLUSH_PATIENCE_MS = 100 };
 
 static const char *const level_names[] = {"error", "warning", "info", "debug"};
 static _Atomic enum log_level threshold = LOG_LEVEL_WARNING;
 static _Atomic enum log_format line_format = LOG_FORMAT_COMMAND;
+
+static struct {
+	pthread_mutex_t lock;
+	pthread_cond_t has_lines;
+	bool is_started;
+	struct buf lines;
+	_Atomic uint64_t dropped;
+	uint64_t untold;       /* dropped since the last of `lines` */
+	atomic_bool is_behind; /* something is not yet written */
+} queue = {.lock = PTHREAD_MUTEX_INITIALIZER, .has_lines = PTHREAD_COND_INITIALIZER};
 
 void log_configure(enum log_level most_verbose, enum log_format format)
 {
@@ -32,7 +48,7 @@ static void compose(struct buf *line, enum log_level level, struct str message)
 		time_add_rfc3339(line, now);
 		buf_printf(line, "\",\"log.level\":\"%s\",\"message\":", level_names[level]);
 		json_add_string(line, message);
-		buf_add_char(line, '}');
+		buf_add_str(line, STR("}\n"));
 		return;
 	case LOG_FORMAT_TEXT:
 		time_add_rfc3339(line, now);
@@ -44,6 +60,95 @@ static void compose(struct buf *line, enum log_level level, struct str message)
 		break;
 	}
 	buf_add_printable(line, message);
+	buf_add_char(line, '\n');
+}
+
+/* One write for each line, so that other writers to the pipe do not cut into it. There is nowhere
+ * left to report a failure. */
+static void write_lines(struct str lines)
+{
+	while (lines.len) {
+		const char *end = memchr(lines.ptr, '\n', lines.len);
+		ssize_t written = write(STDERR_FILENO, lines.ptr, (size_t)(end - lines.ptr) + 1);
+
+		if (written >= 0)
+			lines = str_skip(lines, (size_t)written);
+		else if (errno == EAGAIN)
+			poll(&(struct pollfd){.fd = STDERR_FILENO, .events = POLLOUT}, 1, -1);
+		else if (errno != EINTR)
+			return;
+	}
+}
+
+static struct buf take_queued(void)
+{
+	char notice[96];
+
+	pthread_mutex_lock(&queue.lock);
+	while (!queue.lines.len) {
+		queue.is_behind = false;
+		pthread_cond_wait(&queue.has_lines, &queue.lock);
+	}
+	struct buf lines = queue.lines;
+	if (queue.untold) {
+		snprintf(notice, sizeof(notice),
+			 "standard error was not read in time; log lines dropped: %" PRIu64,
+			 queue.untold);
+		compose(&lines, LOG_LEVEL_WARNING, str_from(notice));
+	}
+	queue.lines = (struct buf){0};
+	queue.untold = 0;
+	pthread_mutex_unlock(&queue.lock);
+	return lines;
+}
+
+static void *write_queued(void *unused)
+{
+	for (;;) {
+		struct buf lines = take_queued();
+
+		write_lines(buf_str(&lines));
+		buf_free(&lines);
+	}
+	return NULL;
+}
+
+static void add_to_queue(struct str line)
+{
+	pthread_mutex_lock(&queue.lock);
+	if (queue.lines.len < MOST_QUEUED) {
+		buf_add_str(&queue.lines, line);
+	} else {
+		queue.dropped++;
+		queue.untold++;
+	}
+	queue.is_behind = true;
+	pthread_cond_signal(&queue.has_lines);
+	pthread_mutex_unlock(&queue.lock);
+}
+
+int log_start_queue(void)
+{
+	struct stat info;
+	pthread_t writer;
+
+	/* A file has no reader to wait for, and should have the last line before a crash. */
+	if (queue.is_started || (fstat(STDERR_FILENO, &info) == 0 && S_ISREG(info.st_mode)))
+		return 0;
+	int rc = pthread_create(&writer, NULL, write_queued, NULL);
+	queue.is_started = rc == 0;
+	return rc == 0 ? -pthread_detach(writer) : -rc;
+}
+
+void log_flush(void)
+{
+	for (int waited_ms = 0; queue.is_behind && waited_ms < FLUSH_PATIENCE_MS; waited_ms += 2)
+		poll(NULL, 0, 2);
+}
+
+uint64_t log_dropped_lines(void)
+{
+	return queue.dropped;
 }
 
 void log_write(enum log_level level, const char *format, ...)
@@ -60,9 +165,7 @@ void log_write(enum log_level level, const char *format, ...)
 	va_end(args);
 	secret_add_masked(&masked, str_from(message));
 	compose(&line, level, buf_str(&masked));
-	buf_add_char(&line, '\n');
-	/* There is nowhere left to report a failure of this write. */
-	(void)fwrite(line.data, 1, line.len, stderr);
+	(queue.is_started ? add_to_queue : write_lines)(buf_str(&line));
 	buf_free(&masked);
 	buf_free(&line);
 }

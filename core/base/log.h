@@ -18,6 +18,16 @@ enum log_format {
 
 void log_configure(enum log_level most_verbose, enum log_format format);
 
+/* From now on no call waits for the reader of standard error. Up to 256 KiB of lines queue for a
+ * thread that writes them; further ones are dropped, and a line says how many. Returns 0 or -errno.
+ */
+int log_start_queue(void);
+
+/* Gives the reader a moment to take what is queued. */
+void log_flush(void);
+
+uint64_t log_dropped_lines(void);
+
 void log_write(enum log_level level, const char *format, ...) PRINTF_LIKE(2);
 
 #define log_error(...) log_write(LOG_LEVEL_ERROR, __VA_ARGS__)

@@ -4,6 +4,8 @@
 
 #include <malloc.h>
 #include <openssl/crypto.h>
+#include <poll.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -11,8 +13,10 @@
 
 void mem_exhausted(void)
 {
-	fputs("holdfast: out of memory; stopping. A restart resumes from the last commit\n",
-	      stderr);
+	/* Nobody may be reading. */
+	if (poll(&(struct pollfd){.fd = STDERR_FILENO, .events = POLLOUT}, 1, 1000) > 0)
+		fputs("holdfast: out of memory; stopping. A restart resumes from the last commit\n",
+		      stderr);
 	_exit(EXIT_FAILURE);
 }
 
@@ -69,15 +73,27 @@ static void openssl_free(void *memory, const char *file, int line)
 	free(memory);
 }
 
+/* The usual 8 MiB for each thread count against a limit on address space. */
+static void shrink_thread_stacks(void)
+{
+	pthread_attr_t attributes;
+
+	pthread_attr_init(&attributes);
+	pthread_attr_setstacksize(&attributes, MIB);
+	pthread_setattr_default_np(&attributes);
+	pthread_attr_destroy(&attributes);
+}
+
 void mem_govern_libraries(void)
 {
+	shrink_thread_stacks();
 #ifdef M_MMAP_THRESHOLD
 	/* Blocks come and go without a system call; larger things go back to the system. By itself
 	 * glibc raises the threshold, and then keeps megabytes that LMDB asks for and never uses.
 	 */
 	mallopt(M_MMAP_THRESHOLD, 512 * KIB);
 	mallopt(M_TRIM_THRESHOLD, 2 * MIB);
-	mallopt(M_ARENA_MAX, 2); /* the pool's threads take turns at one commit */
+	mallopt(M_ARENA_MAX, 2); /* other threads are few and short-lived */
 #endif
 	uv_replace_allocator(allocate, reallocate, allocate_array, free);
 	CRYPTO_set_mem_functions(openssl_allocate, openssl_reallocate, openssl_free);

@@ -81,28 +81,41 @@ int address_from_text(struct address *address, const char *text, uint16_t defaul
 	return 0;
 }
 
-static int look_up(const struct address *address, int family, int flags, struct endpoint *endpoint)
+static int look_up(const struct address *address, int family, int flags, struct endpoint *endpoints,
+		   int most, struct err *err)
 {
-	const struct addrinfo hints = {.ai_family = family, .ai_flags = flags};
+	const struct addrinfo hints = {
+		.ai_family = family, .ai_socktype = SOCK_STREAM, .ai_flags = flags};
 	struct addrinfo *found;
 	char port[8];
+	int count = 0;
 
 	snprintf(port, sizeof(port), "%u", address->port);
 	int rc = getaddrinfo(address->host, port, &hints, &found);
 	if (rc != 0)
-		return rc;
-	endpoint->len = found->ai_addrlen;
-	memcpy(&endpoint->storage, found->ai_addr, found->ai_addrlen);
+		return err_set(err, -EADDRNOTAVAIL, "cannot look up %s: %s", address->host,
+			       rc == EAI_SYSTEM ? strerror(errno) : gai_strerror(rc));
+	for (const struct addrinfo *one = found; one && count < most; one = one->ai_next) {
+		endpoints[count].len = one->ai_addrlen;
+		memcpy(&endpoints[count++].storage, one->ai_addr, one->ai_addrlen);
+	}
 	freeaddrinfo(found);
-	return 0;
+	return count;
+}
+
+int address_look_up(const struct address *address, struct endpoint *endpoints, int most,
+		    struct err *err)
+{
+	return look_up(address, AF_UNSPEC, 0, endpoints, most, err);
 }
 
 bool address_to_endpoint(const struct address *address, struct endpoint *endpoint)
 {
 	struct sockaddr_un local = {.sun_family = AF_UNIX};
+	struct err is_name;
 
 	if (!address->is_unix)
-		return look_up(address, AF_UNSPEC, AI_NUMERICHOST, endpoint) == 0;
+		return look_up(address, AF_UNSPEC, AI_NUMERICHOST, endpoint, 1, &is_name) > 0;
 	memcpy(local.sun_path, address->host, sizeof(local.sun_path) - 1);
 	memcpy(&endpoint->storage, &local, sizeof(local));
 	endpoint->len = sizeof(local);
@@ -126,15 +139,12 @@ static void remove_if_abandoned(const char *path, const struct endpoint *endpoin
 int address_bind(const struct address *address, int type, struct err *err)
 {
 	struct endpoint endpoint = {0};
-	int rc = 0;
 
 	/* IPv4 first: senders that are told "localhost" may try only 127.0.0.1. */
 	if (!address_to_endpoint(address, &endpoint) &&
-	    look_up(address, AF_INET, 0, &endpoint) != 0)
-		rc = look_up(address, AF_INET6, 0, &endpoint);
-	if (rc != 0)
-		return err_set(err, -EADDRNOTAVAIL, "cannot look up %s: %s", address->host,
-			       gai_strerror(rc));
+	    look_up(address, AF_INET, 0, &endpoint, 1, err) < 0 &&
+	    look_up(address, AF_INET6, 0, &endpoint, 1, err) < 0)
+		return -EADDRNOTAVAIL;
 	if (address->is_unix)
 		remove_if_abandoned(address->host, &endpoint, type);
 
@@ -144,7 +154,7 @@ int address_bind(const struct address *address, int type, struct err *err)
 	if (fd >= 0 && setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &reuse, sizeof(reuse)) == 0 &&
 	    bind(fd, &endpoint.any, endpoint.len) == 0)
 		return fd;
-	rc = err_errno(err, "cannot listen on %s", address_show(address).text);
+	int rc = err_errno(err, "cannot listen on %s", address_show(address).text);
 	if (fd >= 0)
 		close(fd);
 	return rc;

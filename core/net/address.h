@@ -30,6 +30,10 @@ struct endpoint {
 /* False if the host is a name, which has to be looked up. */
 bool address_to_endpoint(const struct address *address, struct endpoint *endpoint);
 
+/* Blocks. Returns how many endpoints it has filled in, or an error. */
+int address_look_up(const struct address *address, struct endpoint *endpoints, int most,
+		    struct err *err);
+
 /* Returns a non-blocking SOCK_STREAM or SOCK_DGRAM socket that is bound to the address, or -errno.
  * It blocks to look up a name. A Unix socket that a dead process left behind is replaced. */
 int address_bind(const struct address *address, int type, struct err *err);

@@ -1,13 +1,23 @@
 #include "core/net/dial.h"
 
+#include "core/base/blocking_job.h"
 #include "core/base/mem.h"
 #include "core/net/socket.h"
 
-#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
 enum { MOST_ENDPOINTS = 32, LEAST_SHARE_MS = 3000 };
+
+/* It cannot be stopped, so it may outlive its dial. */
+struct lookup {
+	struct dial *dial; /* NULL once that is gone */
+	struct blocking_job *job;
+	struct address address;
+	struct endpoint endpoints[MOST_ENDPOINTS];
+	int count; /* or an error */
+	struct err failure;
+};
 
 struct dial {
 	struct address address;
@@ -15,7 +25,7 @@ struct dial {
 	dial_fn done;
 	void *context;
 	uv_timer_t *timer;
-	uv_getaddrinfo_t *lookup; /* cannot be stopped, so it may outlive the dial */
+	struct lookup *lookup;
 	struct endpoint endpoints[MOST_ENDPOINTS];
 	size_t count;
 	size_t tried;
@@ -36,8 +46,8 @@ static void end_attempt(struct dial *dial)
 void dial_cancel(struct dial *dial)
 {
 	if (dial->lookup) {
-		dial->lookup->data = NULL;
-		uv_cancel((uv_req_t *)dial->lookup);
+		dial->lookup->dial = NULL;
+		blocking_job_abandon_after(dial->lookup->job, 0);
 	}
 	end_attempt(dial);
 	handle_free(dial->timer);
@@ -118,63 +128,57 @@ static void try_next(struct dial *dial)
 	finish(dial);
 }
 
-static void fail_lookup(struct dial *dial, int code)
+static void look_up_off_loop(void *self)
 {
-	err_set(&dial->failure, code, "cannot look up %s: %s", dial->address.host,
-		uv_strerror(code));
-	finish(dial);
+	struct lookup *lookup = self;
+
+	lookup->count = address_look_up(&lookup->address, lookup->endpoints, MOST_ENDPOINTS,
+					&lookup->failure);
 }
 
-static void on_looked_up(uv_getaddrinfo_t *lookup, int status, struct addrinfo *found)
+static void take_endpoints(struct dial *dial, const struct lookup *lookup, int rc)
 {
-	struct dial *dial = lookup->data;
-
-	free(lookup);
-	for (struct addrinfo *one = found; dial && one && dial->count < MOST_ENDPOINTS;
-	     one = one->ai_next) {
-		struct endpoint *endpoint = &dial->endpoints[dial->count++];
-
-		endpoint->len = one->ai_addrlen;
-		memcpy(&endpoint->storage, one->ai_addr, one->ai_addrlen);
+	if (rc != 0) {
+		err_set(&dial->failure, rc, "cannot look up %s: %s", dial->address.host,
+			uv_strerror(rc));
+	} else if (lookup->count < 0) {
+		dial->failure = lookup->failure;
+	} else {
+		dial->count = (size_t)lookup->count;
+		memcpy(dial->endpoints, lookup->endpoints, sizeof(dial->endpoints));
 	}
-	uv_freeaddrinfo(found);
-	if (!dial)
-		return;
-	dial->lookup = NULL;
-	if (status != 0)
-		fail_lookup(dial, status);
-	else
-		try_next(dial);
 }
 
-static void on_lookup_timeout(uv_timer_t *timer)
+static void on_looked_up(void *self, int rc)
 {
-	fail_lookup(timer->data, UV_ETIMEDOUT);
+	struct lookup *lookup = self;
+	struct dial *dial = lookup->dial;
+
+	if (dial) {
+		dial->lookup = NULL;
+		take_endpoints(dial, lookup, rc);
+		try_next(dial);
+	}
+	if (rc != -ETIMEDOUT)
+		free(lookup);
 }
 
 static void on_start(uv_timer_t *timer)
 {
-	const struct addrinfo hints = {.ai_socktype = SOCK_STREAM};
+	static const struct blocking_job_ops looking_up = {look_up_off_loop, on_looked_up, free};
 	struct dial *dial = timer->data;
-	char port[8];
 
 	if (address_to_endpoint(&dial->address, &dial->endpoints[0])) {
 		dial->count = 1;
 		try_next(dial);
 		return;
 	}
-	snprintf(port, sizeof(port), "%u", dial->address.port);
-	uv_getaddrinfo_t *lookup = mem_alloc(sizeof(*lookup));
-	int rc =
-		uv_getaddrinfo(timer->loop, lookup, on_looked_up, dial->address.host, port, &hints);
-	if (rc != 0) {
-		free(lookup);
-		fail_lookup(dial, rc);
-		return;
-	}
-	lookup->data = dial;
-	dial->lookup = lookup;
-	start_deadline(dial, on_lookup_timeout, dial->timeout_ms);
+	struct lookup *lookup = dial->lookup = mem_alloc(sizeof(*lookup));
+	lookup->dial = dial;
+	lookup->address = dial->address;
+	lookup->job = blocking_job_start(timer->loop, &looking_up, lookup);
+	if (dial->timeout_ms)
+		blocking_job_abandon_after(lookup->job, dial->timeout_ms);
 }
 
 struct dial *dial_start(uv_loop_t *loop, const struct address *address, uint64_t timeout_ms,

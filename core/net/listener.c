@@ -1,5 +1,6 @@
 #include "core/net/listener.h"
 
+#include "core/base/descriptors.h"
 #include "core/base/log.h"
 #include "core/net/socket.h"
 
@@ -9,7 +10,8 @@ enum {
 	ACCEPTS_AT_A_TIME = 64,
 	HANDSHAKES_AT_A_TIME = 128,
 	HANDSHAKE_PATIENCE_MS = 4000,
-	RETRY_MS = 250
+	RETRY_MS = 250,
+	ASSURED_CONNECTIONS = 4,
 };
 
 struct listener {
@@ -25,6 +27,8 @@ struct listener {
 	size_t connections;
 	struct log_fault fault;
 };
+
+static size_t all_connections;
 
 const struct setting listener_settings[] = {
 	SETTING("host", as_text, struct listener_config, host, NULL,
@@ -68,33 +72,44 @@ static void hold_clients(struct listener *listener, const char *cause)
 	log_fault(&listener->fault, "%s: %s; new clients wait",
 		  address_show(&listener->config->address).text, cause);
 	uv_poll_stop(listener->watch);
+	uv_timer_start(listener->retry, on_retry, RETRY_MS, 0);
+}
+
+/* Why no further client may be accepted, or NULL. A listener takes at most four fifths of the
+ * descriptors that the others have left, so a crowd at one address shuts out no other. */
+static const char *reached_limit(const struct listener *listener)
+{
+	size_t left = descriptors_share() - MIN(all_connections, descriptors_share());
+
+	if (listener->connections >= listener->config->max_connections)
+		return "max_connections is reached";
+	if (listener->connections >= MAX(4 * left, ASSURED_CONNECTIONS))
+		return "its share of the limit on open files (`ulimit -n`) is used up";
+	return NULL;
 }
 
 static void on_connection(uv_poll_t *watch, int status, int events)
 {
 	struct listener *listener = watch->data;
 
-	if (listener->connections >= listener->config->max_connections) {
-		hold_clients(listener, "max_connections is reached");
+	if (reached_limit(listener)) {
+		hold_clients(listener, reached_limit(listener));
 		return;
 	}
-	for (int i = 0;
-	     i < ACCEPTS_AT_A_TIME && listener->connections < listener->config->max_connections;
-	     i++) {
+	for (int i = 0; i < ACCEPTS_AT_A_TIME && !reached_limit(listener); i++) {
 		int fd = accept4(listener->fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
 
 		if (fd >= 0) {
 			struct stream *stream = stream_adopt(fd, &listener->options);
 
 			listener->connections++;
+			all_connections++;
 			stream_set_owner(stream, listener->accepted(listener->context, stream));
 			continue;
 		}
 		/* Any other failure is one client's. */
-		if (errno == EMFILE || errno == ENFILE || errno == ENOBUFS || errno == ENOMEM) {
+		if (errno == EMFILE || errno == ENFILE || errno == ENOBUFS || errno == ENOMEM)
 			hold_clients(listener, strerror(errno));
-			uv_timer_start(listener->retry, on_retry, RETRY_MS, 0);
-		}
 		return;
 	}
 }
@@ -160,6 +175,7 @@ void listener_drop(struct listener *listener, struct stream *stream)
 {
 	stream_close(stream);
 	listener->connections--;
+	all_connections--;
 	if (listener->watch)
 		accept_again(listener);
 	free_if_done(listener);

@@ -23,8 +23,8 @@ int listener_check(struct listener_config *config, struct conf_node *node, uint1
 /* Returns the owner for the stream's handler. It closes the stream with listener_drop. */
 typedef void *(*listener_accept_fn)(void *context, struct stream *stream);
 
-/* The config and the handler must outlive the listener. At max_connections, further clients wait
- * in the kernel's queue. */
+/* The config and the handler must outlive the listener. At max_connections, or at its share of
+ * the descriptors, further clients wait in the kernel's queue. */
 int listener_open(struct listener **opened, uv_loop_t *loop, const struct listener_config *config,
 		  const struct stream_handler *handler, listener_accept_fn accepted, void *context,
 		  struct err *err);

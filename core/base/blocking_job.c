@@ -1,0 +1,117 @@
+#include "core/base/blocking_job.h"
+
+#include "core/base/mem.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+
+enum { RUNNING, RETURNED, ABANDONED };
+
+struct blocking_job {
+	const struct blocking_job_ops *ops;
+	void *data;
+	int rc; /* of starting the thread */
+	pthread_t thread;
+	uv_async_t returned;
+	uv_timer_t patience;
+	/* Whichever thread first moves it on from RUNNING decides how the job ends. */
+	atomic_int state;
+	atomic_int users; /* the two handles and the thread */
+};
+
+static atomic_int abandoned_count;
+
+static bool end_as(struct blocking_job *job, int state)
+{
+	int running = RUNNING;
+
+	return atomic_compare_exchange_strong(&job->state, &running, state);
+}
+
+static void release(struct blocking_job *job)
+{
+	if (--job->users > 0)
+		return;
+	if (job->state == ABANDONED) {
+		job->ops->discard(job->data);
+		abandoned_count--;
+	}
+	free(job);
+}
+
+static void *run_off_loop(void *self)
+{
+	struct blocking_job *job = self;
+
+	job->ops->run(job->data);
+	if (!end_as(job, RETURNED)) {
+		release(job);
+		return NULL;
+	}
+	job->users--;
+	uv_async_send(&job->returned);
+	return NULL;
+}
+
+static void on_closed(uv_handle_t *handle)
+{
+	release(handle->data);
+}
+
+static void finish(struct blocking_job *job, int rc)
+{
+	uv_close((uv_handle_t *)&job->returned, on_closed);
+	uv_close((uv_handle_t *)&job->patience, on_closed);
+	job->ops->done(job->data, rc);
+}
+
+static void on_returned(uv_async_t *returned)
+{
+	struct blocking_job *job = returned->data;
+
+	if (job->rc == 0)
+		pthread_join(job->thread, NULL);
+	finish(job, job->rc);
+}
+
+static void on_impatient(uv_timer_t *patience)
+{
+	struct blocking_job *job = patience->data;
+
+	if (!end_as(job, ABANDONED))
+		return;
+	abandoned_count++;
+	pthread_detach(job->thread);
+	finish(job, -ETIMEDOUT);
+}
+
+struct blocking_job *blocking_job_start(uv_loop_t *loop, const struct blocking_job_ops *ops,
+					void *data)
+{
+	struct blocking_job *job = mem_alloc(sizeof(*job));
+
+	*job = (struct blocking_job){.ops = ops, .data = data, .users = 3};
+	/* Neither can fail: a loop has its wake-up descriptor from the start. */
+	uv_async_init(loop, &job->returned, on_returned);
+	uv_timer_init(loop, &job->patience);
+	job->returned.data = job->patience.data = job;
+	job->rc = -pthread_create(&job->thread, NULL, run_off_loop, job);
+	if (job->rc != 0) {
+		job->state = RETURNED;
+		job->users--;
+		uv_async_send(&job->returned);
+	}
+	return job;
+}
+
+void blocking_job_abandon_after(struct blocking_job *job, uint64_t patience_ms)
+{
+	uv_update_time(job->patience.loop);
+	uv_timer_start(&job->patience, on_impatient, patience_ms, 0);
+}
+
+bool blocking_job_any_abandoned(void)
+{
+	return abandoned_count > 0;
+}

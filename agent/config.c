@@ -84,8 +84,9 @@ const struct setting common_input_settings[] = {
 	SETTING("pipeline", as_text, struct configured_input, ingest_pipeline, NULL,
 		"The Elasticsearch ingest pipeline of its events, in place of the output's."),
 	SETTING("trust_ids", as_bool, struct configured_input, trust_ids, "false",
-		"Let receivers drop repeats by the `event.id` that an event arrives with. Set it "
-		"only if the source never reuses an id."),
+		"Let receivers drop repeats by the id that an event arrives with: the first of "
+		"`@metadata._id`, `holdfast_id` and `event.id`. Set it only if the source never "
+		"reuses an id."),
 	SETTINGS_END,
 };
 

@@ -6,6 +6,7 @@
 
 enum { MAX_DEPTH = 16, MAX_LOOKUPS = 10000, SHORTEST_TOKEN = 8 };
 #define MAX_VALUE MIB
+#define MAX_TREE (32 * MIB)
 
 struct expansion {
 	struct conf_node *node;
@@ -176,6 +177,9 @@ static int expand_node(struct conf_node *node, const struct conf_node *scope, bo
 		       struct err *err)
 {
 	if (node->kind == CONF_SCALAR && strstr(node->text, "${")) {
+		if (node->arena->size > MAX_TREE)
+			return conf_error(node, err,
+					  "variables make the configuration larger than 32 MiB");
 		const struct conf_node *named = is_copy ? NULL : named_collection(node, scope);
 
 		if (named) {
@@ -200,13 +204,19 @@ static int expand_node(struct conf_node *node, const struct conf_node *scope, bo
 
 int conf_expand(struct conf_node *node, const struct conf_node *scope, struct err *err)
 {
-	/* Lookups go to a copy as written, so that no result is expanded a second time. */
 	struct arena scratch = {0};
-	struct conf_node *written = conf_new(&scratch, CONF_NULL, "");
+	const struct conf_node *above = node;
 
-	if (scope)
+	/* A scope that holds the node is copied, so that no result is expanded a second time. */
+	while (above != scope && above->parent)
+		above = above->parent;
+	if (above == scope) {
+		struct conf_node *written = conf_new(&scratch, CONF_NULL, "");
+
 		conf_copy(written, scope);
-	int rc = expand_node(node, written, false, err);
+		scope = written;
+	}
+	int rc = expand_node(node, scope, false, err);
 	arena_free(&scratch);
 	return rc;
 }

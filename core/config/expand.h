@@ -3,7 +3,8 @@
  *   ${NAME:default}   ${NAME:?message if unset}   ${NAME:+text if set}
  *   ${file:PATH}      the file's contents without the final newline, treated as a secret
  *   $${  and  $}      a literal ${ and, inside a variable, a literal }
- * They nest 16 deep, and a value may grow to 1 MiB. What they yield is text, never YAML. */
+ * They nest 16 deep, a value may grow to 1 MiB, and the tree to 32 MiB. What they yield is text,
+ * never YAML. */
 #pragma once
 
 #include "core/config/node.h"

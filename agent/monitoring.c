@@ -54,18 +54,19 @@ static uint64_t stalled_ms(const cJSON *status, const cJSON *output)
 	return MIN((uint64_t)MAX(quiet_ms, 0), uptime_ms);
 }
 
-static bool waits_by_design(const cJSON *output)
+static bool is_in_state(const cJSON *output, const char *wanted)
 {
 	const char *state = report_get_text(output, "state");
 
-	return state && (strcmp(state, "budget_spent") == 0 || strcmp(state, "gathering") == 0);
+	return state && strcmp(state, wanted) == 0;
 }
 
 /* Adds a line for each fault. */
 static void judge_health(const struct monitoring *monitoring, const cJSON *status,
 			 struct buf *faults)
 {
-	bool can_make_room = false;
+	bool is_full = document_is_true(document_get(status, "spool"), "full");
+	bool has_backlog = false;
 
 	DOCUMENT_EACH (output, status, "outputs") {
 		uint64_t waiting = report_get_count(output, "waiting");
@@ -75,8 +76,14 @@ static void judge_health(const struct monitoring *monitoring, const cJSON *statu
 		if (!waiting || !document_is_true(output, "required") ||
 		    !document_is_true(output, "configured"))
 			continue;
-		can_make_room = true;
-		if (stalled < monitoring->stall_timeout_ms || waits_by_design(output))
+		has_backlog = true;
+		bool is_spent = is_in_state(output, "budget_spent");
+		if (is_full && is_spent)
+			buf_printf(faults,
+				   "the spool is full, and output %s has spent its budget\n",
+				   report_get_text(output, "id"));
+		if (stalled < monitoring->stall_timeout_ms || is_spent ||
+		    is_in_state(output, "gathering"))
 			continue;
 		buf_printf(faults, "output %s has delivered nothing for %s, with %s waiting: ",
 			   report_get_text(output, "id"), units_duration(stalled).text,
@@ -84,7 +91,7 @@ static void judge_health(const struct monitoring *monitoring, const cJSON *statu
 		buf_add_printable(faults, str_from(error ? error : "no reply yet"));
 		buf_add_char(faults, '\n');
 	}
-	if (!can_make_room && document_is_true(document_get(status, "spool"), "full"))
+	if (is_full && !has_backlog)
 		buf_add_str(faults, STR("the spool is full, and delivery cannot make room\n"));
 }
 

@@ -9,6 +9,7 @@ import pytest
 from harness.admin import command, deaf_output, get, log_input, refuse_poison, wait_for_output
 from harness.certificates import Authority
 from harness.clocks import Clock
+from harness.disks import noise
 from harness.holdfast import numbered
 from harness.ports import free_port
 from harness.receivers import Reply
@@ -78,6 +79,17 @@ def test_an_old_backlog_that_moves_is_healthy(holdfast, http, address):
     http.respond = lambda request: time.sleep(0.1) or Reply()
     wait_until(lambda: get(address, "/healthz")[0] == 200, "health")
     assert holdfast.output_status("out")["waiting"] > 0
+
+
+def test_a_spent_budget_is_healthy_until_intake_pauses(holdfast, http, address):
+    holdfast.configure(spool={"max_size": "4MiB"}, inputs=[log_input(holdfast, noise(0, 100))],
+                       outputs=[http.output(budget="10KB/month")], monitoring={"host": address})
+    holdfast.start()
+    wait_for_output(holdfast, state="budget_spent")
+    assert get(address, "/healthz")[0] == 200
+    log_input(holdfast, noise(100, 12_000))
+    wait_until(lambda: get(address, "/healthz") == (
+        503, "the spool is full, and output out has spent its budget\n"), "a pause")
 
 
 def test_settings_without_a_host_are_refused(holdfast):

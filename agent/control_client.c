@@ -17,13 +17,22 @@ static int dial(int fd, const char *folder, unsigned timeout_seconds, struct err
 
 	if (folder_fd < 0)
 		return folder_fd == -ENOENT ? -ESRCH : folder_fd;
+	/* Asked before and after, as an agent may start or stop in between. */
+	bool was_advertised = control_is_advertised(folder_fd);
 	if (!address_to_endpoint(&address, &endpoint) ||
 	    setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof(timeout)) != 0 ||
 	    setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof(timeout)) != 0 ||
 	    connect(fd, &endpoint.any, endpoint.len) != 0)
 		rc = err_errno(err, "connect to %s/" CONTROL_SOCKET_NAME, folder);
+	if (rc == -ENOENT || rc == -ECONNREFUSED)
+		rc = was_advertised && control_is_advertised(folder_fd)
+			     ? err_set(err, -ENOTCONN,
+				       "the agent runs, but %s/" CONTROL_SOCKET_NAME
+				       " was removed; a restart makes it anew",
+				       folder)
+			     : -ESRCH;
 	close(folder_fd);
-	return rc == -ENOENT || rc == -ECONNREFUSED ? -ESRCH : rc;
+	return rc;
 }
 
 static int exchange(int fd, const cJSON *request, struct buf *reply, struct err *err)

@@ -2,9 +2,12 @@
 
 #include "agent/config_file.h"
 #include "agent/control.h"
+#include "agent/control_address.h"
 #include "agent/outlets.h"
 #include "agent/report.h"
 #include "agent/supervisor.h"
+
+#include <unistd.h>
 
 enum { PROGRESS_INTERVAL_MS = 200 };
 
@@ -18,6 +21,7 @@ struct services {
 	size_t signal_count;
 	uv_timer_t timers[TIMER_COUNT];
 	struct control *control;
+	int advertised_fd;
 	struct control_host control_host;
 	struct monitoring *monitoring;
 	struct config *monitored; /* keeps the server's settings alive */
@@ -95,6 +99,15 @@ static void set_timer(struct services *services, enum timer timer, uv_timer_cb c
 		uv_timer_stop(&services->timers[timer]);
 }
 
+void services_defer_hangup(bool defers)
+{
+	sigset_t hangup;
+
+	sigemptyset(&hangup);
+	sigaddset(&hangup, SIGHUP);
+	pthread_sigmask(defers ? SIG_BLOCK : SIG_UNBLOCK, &hangup, NULL);
+}
+
 static int catch_signals(struct services *services, struct err *err)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(caught_signals); i++) {
@@ -113,6 +126,7 @@ static int catch_signals(struct services *services, struct err *err)
 		if (rc != 0)
 			return err_set(err, rc, "catch signals: %s", uv_strerror(rc));
 	}
+	services_defer_hangup(false);
 	return 0;
 }
 
@@ -121,6 +135,7 @@ int services_start(struct agent *agent, struct err *err)
 	struct services *services = agent->services = mem_alloc(sizeof(*services));
 
 	services->agent = agent;
+	services->advertised_fd = -1;
 	services->control_host = (struct control_host){on_status, on_spool_changed};
 	uv_update_time(&agent->loop);
 	for (size_t i = 0; i < TIMER_COUNT; i++)
@@ -131,10 +146,13 @@ int services_start(struct agent *agent, struct err *err)
 	set_timer(services, TIMER_WATCHDOG, on_watchdog, supervisor_watchdog_interval_ms());
 
 	int rc = catch_signals(services, err);
+	if (rc == 0)
+		rc = control_start(&services->control, &agent->loop, agent->spool,
+				   agent->config->spool.path, &services->control_host, err);
 	if (rc != 0)
 		return rc;
-	return control_start(&services->control, &agent->loop, agent->spool,
-			     agent->config->spool.path, &services->control_host, err);
+	services->advertised_fd = control_advertise(agent->config->spool.path, err);
+	return MIN(services->advertised_fd, 0);
 }
 
 static void stop_monitoring(struct services *services)
@@ -180,6 +198,8 @@ void services_stop(struct agent *agent)
 	struct services *services = agent->services;
 
 	stop_monitoring(services);
+	if (services->advertised_fd >= 0)
+		close(services->advertised_fd);
 	control_stop(services->control);
 	services->control = NULL;
 	uv_timer_stop(&services->timers[TIMER_PROGRESS]);

@@ -18,3 +18,6 @@ void services_close(struct agent *agent);
 
 /* The configuration's files are about to be read, so only later changes call for a reload. */
 void services_note_reading(struct agent *agent);
+
+/* Keeps a SIGHUP pending until services_start can catch it. */
+void services_defer_hangup(bool defers);

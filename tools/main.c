@@ -9,11 +9,13 @@
 #include <stdio.h>
 #include <unistd.h>
 
-/* Were one of the three closed, a spool file could take its number and be written to as a log. */
+/* Were one of the three closed, a spool file could take its number and be written to as a log.
+ * Each is opened the wrong way round, so that using it still fails. */
 static bool occupy_standard_descriptors(void)
 {
 	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
-		if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDONLY) != fd)
+		if (fcntl(fd, F_GETFD) < 0 &&
+		    open("/dev/null", fd == STDIN_FILENO ? O_WRONLY : O_RDONLY) != fd)
 			return false;
 	return true;
 }
@@ -59,7 +61,9 @@ int main(int argc, char **argv)
 	}
 	arena_free(&arena);
 
-	if ((fflush(stdout) != 0 || ferror(stdout)) && status == EXIT_DONE) {
+	/* NFS may report a failed write only at the close. */
+	if ((fflush(stdout) != 0 || ferror(stdout) || close(STDOUT_FILENO) != 0) &&
+	    status == EXIT_DONE) {
 		if (errno != EPIPE)
 			log_error("write to standard output: %s", strerror(errno));
 		status = EXIT_FAILED;

@@ -103,6 +103,15 @@ enum exit_status inspect_status(const struct spool_choice *where, struct arena *
 	return EXIT_DONE;
 }
 
+enum exit_status status_verdict(const cJSON *status)
+{
+	const char *silence = report_get_text(status, "agent_error");
+
+	if (silence)
+		log_error("%s", silence);
+	return silence ? EXIT_FAILED : EXIT_DONE;
+}
+
 enum exit_status spool_fail(int rc, const struct spool_config *config, struct err *err)
 {
 	if (rc == -ENOKEY && config->encryption_keys.count == 0)

@@ -24,3 +24,6 @@ int status_fetch(const struct spool_config *config, cJSON **status, struct err *
 
 /* Prints the error, with the way to give a missing key, and returns EXIT_FAILED. */
 enum exit_status spool_fail(int rc, const struct spool_config *config, struct err *err);
+
+/* Fails, and says why, if the document is from the disk because the agent could not be asked. */
+enum exit_status status_verdict(const cJSON *status);

@@ -43,13 +43,12 @@ static enum exit_status list(const struct flags *given, struct arena *arena)
 
 	if (status != EXIT_DONE)
 		return status;
-	if (!given->json) {
+	if (given->json)
+		DOCUMENT_EACH (output, document, "outputs")
+			document_print(output);
+	else
 		print_table(document);
-		return EXIT_DONE;
-	}
-	DOCUMENT_EACH (output, document, "outputs")
-		document_print(output);
-	return EXIT_DONE;
+	return status_verdict(document);
 }
 
 static enum exit_status set(const struct flags *given, struct arena *arena, const char *output,

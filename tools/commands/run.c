@@ -1,3 +1,4 @@
+#include "agent/services.h"
 #include "core/base/units.h"
 #include "tools/cli/outcome.h"
 
@@ -27,6 +28,7 @@ static enum exit_status run(const struct invocation *invocation)
 	struct config *config;
 	struct err err;
 
+	services_defer_hangup(true);
 	if (flags->once && flags->drain)
 		return usage_error("--once reads and --drain does not; give one of them");
 	if (flags->once || flags->drain)

@@ -134,11 +134,11 @@ static enum exit_status run(const struct invocation *invocation)
 		return status;
 	if (given->json) {
 		document_print(document);
-		return EXIT_DONE;
+	} else {
+		status_add_text(&text, document, text_columns(), NULL);
+		text_print(&text);
 	}
-	status_add_text(&text, document, text_columns(), NULL);
-	text_print(&text);
-	return EXIT_DONE;
+	return status_verdict(document);
 }
 
 const struct command status_command = {

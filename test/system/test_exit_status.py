@@ -1,0 +1,72 @@
+"""Promise 10: a command that did less than it was asked says so and fails."""
+import json
+import os
+import signal
+import subprocess
+
+import pytest
+
+from harness.admin import archive, command, deaf_output, log_input, wait_for_output
+from harness.holdfast import BINARY, numbered
+
+
+def test_status_tells_a_removed_socket_from_a_dead_agent(holdfast):
+    holdfast.configure(inputs=[log_input(holdfast, ["one"])], outputs=[deaf_output()])
+    agent = holdfast.start()
+    wait_for_output(holdfast, waiting=1)
+    (holdfast.spool / "control.sock").unlink()
+    for words in (["status"], ["cursor", "list"], ["cursor", "drop", "out"]):
+        result = command(holdfast, *words, expect=1)
+        assert "the agent runs" in result.stderr and "not running" not in result.stdout
+    agent.kill()
+    assert "not running" in command(holdfast, "status").stdout
+
+
+def test_status_fails_if_the_agent_does_not_answer(holdfast):
+    holdfast.configure(inputs=[log_input(holdfast, ["one"])], outputs=[deaf_output()])
+    agent = holdfast.start()
+    wait_for_output(holdfast, waiting=1)
+    with agent.frozen():
+        status = json.loads(command(holdfast, "status", "--json", expect=1).stdout)
+    assert "does not answer" in status["agent_error"] and status["outputs"][0]["waiting"] == 1
+
+
+@pytest.mark.parametrize("redirection", [">/dev/full", ">&-"])
+def test_no_command_passes_over_a_failed_write(holdfast, redirection):
+    archive(holdfast, log_input(holdfast, numbered(0, 5)))
+    configured = ["status", "status --watch", "cat", "audit", "verify", "check --print", "setup",
+                  "try", "cursor list", "hold add --reason r", "retention", "repair",
+                  "purge --dead", "export --out x"]
+    for words in ["help", "--version", "keygen --encrypt key", "ship app.log",
+                  *(f"{words} -c holdfast.yml" for words in configured)]:
+        result = subprocess.run(["sh", "-c", f'"$0" {words} {redirection}', BINARY], text=True,
+                                input="line\n", stderr=subprocess.PIPE, timeout=60,
+                                cwd=holdfast.folder, env=holdfast.env)
+        assert result.returncode == 1 and "standard output" in result.stderr, (words, result.stderr)
+
+
+def test_a_closed_standard_input_is_not_an_empty_one(holdfast):
+    assert "standard input" in holdfast.run("ship", expect=1, preexec_fn=lambda: os.close(0)).stderr
+
+
+def test_a_hangup_while_the_agent_starts_is_a_reload(holdfast):
+    holdfast.configure(inputs=[log_input(holdfast)], outputs=[deaf_output()])
+    os.mkfifo(holdfast.folder / "slow.yml")
+    agent = holdfast.spawn("run", "-c", "slow.yml")
+    with open(holdfast.folder / "slow.yml", "w") as pipe:  # waits for the agent to open it
+        agent.process.send_signal(signal.SIGHUP)
+        pipe.write(holdfast.config.read_text())
+        holdfast.config.rename(holdfast.folder / "slow.yml")
+    agent.wait_for_log("reloaded")
+    agent.stop()
+
+
+@pytest.mark.parametrize("value", ["x" * 1_000_000, "[" + "x," * 100_000 + "]"],
+                         ids=["text", "list"])
+@pytest.mark.parametrize("layout", [
+    "inputs: [{type: stdin, tags: [%s]}]\noutputs: [{type: console}]",
+    "filebeat.inputs: [{type: stdin, tags: [%s]}]\noutput.console.enabled: true",
+], ids=["native", "filebeat"])
+def test_variables_cannot_exhaust_memory(holdfast, value, layout):
+    holdfast.config.write_text(f"large: {value}\n" + layout % ("'${large}'," * 5000))
+    assert "larger than 32 MiB" in command(holdfast, "check", expect=2).stderr

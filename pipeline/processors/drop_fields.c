@@ -158,15 +158,28 @@ static void keep(const struct event *from, struct event *to, const struct path *
 static enum processor_result run_include(void *state, struct event *event, struct workspace *work)
 {
 	const struct include_fields *self = state;
+	bool has_conflicts = value_get(event_view(event), STR(EVENT_CONFLICTS)) != NULL;
 	struct event whole = *event;
+	struct event own = whole; /* in which `host` is the object, not what gave way to it */
 
+	if (has_conflicts) {
+		whole = processor_checkpoint(work, &own);
+		event_remove(&own, work->arena, PATH(EVENT_CONFLICTS));
+	}
 	event->message = STR_NONE;
 	event->fields = arena_alloc(work->arena, sizeof(struct value));
 	*event->fields = VALUE_EMPTY_OBJECT;
 	keep(&whole, event, PATH("@metadata"), work->arena);
 	keep(&whole, event, PATH("type"), work->arena);
 	for (size_t i = 0; i < self->fields.count; i++)
-		keep(&whole, event, &self->fields.items[i], work->arena);
+		keep(&own, event, &self->fields.items[i], work->arena);
+	for (size_t i = 0; has_conflicts && i < self->fields.count; i++) {
+		const struct path *field = &self->fields.items[i];
+		struct path displaced = conflict_path(work->arena, field);
+		bool is_conflict = field->count && str_equal(field->parts[0], STR(EVENT_CONFLICTS));
+
+		keep(&whole, event, is_conflict ? field : &displaced, work->arena);
+	}
 	return PROCESSOR_DONE;
 }
 

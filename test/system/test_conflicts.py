@@ -117,6 +117,8 @@ def test_a_message_key_that_gave_way_is_joined_and_parsed(holdfast, overwrite):
     ({"rename": {"fields": [{"from": "event", "to": "message"}, {"from": "host", "to": "vhost"}]}},
      {"message": "Login", "vhost": "shop"}),
     ({"drop_fields": {"fields": ["host", "event"]}}, {}),
+    ({"include_fields": {"fields": ["host"]}}, {"_conflicts": {"host": "shop"}}),
+    ({"include_fields": {"fields": ["_conflicts.event"]}}, {"_conflicts": {"event": "Login"}}),
     ({"drop_event": {"when.equals.event": "Login"}}, None),
     ({"lowercase": {"values": ["event"]}}, {"_conflicts": {"event": "login", "host": "shop"}}),
     ({"redact": {"fields": ["host"], "patterns": ["sh"], "replacement": "*"}},

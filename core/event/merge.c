@@ -253,6 +253,8 @@ static bool merge_member(struct merge *merge, const struct level *level, struct 
 	}
 
 	const struct value *model = find_among_first(level->model, MOST_COMPARED, member.key);
+	if (!model && is_below(name, STR("log"))) /* where earlier parsers put what they found */
+		model = own;
 	enum value_type type = field ? field->type : model ? model->type : VALUE_NULL;
 	if (type != VALUE_NULL && !fits(&member.value, type)) {
 		give_way(merge, name, &member.value);
@@ -428,21 +430,35 @@ static bool is_in_the_way(const struct value *fields, const struct value *added)
 	return false;
 }
 
+/* The two change places: the event's fields are merged into the added ones. */
+static void merge_into_added(struct value *fields, struct arena *arena, const struct value *added,
+			     bool added_wins)
+{
+	struct merge merge = {arena, {.overwrite = !added_wins}, 0, VALUE_EMPTY_OBJECT, {0}};
+	struct value record = *fields;
+
+	*fields = value_share(*added);
+	merge_object(&merge, fields, added, STR(""), &record);
+	if (merge.losers.count)
+		keep_losers(&merge, fields);
+}
+
 void event_add_fields(struct event *event, struct arena *arena, const struct value *added,
 		      bool overwrite)
 {
 	struct value *fields = event_fields(event, arena);
 
-	if (!is_in_the_way(fields, added)) {
+	if (is_in_the_way(fields, added))
+		merge_into_added(fields, arena, added, overwrite);
+	else
 		value_merge(arena, fields, added, overwrite);
-		return;
-	}
+}
 
-	/* The two change places: the event's fields are merged into the added ones. */
-	struct merge merge = {arena, {.overwrite = !overwrite}, 0, VALUE_EMPTY_OBJECT, {0}};
-	struct value record = *fields;
-	*fields = value_share(*added);
-	merge_object(&merge, fields, added, STR(""), &record);
-	if (merge.losers.count)
-		keep_losers(&merge, fields);
+void event_impose(struct event *event, struct arena *arena, struct value *own)
+{
+	struct value tags;
+
+	if (take_member(arena, own, STR("tags"), &tags))
+		event_add_tags(event, arena, tags);
+	merge_into_added(event_fields(event, arena), arena, own, true);
 }

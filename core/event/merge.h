@@ -26,5 +26,8 @@ void event_adopt(struct event *event, struct arena *arena, struct value *record)
 void event_add_fields(struct event *event, struct arena *arena, const struct value *added,
 		      bool overwrite);
 
+/* For a parser that comes after a record: every member that collides with its fields gives way. */
+void event_impose(struct event *event, struct arena *arena, struct value *own);
+
 /* Where the member with this name goes if it gives way. */
 struct path conflict_path(struct arena *arena, const struct path *member);

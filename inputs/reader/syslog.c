@@ -1,6 +1,7 @@
 /* Moves a line's syslog header into its time and fields, as the syslog input does. */
 #include "core/wire/syslog.h"
 #include "core/config/zone_kind.h"
+#include "core/event/merge.h"
 #include "inputs/reader/stage.h"
 
 struct syslog_config {
@@ -17,12 +18,20 @@ static void decode(struct stage *stage, struct line *line)
 {
 	const struct syslog_config *config = stage->config;
 	struct event *event = &line->event;
-	struct str message = event->message;
+	const struct origin blank = {.fields = VALUE_EMPTY_OBJECT};
+	struct event header = *event;
 
-	event->message = line->text;
-	syslog_decode_stored(event, stage_arena(stage), config->zone);
-	line->text = event->message;
-	event->message = message;
+	if (line->is_decoded)
+		header = (struct event){
+			.time_ns = event->time_ns, .origin = &blank, .offset = EVENT_NO_OFFSET};
+	header.message = line->text;
+	syslog_decode_stored(&header, stage_arena(stage), config->zone);
+	line->text = header.message;
+	event->time_ns = header.time_ns;
+	if (!line->is_decoded)
+		event->fields = header.fields;
+	else if (header.fields)
+		event_impose(event, stage_arena(stage), header.fields);
 
 	if (line->text_field) {
 		event_set(event, stage_arena(stage), line->text_field, value_string(line->text));

@@ -1,3 +1,4 @@
+#include "core/event/merge.h"
 #include "pipeline/processor.h"
 
 #include <time.h>
@@ -30,7 +31,11 @@ static enum processor_result run(void *state, struct event *event, struct worksp
 	else
 		buf_printf(&work->scratch, "%c%02ld:%02ld", local.tm_gmtoff < 0 ? '-' : '+',
 			   minutes / 60, minutes % 60);
-	return processor_set(work, event, PATH("event", "timezone"), workspace_text(work));
+
+	struct value added = VALUE_EMPTY_OBJECT;
+	*path_slot(work->arena, &added, PATH("event", "timezone")) = workspace_text(work);
+	event_add_fields(event, work->arena, &added, true);
+	return PROCESSOR_DONE;
 }
 
 const struct processor_type add_locale_processor = {

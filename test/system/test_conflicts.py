@@ -97,6 +97,20 @@ def test_a_target_keeps_what_is_there_and_what_gives_way_is_masked_too(holdfast)
     assert event["_conflicts"] == {"fields_site": "[REDACTED]"}
 
 
+def test_a_syslog_header_keeps_its_fields_before_and_after_a_record(holdfast):
+    header = "<13>Dec 27 09:10:11 box app: "
+    theirs = {"log": {"syslog": {"facility": "user"}}, "log.syslog.appname": {"a": 1}}
+    [first] = read(holdfast, [{"m": header + "hi", **theirs}],
+                   parsers=[{"ndjson": {"message_key": "m"}}, {"syslog": {}}])
+    holdfast.configure(outputs=[{"type": "console"}], inputs=[
+        {"type": "stdin", "parsers": [{"syslog": {}}, {"ndjson": {"overwrite_keys": True}}]}])
+    [second] = json_lines(holdfast.once(stdin=header + json.dumps(theirs) + "\n").stdout)
+    for event in first, second:
+        assert event["_conflicts"] == {"log_syslog_facility": "user",
+                                       "log_syslog_appname": '{"a":1}'}
+        assert_fields(event, {"log.syslog.facility.code": 1, "log.syslog.appname": "app"})
+
+
 def test_error_is_holdfasts_once_it_sets_it(holdfast):
     own, broken = read(holdfast, [{"error": "late"}, "text"],
                        parsers=[{"ndjson": {"add_error_key": True}}])

@@ -1,11 +1,13 @@
-"""Stand-in receivers for the logstash, forward, syslog and relp outputs.
+"""Stand-in receivers for the logstash, forward, syslog, relp and tcp outputs.
 
 Those with acknowledgements call `answer` with each unit's events and its proper reply. It
 returns the bytes to write, or None to close the connection; events are kept only if the proper
-reply ends those bytes."""
+reply ends those bytes. Each closes the connection at a message longer than `longest`."""
 import gzip
 import io
+import itertools
 import json
+import re
 import socketserver
 import struct
 import zlib
@@ -24,6 +26,11 @@ class StreamReceiver(Receiver):
         super().__init__(tls)
         self.answer = lambda events, reply: reply
         self.units = []
+        self.longest = 1 << 62
+        self.denies_keepalive = False  # as Fluentd may: one reply, and the connection is closed
+
+    def chokes_on(self, event):
+        return len(str(event.get("message"))) > self.longest
 
     def output(self, **settings):
         return {"type": self.output_type, "id": "out", "hosts": [self.address],
@@ -36,12 +43,19 @@ class _Handler(socketserver.StreamRequestHandler):
     def handle(self):
         receiver = self.server.receiver
         for events, reply in self.units():
+            # Logstash passes on the events of a window one by one, up to the one that it fails at.
+            taken = list(itertools.takewhile(lambda event: not receiver.chokes_on(event), events))
+            if len(taken) < len(events):
+                receiver.events.extend(taken)
+                return
             answer = receiver.answer(events, reply)
             if answer is None:
                 return
             if answer.endswith(reply):
                 receiver.events.extend(events)
             self.wfile.write(answer)
+            if receiver.denies_keepalive:
+                return
 
 
 class _BeatsHandler(_Handler):
@@ -66,6 +80,11 @@ class _BeatsHandler(_Handler):
 class BeatsReceiver(StreamReceiver):
     handler = _BeatsHandler
     output_type = "logstash"
+
+    def chokes_on(self, event):
+        """Logstash takes a top-level key for a field reference, such as name or [name][inner]."""
+        return super().chokes_on(event) or not all(
+            re.fullmatch(r"[^][]*|(\[[^][]+\])+", key) for key in event)
 
 
 class _ForwardHandler(_Handler):
@@ -125,6 +144,16 @@ class _SyslogHandler(_Handler):
 class SyslogReceiver(StreamReceiver):
     handler = _SyslogHandler
     output_type = "syslog"
+
+
+class _JsonLinesHandler(_Handler):
+    def units(self):
+        return (([json.loads(line)], b"") for line in self.rfile if line.endswith(b"\n"))
+
+
+class JsonLinesReceiver(StreamReceiver):
+    handler = _JsonLinesHandler
+    output_type = "tcp"
 
 
 RECEIVERS = {receiver.output_type: receiver

@@ -4,6 +4,7 @@ import os
 
 import pytest
 
+from harness.admin import log_input
 from harness.certificates import Authority
 from harness.holdfast import append, messages, numbered
 from harness.peers import peer, wait_for_lines
@@ -128,6 +129,56 @@ def test_to_fluentd(holdfast, tmp_path, is_secured):
         holdfast.once()
         got = wait_for_lines(tmp_path / "got.app.log", len(LINES))
     assert messages(map(json.loads, got)) == LINES
+
+
+def fluentd_to_file(folder, port, setting):
+    return fluentd(folder, f"""
+        <source>
+          @type forward
+          bind 127.0.0.1
+          port {port}
+          {setting}
+        </source>
+        <match app*>
+          @type file
+          path got
+          append true
+          <format>
+            @type json
+          </format>
+          <buffer []>
+            @type memory
+            flush_mode interval
+            flush_interval 0.2
+          </buffer>
+        </match>""", port)
+
+
+@needs_fluentd
+@pytest.mark.parametrize("inputs", [1, 40])
+def test_to_fluentd_that_denies_keepalive(holdfast, tmp_path, inputs):
+    port, each = free_port(), len(LINES) // inputs
+    holdfast.configure(
+        inputs=[log_input(holdfast, LINES[n * each:][:each], f"app{n}") for n in range(inputs)],
+        outputs=[{"type": "forward", "hosts": [f"127.0.0.1:{port}"], "bulk_max_size": 200,
+                  "backoff": {"init": "1h"}}])
+    with fluentd_to_file(tmp_path, port, "deny_keepalive true"):
+        assert "warning" not in holdfast.once().stderr
+        got = wait_for_lines(tmp_path / "got.log", len(LINES))
+    assert sorted(messages(map(json.loads, got))) == sorted(LINES)
+
+
+@needs_fluentd
+def test_to_fluentd_that_drops_a_long_event_in_silence(holdfast, tmp_path):
+    port, long = free_port(), "x" * 200_000
+    configure_tail(holdfast, {"type": "forward", "hosts": [f"127.0.0.1:{port}"], "timeout": "300ms",
+                              "backoff": {"init": "20ms", "max": "100ms"}},
+                   LINES[:20] + [long] + LINES[20:100])
+    with fluentd_to_file(tmp_path, port, "chunk_size_limit 150k"):
+        holdfast.once()
+        got = wait_for_lines(tmp_path / "got.log", 100)
+    assert set(messages(map(json.loads, got))) == set(LINES[:100])
+    assert messages(holdfast.stored("--dead")) == [long]
 
 
 @needs_fluent_bit

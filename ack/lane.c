@@ -5,6 +5,8 @@ enum {
 	MOST_READS_AT_ONCE = 64,
 	MOST_READS_FOR_PROBE = 8,
 	MOST_PAGES = 256,
+	/* How far others may get ahead of a suspect that waits for a flaky host to prove steady. */
+	MOST_WEIGHT_AHEAD = 16 * 1024 * 1024,
 	/* Under drop_oldest, room for dead letters comes with the next commit. */
 	ROOM_PATIENCE_MS = 1000,
 };
@@ -247,6 +249,8 @@ static bool is_window_full(const struct lane *lane)
 	const struct consumer_config *config = &lane->context->config;
 	uint64_t batches = config->window * (config->loadbalance ? lane->context->hosts.count : 1);
 
+	if (lane->check.awaits_steady_host && lane->window.weight < MOST_WEIGHT_AHEAD)
+		return lane->window.page_count >= MOST_PAGES;
 	return lane->window.page_count >= MOST_PAGES ||
 	       lane->window.count >= (batches + 1) * config->batch_events ||
 	       lane->window.weight >= (batches + 1) * config->batch_bytes;
@@ -344,15 +348,13 @@ void lane_note_acceptance(struct lane *lane, struct host *host, uint64_t seq, bo
 			  uint64_t now_ms)
 {
 	struct window *window = &lane->window;
+	bool is_drained =
+		window->suspects &&
+		(was_probe || (lane->attempts == 0 && !window_first_waiting(window) &&
+			       (window->read_to >= lane_end(lane) || is_window_full(lane))));
 
-	if (window->suspects) {
-		bool is_drained =
-			was_probe || (lane->attempts == 0 && !window_first_waiting(window) &&
-				      (window->read_to >= lane_end(lane) || is_window_full(lane)));
-
-		window_release_suspects(window, seq, host,
-					host_trusted_weight(host, is_drained, now_ms));
-	}
+	window_release_suspects(window, seq, host, host_trusted_weight(host, is_drained, now_ms));
+	lane->check.awaits_steady_host = window->suspects && now_ms < host->flaky_until_ms;
 	refusal_check_accepted(&lane->check, window, was_probe ? seq : 0);
 }
 

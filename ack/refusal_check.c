@@ -57,10 +57,7 @@ uint64_t refusal_check_next_probe(struct refusal_check *check, size_t suspects, 
 	if (!check->is_probe_due)
 		return 0;
 	check->is_probe_due = false;
-	if (check->rechecks % 2 == 0 || newest == check->newest_probed)
-		return newest - random_below(newest - oldest);
-	check->newest_probed = newest;
-	return newest;
+	return check->rechecks % 2 ? newest : newest - random_below(newest - oldest);
 }
 
 bool refusal_check_start_recheck(struct refusal_check *check, uint64_t now_ms)

@@ -18,11 +18,11 @@ struct refusal_check {
 	bool probes_neighbour; /* the latest probe was one of the first three */
 	uint64_t distance;     /* how far beyond the oldest suspect the search has probed */
 	bool has_searched;
-	uint64_t newest_probed;
 	bool is_probe_due;
 	unsigned rechecks; /* since there were no suspects */
 	uint64_t recheck_at_ms;
 	bool is_recheck_next; /* nothing may overtake the oldest suspect: an outage may be over */
+	bool awaits_steady_host;
 
 	/* The latest batch that failed as a whole. */
 	struct span failed;

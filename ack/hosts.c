@@ -9,7 +9,7 @@ enum {
 	SMALLEST_BATCH = 1024,
 	/* Retries through an outage should cost a metered link little. */
 	OUTAGE_BATCH = 16 * 1024,
-	OUTAGE_AFTER_FAILURES = 3,
+	OUTAGE_AFTER_WAITS = 3,
 	OUTAGE_HALVINGS = 4,
 	/* Under a bandwidth limit, a batch is what may be sent in this many seconds. */
 	PACED_BATCH_SECONDS = 2,
@@ -186,10 +186,9 @@ struct batch_limits host_limits(struct host *host, uint64_t now_ms)
 		host->doubles_at_ms = now_ms + TOO_LARGE_MEMORY_MS;
 	}
 	size_t weight = MIN(host->link_limit, host->request_limit);
-	if (host->failures >= OUTAGE_AFTER_FAILURES)
-		weight = MIN(weight,
-			     (size_t)OUTAGE_BATCH >>
-				     MIN(host->failures - OUTAGE_AFTER_FAILURES, OUTAGE_HALVINGS));
+	if (host->waits >= OUTAGE_AFTER_WAITS)
+		weight = MIN(weight, (size_t)OUTAGE_BATCH >> MIN(host->waits - OUTAGE_AFTER_WAITS,
+								 OUTAGE_HALVINGS));
 	if (config->bandwidth && config->bandwidth < weight / PACED_BATCH_SECONDS)
 		weight = MAX((size_t)config->bandwidth * PACED_BATCH_SECONDS, SMALLEST_BATCH);
 	return (struct batch_limits){(size_t)config->batch_events, weight};

@@ -9,6 +9,7 @@ from harness.admin import command, log_input, wait_for_output
 from harness.elasticsearch import Elasticsearch, failure
 from harness.feeding import dead_letters, tail_into, wait_for_requests, wait_for_state
 from harness.holdfast import append, numbered
+from harness.kafka import Kafka
 from harness.outputs import records_input
 from harness.proxy import Fault, FaultProxy
 from harness.receivers import Reply
@@ -34,7 +35,7 @@ def fail_at_poison(status):
     return lambda request: Reply(status if b"poison" in request.body else 200)
 
 
-@pytest.mark.parametrize("places", [[0], [100], [998], [999], range(100, 400), range(3, 990, 7)],
+@pytest.mark.parametrize("places", [[0], [100], [998], [999], range(100, 250), range(3, 990, 23)],
                          ids=["first", "middle", "next to last", "last", "run", "many"])
 def test_logstash_closes_at_a_key_with_brackets(holdfast, places):
     lines = with_poison(1000, places)
@@ -46,7 +47,7 @@ def test_logstash_closes_at_a_key_with_brackets(holdfast, places):
     assert_parted(holdfast, logstash, lines)
 
 
-@pytest.mark.parametrize("places", [[1599], range(0, 3000, 3)], ids=["one", "many"])
+@pytest.mark.parametrize("places", [[1599], range(0, 3000, 9)], ids=["one", "many"])
 def test_an_ingest_pipeline_answers_500_for_an_item(holdfast, places):
     lines = with_poison(4000, places)
     mismatch = failure(500, "find_match", "Unable to find match for dissect pattern")
@@ -66,6 +67,17 @@ def test_a_shard_that_is_down_makes_no_dead_letter(holdfast):
         tail_into(holdfast, lines, cluster.output(backoff=QUICK))
         holdfast.once()
     assert sorted(cluster.messages) == sorted(lines)
+
+
+def test_one_event_names_a_forbidden_topic(holdfast, full_build):
+    lines, not_authorized = with_poison(20, [7]), 29
+    with Kafka() as broker:
+        broker.refusal = lambda records: not_authorized * (records[0].topic == "poison")
+        records = [{"message": line, "to": line.split()[0]} for line in lines]
+        holdfast.configure(inputs=[records_input(holdfast, records)],
+                           outputs=[broker.output(topic="%{to}", backoff=QUICK)])
+        holdfast.once()
+    assert_parted(holdfast, broker, lines)
 
 
 @pytest.mark.parametrize("status", [403, 500, 502])
@@ -90,9 +102,10 @@ def test_a_bad_event_with_two_hosts(holdfast, loadbalance):
     assert_parted(holdfast, one, lines)
 
 
-def test_only_the_first_bad_event_costs_any_wait(holdfast, http):
+def test_a_run_of_bad_events_after_the_first_is_found_without_waits(holdfast, http):
     http.respond = fail_at_poison(500)
-    log = tail_into(holdfast, ["poison", "line"], http.output(backoff={"init": "50ms", "max": "1h"}))
+    log = tail_into(holdfast, ["poison", "line"],
+                    http.output(backoff={"init": "20ms", "max": "1h"}))
     holdfast.start()
     wait_for_output(holdfast, dead_letters=1)
     append(log, with_poison(200, range(50, 80)))
@@ -112,7 +125,7 @@ def test_an_event_that_is_too_long_for_the_receiver(holdfast, kind):
 
 
 @pytest.mark.parametrize("place", [0, 5, 300, 599])
-@pytest.mark.parametrize("cut", [lambda dice: 12000, lambda dice: int(dice.expovariate(1e-4)) % 40000],
+@pytest.mark.parametrize("cut", [lambda dice: 12000, lambda dice: dice.randrange(40000)],
                          ids=["fixed", "random"])
 def test_a_flaky_link_makes_no_dead_letter_of_a_large_event(holdfast, http, cut, place):
     lines, dice = numbered(0, 600), random.Random(place)

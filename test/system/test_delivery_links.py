@@ -182,7 +182,7 @@ def test_load_balancing_uses_every_host_and_takes_one_back(holdfast):
 
 
 @pytest.mark.parametrize("loadbalance", [False, True])
-def test_a_host_that_refuses_everything_condemns_nothing(holdfast, http, loadbalance):
+def test_a_host_that_refuses_everything_makes_no_dead_letter(holdfast, http, loadbalance):
     lines = numbered(0, 30) + ["poison"] + numbered(30, 60)
     with HttpReceiver() as broken:
         broken.respond = lambda request: Reply(400)

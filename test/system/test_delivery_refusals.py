@@ -143,7 +143,7 @@ def test_a_destination_that_refuses_everything_is_waited_for(holdfast, http, sta
 
 
 @pytest.mark.parametrize("refusals", [3, 9, 14, 21, 26, 33])
-def test_recovery_at_any_step_of_the_search_condemns_nothing(holdfast, http, refusals):
+def test_recovery_at_any_step_of_the_search_makes_no_dead_letter(holdfast, http, refusals):
     lines = numbered(0, 200)
     http.respond = lambda request: Reply(400 if len(http.requests) <= refusals else 200)
     tail_into(holdfast, lines, http.output())

@@ -46,7 +46,8 @@ static size_t number_of(const struct event *event)
 	return (size_t)number;
 }
 
-static void judge(struct rig *rig, struct shipment *shipment, size_t index, enum verdict verdict)
+static void answer_item(struct rig *rig, struct shipment *shipment, size_t index,
+			enum verdict verdict)
 {
 	size_t number = number_of(&shipment->events[index]);
 
@@ -229,10 +230,10 @@ static void answer_item_by_item(struct rig *rig, struct shipment *shipment)
 		size_t number = number_of(&shipment->events[i]);
 		bool is_busy = number == 2 && rig->attempts[number] < 3;
 
-		judge(rig, shipment, i,
-		      is_busy	    ? VERDICT_TRY_LATER
-		      : number == 3 ? VERDICT_REJECTED
-				    : VERDICT_DELIVERED);
+		answer_item(rig, shipment, i,
+			    is_busy	  ? VERDICT_TRY_LATER
+			    : number == 3 ? VERDICT_REJECTED
+					  : VERDICT_DELIVERED);
 	}
 	shipment_finish(shipment, VERDICT_DELIVERED, NULL);
 }
@@ -275,7 +276,7 @@ static void refuse_all_but_the_last(struct rig *rig, struct shipment *shipment)
 	shipment_finish(shipment, VERDICT_REFUSED, "bad request");
 }
 
-static void test_a_lone_witness_is_called_seldom(void **state)
+static void test_a_lone_good_event_is_repeated_seldom(void **state)
 {
 	struct rig *rig = run(MOST_EVENTS, "window: 1", refuse_all_but_the_last, 1);
 
@@ -308,7 +309,7 @@ static void answer_at_random(struct rig *rig, struct shipment *shipment)
 	} else if (dice == 1) {
 		for (size_t i = 0; i < shipment->count; i += 2)
 			if (!is_poison(number_of(&shipment->events[i])))
-				judge(rig, shipment, i, VERDICT_DELIVERED);
+				answer_item(rig, shipment, i, VERDICT_DELIVERED);
 		shipment_finish(shipment, VERDICT_TRY_LATER, "busy");
 	} else if (shipment->count > 150) {
 		shipment_finish(shipment, VERDICT_TOO_LARGE, "too large");
@@ -341,7 +342,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_items_are_delivered_retried_alone_or_dead_lettered),
 		cmocka_unit_test(test_a_rejected_request_is_split_and_needs_no_later_event),
-		cmocka_unit_test(test_a_lone_witness_is_called_seldom),
+		cmocka_unit_test(test_a_lone_good_event_is_repeated_seldom),
 		cmocka_unit_test(test_any_order_of_answers_settles_each_event_rightly),
 	};
 

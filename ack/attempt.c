@@ -47,13 +47,17 @@ static enum slot_state decide(const struct attempt *attempt, size_t index, uint6
 	if (verdict == VERDICT_REJECTED ||
 	    (verdict == VERDICT_TOO_LARGE && host_believe_too_large(host, slot->weight)))
 		return SLOT_DEAD_LETTER;
+	bool is_trusted = verdict != VERDICT_FAILED ||
+			  slot->weight <= host_trusted_weight(host, true, now_ms);
+	if (!is_trusted)
+		slot->accepting_host = NULL;
 	/* At the end of the input no later event will come, so the rest of its batch must do. */
 	bool is_singled_out =
-		lane->context->is_hurried && attempt->purpose == PURPOSE_RECHECK &&
-		refusal_check_singles_out(&lane->check, attempt->batch.events[index].seq, host) &&
-		(!slot->failures || slot->weight <= host_trusted_weight(host, true, now_ms));
+		is_trusted && lane->context->is_hurried && attempt->purpose == PURPOSE_RECHECK &&
+		refusal_check_singles_out(&lane->check, attempt->batch.events[index].seq, host);
+	bool was_dead_letter = lane->is_replay && lane->replay.is_dead_letters;
 	return refusal_check_decide(&lane->window, slot, verdict, host,
-				    is_singled_out || lane->window.by_page);
+				    is_singled_out || was_dead_letter);
 }
 
 static void settle_event(struct attempt *attempt, size_t index, const struct tally *tally,

@@ -72,7 +72,7 @@ void hosts_free(struct hosts *hosts)
 
 static bool needs_health_probe(const struct host *host)
 {
-	return host->all->config->loadbalance && host->needs_health_probe &&
+	return host->all->config->loadbalance && host->failures && host->needs_health_probe &&
 	       !hosts_all_fail(host->all);
 }
 

@@ -145,8 +145,9 @@ def test_a_flaky_link_makes_no_dead_letter_of_a_large_event(holdfast, http, cut,
     lambda dice: (500 if dice.random() < 0.6 else 200 for _ in itertools.count()),
     lambda dice: itertools.cycle([502, 502, 200]),
     lambda dice: itertools.chain([200] * 2, [502] * 100, itertools.repeat(200)),
-    lambda dice: itertools.chain([200] * 2, [502] * 101, itertools.repeat(200))],
-    ids=["random", "two of three backends", "outage", "outage that a probe ends"])
+    lambda dice: itertools.chain([200] * 2, [502] * 101, itertools.repeat(200)),
+    lambda dice: itertools.chain(([502] * 61 + [200] * 2) * 4, itertools.repeat(200))],
+    ids=["random", "two of three backends", "outage", "outage, one more", "crash loop"])
 def test_a_host_that_fails_at_anything_makes_no_dead_letter(holdfast, http, statuses):
     lines, replies = numbered(0, 300), statuses(random.Random(1))
     http.respond = lambda request: Reply(next(replies))

@@ -61,8 +61,8 @@ int main(int argc, char **argv)
 	}
 	arena_free(&arena);
 
-	/* NFS may report a failed write only at the close. */
-	if ((fflush(stdout) != 0 || ferror(stdout) || close(STDOUT_FILENO) != 0) &&
+	/* NFS reports a failed write at a close. A copy is closed, as a write may still hang. */
+	if ((fflush(stdout) != 0 || ferror(stdout) || close(dup(STDOUT_FILENO)) != 0) &&
 	    status == EXIT_DONE) {
 		if (errno != EPIPE)
 			log_error("write to standard output: %s", strerror(errno));

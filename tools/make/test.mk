@@ -1,6 +1,7 @@
 # make test                   everything but the long and the interoperability tests
 # make test-sanitized         the same under AddressSanitizer and UndefinedBehaviorSanitizer
 # make test-threads           the tests of the real binary under ThreadSanitizer
+# make test-threads-short     those of them that start the most threads
 # make torture                the long forms: 1,000 kills, 100 power cuts, a soak
 # make system TESTS='-k name' some of the tests of the real binary
 
@@ -10,7 +11,7 @@ UNIT_SUPPORT_LIBRARY := $(BUILD)/test/libsupport.a
 PYTEST = HOLDFAST=$(abspath $(BINARY)) $(PYTHON) -m pytest
 TEST_JOBS ?= 4
 
-.PHONY: test test-sanitized test-threads torture unit system
+.PHONY: test test-sanitized test-threads test-threads-short torture unit system
 .SECONDARY: $(UNIT_TESTS:=.o)
 
 test: $(BINARY) unit
@@ -21,6 +22,12 @@ test-sanitized:
 
 test-threads:
 	$(MAKE) BUILD=$(BUILD)/threads SANITIZE=thread system
+
+THREADED_TESTS := test_control or test_file_console or test_life_cycle or test_spool_dead_letters \
+	or test_spool_keeping or test_stopping or test_tcp_output
+
+test-threads-short:
+	$(MAKE) test-threads TESTS='-k "$(THREADED_TESTS)"'
 
 torture: $(BINARY)
 	TORTURE=1 $(PYTEST) -n $(TEST_JOBS) -m torture --timeout=3600 -rP test/system $(TESTS)

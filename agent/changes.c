@@ -55,37 +55,25 @@ static int set_cursor(struct change *change, struct err *err)
 	if (get_text(change, "output", &output, err) != 0 ||
 	    (!is_set(change, "to_end") && get_count(change, "seq", &seq, err) != 0))
 		return -EINVAL;
-	int rc = spool_cursor_set(change->spool, output, seq, change->user, err);
-	if (rc != 0)
-		return rc;
-	report_count(change->result, "cursor", spool_cursor(change->spool, output));
-	report_count(change->result, "waiting", spool_waiting(change->spool, output));
-	return 0;
+	return spool_cursor_set(change->spool, output, seq, change->user, err);
 }
 
 static int move_cursor(struct change *change, struct err *err)
 {
 	const char *from;
 	const char *to;
-	uint64_t moved = 0;
 
 	if (get_text(change, "output", &from, err) != 0 || get_text(change, "to", &to, err) != 0)
 		return -EINVAL;
-	int rc = spool_cursor_move(change->spool, from, to, change->user, &moved, err);
-	report_count(change->result, "events", moved);
-	return rc;
+	return spool_cursor_move(change->spool, from, to, change->user, err);
 }
 
 static int drop_cursor(struct change *change, struct err *err)
 {
 	const char *output;
-	uint64_t dropped = 0;
+	int rc = get_text(change, "output", &output, err);
 
-	if (get_text(change, "output", &output, err) != 0)
-		return -EINVAL;
-	int rc = spool_cursor_drop(change->spool, output, change->user, &dropped, err);
-	report_count(change->result, "events", dropped);
-	return rc;
+	return rc != 0 ? rc : spool_cursor_drop(change->spool, output, change->user, err);
 }
 
 static int add_replay(struct change *change, struct err *err)
@@ -118,8 +106,7 @@ static int purge_dead_letters(struct change *change, struct err *err)
 	if (cJSON_HasObjectItem(change->request, "output") &&
 	    get_text(change, "output", &output, err) != 0)
 		return -EINVAL;
-	int rc = spool_purge_dead(change->spool, output, change->user, err);
-	return rc != 0 ? rc : -EINPROGRESS;
+	return spool_purge_dead(change->spool, output, change->user, err);
 }
 
 static int add_hold(struct change *change, struct err *err)
@@ -157,24 +144,28 @@ static int confirm_retention(struct change *change, struct err *err)
 
 static int repair(struct change *change, struct err *err)
 {
-	int faults = spool_repair(change->spool, change->user, err);
-
-	if (faults < 0)
-		return faults;
-	report_count(change->result, "faults", (uint64_t)faults);
-	return 0;
+	return spool_repair(change->spool, change->user, err);
 }
 
-static const struct {
+static const struct handler {
 	const char *command;
 	int (*apply)(struct change *change, struct err *err);
+	const char *job_count; /* if it starts a job: the name of that one's count in the result */
 } handlers[] = {
-	{"cursor_set", set_cursor},	  {"cursor_move", move_cursor},
-	{"cursor_drop", drop_cursor},	  {"replay", add_replay},
-	{"replay_cancel", cancel_replay}, {"purge", purge_dead_letters},
-	{"hold_add", add_hold},		  {"hold_release", release_hold},
-	{"retention", confirm_retention}, {"repair", repair},
+	{"cursor_set", set_cursor, "events"},	{"cursor_move", move_cursor, "events"},
+	{"cursor_drop", drop_cursor, "events"}, {"purge", purge_dead_letters, "events"},
+	{"repair", repair, "faults"},		{"replay", add_replay, NULL},
+	{"replay_cancel", cancel_replay, NULL}, {"hold_add", add_hold, NULL},
+	{"hold_release", release_hold, NULL},	{"retention", confirm_retention, NULL},
 };
+
+static const struct handler *find_handler(const char *command)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(handlers); i++)
+		if (strcmp(handlers[i].command, command) == 0)
+			return &handlers[i];
+	return NULL;
+}
 
 static const char *account_name(struct arena *arena, uid_t uid)
 {
@@ -218,24 +209,30 @@ int change_apply(struct spool *spool, const cJSON *request, const struct ucred *
 
 	if (get_text(&change, "command", &command, err) != 0)
 		return -EINVAL;
-	for (size_t i = 0; i < ARRAY_SIZE(handlers); i++) {
-		if (strcmp(handlers[i].command, command) != 0)
-			continue;
-		change.user = describe_user(&change.arena, asker);
-		int rc = handlers[i].apply(&change, err);
-		arena_free(&change.arena);
-		return rc;
-	}
-	return err_set(err, -EINVAL, "this version of the agent has no command \"%.100s\"",
-		       command);
+
+	const struct handler *handler = find_handler(command);
+	if (!handler)
+		return err_set(err, -EINVAL, "this version of the agent has no command \"%.100s\"",
+			       command);
+	change.user = describe_user(&change.arena, asker);
+	int rc = handler->apply(&change, err);
+	arena_free(&change.arena);
+	return rc == 0 && handler->job_count ? -EINPROGRESS : rc;
 }
 
 int change_poll(const struct spool *spool, const cJSON *request, cJSON *result, struct err *err)
 {
+	const struct handler *handler = find_handler(report_get_text(request, "command"));
+	const char *output = report_get_text(request, "output");
 	uint64_t count;
 	int rc = spool_job_result(spool, &count, err);
 
-	if (rc == 0)
-		report_count(result, "events", count);
-	return rc;
+	if (rc != 0)
+		return rc;
+	report_count(result, handler->job_count, count);
+	if (handler->apply == set_cursor) {
+		report_count(result, "cursor", spool_cursor(spool, output));
+		report_count(result, "waiting", spool_waiting(spool, output));
+	}
+	return 0;
 }

@@ -6,6 +6,11 @@
 #include "core/query/selection.h"
 #include "spool/spool.h"
 
+/* The next five start a job, which takes as many turns of the loop as it needs. One runs at a time:
+ * -EBUSY. `committed` follows its end, and then this gives its outcome instead of -EINPROGRESS.
+ * The count is of the events, dead letters or faults that it dealt with. */
+int spool_job_result(const struct spool *spool, uint64_t *count, struct err *err);
+
 /* Makes `seq` the next event that the output gets. What it skips becomes a gap. A number before
  * the oldest stored event means that event; one past spool_end is refused. */
 int spool_cursor_set(struct spool *spool, const char *output_id, uint64_t seq, const char *user,
@@ -14,12 +19,18 @@ int spool_cursor_set(struct spool *spool, const char *output_id, uint64_t seq, c
 /* Hands what an output is owed to another. The first is forgotten, and its dead letters go along,
  * unless it is configured. If the spool does not know `to_id` yet, this is a renaming. */
 int spool_cursor_move(struct spool *spool, const char *from_id, const char *to_id, const char *user,
-		      uint64_t *moved, struct err *err);
+		      struct err *err);
 
 /* Gives up what the output is owed, as a gap, and its replays. An output that is no longer
  * configured is forgotten. */
 int spool_cursor_drop(struct spool *spool, const char *output_id, const char *user,
-		      uint64_t *dropped, struct err *err);
+		      struct err *err);
+
+/* Removes an output's committed dead letters, or all outputs' if output_id is NULL. */
+int spool_purge_dead(struct spool *spool, const char *output_id, const char *user, struct err *err);
+
+/* Reads every block, and records what is damaged as gaps. */
+int spool_repair(struct spool *spool, const char *user, struct err *err);
 
 /* Sends the output the selected events that are stored now, whichever outputs they were routed to,
  * or else its selected dead letters. Their segments are kept until the replay has passed them. */
@@ -27,14 +38,6 @@ int spool_replay_add(struct spool *spool, const char *output_id, const struct se
 		     bool of_dead_letters, const char *user, uint64_t *id, struct err *err);
 
 int spool_replay_cancel(struct spool *spool, uint64_t id, const char *user, struct err *err);
-
-/* Starts a job that removes an output's committed dead letters, or all outputs' if output_id is
- * NULL, and counts them. */
-int spool_purge_dead(struct spool *spool, const char *output_id, const char *user, struct err *err);
-
-/* The outcome of the latest job, or -EINPROGRESS. One runs at a time, and `committed` follows its
- * end. */
-int spool_job_result(const struct spool *spool, uint64_t *count, struct err *err);
 
 /* Keeps every event whose own time or arrival is in since <= time < until. */
 int spool_hold_add(struct spool *spool, int64_t since_ns, int64_t until_ns, const char *reason,
@@ -53,6 +56,3 @@ void spool_record(struct spool *spool, const char *action, const char *user, cJS
 /* Whether every change so far is on disk. While events wait for room no ticket is honoured, but
  * these changes still commit, and `committed` still runs. */
 bool spool_is_recorded(const struct spool *spool);
-
-/* Reads every block, and records what is damaged as gaps. Returns how many faults it found. */
-int spool_repair(struct spool *spool, const char *user, struct err *err);

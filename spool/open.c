@@ -171,7 +171,7 @@ static void free_spool(struct spool *spool)
 {
 	staging_free(&spool->staged);
 	buf_free(&spool->purge.rewrite.bytes);
-	job_free(&spool->job);
+	job_end(&spool->job);
 	writer_free(&spool->committer.writer);
 	view_free(&spool->view);
 	free(spool);

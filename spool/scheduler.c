@@ -5,12 +5,13 @@
  * ledger alone go on meanwhile, since moving cursors and deleting segments is what makes room. */
 #include "spool/scheduler.h"
 
+#include "core/base/clock.h"
 #include "core/base/units.h"
 #include "spool/state.h"
 #include "spool/upkeep/reclaim.h"
 #include "spool/write/records.h"
 
-enum { TICK_MS = 500, RECLAIM_INTERVAL_MS = 100 };
+enum { TICK_MS = 500, RECLAIM_INTERVAL_MS = 100, JOB_SLICE_MS = 10 };
 
 static void fail(struct spool *spool, const struct err *err)
 {
@@ -163,25 +164,43 @@ static void go_on_closing(struct spool *spool)
 	uv_close((uv_handle_t *)&spool->scheduler.tick, on_handle_closed);
 }
 
+static void work_on_job(struct spool *spool)
+{
+	struct job *job = &spool->job;
+	uint64_t until_ms = clock_monotonic_ms() + JOB_SLICE_MS;
+
+	do
+		job->rc = job->step(spool, job);
+	while (job->rc == -EINPROGRESS && clock_monotonic_ms() < until_ms);
+	if (job->rc != -EINPROGRESS) {
+		job_end(job);
+		staging_note_urgent_change(&spool->staged);
+	}
+}
+
 static void on_timer(uv_timer_t *timer)
 {
 	struct spool *spool = timer->data;
-	uint64_t now_ms = uv_now(spool->loop);
 
-	if (spool->scheduler.closing)
+	if (spool->scheduler.closing) {
 		go_on_closing(spool);
-	else if (now_ms >= spool->staged.due_ms)
-		commit_what_is_due(spool, now_ms);
+		return;
+	}
+	if (spool->job.step)
+		work_on_job(spool);
+	if (uv_now(spool->loop) >= spool->staged.due_ms)
+		commit_what_is_due(spool, uv_now(spool->loop));
 }
 
 /* Runs just before the loop waits, and so sees what every callback of this turn has staged. */
 static void set_timer(uv_prepare_t *each_turn)
 {
 	struct spool *spool = each_turn->data;
-	uint64_t due_ms = spool->committer.phase == COMMITTER_IDLE ? spool->staged.due_ms : NOT_DUE;
+	uint64_t due_ms = spool->scheduler.closing || spool->job.step ? 0 : spool->staged.due_ms;
 
-	if (spool->scheduler.closing && spool->committer.phase != COMMITTER_RUNNING)
-		due_ms = 0;
+	if (spool->committer.phase == COMMITTER_RUNNING ||
+	    (spool->committer.phase == COMMITTER_FAILED && !spool->scheduler.closing))
+		due_ms = NOT_DUE;
 	if (due_ms == NOT_DUE)
 		uv_timer_stop(&spool->scheduler.timer);
 	else

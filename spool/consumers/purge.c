@@ -138,7 +138,7 @@ void purge_prepare(struct spool *spool, bool is_closing)
 		return;
 	do
 		damage_record_letters(spool, NULL);
-	while (number != UINT64_MAX && file && !prepare_file(spool, file, drops_oldest));
+	while (file && !prepare_file(spool, file, drops_oldest));
 	if (number == UINT64_MAX)
 		return;
 	purge->is_prepared = true;
@@ -172,7 +172,8 @@ void purge_apply(struct spool *spool, const struct err *failure)
 		apply_rewrite(&spool->view, &purge->rewrite);
 	if (is_purging(job)) {
 		job->next = MAX(job->next, purge->covers_to);
-		job->name = job->next < job->end ? job->name : NULL;
+		if (job->next >= job->end)
+			job_end(job);
 	}
 	buf_free(&purge->rewrite.bytes);
 	*purge = (struct purge){0};
@@ -188,7 +189,7 @@ int spool_purge_dead(struct spool *spool, const char *output_id, const char *use
 
 	if (output_id && count == 0 && ledger_find_account(&view->ledger, output_id, &account, err))
 		return -ENOENT;
-	if (job_start(&spool->job, "purge", output_id, user, err) != 0)
+	if (job_start(&spool->job, "purge", NULL, output_id, user, err) != 0)
 		return -EBUSY;
 	ARRAY_EACH (letter, &spool->staged.letters)
 		count -= letters_belong(view, letter_output(*letter), output_id);

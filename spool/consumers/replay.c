@@ -117,6 +117,7 @@ struct letter_page {
 	struct matcher *matcher;
 	struct spool_page *page;
 	struct err *err;
+	size_t opened;
 };
 
 static void release_page(void *page)
@@ -139,7 +140,7 @@ static void note_resent(struct replay *replay, const struct block_header *header
 /* A page is in the order of sequence numbers, which letters need not be. */
 static int add_letter(void *context, const struct letter *letter)
 {
-	const struct letter_page *reading = context;
+	struct letter_page *reading = context;
 	struct spool_page *page = reading->page;
 	struct batch *batch = &page->batch;
 	const char *reason;
@@ -148,8 +149,8 @@ static int add_letter(void *context, const struct letter *letter)
 		return PAGE_IS_FULL;
 	if (!letters_belong(reading->view, letter->output, reading->replay->output))
 		return 0;
-	if (batch->count && (batch->count == LETTERS_PER_PAGE || page->size >= BLOCK_TARGET ||
-			     letter->header->first_seq <= batch->events[batch->count - 1].seq)) {
+	if (reading->opened++ == LETTERS_PER_PAGE || page->size >= BLOCK_TARGET ||
+	    (batch->count && letter->header->first_seq <= batch->events[batch->count - 1].seq)) {
 		page->next_seq = letter->header->link;
 		return PAGE_IS_FULL;
 	}
@@ -177,7 +178,7 @@ static int read_letters(struct spool *spool, struct replay *replay, struct match
 	struct spool_view *view = &spool->view;
 	struct letter_file *file = letters_file(view, from);
 	uint64_t end = MIN(spool_replay_end(spool, replay->id), letters_file_end(view, file));
-	struct letter_page reading = {view, end, replay, matcher, page, err};
+	struct letter_page reading = {view, end, replay, matcher, page, err, 0};
 
 	page->next_seq = MAX(end, from);
 	page->arrivals_ns = arena_array(&page->batch.arena, LETTERS_PER_PAGE, sizeof(int64_t));

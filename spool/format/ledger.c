@@ -387,13 +387,19 @@ struct replay *ledger_letter_replay(const struct ledger *ledger, const char *out
 	return NULL;
 }
 
-void ledger_remove_account(struct ledger *ledger, struct account *account)
+void account_free(struct account *account)
 {
 	ARRAY_EACH (range, &account->owed_ranges)
 		free(range->name);
 	free(account->owed_ranges.items);
 	free(account->refused.items);
 	free(account->id);
+	*account = (struct account){0};
+}
+
+void ledger_remove_account(struct ledger *ledger, struct account *account)
+{
+	account_free(account);
 	array_remove(&ledger->accounts, array_index(&ledger->accounts, account), 1);
 }
 

@@ -166,6 +166,7 @@ struct replay *ledger_letter_replay(const struct ledger *ledger, const char *out
 
 void replay_forget_resent(struct replay *replay, size_t count); /* the first ones */
 
+void account_free(struct account *account);
 void ledger_remove_account(struct ledger *ledger, struct account *account);
 void ledger_remove_hold(struct ledger *ledger, struct hold *hold);
 void ledger_remove_replay(struct ledger *ledger, struct replay *replay);

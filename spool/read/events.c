@@ -258,21 +258,26 @@ int view_count_block(struct spool_view *view, const struct block_ref *ref,
 	return rc;
 }
 
+int view_count_next(struct spool_view *view, const struct account *account, uint64_t *from,
+		    uint64_t to, uint64_t *count, struct err *err)
+{
+	struct block_ref ref;
+	int rc = view_find(view, *from, &ref, err);
+
+	if (rc == 0 && ref.first_seq < MIN(to, view->end_seq))
+		rc = view_count_block(view, &ref, account, *from, to, count, err);
+	*from = ref.end_seq;
+	return rc == -EBADMSG ? 0 : rc;
+}
+
 int view_count(struct spool_view *view, const struct account *account, uint64_t from, uint64_t to,
 	       uint64_t *count, struct err *err)
 {
-	struct block_ref ref;
+	int rc = 0;
 
-	*count = 0;
-	for (to = MIN(to, view->end_seq); from < to; from = ref.end_seq) {
-		int rc = view_find(view, from, &ref, err);
-
-		if (rc == 0 && ref.first_seq < to)
-			rc = view_count_block(view, &ref, account, from, to, count, err);
-		if (rc != 0 && rc != -EBADMSG)
-			return rc;
-	}
-	return 0;
+	for (*count = 0; rc == 0 && from < MIN(to, view->end_seq);)
+		rc = view_count_next(view, account, &from, to, count, err);
+	return rc;
 }
 
 static bool may_match(const struct matcher *matcher, uint64_t first_seq, uint64_t end_seq,

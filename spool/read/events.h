@@ -36,6 +36,10 @@ int view_count_block(struct spool_view *view, const struct block_ref *ref,
 int view_count(struct spool_view *view, const struct account *account, uint64_t from, uint64_t to,
 	       uint64_t *count, struct err *err);
 
+/* One block of that: adds to the count, and moves `from` on. */
+int view_count_next(struct spool_view *view, const struct account *account, uint64_t *from,
+		    uint64_t to, uint64_t *count, struct err *err);
+
 struct block_ref block_ref_in_tail(const struct block *block);
 
 /* Where to go on if the selection rules out the whole segment at seq; else seq. */

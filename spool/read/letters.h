@@ -15,7 +15,8 @@ struct letter {
 /* A result other than 0 ends the walk and is returned. */
 typedef int (*letter_fn)(void *context, const struct letter *letter);
 
-/* The file that holds this number, or else the next one; NULL if there are no files. */
+/* The file that holds this number, or else the next one; NULL if there are no files, and for
+ * UINT64_MAX. */
 struct letter_file *letters_file(const struct spool_view *view, uint64_t number);
 
 /* The first number of the file after it; UINT64_MAX for the last or NULL. */

@@ -3,6 +3,7 @@
 #include "core/base/report.h"
 #include "spool/disk/block_file.h"
 #include "spool/read/integrity.h"
+#include "spool/read/letters.h"
 #include "spool/state.h"
 #include "spool/write/records.h"
 
@@ -179,34 +180,68 @@ int damage_salvage(struct spool *spool, const struct block_ref *ref, struct err 
 	return rc;
 }
 
-int spool_repair(struct spool *spool, const char *user, struct err *err)
+/* Offline, what opening the spool found and recorded is part of the same repair. */
+static uint64_t faults_at_opening(const struct spool *spool)
+{
+	return spool->config.is_offline ? spool->view.damage.faults.count : 0;
+}
+
+static int skip_letter(void *context, const struct letter *letter)
+{
+	return 0;
+}
+
+/* Reading a file notices if it lacks letters. */
+static int repair_next_letters(struct spool *spool, struct job *job)
 {
 	struct spool_view *view = &spool->view;
-	struct damage damage = {0};
-	size_t at_start = spool->config.is_offline ? view->damage.faults.count : 0;
-	int rc = 0;
+	struct letter_file *file = letters_file(view, job->next);
 
-	ARRAY_EACH (segment, &view->segments) {
-		size_t known = damage.faults.count;
+	if (file) {
+		int rc = letters_each_in_file(view, file, 0, skip_letter, NULL, &job->err);
 
-		rc = integrity_check_file(view, segment, &damage, NULL, NULL, err);
-		if (rc != 0)
-			break;
-		if (damage.faults.count > known)
-			rechecksum_file(spool, segment);
+		job->next = letters_file_end(view, file);
+		if (!spool->purge.is_prepared)
+			job->count += damage_record_letters(spool, job->user);
+		return rc != 0 ? rc : -EINPROGRESS;
 	}
-	if (rc == 0 && spool->committer.phase == COMMITTER_IDLE && !spool->purge.is_prepared &&
-	    at_start == 0)
-		rc = staging_count_letters(&spool->staged, &damage, err);
-	damage_record(spool, &damage, user);
-	if (rc == 0 && damage.faults.count == 0) {
+	if (job->count == faults_at_opening(spool)) {
 		cJSON *details = cJSON_CreateObject();
 
-		report_count(details, "faults", at_start);
-		spool_record(spool, "repair", user, details);
+		report_count(details, "faults", job->count);
+		spool_record(spool, "repair", job->user, details);
 	}
-	if (rc == 0)
-		rc = (int)MIN(damage.faults.count + at_start, INT32_MAX);
-	damage_free(&damage);
-	return rc;
+	return 0;
+}
+
+/* It goes by the ids of the segments, which may be deleted between two steps. */
+static int repair_next_segment(struct spool *spool, struct job *job)
+{
+	struct damage damage = {0};
+
+	ARRAY_EACH (segment, &spool->view.segments) {
+		if (segment->file.id < job->next || segment->file.id > job->end)
+			continue;
+		int rc =
+			integrity_check_file(&spool->view, segment, &damage, NULL, NULL, &job->err);
+		if (rc == 0 && damage.faults.count)
+			rechecksum_file(spool, segment);
+		job->next = segment->file.id + 1;
+		job->count += damage.faults.count;
+		damage_record(spool, &damage, job->user);
+		damage_free(&damage);
+		return rc != 0 ? rc : -EINPROGRESS;
+	}
+	job->next = 0;
+	job->step = repair_next_letters;
+	return -EINPROGRESS;
+}
+
+int spool_repair(struct spool *spool, const char *user, struct err *err)
+{
+	if (job_start(&spool->job, "repair", repair_next_segment, NULL, user, err) != 0)
+		return -EBUSY;
+	spool->job.count = faults_at_opening(spool);
+	spool->job.end = spool->view.newest_id;
+	return 0;
 }

@@ -179,7 +179,7 @@ void reclaim_segments(struct spool *spool)
 	segment_list *segments = &spool->view.segments;
 	bool needs_room = space_is_short(&spool->space);
 
-	if (spool->config.is_offline)
+	if (spool->config.is_offline || spool->job.planned.id)
 		return;
 	retention_check_clock(spool);
 	if (is_worth_deleting(spool, needs_room)) {

@@ -2,22 +2,23 @@
 
 #include "spool/state.h"
 
-int job_start(struct job *job, const char *name, const char *output, const char *user,
-	      struct err *err)
+int job_start(struct job *job, const char *name, job_step_fn step, const char *output,
+	      const char *user, struct err *err)
 {
 	if (job->name)
 		return err_set(err, -EBUSY, "a `%s` is under way: try again when it is done",
 			       job->name);
-	job_free(job);
-	*job = (struct job){name, .user = user ? mem_strdup(user) : NULL,
+	*job = (struct job){name, step, .user = user ? mem_strdup(user) : NULL,
 			    .output = output ? mem_strdup(output) : NULL};
 	return 0;
 }
 
-void job_free(struct job *job)
+void job_end(struct job *job)
 {
 	free(job->user);
 	free(job->output);
+	account_free(&job->planned);
+	*job = (struct job){.count = job->count, .rc = job->rc, .err = job->err};
 }
 
 int spool_job_result(const struct spool *spool, uint64_t *count, struct err *err)

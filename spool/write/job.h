@@ -4,15 +4,19 @@
 #include "spool/format/ledger.h"
 #include "spool/spool.h"
 
+struct job;
+
+/* Does a bounded piece of the work, between two commits. -EINPROGRESS while there is more. */
+typedef int (*job_step_fn)(struct spool *spool, struct job *job);
+
 struct job {
 	const char *name; /* NULL if none runs */
-	/* Does a bounded piece, between two commits, and returns -EINPROGRESS while there is more.
-	 * NULL for a job that goes on as commits complete. */
-	int (*step)(struct spool *spool, struct job *job);
+	job_step_fn step; /* NULL for a purge, which goes on as commits complete */
 	char *user;
 	char *output;
 	uint64_t next; /* how far it has come, in a unit of its own */
 	uint64_t end;
+	struct account planned; /* of a cursor command; its id is NULL otherwise */
 
 	/* The outcome, which stays until the next job starts. */
 	uint64_t count;
@@ -21,6 +25,8 @@ struct job {
 };
 
 /* Copies the texts, which may be NULL. -EBUSY if another job runs. */
-int job_start(struct job *job, const char *name, const char *output, const char *user,
-	      struct err *err);
-void job_free(struct job *job);
+int job_start(struct job *job, const char *name, job_step_fn step, const char *output,
+	      const char *user, struct err *err);
+
+/* Frees all but the outcome. */
+void job_end(struct job *job);

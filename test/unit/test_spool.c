@@ -157,6 +157,31 @@ static void more_than_the_quota_at_once_is_taken_in_parts(void **state)
 	assert_int_equal(count, 6000);
 }
 
+static void a_move_takes_in_what_happens_while_it_counts(void **state)
+{
+	struct rig *rig = *state;
+	struct err err;
+
+	rig_open(rig);
+	rig_append(rig, 1, 1000, TO_A);
+	rig_append(rig, 1001, 100, TO_BOTH);
+	rig_append(rig, 1101, 10, TO_B);
+	rig_commit(rig);
+	assert_int_equal(spool_cursor_move(rig->spool, "a", "b", "test", &err), 0);
+	assert_int_equal(spool_cursor_drop(rig->spool, "a", "test", &err), -EBUSY);
+	assert_int_equal(rig_deliver(rig, "b"), 110);
+	rig_append(rig, 1111, 5, TO_A);
+	assert_int_equal(rig_finish_job(rig), 1100);
+	rig_append(rig, 1116, 3, TO_A);
+	rig_commit(rig);
+
+	rig_crash(rig);
+	assert_int_equal(spool_waiting(rig->spool, "a"), 3);
+	assert_int_equal(spool_waiting(rig->spool, "b"), 1115);
+	assert_int_equal(rig_deliver(rig, "a"), 3);
+	assert_int_equal(rig_deliver(rig, "b"), 1115);
+}
+
 static void a_second_agent_is_refused(void **state)
 {
 	struct rig *rig = *state;
@@ -178,6 +203,7 @@ int main(void)
 		RIG_TEST(a_trickle_is_kept_almost_as_densely_as_a_flood),
 		RIG_TEST(a_commit_costs_the_positions_that_changed),
 		RIG_TEST(more_than_the_quota_at_once_is_taken_in_parts),
+		RIG_TEST(a_move_takes_in_what_happens_while_it_counts),
 		RIG_TEST(a_second_agent_is_refused),
 	};
 

@@ -97,7 +97,8 @@ static uint64_t deliver(struct trial *trial)
 		spool_acknowledge(rig->spool, "a", page.next_seq, page.batch.count);
 		spool_page_free(&page);
 	}
-	assert_true(spool_repair(rig->spool, "test", &err) >= 0);
+	assert_int_equal(spool_repair(rig->spool, "test", &err), 0);
+	rig_finish_job(rig);
 	rig_close(rig);
 	assert_int_equal(spool_view_open(&view, &rig->config, &err), 0);
 	for (uint64_t seq = 1; seq <= trial->count; seq++) {

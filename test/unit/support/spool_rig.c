@@ -173,6 +173,18 @@ void rig_commit(struct rig *rig)
 	}
 }
 
+uint64_t rig_finish_job(struct rig *rig)
+{
+	uint64_t count = 0;
+	struct err err;
+	int rc;
+
+	while ((rc = spool_job_result(rig->spool, &count, &err)) == -EINPROGRESS)
+		uv_run(&rig->loop, UV_RUN_ONCE);
+	assert_int_equal(rc, 0);
+	return count;
+}
+
 void rig_check_page(const struct rig *rig, const struct spool_page *page)
 {
 	struct buf message = {0};

@@ -36,6 +36,9 @@ void rig_append(struct rig *rig, uint64_t first, uint64_t count, uint64_t output
 /* Runs the loop until all that is staged is on disk. */
 void rig_commit(struct rig *rig);
 
+/* Runs the loop until the job has succeeded, and returns its count. */
+uint64_t rig_finish_job(struct rig *rig);
+
 /* Checks that a page is in order and its messages are whole. */
 void rig_check_page(const struct rig *rig, const struct spool_page *page);
 

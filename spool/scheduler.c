@@ -67,13 +67,10 @@ static void start_commit(struct spool *spool, bool with_intake, bool is_last)
 }
 
 /* Compressing refused events again is not worth it before there is room. */
-static bool may_commit_intake(const struct spool *spool, uint64_t now_ms)
+static bool may_commit_intake(const struct space *space, uint64_t now_ms)
 {
-	const struct space *space = &spool->space;
-
 	return space->state == SPACE_OK ||
-	       (now_ms >= space->retry_at_ms &&
-		(space->intake_room >= space->wanted || committer_is_outsized(spool)));
+	       (now_ms >= space->retry_at_ms && space->intake_room >= space->wanted);
 }
 
 static void commit_what_is_due(struct spool *spool, uint64_t now_ms)
@@ -90,7 +87,7 @@ static void commit_what_is_due(struct spool *spool, uint64_t now_ms)
 	purge_prepare(spool, false);
 
 	bool has_intake = staging_has_intake(staged);
-	if (has_intake && may_commit_intake(spool, now_ms)) {
+	if (has_intake && may_commit_intake(&spool->space, now_ms)) {
 		start_commit(spool, true, false);
 	} else if (!spool_is_recorded(spool)) {
 		start_commit(spool, !has_intake, false);

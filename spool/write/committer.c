@@ -11,12 +11,6 @@
 
 enum { DAY_MS = 24 * 3600 * 1000 };
 
-bool committer_is_outsized(const struct spool *spool)
-{
-	return spool->staged.events.size > spool->space.capacity / 2 &&
-	       spool->staged.events.blocks.count > 1;
-}
-
 /* The ledger in this commit must already count these events as waiting. */
 static void count_arriving(struct spool_view *view, const struct block *block)
 {
@@ -36,21 +30,16 @@ static void take_intake(struct spool *spool)
 {
 	struct staged_events *events = &spool->staged.events;
 	struct commit *commit = &spool->committer.commit;
-	struct pending_commit *pending = &spool->committer.pending;
 
 	staging_cut_block(&spool->staged);
-	pending->is_part =
-		spool->space.state != SPACE_OK && committer_is_outsized(spool) && !commit->is_last;
 	ARRAY_EACH (block, &events->blocks) {
-		if (pending->is_part && events->committing_size >= BLOCK_TARGET)
-			return;
 		*array_add(&commit->blocks) = *block;
 		events->committing_size += (*block)->plain.len;
 		commit->end_seq = block_end_seq(&(*block)->header);
 		count_arriving(&spool->view, *block);
 	}
 	positions_lower(&spool->view.positions, LAYER_STAGED);
-	pending->ticket = spool->staged.ticket;
+	spool->committer.pending.ticket = spool->staged.ticket;
 }
 
 static bool should_roll(const struct spool *spool)
@@ -268,8 +257,6 @@ void committer_apply(struct spool *spool)
 		staged->saved_changes = committer->pending.changes;
 		staged->saved_ticket = committer->pending.ticket;
 		plan_next_roll(spool);
-		if (committer->pending.is_part)
-			staging_due_within(staged, 0);
 	} else {
 		positions_restage(&view->positions);
 		staged->has_new_history |= commit->history.len > 0;

@@ -9,7 +9,6 @@ struct pending_commit {
 	uint64_t ticket;
 	uint64_t changes;
 	uint64_t segment_used; /* before it */
-	bool is_part;
 	bool ends_old_segment;
 };
 
@@ -26,9 +25,6 @@ static inline bool committer_segment_is_old(const struct committer *committer, u
 {
 	return committer->roll_at_ms && now_ms >= committer->roll_at_ms;
 }
-
-/* Whether so much is staged that it may never fit at once. */
-bool committer_is_outsized(const struct spool *spool);
 
 /* Fills in committer.commit. Without intake, staged events and positions stay behind. */
 void committer_prepare(struct spool *spool, bool with_intake, bool is_last);

@@ -40,7 +40,7 @@ struct allocator space_for_upkeep(const struct space *space)
 	const struct spool_view *view = space->view;
 	uint64_t used = view_used(view);
 
-	/* A spool above its quota, which was lowered, gets under it only by moving cursors. */
+	/* A spool that is above its quota gets under it only by moving cursors. */
 	return (struct allocator){
 		.folder = &view->folder,
 		.budget = used > view->ledger.max_size ? INT64_MAX : view->ledger.max_size - used,
@@ -56,14 +56,23 @@ struct allocator space_for_events(const struct space *space, uint64_t staged_let
 
 	return (struct allocator){
 		.folder = &view->folder,
-		.budget = sub_or_zero(view->ledger.max_size, view_used(view) + kept_free),
+		.budget = sub_or_zero(view->ledger.max_size, view_used(view) + kept_free) +
+			  space->excess,
 		.reserve = folder_file_size(&view->folder, RESERVE_NAME)};
 }
 
 void space_note_nothing_waits(struct space *space)
 {
 	space->state = SPACE_OK;
-	space->wanted = 0;
+	space->wanted = space->excess = 0;
+}
+
+/* Events are never committed apart from their position. If one callback staged more than the quota
+ * may ever have free, they wait for half of it and then exceed it, or they would wait for ever. */
+static void note_wanted(struct space *space, uint64_t size)
+{
+	space->wanted = MIN(size, space->capacity / 2);
+	space->excess = size - space->wanted;
 }
 
 void space_note_commit(struct space *space, const struct commit *commit, uint64_t now_ms)
@@ -74,9 +83,9 @@ void space_note_commit(struct space *space, const struct commit *commit, uint64_
 		space->state = had_events ? SPACE_EVENTS_WAIT : SPACE_ALL_WAIT;
 		space->retry_at_ms = now_ms + RETRY_MS;
 		if (!error_is_no_room(commit->rc))
-			space->wanted = 0;
+			note_wanted(space, 0);
 		else if (had_events)
-			space->wanted = commit->allocator.wanted;
+			note_wanted(space, commit->allocator.wanted);
 	} else if (commit->has_intake) {
 		space_note_nothing_waits(space);
 	} else if (space->state == SPACE_ALL_WAIT) {

@@ -18,6 +18,7 @@ struct space {
 	uint64_t intake_margin; /* with less room than this, intake pauses */
 	size_t max_event_size;
 	uint64_t wanted; /* by the events that wait; 0 if they failed for another reason */
+	uint64_t excess; /* what they may take beyond the quota */
 	uint64_t retry_at_ms;
 	uint64_t drop_at_ms; /* until then, a full spool waits for its outputs; 0 while not full */
 	struct log_fault full_fault;

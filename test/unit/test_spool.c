@@ -142,19 +142,24 @@ static void a_commit_costs_the_positions_that_changed(void **state)
 	assert_int_equal(rig_status(rig, NULL, "segments"), 1);
 }
 
-static void more_than_the_quota_at_once_is_taken_in_parts(void **state)
+static void more_than_the_quota_at_once_commits_with_its_position(void **state)
 {
 	struct rig *rig = *state;
-	uint64_t count = 0;
 
 	rig->noise = 1000;
 	rig_open(rig);
 	rig_append(rig, 0, 6000, TO_A);
-	for (uint64_t ticket = spool_commit_soon(rig->spool); rig->committed < ticket;) {
+	spool_save_state(rig->spool, "in", STR("file"), STR("6000"));
+	spool_commit_soon(rig->spool);
+	while (spool_end(rig->spool) == 1)
 		uv_run(&rig->loop, UV_RUN_ONCE);
-		count += rig_deliver(rig, "a");
-	}
-	assert_int_equal(count, 6000);
+	rig_crash(rig);
+	assert_state(rig, "in", "file=6000;");
+	assert_false(spool_has_room(rig->spool));
+	assert_int_equal(rig_deliver(rig, "a"), 6000);
+	while (!spool_has_room(rig->spool))
+		uv_run(&rig->loop, UV_RUN_ONCE);
+	assert_in_range(rig_allocated(rig), 0, rig->config.max_size);
 }
 
 static void a_move_takes_in_what_happens_while_it_counts(void **state)
@@ -202,7 +207,7 @@ int main(void)
 		RIG_TEST(intake_waits_at_the_quota_until_delivery_makes_room),
 		RIG_TEST(a_trickle_is_kept_almost_as_densely_as_a_flood),
 		RIG_TEST(a_commit_costs_the_positions_that_changed),
-		RIG_TEST(more_than_the_quota_at_once_is_taken_in_parts),
+		RIG_TEST(more_than_the_quota_at_once_commits_with_its_position),
 		RIG_TEST(a_move_takes_in_what_happens_while_it_counts),
 		RIG_TEST(a_second_agent_is_refused),
 	};

@@ -195,7 +195,7 @@ static void start(struct spool *spool)
 	if (view->letter_files.count)
 		writer->last_letter_file = array_last(&view->letter_files)->file.id;
 	signer_start(&spool->signer, view, uv_now(spool->loop));
-	if (!view->ledger.max_size)
+	if (!view->ledger.max_size && spool->config.is_offline)
 		view->ledger.max_size = spool->config.max_size;
 	if (!spool->config.is_offline) {
 		apply_configured_retention(spool);

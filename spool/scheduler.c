@@ -22,7 +22,8 @@ static void fail(struct spool *spool, const struct err *err)
 static void measure_room(struct spool *spool, const struct commit *failed)
 {
 	space_measure_room(&spool->space, spool->committer.writer.lmdb);
-	space_log(&spool->space, failed, spool->config.when_full == SPOOL_DROP_OLDEST);
+	space_log(&spool->space, failed, spool->config.when_full == SPOOL_DROP_OLDEST,
+		  uv_now(spool->loop));
 }
 
 static void run_commit(uv_work_t *work)
@@ -120,7 +121,7 @@ static void report_unsaved(struct spool *spool)
 			"input, UDP or plain TCP are lost",
 			units_count(left_out).text);
 		fail(spool, &err);
-	} else if (!spool_is_recorded(spool)) {
+	} else if (spool->space.state == SPACE_ALL_WAIT) {
 		log_warn("spool: there was no room to save the cursors; some events will be sent "
 			 "again");
 	}

@@ -6,6 +6,7 @@
 /* The folder itself and the marker; and for each segment, its entry and the filesystem's map. */
 #define FOLDER_OVERHEAD (32 * KIB)
 #define FILE_OVERHEAD (4 * KIB)
+#define HOUR_NS (3600 * INT64_C(1000000000))
 
 enum { CATALOG_ENTRY_SIZE = 160 };
 
@@ -74,7 +75,8 @@ int64_t view_full_at(const struct spool_view *view, int64_t now_ns)
 			stored += (double)segment->size;
 		}
 	}
-	if (stored == 0 || arrivals.first_ns >= now_ns)
+	/* A shorter time is one burst, and a smaller size is mostly the segments' own overhead. */
+	if (stored < (double)view->ledger.max_size / 64 || arrivals.first_ns > now_ns - HOUR_NS)
 		return 0;
 
 	double span_ns = (double)(now_ns - arrivals.first_ns);

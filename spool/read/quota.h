@@ -11,5 +11,6 @@ uint64_t view_letter_share(const struct spool_view *view);
 uint64_t view_intake_room(const struct spool_view *view);
 uint64_t view_intake_margin(const struct spool_view *view);
 
-/* When retention will have filled the quota, at the rate so far; 0 for never. */
+/* When retention will have filled the quota, at the rate so far; 0 for never, or if it
+ * is too early to tell. */
 int64_t view_full_at(const struct spool_view *view, int64_t now_ns);

@@ -5,11 +5,10 @@
 #include "spool/read/letters.h"
 #include "spool/read/quota.h"
 
-enum { RETRY_MS = 500 };
+enum { RETRY_MS = 500, ROOM_AGAIN_AFTER_MS = 10 * 1000 };
 
 #define SMALLEST_CAPACITY (4 * MIB)
 #define LARGEST_EVENT (64 * MIB)
-#define FORECAST_AFTER_NS (3600 * NS_PER_SECOND)
 
 void space_init(struct space *space, const struct spool_view *view)
 {
@@ -95,13 +94,15 @@ void space_note_commit(struct space *space, const struct commit *commit, uint64_
 		space->retry_at_ms = 0;
 }
 
-void space_log(struct space *space, const struct commit *failed, bool drops_oldest)
+void space_log(struct space *space, const struct commit *failed, bool drops_oldest, uint64_t now_ms)
 {
 	const struct spool_view *view = space->view;
 	bool retains = ledger_retains(&view->ledger);
 	bool is_at_limit =
 		space->state == SPACE_OK && space_is_full(space) && (retains || !drops_oldest);
 
+	if (space_is_full(space))
+		space->last_full_ms = now_ms;
 	if (failed && !error_is_no_room(failed->rc))
 		log_fault(&space->full_fault, "spool: %s; intake waits", failed->err.text);
 	else if (failed)
@@ -118,7 +119,7 @@ void space_log(struct space *space, const struct commit *failed, bool drops_olde
 		log_fault(&space->full_fault, "spool is full at max_size %s; intake waits until %s",
 			  units_size(view->ledger.max_size).text,
 			  retains ? "events expire or max_size is raised" : "the outputs catch up");
-	else if (space->state == SPACE_OK &&
+	else if (now_ms - space->last_full_ms >= ROOM_AGAIN_AFTER_MS &&
 		 space->intake_room > space->intake_margin + 2 * space_segment_target(space) &&
 		 log_fault_clear(&space->full_fault))
 		log_info("spool has room again");
@@ -126,11 +127,7 @@ void space_log(struct space *space, const struct commit *failed, bool drops_olde
 
 void space_log_forecast(struct space *space)
 {
-	const struct segment *oldest = space->view->segments.items;
-	int64_t now_ns = clock_wall_ns();
-
-	if (!oldest || !ledger_retains(&space->view->ledger) ||
-	    oldest->kept_from_ns > now_ns - FORECAST_AFTER_NS || !view_full_at(space->view, now_ns))
+	if (!ledger_retains(&space->view->ledger) || !view_full_at(space->view, clock_wall_ns()))
 		log_fault_clear(&space->forecast_fault);
 	else
 		log_fault(&space->forecast_fault,

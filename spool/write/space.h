@@ -21,6 +21,7 @@ struct space {
 	uint64_t excess; /* what they may take beyond the quota */
 	uint64_t retry_at_ms;
 	uint64_t drop_at_ms; /* until then, a full spool waits for its outputs; 0 while not full */
+	uint64_t last_full_ms;
 	struct log_fault full_fault;
 	struct log_fault forecast_fault;
 };
@@ -54,6 +55,8 @@ struct allocator space_for_upkeep(const struct space *space);
 void space_note_commit(struct space *space, const struct commit *commit, uint64_t now_ms);
 void space_note_nothing_waits(struct space *space);
 
-/* Tells when the spool fills and has room again. `failed` is a commit that did not fit, or NULL. */
-void space_log(struct space *space, const struct commit *failed, bool drops_oldest);
+/* Tells when the spool fills, and when it has had room again for a while: behind a slow output it
+ * fills and frees many times a second. `failed` is a commit that did not fit, or NULL. */
+void space_log(struct space *space, const struct commit *failed, bool drops_oldest,
+	       uint64_t now_ms);
 void space_log_forecast(struct space *space);

@@ -1,13 +1,18 @@
 """Full quotas and full disks."""
 import contextlib
 import os
+import signal
+import subprocess
 import threading
+import time
 
 import pytest
 
 from harness.admin import audit, command, deaf_output, log_input, wait_for_output
+from harness.clocks import Clock
 from harness.disks import allocated, ext4, noise, segments, tmpfs
-from harness.holdfast import append, messages
+from harness.holdfast import BINARY, append, messages
+from harness.receivers import Reply
 from harness.waiting import wait_until
 
 MIB = 1 << 20
@@ -151,9 +156,13 @@ def test_retention_outranks_dropping_and_foretells_a_full_spool(holdfast):
     lines = noise(0, 8000)
     holdfast.configure(spool={"max_size": "4MiB", "when_full": "drop_oldest", "retain": "90d"},
                        inputs=[log_input(holdfast, lines[:1000])])
-    agent = holdfast.start()
-    spool = wait_until(lambda: (s := holdfast.status()["spool"])["full_at"] and s, "a forecast")
-    assert not spool["full"]
+    holdfast.once()
+    assert holdfast.status()["spool"]["full_at"] is None
+    clock = Clock(holdfast)
+    clock.set(1)
+    agent = holdfast.start(env=clock.env)
+    spool = holdfast.status()["spool"]
+    assert spool["full_at"] and not spool["full"]
     append(holdfast.folder / "app.log", lines[1000:])
     agent.wait_for_log("until events expire")
     agent.stop()
@@ -176,3 +185,54 @@ def test_a_lowered_quota_loses_nothing(holdfast, http):
     holdfast.once()
     assert http.messages == lines
     assert allocated(holdfast.spool) <= 4 * MIB
+
+
+def test_one_event_foretells_nothing(holdfast):
+    holdfast.configure(spool={"retain": "2557d", "max_size": "16MiB"},
+                       inputs=[log_input(holdfast, ["one"])])
+    holdfast.once()
+    clock = Clock(holdfast)
+    clock.set(1)
+    assert "At this rate" not in command(holdfast, "status", env=clock.env).stdout
+
+
+def test_a_spool_that_fills_and_frees_in_turn_says_so_once(holdfast, http):
+    """All that it holds goes in one request, so it is full and empty by turns."""
+    lines = noise(0, 20_000)
+
+    def respond_when_full(request):
+        wait_until(lambda: (spool := holdfast.status()["spool"])["full"]
+                   or spool["end_seq"] > len(lines), "a full spool")
+        return Reply()
+    http.respond = respond_when_full
+    holdfast.configure(spool={"max_size": "4MiB", "flush_interval": "1s"},
+                       inputs=[log_input(holdfast, lines)],
+                       outputs=[http.output(bulk_max_size=8192, batch={"max_bytes": "16MiB"})])
+    log = holdfast.once().stderr
+    assert http.messages == lines
+    assert 1 <= log.count("spool is full") <= 4 and log.count("has room again") <= 1
+
+
+def test_a_spool_without_a_commit_shows_no_quota_of_zero(holdfast):
+    holdfast.configure(spool={"flush_interval": "1h"}, inputs=[log_input(holdfast)])
+    holdfast.start().kill()
+    assert "of 0 B" not in command(holdfast, "status").stdout
+    holdfast.start().stop()
+    assert "of 1.0 GiB" in command(holdfast, "status").stdout
+
+
+def test_a_stop_while_a_segment_ages_finds_room_to_save(holdfast):
+    holdfast.configure(spool={"retain": "1s", "flush_interval": "1s"},
+                       inputs=[{"type": "stdin", "id": "in"}])
+    slow_syncs = ["strace", "-f", "-o", os.devnull, "-e", "trace=fdatasync",
+                  "-e", "inject=fdatasync:delay_exit=50000"]
+    with subprocess.Popen([*slow_syncs, BINARY, "run", "-c", holdfast.config], text=True,
+                          stdin=subprocess.PIPE, stderr=subprocess.PIPE,
+                          env={**holdfast.env, "ASAN_OPTIONS": "detect_leaks=0"}) as agent:
+        print("one", file=agent.stdin, flush=True)
+        wait_until(lambda: holdfast.spool.exists() and segments(holdfast.spool), "a commit")
+        pid = holdfast.status()["agent"]["pid"]
+        time.sleep(0.2)  # past the segment's age, an eighth of `retain`
+        os.kill(pid, signal.SIGTERM)
+        assert "no room" not in agent.stderr.read()
+    assert agent.returncode == 0

@@ -77,9 +77,12 @@ static void add_spool(struct buf *out, const cJSON *spool)
 	buf_add_str(out, STR("Spool  "));
 	buf_add_printable(out, str_from(text_of(spool, "path")));
 	buf_add_str(out, STR("\n       "));
-	terminal_add_bar(out, bytes, quota, BAR_COLUMNS);
-	buf_printf(out, " %u%%  %s of %s\n       ", terminal_percent(bytes, quota),
-		   units_size(bytes).text, units_size(quota).text);
+	/* A spool learns its quota with its first commit. */
+	if (quota) {
+		terminal_add_bar(out, bytes, quota, BAR_COLUMNS);
+		buf_printf(out, " %u%%  %s of %s\n       ", terminal_percent(bytes, quota),
+			   units_size(bytes).text, units_size(quota).text);
+	}
 	if (end_seq > first_seq)
 		buf_printf(out, "events %s to %s", units_count(first_seq).text,
 			   units_count(end_seq - 1).text);

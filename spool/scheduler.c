@@ -211,6 +211,7 @@ static void on_tick(uv_timer_t *timer)
 	struct spool *spool = timer->data;
 	uint64_t now_ms = uv_now(spool->loop);
 	bool was_full = space_is_full(&spool->space);
+	struct err err;
 
 	if (spool->committer.phase != COMMITTER_IDLE)
 		return;
@@ -226,6 +227,8 @@ static void on_tick(uv_timer_t *timer)
 	    committer_segment_is_old(&spool->committer, now_ms) ||
 	    (spool->view.undeleted.count && spool_is_recorded(spool)))
 		staging_note_change(&spool->staged);
+	if (folder_check_path(&spool->view.folder, &err) != 0)
+		staging_note_urgent_change(&spool->staged); /* its commit fails, and says why */
 	if (spool->space.state != SPACE_OK)
 		staging_due_within(&spool->staged, 0);
 }

@@ -80,6 +80,23 @@ void folder_close(struct folder *folder)
 	folder->fd = -1;
 }
 
+int folder_check_path(const struct folder *folder, struct err *err)
+{
+	struct stat ours;
+	struct stat found;
+
+	if (fstat(folder->fd, &ours) != 0)
+		return err_errno(err, "look at %s", folder->path);
+	if (stat(folder->path, &found) == 0
+		    ? found.st_dev == ours.st_dev && found.st_ino == ours.st_ino
+		    : errno != ENOENT && errno != ENOTDIR)
+		return 0;
+	return err_set(err, -ESTALE,
+		       "%s was moved or removed while in use; put it back before the next start, "
+		       "or that begins an empty spool",
+		       folder->path);
+}
+
 int folder_sync(const struct folder *folder, struct err *err)
 {
 	return fsync(folder->fd) == 0 ? 0 : err_errno(err, "sync %s", folder->path);

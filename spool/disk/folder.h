@@ -37,6 +37,10 @@ uint64_t block_file_next_id(uint64_t last_id);
 int folder_open(struct folder *folder, const char *path, struct err *err);
 int folder_lock(const struct folder *folder, struct err *err);
 void folder_close(struct folder *folder);
+
+/* -ESTALE if the path no longer leads to the folder, which the next start would then not find. */
+int folder_check_path(const struct folder *folder, struct err *err);
+
 int folder_sync(const struct folder *folder, struct err *err);
 
 /* Returns a descriptor. A new file is private to the folder's owner. */

@@ -231,6 +231,8 @@ static int open_segment(struct commit *commit)
 	}
 	if (previous->file.id)
 		catalog_encode(previous, &commit->catalog);
+	if (folder_check_path(commit->allocator.folder, &commit->err) != 0)
+		return -ESTALE; /* LMDB opens its file by the path */
 	writer->commits = 0;
 	writer->provisional_size = 0;
 	return lmdb_writer_create(&writer->lmdb, &commit->segment.file, &commit->allocator,
@@ -348,6 +350,9 @@ static int write_all(struct commit *commit)
 		rc = write_segment(commit);
 	if (rc == 0 && (writer->commits == 1 || commit->is_last))
 		rc = write_marker(commit);
+	/* What was staged is kept even in a folder that has moved, but is not acknowledged. */
+	if (rc == 0)
+		rc = folder_check_path(commit->allocator.folder, &commit->err);
 	return rc;
 }
 

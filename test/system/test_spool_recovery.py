@@ -252,3 +252,43 @@ def test_dead_letters_that_a_killed_agent_wrote_are_synced_before_they_count(hol
     traced = subprocess.run(["strace", "-y", "-e", "trace=fsync", BINARY, "run", "--drain",
                              "-c", holdfast.config], capture_output=True, text=True, timeout=100)
     assert re.search(rf"{letters.name}>\) += 0", traced.stderr)
+
+
+@pytest.mark.parametrize("fate", ["renamed", "replaced", "removed"])
+def test_an_idle_agent_stops_when_its_spool_is_taken_away(holdfast, http, fate):
+    holdfast.configure(spool={"flush_interval": "1s"}, inputs=[log_input(holdfast, ["one"])],
+                       outputs=[http.output()])
+    agent = holdfast.start()
+    http.wait_for(1)
+    moved = holdfast.spool.rename(holdfast.folder / "moved")
+    if fate == "replaced":
+        holdfast.spool.mkdir()
+    elif fate == "removed":
+        shutil.rmtree(moved)
+    agent.wait(expect=1)
+    assert "was moved or removed while in use" in agent.log
+    assert not list(holdfast.spool.glob("*"))
+    if fate != "removed":
+        moved.rename(holdfast.spool)
+        holdfast.once()
+        command(holdfast, "verify")
+        assert http.messages == ["one"]
+
+
+def test_nothing_is_acknowledged_into_a_spool_that_was_renamed(holdfast):
+    port = free_port()
+    holdfast.configure(spool={"retain": "1d"},
+                       inputs=[{"type": "http", "id": "in", "host": f"127.0.0.1:{port}"}])
+    agent = holdfast.start()
+
+    def post():
+        with contextlib.closing(HTTPConnection("127.0.0.1", port, timeout=30)) as connection:
+            try:
+                connection.request("POST", "/", "line")
+                return connection.getresponse().status
+            except ConnectionError:
+                return None
+    assert post() == 200
+    holdfast.spool.rename(holdfast.folder / "moved")
+    assert post() != 200
+    agent.wait(expect=1)

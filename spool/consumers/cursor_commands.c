@@ -158,7 +158,7 @@ static int check_letter_replay(const struct spool_view *view, const struct accou
 static int check_move(const struct spool *spool, const struct account *from,
 		      const struct account *target, struct err *err)
 {
-	if (from == target)
+	if (target && from == target)
 		return err_set(err, -EINVAL, "an output cannot be moved to itself");
 	if (from->owed_ranges.count + (target ? target->owed_ranges.count : 1) > MAX_OWED_RANGES)
 		return err_set(err, -E2BIG,

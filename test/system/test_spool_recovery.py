@@ -1,8 +1,10 @@
 """Damage, refusals, and copies of a spool."""
+import contextlib
 import re
 import shutil
 import struct
 import subprocess
+from http.client import HTTPConnection
 
 import pytest
 
@@ -10,6 +12,7 @@ from harness.admin import audit, command, log_input, refuse_poison, wait_for_out
 from harness.blocks import PAGE, damage_events, overwrite
 from harness.disks import contents, noise, segments
 from harness.holdfast import BINARY, append, json_lines, messages, numbered
+from harness.ports import free_port
 from harness.receivers import Reply
 from harness.waiting import wait_until
 

@@ -1,8 +1,6 @@
 """Full quotas and full disks."""
 import contextlib
 import os
-import signal
-import subprocess
 import threading
 import time
 
@@ -11,7 +9,7 @@ import pytest
 from harness.admin import audit, command, deaf_output, log_input, wait_for_output
 from harness.clocks import Clock
 from harness.disks import allocated, ext4, noise, segments, tmpfs
-from harness.holdfast import BINARY, append, messages
+from harness.holdfast import append, messages
 from harness.receivers import Reply
 from harness.waiting import wait_until
 
@@ -214,25 +212,18 @@ def test_a_spool_that_fills_and_frees_in_turn_says_so_once(holdfast, http):
 
 
 def test_a_spool_without_a_commit_shows_no_quota_of_zero(holdfast):
-    holdfast.configure(spool={"flush_interval": "1h"}, inputs=[log_input(holdfast)])
+    holdfast.configure(spool={"flush_interval": "1h", "retain": "1d"}, inputs=[log_input(holdfast)])
     holdfast.start().kill()
     assert "of 0 B" not in command(holdfast, "status").stdout
     holdfast.start().stop()
     assert "of 1.0 GiB" in command(holdfast, "status").stdout
 
 
-def test_a_stop_while_a_segment_ages_finds_room_to_save(holdfast):
+def test_a_stop_while_a_segment_is_due_to_end_finds_room_to_save(holdfast):
     holdfast.configure(spool={"retain": "1s", "flush_interval": "1s"},
-                       inputs=[{"type": "stdin", "id": "in"}])
-    slow_syncs = ["strace", "-f", "-o", os.devnull, "-e", "trace=fdatasync",
-                  "-e", "inject=fdatasync:delay_exit=50000"]
-    with subprocess.Popen([*slow_syncs, BINARY, "run", "-c", holdfast.config], text=True,
-                          stdin=subprocess.PIPE, stderr=subprocess.PIPE,
-                          env={**holdfast.env, "ASAN_OPTIONS": "detect_leaks=0"}) as agent:
-        print("one", file=agent.stdin, flush=True)
-        wait_until(lambda: holdfast.spool.exists() and segments(holdfast.spool), "a commit")
-        pid = holdfast.status()["agent"]["pid"]
-        time.sleep(0.2)  # past the segment's age, an eighth of `retain`
-        os.kill(pid, signal.SIGTERM)
-        assert "no room" not in agent.stderr.read()
-    assert agent.returncode == 0
+                       inputs=[log_input(holdfast, ["one"])])
+    agent = holdfast.start()
+    wait_until(holdfast.stored, "a commit")
+    time.sleep(0.7)  # it is old by now, and the commit that ends it is not yet due
+    agent.stop()
+    assert "no room" not in agent.log

@@ -2,7 +2,8 @@
  *
  *   CHANGING <-> RUNNING -> STOPPING_INPUTS -> STOPPING_OUTPUTS -> CLOSING_SPOOL -> CLOSED
  *
- * A start is a change from nothing. A reload that cannot be carried out changes back. */
+ * A start is a change from nothing. A reload first tries what is most likely to fail, before it
+ * stops anything; one that fails later changes back. */
 #include "agent/feeds.h"
 #include "agent/outlets.h"
 #include "agent/report.h"
@@ -55,6 +56,12 @@ static void begin_reload(struct agent *agent)
 	agent->fallback = agent->config;
 	agent->config = next;
 	agent->phase = PHASE_CHANGING;
+	if (feeds_start_added(agent, &err) == 0 && services_configure(agent, &err) == 0)
+		return;
+	refuse_reload(&err);
+	agent->config = agent->fallback;
+	agent->fallback = NULL;
+	config_release(next);
 }
 
 /* Inputs start only once, so the old configuration is built anew from its text. */
@@ -78,6 +85,7 @@ static void finish_change(struct agent *agent)
 	const struct config *config = agent->config;
 
 	configure_log(agent);
+	feeds_close_kept_files(agent);
 	spool_raise_max_size(agent->spool, config->spool.max_size);
 	if (agent->fallback)
 		log_info("reloaded %s", config->path);
@@ -142,6 +150,7 @@ static void stop(struct agent *agent)
 		agent->phase = PHASE_STOPPING_INPUTS;
 	}
 	if (agent->phase == PHASE_STOPPING_INPUTS && feeds_retire(agent, NULL)) {
+		feeds_close_kept_files(agent);
 		if (!agent->spool_is_broken)
 			spool_commit_soon(agent->spool);
 		outlets_hurry(agent);
@@ -258,6 +267,7 @@ bool agent_run(struct config *config, const struct agent_options *options,
 				   .closed = on_spool_closed},
 		.feeds = TAILQ_HEAD_INITIALIZER(agent.feeds),
 		.outlets = TAILQ_HEAD_INITIALIZER(agent.outlets),
+		.kept_files = TAILQ_HEAD_INITIALIZER(agent.kept_files),
 		.started_ns = clock_wall_ns(),
 		.started_ms = clock_monotonic_ms(),
 	};

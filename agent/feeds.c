@@ -4,7 +4,9 @@
 #include "agent/sameness.h"
 #include "core/base/log.h"
 #include "core/base/report.h"
+
 #include "core/event/identity.h"
+#include <unistd.h>
 
 struct feed {
 	TAILQ_ENTRY(feed) link;
@@ -16,6 +18,7 @@ struct feed {
 	struct pipeline_entry *entry;
 	char *state_owner;
 	enum { FEED_READING, FEED_ENDED, FEED_STOPPING, FEED_CLOSED } state;
+	bool is_ahead; /* of a reload that has yet to set the outputs which its routes name */
 	uint64_t read;
 	struct pipeline_counts counts;
 };
@@ -29,8 +32,9 @@ static bool has_room(struct intake *intake)
 {
 	struct agent *agent = feed_of(intake)->agent;
 
-	return agent->phase <= PHASE_RUNNING && !agent->is_half_changed &&
-	       !agent->spool_is_broken && spool_has_room(agent->spool);
+	return agent->phase <= PHASE_STOPPING_INPUTS && !agent->is_half_changed &&
+	       !feed_of(intake)->is_ahead && !agent->spool_is_broken &&
+	       spool_has_room(agent->spool);
 }
 
 static void trust_ids(struct batch *batch)
@@ -64,7 +68,8 @@ static void emit(struct intake *intake, struct batch *batch)
 		trust_ids(batch);
 	else if (!feed->input->type->has_end) /* a file's `document_id` is the operator's choice */
 		distrust_ids(batch);
-	if (!agent->spool_is_broken) {
+	/* An input that is ahead emits only as it is stopped, when its reload has been refused. */
+	if (!agent->spool_is_broken && !feed->is_ahead) {
 		pipeline_run(feed->entry, batch, spool_retains(agent->spool), &feed->counts);
 		spool_append(agent->spool, batch);
 	}
@@ -91,6 +96,14 @@ static uint64_t commit_soon(struct intake *intake)
 	struct agent *agent = feed_of(intake)->agent;
 
 	return agent->spool_is_broken ? UINT64_MAX : spool_commit_soon(agent->spool);
+}
+
+static void report_gap(struct intake *intake, const char *path, uint64_t bytes)
+{
+	struct agent *agent = feed_of(intake)->agent;
+
+	if (!agent->spool_is_broken)
+		spool_add_unread_gap(agent->spool, intake->id, path, bytes);
 }
 
 static cJSON *status(struct intake *intake)
@@ -123,15 +136,27 @@ static const struct intake_ops intake_ops = {
 	.save = save,
 	.restore = restore,
 	.commit_soon = commit_soon,
+	.report_gap = report_gap,
 	.status = status,
 	.ended = ended,
 	.closed = closed,
 };
 
-static int feed_start(struct agent *agent, const struct configured_input *input, struct err *err)
+static bool has_input_like(const struct config *config, const struct configured_input *input)
+{
+	for (size_t i = 0; config && i < config->input_count; i++)
+		if (config->inputs[i].type == input->type &&
+		    strcmp(config->inputs[i].component.id, input->component.id) == 0)
+			return true;
+	return false;
+}
+
+static int feed_start(struct agent *agent, const struct configured_input *input, bool is_ahead,
+		      struct err *err)
 {
 	struct feed *feed = mem_alloc(sizeof(*feed));
 
+	feed->is_ahead = is_ahead;
 	feed->agent = agent;
 	feed->config = config_retain(agent->config);
 	feed->input = input;
@@ -150,7 +175,14 @@ static int feed_start(struct agent *agent, const struct configured_input *input,
 	};
 	TAILQ_INSERT_TAIL(&agent->feeds, feed, link);
 
+	if (agent->has_started) {
+		feed->intake.reload.files = &agent->kept_files;
+		/* Without a fallback, a refused reload is being undone. */
+		feed->intake.reload.is_replacement =
+			!agent->fallback || has_input_like(agent->fallback, input);
+	}
 	int rc = input->type->start(input->self, &feed->intake, err);
+	memset(&feed->intake.reload, 0, sizeof(feed->intake.reload));
 	if (rc == 0)
 		return 0;
 	feed->state = FEED_STOPPING;
@@ -182,6 +214,8 @@ bool feeds_retire(struct agent *agent, const struct config *config)
 		}
 		if (feed->state != FEED_STOPPING && !is_kept(feed, config)) {
 			feed->state = FEED_STOPPING;
+			feed->intake.reload.files = config ? &agent->kept_files : NULL;
+			feed->intake.reload.is_replacement = has_input_like(config, feed->input);
 			feed->input->type->stop(feed->input->self);
 		}
 		are_gone = are_gone && feed->state < FEED_STOPPING;
@@ -210,6 +244,7 @@ void feeds_reroute(struct agent *agent)
 		config_release(feed->routing);
 		feed->routing = config_retain(agent->config);
 		feed->entry = input->entry;
+		feed->is_ahead = false;
 	}
 }
 
@@ -225,9 +260,38 @@ int feeds_start(struct agent *agent, struct err *err)
 			log_info("input %s has no end to read to; --once leaves it out",
 				 input->component.id);
 		else if (!find(agent, input->component.id))
-			rc = feed_start(agent, input, err);
+			rc = feed_start(agent, input, false, err);
 	}
 	return rc;
+}
+
+int feeds_start_added(struct agent *agent, struct err *err)
+{
+	const struct config *config = agent->config;
+	const struct feed *feed;
+	int rc = 0;
+
+	TAILQ_FOREACH (feed, &agent->feeds, link)
+		if (!feed->input->type->keeps_files && !is_kept(feed, config))
+			return 0;
+	for (size_t i = 0;
+	     rc == 0 && agent->options->mode == AGENT_FOLLOW && i < config->input_count; i++)
+		if (!config->inputs[i].type->keeps_files &&
+		    !find(agent, config->inputs[i].component.id))
+			rc = feed_start(agent, &config->inputs[i], true, err);
+	return rc;
+}
+
+/* An input that still exists reports the loss itself, from the file's position. */
+void feeds_close_kept_files(struct agent *agent)
+{
+	for (struct kept_file *file; (file = TAILQ_FIRST(&agent->kept_files));) {
+		if (file->lost_bytes && !find(agent, file->input_id) && !agent->spool_is_broken &&
+		    !agent->wants_stop)
+			spool_add_unread_gap(agent->spool, file->input_id, file->path,
+					     file->lost_bytes);
+		close(kept_files_take(&agent->kept_files, file));
+	}
 }
 
 void feeds_resume(struct agent *agent)

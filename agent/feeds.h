@@ -14,6 +14,13 @@ void feeds_reroute(struct agent *agent);
 /* Starts the inputs of agent->config that do not run yet. */
 int feeds_start(struct agent *agent, struct err *err);
 
+/* The first step of a reload: starts the inputs that agent->config adds and whose start may fail,
+ * unless one that is still running might be in their way. They get no room until feeds_reroute. */
+int feeds_start_added(struct agent *agent, struct err *err);
+
+/* Closes the files that a reload has left without an input. */
+void feeds_close_kept_files(struct agent *agent);
+
 void feeds_resume(struct agent *agent);
 void feeds_committed(struct agent *agent, uint64_t ticket);
 bool feeds_have_ended(const struct agent *agent);

@@ -40,6 +40,7 @@ struct agent {
 
 	TAILQ_HEAD(, feed) feeds;
 	TAILQ_HEAD(, outlet) outlets;
+	struct kept_files kept_files; /* during a reload */
 	struct services *services;
 
 	int64_t started_ns;

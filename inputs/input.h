@@ -6,6 +6,7 @@
 
 #include "core/config/setting.h"
 #include "core/event/event.h"
+#include "inputs/kept_files.h"
 
 #include <cJSON.h>
 #include <uv.h>
@@ -16,8 +17,9 @@ struct input_type {
 	const char *name;
 	const char *summary; /* one sentence, for help */
 	const struct setting *settings;
-	size_t size;  /* of `self`: zeroed, filled from the settings, and owned by the caller */
-	bool has_end; /* can be read to an end, and so takes part in `run --once` */
+	size_t size;	  /* of `self`: zeroed, filled from the settings, and owned by the caller */
+	bool has_end;	  /* can be read to an end, and so takes part in `run --once` */
+	bool keeps_files; /* across a reload; its start takes nothing that another may hold */
 
 	/* Optional. Checks what the table cannot, without touching anything outside the process.
 	 * `start` may never follow, so whatever it keeps goes into node->arena. */
@@ -55,6 +57,7 @@ struct intake_ops {
 	void (*save)(struct intake *intake, struct str key, struct str position);
 	void (*restore)(struct intake *intake, position_fn visit, void *context);
 	uint64_t (*commit_soon)(struct intake *intake);
+	void (*report_gap)(struct intake *intake, const char *path, uint64_t bytes);
 	cJSON *(*status)(struct intake *intake);
 	void (*ended)(struct intake *intake, const struct err *failure);
 	void (*closed)(struct intake *intake);
@@ -68,6 +71,12 @@ struct intake {
 	struct origin origin;	/* the tag, host.name, and the configured fields and tags */
 	size_t max_event_size;	/* cut a longer line into pieces; refuse a sender */
 	bool once;		/* read what is there, unfinished lines too, then intake_ended() */
+
+	/* Set for a `stop` or `start` that is part of a reload; otherwise zeroed. */
+	struct {
+		struct kept_files *files; /* the one leaves its open files, the other takes them */
+		bool is_replacement;	  /* an input with this id and type runs before and after */
+	} reload;
 
 	/* Kept up to date by inputs that have an end, for the progress bar. */
 	uint64_t bytes_read;
@@ -110,6 +119,12 @@ static inline void intake_restore(struct intake *intake, position_fn visit, void
 static inline uint64_t intake_commit_soon(struct intake *intake)
 {
 	return intake->ops->commit_soon(intake);
+}
+
+/* Records that a file is gone with at least so many bytes unread; 0 if the number is unknown. */
+static inline void intake_report_gap(struct intake *intake, const char *path, uint64_t bytes)
+{
+	intake->ops->report_gap(intake, path, bytes);
 }
 
 /* The agent's live status document, which the caller deletes. */

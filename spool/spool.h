@@ -82,6 +82,10 @@ typedef void (*spool_state_fn)(void *context, struct str key, struct str value);
 void spool_save_state(struct spool *spool, const char *owner, struct str key, struct str value);
 void spool_each_state(struct spool *spool, const char *owner, spool_state_fn visit, void *context);
 
+/* Records and announces that a file is gone with at least so many bytes unread; 0 if unknown. */
+void spool_add_unread_gap(struct spool *spool, const char *input_id, const char *path,
+			  uint64_t bytes);
+
 /* Commits without waiting for the flush interval. `committed` follows with this ticket or a
  * larger one once all that is staged now is on disk, even if that is nothing. */
 uint64_t spool_commit_soon(struct spool *spool);

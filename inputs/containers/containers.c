@@ -275,8 +275,10 @@ static void collect_stale(void *context, struct str key, struct str position)
 	struct str container;
 
 	str_cut(&rest, FOLLOWER_KEY_END, &container);
-	if (is_listed(sweep->self, container) && !map_get(&sweep->self->by_key, container))
+	if (is_listed(sweep->self, container) && !map_get(&sweep->self->by_key, container)) {
 		map_put(&sweep->stale, key, sweep);
+		filestream_report_unread(sweep->self->group.intake, position);
+	}
 }
 
 static void forget_stale_positions(struct containers *self)
@@ -342,6 +344,24 @@ static void on_timer(uv_timer_t *timer)
 	}
 }
 
+/* A container that has been removed may live on in the files that were open before a reload. Not a
+ * Docker container's hints, though, without which its secrets could show. */
+static void find_kept(struct containers *self, const struct kept_files *files)
+{
+	struct map paths = {0};
+	const struct kept_file *file;
+
+	TAILQ_FOREACH (file, files, in_list)
+		if (strcmp(file->input_id, self->group.intake->id) == 0)
+			map_put(&paths, str_from(file->link ? file->link : file->path), self);
+	for (struct map_entry *entry = NULL; (entry = map_next(&paths, entry));)
+		for (enum runtime runtime = 0; runtime < RUNTIME_COUNT; runtime++)
+			if (uses(self, runtime) && (runtime != RUNTIME_DOCKER || !self->uses_hints))
+				discovery_visit(runtime, self->folders[runtime], entry->key.ptr,
+						on_found, self);
+	map_free(&paths, NULL);
+}
+
 static int start(void *state, struct intake *intake, struct err *err)
 {
 	struct containers *self = state;
@@ -352,6 +372,10 @@ static int start(void *state, struct intake *intake, struct err *err)
 	uv_timer_init(intake->loop, &self->timer);
 	self->timer.data = self;
 	uv_timer_start(&self->timer, on_timer, 0, intake->once ? 0 : self->check_interval_ms);
+	if (intake->reload.files && !intake->once) {
+		find_kept(self, intake->reload.files);
+		on_timer(&self->timer);
+	}
 	return 0;
 }
 
@@ -417,6 +441,7 @@ const struct input_type containers_input = {
 	.settings = settings,
 	.size = sizeof(struct containers),
 	.has_end = true,
+	.keeps_files = true,
 	.check = check,
 	.start = start,
 	.resume = resume,

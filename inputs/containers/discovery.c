@@ -103,6 +103,23 @@ static void walk(struct scan *scan, unsigned depth)
 	closedir(folder);
 }
 
+static void scan_free(struct scan *scan)
+{
+	buf_free(&scan->path);
+	buf_free(&scan->log_path);
+	buf_free(&scan->key);
+}
+
+void discovery_visit(enum runtime runtime, const char *folder, const char *path, discovery_fn visit,
+		     void *context)
+{
+	struct scan scan = {runtime, folder, visit, context, .err = NULL};
+
+	buf_add_str(&scan.path, str_from(path));
+	consider_file(&scan);
+	scan_free(&scan);
+}
+
 int discovery_scan(enum runtime runtime, const char *folder, discovery_fn visit, void *context,
 		   struct err *err)
 {
@@ -110,8 +127,6 @@ int discovery_scan(enum runtime runtime, const char *folder, discovery_fn visit,
 
 	buf_add_str(&scan.path, str_from(folder));
 	walk(&scan, 0);
-	buf_free(&scan.path);
-	buf_free(&scan.log_path);
-	buf_free(&scan.key);
+	scan_free(&scan);
 	return scan.rc;
 }

@@ -27,3 +27,7 @@ typedef void (*discovery_fn)(void *context, const struct found_container *found)
  * -ENOENT if there is no such folder. */
 int discovery_scan(enum runtime runtime, const char *folder, discovery_fn visit, void *context,
 		   struct err *err);
+
+/* Visits the container that has, or had, a log at this path, if there is one. */
+void discovery_visit(enum runtime runtime, const char *folder, const char *path, discovery_fn visit,
+		     void *context);

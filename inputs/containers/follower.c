@@ -131,6 +131,11 @@ static uint64_t commit_soon(struct intake *intake)
 	return intake_commit_soon(outer(intake));
 }
 
+static void report_gap(struct intake *intake, const char *path, uint64_t bytes)
+{
+	intake_report_gap(outer(intake), path, bytes);
+}
+
 static void ended(struct intake *intake, const struct err *failure)
 {
 	struct follower *follower = follower_of(intake);
@@ -157,6 +162,7 @@ static const struct intake_ops intake_ops = {
 	.save = save,
 	.restore = restore,
 	.commit_soon = commit_soon,
+	.report_gap = report_gap,
 	.ended = ended,
 	.closed = closed,
 };
@@ -197,6 +203,7 @@ int follower_start(struct follower *follower, struct err *err)
 		.origin = make_origin(follower),
 		.max_event_size = intake->max_event_size,
 		.once = intake->once,
+		.reload = intake->reload,
 	};
 	follower->state = FOLLOWER_READING;
 	int rc = filestream_input.start(follower->plan.filestream, &follower->intake, err);
@@ -210,6 +217,7 @@ void follower_stop(struct follower *follower)
 	if (follower->state >= FOLLOWER_STOPPING)
 		return;
 	follower->state = FOLLOWER_STOPPING;
+	follower->intake.reload = follower->group->intake->reload;
 	filestream_input.stop(follower->plan.filestream);
 }
 

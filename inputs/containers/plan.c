@@ -1,6 +1,7 @@
 #include "inputs/containers/plan.h"
 
 #include "inputs/filestream/filestream.h"
+#include "inputs/filestream/patterns.h"
 #include "pipeline/modules/modules.h"
 
 static const char *const stream_names[STREAM_COUNT] = {"stdout", "stderr"};
@@ -107,13 +108,11 @@ static void apply_hints(struct plan *plan, struct draft *draft, const struct hin
 /* With the rotated files, because a log may have been rotated before it was found. */
 static const char *as_glob(struct arena *arena, const char *path)
 {
-	char *glob = arena_alloc(arena, 2 * strlen(path) + sizeof("*"));
-	char *end = glob;
+	struct buf pattern = {0};
 
-	for (; *path; *end++ = *path++)
-		if (strchr("*?[\\", *path))
-			*end++ = '\\';
-	memcpy(end, "*", sizeof("*"));
+	pattern_add_literal(&pattern, path);
+	const char *glob = arena_printf(arena, "%s*", buf_cstr(&pattern));
+	buf_free(&pattern);
 	return glob;
 }
 

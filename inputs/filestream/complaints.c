@@ -1,7 +1,6 @@
-/* A problem with a file comes back at every scan. It is logged when it starts. */
-#include "core/base/clock.h"
+#include "inputs/filestream/complaints.h"
+
 #include "core/base/log.h"
-#include "inputs/filestream/tailer.h"
 
 #include <stdarg.h>
 #include <stdio.h>

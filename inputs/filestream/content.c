@@ -15,7 +15,7 @@ struct known_hash {
 };
 
 struct archive {
-	gzFile stream; /* owns the descriptor */
+	gzFile stream; /* on a descriptor of its own; NULL until it is needed */
 	uint64_t seal;
 	uint64_t offset;
 	uint64_t length; /* UINT64_MAX until the end has been met */
@@ -52,16 +52,29 @@ int content_open(struct content *content, const char *path, struct file_stat *st
 	return rc;
 }
 
+void content_stop_inflating(struct content *content)
+{
+	if (!content_is_inflating(content))
+		return;
+	gzclose(content->archive->stream);
+	content->archive->stream = NULL;
+}
+
+void content_forget(struct content *content)
+{
+	content_stop_inflating(content);
+	if (content->archive)
+		free(content->archive->known);
+	free(content->archive);
+	*content = (struct content){.fd = content->fd};
+}
+
 void content_close(struct content *content)
 {
-	if (content->archive) {
-		gzclose(content->archive->stream);
-		free(content->archive->known);
-		free(content->archive);
-	} else if (content->fd >= 0) {
+	content_forget(content);
+	if (content->fd >= 0)
 		close(content->fd);
-	}
-	*content = (struct content){.fd = -1};
+	content->fd = -1;
 }
 
 static int read_stored(int fd, uint64_t offset, char *buffer, size_t size, size_t *len,
@@ -113,16 +126,31 @@ static int inflate_next(struct archive *archive, char *buffer, size_t size, size
 	return 0;
 }
 
-/* Stops at the end if that comes first. */
-static int seek(struct archive *archive, uint64_t offset, struct err *err)
+static int start_inflating(struct content *content, struct err *err)
 {
+	struct archive *archive = content->archive;
+
+	content_stop_inflating(content);
+	int fd = lseek(content->fd, 0, SEEK_SET) == 0 ? fcntl(content->fd, F_DUPFD_CLOEXEC, 0) : -1;
+	if (fd < 0)
+		return err_errno(err, "rewind");
+	archive->stream = mem_check(gzdopen(fd, "rb"));
+	archive->offset = archive->recent.len = 0;
+	return 0;
+}
+
+/* Stops at the end if that comes first. */
+static int seek(struct content *content, uint64_t offset, struct err *err)
+{
+	struct archive *archive = content->archive;
 	char skipped[SEEK_STEP];
 	size_t len;
 
-	if (offset < archive->offset) {
-		if (gzrewind(archive->stream) != 0)
-			return err_errno(err, "rewind");
-		archive->offset = archive->recent.len = 0;
+	if (!archive->stream || offset < archive->offset) {
+		int rc = start_inflating(content, err);
+
+		if (rc != 0)
+			return rc;
 	}
 	for (unsigned steps = 0; archive->offset < MIN(offset, archive->length); steps++) {
 		if (steps == STEPS_PER_CALL)
@@ -149,13 +177,13 @@ static int open_archive(struct content *content, struct err *err)
 			 &len, err);
 	if (rc != 0)
 		return rc;
-	if (lseek(content->fd, 0, SEEK_SET) != 0)
-		return err_errno(err, "rewind");
 
 	struct archive *archive = content->archive = mem_alloc(sizeof(*archive));
-	archive->stream = mem_check(gzdopen(content->fd, "rb"));
 	archive->seal = XXH3_64bits_withSeed(last, len, stat.size) | 1;
 	archive->length = UINT64_MAX;
+	rc = start_inflating(content, err);
+	if (rc != 0)
+		return rc;
 	return inflate_next(archive, archive->head.bytes, CONTENT_WINDOW, &archive->head.len, err);
 }
 
@@ -189,7 +217,7 @@ int content_read(struct content *content, uint64_t offset, void *buffer, size_t 
 	*bytes = str_of(buffer, 0);
 	if (!archive)
 		return read_stored(content->fd, offset, buffer, size, &bytes->len, err);
-	int rc = seek(archive, offset, err);
+	int rc = seek(content, offset, err);
 	if (rc != 0 || offset >= archive->length)
 		return rc;
 	return inflate_next(archive, buffer, size, &bytes->len, err);
@@ -208,17 +236,23 @@ uint64_t content_hash(struct str bytes)
 	return XXH3_64bits(bytes.ptr, bytes.len);
 }
 
-static int hash_in_archive(struct archive *archive, uint64_t end, uint64_t *hash, struct err *err)
+static int hash_in_archive(struct content *content, uint64_t end, uint64_t *hash, struct err *err)
 {
+	struct archive *archive = content->archive;
+
 	if (end > archive->length)
 		return -ENODATA;
+	if (end <= archive->head.len) {
+		*hash = content_hash(str_of(archive->head.bytes, (size_t)end));
+		return 0;
+	}
 	for (size_t i = 0; i < archive->known_count; i++) {
 		if (archive->known[i].end == end) {
 			*hash = archive->known[i].hash;
 			return 0;
 		}
 	}
-	int rc = seek(archive, end, err);
+	int rc = seek(content, end, err);
 	if (rc != 0 || archive->offset != end)
 		return rc != 0 ? rc : -ENODATA;
 	*hash = content_hash(str_of(archive->recent.bytes, archive->recent.len));
@@ -234,12 +268,29 @@ int content_hash_before(struct content *content, uint64_t end, uint64_t *hash, s
 	struct window window;
 
 	if (content->archive)
-		return hash_in_archive(content->archive, end, hash, err);
+		return hash_in_archive(content, end, hash, err);
 	int rc = read_stored(content->fd, end - wanted, window.bytes, wanted, &window.len, err);
 	if (rc != 0 || window.len < wanted)
 		return rc != 0 ? rc : -ENODATA;
 	*hash = content_hash(str_of(window.bytes, window.len));
 	return 0;
+}
+
+int content_reaches(struct content *content, uint64_t end, struct err *err)
+{
+	uint64_t ignored;
+	int rc = content_hash_before(content, end, &ignored, err);
+
+	return rc == 0 ? true : rc == -ENODATA ? false : rc;
+}
+
+bool content_has_text_at(const struct content *content, uint64_t offset)
+{
+	static const char nuls[4]; /* the widest character */
+	char bytes[sizeof(nuls)] = {0};
+
+	return pread(content->fd, bytes, sizeof(bytes), (off_t)offset) > 0 &&
+	       memcmp(bytes, nuls, sizeof(nuls)) != 0;
 }
 
 uint64_t content_skip_hole(const struct content *content, uint64_t offset)
@@ -256,6 +307,11 @@ uint64_t content_seal(const struct content *content)
 	return content->archive ? content->archive->seal : 0;
 }
 
+bool content_is_inflating(const struct content *content)
+{
+	return content->archive && content->archive->stream;
+}
+
 bool content_is_unfinished(const struct content *content)
 {
 	return content->archive && content->archive->is_unfinished;
@@ -263,7 +319,8 @@ bool content_is_unfinished(const struct content *content)
 
 uint64_t content_stored_offset(const struct content *content)
 {
-	return (uint64_t)MAX(gzoffset(content->archive->stream), 0);
+	return content_is_inflating(content) ? (uint64_t)MAX(gzoffset(content->archive->stream), 0)
+					     : 0;
 }
 
 uint64_t content_length(const struct content *content)

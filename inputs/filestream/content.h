@@ -25,6 +25,13 @@ struct content {
 int content_open(struct content *content, const char *path, struct file_stat *stat);
 void content_close(struct content *content);
 
+/* For a file that has been rewritten: it stays open, and must be recognized again. */
+void content_forget(struct content *content);
+
+/* Inflating takes memory and a descriptor. The next read of the archive starts it again. */
+bool content_is_inflating(const struct content *content);
+void content_stop_inflating(struct content *content);
+
 /* Looks at how the file starts; reading needs this first. -ENODATA if it is too early to tell,
  * -ENOTSUP for a compression other than gzip. */
 int content_recognize(struct content *content, struct err *err);
@@ -38,6 +45,12 @@ int content_head(struct content *content, struct window *head, struct err *err);
 /* The hash of the window that ends at an offset; -ENODATA if the content is shorter. */
 int content_hash_before(struct content *content, uint64_t end, uint64_t *hash, struct err *err);
 uint64_t content_hash(struct str bytes);
+
+/* Whether the content is at least this long. Returns 1, 0 or an error. */
+int content_reaches(struct content *content, uint64_t end, struct err *err);
+
+/* For text: whether there is a character other than NUL at the offset. */
+bool content_has_text_at(const struct content *content, uint64_t offset);
 
 /* Where a hole at the offset ends: the offset itself if there is none, UINT64_MAX if no data
  * follows. */

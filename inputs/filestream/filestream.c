@@ -1,16 +1,17 @@
 /* The filestream input as the agent sees it. tailer.h describes how it works. */
 #include "inputs/filestream/filestream.h"
 
-#include "core/base/clock.h"
 #include "core/base/log.h"
 #include "core/base/report.h"
-#include "core/base/units.h"
-#include "inputs/filestream/tailer.h"
+#include "inputs/filestream/file.h"
+#include "inputs/filestream/harvest.h"
+#include "inputs/filestream/orphans.h"
+#include "inputs/filestream/queue.h"
+#include "inputs/filestream/scan.h"
+#include "inputs/filestream/schedule.h"
+#include "inputs/filestream/source.h"
 
 #include <fcntl.h>
-
-/* Read at a stop whether or not there is room, which bounds the memory that they take. */
-enum { LAST_TURNS = 32 };
 
 static int start(void *self, struct intake *intake, struct err *err)
 {
@@ -27,10 +28,15 @@ static int start(void *self, struct intake *intake, struct err *err)
 	TAILQ_INIT(&tailer->files);
 	TAILQ_INIT(&tailer->open);
 	TAILQ_INIT(&tailer->turns);
-	TAILQ_INIT(&tailer->bound);
+	for (size_t rank = 0; rank < RANKS; rank++)
+		TAILQ_INIT(&tailer->unidentified[rank]);
 	TAILQ_INIT(&tailer->orphans);
 	TAILQ_INIT(&tailer->reading);
+	tailer->retry_ms = NEVER;
+	tailer->is_reloaded = intake->reload.is_replacement;
 	sources_restore(tailer);
+	if (intake->reload.files)
+		scan_adopt(tailer, intake->reload.files);
 	schedule_start(tailer);
 	if (TAILQ_EMPTY(&tailer->files))
 		log_info("input %s: no file matches its paths%s", intake->id,
@@ -40,61 +46,81 @@ static int start(void *self, struct intake *intake, struct err *err)
 
 static void resume(void *self)
 {
-	schedule_work(self);
+	schedule_update(self);
 }
 
-/* What has no file any more cannot be read after a restart. */
-static void salvage(struct tailer *tailer)
+/* What a reader holds of a file that is gone cannot be read again, unless a copy is on its way. */
+static void finish_lost_events(struct tailer *tailer)
 {
-	bool may_find_copy = tailer->is_scan_wanted || !TAILQ_EMPTY(&tailer->turns);
-	struct source *source;
-	struct file *file;
+	struct source *reading;
 
-	/* A deletion may be so recent that no scan has seen it. */
-	TAILQ_FOREACH (file, &tailer->open, in_open) {
-		file_poll(tailer, file);
-		if (file->stat.is_deleted && !file->is_detached)
-			file_detach(tailer, file);
-		if (file->is_detached && file->state == FILE_DUE)
-			file_enqueue(tailer, file);
+	TAILQ_FOREACH (reading, &tailer->reading, in_reading) {
+		struct source *source = reading;
+
+		while (source && source->file)
+			source = source->earlier;
+		if (source && !source->family->waiting &&
+		    (source->later || source_has_settled(tailer, source) ||
+		     source->state == SOURCE_DELETED))
+			harvest_finish(tailer, source);
 	}
-	TAILQ_FOREACH (file, &tailer->files, in_all)
-		if (!file->is_detached)
-			file_set_state(tailer, file, FILE_IDLE);
-	for (unsigned turns = 0; turns < LAST_TURNS && !TAILQ_EMPTY(&tailer->turns); turns++)
-		harvest_turn(tailer, TAILQ_FIRST(&TAILQ_FIRST(&tailer->turns)->queue));
+}
 
-	TAILQ_FOREACH (source, &tailer->reading, in_reading)
-		if (source->file ? source->file->is_detached && !source->file->unread
-				 : !may_find_copy)
-			harvest_release(tailer, source, true);
-	TAILQ_FOREACH (file, &tailer->open, in_open)
-		if (file->is_detached && file->unread)
-			log_warn("input %s: stopping with %s unread in what was %s; "
-				 "that is lost unless a copy of it is found",
-				 tailer->intake->id, units_size(file->unread).text, file->path);
+static void release_file(struct tailer *tailer, struct file *file)
+{
+	struct source *source = file->source;
+	struct kept_files *kept = tailer->intake->reload.files;
+
+	if (source && source->known_end != source->saved_known_end)
+		source_save(tailer, source);
+	if (kept && file_is_open(file))
+		kept_files_add(kept, tailer->intake->id, file_yield_descriptor(tailer, file),
+			       file->path, file->link, file->is_detached ? file->unread : 0);
+	file_free(tailer, file);
+}
+
+static void give_up_detached_files(struct tailer *tailer)
+{
+	struct file *next;
+
+	for (struct file *file = TAILQ_FIRST(&tailer->open); file; file = next) {
+		next = TAILQ_NEXT(file, in_open);
+		if (file->is_detached)
+			file_remove(tailer, file);
+	}
+	orphans_record_gaps(tailer);
+}
+
+static void release(struct tailer *tailer)
+{
+	finish_lost_events(tailer);
+	if (!tailer->intake->reload.files)
+		give_up_detached_files(tailer);
+	schedule_stop(tailer);
+	while (!TAILQ_EMPTY(&tailer->files))
+		release_file(tailer, TAILQ_FIRST(&tailer->files));
+	while (!TAILQ_EMPTY(&tailer->orphans))
+		source_free(tailer, TAILQ_FIRST(&tailer->orphans));
+	watcher_free(&tailer->watcher);
+	index_free(&tailer->in_place);
+	index_free(&tailer->departed);
+	map_free(&tailer->files_by_id, NULL);
+	map_free(&tailer->files_by_path, NULL);
+	map_free(&tailer->families, NULL);
+	map_free(&tailer->missing_by_id, NULL);
+	map_free(&tailer->complaints, free);
+	batch_free(&tailer->batch);
+	buf_free(&tailer->encoded);
 }
 
 static void stop(void *self)
 {
 	struct tailer *tailer = self;
 
-	tailer->has_ended = true;
-	salvage(tailer);
-	while (!TAILQ_EMPTY(&tailer->files))
-		file_remove(tailer, TAILQ_FIRST(&tailer->files));
-	while (!TAILQ_EMPTY(&tailer->orphans))
-		source_free(tailer, TAILQ_FIRST(&tailer->orphans));
-	watches_prune(tailer, true);
-	map_free(&tailer->files_by_id, NULL);
-	map_free(&tailer->files_by_path, NULL);
-	map_free(&tailer->families, NULL);
-	map_free(&tailer->orphans_by_id, NULL);
-	map_free(&tailer->watches, NULL);
-	map_free(&tailer->complaints, free);
-	batch_free(&tailer->batch);
-	buf_free(&tailer->encoded);
-	schedule_stop(tailer);
+	if (tailer->intake->reload.is_replacement)
+		release(tailer);
+	else
+		schedule_drain(tailer, release);
 }
 
 static void report_file(cJSON *item, const struct file *file)
@@ -102,7 +128,7 @@ static void report_file(cJSON *item, const struct file *file)
 	uint64_t offset = file->stat.size - MIN(file->unread, file->stat.size);
 
 	if (!file->is_archive)
-		offset = file->source ? reader_position_offset(&file->source->mark.position) : 0;
+		offset = file->source ? source_offset(file->source) : 0;
 	report_text(item, "path", file_shown_path(file));
 	report_count(item, "offset", offset);
 	report_count(item, "size", file->stat.size);
@@ -118,7 +144,7 @@ static void report(void *self, cJSON *entry)
 
 	/* A zeroed list is empty too, so this holds before the start. */
 	TAILQ_FOREACH (file, &tailer->files, in_all)
-		if (file->is_matched || file->source)
+		if (file->is_matched || file->unread || (file->source && file_is_open(file)))
 			report_file(report_item(files), file);
 	report_count(entry, "open_files", tailer->open_count);
 	report_count(entry, "saved_positions", tailer->source_count);
@@ -137,12 +163,30 @@ static int sample(void *self, struct intake *intake, struct str bytes, struct er
 	return rc;
 }
 
+bool filestream_wants(const void *self, const char *path)
+{
+	return tailer_wants(self, path);
+}
+
 bool filestream_is_idle(const void *self)
 {
 	const struct tailer *tailer = self;
 
 	return TAILQ_EMPTY(&tailer->open) && TAILQ_EMPTY(&tailer->turns) &&
-	       TAILQ_EMPTY(&tailer->reading) && !tailer->is_scan_wanted;
+	       TAILQ_EMPTY(&tailer->reading) && !queue_next_unidentified(tailer, RANKS) &&
+	       !tailer->is_scan_wanted;
+}
+
+void filestream_report_unread(struct intake *intake, struct str position)
+{
+	struct saved saved;
+	uint64_t bytes;
+
+	if (!saved_decode(&saved, position) || !saved_has_unread(&saved, &bytes))
+		return;
+	char *path = mem_check(strndup(saved.path.ptr, saved.path.len));
+	intake_report_gap(intake, path, bytes);
+	free(path);
 }
 
 struct listing {
@@ -169,8 +213,8 @@ void filestream_each_file(const void *self, void (*visit)(void *context, const c
 	const struct tailer_config *config = &((const struct tailer *)self)->config;
 	struct listing listing = {{.match = list_match}, config, visit, context};
 
-	for (size_t i = 0; i < config->paths.count; i++)
-		glob_walk(&config->globs[i], &listing.visitor);
+	for (size_t i = 0; i < config->patterns.count; i++)
+		glob_walk(&config->patterns.globs[i], &listing.visitor);
 }
 
 const struct input_type filestream_input = {
@@ -179,6 +223,7 @@ const struct input_type filestream_input = {
 	.settings = tailer_settings,
 	.size = sizeof(struct tailer),
 	.has_end = true,
+	.keeps_files = true,
 	.check = tailer_check,
 	.start = start,
 	.resume = resume,

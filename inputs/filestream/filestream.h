@@ -14,3 +14,6 @@ void filestream_each_file(const void *self, void (*visit)(void *context, const c
 
 /* Whether a running input has no file open, none to read, and nothing that it has not emitted. */
 bool filestream_is_idle(const void *self);
+
+/* For a saved position whose file is gone for good: reports what it had unread as a gap. */
+void filestream_report_unread(struct intake *intake, struct str position);

@@ -1,6 +1,7 @@
 #include "inputs/filestream/glob.h"
 
 #include "core/base/buf.h"
+#include "inputs/filestream/names.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -12,6 +13,7 @@
 struct glob_part {
 	enum { PART_NAME, PART_PATTERN, PART_ANY_DEPTH } kind;
 	const char *text;
+	bool skips_temporary; /* a last part that ends in *, and so does not ask for such files */
 };
 
 static struct glob_part compile_part(struct arena *arena, struct str text)
@@ -23,11 +25,12 @@ static struct glob_part compile_part(struct arena *arena, struct str text)
 		if (text.ptr[i] == '\\' && i + 1 < text.len)
 			i++;
 		else if (strchr("*?[", text.ptr[i]))
-			return (struct glob_part){PART_PATTERN, arena_copy(arena, text).ptr};
+			return (struct glob_part){.kind = PART_PATTERN,
+						  .text = arena_copy(arena, text).ptr};
 		name[len++] = text.ptr[i];
 	}
 	name[len] = '\0';
-	return (struct glob_part){PART_NAME, name};
+	return (struct glob_part){.kind = PART_NAME, .text = name};
 }
 
 int glob_compile(struct glob *glob, struct arena *arena, const char *pattern, bool is_recursive,
@@ -43,15 +46,16 @@ int glob_compile(struct glob *glob, struct arena *arena, const char *pattern, bo
 		return err_errno(err, "find the current folder");
 
 	size_t most_parts = 2;
-	for (const char *at = arena_printf(arena, "%s%s", current, pattern); *at; at++)
+	*glob = (struct glob){.text = arena_printf(arena, "%s/%s", current, pattern)};
+	for (const char *at = glob->text; *at; at++)
 		most_parts += *at == '/';
-	*glob = (struct glob){arena_array(arena, most_parts + 1, sizeof(*glob->parts)), 0};
+	glob->parts = arena_array(arena, most_parts, sizeof(*glob->parts));
 
 	for (struct str rest = str_from(current); rest.len;) {
 		str_cut(&rest, '/', &part);
 		if (part.len)
-			glob->parts[glob->count++] =
-				(struct glob_part){PART_NAME, arena_copy(arena, part).ptr};
+			glob->parts[glob->count++] = (struct glob_part){
+				.kind = PART_NAME, .text = arena_copy(arena, part).ptr};
 	}
 	for (struct str rest = str_from(pattern); rest.len;) {
 		str_cut(&rest, '/', &part);
@@ -59,7 +63,8 @@ int glob_compile(struct glob *glob, struct arena *arena, const char *pattern, bo
 			if (has_any_depth)
 				return err_set(err, -EINVAL, "a path may hold ** only once");
 			has_any_depth = true;
-			glob->parts[glob->count++] = (struct glob_part){PART_ANY_DEPTH, "*"};
+			glob->parts[glob->count++] =
+				(struct glob_part){.kind = PART_ANY_DEPTH, .text = "*"};
 		} else if (part.len && !str_equal(part, STR("."))) {
 			glob->parts[glob->count++] = compile_part(arena, part);
 		}
@@ -67,14 +72,19 @@ int glob_compile(struct glob *glob, struct arena *arena, const char *pattern, bo
 	if (glob->count == 0)
 		return err_set(err, -EINVAL, "\"%s\" is a folder, not a file", pattern);
 	if (glob->parts[glob->count - 1].kind == PART_ANY_DEPTH)
-		glob->parts[glob->count++] = (struct glob_part){PART_PATTERN, "*"};
+		glob->parts[glob->count++] = (struct glob_part){.kind = PART_PATTERN, .text = "*"};
+
+	struct glob_part *last = &glob->parts[glob->count - 1];
+	last->skips_temporary = str_ends_with(str_from(last->text), STR("*"));
 	return 0;
 }
 
 static bool part_matches(const struct glob_part *part, const char *name)
 {
-	return part->kind == PART_NAME ? strcmp(part->text, name) == 0
-				       : fnmatch(part->text, name, 0) == 0;
+	if (part->kind == PART_NAME)
+		return strcmp(part->text, name) == 0;
+	return fnmatch(part->text, name, 0) == 0 &&
+	       !(part->skips_temporary && name_is_temporary(str_from(name)));
 }
 
 static bool matches_from(const struct glob *glob, size_t index, const char *path, unsigned depth)
@@ -189,7 +199,8 @@ void glob_walk(const struct glob *glob, struct glob_visitor *visitor)
 
 void glob_list(const char *folder, struct glob_visitor *visitor)
 {
-	struct glob everything = {&(struct glob_part){PART_PATTERN, "*"}, 1};
+	struct glob_part any_name = {.kind = PART_PATTERN, .text = "*"};
+	struct glob everything = {.parts = &any_name, .count = 1};
 	struct walk walk = {&everything, visitor, {0}};
 
 	if (strcmp(folder, "/") != 0)

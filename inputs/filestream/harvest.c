@@ -1,17 +1,19 @@
-/* One turn of a file: read, check that it still holds its source, emit, and save the position.
- * The check comes after the read, so bytes from a file that was rewritten are never used. */
-#include "core/base/clock.h"
-#include "inputs/filestream/tailer.h"
+/* A turn reads, checks that the file still holds its source, emits, and saves the position. The
+ * check comes after the read, so bytes from a file that was rewritten are never used. */
+#include "inputs/filestream/harvest.h"
+
+#include "inputs/filestream/file.h"
+#include "inputs/filestream/queue.h"
+#include "inputs/filestream/source.h"
 
 enum {
-	MOST_OPEN_ARCHIVES = 8,
 	MOST_HELD_LINES = 2, /* of the greatest length */
-	MOST_STALE_OPENS = 5,
-	UNFINISHED_RETRY_MS = 60 * 1000
+	/* Over NFS, bytes that are still on their way from the writer read as NULs. */
+	HOLE_WAIT_MS = 5000,
 };
 
-/* Results of a step, besides errors. */
-enum progress { MORE_TO_READ, AT_END, REPLACED };
+/* Results of a read, besides errors. */
+enum progress { MORE_TO_READ, AT_END, AT_HOLE, REPLACED };
 
 /* Events borrow from it only until they are emitted, so all inputs can share it. */
 static char read_buffer[LARGEST_READ];
@@ -49,38 +51,119 @@ static const struct origin *origin_of(struct tailer *tailer, const struct source
 	return origin;
 }
 
-static void emit_and_save(struct tailer *tailer, struct source *source, struct mark *mark)
+/* Moves the earlier sources on as the events that began in them are emitted. */
+static void save_earlier(struct tailer *tailer, struct source *source)
 {
-	mark->position = reader_position(source->reader);
+	for (struct source *later = source; later->earlier; later = later->earlier) {
+		struct source *earlier = later->earlier;
+
+		earlier->mark.position = reader_position_within(
+			source->reader, earlier->reader_base, later->reader_base);
+		source_save(tailer, earlier);
+	}
+	while (source->earlier &&
+	       source_offset(source->earlier) < source->reader_base - source->earlier->reader_base)
+		source = source->earlier;
+	source_unlink_earlier(tailer, source);
+}
+
+static void emit_and_save(struct tailer *tailer, struct source *source, struct mark mark)
+{
+	mark.position = reader_position(source->reader);
 	if (tailer->batch.count)
 		intake_emit(tailer->intake, &tailer->batch);
 	batch_clear(&tailer->batch);
-	source_advance(tailer, source, mark);
+	source_advance(tailer, source, &mark);
+	save_earlier(tailer, source);
 }
 
-void harvest_release(struct tailer *tailer, struct source *source, bool is_finished)
-{
-	struct mark mark = source->mark;
+typedef void (*release_fn)(struct reader *reader, const struct origin *origin, struct batch *batch);
 
-	if (!source->is_holding)
+static void release(struct tailer *tailer, struct source *source, release_fn release_from)
+{
+	if (!source_is_holding(source))
 		return;
-	(is_finished ? reader_finish : reader_expire)(source->reader, origin_of(tailer, source),
-						      &tailer->batch);
-	emit_and_save(tailer, source, &mark);
-	source->is_holding =
-		!is_finished && reader_position_offset(&mark.position) < source->read_at;
+	while (source->later)
+		source = source->later;
+	release_from(source->reader, origin_of(tailer, source), &tailer->batch);
+	emit_and_save(tailer, source, source->mark);
+}
+
+void harvest_expire(struct tailer *tailer, struct source *source)
+{
+	release(tailer, source, reader_expire);
+}
+
+void harvest_finish(struct tailer *tailer, struct source *source)
+{
+	/* A half line that the reader holds now belongs to the later source. */
+	release(tailer, source, source->later ? reader_finish_events : reader_finish);
+}
+
+/* The source that this one follows in its log, if a rotation left that in the middle of an event
+ * that can go on here. What cannot go on is emitted now, to keep the order. */
+static struct source *find_unfinished(struct tailer *tailer, const struct source *source)
+{
+	struct source *earlier = source->file->counted_in->last_read;
+
+	if (!earlier || !earlier->reader || earlier == source)
+		return NULL;
+	const struct file *file = earlier->file;
+	if (file && (file->state != FILE_IDLE || !file->rotated_ms))
+		return NULL;
+
+	bool has_ended = !file || file->is_archive || file->was_left_behind;
+	if (has_ended)
+		release(tailer, earlier, reader_finish_line);
+	if (source_offset(source) == 0 && !reader_holds_line(earlier->reader))
+		return reader_is_holding(earlier->reader) ? earlier : NULL;
+	if (has_ended)
+		harvest_finish(tailer, earlier);
+	return NULL;
 }
 
 static int start_reader(struct tailer *tailer, struct source *source, struct err *err)
 {
+	struct source *earlier = find_unfinished(tailer, source);
 	struct window head;
 	int rc = content_head(&source->file->content, &head, err);
 
-	source->reader = reader_new(&tailer->config.reader, tailer->intake->max_event_size, true);
-	TAILQ_INSERT_TAIL(&tailer->reading, source, in_reading);
+	if (earlier) {
+		source->reader_base = reader_next_stream(
+			earlier->reader, origin_of(tailer, earlier), &tailer->batch);
+		source_take_reader(tailer, source, earlier);
+	} else {
+		source_start_reader(tailer, source);
+	}
 	return rc != 0 ? rc
 		       : reader_resume(source->reader, &source->mark.position,
 				       str_of(head.bytes, head.len), err);
+}
+
+/* Cuts the bytes short at NULs that have text after them, unless those have lasted long enough to
+ * be a true hole. */
+static bool stop_at_hole(const struct tailer *tailer, struct source *source, struct str *bytes)
+{
+	struct file *file = source->file;
+	uint64_t offset = source->read_at + source->hole;
+	uint64_t end = offset + bytes->len;
+	uint64_t now_ms = clock_monotonic_ms();
+	size_t trusted = 0;
+	size_t len;
+
+	if (file->is_archive || tailer->phase != TAILER_READING)
+		return false;
+	if (offset < file->holes_end && now_ms >= file->holes_ms)
+		trusted = (size_t)(MIN(file->holes_end, end) - offset);
+	if (!reader_find_hole(source->reader, str_skip(*bytes, trusted), trusted ? 0 : source->hole,
+			      &len))
+		return false;
+	bytes->len = trusted + len;
+	if (offset + bytes->len >= file->holes_end) {
+		file->holes_end = MAX(file->stat.size, end);
+		file->holes_ms = now_ms + HOLE_WAIT_MS;
+	}
+	return true;
 }
 
 /* NULs at the end of a file may be room that a writer has yet to fill, so they are only looked
@@ -99,47 +182,59 @@ static struct str set_hole_aside(struct source *source, struct str bytes)
 	return str_head(bytes, bytes.len - hole);
 }
 
-static int check_mark(struct source *source, struct err *err)
-{
-	struct content *content = &source->file->content;
-	struct window head;
-
-	if (content->archive || source->mark.end == 0)
-		return MARK_MATCHES;
-	int rc = content_head(content, &head, err);
-	return rc != 0 ? rc : mark_check(&source->mark, content, &head, err);
-}
-
-static int feed(struct tailer *tailer, struct source *source, struct str bytes, struct mark *mark,
-		struct err *err)
+static int feed(struct tailer *tailer, struct source *source, struct str bytes,
+		const struct mark *mark, struct err *err)
 {
 	size_t held_before = reader_unfinished_bytes(source->reader);
 	int rc = reader_feed(source->reader, bytes, origin_of(tailer, source), &tailer->batch, err);
 
 	if (rc != 0)
 		return rc;
+	source->state = SOURCE_BOUND;
 	source->read_at += bytes.len;
 	source->is_in_long_event =
 		reader_unfinished_bytes(source->reader) > MAX(held_before, bytes.len);
 	source->active_ms = clock_monotonic_ms();
-	emit_and_save(tailer, source, mark);
-	source->is_holding = reader_position_offset(&mark->position) < source->read_at;
+	if (source->file->stat.size > source->read_at)
+		file_note_length(source->file);
+	emit_and_save(tailer, source, *mark);
+	if (source_is_holding(source))
+		source_note_read(tailer, source);
 	return 0;
+}
+
+/* Feeds the bytes to the reader if they are the source's. Returns 1, 0 or an error. */
+static int take_bytes(struct tailer *tailer, struct source *source, struct str bytes,
+		      struct err *err)
+{
+	struct mark mark = source->mark;
+	uint64_t fed_up_to = source->read_at;
+	struct str text = bytes.len ? set_hole_aside(source, bytes) : bytes;
+	int rc = 0;
+
+	if (text.len && source->read_at + text.len > mark.end)
+		rc = mark_advance(&mark, &source->file->content, source->read_at + text.len, text,
+				  err);
+	int holds = rc == 0 ? file_holds_source(source->file, err) : rc == -ENODATA ? false : rc;
+	/* The reader has taken a hole that the source does not have. */
+	if (holds <= 0 && source->read_at != fed_up_to)
+		source_drop_reader(tailer, source);
+	rc = holds > 0 && text.len ? feed(tailer, source, text, &mark, err) : 0;
+	return rc != 0 ? rc : holds;
 }
 
 /* Returns an enum progress, or an error. */
 static int read_once(struct tailer *tailer, struct source *source, size_t *len, struct err *err)
 {
-	struct content *content = &source->file->content;
+	struct file *file = source->file;
 	size_t size = (size_t)tailer->config.buffer_size;
-	struct mark mark = source->mark;
 	struct str bytes;
 
 	source->is_in_long_event = false;
 	if (!source->reader)
-		source->read_at = reader_position_offset(&mark.position);
-	int rc = content_read(content, source->read_at + source->hole, read_buffer, size, &bytes,
-			      err);
+		source->read_at = source_offset(source);
+	int rc = content_read(&file->content, source->read_at + source->hole, read_buffer, size,
+			      &bytes, err);
 	if (rc == 0 && bytes.len && !source->reader)
 		rc = start_reader(tailer, source, err);
 	if (rc != 0)
@@ -147,26 +242,18 @@ static int read_once(struct tailer *tailer, struct source *source, size_t *len, 
 	*len = bytes.len;
 
 	uint64_t fed_up_to = source->read_at;
-	struct str text = bytes.len ? set_hole_aside(source, bytes) : bytes;
-	if (text.len && source->read_at + text.len > mark.end)
-		rc = mark_advance(&mark, content, source->read_at + text.len, text, err);
-	int match = rc == 0 ? check_mark(source, err) : rc == -ENODATA ? MARK_DIFFERS : rc;
-	if (match != MARK_MATCHES) {
-		/* The reader has taken a hole that the source does not have. */
-		if (source->read_at != fed_up_to)
-			source_drop_reader(tailer, source);
-		return match < 0 ? match : REPLACED;
-	}
-	rc = text.len ? feed(tailer, source, text, &mark, err) : 0;
-	if (rc != 0)
-		return rc;
+	bool is_at_hole = bytes.len && stop_at_hole(tailer, source, &bytes);
+	rc = take_bytes(tailer, source, bytes, err);
+	if (rc <= 0)
+		return rc < 0 ? rc : REPLACED;
 
 	uint64_t next = source->read_at + source->hole;
-	if (bytes.len == size && text.len == 0)
-		next = content_skip_hole(content, next);
-	bool is_at_end = bytes.len < size || next == UINT64_MAX;
-	source->hole = is_at_end ? 0 : next - source->read_at;
-	return is_at_end ? AT_END : MORE_TO_READ;
+	if (*len == size && !is_at_hole && source->read_at == fed_up_to)
+		next = content_skip_hole(&file->content, next);
+	bool has_more = *len == size && !is_at_hole && next != UINT64_MAX;
+	file->ends_in_nuls = source->hole > 0;
+	source->hole = has_more ? next - source->read_at : 0;
+	return has_more ? MORE_TO_READ : is_at_hole ? AT_HOLE : AT_END;
 }
 
 static void count_progress(struct tailer *tailer, struct file *file, bool is_at_end)
@@ -179,28 +266,6 @@ static void count_progress(struct tailer *tailer, struct file *file, bool is_at_
 
 	tailer->intake->bytes_read += file->unread - MIN(unread, file->unread);
 	file_set_unread(tailer, file, unread);
-}
-
-static void wait_for_archive(struct tailer *tailer, struct file *file)
-{
-	file_set_state(tailer, file, FILE_UNFINISHED);
-	file->retry_ms = clock_monotonic_ms() + UNFINISHED_RETRY_MS;
-	if (tailer->intake->once || clock_monotonic_ms() - file->changed_ms >= UNFINISHED_RETRY_MS)
-		tailer_complain(tailer, file->is_matched,
-				"%s ends in the middle of its gzip data; the rest is read when it "
-				"is there",
-				file->path);
-	file_close(tailer, file);
-}
-
-/* It was rotated before the agent started, and the writer has moved on to a newer file. */
-static bool was_left_behind(const struct file *file)
-{
-	const struct file *newer = TAILQ_NEXT(file, in_queue);
-
-	return file->rotated_ms && file->found_in_scan == 1 &&
-	       file->rotated_ms - file->found_ms < SETTLE_MS && file->family->is_followed &&
-	       newer && newer->stat.size > 0;
 }
 
 static bool holds_long_event(const struct source *source)
@@ -219,89 +284,38 @@ static bool holds_too_much(const struct tailer *tailer)
 	return held > MOST_HELD_LINES * MAX(tailer->config.reader.message_max_bytes, MIB);
 }
 
+void harvest_rest(struct tailer *tailer, struct file *file)
+{
+	file_rest(tailer, file);
+	file->backoff_ms = file->poll_ms = 0;
+	file->holes_end = 0;
+	if (tailer->intake->once || file->is_archive || tailer->config.close_on_eof ||
+	    tailer->phase != TAILER_READING)
+		file_close(tailer, file);
+	else
+		file_close_if_over_limit(tailer, file);
+}
+
 static void reach_end(struct tailer *tailer, struct file *file)
 {
 	struct source *source = file->source;
-	bool is_finished = tailer->intake->once || file->is_archive;
 
 	if (content_is_unfinished(&file->content)) {
-		wait_for_archive(tailer, file);
+		file_wait_for_archive(tailer, file, file->family);
 		return;
 	}
-	if (is_finished || was_left_behind(file) ||
+	/* An event that is still open in a rotated file may go on in the next. */
+	if ((tailer->intake->once && !file->rotated_ms) ||
 	    (holds_long_event(source) && holds_too_much(tailer)))
-		harvest_release(tailer, source, true);
-	else if (source->is_holding && reader_deadline(source->reader) &&
-		 reader_deadline(source->reader) <= clock_monotonic_ms())
-		harvest_release(tailer, source, false);
+		harvest_finish(tailer, source);
+	else if (source->reader && (tailer->intake->once || file->is_archive))
+		release(tailer, source, reader_finish_line);
 	if (file->is_archive && !source->is_complete) {
 		source->is_complete = true;
 		source_save(tailer, source);
 	}
 	count_progress(tailer, file, true);
-	file_set_state(tailer, file, FILE_IDLE);
-	file->backoff_ms = file->poll_ms = 0;
-	if (is_finished || tailer->config.close_on_eof ||
-	    (files_exceed_limit(tailer) && !file->is_detached))
-		file_close(tailer, file);
-}
-
-/* A copy of what it held may have appeared, which must be found and go first. */
-static void start_over(struct tailer *tailer, struct file *file)
-{
-	source_orphan(tailer, file->source, LOSS_TRUNCATED);
-	file->content.is_recognized = false;
-	file->found_in_scan = tailer->scan + 1;
-	file->found_ms = clock_monotonic_ms();
-	file->skip_to = 0;
-	file_set_unread(tailer, file, file->stat.size);
-	family_defer(tailer, file->family);
-	schedule_scan(tailer);
-	if (file->is_archive && !file->is_detached)
-		file_close(tailer, file);
-}
-
-static void fail(struct tailer *tailer, struct file *file, int code, const struct err *err)
-{
-	bool is_in_content = code == -EILSEQ || code == -ENOTSUP || code == -EBADMSG;
-
-	if (file->is_matched || file->source) {
-		tailer_complain(tailer, true, "cannot read %s: %s", file_shown_path(file),
-				err->text);
-		replace_text(&file->problem, err->text);
-	}
-	if (file->source && code == -EBADMSG)
-		harvest_release(tailer, file->source, true);
-	if (file->source)
-		source_drop_reader(tailer, file->source);
-	batch_clear(&tailer->batch);
-	file->skip_to = 0;
-	file_set_state(tailer, file, is_in_content ? FILE_IDLE : FILE_DUE);
-	file_close(tailer, file);
-}
-
-static int open_for_turn(struct tailer *tailer, struct file *file, struct err *err)
-{
-	struct file_stat stat;
-	int rc = 0;
-
-	if (!file_is_open(file)) {
-		files_make_room(tailer);
-		rc = file_open(tailer, file);
-	}
-	if (rc == 0)
-		rc = stat_descriptor(file->content.fd, &stat);
-	if (rc != 0)
-		return err_set(err, rc, "%s", strerror(-rc));
-	file_update_stat(tailer, file, &stat);
-	TAILQ_REMOVE(&tailer->open, file, in_open);
-	TAILQ_INSERT_TAIL(&tailer->open, file, in_open);
-
-	tailer->open_archives -= file->content.archive != NULL;
-	rc = content_recognize(&file->content, err);
-	file->is_archive = file->content.archive != NULL;
-	tailer->open_archives += file->is_archive;
-	return rc;
+	harvest_rest(tailer, file);
 }
 
 static void yield(struct tailer *tailer, struct file *file)
@@ -311,85 +325,86 @@ static void yield(struct tailer *tailer, struct file *file)
 	count_progress(tailer, file, false);
 	/* Taking turns would keep a long event of every file in memory at once. */
 	if (file->source->is_in_long_event) {
-		family_go_first(tailer, file->queued_with);
+		family_go_first(tailer, file->counted_in);
 		return;
 	}
-	if (!file->is_archive && !file->is_detached && file->source->read_at >= file->goal) {
-		file_set_state(tailer, file, FILE_IDLE);
+	if (file->is_archive)
+		return;
+	if (!file->is_detached && file->source->read_at >= file->goal)
 		file_enqueue(tailer, file);
-	}
-	if (!file->is_detached && (file->is_archive ? tailer->open_archives > MOST_OPEN_ARCHIVES
-						    : files_exceed_limit(tailer)))
-		file_close(tailer, file);
+	file_close_if_over_limit(tailer, file);
 }
 
-/* Returns 0 or an error. The file may be gone after a 0. */
+/* Inflating takes memory, so only a few archives are read at once. One that has lost its place at
+ * the head of its family gives way. */
+static bool may_inflate(struct tailer *tailer, struct file *file)
+{
+	struct file **place = NULL;
+
+	for (size_t i = 0; i < MOST_INFLATING; i++) {
+		const struct file *other = tailer->inflating[i];
+
+		if (other == file)
+			return true;
+		if (!other || other->state != FILE_QUEUED || TAILQ_FIRST(other->list) != other)
+			place = &tailer->inflating[i];
+	}
+	if (!place)
+		return false;
+	if (*place)
+		content_stop_inflating(&(*place)->content);
+	*place = file;
+	return true;
+}
+
+/* Returns an enum progress, or an error. */
 static int take_turn(struct tailer *tailer, struct file *file, size_t *len, struct err *err)
 {
-	int rc = open_for_turn(tailer, file, err);
+	struct source *source = file->source;
+	int rc = file_prepare(tailer, file, err);
 
-	/* Too short to tell whether it is an archive: as good as empty. */
 	if (rc != 0 && rc != -ENODATA)
 		return rc;
-	bool is_blank = rc == -ENODATA;
-	if (file_is_identified(file) &&
-	    (is_blank || file->source->seal != content_seal(&file->content))) {
-		start_over(tailer, file);
-		return 0;
-	}
-	if (!file_is_identified(file)) {
-		rc = is_blank && file->stat.size ? 0 : file_identify(tailer, file, err);
-		if (rc != 0)
-			return rc;
-		if (is_blank && file->state == FILE_QUEUED)
-			file_set_state(tailer, file, FILE_IDLE);
-	}
-	if (file->state == FILE_UNFINISHED) {
-		wait_for_archive(tailer, file);
-	} else if (file->state != FILE_QUEUED) {
-		file_set_unread(tailer, file, 0);
-		if (file->is_archive || tailer->intake->once || files_exceed_limit(tailer))
-			file_close(tailer, file);
-	} else {
-		rc = file->source->is_complete ? AT_END : read_once(tailer, file->source, len, err);
-		if (rc < 0)
-			return rc;
-		replace_text(&file->problem, NULL);
-		(rc == AT_END ? reach_end : rc == REPLACED ? start_over : yield)(tailer, file);
-	}
-	return 0;
-}
-
-/* Each archive that is being inflated takes memory. One of the same family is not waited for,
- * because it cannot have a turn before this file. */
-static bool waits_for_other_archives(const struct tailer *tailer, const struct file *file)
-{
-	if (!file->is_archive || tailer->open_archives < MOST_OPEN_ARCHIVES)
-		return false;
-	while (file && !file->content.archive)
-		file = TAILQ_NEXT(file, in_queue);
-	return !file;
+	if (source->seal != content_seal(&file->content))
+		return REPLACED;
+	/* A writer has come back to a file after its reader had gone on to the next. */
+	if (source->later && !file->is_archive &&
+	    content_has_text_at(&file->content, source->read_at))
+		harvest_finish(tailer, source);
+	return source->later ? AT_END : read_once(tailer, source, len, err);
 }
 
 size_t harvest_turn(struct tailer *tailer, struct file *file)
 {
-	bool was_inflating = file->content.archive != NULL;
 	struct err err;
 	size_t len = 0;
 
-	if (waits_for_other_archives(tailer, file))
+	if (file->is_archive && !may_inflate(tailer, file))
 		return 0;
 	int rc = take_turn(tailer, file, &len, &err);
-	if (rc == -ESTALE && ++file->failed_opens <= MOST_STALE_OPENS) {
-		family_defer(tailer, file->family);
-		schedule_scan(tailer);
-	} else if (rc == -EINPROGRESS) {
-		len = LARGEST_READ;
-		if (!was_inflating && !file->is_detached &&
-		    tailer->open_archives > MOST_OPEN_ARCHIVES)
-			file_close(tailer, file);
-	} else if (rc != 0) {
-		fail(tailer, file, rc, &err);
+	if (rc >= 0)
+		replace_text(&file->problem, NULL);
+	switch (rc) {
+	case MORE_TO_READ:
+		yield(tailer, file);
+		break;
+	case AT_END:
+		reach_end(tailer, file);
+		break;
+	case AT_HOLE:
+		count_progress(tailer, file, false);
+		file_block(tailer, file, file->holes_ms);
+		break;
+	case REPLACED:
+		file_lose_source(tailer, file);
+		break;
+	case -EINPROGRESS:
+		return LARGEST_READ;
+	default:
+		batch_clear(&tailer->batch);
+		if (rc == -EBADMSG)
+			harvest_finish(tailer, file->source);
+		file_fail(tailer, file, rc, &err);
 	}
 	return len;
 }

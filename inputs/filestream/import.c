@@ -1,7 +1,7 @@
 #include "inputs/filestream/import.h"
 
 #include "core/base/bytes.h"
-#include "inputs/filestream/mark.h"
+#include "inputs/filestream/saved.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -27,6 +27,7 @@ static int describe(struct saved *saved, struct content *content, const struct f
 		rc = offset > INT64_MAX ? -ENODATA
 					: mark_advance(&saved->mark, content, offset, STR(""), err);
 	} while (rc == -EINPROGRESS);
+	saved->known_end = offset;
 	return rc == -ENODATA ? err_set(err, rc, "it is shorter than the offset") : rc;
 }
 

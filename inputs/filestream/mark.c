@@ -1,6 +1,9 @@
 #include "inputs/filestream/mark.h"
 
-#include "inputs/position.h"
+#include <math.h>
+
+/* More than a power cut takes, or than is written during a copy. */
+#define FARTHEST_CHECKPOINT (16 * MIB)
 
 static int hash_before(struct content *content, uint64_t end, struct str known, uint64_t *hash,
 		       struct err *err)
@@ -57,63 +60,66 @@ int mark_check(const struct mark *mark, struct content *content, const struct wi
 	return tail == mark->tail ? MARK_MATCHES : MARK_DIFFERS;
 }
 
-/* | version:1 | flags:1 | device | inode | birth | end | head:8 | tail:8 | end - from, each lane |
- * | seal | followed since | missing since | path | link |
- * Numbers without a width are varints, times in zigzag; texts have their length before them. */
-enum { SAVED_INSIDE_LINE = 1 << 0, SAVED_COMPLETE = 1 << 1, SAVED_DISPLACED = 1 << 2 };
-
-_Static_assert(LANE_COUNT == 3 && CONTENT_WINDOW == 1024, "saved positions depend on these");
-
-void saved_encode(struct buf *out, const struct saved *saved)
+static void remove_checkpoint(struct checkpoints *list, size_t index)
 {
-	const struct mark *mark = &saved->mark;
-
-	position_begin(out);
-	buf_add_le(out,
-		   (mark->position.is_inside_line ? SAVED_INSIDE_LINE : 0U) |
-			   (saved->is_complete ? SAVED_COMPLETE : 0U) |
-			   (saved->is_displaced ? SAVED_DISPLACED : 0U),
-		   1);
-	buf_add_varint(out, saved->id.device);
-	buf_add_varint(out, saved->id.inode);
-	buf_add_varint(out, zigzag_encode(saved->id.birth_ns));
-	buf_add_varint(out, mark->end);
-	buf_add_le(out, mark->head, 8);
-	buf_add_le(out, mark->tail, 8);
-	for (size_t lane = 0; lane < LANE_COUNT; lane++)
-		buf_add_varint(out, mark->end - mark->position.from[lane]);
-	buf_add_varint(out, saved->seal);
-	buf_add_varint(out, zigzag_encode(saved->followed_since_ns));
-	buf_add_varint(out, zigzag_encode(saved->missing_since_ns));
-	buf_add_sized(out, saved->path);
-	buf_add_sized(out, saved->link);
+	memmove(&list->at[index], &list->at[index + 1],
+		(--list->count - index) * sizeof(list->at[0]));
 }
 
-bool saved_decode(struct saved *saved, struct str bytes)
+/* The one whose neighbours are closest in proportion to their distance from the latest, so that
+ * those that stay lie ever further apart. */
+static size_t least_useful(const struct checkpoints *list, uint64_t latest)
 {
-	struct cursor cursor = position_open(bytes);
-	struct mark *mark = &saved->mark;
-	uint64_t flags = cursor_le(&cursor, 1);
+	double smallest = INFINITY;
+	size_t found = 0;
 
-	mark->position.is_inside_line = flags & SAVED_INSIDE_LINE;
-	saved->is_complete = flags & SAVED_COMPLETE;
-	saved->is_displaced = flags & SAVED_DISPLACED;
-	saved->id.device = cursor_varint(&cursor);
-	saved->id.inode = cursor_varint(&cursor);
-	saved->id.birth_ns = zigzag_decode(cursor_varint(&cursor));
-	mark->end = cursor_varint(&cursor);
-	mark->head = cursor_le(&cursor, 8);
-	mark->tail = cursor_le(&cursor, 8);
-	for (size_t lane = 0; lane < LANE_COUNT; lane++) {
-		uint64_t held = cursor_varint(&cursor);
+	if (latest - list->at[1].end > FARTHEST_CHECKPOINT && !list->at[0].is_of_copy)
+		return 0;
+	for (size_t i = 1; i + 1 < list->count; i++) {
+		double ratio = (double)(latest - list->at[i - 1].end + 1) /
+			       (double)(latest - list->at[i + 1].end + 1);
 
-		cursor.failed = cursor.failed || held > mark->end;
-		mark->position.from[lane] = mark->end - held;
+		if (ratio < smallest && !list->at[i].is_of_copy) {
+			smallest = ratio;
+			found = i;
+		}
 	}
-	saved->seal = cursor_varint(&cursor);
-	saved->followed_since_ns = zigzag_decode(cursor_varint(&cursor));
-	saved->missing_since_ns = zigzag_decode(cursor_varint(&cursor));
-	saved->path = cursor_sized(&cursor);
-	saved->link = cursor_sized(&cursor);
-	return !cursor.failed && mark->end <= INT64_MAX && str_starts_with(saved->path, STR("/"));
+	return found;
+}
+
+void checkpoints_add(struct checkpoints *list, struct checkpoint added)
+{
+	for (size_t i = list->count; i-- > 0;) {
+		const struct checkpoint *old = &list->at[i];
+
+		if (old->end == added.end && !added.is_of_copy)
+			return;
+		if (old->end == added.end || (old->is_of_copy && added.is_of_copy))
+			remove_checkpoint(list, i);
+	}
+	if (list->count == MOST_CHECKPOINTS)
+		remove_checkpoint(
+			list, least_useful(list, MAX(added.end, list->at[list->count - 1].end)));
+
+	size_t index = list->count++;
+	for (; index > 0 && list->at[index - 1].end > added.end; index--)
+		list->at[index] = list->at[index - 1];
+	list->at[index] = added;
+}
+
+int checkpoints_check(const struct checkpoints *list, struct content *content,
+		      struct checkpoint *last, struct err *err)
+{
+	*last = (struct checkpoint){0};
+	for (const struct checkpoint *next = list->at; next < list->at + list->count; next++) {
+		uint64_t hash = 0;
+		int rc = content_hash_before(content, next->end, &hash, err);
+
+		if (rc != 0)
+			return rc == -ENODATA ? MARK_BEYOND_END : rc;
+		if ((uint32_t)hash != next->hash)
+			return MARK_DIFFERS;
+		*last = *next;
+	}
+	return MARK_MATCHES;
 }

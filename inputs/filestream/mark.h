@@ -25,18 +25,25 @@ enum mark_match mark_check_head(const struct mark *mark, const struct window *he
 int mark_check(const struct mark *mark, struct content *content, const struct window *head,
 	       struct err *err);
 
-/* What is saved for each source. The texts are borrowed. */
-struct saved {
-	struct file_id id;
-	struct mark mark;
-	uint64_t seal;	   /* of the archive that holds it, or 0 */
-	bool is_complete;  /* that archive has nothing more */
-	bool is_displaced; /* the file with that id holds something else now */
-	int64_t followed_since_ns;
-	int64_t missing_since_ns;
-	struct str path;
-	struct str link; /* through which its family was found, or empty */
+/* What the log held at an earlier end. By these a file that has only a part of what was read, such
+ * as a copy that was made a moment ago, is resumed near its end. */
+struct checkpoint {
+	uint64_t end;
+	uint64_t offset; /* from which to read on */
+	uint32_t hash;	 /* of the window before the end, cut short */
+	bool is_of_copy; /* a copy was seen to end here; the latest such one is never dropped */
 };
 
-void saved_encode(struct buf *out, const struct saved *saved);
-bool saved_decode(struct saved *saved, struct str bytes);
+enum { MOST_CHECKPOINTS = 6 };
+
+struct checkpoints {
+	struct checkpoint at[MOST_CHECKPOINTS]; /* by their ends */
+	size_t count;
+};
+
+void checkpoints_add(struct checkpoints *list, struct checkpoint added);
+
+/* Checks them in order, up to the first that fails, and returns its enum mark_match or an error.
+ * `last` is the one before that; zeroed if there is none. */
+int checkpoints_check(const struct checkpoints *list, struct content *content,
+		      struct checkpoint *last, struct err *err);

@@ -103,3 +103,36 @@ bool name_add_undated(struct buf *out, struct str path)
 	buf_add_str(out, str_skip(path, (size_t)(extension - path.ptr)));
 	return true;
 }
+
+/* mkstemp's letters, as far as they can be told from a word or a number. */
+static bool looks_random(struct str letters)
+{
+	bool has_capital = false;
+	bool has_other = false;
+
+	for (size_t i = 0; i < letters.len; i++) {
+		unsigned char letter = (unsigned char)letters.ptr[i];
+
+		if (!isalnum(letter))
+			return false;
+		has_capital = has_capital || (i > 0 && isupper(letter));
+		has_other = has_other || islower(letter);
+	}
+	return letters.len == strlen("XXXXXX") && has_capital && has_other;
+}
+
+bool name_is_temporary(struct str name)
+{
+	struct str ending;
+
+	if (str_ends_with(name, STR("~")) || str_starts_with(name, STR(".goutputstream-")) ||
+	    str_starts_with(name, STR(".#")) ||
+	    (str_starts_with(name, STR("#")) && str_ends_with(name, STR("#"))))
+		return true;
+	if (!str_take_char(&name, '.') || !str_cut_last(&name, '.', &ending))
+		return false;
+	/* vim goes on from .swp to .swo and down the alphabet. */
+	return (ending.len == strlen("swp") && str_starts_with(ending, STR("sw"))) ||
+	       str_equal(ending, STR("swpx")) || str_equal(ending, STR("kate-swp")) ||
+	       looks_random(ending);
+}

@@ -15,6 +15,9 @@ bool name_derives_from(struct str path, struct str original);
 /* Orders two endings that name_base took off, the older first: a higher number, an earlier date. */
 int name_compare_endings(const char *a, const char *b);
 
+/* Whether an editor or rsync gives such a name to a file that it is working on. */
+bool name_is_temporary(struct str name);
+
 /* Adds the path without a number or date before its extension: app-2026-01-02.log and app.1.log
  * give app.log. False if it has none. */
 bool name_add_undated(struct buf *out, struct str path);

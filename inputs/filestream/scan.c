@@ -1,8 +1,10 @@
-/* A scan holds the disk against the known files, and queues those that have something new. */
-#include "core/base/clock.h"
-#include "inputs/filestream/filestream.h"
+#include "inputs/filestream/scan.h"
+
+#include "inputs/filestream/complaints.h"
+#include "inputs/filestream/file.h"
 #include "inputs/filestream/names.h"
-#include "inputs/filestream/tailer.h"
+#include "inputs/filestream/queue.h"
+#include "inputs/filestream/source.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -13,6 +15,7 @@ struct sighting {
 	const char *path;
 	const char *link;
 	bool is_matched;
+	bool has_changed;
 };
 
 struct scan {
@@ -23,8 +26,9 @@ struct scan {
 	size_t count;
 	size_t capacity;
 	size_t applied;
-	bool is_in_spool;  /* the folder that is being looked at is the spool's */
-	bool misses_a_log; /* which may have been renamed to anything */
+	struct map folders; /* in which to look for rotated files */
+	bool is_in_spool;   /* the folder that is being looked at is the spool's */
+	bool misses_a_log;  /* which may have been renamed to anything */
 };
 
 static bool is_same_text(const char *a, const char *b)
@@ -56,20 +60,28 @@ static void sight(struct scan *scan, const struct file_stat *stat, struct sighti
 		file->sighting = scan->count++;
 		scan->sightings = mem_grow(scan->sightings, &scan->capacity, scan->count,
 					   sizeof(*scan->sightings));
-	} else if (!is_better(&sighting, &scan->sightings[file->sighting])) {
+		sighting.has_changed = file_update_stat(tailer, file, stat);
+	} else if (is_better(&sighting, &scan->sightings[file->sighting])) {
+		sighting.has_changed = scan->sightings[file->sighting].has_changed;
+	} else {
 		return;
 	}
 	sighting.path = arena_copy(&scan->arena, str_from(sighting.path)).ptr;
 	if (sighting.link)
 		sighting.link = arena_copy(&scan->arena, str_from(sighting.link)).ptr;
 	scan->sightings[file->sighting] = sighting;
+}
 
-	if (file_update_stat(tailer, file, stat)) {
-		if (file->state == FILE_UNFINISHED)
-			file_wake(tailer, file);
-		else if (file->state != FILE_QUEUED)
-			file->state = FILE_DUE;
-	}
+/* A name was listed and is gone, so this scan may miss the file, which may be an orphan's copy. */
+static void note_vanished(struct tailer *tailer, const char *path)
+{
+	struct family *family = map_get(&tailer->families, name_base(str_from(path)));
+
+	tailer->is_scan_wanted = true;
+	for (struct source *source = family ? TAILQ_FIRST(&family->sources) : NULL;
+	     source && source_has_departed(source); source = TAILQ_NEXT(source, in_family))
+		if (source->settles_in_scan >= tailer->scan)
+			source->settles_in_scan++;
 }
 
 static void on_match(struct glob_visitor *visitor, const char *path, bool is_named)
@@ -83,6 +95,8 @@ static void on_match(struct glob_visitor *visitor, const char *path, bool is_nam
 	if (!tailer_includes(&tailer->config, path) || scan->is_in_spool)
 		return;
 	int rc = stat_path(path, AT_SYMLINK_NOFOLLOW, &stat);
+	if (rc == -ENOENT && !is_named)
+		note_vanished(tailer, path);
 	if (rc == 0 && S_ISLNK(stat.mode)) {
 		if (!tailer->config.symlinks)
 			return;
@@ -109,9 +123,19 @@ static bool holds_followed_source(const struct tailer *tailer, const struct file
 {
 	const struct file *file = map_get(&tailer->files_by_id, file_id_key(&stat->id));
 	const struct source *source =
-		file ? file->source : map_get(&tailer->orphans_by_id, file_id_key(&stat->id));
+		file ? file->source : map_get(&tailer->missing_by_id, file_id_key(&stat->id));
 
 	return source && source->family->is_followed;
+}
+
+static bool is_followed_name(struct scan *scan, const char *path)
+{
+	struct str base = name_base(str_from(path));
+	const struct family *family = map_get(&scan->tailer->families, base);
+
+	if (family || path[base.len] == '\0')
+		return family && family->is_followed;
+	return tailer_wants(&scan->tailer->config, arena_copy(&scan->arena, base).ptr);
 }
 
 static void on_neighbour(struct glob_visitor *visitor, const char *path, bool is_named)
@@ -121,25 +145,41 @@ static void on_neighbour(struct glob_visitor *visitor, const char *path, bool is
 	const struct file *known = map_get(&tailer->files_by_path, str_from(path));
 	struct file_stat stat;
 
-	if (known && known->seen_in_scan == tailer->scan)
+	if (scan->is_in_spool || (known && known->seen_in_scan == tailer->scan))
 		return;
-	const struct family *family = map_get(&tailer->families, name_base(str_from(path)));
-	bool is_followed = family && family->is_followed;
-	if ((is_followed || scan->misses_a_log) && !tailer_excludes(&tailer->config, path) &&
-	    stat_path(path, AT_SYMLINK_NOFOLLOW, &stat) == 0 && S_ISREG(stat.mode) &&
-	    (is_followed || holds_followed_source(tailer, &stat)))
+	bool is_followed = is_followed_name(scan, path);
+	if ((!is_followed && !scan->misses_a_log) || tailer_excludes(&tailer->config, path))
+		return;
+	int rc = stat_path(path, AT_SYMLINK_NOFOLLOW, &stat);
+	if (rc == -ENOENT && is_followed)
+		note_vanished(tailer, path);
+	if (rc == 0 && S_ISREG(stat.mode) && (is_followed || holds_followed_source(tailer, &stat)))
 		sight(scan, &stat, (struct sighting){.path = path});
 }
 
-/* A wide pattern may reach the spool, by any path, and reading that would feed it for ever. */
+static void watch_folder(struct tailer *tailer, const char *path)
+{
+	if (!tailer->config.notifications || tailer->intake->once)
+		return;
+	int rc = watcher_add(&tailer->watcher, tailer->intake->loop, path);
+	if (rc == -ENOSPC || rc == -EMFILE)
+		tailer_complain(tailer, false,
+				"the limits in /proc/sys/fs/inotify are reached; "
+				"some changes are seen only by polling");
+}
+
 static void on_folder(struct glob_visitor *visitor, const char *path)
 {
 	struct scan *scan = CONTAINER_OF(visitor, struct scan, visitor);
 	struct file_stat stat;
 
+	/* A wide pattern may reach the spool, by any path, and reading that would feed it. */
 	scan->is_in_spool =
 		stat_path(path, 0, &stat) == 0 && file_id_equal(&stat.id, &scan->tailer->spool_id);
 	watch_folder(scan->tailer, path);
+	/* A log may have only rotated files at the moment. */
+	if (scan->tailer->scan == 1 && visitor->match == on_match)
+		map_put(&scan->folders, str_from(path), scan);
 }
 
 static void on_failure(struct glob_visitor *visitor, const struct err *err)
@@ -155,69 +195,92 @@ static bool is_older_than(const struct file *file, uint64_t age_ms)
 	return age_ms && modified_ms < now_ms && (uint64_t)(now_ms - modified_ms) > age_ms;
 }
 
-static bool starts_at_end(const struct tailer *tailer, const struct file *file)
+static bool is_ignored(const struct tailer *tailer, const struct file *file)
 {
 	const struct tailer_config *config = &tailer->config;
 	int64_t modified_ns = file->stat.modified_ns;
 
-	/* What a log that was being read wrote while the agent was down is not old content. */
-	bool is_new_log = TAILQ_EMPTY(&file->family->sources);
-
 	if (is_older_than(file, config->ignore_older_ms))
 		return true;
+	/* What a log that was being read wrote while the agent was down is not old content. */
+	if (file->family->source_count)
+		return false;
 	if (config->ignore_inactive == IGNORE_SINCE_FIRST_START)
-		return modified_ns < tailer->first_start_ns && is_new_log;
+		return modified_ns < tailer->first_start_ns;
 	if (config->ignore_inactive == IGNORE_SINCE_LAST_START)
-		return modified_ns < tailer->start_ns && is_new_log;
-	return config->tail_files && tailer->scan == 1 && is_new_log;
+		return modified_ns < tailer->start_ns;
+	return config->tail_files && tailer->scan == 1;
 }
 
-/* The id is only a hint: the file's first turn checks the content. */
+/* The rotated files that the patterns do not match are passed over if they are there when the input
+ * first starts. They get positions at their ends, so any that has none later is new. */
+static enum start choose_start(const struct tailer *tailer, const struct file *file)
+{
+	const struct family *family = file->family;
+
+	if (is_ignored(tailer, file))
+		return START_AT_END;
+	if (file->is_matched || tailer->scan > 1)
+		return START_AT_BEGINNING;
+	if (!family->source_count)
+		return tailer->has_run_before ? START_AT_BEGINNING : START_AT_END;
+	return family->followed_since_ns && file->stat.modified_ns <= family->followed_since_ns
+		       ? START_AT_END_IF_OLDEST
+		       : START_AT_BEGINNING;
+}
+
+/* The id is only a hint: identification checks the content. */
+static void bind_by_id(struct tailer *tailer, struct file *file)
+{
+	struct source *source = map_get(&tailer->missing_by_id, file_id_key(&file->stat.id));
+
+	if (source && file->is_matched && tailer->config.from_start && !tailer->is_reloaded &&
+	    tailer->scan == 1)
+		source_forget(tailer, source);
+	else if (source)
+		source_bind(tailer, source, file);
+}
+
 static void admit(struct tailer *tailer, struct file *file)
 {
-	struct source *source = map_get(&tailer->orphans_by_id, file_id_key(&file->stat.id));
-	uint64_t offset = 0;
-
-	if (source && file->is_matched && tailer->config.from_start && tailer->scan == 1) {
-		source_forget(tailer, source);
-	} else if (source) {
-		source_bind(tailer, source, file);
-		offset = source->is_complete ? file->stat.size
-			 : source->seal	     ? 0
-					     : reader_position_offset(&source->mark.position);
-	} else if (is_older_than(file, tailer->config.clean_inactive_ms)) {
-		file->state = FILE_IDLE;
-		offset = file->stat.size;
-	} else if (starts_at_end(tailer, file)) {
-		offset = file->skip_to = file->stat.size;
+	bind_by_id(tailer, file);
+	if (file_has_rotated_name(file) || family_for_turns(tailer, file->family) != file->family) {
+		file->rotated_ms = file->found_ms;
+		file->was_left_behind = tailer->scan == 1 && !tailer->is_reloaded;
 	}
-	if (file->is_matched || file->source)
-		file_set_unread(tailer, file, file->stat.size - MIN(offset, file->stat.size));
+	if (!file->source && is_older_than(file, tailer->config.clean_inactive_ms))
+		return;
+	if (!file->source)
+		file->start = choose_start(tailer, file);
+	if (!file->source && file->start == START_AT_BEGINNING)
+		file_set_unread(tailer, file, file->stat.size);
+	file_examine(tailer, file);
 }
 
 static void apply(struct tailer *tailer, const struct sighting *sighting)
 {
 	struct file *file = sighting->file;
 	bool is_new = !file->path;
+	bool has_moved = file->is_detached || !is_current(sighting);
 
-	if (file->is_detached || !is_current(sighting))
+	if (has_moved)
 		file_move(tailer, file, sighting->path, sighting->link);
 	file->is_matched = sighting->is_matched;
 
 	struct family *family = file->family;
-	family->newest_ns = MAX(family->newest_ns, file->stat.modified_ns);
 	if (file->is_matched && (file->link || !file_has_rotated_name(file))) {
 		family->is_followed = true;
 		if (!is_same_text(family->link, file->link))
 			replace_text(&family->link, file->link);
 	}
-	if (is_new) {
-		/* It may be older than the files that are queued. */
-		admit(tailer, file);
-		family_defer(tailer, family);
-	} else if (file->source) {
-		source_follow_file(tailer, file->source);
-	}
+	if (is_new)
+		return;
+	/* A file that is about to be read is checked then. Without room that may be long. */
+	if (has_moved || (sighting->has_changed && !intake_has_room(tailer->intake) &&
+			  file->state != FILE_WAITING))
+		file_examine(tailer, file);
+	else if (sighting->has_changed)
+		file_wake(tailer, file);
 }
 
 static void apply_sightings(struct scan *scan)
@@ -230,7 +293,6 @@ static void apply_sightings(struct scan *scan)
 static void find_rotated(struct scan *scan)
 {
 	struct tailer *tailer = scan->tailer;
-	struct map folders = {0};
 	struct map_entry *entry = NULL;
 	const struct file *file;
 
@@ -241,106 +303,137 @@ static void find_rotated(struct scan *scan)
 			scan->misses_a_log = true;
 
 	while ((entry = map_next(&tailer->families, entry))) {
-		struct family *family = entry->value;
+		const struct family *family = entry->value;
 
-		if (tailer->scan == 1 && !family->is_followed)
-			family->is_followed =
-				filestream_wants(tailer, family->base) ||
-				(family->link && filestream_wants(tailer, family->link));
 		if (family->is_followed)
-			map_put(&folders, name_folder(str_from(family->base)), family);
+			map_put(&scan->folders, name_folder(str_from(family->base)), scan);
 	}
 	/* No complaint about a folder that cannot be listed: its files may still be readable. */
 	scan->visitor = (struct glob_visitor){.match = on_neighbour, .folder = on_folder};
-	while ((entry = map_next(&folders, entry))) {
+	while ((entry = map_next(&scan->folders, entry))) {
 		if (tailer->config.follow_rotated)
 			glob_list(entry->key.ptr, &scan->visitor);
 		else
 			watch_folder(tailer, entry->key.ptr);
 	}
-	map_free(&folders, NULL);
 }
 
-static void miss(struct tailer *tailer, struct file *file)
+static int compare_paths(const void *first, const void *second)
 {
-	if (file_is_open(file)) {
-		file_detach(tailer, file);
-		if (file->state != FILE_UNFINISHED)
-			file_set_state(tailer, file, FILE_DUE);
-		family_defer(tailer, file->family);
-		return;
-	}
-	if (!file->source && file->unread && !file->problem)
-		tailer_complain(tailer, false, "%s disappeared before it could be read",
-				file->path);
-	file_remove(tailer, file);
+	return strverscmp(((const struct sighting *)first)->path,
+			  ((const struct sighting *)second)->path);
 }
 
-static bool is_due(const struct file *file, uint64_t now_ms)
+/* In the order of their names, which is then that of their turns. */
+static void admit_new_files(struct scan *scan)
 {
-	switch (file->state) {
-	case FILE_WAITING:
-		return now_ms >= file->retry_ms || file->family_changes != file->family->changes;
-	case FILE_UNFINISHED:
-		return now_ms >= file->retry_ms;
-	default:
-		return file->state == FILE_DUE;
-	}
-}
-
-static void queue_due_files(struct tailer *tailer)
-{
-	uint64_t now_ms = clock_monotonic_ms();
-	struct file **due = NULL;
 	size_t count = 0;
-	size_t capacity = 0;
-	struct file *file;
 
-	TAILQ_FOREACH (file, &tailer->files, in_all) {
-		if (file->found_in_scan == tailer->scan && file->family->is_followed &&
-		    file_has_rotated_name(file))
-			file->rotated_ms = file->found_ms;
-		if (is_due(file, now_ms)) {
-			due = mem_grow(due, &capacity, count + 1, sizeof(*due));
-			due[count++] = file;
-			file->queued_with = family_for_turns(tailer, file->family);
-		} else if (file->state == FILE_IDLE && file->source && !file->source->is_holding &&
-			   is_older_than(file, tailer->config.clean_inactive_ms)) {
-			source_forget(tailer, file->source);
-		}
+	for (size_t i = 0; i < scan->count; i++) {
+		const struct file *file = scan->sightings[i].file;
+
+		if (file->found_in_scan == scan->tailer->scan && !file_is_open(file) &&
+		    file->state == FILE_IDLE && !file->source)
+			scan->sightings[count++] = scan->sightings[i];
 	}
-	if (count)
-		qsort(due, count, sizeof(*due), file_compare_turns);
+	if (count > 1)
+		qsort(scan->sightings, count, sizeof(*scan->sightings), compare_paths);
 	for (size_t i = 0; i < count; i++)
-		file_enqueue(tailer, due[i]);
+		admit(scan->tailer, scan->sightings[i].file);
+}
 
-	/* Their turn may be long in coming, and they may be deleted before it. A failure shows
-	 * then. */
-	for (size_t i = 0; i < count; i++)
-		if (!file_is_open(due[i]) && !due[i]->problem && files_make_room(tailer))
-			file_open(tailer, due[i]);
-	free(due);
+/* A writer that has mapped the file fills its NULs without a sign. */
+static bool has_been_filled(struct tailer *tailer, struct file *file)
+{
+	struct err ignored;
+
+	if (!file->ends_in_nuls || !file->source)
+		return false;
+	if (!file_is_open(file) && file_prepare(tailer, file, &ignored) != 0)
+		return true;
+	bool is_filled = content_has_text_at(&file->content, file->source->mark.end);
+	if (is_filled)
+		file->changed_ms = clock_monotonic_ms();
+	else
+		file_close_if_over_limit(tailer, file);
+	return is_filled;
+}
+
+static void review(struct tailer *tailer, struct file *file)
+{
+	if (file->state == FILE_BLOCKED || file->state == FILE_FAILED ||
+	    (file->state == FILE_WAITING && file->family_changes != file->counted_in->changes) ||
+	    (file->state == FILE_IDLE && has_been_filled(tailer, file)))
+		file_examine(tailer, file);
+	else if (file->state == FILE_IDLE && file->source && !source_is_holding(file->source) &&
+		 is_older_than(file, tailer->config.clean_inactive_ms))
+		source_forget(tailer, file->source);
 }
 
 void tailer_scan(struct tailer *tailer)
 {
 	struct scan scan = {.visitor = {on_match, on_folder, on_failure}, .tailer = tailer};
+	struct file *file;
 	struct file *next;
 
 	tailer->scan++;
-	for (size_t i = 0; i < tailer->config.paths.count; i++)
-		glob_walk(&tailer->config.globs[i], &scan.visitor);
+	tailer->is_scan_wanted = false;
+	for (size_t i = 0; i < tailer->config.patterns.count; i++)
+		glob_walk(&tailer->config.patterns.globs[i], &scan.visitor);
 	apply_sightings(&scan);
 	find_rotated(&scan);
 	apply_sightings(&scan);
+	admit_new_files(&scan);
 	free(scan.sightings);
+	map_free(&scan.folders, NULL);
 	arena_free(&scan.arena);
 
-	for (struct file *file = TAILQ_FIRST(&tailer->files); file; file = next) {
+	for (file = TAILQ_FIRST(&tailer->files); file; file = next) {
 		next = TAILQ_NEXT(file, in_all);
-		if (file->seen_in_scan != tailer->scan && !file->is_detached)
-			miss(tailer, file);
+		if (file->seen_in_scan == tailer->scan || file->is_detached)
+			continue;
+		if (file_is_open(file))
+			file_detach(tailer, file);
+		else
+			file_remove(tailer, file);
 	}
-	queue_due_files(tailer);
-	watches_prune(tailer, false);
+	TAILQ_FOREACH (file, &tailer->files, in_all)
+		review(tailer, file);
+	watcher_prune(&tailer->watcher);
+}
+
+/* Not if the new settings leave it out, unless it could never be read again. */
+static bool is_adoptable(struct tailer *tailer, const struct kept_file *kept,
+			 const struct file_stat *stat)
+{
+	struct family *family = family_join(tailer, kept->path);
+	bool is_wanted =
+		family->is_followed ||
+		tailer_wants(&tailer->config, kept->link ? kept->link : kept->path) ||
+		(stat->is_deleted && map_get(&tailer->missing_by_id, file_id_key(&stat->id)));
+
+	family_leave(tailer, family);
+	return is_wanted && !map_get(&tailer->files_by_id, file_id_key(&stat->id));
+}
+
+void scan_adopt(struct tailer *tailer, struct kept_files *kept_files)
+{
+	struct kept_file *next;
+	struct file_stat stat;
+
+	for (struct kept_file *kept = TAILQ_FIRST(kept_files); kept; kept = next) {
+		next = TAILQ_NEXT(kept, in_list);
+		if (strcmp(kept->input_id, tailer->intake->id) != 0 ||
+		    stat_descriptor(kept->fd, &stat) != 0 || !is_adoptable(tailer, kept, &stat))
+			continue;
+		struct file *file = file_new(tailer, &stat);
+
+		file_move(tailer, file, kept->path, kept->link);
+		file->is_matched = tailer_wants(&tailer->config, file_shown_path(file));
+		file_adopt_descriptor(tailer, file, kept_files_take(kept_files, kept));
+		bind_by_id(tailer, file);
+		if (file_has_rotated_name(file))
+			file->rotated_ms = file->found_ms;
+		file_examine(tailer, file);
+	}
 }

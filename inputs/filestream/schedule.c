@@ -1,6 +1,14 @@
-/* Turns run from an idle handle, a bounded amount at a time; scans and upkeep run from timers. */
-#include "core/base/clock.h"
-#include "inputs/filestream/tailer.h"
+#include "inputs/filestream/schedule.h"
+
+#include "inputs/filestream/complaints.h"
+#include "inputs/filestream/file.h"
+#include "inputs/filestream/harvest.h"
+#include "inputs/filestream/identify.h"
+#include "inputs/filestream/orphans.h"
+#include "inputs/filestream/queue.h"
+#include "inputs/filestream/scan.h"
+#include "inputs/filestream/source.h"
+#include "inputs/filestream/upkeep.h"
 
 enum {
 	MOST_TURNS_AT_ONCE = 64,
@@ -11,12 +19,49 @@ enum {
 	PAUSE_BEFORE_WANTED_SCAN = 20,
 	PAUSE_BEFORE_ROUTINE_SCAN = 200,
 	LONGEST_PAUSE_MS = 10 * 1000,
+
+	LONGEST_DRAIN_MS = 1000,
+	DRAIN_POLL_MS = 5,
 };
 
 static void start_no_later(uv_timer_t *timer, uv_timer_cb callback, uint64_t delay_ms)
 {
 	if (!uv_is_active((uv_handle_t *)timer) || uv_timer_get_due_in(timer) > delay_ms)
 		uv_timer_start(timer, callback, delay_ms, 0);
+}
+
+static void on_work(uv_idle_t *idle);
+static void on_scan(uv_timer_t *timer);
+
+static bool has_room(struct tailer *tailer)
+{
+	return intake_has_room(tailer->intake) || tailer->spare_room > 0;
+}
+
+static bool has_work(struct tailer *tailer)
+{
+	return queue_next_unidentified(tailer, RANKS) ||
+	       (!TAILQ_EMPTY(&tailer->turns) && has_room(tailer));
+}
+
+static bool has_read_all(const struct tailer *tailer)
+{
+	return !queue_next_unidentified(tailer, RANKS) && TAILQ_EMPTY(&tailer->turns) &&
+	       !tailer->blocked_count && !tailer->is_scan_wanted;
+}
+
+static void plan_work(struct tailer *tailer)
+{
+	uint64_t now_ms = clock_monotonic_ms();
+	uint64_t scan_ms = tailer->phase == TAILER_READING ? tailer->earliest_scan_ms : 0;
+
+	if (tailer->is_scan_wanted)
+		start_no_later(&tailer->scan_timer, on_scan,
+			       MAX(scan_ms, now_ms + SCAN_DELAY_MS) - now_ms);
+	if (has_work(tailer) || (tailer->intake->once && has_read_all(tailer)))
+		uv_idle_start(&tailer->work, on_work);
+	else
+		uv_idle_stop(&tailer->work);
 }
 
 static void on_upkeep(uv_timer_t *timer)
@@ -26,93 +71,136 @@ static void on_upkeep(uv_timer_t *timer)
 
 	if (next_ms != NEVER)
 		start_no_later(timer, on_upkeep, MAX(next_ms, now_ms + UPKEEP_SPACING_MS) - now_ms);
+	plan_work(timer->data);
 }
 
-static void schedule_upkeep(struct tailer *tailer)
+void schedule_update(struct tailer *tailer)
 {
-	if (!tailer->intake->once)
-		start_no_later(&tailer->upkeep_timer, on_upkeep, UPKEEP_SPACING_MS);
+	if (tailer->phase != TAILER_ENDED)
+		plan_work(tailer);
 }
 
-static void end(struct tailer *tailer)
+static void stop_handles(struct tailer *tailer)
+{
+	tailer->phase = TAILER_ENDED;
+	uv_idle_stop(&tailer->work);
+	uv_timer_stop(&tailer->scan_timer);
+	uv_timer_stop(&tailer->upkeep_timer);
+}
+
+static void end_run(struct tailer *tailer)
 {
 	struct source *source;
 
 	TAILQ_FOREACH (source, &tailer->reading, in_reading)
-		if (!source->file)
-			harvest_release(tailer, source, true);
-	tailer_clean(tailer, true);
-	tailer->has_ended = true;
+		if (!source->file || source->file->state == FILE_IDLE)
+			harvest_finish(tailer, source);
+	orphans_review_all(tailer);
+	stop_handles(tailer);
 	tailer->intake->bytes_unread = 0;
 	intake_ended(tailer->intake, tailer->failure.text[0] ? &tailer->failure : NULL);
+}
+
+/* Returns whether reading may follow. It waits for all but an archive that takes long, so that the
+ * order within each family is known. */
+static bool identify_some(struct tailer *tailer)
+{
+	for (unsigned count = 0; count < MOST_TURNS_AT_ONCE; count++) {
+		struct file *file = queue_next_unidentified(tailer, RANKS);
+
+		if (!file)
+			return true;
+		/* Even one that is soon done may have been inflated for some milliseconds. */
+		count += file->list == &tailer->unidentified[RANK_ARCHIVE] ? 7 : 0;
+		if (!identify_file(tailer, file))
+			return true;
+	}
+	return false;
+}
+
+static void read_some(struct tailer *tailer)
+{
+	size_t bytes = 0;
+
+	for (unsigned turns = 0; turns < MOST_TURNS_AT_ONCE && bytes < LARGEST_READ; turns++) {
+		struct file *file = has_room(tailer) ? queue_next_turn(tailer) : NULL;
+
+		if (!file)
+			return;
+		size_t len = harvest_turn(tailer, file);
+		bytes += len;
+		if (tailer->spare_room && !intake_has_room(tailer->intake))
+			tailer->spare_room -= MIN(len, tailer->spare_room);
+	}
 }
 
 static void on_work(uv_idle_t *idle)
 {
 	struct tailer *tailer = idle->data;
-	size_t bytes = 0;
 
-	schedule_upkeep(tailer);
-	for (unsigned turns = 0; turns < MOST_TURNS_AT_ONCE && bytes < LARGEST_READ; turns++) {
-		struct family *family = TAILQ_FIRST(&tailer->turns);
-
-		if (!family || !intake_has_room(tailer->intake)) {
-			uv_idle_stop(idle);
-			if (!family && tailer->intake->once && !tailer->is_scan_wanted)
-				end(tailer);
-			return;
-		}
-		TAILQ_REMOVE(&tailer->turns, family, in_turns);
-		TAILQ_INSERT_TAIL(&tailer->turns, family, in_turns);
-		bytes += harvest_turn(tailer, TAILQ_FIRST(&family->queue));
+	if (tailer->intake->once && tailer->phase == TAILER_READING && has_read_all(tailer)) {
+		end_run(tailer);
+		return;
 	}
-}
-
-void schedule_work(struct tailer *tailer)
-{
-	if (!tailer->has_ended)
-		uv_idle_start(&tailer->work, on_work);
-}
-
-static uint64_t processor_time_us(void)
-{
-	struct timespec time = {0};
-
-	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-	return (uint64_t)time.tv_sec * 1000000 + (uint64_t)time.tv_nsec / 1000;
+	if (identify_some(tailer))
+		read_some(tailer);
+	if (tailer->phase == TAILER_READING)
+		start_no_later(&tailer->upkeep_timer, on_upkeep, UPKEEP_SPACING_MS);
+	plan_work(tailer);
 }
 
 static void on_scan(uv_timer_t *timer)
 {
 	struct tailer *tailer = timer->data;
-	uint64_t started_us = processor_time_us();
+	int64_t started_ns = clock_thread_cpu_ns();
 
-	tailer->is_scan_wanted = false;
 	tailer_scan(tailer);
-	tailer_clean(tailer, false);
 	complaints_expire(tailer);
-	if (tailer->intake->once || !TAILQ_EMPTY(&tailer->turns))
-		schedule_work(tailer);
-	if (tailer->intake->once)
-		return;
+	if (!tailer->intake->once && tailer->phase == TAILER_READING) {
+		uint64_t cost_us = (uint64_t)(clock_thread_cpu_ns() - started_ns) / 1000;
+		uint64_t pause_ms =
+			MIN(cost_us * PAUSE_BEFORE_ROUTINE_SCAN / 1000, LONGEST_PAUSE_MS);
 
-	uint64_t cost_us = processor_time_us() - started_us;
-	uint64_t pause_ms = MIN(cost_us * PAUSE_BEFORE_ROUTINE_SCAN / 1000, LONGEST_PAUSE_MS);
-	tailer->earliest_scan_ms =
-		clock_monotonic_ms() + MIN(cost_us * PAUSE_BEFORE_WANTED_SCAN / 1000, pause_ms);
-	uv_timer_start(timer, on_scan, MAX(pause_ms, tailer->config.check_interval_ms), 0);
-	schedule_upkeep(tailer);
+		tailer->earliest_scan_ms = clock_monotonic_ms() +
+					   MIN(cost_us * PAUSE_BEFORE_WANTED_SCAN / 1000, pause_ms);
+		uv_timer_start(timer, on_scan, MAX(pause_ms, tailer->config.check_interval_ms), 0);
+		start_no_later(&tailer->upkeep_timer, on_upkeep, UPKEEP_SPACING_MS);
+	}
+	plan_work(tailer);
 }
 
-void schedule_scan(struct tailer *tailer)
+static void on_changed(struct watcher *watcher, struct str path)
 {
-	uint64_t now_ms = clock_monotonic_ms();
+	struct tailer *tailer = CONTAINER_OF(watcher, struct tailer, watcher);
+	struct file *file = path.ptr ? map_get(&tailer->files_by_path, path) : NULL;
 
-	if (tailer->has_ended)
-		return;
-	tailer->is_scan_wanted = true;
-	start_no_later(&tailer->scan_timer, on_scan,
-		       MAX(tailer->earliest_scan_ms, now_ms + SCAN_DELAY_MS) - now_ms);
+	if (file)
+		file_wake(tailer, file);
+	else if (!path.ptr && tailer->phase == TAILER_READING)
+		tailer->is_scan_wanted = true;
+	schedule_update(tailer);
+}
+
+/* As far as no archive takes long. */
+static void identify_all(struct tailer *tailer)
+{
+	struct file *file;
+
+	while ((file = queue_next_unidentified(tailer, RANKS)) && identify_file(tailer, file))
+		;
+}
+
+/* Where files start at their ends must be saved for all of them together: after a restart, the rest
+ * would count as written since. */
+static void identify_skipped_files(struct tailer *tailer)
+{
+	struct file *file;
+
+	TAILQ_FOREACH (file, &tailer->files, in_all)
+		if (file->start != START_AT_BEGINNING)
+			break;
+	if (file)
+		identify_all(tailer);
 }
 
 void schedule_start(struct tailer *tailer)
@@ -121,6 +209,55 @@ void schedule_start(struct tailer *tailer)
 	uv_timer_init(tailer->intake->loop, &tailer->scan_timer);
 	uv_timer_init(tailer->intake->loop, &tailer->upkeep_timer);
 	tailer->work.data = tailer->scan_timer.data = tailer->upkeep_timer.data = tailer;
+	tailer->watcher.changed = on_changed;
+	on_scan(&tailer->scan_timer);
+	identify_skipped_files(tailer);
+	sources_save_start(tailer);
+	plan_work(tailer);
+}
+
+static void on_drain_timer(uv_timer_t *timer)
+{
+	struct tailer *tailer = timer->data;
+	struct file *file;
+
+	if (!has_read_all(tailer) && clock_monotonic_ms() < tailer->drain_until_ms) {
+		plan_work(tailer);
+		return;
+	}
+	stop_handles(tailer);
+	/* What a deleted copy has beyond its original must count as unread. */
+	TAILQ_FOREACH (file, &tailer->open, in_open)
+		if (file->is_detached && !file->source)
+			file_examine(tailer, file);
+	identify_all(tailer);
+	tailer->drained(tailer);
+}
+
+void schedule_drain(struct tailer *tailer, void (*drained)(struct tailer *tailer))
+{
+	bool has_ended = tailer->phase == TAILER_ENDED;
+	bool has_departed = !TAILQ_EMPTY(&tailer->orphans);
+	struct file *file;
+
+	/* A deletion may be so recent that no scan has seen it. */
+	TAILQ_FOREACH (file, &tailer->open, in_open) {
+		file_poll(tailer, file);
+		has_departed = has_departed || file->stat.is_deleted || file->is_detached;
+	}
+	stop_handles(tailer);
+	if (has_ended || !has_departed) {
+		drained(tailer);
+		return;
+	}
+	tailer->phase = TAILER_DRAINING;
+	tailer->drained = drained;
+	tailer->spare_room = LARGEST_READ / 2; /* a full spool still takes one batch */
+	tailer->drain_until_ms = clock_monotonic_ms() + LONGEST_DRAIN_MS;
+	TAILQ_FOREACH (file, &tailer->files, in_all)
+		if (file->is_detached || file->state == FILE_QUEUED)
+			file_examine(tailer, file);
+	uv_timer_start(&tailer->upkeep_timer, on_drain_timer, DRAIN_POLL_MS, DRAIN_POLL_MS);
 	on_scan(&tailer->scan_timer);
 }
 
@@ -136,6 +273,7 @@ void schedule_stop(struct tailer *tailer)
 {
 	void *handles[] = {&tailer->work, &tailer->scan_timer, &tailer->upkeep_timer};
 
+	tailer->phase = TAILER_ENDED;
 	tailer->open_handles = ARRAY_SIZE(handles);
 	for (size_t i = 0; i < ARRAY_SIZE(handles); i++)
 		uv_close(handles[i], on_closed);

@@ -1,13 +1,13 @@
-/* The filestream input's settings, and their check. */
-#include "inputs/filestream/filestream.h"
-#include "inputs/filestream/tailer.h"
+#include "inputs/filestream/settings.h"
 
-#define OPTION(key, as, member, ...) SETTING(key, as, struct tailer, config.member, __VA_ARGS__)
+#include "inputs/filestream/content.h"
+
+#define OPTION(key, as, member, ...) SETTING(key, as, struct tailer_config, member, __VA_ARGS__)
 
 const struct setting tailer_settings[] = {
 	OPTION("paths", as_list, paths, NULL,
-	       "The files to read, as patterns with *, ? and [...]; ** stands for up to 8 levels "
-	       "of folders.",
+	       "The files to read, as patterns with *, ?, [...] and {a,b}; ** stands for up to "
+	       "8 levels of folders.",
 	       .required = true),
 	OPTION("prospector.scanner.include_files", as_regexes, include_files, NULL,
 	       "Read only the files whose whole path matches one of these."),
@@ -67,20 +67,38 @@ const struct setting tailer_settings[] = {
 	OPTION("clean_inactive", as_duration, clean_inactive_ms, "0",
 	       "Forget the position in a file that has not been modified for this long; if it then "
 	       "changes, it is read from its start. Must exceed ignore_older; 0 is off."),
-	SETTING_GROUP("", struct tailer, config.reader, reader_settings),
+	SETTING_GROUP("", struct tailer_config, reader, reader_settings),
 	SETTINGS_END,
 };
 
+static uint64_t hash_selection(const struct tailer_config *config, const struct conf_node *node)
+{
+	static const char *const filters[] = {"prospector.scanner.include_files",
+					      "prospector.scanner.exclude_files"};
+	struct buf text = {0};
+
+	buf_printf(&text, "%d%d%d", config->follow_rotated, config->symlinks,
+		   config->recursive_glob);
+	for (size_t i = 0; i < config->patterns.count; i++)
+		buf_printf(&text, "\n%s", config->patterns.globs[i].text);
+	for (size_t i = 0; i < ARRAY_SIZE(filters); i++)
+		CONF_EACH (item, conf_find(node, filters[i]))
+			buf_printf(&text, "\n%zu %s", i, item->text);
+
+	uint64_t hash = content_hash(buf_str(&text));
+	buf_free(&text);
+	return hash;
+}
+
 int tailer_check(void *self, struct conf_node *node, struct err *err)
 {
-	struct tailer_config *config = &((struct tailer *)self)->config;
-	size_t count = 0;
+	struct tailer_config *config = self;
 
-	config->globs = arena_array(node->arena, config->paths.count, sizeof(struct glob));
 	CONF_EACH (path, conf_find(node, "paths"))
-		if (glob_compile(&config->globs[count++], node->arena, path->text,
-				 config->recursive_glob, err) != 0)
+		if (patterns_add(&config->patterns, node->arena, path->text, config->recursive_glob,
+				 err) != 0)
 			return conf_error(path, err, "%s", err->text);
+	config->selection = hash_selection(config, node);
 	if (config->clean_inactive_ms &&
 	    (!config->ignore_older_ms ||
 	     config->clean_inactive_ms <= config->ignore_older_ms + config->check_interval_ms))
@@ -105,12 +123,10 @@ bool tailer_includes(const struct tailer_config *config, const char *path)
 		regex_list_search(&config->include_files, str_from(path)) != REGEX_NO_MATCH);
 }
 
-bool filestream_wants(const void *self, const char *path)
+bool tailer_wants(const struct tailer_config *config, const char *path)
 {
-	const struct tailer_config *config = &((const struct tailer *)self)->config;
-
-	for (size_t i = 0; i < config->paths.count; i++)
-		if (glob_matches(&config->globs[i], path))
+	for (size_t i = 0; i < config->patterns.count; i++)
+		if (glob_matches(&config->patterns.globs[i], path))
 			return tailer_includes(config, path);
 	return false;
 }

@@ -1,93 +1,154 @@
-/* Sources: their life, and their saved form. */
-#include "core/base/clock.h"
+#include "inputs/filestream/source.h"
+
+#include "core/base/log.h"
 #include "core/base/random.h"
-#include "inputs/filestream/tailer.h"
+#include "inputs/filestream/complaints.h"
+#include "inputs/filestream/names.h"
+#include "inputs/filestream/queue.h"
 #include "inputs/position.h"
 
-/* Holds | version:1 | time:8 |. A source's key has 8 bytes. */
+/* Each holds | version:1 | number:8 |. A source's key has 8 bytes. */
 #define FIRST_START_KEY STR("started")
+#define SELECTION_KEY STR("selection")
 
-/* An orphan's copy or archive exists before the orphan does; this is for scans to find it. */
-enum { ORPHAN_WAIT_MS = 10 * 1000 };
+enum {
+	/* One scan can miss a copy that is renamed meanwhile. */
+	SCANS_FOR_A_COPY = 2,
+	/* An archive or a copy in another folder may still be in the making. */
+	ORPHAN_WAIT_MS = 10 * 1000,
+};
+
+/* Puts it where searches look for a source with its content, name and state. */
+static void refile(struct tailer *tailer, struct source *source)
+{
+	struct source_list *list = &source->family->sources;
+	bool has_departed = source_has_departed(source);
+	struct content_index *index = has_departed ? &tailer->departed : &tailer->in_place;
+
+	index_put(index, &source->by_content, &source->mark, source->seal, 0);
+	index_put(index, &source->by_name_and_content, &source->mark, source->seal,
+		  content_hash(name_file(str_from(source->family->base))));
+	TAILQ_REMOVE(list, source, in_family);
+	if (has_departed)
+		TAILQ_INSERT_HEAD(list, source, in_family);
+	else
+		TAILQ_INSERT_TAIL(list, source, in_family);
+}
+
+static void leave_family(struct tailer *tailer, struct source *source)
+{
+	struct family *family = source->family;
+
+	TAILQ_REMOVE(&family->sources, source, in_family);
+	family->source_count--;
+	family->changes++;
+	family_leave(tailer, family);
+}
 
 static void set_path(struct tailer *tailer, struct source *source, const char *path)
 {
 	struct family *family = family_join(tailer, path);
 
 	if (source->family) {
-		if (family != source->family)
-			family_succeed(family, source->family);
-		source->family->changes++;
-		TAILQ_REMOVE(&source->family->sources, source, in_family);
-		family_leave(tailer, source->family);
+		/* Not where a name with a history of its own has a log that only began alike. */
+		if (family != source->family &&
+		    (!family->source_count || strcmp(path, family->base) != 0))
+			family_succeed(tailer, family, source->family);
+		leave_family(tailer, source);
 	}
 	source->family = family;
-	TAILQ_INSERT_HEAD(&family->sources, source, in_family);
+	family->source_count++;
+	TAILQ_INSERT_TAIL(&family->sources, source, in_family);
 	replace_text(&source->path, path);
 }
 
-static void list_as_orphan(struct tailer *tailer, struct source *source)
+static struct source *make_source(struct tailer *tailer, const char *path)
 {
-	TAILQ_INSERT_HEAD(&tailer->orphans, source, in_tailer);
-	source->review_ms = clock_monotonic_ms() + ORPHAN_WAIT_MS;
-	if (source->loss == LOSS_UNSEEN)
-		map_put(&tailer->orphans_by_id, file_id_key(&source->id), source);
+	struct source *source = mem_alloc(sizeof(*source));
+
+	source->by_content.owner = source->by_name_and_content.owner = source;
+	set_path(tailer, source, path);
+	tailer->source_count++;
+	return source;
 }
 
-static void unlist(struct tailer *tailer, struct source *source)
+static void list_as_orphan(struct tailer *tailer, struct source *source, enum source_state state)
 {
-	if (source->file) {
-		TAILQ_REMOVE(&tailer->bound, source, in_tailer);
-		source->file->source = NULL;
-		source->file = NULL;
-		return;
-	}
-	TAILQ_REMOVE(&tailer->orphans, source, in_tailer);
-	if (map_get(&tailer->orphans_by_id, file_id_key(&source->id)) == source)
-		map_remove(&tailer->orphans_by_id, file_id_key(&source->id));
+	source->state = state;
+	source->settles_in_scan = tailer->scan + SCANS_FOR_A_COPY;
+	source->review_ms = clock_monotonic_ms() + ORPHAN_WAIT_MS;
+	TAILQ_INSERT_TAIL(&tailer->orphans, source, in_orphans);
+	if (state == SOURCE_MISSING)
+		map_put(&tailer->missing_by_id, file_id_key(&source->id), source);
+	refile(tailer, source);
+}
+
+static void unlist_orphan(struct tailer *tailer, struct source *source)
+{
+	TAILQ_REMOVE(&tailer->orphans, source, in_orphans);
+	if (map_get(&tailer->missing_by_id, file_id_key(&source->id)) == source)
+		map_remove(&tailer->missing_by_id, file_id_key(&source->id));
 }
 
 static void restore_source(struct tailer *tailer, struct str key, const struct saved *saved)
 {
-	const struct source *rival = map_get(&tailer->orphans_by_id, file_id_key(&saved->id));
-	struct source *source = mem_alloc(sizeof(*source));
+	const struct source *rival = map_get(&tailer->missing_by_id, file_id_key(&saved->id));
 	char *path = mem_check(strndup(saved->path.ptr, saved->path.len));
+	struct source *source = make_source(tailer, path);
+	struct family *family = source->family;
 
+	free(path);
 	memcpy(&source->key, key.ptr, sizeof(source->key));
 	source->id = saved->id;
 	source->mark = saved->mark;
+	source->checkpoints = saved->checkpoints;
+	source->known_end = source->saved_known_end = saved->known_end;
+	source->known_hash = saved->known_hash;
 	source->seal = saved->seal;
 	source->is_complete = saved->is_complete;
 	source->missing_since_ns = saved->missing_since_ns;
-	source->unread = saved->mark.end - reader_position_offset(&saved->mark.position);
+	source->is_restored = true;
+	source->left_ms = clock_monotonic_ms();
 	/* Of two positions in one file, as after an import, the further one is tried first. */
-	if (saved->is_displaced || (rival && rival->mark.end > saved->mark.end))
-		source->loss = LOSS_TRUNCATED;
-	set_path(tailer, source, path);
-	free(path);
-	list_as_orphan(tailer, source);
-	tailer->source_count++;
+	list_as_orphan(tailer, source,
+		       saved->is_displaced || (rival && rival->mark.end > saved->mark.end)
+			       ? SOURCE_TRUNCATED
+			       : SOURCE_MISSING);
 
-	struct family *family = source->family;
-	if (saved->link.len && !family->link)
+	if (saved->link.len && !family->link) {
 		family->link = mem_check(strndup(saved->link.ptr, saved->link.len));
-	if (!family->followed_since_ns)
+		family->is_followed =
+			family->is_followed || tailer_wants(&tailer->config, family->link);
+	}
+	if (family->source_count == 1 || !saved->followed_since_ns)
 		family->followed_since_ns = saved->followed_since_ns;
 }
 
 static void restore(void *context, struct str key, struct str position)
 {
 	struct tailer *tailer = context;
-	struct cursor start = position_open(position);
+	struct cursor number = position_open(position);
 	struct saved saved;
 
 	if (str_equal(key, FIRST_START_KEY))
-		tailer->first_start_ns = (int64_t)cursor_le(&start, 8);
+		tailer->first_start_ns = (int64_t)cursor_le(&number, 8);
+	else if (str_equal(key, SELECTION_KEY))
+		tailer->has_run_before = cursor_le(&number, 8) == tailer->config.selection;
 	else if (key.len == sizeof(uint64_t) && saved_decode(&saved, position))
 		restore_source(tailer, key, &saved);
 	else
 		tailer_complain(tailer, false,
 				"a saved position cannot be read; its file starts over");
+}
+
+/* It says where files start, which a kill must not change, so it does not wait for a flush. */
+static void save_number(struct tailer *tailer, struct str key, uint64_t number)
+{
+	tailer->encoded.len = 0;
+	position_begin(&tailer->encoded);
+	buf_add_le(&tailer->encoded, number, 8);
+	intake_save(tailer->intake, key, buf_str(&tailer->encoded));
+	intake_commit_soon(tailer->intake);
 }
 
 void sources_restore(struct tailer *tailer)
@@ -96,10 +157,13 @@ void sources_restore(struct tailer *tailer)
 	if (tailer->first_start_ns || tailer->config.ignore_inactive != IGNORE_SINCE_FIRST_START)
 		return;
 	tailer->first_start_ns = tailer->start_ns;
-	tailer->encoded.len = 0;
-	position_begin(&tailer->encoded);
-	buf_add_le(&tailer->encoded, (uint64_t)tailer->start_ns, 8);
-	intake_save(tailer->intake, FIRST_START_KEY, buf_str(&tailer->encoded));
+	save_number(tailer, FIRST_START_KEY, (uint64_t)tailer->start_ns);
+}
+
+void sources_save_start(struct tailer *tailer)
+{
+	if (!tailer->has_run_before)
+		save_number(tailer, SELECTION_KEY, tailer->config.selection);
 }
 
 static struct str key_of(const struct source *source)
@@ -107,115 +171,210 @@ static struct str key_of(const struct source *source)
 	return str_of(&source->key, sizeof(source->key));
 }
 
-void source_save(struct tailer *tailer, const struct source *source)
+struct saved source_describe(const struct source *source)
 {
-	const struct family *family = source->family;
-	struct saved saved = {
+	const char *link = source->family->link;
+
+	return (struct saved){
 		.id = source->id,
 		.mark = source->mark,
+		.checkpoints = source->checkpoints,
+		.known_end = source->known_end,
+		.known_hash = source->known_hash,
 		.seal = source->seal,
 		.is_complete = source->is_complete,
-		.is_displaced = !source->file && source->loss == LOSS_TRUNCATED,
-		.followed_since_ns = family->followed_since_ns,
+		.is_displaced = source->state == SOURCE_TRUNCATED,
 		.missing_since_ns = source->missing_since_ns,
 		.path = str_from(source->path),
-		.link = family->link ? str_from(family->link) : STR(""),
+		.link = link ? str_from(link) : STR(""),
 	};
+}
+
+void source_save(struct tailer *tailer, struct source *source)
+{
+	struct saved saved = source_describe(source);
 
 	tailer->encoded.len = 0;
 	saved_encode(&tailer->encoded, &saved);
 	intake_save(tailer->intake, key_of(source), buf_str(&tailer->encoded));
+	source->saved_known_end = source->known_end;
 }
 
-static void attach(struct tailer *tailer, struct source *source, struct file *file)
+static void attach(struct source *source, struct file *file, enum source_state state)
 {
+	source->state = state;
 	source->file = file;
 	source->id = file->stat.id;
 	source->missing_since_ns = 0;
 	file->source = source;
-	TAILQ_INSERT_HEAD(&tailer->bound, source, in_tailer);
 }
 
 struct source *source_new(struct tailer *tailer, struct file *file)
 {
-	struct source *source = mem_alloc(sizeof(*source));
+	struct source *source = make_source(tailer, file->path);
 
 	random_fill(&source->key, sizeof(source->key));
 	source->made_in_scan = tailer->scan;
-	attach(tailer, source, file);
-	set_path(tailer, source, file->path);
-	tailer->source_count++;
+	attach(source, file, SOURCE_PROVISIONAL);
+	source_follow_file(tailer, source);
 	return source;
 }
 
-void source_bind(struct tailer *tailer, struct source *source, struct file *file)
+void source_bind(struct tailer *tailer, struct source *orphan, struct file *file)
 {
-	unlist(tailer, source);
-	attach(tailer, source, file);
-	source_follow_file(tailer, source);
+	unlist_orphan(tailer, orphan);
+	attach(orphan, file, source_has_content(orphan) ? SOURCE_BOUND : SOURCE_PROVISIONAL);
+	source_follow_file(tailer, orphan);
 }
 
 void source_follow_file(struct tailer *tailer, struct source *source)
 {
-	if (strcmp(source->path, source->file->path) == 0)
-		return;
-	set_path(tailer, source, source->file->path);
-	source->active_ms = source->file->rotated_ms = clock_monotonic_ms();
-	source_save(tailer, source);
+	struct file *file = source->file;
+	bool has_moved = strcmp(source->path, file->path) != 0;
+
+	if (has_moved) {
+		set_path(tailer, source, file->path);
+		source_save(tailer, source);
+	}
+	if (has_moved || file->is_detached)
+		source->left_ms = source->active_ms = file->rotated_ms = clock_monotonic_ms();
+	refile(tailer, source);
 }
 
-void source_orphan(struct tailer *tailer, struct source *source, enum loss loss)
+void source_orphan(struct tailer *tailer, struct source *source, enum source_state state)
 {
-	source->unread = source->file->unread;
+	log_debug("input %s: %s %s", tailer->intake->id, source->path,
+		  state == SOURCE_TRUNCATED ? "holds something else now" : "is gone");
 	if (!source->file->is_detached)
-		source->active_ms = clock_monotonic_ms();
-	source->loss = loss;
-	source->lost_in_scan = tailer->scan;
+		source->left_ms = source->active_ms = clock_monotonic_ms();
 	source->hole = 0;
 	source->family->changes++;
-
-	unlist(tailer, source);
-	list_as_orphan(tailer, source);
-	if (loss == LOSS_TRUNCATED)
+	source->file->source = NULL;
+	source->file = NULL;
+	list_as_orphan(tailer, source, state);
+	if (state == SOURCE_TRUNCATED || source->known_end != source->saved_known_end)
 		source_save(tailer, source);
+	tailer->is_scan_wanted = true;
+}
+
+void source_set_mark(struct tailer *tailer, struct source *source, const struct mark *mark)
+{
+	bool has_new_head = MIN(source->mark.end, mark->end) < CONTENT_WINDOW;
+
+	source->mark = *mark;
+	source->known_end = MAX(source->known_end, mark->end);
+	if (has_new_head)
+		refile(tailer, source);
+	source_save(tailer, source);
 }
 
 void source_advance(struct tailer *tailer, struct source *source, const struct mark *mark)
 {
-	if (mark->end > source->mark.end && source->mark.end > 0) {
-		size_t slot = (size_t)__builtin_ctz(++source->advances | 1U << (EARLIER_MARKS - 1));
+	const struct mark *former = &source->mark;
 
-		if (!source->earlier)
-			source->earlier = mem_alloc(EARLIER_MARKS * sizeof(struct mark));
-		source->earlier[slot] = source->mark;
+	if (mark->end > former->end && source_offset(source) > 0)
+		checkpoints_add(&source->checkpoints,
+				(struct checkpoint){.end = former->end,
+						    .offset = source_offset(source),
+						    .hash = (uint32_t)former->tail});
+	source_set_mark(tailer, source, mark);
+}
+
+int source_check_known_end(const struct source *source, struct content *content, struct err *err)
+{
+	uint64_t hash = 0;
+
+	if (source->known_end == source->mark.end)
+		return MARK_MATCHES;
+	int rc = content_hash_before(content, source->known_end, &hash, err);
+	if (rc != 0)
+		return rc == -ENODATA ? MARK_BEYOND_END : rc;
+	return (uint32_t)hash == source->known_hash ? MARK_MATCHES : MARK_DIFFERS;
+}
+
+bool source_has_settled(struct tailer *tailer, const struct source *orphan)
+{
+	if (tailer->scan >= orphan->settles_in_scan)
+		return true;
+	tailer->is_scan_wanted = true;
+	return false;
+}
+
+bool source_is_holding(const struct source *source)
+{
+	return source->later || (source->reader && reader_is_holding(source->reader));
+}
+
+void source_start_reader(struct tailer *tailer, struct source *source)
+{
+	source->reader = reader_new(&tailer->config.reader, tailer->intake->max_event_size, true);
+	source->reader_base = 0;
+	TAILQ_INSERT_TAIL(&tailer->reading, source, in_reading);
+}
+
+void source_take_reader(struct tailer *tailer, struct source *source, struct source *earlier)
+{
+	source->reader = earlier->reader;
+	source->earlier = earlier;
+	earlier->reader = NULL;
+	earlier->later = source;
+	TAILQ_REMOVE(&tailer->reading, earlier, in_reading);
+	TAILQ_INSERT_TAIL(&tailer->reading, source, in_reading);
+}
+
+void source_unlink_earlier(struct tailer *tailer, struct source *source)
+{
+	for (struct source *earlier; (earlier = source->earlier); source = earlier) {
+		source->earlier = earlier->later = NULL;
+		if (earlier->file && earlier->file->state == FILE_IDLE)
+			file_enqueue(tailer, earlier->file);
 	}
-	source->mark = *mark;
-	if (source->file) {
-		TAILQ_REMOVE(&tailer->bound, source, in_tailer);
-		TAILQ_INSERT_HEAD(&tailer->bound, source, in_tailer);
-	}
-	source_save(tailer, source);
 }
 
 void source_drop_reader(struct tailer *tailer, struct source *source)
 {
+	while (source->later)
+		source = source->later;
 	if (!source->reader)
 		return;
+	source_unlink_earlier(tailer, source);
 	TAILQ_REMOVE(&tailer->reading, source, in_reading);
 	reader_free(source->reader);
 	source->reader = NULL;
-	source->is_holding = false;
 	source->hole = 0;
+}
+
+static void set_last_read_in(struct tailer *tailer, struct source *source, struct family *family)
+{
+	struct family *former = source->last_read_in;
+
+	if (former && former->last_read == source)
+		former->last_read = NULL;
+	if (family) {
+		family->references++;
+		family->last_read = source;
+	}
+	source->last_read_in = family;
+	family_leave(tailer, former);
+}
+
+void source_note_read(struct tailer *tailer, struct source *source)
+{
+	set_last_read_in(tailer, source, family_for_turns(tailer, source->family));
 }
 
 void source_free(struct tailer *tailer, struct source *source)
 {
 	source_drop_reader(tailer, source);
-	unlist(tailer, source);
-	TAILQ_REMOVE(&source->family->sources, source, in_family);
-	family_leave(tailer, source->family);
+	set_last_read_in(tailer, source, NULL);
+	if (source->file)
+		source->file->source = NULL;
+	else
+		unlist_orphan(tailer, source);
+	index_remove(&source->by_content);
+	index_remove(&source->by_name_and_content);
+	leave_family(tailer, source);
 	tailer->source_count--;
-	free(source->earlier);
 	free(source->path);
 	free(source);
 }

@@ -1,61 +1,35 @@
-/* The parts of the filestream input, and what they share.
+/* The state of a filestream input.
  *
  * A *file* is an inode that a scan has found. A *source* is a log, known by its content, with the
  * mark up to which it has been read; sources are what is saved. Rotation moves a source from one
  * file to another, and in between it is an *orphan*. A *family* is a name and its rotated names.
  *
- * Families take turns, and within one the oldest file goes first. A file is matched with its
- * source at its first turn, and the match is checked after every read. In doubt, a file is read
- * from its start: a line may be repeated, but is never skipped. */
+ * A new file is first identified, which needs no room in the spool. Then families take turns at
+ * being read, and within one the oldest file goes first. The match between file and source is
+ * checked after every read. In doubt, a file is read from its start: a line may be repeated, but is
+ * never skipped.
+ *
+ * Each part calls only those before it:
+ *
+ *	queue      families, and the states of files
+ *	source     the states of sources, and their saving
+ *	file       descriptors, and changes of size and name
+ *	harvest    one turn of reading
+ *	match      which source a file's content continues or copies
+ *	identify   what follows from that
+ *	scan       the disk against the known files
+ *	orphans    gaps and forgetting; upkeep: timeouts, polling and closing
+ *	schedule   when all these run; filestream: the input as the agent sees it */
 #pragma once
 
 #include "core/base/clock.h"
-#include "core/base/map.h"
-#include "inputs/filestream/glob.h"
-#include "inputs/filestream/mark.h"
+#include "inputs/filestream/index.h"
+#include "inputs/filestream/settings.h"
+#include "inputs/filestream/watch.h"
 #include "inputs/input.h"
 
-#include <sys/queue.h>
-
-enum {
-	LARGEST_READ = 256 * 1024,
-	EARLIER_MARKS = 12,
-	/* How long a writer may go on with a file after it has been rotated or deleted. */
-	SETTLE_MS = 3000,
-};
-
-enum ignore_inactive { IGNORE_NOTHING, IGNORE_SINCE_FIRST_START, IGNORE_SINCE_LAST_START };
-
-struct tailer_config {
-	struct text_list paths;
-	struct regex_list include_files;
-	struct regex_list exclude_files;
-	bool recursive_glob;
-	bool symlinks;
-	bool notifications;
-	bool follow_rotated;
-	uint64_t check_interval_ms;
-	uint64_t backoff_init_ms;
-	uint64_t backoff_max_ms;
-	uint64_t buffer_size;
-	uint64_t harvester_limit;
-	uint64_t ignore_older_ms;
-	int ignore_inactive;
-	bool tail_files;
-	bool from_start;
-	bool include_file_identity;
-	uint64_t unterminated_timeout_ms;
-	uint64_t close_inactive_ms;
-	bool close_renamed;
-	bool close_removed;
-	bool close_on_eof;
-	uint64_t close_after_ms;
-	bool clean_removed;
-	uint64_t clean_inactive_ms;
-	struct reader_config reader;
-
-	struct glob *globs; /* one for each path */
-};
+/* How long a writer may go on with a file after it has been rotated or deleted. */
+enum { SETTLE_MS = 3000 };
 
 TAILQ_HEAD(file_list, file);
 TAILQ_HEAD(source_list, source);
@@ -65,98 +39,142 @@ struct family {
 	char *base;
 	char *link; /* by which the globs reach it: a symbolic link, or a former name; or NULL */
 	char *successor; /* the base of the log that its files were rotated from, or NULL */
-	unsigned members;
+	unsigned references;
 	bool is_followed; /* the globs match its base or link, so its rotated files count too */
+	int64_t followed_since_ns; /* as saved, if all its positions have one; else 0 */
 
-	int64_t followed_since_ns; /* rotated files that are no newer were there before; or 0 */
-	int64_t newest_ns;	   /* the latest modification of its files in the latest scan */
-	unsigned changes;	   /* counts moves and removals, which waiting files wait for */
-	unsigned unsettled_scan;   /* the latest scan in which a file might still claim an orphan */
-	struct source_list sources; /* the newest first */
+	struct source_list sources; /* those that have left their names come first */
+	unsigned source_count;
+	unsigned changes;	  /* counts moves and losses, which waiting files wait for */
+	struct source *last_read; /* if it was left in the middle of an event; or NULL */
+
 	struct file_list queue;
-	TAILQ_ENTRY(family) in_turns; /* while the queue is not empty */
+	bool is_unsorted;
+	unsigned blocking; /* files that are unidentified or blocked */
+	unsigned waiting;  /* files that wait for it, and not for ever */
+	bool takes_turns;
+	TAILQ_ENTRY(family) in_turns;
 };
 
 enum file_state {
-	FILE_IDLE,	 /* until it changes */
-	FILE_QUEUED,	 /* for a turn */
-	FILE_DUE,	 /* to be queued by the next scan */
-	FILE_WAITING,	 /* without a source, until it or its family changes, or until retry_ms */
-	FILE_UNFINISHED, /* an archive that is still being written, until retry_ms */
+	FILE_IDLE,	   /* until it changes */
+	FILE_FAILED,	   /* until the next scan */
+	FILE_UNIDENTIFIED, /* in line to be matched with a source, or checked against its own */
+	FILE_BLOCKED, /* until the next scan or retry_ms; the newer files of its family wait too */
+	FILE_WAITING, /* until it or the awaited family changes, or until retry_ms */
+	FILE_QUEUED,  /* for a turn at being read */
 };
+
+/* The order of identification. Originals come before their copies, and a file that is looked at
+ * again comes after all that could have a better claim to an orphan. */
+enum rank { RANK_BOUND, RANK_DETACHED, RANK_LIVE, RANK_ROTATED, RANK_ARCHIVE, RANK_AGAIN, RANKS };
+
+/* Where a file starts if it turns out to be a new source. */
+enum start { START_AT_BEGINNING, START_AT_END, START_AT_END_IF_OLDEST };
 
 struct file {
 	struct file_stat stat;
 	char *path;
 	char *link; /* the name that matched, if that is a symbolic link to the path; or NULL */
 	struct family *family;
-	struct family *queued_with; /* its family or the successor, while sorted or queued */
 	struct source *source;
 	struct content content;
-	enum file_state state;
 	bool is_matched;  /* by the globs, and not only as a rotated name */
 	bool is_detached; /* no scan finds it any more; only its descriptor is left */
 	bool is_archive;
-	char *problem; /* why it cannot be read, or NULL */
+	bool ends_in_nuls;    /* which a writer may fill without changing its size or time */
+	bool was_left_behind; /* it was rotated before the agent started, and is unchanged since */
+	char *problem;	      /* why it cannot be read, or NULL */
+	enum start start;
+	uint64_t size_when_found;
 
-	uint64_t goal;	  /* at this size it lets the rest of its family go first; 0 if not set */
-	uint64_t skip_to; /* where it starts if it turns out to be a new source */
+	enum file_state state;
+	struct file_list *list;	   /* that its state puts it in, or NULL */
+	struct family *counted_in; /* the family that its state concerns, or NULL */
+	unsigned family_changes;   /* of that family, when it began to wait */
+	uint64_t retry_ms;
+
+	uint64_t goal; /* at this size it lets the rest of its family go first; 0 if not set */
 	uint64_t unread;
+	uint64_t
+		holes_end; /* NULs before this offset are a true hole if they last until holes_ms */
+	uint64_t holes_ms;
 	unsigned found_in_scan;
 	unsigned seen_in_scan;
 	size_t sighting;
-	unsigned family_changes; /* when it began to wait */
 	unsigned failed_opens;
 
-	uint64_t found_ms;
+	uint64_t found_ms; /* when it was first seen with its present content */
 	uint64_t changed_ms;
 	uint64_t rotated_ms; /* or 0 */
 	uint64_t opened_ms;
-	uint64_t retry_ms;
 	uint64_t poll_ms;
 	uint64_t backoff_ms;
 
 	TAILQ_ENTRY(file) in_all;
-	TAILQ_ENTRY(file) in_queue;
+	TAILQ_ENTRY(file) in_list;
 	TAILQ_ENTRY(file) in_open;
 };
 
-/* How an orphan lost its file. */
-enum loss { LOSS_UNSEEN, LOSS_TRUNCATED, LOSS_DELETED };
+/*	PROVISIONAL -> BOUND <-> MISSING, TRUNCATED, DELETED -> forgotten, with a gap if unread
+ *
+ * A restored source starts as an orphan. A provisional one can become an orphan too, and is
+ * forgotten if its file turns out to hold another source. */
+enum source_state {
+	SOURCE_PROVISIONAL, /* nothing is read yet, and its file may still prove to be a known log
+			     */
+	SOURCE_BOUND,
+	SOURCE_MISSING,	  /* its file was not found; it may only be out of sight */
+	SOURCE_TRUNCATED, /* its file holds something else now */
+	SOURCE_DELETED,
+};
 
 struct source {
 	uint64_t key;
-	struct file *file;
+	enum source_state state;
+	struct file *file; /* NULL for an orphan */
 	struct family *family;
 	struct file_id id; /* with the path, of its file or the last one it had */
 	char *path;
 	struct mark mark;
+	struct checkpoints checkpoints;
+	uint64_t known_end; /* as in struct saved */
+	uint32_t known_hash;
+	uint64_t saved_known_end;
 	uint64_t seal;
 	bool is_complete;
-	unsigned made_in_scan;
-
-	/* A copy may have been made before the latest reads. Slot i is 2^i to 2^(i+1) reads old. */
-	struct mark *earlier;
-	unsigned advances;
+	bool is_restored;      /* and not yet seen in a file in this run */
+	unsigned made_in_scan; /* 0 if restored */
+	size_t first_line_len; /* 0 if it is not known, or longer than the head */
+	uint64_t first_line_hash;
 
 	struct reader *reader;
 	uint64_t read_at;
 	uint64_t hole;	       /* NULs after read_at; they are passed once something follows them */
-	bool is_holding;       /* the reader has something that reader_finish would release */
 	bool is_in_long_event; /* the latest read only added to what the reader holds */
 	uint64_t active_ms;
 
-	/* Of an orphan. */
-	enum loss loss;
-	unsigned lost_in_scan; /* or 0, if before the start */
-	uint64_t unread;
-	uint64_t review_ms;
-	int64_t missing_since_ns; /* of its folder, or 0 */
+	/* An event that a rotation divides is finished by the reader of the later source. Until
+	 * then the two are linked, and the earlier one's position stays at the event's start. */
+	struct source *earlier;
+	struct source *later;
+	uint64_t reader_base;	     /* where it starts in all that its reader has been fed */
+	struct family *last_read_in; /* whose last_read it has been, or NULL */
 
+	/* Once it has left its name. */
+	uint64_t left_ms;
+	unsigned settles_in_scan; /* by which any copy of it has been found */
+	uint64_t review_ms;
+	int64_t missing_since_ns;
+
+	struct index_entry by_content;
+	struct index_entry by_name_and_content;
 	TAILQ_ENTRY(source) in_family;
-	TAILQ_ENTRY(source) in_tailer; /* `bound` or `orphans` */
+	TAILQ_ENTRY(source) in_orphans;
 	TAILQ_ENTRY(source) in_reading;
 };
+
+enum { MOST_INFLATING = 8 };
 
 struct tailer {
 	struct tailer_config config;
@@ -164,36 +182,50 @@ struct tailer {
 	struct file_id spool_id; /* of its folder; zeroed if there is none */
 	struct batch batch;
 	struct buf encoded;
+	enum { TAILER_READING, TAILER_DRAINING, TAILER_ENDED } phase;
 
-	struct file_list files;
-	struct file_list open; /* the least recently read first */
+	struct file_list files; /* in the order in which they were found */
+	struct file_list open;	/* the least recently read first */
 	size_t open_count;
-	size_t open_archives;
+	struct file *inflating[MOST_INFLATING]; /* the archives that are being read, or NULLs */
 	struct map files_by_id;
 	struct map files_by_path;
+	struct file_list unidentified[RANKS];
+	uint64_t retry_ms; /* no blocked or waiting file's is earlier */
+	size_t blocked_count;
+
 	struct map families;
 	struct family_list turns;
-	struct source_list bound; /* the most recently read first */
+
+	size_t source_count;
 	struct source_list orphans;
 	struct source_list reading; /* those with a reader */
-	struct map orphans_by_id;
-	size_t source_count;
-	struct map watches;
-	struct map complaints;
+	struct map missing_by_id;
+	struct content_index in_place; /* the sources whose files have names */
+	struct content_index departed; /* the others */
 
+	struct watcher watcher;
 	unsigned scan; /* counts from 1 */
 	bool is_scan_wanted;
 	uint64_t earliest_scan_ms;
+	bool has_run_before; /* with the same selection of files */
+	bool is_reloaded;
 	int64_t first_start_ns;
 	int64_t start_ns;
+
+	struct map complaints;
 	struct err failure; /* the first; empty if there was none */
-	bool has_ended;
 
 	uv_idle_t work;
 	uv_timer_t scan_timer;
 	uv_timer_t upkeep_timer;
+	uint64_t drain_until_ms;
+	size_t spare_room; /* bytes that a stop may still read although the spool is full */
+	void (*drained)(struct tailer *tailer);
 	unsigned open_handles;
 };
+
+_Static_assert(offsetof(struct tailer, config) == 0, "the settings are filled in there");
 
 static inline const char *file_shown_path(const struct file *file)
 {
@@ -216,10 +248,27 @@ static inline bool file_is_open(const struct file *file)
 	return file->content.fd >= 0;
 }
 
-/* A source that has read nothing says nothing about what its file holds. */
-static inline bool file_is_identified(const struct file *file)
+/* Up to here all has been emitted. */
+static inline uint64_t source_offset(const struct source *source)
 {
-	return file->source && (file->source->mark.end > 0 || file->source->is_complete);
+	return reader_position_offset(&source->mark.position);
+}
+
+static inline bool source_has_begun(const struct source *source)
+{
+	return source && (source->reader || source->later || source_offset(source) > 0);
+}
+
+/* Whether there is anything to know it by. */
+static inline bool source_has_content(const struct source *source)
+{
+	return source->mark.end > 0 || source->seal;
+}
+
+/* Whether it has no file, or one without a name. */
+static inline bool source_has_departed(const struct source *source)
+{
+	return !source->file || source->file->is_detached;
 }
 
 /* Replaces an owned string with a copy of text, which may be NULL. */
@@ -230,79 +279,3 @@ static inline void replace_text(char **owned, const char *text)
 	free(*owned);
 	*owned = copy;
 }
-
-/* settings.c */
-extern const struct setting tailer_settings[];
-int tailer_check(void *self, struct conf_node *node, struct err *err);
-bool tailer_includes(const struct tailer_config *config, const char *path);
-bool tailer_excludes(const struct tailer_config *config, const char *path);
-
-/* schedule.c: when things run. */
-void schedule_start(struct tailer *tailer);
-void schedule_stop(struct tailer *tailer); /* ends with intake_closed */
-void schedule_work(struct tailer *tailer);
-void schedule_scan(struct tailer *tailer);
-
-/* complaints.c: says each thing once. A failure makes a run that has an end exit with 1. */
-void tailer_complain(struct tailer *tailer, bool is_failure, const char *format, ...)
-	PRINTF_LIKE(3);
-void complaints_expire(struct tailer *tailer);
-
-/* family.c */
-struct family *family_join(struct tailer *tailer, const char *path);
-void family_leave(struct tailer *tailer, struct family *family);
-void family_succeed(struct family *family, const struct family *successor);
-struct family *family_for_turns(const struct tailer *tailer, struct family *family);
-void file_enqueue(struct tailer *tailer, struct file *file);
-void file_set_state(struct tailer *tailer, struct file *file, enum file_state state);
-void family_go_first(struct tailer *tailer, struct family *family);
-void family_defer(struct tailer *tailer, struct family *family); /* its turns, to the next scan */
-int file_compare_turns(const void *first, const void *second);	 /* for qsort, of pointers */
-
-/* file.c */
-struct file *file_new(struct tailer *tailer, const struct file_stat *stat);
-void file_move(struct tailer *tailer, struct file *file, const char *path, const char *link);
-void file_detach(struct tailer *tailer, struct file *file);
-void file_remove(struct tailer *tailer, struct file *file);
-int file_open(struct tailer *tailer, struct file *file);   /* -ESTALE if its path has moved on */
-void file_close(struct tailer *tailer, struct file *file); /* removes it if it is detached */
-bool files_exceed_limit(const struct tailer *tailer);
-bool files_make_room(struct tailer *tailer); /* for one more descriptor, by closing an idle file */
-void file_set_unread(struct tailer *tailer, struct file *file, uint64_t unread);
-bool file_update_stat(struct tailer *tailer, struct file *file, const struct file_stat *stat);
-void file_wake(struct tailer *tailer, struct file *file); /* it has changed */
-bool file_poll(struct tailer *tailer, struct file *file); /* wakes it if it has */
-
-/* source.c */
-void sources_restore(struct tailer *tailer);
-struct source *source_new(struct tailer *tailer, struct file *file);
-void source_bind(struct tailer *tailer, struct source *source, struct file *file);
-void source_follow_file(struct tailer *tailer, struct source *source); /* after a rename */
-void source_orphan(struct tailer *tailer, struct source *source, enum loss loss);
-void source_advance(struct tailer *tailer, struct source *source, const struct mark *mark);
-void source_save(struct tailer *tailer, const struct source *source);
-void source_drop_reader(struct tailer *tailer, struct source *source);
-void source_free(struct tailer *tailer, struct source *source);
-void source_forget(struct tailer *tailer, struct source *source);
-
-/* scan.c */
-void tailer_scan(struct tailer *tailer);
-
-/* watch.c: change notification for the folders that the latest scan looked in. */
-void watch_folder(struct tailer *tailer, const char *path);
-void watches_prune(struct tailer *tailer, bool all);
-
-/* identify.c: gives an open file its source, or makes it wait. -EINPROGRESS if that takes a
- * further turn. */
-int file_identify(struct tailer *tailer, struct file *file, struct err *err);
-
-/* harvest.c */
-size_t harvest_turn(struct tailer *tailer, struct file *file); /* returns the bytes read */
-void harvest_release(struct tailer *tailer, struct source *source, bool is_finished);
-struct origin *harvest_origin(struct intake *intake, struct arena *arena, const char *path);
-
-/* upkeep.c: timeouts, polling and closing. Returns when it is next needed. */
-uint64_t tailer_upkeep(struct tailer *tailer);
-
-/* clean.c: forgets the orphans whose time is up, or, at the end of a run, all that it may. */
-void tailer_clean(struct tailer *tailer, bool is_final);

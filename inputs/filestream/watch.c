@@ -1,9 +1,11 @@
-/* Notifications only make things happen sooner: scans and polls find whatever they miss.
- *
- * libuv's watcher wakes the loop for every write. Here the queue is left alone for a moment after
+/* libuv's watcher wakes the loop for every write. Here the queue is left alone for a moment after
  * each reading, in which the kernel folds a busy writer's events into one. */
-#include "inputs/filestream/tailer.h"
+#include "inputs/filestream/watch.h"
 
+#include "core/base/buf.h"
+#include "core/base/mem.h"
+
+#include <errno.h>
 #include <stdalign.h>
 #include <sys/inotify.h>
 #include <unistd.h>
@@ -14,11 +16,11 @@ enum { GATHER_MS = 10, MOST_READS_AT_ONCE = 16 };
 #define CONTENT_EVENTS (IN_MODIFY | IN_ATTRIB)
 
 struct watch {
-	struct tailer *tailer;
+	struct watcher *watcher;
 	int descriptor;
 	struct watch *next; /* with the same descriptor */
-	unsigned seen_in_scan;
-	struct buf path; /* the folder and a slash; then the latest name */
+	bool is_renewed;    /* since the latest pruning */
+	struct buf path;    /* the folder and a slash; then the latest name */
 	size_t folder_len;
 };
 
@@ -37,19 +39,13 @@ static struct str key_of(const int *descriptor)
 
 static void tell(struct watch *watch, const struct inotify_event *event)
 {
-	struct tailer *tailer = watch->tailer;
-
 	if (!(event->mask & CONTENT_EVENTS) || event->len == 0) {
-		schedule_scan(tailer);
+		watch->watcher->changed(watch->watcher, STR_NONE);
 		return;
 	}
 	watch->path.len = watch->folder_len;
 	buf_add_str(&watch->path, str_from(event->name));
-	struct file *file = map_get(&tailer->files_by_path, buf_str(&watch->path));
-	if (file) {
-		file_wake(tailer, file);
-		schedule_work(tailer);
-	}
+	watch->watcher->changed(watch->watcher, buf_str(&watch->path));
 }
 
 static void tell_each(struct watch *watch, const struct inotify_event *event)
@@ -162,44 +158,49 @@ static int ask_kernel(uv_loop_t *loop, const char *path)
 	return rc < 0 ? -errno : rc;
 }
 
-void watch_folder(struct tailer *tailer, const char *path)
+int watcher_add(struct watcher *watcher, uv_loop_t *loop, const char *folder)
 {
-	struct watch *watch = map_get(&tailer->watches, str_from(path));
+	struct watch *watch = map_get(&watcher->watches, str_from(folder));
 
-	if (!tailer->config.notifications || tailer->intake->once ||
-	    (watch && watch->seen_in_scan == tailer->scan))
-		return;
-	int descriptor = ask_kernel(tailer->intake->loop, path);
-	if (descriptor == -ENOSPC || descriptor == -EMFILE)
-		tailer_complain(tailer, false,
-				"the limits in /proc/sys/fs/inotify are reached; "
-				"some changes are seen only by polling");
+	if (watch && watch->is_renewed)
+		return 0;
+	int descriptor = ask_kernel(loop, folder);
 	if (descriptor < 0)
-		return;
+		return descriptor;
 	if (!watch || watch->descriptor != descriptor) {
 		if (watch)
 			remove_watch(watch);
 		watch = mem_alloc(sizeof(*watch));
-		*watch = (struct watch){.tailer = tailer, .descriptor = descriptor};
-		buf_printf(&watch->path, "%s/", strcmp(path, "/") == 0 ? "" : path);
+		*watch = (struct watch){.watcher = watcher, .descriptor = descriptor};
+		buf_printf(&watch->path, "%s/", strcmp(folder, "/") == 0 ? "" : folder);
 		watch->folder_len = watch->path.len;
 		watch->next = map_put(&notifier->watches, key_of(&descriptor), watch);
-		map_put(&tailer->watches, str_from(path), watch);
+		map_put(&watcher->watches, str_from(folder), watch);
 	}
-	watch->seen_in_scan = tailer->scan;
+	watch->is_renewed = true;
+	return 0;
 }
 
-void watches_prune(struct tailer *tailer, bool all)
+void watcher_prune(struct watcher *watcher)
 {
 	struct map_entry *next;
 
-	for (struct map_entry *entry = map_next(&tailer->watches, NULL); entry; entry = next) {
-		const struct watch *watch = entry->value;
+	for (struct map_entry *entry = map_next(&watcher->watches, NULL); entry; entry = next) {
+		struct watch *watch = entry->value;
 
-		next = map_next(&tailer->watches, entry);
-		if (all || watch->seen_in_scan != tailer->scan)
-			remove_watch(map_remove(&tailer->watches, entry->key));
+		next = map_next(&watcher->watches, entry);
+		if (watch->is_renewed)
+			watch->is_renewed = false;
+		else
+			remove_watch(map_remove(&watcher->watches, entry->key));
 	}
 	if (notifier && notifier->watches.count == 0)
 		close_notifier();
+}
+
+void watcher_free(struct watcher *watcher)
+{
+	while (watcher->watches.count)
+		watcher_prune(watcher);
+	map_free(&watcher->watches, NULL);
 }

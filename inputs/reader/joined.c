@@ -3,6 +3,28 @@
 
 enum { LARGEST_KEPT_BUFFER = 16 * 1024 };
 
+const struct origin *reader_origin(struct reader *reader, enum reader_lane lane)
+{
+	if (!reader->origins[lane]) {
+		struct arena *arena = &reader->batch->arena;
+		struct origin *origin = origin_derive(arena, reader->origins[LANE_PLAIN]);
+
+		*value_slot(arena, &origin->fields, STR("stream")) =
+			value_string(lane == LANE_STDOUT ? STR("stdout") : STR("stderr"));
+		reader->origins[lane] = origin;
+	}
+	return reader->origins[lane];
+}
+
+static const struct origin *copy_origin(struct arena *arena, const struct origin *origin)
+{
+	struct origin *copy = ARENA_NEW(arena, struct origin);
+
+	*copy = (struct origin){.tag = arena_copy(arena, origin->tag),
+				.fields = value_copy(arena, &origin->fields)};
+	return copy;
+}
+
 static void copy_event(struct event *event, struct arena *arena)
 {
 	if (event->message.ptr)
@@ -20,8 +42,15 @@ void joined_open(struct joined *joined, struct stage *stage, const struct line *
 	joined->first = *line;
 	copy_event(&joined->first.event, &joined->arena);
 	buf_add_str(&joined->text, line->text);
+	if (line->offset < stage->reader->base)
+		joined_keep_origin(joined, line->event.origin);
 	stage->holds[line->lane] =
-		(struct hold){.is_active = true, .offset = line->offset, .text = &joined->text};
+		(struct hold){.is_active = true, .offset = line->offset, .joined = joined};
+}
+
+void joined_keep_origin(struct joined *joined, const struct origin *origin)
+{
+	joined->first.event.origin = copy_origin(&joined->arena, origin);
 }
 
 void joined_pass(struct joined *joined, struct stage *stage, unsigned flags)
@@ -30,7 +59,9 @@ void joined_pass(struct joined *joined, struct stage *stage, unsigned flags)
 
 	line.flags |= flags;
 	line.text = arena_copy(stage_arena(stage), buf_str(&joined->text));
-	line.event.origin = reader_origin(stage->reader, line.lane);
+	line.event.origin = line.offset < stage->reader->base
+				    ? copy_origin(stage_arena(stage), line.event.origin)
+				    : reader_origin(stage->reader, line.lane);
 	copy_event(&line.event, stage_arena(stage));
 
 	stage->holds[line.lane].is_active = false;

@@ -48,19 +48,6 @@ void reader_free(struct reader *reader)
 	free(reader);
 }
 
-const struct origin *reader_origin(struct reader *reader, enum reader_lane lane)
-{
-	if (!reader->origins[lane]) {
-		struct arena *arena = &reader->batch->arena;
-		struct origin *origin = origin_derive(arena, reader->origins[LANE_PLAIN]);
-
-		*value_slot(arena, &origin->fields, STR("stream")) =
-			value_string(lane == LANE_STDOUT ? STR("stdout") : STR("stderr"));
-		reader->origins[lane] = origin;
-	}
-	return reader->origins[lane];
-}
-
 /* The first line has found no end: the whole stream may have lines of another kind. */
 static void hint_at_terminator(struct reader *reader, struct str text)
 {
@@ -91,7 +78,7 @@ void reader_push(struct reader *reader, struct str text, uint64_t offset, unsign
 		hint_at_terminator(reader, text);
 	struct line line = {
 		.text = text,
-		.offset = offset,
+		.offset = reader->base + offset,
 		.flags = flags,
 		.event = {.time_ns = reader->time_ns, .origin = origin, .offset = shown_offset},
 	};
@@ -133,10 +120,21 @@ void reader_expire(struct reader *reader, const struct origin *origin, struct ba
 	release_holds(reader, false);
 }
 
-void reader_finish(struct reader *reader, const struct origin *origin, struct batch *batch)
+void reader_finish_line(struct reader *reader, const struct origin *origin, struct batch *batch)
 {
 	enter(reader, origin, batch);
 	split_finish(reader);
+}
+
+void reader_finish_events(struct reader *reader, const struct origin *origin, struct batch *batch)
+{
+	enter(reader, origin, batch);
+	release_holds(reader, true);
+}
+
+void reader_finish(struct reader *reader, const struct origin *origin, struct batch *batch)
+{
+	reader_finish_line(reader, origin, batch);
 	release_holds(reader, true);
 }
 
@@ -160,31 +158,75 @@ size_t reader_unfinished_bytes(const struct reader *reader)
 	for (const struct stage *stage = reader->stages; stage; stage = stage->next)
 		for (size_t lane = 0; lane < LANE_COUNT; lane++)
 			if (stage->holds[lane].is_active)
-				held += stage->holds[lane].text->len;
+				held += stage->holds[lane].joined->text.len;
 	return held;
+}
+
+bool reader_holds_line(const struct reader *reader)
+{
+	return reader->splitter.held.len > 0;
+}
+
+bool reader_is_holding(const struct reader *reader)
+{
+	for (const struct stage *stage = reader->stages; stage; stage = stage->next)
+		for (size_t lane = 0; lane < LANE_COUNT; lane++)
+			if (stage->holds[lane].is_active)
+				return true;
+	return reader_holds_line(reader);
+}
+
+struct reader_position reader_position_within(const struct reader *reader, uint64_t start,
+					      uint64_t end)
+{
+	struct reader_position position = {0};
+
+	for (size_t lane = 0; lane < LANE_COUNT; lane++) {
+		uint64_t from = reader->base + reader->splitter.offset;
+
+		for (const struct stage *stage = reader->stages; stage; stage = stage->next)
+			if (stage->holds[lane].is_active)
+				from = MIN(from, stage->holds[lane].offset);
+		from = MAX(from, reader->resumed.from[lane]);
+		position.from[lane] = MIN(MAX(from, start), end) - start;
+	}
+	return position;
 }
 
 struct reader_position reader_position(const struct reader *reader)
 {
 	const struct splitter *splitter = &reader->splitter;
-	struct reader_position position = reader_position_at(splitter->offset);
+	struct reader_position position = reader_position_within(reader, reader->base, UINT64_MAX);
 
-	for (size_t lane = 0; lane < LANE_COUNT; lane++) {
-		for (const struct stage *stage = reader->stages; stage; stage = stage->next)
-			if (stage->holds[lane].is_active)
-				position.from[lane] =
-					MIN(position.from[lane], stage->holds[lane].offset);
-		position.from[lane] = MAX(position.from[lane], reader->resumed.from[lane]);
-	}
 	position.is_inside_line =
 		splitter->is_inside_line && reader_position_offset(&position) == splitter->offset;
 	return position;
 }
 
+uint64_t reader_next_stream(struct reader *reader, const struct origin *origin, struct batch *batch)
+{
+	struct splitter *splitter = &reader->splitter;
+
+	enter(reader, origin, batch);
+	for (struct stage *stage = reader->stages; stage; stage = stage->next)
+		for (enum reader_lane lane = 0; lane < LANE_COUNT; lane++)
+			if (stage->holds[lane].is_active &&
+			    stage->holds[lane].offset >= reader->base)
+				joined_keep_origin(stage->holds[lane].joined,
+						   reader_origin(reader, lane));
+	reader->base += splitter->offset;
+	buf_free(&splitter->held);
+	*splitter = (struct splitter){.charset = &reader->plan->framing.charset,
+				      .longest = splitter->longest};
+	return reader->base;
+}
+
 int reader_resume(struct reader *reader, const struct reader_position *position, struct str head,
 		  struct err *err)
 {
-	reader->resumed = *position;
+	for (size_t lane = 0; lane < LANE_COUNT; lane++)
+		if (position->from[lane])
+			reader->resumed.from[lane] = reader->base + position->from[lane];
 	reader->splitter.offset = reader_position_offset(position);
 	reader->splitter.is_inside_line = position->is_inside_line;
 	return reader->splitter.offset ? split_open(reader, head, err) : 0;

@@ -43,7 +43,7 @@ struct reader *reader_new(const struct reader_config *config, size_t max_event_s
 			  bool has_offsets);
 void reader_free(struct reader *reader); /* drops what it holds; accepts NULL */
 
-/* The next three add events to the batch. These borrow the bytes and the origin, and nothing from
+/* The next five add events to the batch. These borrow the bytes and the origin, and nothing from
  * the reader.
  *
  * Takes all the bytes, in pieces of any size. Fails, for good, only if the stream opens with a
@@ -55,7 +55,10 @@ int reader_feed(struct reader *reader, struct str bytes, const struct origin *or
  * bytes are waiting to be fed: the line may be among them. */
 void reader_expire(struct reader *reader, const struct origin *origin, struct batch *batch);
 
-/* Releases everything, an unterminated line too. More bytes may still be fed afterwards. */
+/* The first takes an unterminated line as whole, the second releases all open events, and the third
+ * does both. More bytes may still be fed afterwards. */
+void reader_finish_line(struct reader *reader, const struct origin *origin, struct batch *batch);
+void reader_finish_events(struct reader *reader, const struct origin *origin, struct batch *batch);
 void reader_finish(struct reader *reader, const struct origin *origin, struct batch *batch);
 
 /* Emits a whole stream at once, for an input's `sample`. */
@@ -67,6 +70,10 @@ uint64_t reader_deadline(const struct reader *reader);
 
 /* How much it holds of unfinished lines and events. */
 size_t reader_unfinished_bytes(const struct reader *reader);
+
+/* Whether it holds an unterminated line; and whether it holds that or an open event. */
+bool reader_holds_line(const struct reader *reader);
+bool reader_is_holding(const struct reader *reader);
 
 /* The rest is for streams that can be read again. */
 
@@ -93,6 +100,16 @@ static inline struct reader_position reader_position_at(uint64_t offset)
 	return (struct reader_position){.from = {offset, offset, offset}};
 }
 
+/* Lets the open events go on in the stream that follows this one, as after a rotation. It must hold
+ * no unterminated line, and the events keep this origin. Returns where the next stream starts in
+ * all that the reader is fed. reader_resume follows, with a position whose offset is 0. */
+uint64_t reader_next_stream(struct reader *reader, const struct origin *origin,
+			    struct batch *batch);
+
+/* The position in an earlier stream, which lay between two such starts. */
+struct reader_position reader_position_within(const struct reader *reader, uint64_t start,
+					      uint64_t end);
+
 /* Makes a new reader go on from a position. `head` is how the stream starts, for its byte order
  * mark. Fails as reader_feed does. */
 int reader_resume(struct reader *reader, const struct reader_position *position, struct str head,
@@ -100,6 +117,10 @@ int reader_resume(struct reader *reader, const struct reader_position *position,
 
 /* How many of these bytes, which are next to be fed, are a run of NULs at their end. */
 size_t reader_trailing_hole(const struct reader *reader, struct str bytes);
+
+/* Whether these bytes, after so many NULs, have text that follows a run of NULs which would be
+ * skipped. If so, `len` bytes come before that text and end in the run. */
+bool reader_find_hole(const struct reader *reader, struct str bytes, uint64_t nuls, size_t *len);
 
 /* The same as feeding NULs that reader_trailing_hole counted, in constant time. */
 void reader_feed_hole(struct reader *reader, uint64_t len);

@@ -221,6 +221,17 @@ size_t reader_trailing_hole(const struct reader *reader, struct str bytes)
 	return reader->plan->framing.skips_holes && text_len < bytes.len ? bytes.len - text_len : 0;
 }
 
+bool reader_find_hole(const struct reader *reader, struct str bytes, uint64_t nuls, size_t *len)
+{
+	if (!reader->plan->framing.skips_holes || (!nuls && !memchr(bytes.ptr, '\0', bytes.len)))
+		return false;
+	while (bytes.len > 0 && bytes.ptr[bytes.len - 1] == '\0')
+		bytes.len--;
+	for (*len = 0; *len < bytes.len && nuls < SHORTEST_HOLE; ++*len)
+		nuls = bytes.ptr[*len] == '\0' ? nuls + 1 : 0;
+	return nuls >= SHORTEST_HOLE && bytes.len > 0;
+}
+
 void reader_feed_hole(struct reader *reader, uint64_t len)
 {
 	struct splitter *splitter = &reader->splitter;

@@ -18,7 +18,7 @@ enum line_flag {
 /* An event in the making. Its bytes last as long as the batch. */
 struct line {
 	struct str text; /* what patterns see, and the message unless it has been decoded */
-	uint64_t offset;
+	uint64_t offset; /* in all that the reader has been fed */
 	enum reader_lane lane;
 	unsigned flags;
 	bool is_decoded;
@@ -49,7 +49,7 @@ struct stage_type {
 struct hold {
 	bool is_active;
 	uint64_t offset;
-	const struct buf *text;
+	struct joined *joined;
 	uint64_t deadline_ms; /* 0 for none */
 };
 
@@ -93,7 +93,8 @@ struct reader {
 	bool has_offsets;
 	struct splitter splitter;
 	struct stage *stages;
-	struct reader_position resumed;
+	uint64_t base; /* where the present stream starts in all that the reader has been fed */
+	struct reader_position resumed; /* counted as a line's offset is */
 
 	/* Set for the length of one call. */
 	struct batch *batch;
@@ -101,9 +102,6 @@ struct reader {
 	int64_t time_ns;
 	uint64_t now_ms;
 };
-
-/* What a lane's events share: for a container's streams, that includes `stream`. */
-const struct origin *reader_origin(struct reader *reader, enum reader_lane lane);
 
 /* Sends a line from the splitter down the chain. */
 void reader_push(struct reader *reader, struct str text, uint64_t offset, unsigned flags);
@@ -118,6 +116,9 @@ static inline struct arena *stage_arena(const struct stage *stage)
 	return &stage->reader->batch->arena;
 }
 
+/* What a lane's events share: for a container's streams, that includes `stream`. */
+const struct origin *reader_origin(struct reader *reader, enum reader_lane lane);
+
 /* Lines being joined, kept from one batch to the next. A zeroed one is empty. */
 struct joined {
 	struct line first;
@@ -127,6 +128,9 @@ struct joined {
 
 /* Starts with this line and makes the stage hold its lane. */
 void joined_open(struct joined *joined, struct stage *stage, const struct line *line);
+
+/* Has it keep this origin, because the stream that it began in is over. */
+void joined_keep_origin(struct joined *joined, const struct origin *origin);
 
 /* Passes the whole on with these further flags, and ends the hold. */
 void joined_pass(struct joined *joined, struct stage *stage, unsigned flags);

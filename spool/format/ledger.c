@@ -185,6 +185,14 @@ static void transfer_history(struct transfer *io, struct ledger *ledger)
 	LIST(io, &ledger->gaps, transfer_gap);
 	LIST(io, &ledger->records, text);
 	text(io, &ledger->head);
+	/* At the end, where a build that does not know this cause passes over them. */
+	ARRAY_EACH (gap, &ledger->gaps) {
+		if (gap->cause == GAP_UNREAD) {
+			text(io, &gap->input);
+			text(io, &gap->path);
+			number(io, &gap->bytes);
+		}
+	}
 }
 
 static void transfer_segment(struct transfer *io, struct segment *segment)
@@ -430,6 +438,8 @@ void ledger_remove_replay(struct ledger *ledger, struct replay *replay)
 void ledger_remove_gap(struct ledger *ledger, struct gap *gap)
 {
 	free(gap->output);
+	free(gap->input);
+	free(gap->path);
 	array_remove(&ledger->gaps, array_index(&ledger->gaps, gap), 1);
 }
 

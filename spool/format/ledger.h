@@ -73,6 +73,7 @@ enum gap_cause {
 	GAP_NOT_REQUIRED,
 	GAP_CURSOR,
 	GAP_DEAD_LETTERS,
+	GAP_UNREAD, /* lines of a file, which never became events */
 	GAP_CAUSE_COUNT,
 };
 
@@ -84,6 +85,11 @@ struct gap {
 	char *output; /* "" for all */
 	int64_t time_ns;
 	bool is_announced; /* as an event */
+
+	/* For GAP_UNREAD; otherwise NULL and 0. */
+	char *input;
+	char *path;
+	uint64_t bytes; /* at least; 0 if unknown */
 };
 
 struct ledger {

@@ -8,20 +8,32 @@
 
 enum { OLDEST_SEARCH_BLOCKS = 256 };
 
+static void report_if_known(cJSON *json, const char *name, uint64_t count, bool is_known)
+{
+	if (is_known)
+		report_count(json, name, count);
+	else
+		cJSON_AddNullToObject(json, name);
+}
+
 cJSON *gap_to_json(const struct gap *gap)
 {
 	static const char *const causes[GAP_CAUSE_COUNT] = {
-		"damage", "lost_end", "drop_oldest", "not_required", "cursor", "dead_letters"};
+		"damage", "lost_end",	  "drop_oldest", "not_required",
+		"cursor", "dead_letters", "unread"};
+	bool is_unread = gap->cause == GAP_UNREAD;
 	cJSON *json = cJSON_CreateObject();
 
-	report_count(json, "first_seq", gap->first_seq);
-	report_count(json, "last_seq", sub_or_zero(gap->end_seq, 1));
-	if (gap->cause == GAP_LOST_END)
-		cJSON_AddNullToObject(json, "count");
-	else
-		report_count(json, "count", gap->count);
+	report_if_known(json, "first_seq", gap->first_seq, !is_unread);
+	report_if_known(json, "last_seq", sub_or_zero(gap->end_seq, 1), !is_unread);
+	report_if_known(json, "count", gap->count, !is_unread && gap->cause != GAP_LOST_END);
 	report_text(json, "cause", causes[gap->cause]);
 	report_text(json, "output", *gap->output ? gap->output : NULL);
+	if (is_unread) {
+		report_text(json, "input", gap->input);
+		report_text(json, "path", gap->path);
+		report_if_known(json, "bytes", gap->bytes, gap->bytes > 0);
+	}
 	return json;
 }
 

@@ -84,6 +84,13 @@ static void describe_gap(const struct gap *gap, struct buf *text)
 		[GAP_DEAD_LETTERS] = "were dead letters, and were dropped or lost to damage",
 	};
 
+	if (gap->cause == GAP_UNREAD) {
+		buf_printf(text,
+			   "gap: %s%s of %s was deleted or overwritten before input %s read it",
+			   gap->bytes ? "at least " : "the rest",
+			   gap->bytes ? units_size(gap->bytes).text : "", gap->path, gap->input);
+		return;
+	}
 	if (gap->cause == GAP_LOST_END) {
 		buf_printf(text,
 			   "gap: the end of the spool was lost to damage, with any events from "
@@ -166,4 +173,15 @@ void records_add_gap(struct spool *spool, struct gap gap, const char *output_id,
 	*array_add(&ledger->gaps) = gap;
 	ledger->gap_count++;
 	records_announce(spool);
+}
+
+void spool_add_unread_gap(struct spool *spool, const char *input_id, const char *path,
+			  uint64_t bytes)
+{
+	records_add_gap(spool,
+			(struct gap){.cause = GAP_UNREAD,
+				     .input = mem_strdup(input_id),
+				     .path = mem_strdup(path),
+				     .bytes = bytes},
+			NULL, NULL);
 }

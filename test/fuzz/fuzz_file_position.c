@@ -1,5 +1,5 @@
 /* A file's saved position: one that is accepted lies within the file and survives saving. */
-#include "inputs/filestream/mark.h"
+#include "inputs/filestream/saved.h"
 #include "test/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -13,6 +13,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	saved_encode(&encoded, &saved);
 	if (!saved_decode(&again, buf_str(&encoded)) || !str_equal(again.path, saved.path) ||
 	    !file_id_equal(&again.id, &saved.id) || again.mark.end != saved.mark.end ||
+	    again.known_end != saved.known_end ||
+	    again.checkpoints.count != saved.checkpoints.count ||
 	    reader_position_offset(&again.mark.position) > saved.mark.end)
 		abort();
 	buf_free(&encoded);

@@ -69,6 +69,11 @@ class Agent:
         finally:
             self.process.send_signal(signal.SIGCONT)
 
+    def reload(self, outcome="reloaded"):
+        before = self.log.count(outcome)
+        self.process.send_signal(signal.SIGHUP)
+        wait_until(lambda: self.log.count(outcome) > before, lambda: f"{outcome}:\n{self.log}")
+
     def wait(self, expect=0):
         assert self.process.wait(timeout=60) == expect, self.log
 

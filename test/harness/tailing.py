@@ -28,6 +28,15 @@ def compress(path, to=None):
     path.unlink()
 
 
+def rotate(path):
+    """Renames a log and its rotated files as logrotate does."""
+    rotated = {int(older.name[len(path.name):].split(".")[1]): older
+               for older in path.parent.glob(f"{path.name}.[0-9]*")}
+    for number, older in sorted(rotated.items(), reverse=True):
+        older.rename(f"{path}.{number + 1}{'.gz' if older.suffix == '.gz' else ''}")
+    path.rename(f"{path}.1")
+
+
 def open_paths(agent):
     paths = []
     for link in Path(f"/proc/{agent.process.pid}/fd").iterdir():
@@ -51,11 +60,13 @@ class Tailing:
     def rotated(self, ending):
         return self.folder / f"app.log{ending}"
 
-    def configure(self, *patterns, spool=None, output=None, **settings):
+    def configure(self, *patterns, spool=None, output=None, beside=(), logging=None,
+                  **settings):
         paths = [self.folder / pattern for pattern in patterns or ["app.log*"]]
         self.holdfast.configure(
+            logging=logging or {},
             spool={"retain": "1h", "flush_interval": "10ms", **(spool or {})},
-            inputs=[{"type": "filestream", "id": "in", "paths": paths, **settings}],
+            inputs=[{"type": "filestream", "id": "in", "paths": paths, **settings}, *beside],
             outputs=[output or {"type": "file", "id": "out", "filename": "events",
                                 "path": self.holdfast.folder / "out"}])
 
@@ -82,8 +93,18 @@ class Tailing:
     def status(self):
         return self.holdfast.status()["inputs"][0]
 
-    def wait_until_read(self, path):
+    def wait_until_read(self, path, offset=None):
         def is_read():
-            return any(file["path"] == str(path) and file["offset"] == path.stat().st_size
+            wanted = path.stat().st_size if offset is None else offset
+            return any((file["path"], file["offset"]) == (str(path), wanted)
                        for file in self.status()["files"])
         wait_until(is_read, f"the end of {path}")
+
+    def wait_until_seen(self, path):
+        def is_seen():
+            return any((file["path"], file["size"]) == (str(path), path.stat().st_size)
+                       for file in self.status()["files"])
+        wait_until(is_seen, f"the size of {path}")
+
+    def gaps(self):
+        return [event["holdfast"]["gap"] for event in self.holdfast.stored() if "holdfast" in event]

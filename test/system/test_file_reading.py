@@ -3,6 +3,7 @@ import bz2
 import codecs
 import ctypes
 import lzma
+import mmap
 import os
 import resource
 import shutil
@@ -47,15 +48,6 @@ def test_half_a_line_a_restart_and_the_other_half(logs, holdfast, end):
     add_bytes(logs.live, b" line\n")
     logs.wait_for(["half a line"])
     assert messages(holdfast.stored()) == ["whole", "half a line"]
-
-
-def test_half_a_line_that_is_deleted_while_down_is_reported(logs, holdfast):
-    agent = holdfast.start()
-    add_bytes(logs.live, b"whole\nhalf")
-    logs.wait_for(["whole"])
-    agent.stop()
-    logs.live.unlink()
-    assert "was removed with up to 4 B" in holdfast.once().stderr
 
 
 def test_file_identity_on_request(logs, holdfast):
@@ -107,6 +99,36 @@ def test_room_at_the_end_of_a_file_is_read_when_it_is_filled(logs):
     with open(logs.live, "r+b") as file:
         file.write(b"first\nsecond\n")
     assert logs.finish() == ["first", "second"]
+
+
+@pytest.mark.parametrize("zeros", [range(4096, 8192), range(0, 4096), range(4000, 4096)])
+def test_bytes_that_read_as_zeros_for_a_while_are_waited_for(logs, holdfast, zeros):
+    """As over NFS, where the pages of a growing file arrive in any order."""
+    lines = [line.ljust(31, ".") for line in numbered(0, 400)]
+    data = "".join(line + "\n" for line in lines).encode()
+    logs.live.write_bytes(data[:zeros.start] + bytes(len(zeros)) + data[zeros.stop:])
+    logs.configure("*.log")
+    holdfast.start()
+    logs.wait_for(lines[:zeros.start // 32])
+    logs.add(logs.folder / "other.log", ["meanwhile"])
+    with open(logs.live, "r+b") as file:
+        file.write(data)
+    logs.wait_for(lines)
+    assert [line for line in messages(logs.sent()) if line != "meanwhile"] == lines
+
+
+@pytest.mark.parametrize("settings", [{}, {"close.reader.on_eof": True}])
+def test_lines_that_are_written_through_a_mapping(logs, holdfast, settings):
+    logs.configure(**settings)
+    logs.live.write_bytes(bytes(100_000))
+    with open(logs.live, "r+b") as file, mmap.mmap(file.fileno(), 0) as mapped:
+        mapped.write(b"line 0\n")
+        holdfast.start()
+        for line in numbered(1, 3):
+            logs.wait_until_read(logs.live, mapped.tell())
+            mapped.write(f"{line}\n".encode())
+            logs.wait_for([line])
+    assert messages(logs.sent()) == numbered(0, 3)
 
 
 def test_a_mark_a_carriage_return_and_a_stray_byte(logs):
@@ -236,6 +258,50 @@ def test_file_lists(logs):
         append(logs.folder / name, [name])
     (logs.folder / "link.log").symlink_to("a.txt")
     assert logs.finish() == ["a.log", "deep/er/b.log"]
+
+
+def test_the_temporary_files_of_editors_and_rsync_are_not_logs(logs):
+    hidden = [".app.log", ".app.log.1", ".app.log.202601", ".app.log.backup", ".app.log.node01"]
+    temporary = [".app.log.swp", ".app.log.swo", ".app.log.kate-swp", "app.log~", "#app.log#",
+                 ".#app.log", ".app.log.Xq3bZr"]
+    for name in hidden + temporary:
+        append(logs.folder / name, [name])
+    logs.configure("*.log*")
+    assert sorted(logs.finish()) == sorted(hidden)
+    logs.configure("*.log*", "*.log~")
+    assert sorted(logs.finish()) == sorted(hidden + ["app.log~"])
+
+
+@pytest.mark.parametrize("pattern, names", [
+    ("*.std{out,err}.0", ["a.stderr.0", "a.stdout.0"]),
+    ("{a.stdout,{x,y}/b}.{0,1}", ["a.stdout.0", "x/b.1"]),
+    ("a.std{,in}.0", ["a.stdin.0"]), ("{c}", ["{c}"]), (r"\{d,e}", ["{d,e}"]),
+    (r"100\%Y", ["100%Y"]), ("[{]c[,}]", ["{c}"])])
+def test_braces(logs, pattern, names):
+    (logs.folder / "x").mkdir()
+    for name in ("a.stdout.0", "a.stderr.0", "a.stdin.0", "x/b.1", "{c}", "{d,e}", "100%Y"):
+        append(logs.folder / name, [name])
+    logs.configure(pattern)
+    assert sorted(logs.finish()) == names
+
+
+@pytest.mark.parametrize("pattern, remedy", [
+    ("/l/%Y/%m/app.log", "write * in their place"), ("/l/%{host}.log", "write * in their place"),
+    ("/l/a.log,/l/b.log", "write a list"), ("/l/a.log, /l/b.log", "write a list"),
+    ("~/app.log", "write the whole path"), ("$HOME/app.log", "${NAME}"),
+    ("!/l/a.log", "exclude_files"), ("/l/@(a|b).log", "write {a,b}"),
+    ("/l/app{1..3}.log", "write [1-3]"), (r"C:\logs\*.log", "Windows path"),
+    ("/l/" + "{a,b}" * 40, "over 1024 paths")])
+def test_the_path_syntax_of_other_programs_is_refused_by_name(holdfast, http, pattern, remedy):
+    holdfast.configure(inputs=[{"type": "filestream", "id": "in", "paths": [pattern]}],
+                       outputs=[http.output()])
+    assert remedy in holdfast.run("check", "-c", holdfast.config, expect=2).stderr
+
+
+def test_ship_takes_the_name_of_a_file_as_it_is(logs, holdfast):
+    path = logs.folder / "{a,b} %Y|x.log"
+    append(path, ["line"])
+    assert messages(json_lines(holdfast.run("ship", path).stdout)) == ["line"]
 
 
 @pytest.mark.parametrize("settings", [

@@ -9,7 +9,7 @@ import time
 import pytest
 
 from harness.holdfast import append, messages, numbered
-from harness.tailing import BANNER, Tailing, add_bytes, compress, flags, open_paths, write
+from harness.tailing import BANNER, Tailing, add_bytes, compress, flags, open_paths, rotate, write
 from harness.waiting import wait_until
 
 either_glob = pytest.mark.parametrize("pattern", ["app.log*", "app.log"])
@@ -50,15 +50,180 @@ def test_renamed_to_any_name_in_its_folder_while_down(logs):
     assert logs.finish() == ["read", "unread", "new", "late"]
 
 
-def test_rotated_while_down_with_the_clock_unset(logs):
+@pytest.mark.parametrize("first, middle", [(None, 100), (None, 946684800), (3600, None)])
+@pytest.mark.parametrize("keeps_oldest", [True, False])
+def test_no_file_is_skipped_for_its_time(logs, first, middle, keeps_oldest):
     logs.configure("app.log")
-    append(logs.live, ["first"])
+    append(logs.rotated(".1"), ["from before"])
+    append(logs.live, numbered(0, 100))
+    if first:
+        os.utime(logs.live, (time.time() + first,) * 2)
     logs.finish()
-    logs.live.rename(logs.rotated(".2"))
-    append(logs.rotated(".1"), ["second"])
-    os.utime(logs.rotated(".1"), (100, 100))
-    append(logs.live, ["third"])
-    assert logs.finish() == ["first", "second", "third"]
+    for start in (100, 200, 300):
+        rotate(logs.live)
+        append(logs.live, numbered(start, start + 100))
+    for ending in (".1", ".2") if middle else ():
+        os.utime(logs.rotated(ending), (middle, middle))
+    os.utime(logs.rotated(".4"), (time.time() + 7200,) * 2)
+    if not keeps_oldest:
+        logs.rotated(".3").unlink()
+    assert logs.finish() == numbered(0, 400)
+
+
+@pytest.mark.parametrize("settings, first", [({}, 0), ({"tail_files": True}, 10)])
+def test_where_a_log_starts_is_saved_at_once(logs, holdfast, settings, first):
+    logs.configure("app.log", spool={"flush_interval": "1h"}, **settings)
+    append(logs.live, numbered(0, 10))
+    for start in range(10, 50, 10):
+        agent = holdfast.start()
+        wait_until(lambda: any(holdfast.spool.glob("*.seg")), "the first commit")
+        append(logs.live, numbered(start, start + 10))
+        rotate(logs.live)
+        agent.kill()
+    assert logs.finish() == numbered(first, 50)
+
+
+def test_a_log_that_came_and_went_since_the_first_start(logs):
+    logs.configure("app.log")
+    append(logs.rotated(".1"), ["from before"])
+    logs.finish()
+    for line in numbered(0, 3):
+        append(logs.live, [line])
+        rotate(logs.live)
+    assert logs.finish() == numbered(0, 3)
+
+
+def replace_by_rename(name):
+    def replace(path, lines):
+        write(path.with_name(name), lines)
+        path.with_name(name).rename(path)
+    return replace
+
+
+def replace_by_unlink(path, lines):
+    path.unlink()
+    write(path, lines)
+
+
+@pytest.mark.parametrize("count", [10, 500])
+@pytest.mark.parametrize("replace", [
+    replace_by_rename(".app.log.Xq3bZr"), replace_by_rename("app.log.tmp"), replace_by_unlink,
+    write])
+def test_a_log_that_is_replaced_by_a_longer_copy(logs, holdfast, replace, count):
+    logs.configure("*.log*")
+    agent = holdfast.start()
+    logs.add(logs.live, numbered(0, count))
+    for times in (2, 3, 4):
+        replace(logs.live, numbered(0, count * times))
+        logs.wait_until_seen(logs.live)
+    logs.wait_for(numbered(0, count * 4))
+    agent.stop()
+    replace(logs.live, numbered(0, count * 5))
+    assert logs.finish() == numbered(0, count * 5)
+
+
+def test_a_longer_copy_that_is_seen_while_it_is_written(logs, holdfast):
+    agent = holdfast.start()
+    logs.add(logs.live, numbered(0, 500))
+    append(logs.rotated(".tmp"), numbered(0, 600))
+    logs.wait_until_seen(logs.rotated(".tmp"))
+    logs.rotated(".tmp").rename(logs.live)
+    logs.wait_for(["line 599"])
+    write(logs.live, numbered(0, 20))
+    logs.wait_until_seen(logs.live)
+    logs.add(logs.live, numbered(20, 700))
+    agent.stop()
+    assert logs.finish() == numbered(0, 700)
+
+
+@pytest.mark.parametrize("is_running", [True, False])
+@pytest.mark.parametrize("opening, count, ending", [
+    ([], 50, ".1"), ([], 3, ".1.gz"), (BANNER[:20], 3, "-20260102.gz"), (BANNER[:20], 3, "")])
+def test_hundreds_of_logs_are_copied_to_another_folder(logs, holdfast, opening, count, ending,
+                                                       is_running):
+    def lines(path, start):
+        return [f"{path.name} {line}" for line in numbered(start, start + count)]
+    logs.configure("**/*.log*")
+    (logs.folder / "old").mkdir()
+    paths = [logs.folder / f"app{number}.log" for number in range(300)]
+    for path in paths:
+        append(path, opening + lines(path, 0))
+    logs.finish()
+    agent = holdfast.start() if is_running else None
+    for path in paths:
+        append(path, lines(path, count))
+        pack = gzip.compress if ending.endswith(".gz") else bytes
+        (logs.folder / "old" / f"{path.name}{ending}").write_bytes(pack(path.read_bytes()))
+        write(path, opening + lines(path, 2 * count))
+    expected = [line for path in paths for start in range(3) for line in lines(path, start * count)]
+    if agent:
+        logs.wait_for(expected)
+        agent.stop()
+    assert sorted(logs.finish()) == sorted(expected + opening * 2 * len(paths))
+
+
+def test_a_copy_that_lacks_the_latest_lines_is_known_after_a_restart(logs, holdfast):
+    agent = holdfast.start()
+    logs.add(logs.live, numbered(0, 500))
+    shutil.copy(logs.live, logs.rotated(".1"))
+    logs.wait_until_seen(logs.rotated(".1"))
+    for line in numbered(500, 520):
+        logs.add(logs.live, [line])
+    agent.kill()
+    write(logs.live, ["new"])
+    assert logs.finish() == numbered(0, 520) + ["new"]
+
+
+def test_a_power_cut_that_takes_the_end_of_a_log_repeats_little(logs, holdfast):
+    agent = holdfast.start()
+    logs.add(logs.live, numbered(0, 1000))
+    logs.add(logs.live, numbered(1000, 1010))
+    agent.kill()
+    write(logs.live, numbered(0, 1002) + ["after the boot"] * 20)
+    assert logs.finish() == numbered(0, 1010) + numbered(1000, 1002) + ["after the boot"] * 20
+
+
+JOINED = {
+    "container": ({"parsers": [{"container": {"timeout": "1h"}}]},
+                  [f"2026-01-02T03:04:05Z {record}" for record in (
+                      "stdout F before", 'stdout P {"order":7,', "stderr F aside",
+                      'stdout F "state":"paid"}', "stdout F after")],
+                  ["before", "aside", '{"order":7,"state":"paid"}', "after"]),
+    "trace": ({"multiline": {"pattern": "^ ", "timeout": "1h"}},
+              ["before", "failed", " at a", " at b", "after"],
+              ["before", "failed\n at a\n at b", "after"]),
+}
+
+
+@pytest.mark.parametrize("kind", JOINED)
+@pytest.mark.parametrize("way", ["running", "killed", "down", "compressed", "truncated"])
+def test_an_event_that_a_rotation_divides_is_joined(logs, holdfast, kind, way):
+    settings, lines, expected = JOINED[kind]
+    logs.configure(**settings)
+    agent = holdfast.start()
+    append(logs.live, lines[:2])
+    logs.wait_for(["before"])
+    if way in ("down", "compressed"):
+        agent.stop()
+    if way == "truncated":
+        os.truncate(logs.live, 0)
+    else:
+        rotate(logs.live)
+    if way == "compressed":
+        compress(logs.rotated(".1"))
+    append(logs.live, lines[2:3])
+    if way == "killed":
+        logs.wait_until_seen(logs.live)
+        agent.kill()
+    append(logs.live, lines[3:])
+    if way in ("running", "truncated"):
+        logs.wait_for(expected[:-1])
+        agent.stop()
+    assert logs.finish() == expected
+    [joined] = [event for event in holdfast.stored() if event["message"] == expected[-2]]
+    assert joined["log"]["offset"] == len(lines[0]) + 1
+    assert joined["log"]["file"]["path"] == str(logs.rotated(
+        {"compressed": ".1.gz", "truncated": ""}.get(way, ".1")))
 
 
 def test_rotated_files_from_before_are_not_read_unless_they_match(logs):

@@ -15,12 +15,6 @@ def files(holdfast, name="app"):
     return {"type": "filestream", "id": name, "paths": [holdfast.folder / f"{name}.log"]}
 
 
-def reload(agent, outcome="reloaded"):
-    before = agent.log.count(outcome)
-    agent.process.send_signal(signal.SIGHUP)
-    wait_until(lambda: agent.log.count(outcome) > before, lambda: f"{outcome}:\n{agent.log}")
-
-
 def test_a_stop_waits_for_the_acknowledgement_and_repeats_nothing(holdfast, http):
     may_answer = threading.Event()
     http.respond = lambda request: may_answer.wait(30) and Reply()
@@ -61,7 +55,7 @@ def test_reloads_under_load_lose_and_repeat_nothing(holdfast, http, tcp):
     for generation in range(1, 9):
         append(holdfast.folder / "app.log", numbered(generation * 500 - 500, generation * 500))
         configure(generation)
-        reload(agent)
+        agent.reload()
     append(holdfast.folder / "app.log", numbered(4000, 4001))
     http.wait_for(4001)
     tcp.wait_for(4001)
@@ -82,7 +76,7 @@ def test_a_bad_reload_leaves_the_old_configuration_running(holdfast, http, tcp):
         ({"inputs": [files(holdfast), taken], "outputs": [tcp.output(id="new")]}, "in use"),
     ]):
         holdfast.configure(**{**good, **bad})
-        reload(agent, "the old configuration goes on")
+        agent.reload("the old configuration goes on")
         assert reason in agent.log
         append(holdfast.folder / "app.log", numbered(number, number + 1))
         http.wait_for(number + 1)
@@ -102,9 +96,9 @@ def test_a_reload_gives_a_full_spool_more_room(holdfast):
     agent = holdfast.start()
     agent.wait_for_log("spool is full")
     configure("16MiB", retain="2d")
-    reload(agent, "only at a restart")
+    agent.reload("only at a restart")
     configure("16MiB")
-    reload(agent)
+    agent.reload()
     wait_until(lambda: holdfast.status()["spool"]["end_seq"] > len(lines), "the rest of the file")
     agent.stop()
     assert messages(holdfast.stored()) == lines

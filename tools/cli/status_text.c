@@ -289,9 +289,10 @@ static void add_gaps(struct page *page, const cJSON *status)
 	uint64_t total = report_get_count(document_get(status, "spool"), "gap_count");
 	int to_skip = cJSON_GetArraySize(document_get(status, "gaps")) - MOST_GAPS;
 
-	TABLE_ROW(&table, "GAP", "FIRST", "LAST", "EVENTS", "CAUSE", "OUTPUT");
+	TABLE_ROW(&table, "GAP", "FIRST", "LAST", "EVENTS", "CAUSE", "OUTPUT OR FILE");
 	DOCUMENT_EACH (gap, status, "gaps") {
-		const char *output = report_get_text(gap, "output");
+		const char *path = report_get_text(gap, "path");
+		const char *output = path ? path : report_get_text(gap, "output");
 
 		if (to_skip-- <= 0)
 			TABLE_ROW(&table, phrase_time(gap, "time").text,

@@ -140,9 +140,11 @@ static int note_gap(void *context, const cJSON *record)
 	struct job *job = context;
 	const struct selection *selection = &job->matcher->selection;
 
+	/* Lines that were never read have no sequence numbers either. */
 	if (is_gap_in_spool(record) &&
-	    report_get_count(record, "last_seq") >= selection->from_seq &&
-	    report_get_count(record, "first_seq") <= selection->to_seq)
+	    (cJSON_HasObjectItem(record, "path") ||
+	     (report_get_count(record, "last_seq") >= selection->from_seq &&
+	      report_get_count(record, "first_seq") <= selection->to_seq)))
 		cJSON_AddItemToArray(job->gaps, cJSON_Duplicate(record, true));
 	return 0;
 }

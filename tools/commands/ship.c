@@ -3,6 +3,7 @@
 #include "core/base/clock.h"
 #include "core/base/units.h"
 #include "core/config/suggest.h"
+#include "inputs/filestream/patterns.h"
 #include "outputs/registry.h"
 #include "tools/cli/outcome.h"
 #include "tools/cli/progress.h"
@@ -129,12 +130,6 @@ static int add_outputs(struct conf_node *root, const struct ship_flags *flags, s
 	return 0;
 }
 
-static void add_literal(struct buf *pattern, const char *text)
-{
-	for (; *text; text++)
-		buf_printf(pattern, "%s%c", strchr("*?[\\", *text) ? "\\" : "", *text);
-}
-
 /* The name of a file that exists is taken as it is, anything else as a glob. */
 static int add_path(struct conf_node *paths, const char *operand, struct err *err)
 {
@@ -153,7 +148,7 @@ static int add_path(struct conf_node *paths, const char *operand, struct err *er
 
 		if (!folder)
 			return err_errno(err, "find the current folder");
-		add_literal(&pattern, folder);
+		pattern_add_literal(&pattern, folder);
 		if (strcmp(folder, "/") != 0)
 			buf_add_char(&pattern, '/');
 		free(folder);
@@ -161,7 +156,7 @@ static int add_path(struct conf_node *paths, const char *operand, struct err *er
 	while (strncmp(operand, "./", 2) == 0)
 		operand += 2;
 	if (exists)
-		add_literal(&pattern, operand);
+		pattern_add_literal(&pattern, operand);
 	else
 		buf_add_str(&pattern, str_from(operand));
 	conf_set(conf_append(paths), buf_cstr(&pattern));
@@ -206,7 +201,8 @@ static bool matches_something(const char *operand)
 {
 	glob_t found = {0};
 	bool matches = strcmp(operand, "-") == 0 || strstr(operand, "**") ||
-		       access(operand, F_OK) == 0 || glob(operand, GLOB_NOSORT, NULL, &found) == 0;
+		       access(operand, F_OK) == 0 ||
+		       glob(operand, GLOB_NOSORT | GLOB_BRACE, NULL, &found) == 0;
 
 	globfree(&found);
 	return matches;

@@ -1,0 +1,116 @@
+#include "inputs/filestream/saved.h"
+
+#include "inputs/position.h"
+
+/* | version:1 | flags:1 | device | inode | birth | end | head:8 | tail:8 | end - from, each lane |
+ * | seal | followed since | missing since | path | link |
+ * | known end - end | known hash:4, unless that is 0 | count:1 |
+ * | for each checkpoint: its end - the last's | end - offset | hash:4 |
+ * Numbers without a width are varints, times in zigzag; texts have their length before them. The
+ * last two rows may be absent. */
+enum { SAVED_INSIDE_LINE = 1 << 0, SAVED_COMPLETE = 1 << 1, SAVED_DISPLACED = 1 << 2 };
+
+_Static_assert(LANE_COUNT == 3 && CONTENT_WINDOW == 1024, "saved positions depend on these");
+
+static void encode_checkpoints(struct buf *out, const struct checkpoints *list)
+{
+	uint64_t last = 0;
+
+	buf_add_le(out, list->count, 1);
+	for (size_t i = 0; i < list->count; last = list->at[i++].end) {
+		buf_add_varint(out, list->at[i].end - last);
+		buf_add_varint(out, list->at[i].end - list->at[i].offset);
+		buf_add_le(out, list->at[i].hash, 4);
+	}
+}
+
+static void decode_checkpoints(struct cursor *cursor, struct checkpoints *list)
+{
+	uint64_t count = cursor_le(cursor, 1);
+	uint64_t end = 0;
+
+	cursor->failed = cursor->failed || count > MOST_CHECKPOINTS;
+	while (list->count < count && !cursor->failed) {
+		uint64_t step = cursor_varint(cursor);
+		uint64_t held = cursor_varint(cursor);
+		uint32_t hash = (uint32_t)cursor_le(cursor, 4);
+
+		cursor->failed = cursor->failed || step > INT64_MAX - end || held > end + step;
+		end += step;
+		list->at[list->count++] =
+			(struct checkpoint){.end = end, .offset = end - held, .hash = hash};
+	}
+}
+
+void saved_encode(struct buf *out, const struct saved *saved)
+{
+	const struct mark *mark = &saved->mark;
+
+	position_begin(out);
+	buf_add_le(out,
+		   (mark->position.is_inside_line ? SAVED_INSIDE_LINE : 0U) |
+			   (saved->is_complete ? SAVED_COMPLETE : 0U) |
+			   (saved->is_displaced ? SAVED_DISPLACED : 0U),
+		   1);
+	buf_add_varint(out, saved->id.device);
+	buf_add_varint(out, saved->id.inode);
+	buf_add_varint(out, zigzag_encode(saved->id.birth_ns));
+	buf_add_varint(out, mark->end);
+	buf_add_le(out, mark->head, 8);
+	buf_add_le(out, mark->tail, 8);
+	for (size_t lane = 0; lane < LANE_COUNT; lane++)
+		buf_add_varint(out, mark->end - mark->position.from[lane]);
+	buf_add_varint(out, saved->seal);
+	buf_add_varint(out, zigzag_encode(saved->followed_since_ns));
+	buf_add_varint(out, zigzag_encode(saved->missing_since_ns));
+	buf_add_sized(out, saved->path);
+	buf_add_sized(out, saved->link);
+	buf_add_varint(out, saved->known_end - mark->end);
+	if (saved->known_end > mark->end)
+		buf_add_le(out, saved->known_hash, 4);
+	encode_checkpoints(out, &saved->checkpoints);
+}
+
+bool saved_decode(struct saved *saved, struct str bytes)
+{
+	struct cursor cursor = position_open(bytes);
+	struct mark *mark = &saved->mark;
+	uint64_t flags = cursor_le(&cursor, 1);
+
+	mark->position.is_inside_line = flags & SAVED_INSIDE_LINE;
+	saved->is_complete = flags & SAVED_COMPLETE;
+	saved->is_displaced = flags & SAVED_DISPLACED;
+	saved->id.device = cursor_varint(&cursor);
+	saved->id.inode = cursor_varint(&cursor);
+	saved->id.birth_ns = zigzag_decode(cursor_varint(&cursor));
+	mark->end = cursor_varint(&cursor);
+	mark->head = cursor_le(&cursor, 8);
+	mark->tail = cursor_le(&cursor, 8);
+	for (size_t lane = 0; lane < LANE_COUNT; lane++) {
+		uint64_t held = cursor_varint(&cursor);
+
+		cursor.failed = cursor.failed || held > mark->end;
+		mark->position.from[lane] = mark->end - held;
+	}
+	saved->seal = cursor_varint(&cursor);
+	saved->followed_since_ns = zigzag_decode(cursor_varint(&cursor));
+	saved->missing_since_ns = zigzag_decode(cursor_varint(&cursor));
+	saved->path = cursor_sized(&cursor);
+	saved->link = cursor_sized(&cursor);
+	saved->known_end = mark->end;
+	saved->checkpoints.count = 0;
+	if (cursor.rest.len) {
+		saved->known_end += cursor_varint(&cursor);
+		if (saved->known_end != mark->end)
+			saved->known_hash = (uint32_t)cursor_le(&cursor, 4);
+		decode_checkpoints(&cursor, &saved->checkpoints);
+	}
+	return !cursor.failed && mark->end <= saved->known_end && saved->known_end <= INT64_MAX &&
+	       str_starts_with(saved->path, STR("/"));
+}
+
+bool saved_has_unread(const struct saved *saved, uint64_t *bytes)
+{
+	*bytes = saved->known_end - reader_position_offset(&saved->mark.position);
+	return *bytes > 0 || (saved->seal && !saved->is_complete);
+}

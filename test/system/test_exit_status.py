@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from harness.admin import archive, command, deaf_output, log_input, wait_for_output
+from harness.admin import archive, command, deaf_output, log_input, refuse_poison, wait_for_output
 from harness.holdfast import BINARY, numbered
 
 
@@ -47,6 +47,20 @@ def test_no_command_passes_over_a_failed_write(holdfast, redirection):
 
 def test_a_closed_standard_input_is_not_an_empty_one(holdfast):
     assert "standard input" in holdfast.run("ship", expect=1, preexec_fn=lambda: os.close(0)).stderr
+
+
+def test_ship_fails_if_a_recursive_pattern_matches_nothing(holdfast):
+    (holdfast.folder / "a/b").mkdir(parents=True)
+    assert "no such file" in holdfast.run("ship", "a/**/*.log", expect=1).stderr
+    (holdfast.folder / "a/b/c.log").write_text("one\n")
+    assert '"one"' in holdfast.run("ship", "a/**/*.{log,txt}").stdout
+
+
+def test_ship_fails_if_an_event_was_refused(holdfast, http):
+    http.respond = refuse_poison
+    said = holdfast.run("ship", "--to", http.url, stdin="one\npoison\ntwo\n", expect=1).stderr
+    assert "2 delivered, 0 waiting, 1 refused" in said
+    holdfast.run("ship", "--to", http.url, stdin="three\n")
 
 
 def test_a_hangup_while_the_agent_starts_is_a_reload(holdfast):

@@ -8,7 +8,6 @@
 #include "tools/cli/outcome.h"
 #include "tools/cli/progress.h"
 
-#include <glob.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <strings.h>
@@ -197,15 +196,29 @@ static int add_inputs(struct conf_node *root, const struct ship_flags *flags,
 	return 0;
 }
 
+struct search {
+	struct glob_visitor visitor;
+	bool has_found;
+};
+
+static void on_match(struct glob_visitor *visitor, const char *path, bool is_named)
+{
+	CONTAINER_OF(visitor, struct search, visitor)->has_found |= access(path, F_OK) == 0;
+}
+
 static bool matches_something(const char *operand)
 {
-	glob_t found = {0};
-	bool matches = strcmp(operand, "-") == 0 || strstr(operand, "**") ||
-		       access(operand, F_OK) == 0 ||
-		       glob(operand, GLOB_NOSORT | GLOB_BRACE, NULL, &found) == 0;
+	struct search search = {{.match = on_match},
+				strcmp(operand, "-") == 0 || access(operand, F_OK) == 0};
+	struct patterns patterns = {0};
+	struct arena arena = {0};
+	struct err ignored; /* the configuration has refused bad patterns */
 
-	globfree(&found);
-	return matches;
+	if (!search.has_found && patterns_add(&patterns, &arena, operand, true, &ignored) == 0)
+		for (size_t i = 0; i < patterns.count; i++)
+			glob_walk(&patterns.globs[i], &search.visitor);
+	arena_free(&arena);
+	return search.has_found;
 }
 
 /* A missing file does not end the command at once: what it once held may still be waiting. */
@@ -302,7 +315,7 @@ static enum exit_status ship(const struct invocation *invocation)
 	if (succeeded || totals.read || totals.delivered)
 		summarize(&totals, clock_monotonic_ms() - started_ms, config->spool.path);
 	config_release(config);
-	return outcome_of(succeeded && !is_any_missing, options.mode, &totals);
+	return outcome_of(succeeded && !is_any_missing && !totals.dead, options.mode, &totals);
 }
 
 const struct command ship_command = {

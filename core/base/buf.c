@@ -45,15 +45,34 @@ void buf_printf(struct buf *buf, const char *format, ...)
 /* This runs twice for every event, so it writes in place, two digits at a time. */
 void buf_add_u64(struct buf *buf, uint64_t number)
 {
-	enum { MAX_DIGITS = 20 };
+	static const uint64_t powers[] = {0,
+					  10U,
+					  100U,
+					  1000U,
+					  10000U,
+					  100000U,
+					  1000000U,
+					  10000000U,
+					  100000000U,
+					  1000000000U,
+					  10000000000U,
+					  100000000000U,
+					  1000000000000U,
+					  10000000000000U,
+					  100000000000000U,
+					  1000000000000000U,
+					  10000000000000000U,
+					  100000000000000000U,
+					  1000000000000000000U,
+					  10000000000000000000U};
 	static const char pairs[] = "00010203040506070809101112131415161718192021222324"
 				    "25262728293031323334353637383940414243444546474849"
 				    "50515253545556575859606162636465666768697071727374"
 				    "75767778798081828384858687888990919293949596979899";
-	size_t length = 1;
+	/* 1233 / 4096 is the logarithm of 2, so the count of bits is right or a digit short. */
+	size_t length = (size_t)(64 - __builtin_clzll(number | 1)) * 1233 / 4096;
 
-	for (uint64_t bound = 10; length < MAX_DIGITS && number >= bound; bound *= 10)
-		length++;
+	length += number >= powers[length];
 	char *digits = buf_reserve(buf, length);
 	buf->len += length;
 	for (; length >= 2; length -= 2, number /= 100)

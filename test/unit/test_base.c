@@ -268,6 +268,24 @@ static void one_byte_anywhere_makes_text_more_than_ascii(void **state)
 	}
 }
 
+static void numbers_have_the_right_length_around_each_power(void **state)
+{
+	struct buf text = {0};
+	char expected[24];
+
+	for (uint64_t two = 1, ten = 1; two; two *= 2, ten *= 10) {
+		const uint64_t numbers[] = {two - 1, two, ten - 1, ten, UINT64_MAX};
+
+		for (size_t i = 0; i < ARRAY_SIZE(numbers); i++) {
+			text.len = 0;
+			buf_add_u64(&text, numbers[i]);
+			snprintf(expected, sizeof(expected), "%" PRIu64, numbers[i]);
+			assert_string_equal(buf_cstr(&text), expected);
+		}
+	}
+	buf_free(&text);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -275,6 +293,7 @@ int main(void)
 		cmocka_unit_test(json_strings_escape_controls_and_replace_bad_bytes),
 		cmocka_unit_test(printable_text_cannot_steer_a_terminal),
 		cmocka_unit_test(numbers_survive_text_and_binary),
+		cmocka_unit_test(numbers_have_the_right_length_around_each_power),
 		cmocka_unit_test(the_calendar_agrees_with_the_c_library),
 		cmocka_unit_test(times_are_read_as_people_write_them),
 		cmocka_unit_test(units_are_read_and_shown),

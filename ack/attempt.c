@@ -6,7 +6,7 @@ struct tally {
 	size_t delivered;
 	size_t delivered_weight;
 	uint64_t newest_delivered;
-	bool had_failed;	       /* one of those, alone */
+	bool had_failed;	       /* one of the delivered had failed alone before */
 	size_t singly;		       /* not delivered, with an outcome of their own */
 	size_t together;	       /* not delivered, with that of the whole shipment */
 	const struct outcome *failure; /* the one that says most about the host, or NULL */
@@ -47,6 +47,7 @@ static enum slot_state decide(const struct attempt *attempt, size_t index, uint6
 	if (verdict == VERDICT_REJECTED ||
 	    (verdict == VERDICT_TOO_LARGE && host_believe_too_large(host, slot->weight)))
 		return SLOT_DEAD_LETTER;
+	/* A host may have turned out flaky since it accepted another event. */
 	bool is_trusted = verdict != VERDICT_FAILED ||
 			  slot->weight <= host_trusted_weight(host, true, now_ms);
 	if (!is_trusted)
@@ -130,6 +131,7 @@ static void note_failure(struct attempt *attempt, const struct tally *tally, boo
 	struct lane *lane = attempt->lane;
 	bool is_unexplained = tally->failure->verdict == VERDICT_FAILED;
 
+	/* If probes too moved on to the next host, one of two would get them all. */
 	if (attempt->purpose != PURPOSE_PROBE)
 		host_failed(host);
 	if (is_unexplained && tally->is_ignored && host->largest_accepted)

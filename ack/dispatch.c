@@ -137,6 +137,7 @@ void dispatch_settle(struct dispatch *dispatch, uint64_t now_ms)
 	struct hosts *hosts = &dispatch->context.hosts;
 	bool has_unconfirmed = false;
 
+	/* Beyond the events that connections kept ending at, the overlap is enough again. */
 	for (const struct lane *lane = dispatch->lanes; lane < dispatch->lanes + LANES; lane++)
 		has_unconfirmed |= lane->is_active && lane->acknowledged < lane->unconfirmed_to;
 	hosts->confirms_each &= has_unconfirmed;

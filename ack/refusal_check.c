@@ -15,7 +15,8 @@ enum slot_state refusal_check_decide(const struct window *window, struct slot *s
 	unsigned tries = is_repeat && !host->fails_at_events ? TRIES_BEFORE_FIRST_LETTER : TRIES;
 
 	has_evidence = has_evidence || is_repeat;
-	/* The first tries keep the order through a short outage. Behind a suspect that is lost. */
+	/* The first tries keep the order through a short outage. Behind a suspect it is lost
+	 * anyway. */
 	if (verdict == VERDICT_FAILED && ++slot->failures < tries &&
 	    (has_evidence || window->suspects == 0))
 		return SLOT_WAITING;

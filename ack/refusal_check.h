@@ -22,7 +22,7 @@ struct refusal_check {
 	unsigned rechecks; /* since there were no suspects */
 	uint64_t recheck_at_ms;
 	bool is_recheck_next; /* nothing may overtake the oldest suspect: an outage may be over */
-	bool awaits_steady_host;
+	bool awaits_steady_host; /* the last acceptance left suspects, as its host is flaky */
 
 	/* The latest batch that failed as a whole. */
 	struct span failed;

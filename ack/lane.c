@@ -1,8 +1,10 @@
 #include "ack/lane.h"
 
+#include "core/base/clock.h"
+
 enum {
 	/* Pages may be empty or tiny; neither may keep the loop or take much memory. */
-	MOST_READS_AT_ONCE = 64,
+	READ_SLICE_MS = 10,
 	MOST_READS_FOR_PROBE = 8,
 	MOST_PAGES = 256,
 	/* How far others may get ahead of a suspect that waits for a flaky host to prove steady. */
@@ -277,10 +279,12 @@ static bool read_page(struct lane *lane, uint64_t now_ms)
 static void take_waiting(struct lane *lane, struct send_batch *batch, struct batch_limits limits,
 			 uint64_t now_ms)
 {
-	for (unsigned reads = 0;
-	     !window_take(&lane->window, batch, limits, lane->check.accepted_probes) &&
-	     reads < MOST_READS_AT_ONCE && read_page(lane, now_ms);)
-		reads++;
+	uint64_t until_ms = clock_monotonic_ms() + READ_SLICE_MS;
+	bool has_time = true;
+
+	while (!window_take(&lane->window, batch, limits, lane->check.accepted_probes) &&
+	       has_time && read_page(lane, now_ms))
+		has_time = clock_monotonic_ms() < until_ms;
 }
 
 /* A probe that cannot be read is left out: reading in turn will meet the fault and report it. */

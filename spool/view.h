@@ -1,6 +1,5 @@
 /* A spool as it was at one moment, for reading. A view takes no lock and writes nothing, so it
- * works beside a running agent and on a read-only copy. Events that the agent deletes meanwhile
- * are left out. */
+ * works beside a running agent and on a read-only copy. */
 #pragma once
 
 #include "core/query/selection.h"
@@ -35,11 +34,11 @@ struct spool_scan {
 	 * is_recorded tells whether the spool already lists this as a gap. */
 	void (*lost)(void *context, uint64_t first_seq, uint64_t last_seq, bool is_recorded);
 	/* Optional. Events that might have been selected were deleted by the rules, or have been
-	 * since the view was opened. */
+	 * since the view was opened. Without it, the latter ends the walk with -ESTALE. */
 	void (*deleted)(void *context, uint64_t first_seq, uint64_t last_seq);
 };
 
-/* -ENOENT if pending_for names no output. */
+/* -ENOENT if pending_for names no output; -E2BIG if the matcher cannot decide on an event. */
 int spool_view_scan(struct spool_view *view, const struct spool_scan *scan, struct err *err);
 
 struct dead_letter {
@@ -52,7 +51,8 @@ struct dead_letter {
 
 typedef int (*dead_letter_fn)(void *context, const struct dead_letter *letter);
 
-/* Oldest first. The matcher, which may be NULL, takes the time of refusal as the arrival. */
+/* Oldest first. The matcher, which may be NULL, takes the time of refusal as the arrival.
+ * -EBADMSG, after the walk, if some were damaged, or removed since the view was opened. */
 int spool_view_each_dead_letter(struct spool_view *view, struct matcher *matcher,
 				dead_letter_fn visit, void *context, struct err *err);
 

@@ -211,24 +211,30 @@ bool matcher_may_match(const struct matcher *matcher, const struct event_bounds 
 			by_arrival ? bounds->last_arrival_ns : bounds->latest_ns);
 }
 
-static bool grep_matches(struct regex *grep, const struct event *event)
+static enum regex_result grep(struct regex *pattern, const struct event *event)
 {
 	struct buf fields = {0};
 
 	if (event->message.ptr)
-		return regex_search(grep, event->message, 0) != REGEX_NO_MATCH;
+		return regex_search(pattern, event->message, 0);
 	json_add_value(&fields, event_view(event));
-	bool matches = regex_search(grep, buf_str(&fields), 0) != REGEX_NO_MATCH;
+	enum regex_result result = regex_search(pattern, buf_str(&fields), 0);
 	buf_free(&fields);
-	return matches;
+	return result;
 }
 
 bool matcher_matches(struct matcher *matcher, const struct event *event, int64_t arrival_ns)
 {
 	int64_t time_ns = matcher->selection.by_arrival ? arrival_ns : event->time_ns;
+	enum regex_result result = REGEX_MATCH;
 
-	return overlaps(&matcher->selection, event->seq, event->seq, time_ns, time_ns) &&
-	       (!matcher->tag ||
-		tag_pattern_match(matcher->tag, event->origin->tag) != REGEX_NO_MATCH) &&
-	       (!matcher->grep || grep_matches(matcher->grep, event));
+	if (!overlaps(&matcher->selection, event->seq, event->seq, time_ns, time_ns))
+		return false;
+	if (matcher->tag)
+		result = tag_pattern_match(matcher->tag, event->origin->tag);
+	if (matcher->grep && result == REGEX_MATCH)
+		result = grep(matcher->grep, event);
+	if (result == REGEX_GAVE_UP && !matcher->undecided_seq)
+		matcher->undecided_seq = event->seq;
+	return result != REGEX_NO_MATCH;
 }

@@ -51,6 +51,7 @@ struct matcher {
 	struct selection selection;
 	struct tag_pattern *tag;
 	struct regex *grep;
+	uint64_t undecided_seq; /* the first event on which a pattern gave up; 0 for none */
 };
 
 /* The matcher lives in the arena, and needs nothing of `selection` afterwards. */
@@ -70,5 +71,5 @@ struct event_bounds {
 /* False if nothing within the bounds can be selected. */
 bool matcher_may_match(const struct matcher *matcher, const struct event_bounds *bounds);
 
-/* An event on which the regular expression gives up is selected: in doubt, too much. */
+/* An event on which a pattern gives up is selected, and noted in undecided_seq. */
 bool matcher_matches(struct matcher *matcher, const struct event *event, int64_t arrival_ns);

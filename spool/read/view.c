@@ -9,6 +9,7 @@
 #include "spool/read/quota.h"
 #include "spool/read/report.h"
 
+#include <inttypes.h>
 #include <sys/stat.h>
 
 enum { OPEN_ATTEMPTS = 20 };
@@ -119,7 +120,18 @@ static void report_absent(const struct spool_scan *scan, uint64_t first, uint64_
 		scan->lost(scan->context, first, end - 1, absence == ABSENT_RECORDED);
 }
 
-/* Visits the block at *seq, or steps over what is not there, and moves *seq on. */
+static int check_decided(const struct matcher *matcher, struct err *err)
+{
+	if (!matcher || !matcher->undecided_seq)
+		return 0;
+	return err_set(err, -E2BIG,
+		       "the pattern backtracks too much to tell whether event %" PRIu64
+		       " matches; avoid nested repeats such as (a+)+",
+		       matcher->undecided_seq);
+}
+
+/* Visits the block at *seq, or steps over what is not there, and moves *seq on.
+ * -ESTALE if the agent has deleted it, and the scan has no use for that. */
 static int scan_step(struct spool_view *view, const struct spool_scan *scan,
 		     const struct account *account, uint64_t *seq, struct err *err)
 {
@@ -144,18 +156,24 @@ static int scan_step(struct spool_view *view, const struct spool_scan *scan,
 	if (rc == -EBADMSG) {
 		bool is_deleted = view_segment_was_deleted(view, ref.segment);
 
+		if (is_deleted && !scan->deleted)
+			return err_set(err, -ESTALE,
+				       "the agent deleted the events from %" PRIu64
+				       " on before they could be read; to keep them, set "
+				       "spool.retain or add a hold",
+				       MAX(from, ref.first_seq));
 		if (is_deleted)
 			*seq = ref.segment->end_seq;
 		report_absent(scan, MAX(from, ref.first_seq), *seq,
 			      is_deleted ? ABSENT_DELETED : ABSENT_UNRECORDED);
 		return 0;
 	}
-	if (rc == 0) {
-		uint64_t first = view_first_seq(view);
-
-		page_select(&page, scan->matcher);
+	uint64_t first = view_first_seq(view);
+	page_select(&page, scan->matcher);
+	if (rc == 0)
+		rc = check_decided(scan->matcher, err);
+	if (rc == 0)
 		rc = scan->events(scan->context, &page, *seq - first, view->end_seq - first);
-	}
 	spool_page_free(&page);
 	return rc;
 }
@@ -196,6 +214,8 @@ static int visit_letter(void *context, const struct letter *letter)
 	struct spool_page page;
 	int rc = letter_open(walk->view, letter, walk->matcher, &page, &shown.reason, walk->err);
 
+	if (rc == 0)
+		rc = check_decided(walk->matcher, walk->err);
 	if (rc == 0 && page.batch.count) {
 		shown.output_id = arena_copy(&page.batch.arena, letter->output).ptr;
 		shown.event = &page.batch.events[0];
@@ -208,8 +228,14 @@ static int visit_letter(void *context, const struct letter *letter)
 int spool_view_each_dead_letter(struct spool_view *view, struct matcher *matcher,
 				dead_letter_fn visit, void *context, struct err *err)
 {
-	return letters_each(view, visit_letter,
-			    &(struct letter_walk){view, matcher, visit, context, err}, err);
+	int rc = letters_each(view, visit_letter,
+			      &(struct letter_walk){view, matcher, visit, context, err}, err);
+
+	if (rc == 0 && (view->letters_need_count || view->damage.lost_letters))
+		return err_set(err, -EBADMSG,
+			       "some dead letters are left out: the agent removed them before they "
+			       "could be read, or they are damaged; see `holdfast verify`");
+	return rc;
 }
 
 struct record_walk {

@@ -149,4 +149,9 @@ class Holdfast:
         return next(entry for entry in self.status()["outputs"] if entry["id"] == output_id)
 
     def stored(self, *selection):
-        return json_lines(self.run("cat", "-c", self.config, *selection).stdout)
+        for _ in range(20):
+            result = self.run("cat", "-c", self.config, *selection, expect=None)
+            if "before they could be read" not in result.stderr:  # by a running agent
+                break
+        assert result.returncode == 0, result.stderr
+        return json_lines(result.stdout)

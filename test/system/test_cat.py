@@ -5,9 +5,12 @@ import time
 
 import pytest
 
-from harness.admin import archive, command, dated_input, deaf_output, log_input, wait_for_output
+from harness.admin import (archive, command, dated_input, deaf_output, log_input, refuse_poison,
+                           wait_for_output)
+from harness.disks import noise, segments
 from harness.holdfast import BINARY, messages, numbered
 from harness.terminal import Terminal
+from harness.waiting import wait_until
 
 TIMES = ["2020-02-29T23:59:59Z", "2020-03-01T00:00:00Z", "2020-03-01T12:00:00Z",
          "2020-03-02T00:00:00Z"]
@@ -98,3 +101,44 @@ def test_a_long_read_shows_progress_on_a_terminal_and_clears_it(holdfast):
         while reading.poll() is None:
             slow.read()
         assert re.search(r"█+░+ +\d+%  reading.*\r\033\[K$", errors.wait_for("\r\033[K"), re.S)
+
+
+def test_events_deleted_under_a_slow_reader_are_a_failure(holdfast, http):
+    lines = noise(0, 8000)
+    http.stop()
+    holdfast.configure(spool={"max_size": "16MiB"}, inputs=[log_input(holdfast, lines)],
+                       outputs=[http.output()])
+    holdfast.start()
+    wait_for_output(holdfast, waiting=len(lines))
+    second = segments(holdfast.spool)[1]
+    cat = holdfast.spawn("cat", "--raw", "-c", holdfast.config, stdout=subprocess.PIPE)
+    with cat.process.stdout as pipe:
+        printed = [pipe.readline()]
+        http.start()
+        wait_until(lambda: not second.exists(), "the deletion")
+        printed += pipe.readlines()
+    cat.wait(expect=1)
+    assert f"deleted the events from {len(printed) + 1} on" in cat.log
+
+
+def test_dead_letters_purged_under_a_slow_reader_are_a_failure(holdfast, http):
+    lines = [line for poison in noise(0, 40, size=20000) for line in (f"poison {poison}", "good")]
+    http.respond = refuse_poison
+    holdfast.configure(inputs=[log_input(holdfast, lines)], outputs=[http.output()])
+    holdfast.once()
+    cat = holdfast.spawn("cat", "--dead", "-c", holdfast.config, stdout=subprocess.PIPE)
+    with cat.process.stdout as pipe:
+        pipe.readline()
+        command(holdfast, "purge", "--dead")
+        assert len(pipe.readlines()) < 39
+    cat.wait(expect=1)
+    assert "some dead letters are left out" in cat.log
+
+
+@pytest.mark.parametrize("words", ["cat", "export --out out.tar.zst"])
+def test_a_pattern_that_gives_up_selects_nothing_and_fails(holdfast, words):
+    archive(holdfast, log_input(holdfast, [
+        "sshd[24200]: Failed password for invalid user test from 10.0.0.1 port 38926 ssh2 t1"]))
+    result = command(holdfast, *words.split(), "--grep", r"(\S+\s*)+timeout\d", expect=1)
+    assert result.stdout == "" and "whether event 1 matches" in result.stderr
+    assert not (holdfast.folder / "out.tar.zst").exists()

@@ -63,6 +63,18 @@ def test_ship_fails_if_an_event_was_refused(holdfast, http):
     holdfast.run("ship", "--to", http.url, stdin="three\n")
 
 
+@pytest.mark.parametrize("flags", [[], ["--dead"]])
+def test_a_replay_is_refused_if_its_pattern_gives_up(holdfast, http, flags):
+    http.respond = refuse_poison
+    lines = ["poison: Failed password for invalid user test from 10.0.0.1 port 38926 ssh2 t1", "ok"]
+    holdfast.configure(spool={"retain": "1d"}, inputs=[log_input(holdfast, lines)],
+                       outputs=[http.output()])
+    holdfast.once()
+    result = command(holdfast, "replay", "--output", "out", "--grep", r"(\S+\s*)+timeout\d", *flags,
+                     expect=1)
+    assert "backtracks" in result.stderr and holdfast.output_status("out")["replays"] == []
+
+
 def test_a_hangup_while_the_agent_starts_is_a_reload(holdfast):
     holdfast.configure(inputs=[log_input(holdfast)], outputs=[deaf_output()])
     os.mkfifo(holdfast.folder / "slow.yml")

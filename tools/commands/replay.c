@@ -26,12 +26,50 @@ static const struct setting flags[] = {
 	SETTINGS_END,
 };
 
+static int skip_events(void *context, const struct spool_page *page, uint64_t done, uint64_t total)
+{
+	return 0;
+}
+
+static int skip_dead_letter(void *context, const struct dead_letter *letter)
+{
+	return 0;
+}
+
+static void skip_deleted(void *context, uint64_t first_seq, uint64_t last_seq)
+{
+}
+
+/* The agent selects after this command has exited, too late to fail it if the pattern gives up. */
+static enum exit_status try_pattern(const struct flags *given, struct arena *arena,
+				    struct matcher *matcher)
+{
+	const struct spool_scan scan = {
+		.matcher = matcher, .events = skip_events, .deleted = skip_deleted};
+	struct spool_config config;
+	struct spool_view *view;
+	struct err err;
+	enum exit_status status = inspect_open(&given->where, arena, &config, &view);
+
+	if (status != EXIT_DONE)
+		return status;
+	int rc = given->dead
+			 ? spool_view_each_dead_letter(view, matcher, skip_dead_letter, NULL, &err)
+			 : spool_view_scan(view, &scan, &err);
+	if (rc == 0 || rc == -EBADMSG) /* damage is for the agent to record */
+		return EXIT_DONE;
+	err_prefix(&err, rc, "nothing is replayed");
+	return spool_fail(rc, &config, &err);
+}
+
 static enum exit_status add(const struct flags *given, struct arena *arena)
 {
 	struct request request = request_new(arena, "replay");
 	struct matcher *matcher;
 	enum exit_status status = inspect_select(&given->select, arena, &matcher);
 
+	if (status == EXIT_DONE && given->select.grep)
+		status = try_pattern(given, arena, matcher);
 	if (status != EXIT_DONE)
 		return status;
 	report_text(request.body, "output", given->output);

@@ -11,10 +11,9 @@
 #include "agent/services.h"
 #include "agent/supervisor.h"
 #include "core/base/clock.h"
+#include "core/base/descriptors.h"
 #include "core/base/log.h"
 #include "core/base/version.h"
-
-#include <sys/resource.h>
 
 void agent_fail(struct agent *agent, const struct err *err)
 {
@@ -28,6 +27,16 @@ static void configure_log(const struct agent *agent)
 	if (agent->options->is_service)
 		log_configure((enum log_level)agent->config->log_level,
 			      (enum log_format)agent->config->log_format);
+}
+
+/* For the spool, the loop and the control socket, and for each input and each connection out. */
+static int reserve_descriptors(const struct config *config, struct err *err)
+{
+	size_t count = 32 + 2 * config->input_count;
+
+	for (size_t i = 0; i < config->output_count; i++)
+		count += 4 * MAX(config->outputs[i].destination.hosts.count, 1);
+	return descriptors_reserve(count, err);
 }
 
 static void refuse_reload(const struct err *err)
@@ -47,6 +56,8 @@ static void begin_reload(struct agent *agent)
 		rc = conf_error(
 			conf_at(next->root, "spool"), &err,
 			"these settings change only at a restart, but for a larger max_size");
+	if (rc == 0)
+		rc = reserve_descriptors(next, &err);
 	if (rc != 0) {
 		refuse_reload(&err);
 		config_release(next);
@@ -148,6 +159,7 @@ static void stop(struct agent *agent)
 	if (agent->phase <= PHASE_RUNNING) {
 		supervisor_notify("STOPPING=1");
 		agent->phase = PHASE_STOPPING_INPUTS;
+		agent->stop_began_ms = clock_monotonic_ms();
 	}
 	if (agent->phase == PHASE_STOPPING_INPUTS && feeds_retire(agent, NULL)) {
 		feeds_close_kept_files(agent);
@@ -170,6 +182,7 @@ static void review(uv_idle_t *idle)
 	struct agent *agent = idle->loop->data;
 
 	uv_idle_stop(idle);
+	feeds_renew_turns(agent);
 	if (!agent->wants_stop && agent->phase == PHASE_RUNNING) {
 		if (work_is_done(agent))
 			agent->wants_stop = true;
@@ -219,32 +232,33 @@ static void on_spool_closed(struct spool_listener *listener)
 	agent->phase = PHASE_CLOSED;
 	services_close(agent);
 	uv_close((uv_handle_t *)&agent->review, NULL);
+	uv_close((uv_handle_t *)&agent->stopwatch, NULL);
 }
 
-/* The usual soft limit of 1,024 is for the sake of select(), which nothing here calls. Inputs
- * make do with whatever the limit then is. */
-static void raise_descriptor_limit(void)
+static void time_turn(uv_prepare_t *stopwatch)
 {
-	const rlim_t plenty = 65536;
-	struct rlimit limit;
+	struct agent *agent = stopwatch->loop->data;
+	uint64_t busy_ns = uv_hrtime() - uv_metrics_idle_time(&agent->loop);
 
-	if (getrlimit(RLIMIT_NOFILE, &limit) != 0 || limit.rlim_cur >= plenty)
-		return;
-	limit.rlim_cur = MIN(limit.rlim_max, plenty);
-	if (setrlimit(RLIMIT_NOFILE, &limit) != 0)
-		log_debug("raise the limit on descriptors: %s", strerror(errno));
+	if (agent->busy_ns && busy_ns > agent->busy_ns + agent->longest_turn_ns)
+		agent->longest_turn_ns = busy_ns - agent->busy_ns;
+	agent->busy_ns = busy_ns;
 }
 
 static void run(struct agent *agent)
 {
 	struct err err;
 
-	if (spool_open(&agent->spool, &agent->loop, &agent->config->spool, &agent->spool_listener,
+	if (reserve_descriptors(agent->config, &err) != 0 ||
+	    spool_open(&agent->spool, &agent->loop, &agent->config->spool, &agent->spool_listener,
 		       &err) != 0) {
 		log_error("%s", err.text);
 		agent->has_failed = true;
 	} else {
 		uv_idle_init(&agent->loop, &agent->review);
+		uv_loop_configure(&agent->loop, UV_METRICS_IDLE_TIME);
+		uv_prepare_init(&agent->loop, &agent->stopwatch);
+		uv_prepare_start(&agent->stopwatch, time_turn);
 		agent_measure(agent);
 		agent->at_start = agent->totals;
 		if (services_start(agent, &err) != 0)
@@ -271,9 +285,15 @@ bool agent_run(struct config *config, const struct agent_options *options,
 		.started_ns = clock_wall_ns(),
 		.started_ms = clock_monotonic_ms(),
 	};
-	int rc = uv_loop_init(&agent.loop);
+	int rc = log_start_queue();
 
 	*totals = agent.totals;
+	if (rc != 0) {
+		log_error("cannot start the log's thread: the limit on memory or on tasks is "
+			  "reached");
+		return false;
+	}
+	rc = uv_loop_init(&agent.loop);
 	if (rc != 0) {
 		log_error("start the event loop: %s", uv_strerror(rc));
 		return false;
@@ -281,12 +301,12 @@ bool agent_run(struct config *config, const struct agent_options *options,
 	agent.loop.data = &agent;
 	config_retain(config);
 	configure_log(&agent);
-	raise_descriptor_limit();
 	run(&agent);
 	uv_loop_close(&agent.loop);
 	free(agent.services);
 	config_release(agent.config);
 	config_release(agent.fallback);
 	*totals = agent.totals;
+	log_flush();
 	return !agent.has_failed;
 }

@@ -1,10 +1,7 @@
 #include "agent/changes.h"
 
-#include "core/base/file.h"
 #include "core/base/report.h"
 #include "spool/manage.h"
-
-#include <pwd.h>
 
 enum { LONGEST_REASON = 500 };
 
@@ -167,44 +164,10 @@ static const struct handler *find_handler(const char *command)
 	return NULL;
 }
 
-static const char *account_name(struct arena *arena, uid_t uid)
+int change_apply(struct spool *spool, const cJSON *request, const char *user, cJSON *result,
+		 struct err *err)
 {
-	const size_t room = 16 * KIB;
-	struct passwd entry;
-	struct passwd *found = NULL;
-
-	getpwuid_r(uid, &entry, arena_alloc(arena, room), room, &found);
-	return found ? found->pw_name : arena_printf(arena, "uid %u", uid);
-}
-
-/* Behind sudo everybody is root, but the kernel remembers who logged in. */
-static uid_t login_uid(struct arena *arena, const struct ucred *asker)
-{
-	struct buf text = {0};
-	struct err unknown;
-	uint64_t uid;
-	bool is_known = file_read(arena_printf(arena, "/proc/%d/loginuid", asker->pid), KIB, &text,
-				  &unknown) == 0 &&
-			str_to_u64(str_trim(buf_str(&text)), &uid) && uid < (uid_t)-1;
-
-	buf_free(&text);
-	return is_known ? (uid_t)uid : asker->uid;
-}
-
-static const char *describe_user(struct arena *arena, const struct ucred *asker)
-{
-	const char *name = account_name(arena, asker->uid);
-	uid_t login = login_uid(arena, asker);
-
-	if (login == asker->uid)
-		return name;
-	return arena_printf(arena, "%s as %s", account_name(arena, login), name);
-}
-
-int change_apply(struct spool *spool, const cJSON *request, const struct ucred *asker,
-		 cJSON *result, struct err *err)
-{
-	struct change change = {.spool = spool, .request = request, .result = result};
+	struct change change = {.spool = spool, .request = request, .user = user, .result = result};
 	const char *command;
 
 	if (get_text(&change, "command", &command, err) != 0)
@@ -214,7 +177,6 @@ int change_apply(struct spool *spool, const cJSON *request, const struct ucred *
 	if (!handler)
 		return err_set(err, -EINVAL, "this version of the agent has no command \"%.100s\"",
 			       command);
-	change.user = describe_user(&change.arena, asker);
 	int rc = handler->apply(&change, err);
 	arena_free(&change.arena);
 	return rc == 0 && handler->job_count ? -EINPROGRESS : rc;

@@ -5,12 +5,10 @@
 
 #include "spool/spool.h"
 
-#include <sys/socket.h>
-
 /* Stages the change and its audit record, and describes it in `result`. It is durable with the
  * next commit. A failure changes nothing. -EINPROGRESS if it has started a job. */
-int change_apply(struct spool *spool, const cJSON *request, const struct ucred *asker,
-		 cJSON *result, struct err *err);
+int change_apply(struct spool *spool, const cJSON *request, const char *user, cJSON *result,
+		 struct err *err);
 
 /* After -EINPROGRESS, call this at each commit until it returns something else. */
 int change_poll(const struct spool *spool, const cJSON *request, cJSON *result, struct err *err);

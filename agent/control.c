@@ -3,6 +3,8 @@
 
 #include "agent/changes.h"
 #include "agent/control_address.h"
+#include "agent/user_name.h"
+#include "core/base/blocking_job.h"
 #include "core/base/report.h"
 #include "core/net/listener.h"
 #include "spool/manage.h"
@@ -14,19 +16,37 @@
 
 enum { LONGEST_REQUEST = 64 * 1024, MOST_CLIENTS = 16, PATIENCE_MS = 10 * 1000 };
 
-enum client_state { CLIENT_ASKING, CLIENT_AWAITING_JOB, CLIENT_AWAITING_COMMIT, CLIENT_ANSWERED };
+enum { NAME_PATIENCE_MS = 2000 };
+
+enum client_state {
+	CLIENT_ASKING,
+	CLIENT_AWAITING_NAME,
+	CLIENT_AWAITING_JOB,
+	CLIENT_AWAITING_COMMIT,
+	CLIENT_ANSWERED
+};
+
+/* It may outlive its client. */
+struct name_lookup {
+	struct client *client; /* NULL once that is gone */
+	struct blocking_job *job;
+	struct ucred asker;
+	struct user_name user;
+};
 
 struct client {
 	LIST_ENTRY(client) link;
 	struct control *control;
 	struct stream *stream;
 	enum client_state state;
+	struct name_lookup *lookup;
 	cJSON *request;
 	cJSON *result; /* of a change, held back until `ticket` is committed */
 	uint64_t ticket;
 };
 
 struct control {
+	uv_loop_t *loop;
 	struct spool *spool;
 	struct control_host *host;
 	int folder_fd;
@@ -37,6 +57,10 @@ struct control {
 
 static void drop(struct client *client)
 {
+	if (client->lookup) {
+		client->lookup->client = NULL;
+		blocking_job_abandon_after(client->lookup->job, 0);
+	}
 	LIST_REMOVE(client, link);
 	listener_drop(client->control->listener, client->stream);
 	cJSON_Delete(client->request);
@@ -100,8 +124,47 @@ static void collect_jobs(struct control *control)
 	}
 }
 
+static void start_change(struct client *client, const char *user)
+{
+	struct control *control = client->control;
+	struct err err;
+
+	collect_jobs(control);
+	client->result = cJSON_CreateObject();
+	int rc = change_apply(control->spool, client->request, user, client->result, &err);
+	if (rc == 0)
+		await_commit(client);
+	else if (rc == -EINPROGRESS)
+		client->state = CLIENT_AWAITING_JOB;
+	else
+		refuse(client, err.text);
+}
+
+static void look_up_name(void *self)
+{
+	struct name_lookup *lookup = self;
+
+	lookup->user = user_name_of(&lookup->asker, true);
+}
+
+static void on_named(void *self, int rc)
+{
+	struct name_lookup *lookup = self;
+
+	if (lookup->client) {
+		struct user_name user =
+			rc == 0 ? lookup->user : user_name_of(&lookup->asker, false);
+
+		lookup->client->lookup = NULL;
+		start_change(lookup->client, user.text);
+	}
+	if (rc != -ETIMEDOUT)
+		free(lookup);
+}
+
 static int serve(struct client *client, struct err *err)
 {
+	static const struct blocking_job_ops naming = {look_up_name, on_named, free};
 	struct control *control = client->control;
 	const char *command = report_get_text(client->request, "command");
 	struct ucred asker;
@@ -115,15 +178,11 @@ static int serve(struct client *client, struct err *err)
 		answer(client, "result", control->host->status(control->host));
 		return 0;
 	}
-	collect_jobs(control);
-	client->result = cJSON_CreateObject();
-	rc = change_apply(control->spool, client->request, &asker, client->result, err);
-	if (rc == 0)
-		await_commit(client);
-	else if (rc == -EINPROGRESS)
-		client->state = CLIENT_AWAITING_JOB;
-	else
-		return rc;
+	struct name_lookup *lookup = client->lookup = mem_alloc(sizeof(*lookup));
+	*lookup = (struct name_lookup){.client = client, .asker = asker};
+	lookup->job = blocking_job_start(control->loop, &naming, lookup);
+	blocking_job_abandon_after(lookup->job, NAME_PATIENCE_MS);
+	client->state = CLIENT_AWAITING_NAME;
 	stream_expect(client->stream, false);
 	return 0;
 }
@@ -184,8 +243,11 @@ int control_start(struct control **control, uv_loop_t *loop, struct spool *spool
 		return folder_fd;
 
 	struct control *made = mem_alloc(sizeof(*made));
-	*made = (struct control){
-		.spool = spool, .host = host, .folder_fd = folder_fd, .address = address};
+	*made = (struct control){.loop = loop,
+				 .spool = spool,
+				 .host = host,
+				 .folder_fd = folder_fd,
+				 .address = address};
 	int rc = open_socket(made, loop, err);
 	if (rc != 0) {
 		control_stop(made);
@@ -218,7 +280,7 @@ void control_stop(struct control *control)
 		return;
 	for (struct client *client = LIST_FIRST(&control->clients), *next; client; client = next) {
 		next = LIST_NEXT(client, link);
-		if (client->state == CLIENT_AWAITING_JOB || client->state == CLIENT_AWAITING_COMMIT)
+		if (client->state != CLIENT_ASKING && client->state != CLIENT_ANSWERED)
 			refuse(client, "the agent stopped before it could confirm the change; "
 				       "`holdfast audit` shows whether it was made");
 		drop(client);

@@ -2,11 +2,15 @@
 
 #include "agent/report.h"
 #include "agent/sameness.h"
+#include "core/base/clock.h"
 #include "core/base/log.h"
 #include "core/base/report.h"
 
 #include "core/event/identity.h"
 #include <unistd.h>
+
+/* An input that stops gets longer turns, to take in what would be lost. */
+enum { STOPPING_TURN_MS = 150 };
 
 struct feed {
 	TAILQ_ENTRY(feed) link;
@@ -18,7 +22,8 @@ struct feed {
 	struct pipeline_entry *entry;
 	char *state_owner;
 	enum { FEED_READING, FEED_ENDED, FEED_STOPPING, FEED_CLOSED } state;
-	bool is_ahead; /* of a reload that has yet to set the outputs which its routes name */
+	bool is_ahead;	   /* of a reload that has yet to set the outputs which its routes name */
+	uint64_t spent_ms; /* of its turn */
 	uint64_t read;
 	struct pipeline_counts counts;
 };
@@ -32,14 +37,14 @@ static bool has_room(struct intake *intake)
 {
 	struct agent *agent = feed_of(intake)->agent;
 
-	return agent->phase <= PHASE_STOPPING_INPUTS && !agent->is_half_changed &&
-	       !feed_of(intake)->is_ahead && !agent->spool_is_broken &&
+	return !intake->is_out_of_time && agent->phase <= PHASE_STOPPING_INPUTS &&
+	       !agent->is_half_changed && !feed_of(intake)->is_ahead && !agent->spool_is_broken &&
 	       spool_has_room(agent->spool);
 }
 
 static void trust_ids(struct batch *batch)
 {
-	for (size_t i = 0; i < batch->count; i++) {
+	for (size_t i = batch->processed; i < batch->count; i++) {
 		struct event *event = &batch->events[i];
 		const struct value *id = event_sender_id(event);
 
@@ -51,28 +56,50 @@ static void trust_ids(struct batch *batch)
 /* A sender must not choose which of its events, or another's, a receiver takes for repeats. */
 static void distrust_ids(struct batch *batch)
 {
-	for (size_t i = 0; i < batch->count; i++)
+	for (size_t i = batch->processed; i < batch->count; i++)
 		if (batch->events[i].fields)
 			path_remove(&batch->arena, batch->events[i].fields,
 				    PATH("@metadata", "_id"));
 }
 
-static void emit(struct intake *intake, struct batch *batch)
+static void run_pipeline(struct feed *feed, struct batch *batch)
 {
-	struct feed *feed = feed_of(intake);
 	struct agent *agent = feed->agent;
 
-	feed->read += batch->count;
-	agent->totals.read += batch->count;
+	feed->read += batch->count - batch->processed;
+	agent->totals.read += batch->count - batch->processed;
 	if (feed->input->trust_ids)
 		trust_ids(batch);
 	else if (!feed->input->type->has_end) /* a file's `document_id` is the operator's choice */
 		distrust_ids(batch);
+	pipeline_run(feed->entry, batch, spool_retains(agent->spool), &feed->counts);
+}
+
+/* An input is charged the time since the loop woke or any input was last charged. */
+static bool process(struct intake *intake, struct batch *batch)
+{
+	struct feed *feed = feed_of(intake);
+	struct agent *agent = feed->agent;
+
+	run_pipeline(feed, batch);
+	uint64_t since_ms = MAX(agent->charged_until_ms, uv_now(&agent->loop));
+	agent->charged_until_ms = MAX(since_ms, (uint64_t)(clock_coarse_ns() / NS_PER_MS));
+	feed->spent_ms += agent->charged_until_ms - since_ms;
+	if (feed->spent_ms < (feed->state == FEED_STOPPING ? STOPPING_TURN_MS : INPUT_TURN_MS))
+		return true;
+	intake->is_out_of_time = true;
+	agent_review(agent);
+	return false;
+}
+
+static void emit(struct intake *intake, struct batch *batch)
+{
+	struct feed *feed = feed_of(intake);
+
+	run_pipeline(feed, batch);
 	/* An input that is ahead emits only as it is stopped, when its reload has been refused. */
-	if (!agent->spool_is_broken && !feed->is_ahead) {
-		pipeline_run(feed->entry, batch, spool_retains(agent->spool), &feed->counts);
-		spool_append(agent->spool, batch);
-	}
+	if (!feed->agent->spool_is_broken && !feed->is_ahead)
+		spool_append(feed->agent->spool, batch);
 	batch_clear(batch);
 }
 
@@ -132,6 +159,7 @@ static void closed(struct intake *intake)
 
 static const struct intake_ops intake_ops = {
 	.has_room = has_room,
+	.process = process,
 	.emit = emit,
 	.save = save,
 	.restore = restore,
@@ -171,6 +199,7 @@ static int feed_start(struct agent *agent, const struct configured_input *input,
 		.spool_path = feed->config->spool.path,
 		.origin = input->origin,
 		.max_event_size = spool_max_event_size(agent->spool),
+		.only_routes = pipeline_only_routes(input->entry, input->origin.tag),
 		.once = agent->options->mode == AGENT_ONCE,
 	};
 	TAILQ_INSERT_TAIL(&agent->feeds, feed, link);
@@ -214,6 +243,7 @@ bool feeds_retire(struct agent *agent, const struct config *config)
 		}
 		if (feed->state != FEED_STOPPING && !is_kept(feed, config)) {
 			feed->state = FEED_STOPPING;
+			feed->intake.is_out_of_time = false;
 			feed->intake.reload.files = config ? &agent->kept_files : NULL;
 			feed->intake.reload.is_replacement = has_input_like(config, feed->input);
 			feed->input->type->stop(feed->input->self);
@@ -244,6 +274,7 @@ void feeds_reroute(struct agent *agent)
 		config_release(feed->routing);
 		feed->routing = config_retain(agent->config);
 		feed->entry = input->entry;
+		feed->intake.only_routes = pipeline_only_routes(input->entry, input->origin.tag);
 		feed->is_ahead = false;
 	}
 }
@@ -291,6 +322,20 @@ void feeds_close_kept_files(struct agent *agent)
 			spool_add_unread_gap(agent->spool, file->input_id, file->path,
 					     file->lost_bytes);
 		close(kept_files_take(&agent->kept_files, file));
+	}
+}
+
+void feeds_renew_turns(struct agent *agent)
+{
+	struct feed *feed;
+
+	TAILQ_FOREACH (feed, &agent->feeds, link) {
+		if (!feed->intake.is_out_of_time)
+			continue;
+		feed->intake.is_out_of_time = false;
+		feed->spent_ms = 0;
+		if (feed->state == FEED_READING && has_room(&feed->intake))
+			feed->input->type->resume(feed->input->self);
 	}
 }
 

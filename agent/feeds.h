@@ -22,6 +22,9 @@ int feeds_start_added(struct agent *agent, struct err *err);
 void feeds_close_kept_files(struct agent *agent);
 
 void feeds_resume(struct agent *agent);
+
+/* Once in a turn of the loop: lets the inputs that ran out of time go on. */
+void feeds_renew_turns(struct agent *agent);
 void feeds_committed(struct agent *agent, uint64_t ticket);
 bool feeds_have_ended(const struct agent *agent);
 

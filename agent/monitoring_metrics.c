@@ -14,6 +14,10 @@ struct metric {
 static const struct metric agent_metrics[] = {
 	{"start_time_seconds", "started_at", "When the agent started."},
 	{"disk_written_bytes_total", "disk_written_bytes", "Bytes that the agent wrote to disk."},
+	{"longest_turn_seconds", "longest_turn_seconds",
+	 "The longest that the agent was too busy to attend to anything else."},
+	{"log_lines_dropped_total", "log_lines_dropped",
+	 "Lines of the agent's own log that standard error did not take in time."},
 	{0},
 };
 

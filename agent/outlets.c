@@ -1,6 +1,7 @@
 #include "agent/outlets.h"
 
 #include "agent/sameness.h"
+#include "core/base/clock.h"
 #include "core/base/report.h"
 
 struct outlet {
@@ -65,9 +66,17 @@ static bool is_kept(const struct outlet *outlet, const struct config *config)
 	return false;
 }
 
+/* The time that the inputs took to stop is part of shutdown_timeout, though never all of it. */
+static uint64_t remaining_grace_ms(const struct agent *agent)
+{
+	uint64_t timeout_ms = agent->spool_is_broken ? 0 : agent->config->shutdown_timeout_ms;
+	uint64_t used_ms = agent->stop_began_ms ? clock_monotonic_ms() - agent->stop_began_ms : 0;
+
+	return timeout_ms - MIN(used_ms, timeout_ms / 4 * 3);
+}
+
 bool outlets_retire(struct agent *agent, const struct config *config)
 {
-	uint64_t grace_ms = agent->spool_is_broken ? 0 : agent->config->shutdown_timeout_ms;
 	bool are_gone = true;
 	struct outlet *next;
 
@@ -81,7 +90,7 @@ bool outlets_retire(struct agent *agent, const struct config *config)
 		}
 		if (outlet->state == OUTLET_RUNNING && !is_kept(outlet, config)) {
 			outlet->state = OUTLET_STOPPING;
-			consumer_stop(outlet->consumer, grace_ms);
+			consumer_stop(outlet->consumer, remaining_grace_ms(agent));
 		}
 		are_gone = are_gone && outlet->state == OUTLET_RUNNING;
 	}

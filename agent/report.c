@@ -4,6 +4,7 @@
 #include "agent/feeds.h"
 #include "agent/outlets.h"
 #include "core/base/clock.h"
+#include "core/base/log.h"
 #include "core/base/version.h"
 
 #include <sys/resource.h>
@@ -21,6 +22,8 @@ cJSON *agent_report(struct agent *agent)
 	report_count(self, "pid", (uint64_t)getpid());
 	report_time(self, "started_at", agent->started_ns);
 	report_count(self, "uptime_seconds", (clock_monotonic_ms() - agent->started_ms) / 1000);
+	cJSON_AddNumberToObject(self, "longest_turn_seconds", (double)agent->longest_turn_ns / 1e9);
+	report_count(self, "log_lines_dropped", log_dropped_lines());
 	if (getrusage(RUSAGE_SELF, &usage) == 0)
 		report_count(self, "disk_written_bytes",
 			     (uint64_t)usage.ru_oublock * RUSAGE_BLOCK_SIZE);

@@ -48,7 +48,14 @@ struct agent {
 	struct agent_totals at_start; /* what the spool had counted in earlier runs */
 	struct agent_totals totals;
 
+	uint64_t charged_until_ms; /* time before this has been counted toward some input's turn */
+	uint64_t stop_began_ms;	   /* 0 before */
+
 	uv_idle_t review;
+
+	uv_prepare_t stopwatch;
+	uint64_t busy_ns; /* at the end of the last turn: the clock, less all time spent waiting */
+	uint64_t longest_turn_ns;
 };
 
 void agent_review(struct agent *agent);

@@ -231,8 +231,10 @@ static void emit_some(struct http *http, struct post *post)
 		    (post->type != BODY_TEXT && str_starts_with(str_trim(document), STR("{"))))
 			post->unparsed += !record_absorb_json(event, &batch->arena, &http->target);
 		size += document.len + sizeof(*event);
+		post->events++;
+		if (!intake_process(http->intake, batch))
+			break;
 	}
-	post->events += batch->count;
 	intake_emit(http->intake, batch);
 }
 

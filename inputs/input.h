@@ -11,6 +11,9 @@
 #include <cJSON.h>
 #include <uv.h>
 
+/* How long an input may work before it lets the loop serve the rest. */
+enum { INPUT_TURN_MS = 5 };
+
 struct intake;
 
 struct input_type {
@@ -53,6 +56,7 @@ typedef void (*position_fn)(void *context, struct str key, struct str position);
 /* Provided by the agent; inputs use the functions below. */
 struct intake_ops {
 	bool (*has_room)(struct intake *intake);
+	bool (*process)(struct intake *intake, struct batch *batch);
 	void (*emit)(struct intake *intake, struct batch *batch);
 	void (*save)(struct intake *intake, struct str key, struct str position);
 	void (*restore)(struct intake *intake, position_fn visit, void *context);
@@ -78,6 +82,9 @@ struct intake {
 		bool is_replacement;	  /* an input with this id and type runs before and after */
 	} reload;
 
+	bool only_routes;    /* events with the origin's tag need no intake_process() */
+	bool is_out_of_time; /* for this turn of the loop; then there is no room either */
+
 	/* Kept up to date by inputs that have an end, for the progress bar. */
 	uint64_t bytes_read;
 	uint64_t bytes_unread;
@@ -87,6 +94,14 @@ struct intake {
 static inline bool intake_has_room(struct intake *intake)
 {
 	return intake->ops->has_room(intake);
+}
+
+/* Call it after adding each event to a batch: a pattern may take milliseconds over one. It runs the
+ * new events through the pipeline, which may remove them. False once the input has had its time in
+ * this turn of the loop: then emit, and leave the rest for `resume`. */
+static inline bool intake_process(struct intake *intake, struct batch *batch)
+{
+	return intake->ops->process(intake, batch);
 }
 
 /* Takes the events, whether or not there is room, and clears the batch. Nothing that they borrow

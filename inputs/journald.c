@@ -185,10 +185,10 @@ static int open_source(const struct journald *journald, struct source *source)
 static int read_entries(struct journald *journald, struct source *source)
 {
 	struct batch *batch = &journald->batch;
+	uint64_t entries_before = source->entries;
 	int rc = 1;
 
-	while ((batch->count == 0 || batch->arena.size < BATCH_BYTES) &&
-	       (rc = sd_journal_next(source->journal)) > 0) {
+	while ((rc = sd_journal_next(source->journal)) > 0) {
 		bool is_known = source->may_be_at_position &&
 				journald_is_at(source->journal, &source->position);
 
@@ -203,8 +203,10 @@ static int read_entries(struct journald *journald, struct source *source)
 				  "input %s: an entry in %s is damaged; it is flagged as truncated",
 				  journald->intake->id, source->name);
 		rc = 1;
+		if (!intake_process(journald->intake, batch) || batch->arena.size >= BATCH_BYTES)
+			break;
 	}
-	if (batch->count) {
+	if (source->entries > entries_before) {
 		intake_emit(journald->intake, batch);
 		save_position(journald, source);
 	}

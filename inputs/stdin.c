@@ -17,6 +17,7 @@ struct standard_input {
 	struct reader *reader;
 	struct batch batch;
 	char *buffer;
+	struct str unfed; /* the part of the buffer that there was no time for */
 	bool is_pollable; /* epoll refuses files, which are always ready */
 	bool has_ended;
 	unsigned open_handles;
@@ -52,10 +53,19 @@ static void emit(struct standard_input *input)
 	batch_clear(&input->batch);
 }
 
+static int feed(struct standard_input *input, struct err *err)
+{
+	return reader_feed_some(input->reader, input->intake, &input->unfed, &input->intake->origin,
+				&input->batch, err);
+}
+
 static void finish(struct standard_input *input)
 {
 	pause_reading(input);
 	input->has_ended = true;
+	/* They cannot be read again. */
+	while (input->unfed.len && feed(input, &(struct err){0}) == 0)
+		;
 	reader_finish(input->reader, &input->intake->origin, &input->batch);
 	emit(input);
 }
@@ -67,7 +77,7 @@ static void on_expiry(uv_timer_t *timer)
 	struct standard_input *input = CONTAINER_OF(timer, struct standard_input, expiry);
 	int waiting = 0;
 
-	if (ioctl(STDIN_FILENO, FIONREAD, &waiting) == 0 && waiting > 0)
+	if (input->unfed.len || (ioctl(STDIN_FILENO, FIONREAD, &waiting) == 0 && waiting > 0))
 		return;
 	reader_expire(input->reader, &input->intake->origin, &input->batch);
 	emit(input);
@@ -83,6 +93,8 @@ static void arm_expiry(struct standard_input *input)
 		uv_timer_start(&input->expiry, on_expiry, deadline > now ? deadline - now : 1, 0);
 }
 
+static void resume(void *self);
+
 static void read_some(struct standard_input *input)
 {
 	struct intake *intake = input->intake;
@@ -92,12 +104,14 @@ static void read_some(struct standard_input *input)
 		pause_reading(input);
 		return;
 	}
-	ssize_t got = read(STDIN_FILENO, input->buffer, READ_SIZE);
+	bool was_behind = input->unfed.len > 0;
+	ssize_t got = was_behind ? (ssize_t)input->unfed.len
+				 : read(STDIN_FILENO, input->buffer, READ_SIZE);
 	if (got < 0 && (errno == EAGAIN || errno == EINTR))
 		return;
-	int rc = got < 0 ? err_errno(&err, "read")
-			 : reader_feed(input->reader, str_of(input->buffer, (size_t)got),
-				       &intake->origin, &input->batch, &err);
+	if (!was_behind && got > 0)
+		input->unfed = str_of(input->buffer, (size_t)got);
+	int rc = got < 0 ? err_errno(&err, "read") : feed(input, &err);
 	if (rc != 0 || got == 0) {
 		if (rc != 0)
 			err_prefix(&err, rc, "standard input");
@@ -106,9 +120,14 @@ static void read_some(struct standard_input *input)
 		intake_ended(intake, rc != 0 ? &err : NULL);
 		return;
 	}
-	intake->bytes_read += (uint64_t)got;
-	intake->bytes_unread -= MIN(intake->bytes_unread, (uint64_t)got);
+	size_t fed = (size_t)got - input->unfed.len;
+	intake->bytes_read += fed;
+	intake->bytes_unread -= MIN(intake->bytes_unread, fed);
 	emit(input);
+	if (was_behind || input->unfed.len) {
+		pause_reading(input);
+		resume(input);
+	}
 	arm_expiry(input);
 }
 
@@ -133,7 +152,8 @@ static void resume(void *self)
 
 	if (input->has_ended)
 		return;
-	if (!input->is_pollable || uv_poll_start(&input->poll, UV_READABLE, on_readable) != 0)
+	if (input->unfed.len || !input->is_pollable ||
+	    uv_poll_start(&input->poll, UV_READABLE, on_readable) != 0)
 		uv_idle_start(&input->idle, on_idle);
 	arm_expiry(input);
 }

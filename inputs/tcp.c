@@ -33,14 +33,14 @@ static int receive(struct sender *sender, struct str *bytes, struct err *err)
 {
 	const struct tcp *tcp = CONTAINER_OF(sender->server, struct tcp, server);
 	struct lines *lines = sender->state;
+	size_t len = bytes->len;
 
 	if (!lines->reader)
 		lines->reader =
 			reader_new(&tcp->reading, tcp->server.intake->max_event_size, false);
-	int rc = reader_feed(lines->reader, *bytes, sender_origin(sender, STR_NONE),
-			     sender_batch(sender), err);
-	lines->fed += bytes->len;
-	*bytes = str_skip(*bytes, bytes->len);
+	int rc = reader_feed_some(lines->reader, tcp->server.intake, bytes,
+				  sender_origin(sender, STR_NONE), sender_batch(sender), err);
+	lines->fed += len - bytes->len;
 	count_retained(sender);
 	return rc;
 }
@@ -58,8 +58,10 @@ static void tick(struct sender *sender)
 static int finish(struct sender *sender, struct str rest, struct err *err)
 {
 	const struct lines *lines = sender->state;
-	int rc = rest.len > 0 ? receive(sender, &rest, err) : 0;
+	int rc = 0;
 
+	while (rc == 0 && rest.len > 0)
+		rc = receive(sender, &rest, err);
 	if (lines->reader)
 		reader_finish(lines->reader, sender_origin(sender, STR_NONE), sender_batch(sender));
 	return rc;

@@ -97,7 +97,7 @@ static void on_written(void *self, int rc)
 		return;
 	}
 	if (rc != 0)
-		link->result = err_set(&link->err, rc, "start a thread: %s", strerror(-rc));
+		link->result = blocking_job_failure(&link->err);
 	if (link->result == 0) {
 		meter_count_sent(link->context->meter, link->lines.len);
 		finish_first(link, VERDICT_DELIVERED, NULL);

@@ -16,7 +16,7 @@ struct passage {
 static inline void passage_begin_batch(struct passage *passage, struct batch *batch)
 {
 	passage->work.arena = &batch->arena;
-	passage->work.batch_number++;
+	passage->work.batch_number += batch->processed == 0;
 }
 
 /* A chain is its first step, or NULL if it is empty. `list` may be NULL. */

@@ -92,10 +92,10 @@ void pipeline_run(struct pipeline_entry *entry, struct batch *batch, bool keep_u
 	const struct origin *origin = NULL;
 	bool is_direct = false;
 	uint64_t outputs = 0;
-	size_t kept = 0;
+	size_t kept = batch->processed;
 
 	passage_begin_batch(&pipeline->passage, batch);
-	for (size_t i = 0; i < batch->count; i++) {
+	for (size_t i = kept; i < batch->count; i++) {
 		struct event *event = &batch->events[i];
 
 		if (only_routes && event->origin != origin) {
@@ -111,7 +111,15 @@ void pipeline_run(struct pipeline_entry *entry, struct batch *batch, bool keep_u
 		kept++;
 	}
 	counts->filtered += batch->count - kept;
-	batch->count = kept;
+	batch->count = batch->processed = kept;
+}
+
+bool pipeline_only_routes(const struct pipeline_entry *entry, struct str tag)
+{
+	uint64_t outputs;
+
+	return !entry->processors && !entry->pipeline->processors &&
+	       router_is_direct(entry->table, tag, &outputs);
 }
 
 void pipeline_explain(struct pipeline_entry *entry, struct batch *batch, bool keep_unmatched,

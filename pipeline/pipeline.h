@@ -33,11 +33,16 @@ struct pipeline_counts {
 	uint64_t failed;    /* a processor failed on them */
 };
 
-/* Changes the events in place, sets their outputs, and removes those that are dropped.
- * Unmatched events stay, owed to no output, if `keep_unmatched` is set. Adds to counts. */
+/* Changes the events that are not yet processed in place, sets their outputs, and removes those
+ * that are dropped. Unmatched events stay, owed to no output, if `keep_unmatched` is set. Adds to
+ * counts.
+ */
 void pipeline_run(struct pipeline_entry *entry, struct batch *batch, bool keep_unmatched,
 		  struct pipeline_counts *counts);
 
-/* The same, adding a line to `notes` for each route taken, each failure and each drop. */
+/* Whether events with this tag pass unchanged, and so take next to no time. */
+bool pipeline_only_routes(const struct pipeline_entry *entry, struct str tag);
+
+/* As pipeline_run, adding a line to `notes` for each route taken, each failure and each drop. */
 void pipeline_explain(struct pipeline_entry *entry, struct batch *batch, bool keep_unmatched,
 		      struct pipeline_counts *counts, struct buf *notes);

@@ -5,6 +5,7 @@
  * ledger alone go on meanwhile, since moving cursors and deleting segments is what makes room. */
 #include "spool/scheduler.h"
 
+#include "core/base/blocking_job.h"
 #include "core/base/clock.h"
 #include "core/base/units.h"
 #include "spool/state.h"
@@ -26,19 +27,20 @@ static void measure_room(struct spool *spool, const struct commit *failed)
 		  uv_now(spool->loop));
 }
 
-static void run_commit(uv_work_t *work)
+static void run_commit(void *spool)
 {
-	commit_run(&CONTAINER_OF(work, struct spool, scheduler.work)->committer.commit);
+	commit_run(&((struct spool *)spool)->committer.commit);
 }
 
-static void on_committed(uv_work_t *work, int status)
+static void on_committed(void *self, int job_rc)
 {
-	struct spool *spool = CONTAINER_OF(work, struct spool, scheduler.work);
+	struct spool *spool = self;
 	struct commit *commit = &spool->committer.commit;
 	struct err err = commit->err;
-	int rc = commit->rc;
+	int rc = job_rc != 0 ? blocking_job_failure(&err) : commit->rc;
 
-	if (rc != 0 && !error_is_transient(rc)) {
+	/* Waiting would not bring memory. */
+	if (rc == -ENOMEM || (rc != 0 && !error_is_transient(rc))) {
 		commit_free(commit);
 		err_prefix(&err, rc, "spool");
 		fail(spool, &err);
@@ -62,9 +64,11 @@ static void on_committed(uv_work_t *work, int status)
 
 static void start_commit(struct spool *spool, bool with_intake, bool is_last)
 {
+	static const struct blocking_job_ops committing = {.run = run_commit, .done = on_committed};
+
 	committer_prepare(spool, with_intake, is_last);
 	spool->committer.phase = COMMITTER_RUNNING;
-	uv_queue_work(spool->loop, &spool->scheduler.work, run_commit, on_committed);
+	blocking_job_start(spool->loop, &committing, spool);
 }
 
 /* Compressing refused events again is not worth it before there is room. */

@@ -18,7 +18,6 @@ struct scheduler {
 	uv_prepare_t each_turn;
 	uv_timer_t timer; /* for what is due */
 	uv_timer_t tick;
-	uv_work_t work;
 	unsigned open_handles;
 	uint64_t reclaim_at_ms;
 	enum closing_step closing;

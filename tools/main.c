@@ -1,3 +1,4 @@
+#include "core/base/blocking_job.h"
 #include "core/base/log.h"
 #include "core/base/report.h"
 #include "core/base/version.h"
@@ -68,5 +69,7 @@ int main(int argc, char **argv)
 			log_error("write to standard output: %s", strerror(errno));
 		status = EXIT_FAILED;
 	}
+	if (blocking_job_any_abandoned())
+		_exit((int)status);
 	return (int)status;
 }

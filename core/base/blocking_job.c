@@ -111,6 +111,12 @@ void blocking_job_abandon_after(struct blocking_job *job, uint64_t patience_ms)
 	uv_timer_start(&job->patience, on_impatient, patience_ms, 0);
 }
 
+int blocking_job_failure(struct err *err)
+{
+	return err_set(err, -ENOMEM,
+		       "cannot start a thread: the limit on memory or on tasks is reached");
+}
+
 bool blocking_job_any_abandoned(void)
 {
 	return abandoned_count > 0;

@@ -3,6 +3,8 @@
  * but the loop can stop waiting for it. */
 #pragma once
 
+#include "core/base/err.h"
+
 #include <stdbool.h>
 #include <uv.h>
 
@@ -28,6 +30,9 @@ struct blocking_job *blocking_job_start(uv_loop_t *loop, const struct blocking_j
 
 /* Abandons the job unless it has ended by then. */
 void blocking_job_abandon_after(struct blocking_job *job, uint64_t patience_ms);
+
+/* Says why a job got no thread. Returns -ENOMEM. */
+int blocking_job_failure(struct err *err);
 
 /* If so, the process must end without its libraries' exit handlers, which free what jobs use. */
 bool blocking_job_any_abandoned(void);

@@ -7,7 +7,7 @@
 
 void batch_clear(struct batch *batch)
 {
-	batch->count = 0;
+	batch->count = batch->processed = 0;
 	arena_reset(&batch->arena);
 }
 

@@ -32,6 +32,7 @@ struct event {
 struct batch {
 	struct event *events;
 	size_t count;
+	size_t processed; /* the first so many have been through the pipeline */
 	size_t capacity;
 	struct arena arena; /* for whatever its events do not borrow */
 };

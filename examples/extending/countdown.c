@@ -24,10 +24,12 @@ static void count(uv_idle_t *work)
 		uv_idle_stop(work);
 		return;
 	}
-	for (; self->remaining > 0 && batch.count < EVENTS_IN_A_BATCH; self->remaining--) {
-		char *text = arena_printf(&batch.arena, "%ju", (uintmax_t)self->remaining);
+	for (size_t made = 0; self->remaining > 0 && made < EVENTS_IN_A_BATCH; made++) {
+		char *text = arena_printf(&batch.arena, "%ju", (uintmax_t)self->remaining--);
 
 		batch_add(&batch, &self->intake->origin, event_read_time(), str_from(text));
+		if (!intake_process(self->intake, &batch))
+			break;
 	}
 	intake_emit(self->intake, &batch);
 	batch_free(&batch);

@@ -63,10 +63,12 @@ static void shape(struct follower *follower, struct batch *batch)
 	struct follower_group *group = follower->group;
 	struct passage *passage = &group->passage;
 	const struct plan *plan = &follower->plan;
-	size_t kept = 0;
+	size_t kept = batch->processed;
 
+	if (!plan->is_hinted && !plan->module_processors[STREAM_STDOUT])
+		return;
 	passage_begin_batch(passage, batch);
-	for (size_t i = 0; i < batch->count; i++) {
+	for (size_t i = kept; i < batch->count; i++) {
 		struct event *event = &batch->events[i];
 
 		passage->failure = NULL;
@@ -83,12 +85,17 @@ static void shape(struct follower *follower, struct batch *batch)
 	batch->count = kept;
 }
 
+static bool process(struct intake *intake, struct batch *batch)
+{
+	shape(follower_of(intake), batch);
+	return intake_process(outer(intake), batch);
+}
+
 static void emit(struct intake *intake, struct batch *batch)
 {
 	struct follower *follower = follower_of(intake);
 
-	if (follower->plan.is_hinted || follower->plan.module_processors[STREAM_STDOUT])
-		shape(follower, batch);
+	shape(follower, batch);
 	count_progress(follower);
 	intake_emit(outer(intake), batch);
 }
@@ -158,6 +165,7 @@ static void closed(struct intake *intake)
 
 static const struct intake_ops intake_ops = {
 	.has_room = has_room,
+	.process = process,
 	.emit = emit,
 	.save = save,
 	.restore = restore,

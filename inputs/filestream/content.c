@@ -1,5 +1,6 @@
 #include "inputs/filestream/content.h"
 
+#include "core/base/buf.h"
 #include "core/base/mem.h"
 
 #include <fcntl.h>
@@ -21,6 +22,7 @@ struct archive {
 	uint64_t length; /* UINT64_MAX until the end has been met */
 	bool is_unfinished;
 	struct window head;
+	struct buf unread;	  /* if not empty, it ends at the offset */
 	struct window recent;	  /* ends at the offset */
 	struct known_hash *known; /* so that asking again needs no second pass */
 	size_t known_count;
@@ -58,6 +60,7 @@ void content_stop_inflating(struct content *content)
 		return;
 	gzclose(content->archive->stream);
 	content->archive->stream = NULL;
+	buf_free(&content->archive->unread);
 }
 
 void content_forget(struct content *content)
@@ -117,6 +120,7 @@ static int inflate_next(struct archive *archive, char *buffer, size_t size, size
 
 		return err_set(err, -EBADMSG, "the gzip data cannot be read%s", colon ? colon : "");
 	}
+	archive->unread.len = 0;
 	slide(&archive->recent, str_of(buffer, *len));
 	archive->offset += *len;
 	if (*len < size) {
@@ -217,10 +221,24 @@ int content_read(struct content *content, uint64_t offset, void *buffer, size_t 
 	*bytes = str_of(buffer, 0);
 	if (!archive)
 		return read_stored(content->fd, offset, buffer, size, &bytes->len, err);
-	int rc = seek(content, offset, err);
-	if (rc != 0 || offset >= archive->length)
-		return rc;
-	return inflate_next(archive, buffer, size, &bytes->len, err);
+	size_t kept = offset + archive->unread.len == archive->offset
+			      ? MIN(archive->unread.len, size)
+			      : 0;
+	if (kept)
+		memcpy(buffer, archive->unread.data, kept);
+	int rc = kept ? 0 : seek(content, offset, err);
+	if (rc == 0 && kept < size && offset + kept < archive->length)
+		rc = inflate_next(archive, (char *)buffer + kept, size - kept, &bytes->len, err);
+	bytes->len += kept;
+	return rc;
+}
+
+void content_unread(struct content *content, struct str rest)
+{
+	if (!content->archive)
+		return;
+	content->archive->unread.len = 0;
+	buf_add_str(&content->archive->unread, rest);
 }
 
 int content_head(struct content *content, struct window *head, struct err *err)

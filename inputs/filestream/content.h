@@ -40,6 +40,10 @@ int content_recognize(struct content *content, struct err *err);
 int content_read(struct content *content, uint64_t offset, void *buffer, size_t size,
 		 struct str *bytes, struct err *err);
 
+/* The end of the latest read will be asked for again. An archive keeps it, so as not to start over.
+ */
+void content_unread(struct content *content, struct str rest);
+
 int content_head(struct content *content, struct window *head, struct err *err);
 
 /* The hash of the window that ends at an offset; -ENODATA if the content is shorter. */

@@ -1,10 +1,9 @@
 #include "inputs/filestream/file.h"
 
+#include "core/base/descriptors.h"
 #include "inputs/filestream/complaints.h"
 #include "inputs/filestream/queue.h"
 #include "inputs/filestream/source.h"
-
-#include <sys/resource.h>
 
 enum {
 	MOST_LOOKED_AT_FOR_ROOM = 64,
@@ -64,13 +63,10 @@ void file_detach(struct tailer *tailer, struct file *file)
 
 static bool would_exceed_limit(const struct tailer *tailer, size_t more)
 {
-	static struct rlimit descriptors;
 	uint64_t own_limit = tailer->config.harvester_limit;
 
-	if (!descriptors.rlim_cur && getrlimit(RLIMIT_NOFILE, &descriptors) != 0)
-		descriptors.rlim_cur = FD_SETSIZE;
 	return (own_limit && tailer->open_count + more > own_limit) ||
-	       open_in_all_inputs + more > descriptors.rlim_cur / 2;
+	       open_in_all_inputs + more > descriptors_share();
 }
 
 void file_adopt_descriptor(struct tailer *tailer, struct file *file, int fd)

@@ -117,6 +117,8 @@ static void stop(void *self)
 {
 	struct tailer *tailer = self;
 
+	if (tailer->scanning)
+		scan_continue(tailer, INT64_MAX);
 	if (tailer->intake->reload.is_replacement)
 		release(tailer);
 	else
@@ -174,7 +176,7 @@ bool filestream_is_idle(const void *self)
 
 	return TAILQ_EMPTY(&tailer->open) && TAILQ_EMPTY(&tailer->turns) &&
 	       TAILQ_EMPTY(&tailer->reading) && !queue_next_unidentified(tailer, RANKS) &&
-	       !tailer->is_scan_wanted;
+	       !tailer->is_scan_wanted && !tailer->scanning;
 }
 
 void filestream_report_unread(struct intake *intake, struct str position)

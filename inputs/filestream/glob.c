@@ -1,9 +1,7 @@
 #include "inputs/filestream/glob.h"
 
-#include "core/base/buf.h"
 #include "inputs/filestream/names.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <limits.h>
@@ -108,27 +106,48 @@ bool glob_matches(const struct glob *glob, const char *path)
 	return matches_from(glob, 0, path, 0);
 }
 
-struct walk {
+/* A folder, and the part of a glob to look for in it. */
+struct glob_place {
+	struct glob_place *next;
 	const struct glob *glob;
-	struct glob_visitor *visitor;
-	struct buf path; /* empty at the root */
+	size_t index;
+	unsigned depth; /* of `**` so far */
+	char path[];	/* empty at the root */
 };
 
-static void walk_from(struct walk *walk, size_t index, unsigned depth);
-
-static const char *folder_path(struct walk *walk)
+static void add_place(struct glob_walk *walk, const struct glob *glob, size_t index, unsigned depth,
+		      const char *path)
 {
-	return walk->path.len ? buf_cstr(&walk->path) : "/";
+	size_t size = strlen(path) + 1;
+	struct glob_place *place = mem_alloc(sizeof(*place) + size);
+
+	place->glob = glob;
+	place->index = index;
+	place->depth = depth;
+	memcpy(place->path, path, size);
+	*(walk->first ? &walk->last->next : &walk->first) = place;
+	walk->last = place;
 }
 
-static void enter(struct walk *walk, const char *name, size_t index, unsigned depth)
+static const char *folder_of(const struct glob_place *place)
 {
-	size_t len = walk->path.len;
+	return *place->path ? place->path : "/";
+}
 
+/* Goes on from the first place, into one of its names. */
+static void enter(struct glob_walk *walk, const char *name, size_t index, unsigned depth)
+{
+	const struct glob *glob = walk->first->glob;
+
+	walk->path.len = 0;
+	buf_add_str(&walk->path, str_from(walk->first->path));
 	buf_add_char(&walk->path, '/');
 	buf_add_str(&walk->path, str_from(name));
-	walk_from(walk, index, depth);
-	walk->path.len = len;
+	if (index < glob->count)
+		add_place(walk, glob, index, depth, buf_cstr(&walk->path));
+	else
+		walk->visitor->match(walk->visitor, buf_cstr(&walk->path),
+				     glob->parts[index - 1].kind == PART_NAME);
 }
 
 /* `**` does not follow links to folders, which can form loops. */
@@ -142,69 +161,90 @@ static bool is_real_folder(DIR *folder, const struct dirent *entry)
 	       S_ISDIR(status.st_mode);
 }
 
-static void list(struct walk *walk, size_t index, unsigned depth)
+static void note_listing_failure(struct glob_walk *walk)
 {
-	const struct glob_part *part = &walk->glob->parts[index];
-	DIR *folder = opendir(folder_path(walk));
-	const struct dirent *entry;
 	struct err err;
 
-	while (folder && (errno = 0, entry = readdir(folder))) {
-		const char *name = entry->d_name;
-
-		if (strcmp(name, ".") == 0 || strcmp(name, "..") == 0)
-			continue;
-		if (part->kind == PART_ANY_DEPTH) {
-			if (is_real_folder(folder, entry))
-				enter(walk, name, index, depth + 1);
-		} else if (part_matches(part, name) &&
-			   (index + 1 == walk->glob->count || entry->d_type != DT_REG)) {
-			enter(walk, name, index + 1, 0);
-		}
-	}
-	if (errno != 0 && errno != ENOENT && errno != ENOTDIR && walk->visitor->failure) {
-		err_errno(&err, "cannot list %s", folder_path(walk));
-		walk->visitor->failure(walk->visitor, &err);
-	}
-	if (folder)
-		closedir(folder);
+	if (errno == 0 || errno == ENOENT || errno == ENOTDIR || !walk->visitor->failure)
+		return;
+	err_errno(&err, "cannot list %s", folder_of(walk->first));
+	walk->visitor->failure(walk->visitor, &err);
 }
 
-static void walk_from(struct walk *walk, size_t index, unsigned depth)
+static void list_next(struct glob_walk *walk)
 {
-	const struct glob_part *part = &walk->glob->parts[index];
+	const struct glob_place *place = walk->first;
+	const struct glob_part *part = &place->glob->parts[place->index];
+	const struct dirent *entry = (errno = 0, readdir(walk->listing));
 
-	if (index == walk->glob->count) {
-		walk->visitor->match(walk->visitor, buf_cstr(&walk->path),
-				     part[-1].kind == PART_NAME);
+	if (!entry) {
+		note_listing_failure(walk);
+		closedir(walk->listing);
+		walk->listing = NULL;
+	} else if (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0) {
 		return;
+	} else if (part->kind == PART_ANY_DEPTH) {
+		if (is_real_folder(walk->listing, entry))
+			enter(walk, entry->d_name, place->index, place->depth + 1);
+	} else if (part_matches(part, entry->d_name) &&
+		   (place->index + 1 == place->glob->count || entry->d_type != DT_REG)) {
+		enter(walk, entry->d_name, place->index + 1, 0);
 	}
-	if (walk->visitor->folder && (part->kind != PART_NAME || index + 1 == walk->glob->count))
-		walk->visitor->folder(walk->visitor, folder_path(walk));
+}
+
+static void open_place(struct glob_walk *walk)
+{
+	const struct glob_place *place = walk->first;
+	const struct glob_part *part = &place->glob->parts[place->index];
+
+	if (walk->visitor->folder &&
+	    (part->kind != PART_NAME || place->index + 1 == place->glob->count))
+		walk->visitor->folder(walk->visitor, folder_of(place));
 	if (part->kind == PART_ANY_DEPTH)
-		walk_from(walk, index + 1, 0);
-	if (part->kind == PART_NAME)
-		enter(walk, part->text, index + 1, 0);
-	else if (depth < GLOB_MAX_DEPTH)
-		list(walk, index, depth);
+		add_place(walk, place->glob, place->index + 1, 0, place->path);
+	if (part->kind == PART_NAME) {
+		enter(walk, part->text, place->index + 1, 0);
+	} else if (place->depth < GLOB_MAX_DEPTH) {
+		walk->listing = opendir(folder_of(place));
+		if (!walk->listing)
+			note_listing_failure(walk);
+	}
+}
+
+bool glob_walk_step(struct glob_walk *walk)
+{
+	struct glob_place *place = walk->first;
+
+	if (!place) {
+		buf_free(&walk->path);
+		return false;
+	}
+	(walk->listing ? list_next : open_place)(walk);
+	if (!walk->listing) {
+		walk->first = place->next;
+		free(place);
+	}
+	return true;
+}
+
+void glob_walk_add(struct glob_walk *walk, const struct glob *glob)
+{
+	add_place(walk, glob, 0, 0, "");
+}
+
+void glob_walk_add_folder(struct glob_walk *walk, const char *folder)
+{
+	static struct glob_part any_name = {.kind = PART_PATTERN, .text = "*"};
+	static const struct glob everything = {.parts = &any_name, .count = 1};
+
+	add_place(walk, &everything, 0, 0, strcmp(folder, "/") == 0 ? "" : folder);
 }
 
 void glob_walk(const struct glob *glob, struct glob_visitor *visitor)
 {
-	struct walk walk = {glob, visitor, {0}};
+	struct glob_walk walk = {.visitor = visitor};
 
-	walk_from(&walk, 0, 0);
-	buf_free(&walk.path);
-}
-
-void glob_list(const char *folder, struct glob_visitor *visitor)
-{
-	struct glob_part any_name = {.kind = PART_PATTERN, .text = "*"};
-	struct glob everything = {.parts = &any_name, .count = 1};
-	struct walk walk = {&everything, visitor, {0}};
-
-	if (strcmp(folder, "/") != 0)
-		buf_add_str(&walk.path, str_from(folder));
-	walk_from(&walk, 0, 0);
-	buf_free(&walk.path);
+	glob_walk_add(&walk, glob);
+	while (glob_walk_step(&walk))
+		;
 }

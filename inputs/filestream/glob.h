@@ -2,7 +2,10 @@
 #pragma once
 
 #include "core/base/arena.h"
+#include "core/base/buf.h"
 #include "core/base/err.h"
+
+#include <dirent.h>
 
 enum { GLOB_MAX_DEPTH = 8 }; /* the levels that `**` stands for */
 
@@ -31,5 +34,19 @@ struct glob_visitor {
 
 void glob_walk(const struct glob *glob, struct glob_visitor *visitor);
 
-/* Visits everything in one folder as a match. */
-void glob_list(const char *folder, struct glob_visitor *visitor);
+/* The same, one name at a time. Set the visitor and zero the rest. */
+struct glob_walk {
+	struct glob_visitor *visitor;
+	struct glob_place *first; /* a queue of places to look at */
+	struct glob_place *last;
+	DIR *listing; /* of the first */
+	struct buf path;
+};
+
+void glob_walk_add(struct glob_walk *walk, const struct glob *glob);
+
+/* Everything in the folder is a match. */
+void glob_walk_add_folder(struct glob_walk *walk, const char *folder);
+
+/* False once all that was added has been visited; the walk then holds nothing. */
+bool glob_walk_step(struct glob_walk *walk);

@@ -182,14 +182,19 @@ static struct str set_hole_aside(struct source *source, struct str bytes)
 	return str_head(bytes, bytes.len - hole);
 }
 
-static int feed(struct tailer *tailer, struct source *source, struct str bytes,
+static int feed(struct tailer *tailer, struct source *source, struct str bytes, size_t *unfed,
 		const struct mark *mark, struct err *err)
 {
 	size_t held_before = reader_unfinished_bytes(source->reader);
-	int rc = reader_feed(source->reader, bytes, origin_of(tailer, source), &tailer->batch, err);
+	struct str rest = bytes;
+	int rc = reader_feed_some(source->reader, tailer->intake, &rest, origin_of(tailer, source),
+				  &tailer->batch, err);
 
 	if (rc != 0)
 		return rc;
+	*unfed = rest.len;
+	bytes.len -= rest.len;
+	content_unread(&source->file->content, rest);
 	source->state = SOURCE_BOUND;
 	source->read_at += bytes.len;
 	source->is_in_long_event =
@@ -204,7 +209,7 @@ static int feed(struct tailer *tailer, struct source *source, struct str bytes,
 }
 
 /* Feeds the bytes to the reader if they are the source's. Returns 1, 0 or an error. */
-static int take_bytes(struct tailer *tailer, struct source *source, struct str bytes,
+static int take_bytes(struct tailer *tailer, struct source *source, struct str bytes, size_t *unfed,
 		      struct err *err)
 {
 	struct mark mark = source->mark;
@@ -219,7 +224,7 @@ static int take_bytes(struct tailer *tailer, struct source *source, struct str b
 	/* The reader has taken a hole that the source does not have. */
 	if (holds <= 0 && source->read_at != fed_up_to)
 		source_drop_reader(tailer, source);
-	rc = holds > 0 && text.len ? feed(tailer, source, text, &mark, err) : 0;
+	rc = holds > 0 && text.len ? feed(tailer, source, text, unfed, &mark, err) : 0;
 	return rc != 0 ? rc : holds;
 }
 
@@ -243,9 +248,14 @@ static int read_once(struct tailer *tailer, struct source *source, size_t *len, 
 
 	uint64_t fed_up_to = source->read_at;
 	bool is_at_hole = bytes.len && stop_at_hole(tailer, source, &bytes);
-	rc = take_bytes(tailer, source, bytes, err);
+	size_t unfed = 0;
+	rc = take_bytes(tailer, source, bytes, &unfed, err);
 	if (rc <= 0)
 		return rc < 0 ? rc : REPLACED;
+	if (unfed) {
+		source->hole = 0;
+		return MORE_TO_READ;
+	}
 
 	uint64_t next = source->read_at + source->hole;
 	if (*len == size && !is_at_hole && source->read_at == fed_up_to)

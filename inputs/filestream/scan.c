@@ -20,6 +20,7 @@ struct sighting {
 
 struct scan {
 	struct glob_visitor visitor;
+	struct glob_walk walk;
 	struct tailer *tailer;
 	struct arena arena;
 	struct sighting *sightings;
@@ -283,12 +284,6 @@ static void apply(struct tailer *tailer, const struct sighting *sighting)
 		file_wake(tailer, file);
 }
 
-static void apply_sightings(struct scan *scan)
-{
-	for (; scan->applied < scan->count; scan->applied++)
-		apply(scan->tailer, &scan->sightings[scan->applied]);
-}
-
 /* Looks beside each followed file, once for each folder. */
 static void find_rotated(struct scan *scan)
 {
@@ -312,7 +307,7 @@ static void find_rotated(struct scan *scan)
 	scan->visitor = (struct glob_visitor){.match = on_neighbour, .folder = on_folder};
 	while ((entry = map_next(&scan->folders, entry))) {
 		if (tailer->config.follow_rotated)
-			glob_list(entry->key.ptr, &scan->visitor);
+			glob_walk_add_folder(&scan->walk, entry->key.ptr);
 		else
 			watch_folder(tailer, entry->key.ptr);
 	}
@@ -370,23 +365,10 @@ static void review(struct tailer *tailer, struct file *file)
 		source_forget(tailer, file->source);
 }
 
-void tailer_scan(struct tailer *tailer)
+static void review_all(struct tailer *tailer)
 {
-	struct scan scan = {.visitor = {on_match, on_folder, on_failure}, .tailer = tailer};
 	struct file *file;
 	struct file *next;
-
-	tailer->scan++;
-	tailer->is_scan_wanted = false;
-	for (size_t i = 0; i < tailer->config.patterns.count; i++)
-		glob_walk(&tailer->config.patterns.globs[i], &scan.visitor);
-	apply_sightings(&scan);
-	find_rotated(&scan);
-	apply_sightings(&scan);
-	admit_new_files(&scan);
-	free(scan.sightings);
-	map_free(&scan.folders, NULL);
-	arena_free(&scan.arena);
 
 	for (file = TAILQ_FIRST(&tailer->files); file; file = next) {
 		next = TAILQ_NEXT(file, in_all);
@@ -400,6 +382,50 @@ void tailer_scan(struct tailer *tailer)
 	TAILQ_FOREACH (file, &tailer->files, in_all)
 		review(tailer, file);
 	watcher_prune(&tailer->watcher);
+}
+
+void scan_begin(struct tailer *tailer)
+{
+	struct scan *scan = tailer->scanning = mem_alloc(sizeof(*scan));
+
+	*scan = (struct scan){.visitor = {on_match, on_folder, on_failure},
+			      .walk.visitor = &scan->visitor,
+			      .tailer = tailer};
+	tailer->scan++;
+	tailer->is_scan_wanted = false;
+	for (size_t i = 0; i < tailer->config.patterns.count; i++)
+		glob_walk_add(&scan->walk, &tailer->config.patterns.globs[i]);
+}
+
+/* The matches are visited and applied, and then their neighbours. False when that is done. */
+static bool take_step(struct scan *scan)
+{
+	if (glob_walk_step(&scan->walk))
+		return true;
+	if (scan->applied < scan->count)
+		apply(scan->tailer, &scan->sightings[scan->applied++]);
+	else if (scan->visitor.match == on_match)
+		find_rotated(scan);
+	else
+		return false;
+	return true;
+}
+
+bool scan_continue(struct tailer *tailer, int64_t until_ns)
+{
+	struct scan *scan = tailer->scanning;
+
+	while (take_step(scan))
+		if (clock_coarse_ns() >= until_ns)
+			return false;
+	admit_new_files(scan);
+	free(scan->sightings);
+	map_free(&scan->folders, NULL);
+	arena_free(&scan->arena);
+	free(scan);
+	tailer->scanning = NULL;
+	review_all(tailer);
+	return true;
 }
 
 /* Not if the new settings leave it out, unless it could never be read again. */

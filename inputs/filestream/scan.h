@@ -6,4 +6,7 @@
 /* Before the first scan: takes over the files that the input had open before a reload. */
 void scan_adopt(struct tailer *tailer, struct kept_files *kept);
 
-void tailer_scan(struct tailer *tailer);
+/* Files must not be read, polled or closed until scan_continue returns true. It returns false if
+ * clock_coarse_ns() reaches `until_ns` first. */
+void scan_begin(struct tailer *tailer);
+bool scan_continue(struct tailer *tailer, int64_t until_ns);

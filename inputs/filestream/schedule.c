@@ -55,10 +55,10 @@ static void plan_work(struct tailer *tailer)
 	uint64_t now_ms = clock_monotonic_ms();
 	uint64_t scan_ms = tailer->phase == TAILER_READING ? tailer->earliest_scan_ms : 0;
 
-	if (tailer->is_scan_wanted)
+	if (tailer->is_scan_wanted && !tailer->scanning)
 		start_no_later(&tailer->scan_timer, on_scan,
 			       MAX(scan_ms, now_ms + SCAN_DELAY_MS) - now_ms);
-	if (has_work(tailer) || (tailer->intake->once && has_read_all(tailer)))
+	if (tailer->scanning || has_work(tailer) || (tailer->intake->once && has_read_all(tailer)))
 		uv_idle_start(&tailer->work, on_work);
 	else
 		uv_idle_stop(&tailer->work);
@@ -134,10 +134,42 @@ static void read_some(struct tailer *tailer)
 	}
 }
 
+/* The first scan decides where files start, and one at a stop has a deadline, so those run whole.
+ */
+static void scan_some(struct tailer *tailer)
+{
+	bool may_pause = tailer->scan > 1 && tailer->phase == TAILER_READING;
+	int64_t started_ns = clock_thread_cpu_ns();
+	bool is_done = scan_continue(
+		tailer, may_pause ? clock_coarse_ns() + INPUT_TURN_MS * NS_PER_MS : INT64_MAX);
+
+	tailer->scan_cost_ns += clock_thread_cpu_ns() - started_ns;
+	if (!is_done) {
+		uv_timer_stop(&tailer->upkeep_timer);
+		return;
+	}
+	complaints_expire(tailer);
+	if (tailer->intake->once || tailer->phase != TAILER_READING)
+		return;
+	uint64_t cost_us = (uint64_t)tailer->scan_cost_ns / 1000;
+	uint64_t pause_ms = MIN(cost_us * PAUSE_BEFORE_ROUTINE_SCAN / 1000, LONGEST_PAUSE_MS);
+
+	tailer->earliest_scan_ms =
+		clock_monotonic_ms() + MIN(cost_us * PAUSE_BEFORE_WANTED_SCAN / 1000, pause_ms);
+	uv_timer_start(&tailer->scan_timer, on_scan,
+		       MAX(pause_ms, tailer->config.check_interval_ms), 0);
+	start_no_later(&tailer->upkeep_timer, on_upkeep, UPKEEP_SPACING_MS);
+}
+
 static void on_work(uv_idle_t *idle)
 {
 	struct tailer *tailer = idle->data;
 
+	if (tailer->scanning) {
+		scan_some(tailer);
+		plan_work(tailer);
+		return;
+	}
 	if (tailer->intake->once && tailer->phase == TAILER_READING && has_read_all(tailer)) {
 		end_run(tailer);
 		return;
@@ -152,20 +184,10 @@ static void on_work(uv_idle_t *idle)
 static void on_scan(uv_timer_t *timer)
 {
 	struct tailer *tailer = timer->data;
-	int64_t started_ns = clock_thread_cpu_ns();
 
-	tailer_scan(tailer);
-	complaints_expire(tailer);
-	if (!tailer->intake->once && tailer->phase == TAILER_READING) {
-		uint64_t cost_us = (uint64_t)(clock_thread_cpu_ns() - started_ns) / 1000;
-		uint64_t pause_ms =
-			MIN(cost_us * PAUSE_BEFORE_ROUTINE_SCAN / 1000, LONGEST_PAUSE_MS);
-
-		tailer->earliest_scan_ms = clock_monotonic_ms() +
-					   MIN(cost_us * PAUSE_BEFORE_WANTED_SCAN / 1000, pause_ms);
-		uv_timer_start(timer, on_scan, MAX(pause_ms, tailer->config.check_interval_ms), 0);
-		start_no_later(&tailer->upkeep_timer, on_upkeep, UPKEEP_SPACING_MS);
-	}
+	tailer->scan_cost_ns = 0;
+	scan_begin(tailer);
+	scan_some(tailer);
 	plan_work(tailer);
 }
 

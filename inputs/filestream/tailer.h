@@ -205,7 +205,9 @@ struct tailer {
 	struct content_index departed; /* the others */
 
 	struct watcher watcher;
-	unsigned scan; /* counts from 1 */
+	unsigned scan;	       /* counts from 1 */
+	struct scan *scanning; /* or NULL */
+	int64_t scan_cost_ns;  /* the processor time of that scan so far */
 	bool is_scan_wanted;
 	uint64_t earliest_scan_ms;
 	bool has_run_before; /* with the same selection of files */

@@ -89,6 +89,8 @@ static size_t read_batch(struct datagrams *datagrams)
 		previous = peer;
 		add_event(datagrams, origin, (size_t)len);
 		cost += (size_t)len + COST_OF_A_READ;
+		if (!intake_process(datagrams->intake, &datagrams->batch))
+			break;
 	}
 	intake_emit(datagrams->intake, &datagrams->batch);
 	return cost;
@@ -171,7 +173,8 @@ static void drain(struct datagrams *datagrams)
 	size_t allowed = room_at_stop(&datagrams->room, datagrams->intake);
 	uint64_t unread = 0;
 
-	for (size_t taken = 0, cost = 1; cost > 0 && taken < allowed; taken += cost)
+	for (size_t taken = 0, cost = 1;
+	     cost > 0 && taken < allowed && !datagrams->intake->is_out_of_time; taken += cost)
 		cost = read_batch(datagrams);
 	while (unread < MOST_COUNTED && recv(datagrams->fd, datagrams->space, 1, 0) >= 0)
 		unread++;

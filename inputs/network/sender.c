@@ -151,7 +151,7 @@ void sender_finish(struct sender *sender, struct str rest)
 	settle(sender);
 }
 
-/* Feeds the protocol until the bytes, the contents or the room run out. */
+/* Feeds the protocol until the bytes, the contents, the room or the time run out. */
 static int serve(struct sender *sender, struct str *bytes, struct err *err)
 {
 	struct server *server = sender->server;
@@ -172,9 +172,10 @@ static int serve(struct sender *sender, struct str *bytes, struct err *err)
 							 : before - source->len;
 		if (server->contents.len == 0)
 			end_unpacking(server);
-		if (server->batch_bytes + server->batch.count * sizeof(struct event) +
-			    server->batch.arena.size >=
-		    RECORD_BATCH_BYTES * 2) {
+		if (!intake_process(server->intake, &server->batch) ||
+		    server->batch_bytes + server->batch.count * sizeof(struct event) +
+				    server->batch.arena.size >=
+			    RECORD_BATCH_BYTES * 2) {
 			emit_batch(server);
 			if (!server_has_room(server))
 				break;

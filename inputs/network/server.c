@@ -18,7 +18,7 @@
 #define STALLED "it stalled in a long message while others waited for memory"
 
 enum { STALL_MS = 2000 };
-enum { TICK_MS = 1000, TICKS_BETWEEN_LOOKS = 2, STOP_TICK_MS = 20, MOST_STOP_TICKS = 50 };
+enum { TICK_MS = 1000, TICKS_BETWEEN_LOOKS = 2, STOP_TICK_MS = 20, LONGEST_STOP_MS = 1000 };
 
 const struct setting server_settings[] = {
 	SETTING_GROUP("", struct server, listening, listener_settings),
@@ -40,7 +40,8 @@ const struct setting server_inflating_settings[] = {
 bool server_has_room(struct server *server)
 {
 	if (server->is_stopping)
-		return server->taken_at_stop < server->allowed_at_stop;
+		return server->taken_at_stop < server->allowed_at_stop &&
+		       !server->intake->is_out_of_time;
 	return room_ask(&server->room, server->intake);
 }
 
@@ -265,9 +266,12 @@ static void on_stop_tick(uv_timer_t *timer)
 	struct server *server = timer->data;
 	bool is_quiet = server->taken_at_stop == server->taken_by_last_tick;
 
-	server->taken_by_last_tick = server->taken_at_stop;
-	if ((is_quiet && !awaits_commit(server)) || ++server->ticks == MOST_STOP_TICKS)
+	server->taken_by_last_tick =
+		server->intake->is_out_of_time ? NOT_LOOKED_AT : server->taken_at_stop;
+	if ((is_quiet && !awaits_commit(server)) || uv_now(timer->loop) >= server->stop_by_ms)
 		close_all(server);
+	else
+		server_resume(server);
 }
 
 void server_stop(void *self)
@@ -275,7 +279,7 @@ void server_stop(void *self)
 	struct server *server = self;
 
 	server->is_stopping = true;
-	server->ticks = 0;
+	server->stop_by_ms = uv_now(server->intake->loop) + LONGEST_STOP_MS;
 	server->taken_by_last_tick = NOT_LOOKED_AT;
 	if (!server->listener) {
 		close_all(server);

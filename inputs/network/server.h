@@ -74,6 +74,7 @@ struct server {
 
 	struct room room;
 	bool is_stopping;
+	uint64_t stop_by_ms;
 	size_t allowed_at_stop;
 	size_t taken_at_stop;
 	size_t taken_by_last_tick;

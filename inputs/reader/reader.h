@@ -43,13 +43,18 @@ struct reader *reader_new(const struct reader_config *config, size_t max_event_s
 			  bool has_offsets);
 void reader_free(struct reader *reader); /* drops what it holds; accepts NULL */
 
-/* The next five add events to the batch. These borrow the bytes and the origin, and nothing from
+/* The next six add events to the batch. These borrow the bytes and the origin, and nothing from
  * the reader.
  *
  * Takes all the bytes, in pieces of any size. Fails, for good, only if the stream opens with a
  * byte order mark that `encoding` contradicts. */
 int reader_feed(struct reader *reader, struct str bytes, const struct origin *origin,
 		struct batch *batch, struct err *err);
+
+/* The same, calling intake_process after each line. It stops there if the time is up, and leaves
+ * the rest in *bytes. */
+int reader_feed_some(struct reader *reader, struct intake *intake, struct str *bytes,
+		     const struct origin *origin, struct batch *batch, struct err *err);
 
 /* Releases the events that have waited long enough for a further line. Do not call it while
  * bytes are waiting to be fed: the line may be among them. */

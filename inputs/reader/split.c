@@ -1,5 +1,6 @@
 /* However the stream is cut into feeds, the same lines come out. */
 #include "core/base/utf8.h"
+#include "inputs/input.h"
 #include "inputs/reader/stage.h"
 
 /* Fewer NULs inside a line are its text. More are what a crash or a truncation left there. */
@@ -61,7 +62,8 @@ static size_t pass_piece(struct reader *reader, struct str text)
 }
 
 /* Returns what is left of text. No delimiter starts in its first `searched` bytes. */
-static struct str pass_lines(struct reader *reader, struct str text, size_t searched)
+static struct str pass_lines(struct reader *reader, struct str text, size_t searched,
+			     struct intake *timed_by)
 {
 	struct splitter *splitter = &reader->splitter;
 	const struct str delimiter = splitter->charset->delimiter;
@@ -82,6 +84,10 @@ static struct str pass_lines(struct reader *reader, struct str text, size_t sear
 		}
 		splitter->offset += taken;
 		text = str_skip(text, taken);
+		if (timed_by && !intake_process(timed_by, reader->batch)) {
+			reader->splitter.unfed = text.len;
+			return STR("");
+		}
 	}
 }
 
@@ -108,11 +114,11 @@ static void feed_text(struct reader *reader, struct str text)
 
 		buf_add_str(held, part);
 		text = str_skip(text, part.len);
-		struct str rest = pass_lines(reader, buf_str(held), searched);
+		struct str rest = pass_lines(reader, buf_str(held), searched, NULL);
 		if (rest.len < held->len)
 			hand_over_held(reader, rest);
 	}
-	buf_add_str(held, pass_lines(reader, text, 0));
+	buf_add_str(held, pass_lines(reader, text, 0, reader->splitter.timed_by));
 }
 
 void split_finish(struct reader *reader)
@@ -166,6 +172,10 @@ static void feed_characters(struct reader *reader, struct str text)
 		struct str part = str_head(text, find(text, 0, str_of(zeros, unit), unit));
 		feed_text(reader, part);
 		text = str_skip(text, part.len);
+		if (reader->splitter.unfed) {
+			reader->splitter.unfed += text.len;
+			return;
+		}
 	}
 }
 
@@ -205,7 +215,23 @@ int split_feed(struct reader *reader, struct str bytes, struct err *err)
 	bytes.len -= splitter->odd_len;
 	memcpy(splitter->odd, bytes.ptr + bytes.len, splitter->odd_len);
 	feed_characters(reader, bytes);
+	if (reader->splitter.unfed) {
+		reader->splitter.unfed += splitter->odd_len;
+		splitter->odd_len = 0;
+	}
 	return 0;
+}
+
+int reader_feed_some(struct reader *reader, struct intake *intake, struct str *bytes,
+		     const struct origin *origin, struct batch *batch, struct err *err)
+{
+	reader->splitter.timed_by = reader->stages->next || !intake->only_routes ? intake : NULL;
+	int rc = reader_feed(reader, *bytes, origin, batch, err);
+
+	*bytes = str_skip(*bytes, bytes->len - reader->splitter.unfed);
+	reader->splitter.timed_by = NULL;
+	reader->splitter.unfed = 0;
+	return rc;
 }
 
 size_t reader_trailing_hole(const struct reader *reader, struct str bytes)

@@ -14,6 +14,10 @@ struct framing {
 };
 
 struct splitter {
+	/* Only during reader_feed_some. */
+	struct intake *timed_by; /* or NULL, if the lines take next to no time */
+	size_t unfed;		 /* bytes at the end that there was no time for */
+
 	struct charset *charset;
 	size_t longest;	 /* a longer line is cut */
 	uint64_t offset; /* of the first byte that has not been passed on */

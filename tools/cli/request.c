@@ -2,6 +2,7 @@
 
 #include "agent/changes.h"
 #include "agent/control_client.h"
+#include "agent/user_name.h"
 #include "core/base/clock.h"
 #include "core/base/report.h"
 #include "spool/manage.h"
@@ -80,7 +81,8 @@ static int visit_spool(struct request *request, const struct spool_config *confi
 	rc = spool_open(&spool, &loop, config, &visit.listener, err);
 	if (rc == 0) {
 		request->result = cJSON_CreateObject();
-		rc = change_apply(spool, request->body, asker, request->result, err);
+		rc = change_apply(spool, request->body, user_name_of(asker, true).text,
+				  request->result, err);
 		while (rc == -EINPROGRESS && !visit.has_failed && uv_run(&loop, UV_RUN_ONCE))
 			rc = change_poll(spool, request->body, request->result, err);
 		if (rc == 0 || rc == -EINPROGRESS)

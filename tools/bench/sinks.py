@@ -65,6 +65,16 @@ class Sink:
                 yield from (json.loads(line.decode(errors="replace")) for line in lines)
 
 
+class TimingSink(Sink):
+    def __init__(self) -> None:
+        super().__init__(keeps=False)
+        self.arrivals: list[float] = []
+
+    def take(self, stream: list[bytes], data: bytes, count: int) -> None:
+        self.arrivals += [time.monotonic()] * count
+        super().take(stream, data, count)
+
+
 class HttpSink(Sink):
     """Takes posts of JSON lines, and answers as Elasticsearch does to those for _bulk."""
 

@@ -4,20 +4,10 @@ import time
 
 from bench import jobs, shipper
 from bench.context import Bench, megabytes, show
-from bench.sinks import Sink
+from bench.sinks import TimingSink
 
 RATE = 10
 SETTLING_SECONDS = 5
-
-
-class TimingSink(Sink):
-    def __init__(self) -> None:
-        super().__init__(keeps=False)
-        self.arrivals: list[float] = []
-
-    def take(self, stream: list[bytes], data: bytes, count: int) -> None:
-        self.arrivals += [time.monotonic()] * count
-        super().take(stream, data, count)
 
 
 def run(bench: Bench) -> None:

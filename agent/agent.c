@@ -39,8 +39,10 @@ static int reserve_descriptors(const struct config *config, struct err *err)
 	return descriptors_reserve(count, err);
 }
 
-static void refuse_reload(const struct err *err)
+static void refuse_reload(struct agent *agent, const struct err *err)
 {
+	agent->reload_error = *err;
+	agent->reload_error_ns = clock_wall_ns();
 	log_error("reload refused, so the old configuration goes on: %s", err->text);
 }
 
@@ -59,7 +61,7 @@ static void begin_reload(struct agent *agent)
 	if (rc == 0)
 		rc = reserve_descriptors(next, &err);
 	if (rc != 0) {
-		refuse_reload(&err);
+		refuse_reload(agent, &err);
 		config_release(next);
 		return;
 	}
@@ -69,7 +71,7 @@ static void begin_reload(struct agent *agent)
 	agent->phase = PHASE_CHANGING;
 	if (feeds_start_added(agent, &err) == 0 && services_configure(agent, &err) == 0)
 		return;
-	refuse_reload(&err);
+	refuse_reload(agent, &err);
 	agent->config = agent->fallback;
 	agent->fallback = NULL;
 	config_release(next);
@@ -80,7 +82,7 @@ static int change_back(struct agent *agent, struct err *err)
 {
 	struct config *old;
 
-	refuse_reload(err);
+	refuse_reload(agent, err);
 	int rc = config_from_tree(&old, agent->fallback->written, agent->fallback->path, err);
 	config_release(agent->fallback);
 	agent->fallback = NULL;
@@ -98,8 +100,10 @@ static void finish_change(struct agent *agent)
 	configure_log(agent);
 	feeds_close_kept_files(agent);
 	spool_raise_max_size(agent->spool, config->spool.max_size);
-	if (agent->fallback)
+	if (agent->fallback) {
+		agent->reload_error_ns = 0;
 		log_info("reloaded %s", config->path);
+	}
 	if (!agent->has_started)
 		log_info("Holdfast " HOLDFAST_VERSION " is running, with its spool in %s",
 			 config->spool.path);

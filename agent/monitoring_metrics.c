@@ -18,6 +18,8 @@ static const struct metric agent_metrics[] = {
 	 "The longest that the agent was too busy to attend to anything else."},
 	{"log_lines_dropped_total", "log_lines_dropped",
 	 "Lines of the agent's own log that standard error did not take in time."},
+	{"reload_error_timestamp_seconds", "reload_error_at",
+	 "When the latest reload was refused; absent once one succeeds."},
 	{0},
 };
 

@@ -24,6 +24,8 @@ cJSON *agent_report(struct agent *agent)
 	report_count(self, "uptime_seconds", (clock_monotonic_ms() - agent->started_ms) / 1000);
 	cJSON_AddNumberToObject(self, "longest_turn_seconds", (double)agent->longest_turn_ns / 1e9);
 	report_count(self, "log_lines_dropped", log_dropped_lines());
+	report_text(self, "reload_error", agent->reload_error_ns ? agent->reload_error.text : NULL);
+	report_time(self, "reload_error_at", agent->reload_error_ns);
 	if (getrusage(RUSAGE_SELF, &usage) == 0)
 		report_count(self, "disk_written_bytes",
 			     (uint64_t)usage.ru_oublock * RUSAGE_BLOCK_SIZE);

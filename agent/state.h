@@ -30,6 +30,8 @@ struct agent {
 
 	struct config *config;	 /* what runs, or is about to */
 	struct config *fallback; /* during a reload: what ran before */
+	struct err reload_error;
+	int64_t reload_error_ns; /* 0 unless the latest reload was refused */
 
 	struct spool *spool;
 	struct spool_listener spool_listener;

@@ -1,5 +1,6 @@
 import json
 import re
+import signal
 import subprocess
 
 from harness.admin import command, deaf_output, log_input, wait_for_output
@@ -52,3 +53,21 @@ def test_watch_as_json_ends_with_its_reader(holdfast, tcp):
     with watch.process.stdout as lines:
         assert json.loads(lines.readline())["outputs"][0]["delivered"] == 1
     watch.wait(expect=1)
+
+
+def test_a_refused_reload_shows_until_one_succeeds(holdfast):
+    holdfast.configure(inputs=[log_input(holdfast)], outputs=[deaf_output()])
+    agent = holdfast.start()
+    valid = holdfast.config.read_text()
+    holdfast.config.write_text(valid + "shutdown_timeout: soon\n")
+    agent.process.send_signal(signal.SIGHUP)
+    agent.wait_for_log("reload refused")
+    shown = holdfast.status()["agent"]
+    assert "shutdown_timeout" in shown["reload_error"] and shown["reload_error_at"]
+    assert "reload was refused" in command(holdfast, "status").stdout
+
+    holdfast.config.write_text(valid)
+    agent.process.send_signal(signal.SIGHUP)
+    agent.wait_for_log("reloaded")
+    shown = holdfast.status()["agent"]
+    assert shown["reload_error"] is shown["reload_error_at"] is None

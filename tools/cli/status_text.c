@@ -310,9 +310,13 @@ static void add_gaps(struct page *page, const cJSON *status)
 void status_add_text(struct buf *out, const cJSON *status, size_t columns, const struct map *trends)
 {
 	struct page page = {.out = out, .columns = columns};
+	const char *reload_error = report_get_text(document_get(status, "agent"), "reload_error");
 
 	add_agent(out, status);
 	add_spool(out, document_get(status, "spool"));
+	if (reload_error)
+		note(&page, "The last reload was refused, so the old configuration goes on: %s",
+		     reload_error);
 	note_room(&page, document_get(status, "spool"));
 	if (document_first(status, "outputs") && trends)
 		add_rates(&page, status, trends);

@@ -24,7 +24,7 @@ test-threads:
 	$(MAKE) BUILD=$(BUILD)/threads SANITIZE=thread system
 
 THREADED_TESTS := test_control or test_file_console or test_life_cycle or test_spool_dead_letters \
-	or test_spool_keeping or test_stopping or test_tcp_output
+	or test_spool_keeping or test_stopping or test_tcp_output or test_waiting
 
 test-threads-short:
 	$(MAKE) test-threads TESTS='-k "$(THREADED_TESTS)"'

@@ -5,6 +5,8 @@ static bool is_continuation(char byte)
 	return (byte & 0xc0) == 0x80;
 }
 
+#define HIGH_BITS UINT64_C(0x8080808080808080)
+
 static uint64_t word_at(const char *bytes)
 {
 	uint64_t word;
@@ -13,7 +15,8 @@ static uint64_t word_at(const char *bytes)
 	return word;
 }
 
-/* Runs before every search for a pattern. The last step overlaps the one before it. */
+/* Runs on all that is read, and before every search for a pattern. The last step overlaps the one
+ * before it. */
 bool utf8_is_ascii(struct str text)
 {
 	enum { STEP = 32 };
@@ -22,13 +25,13 @@ bool utf8_is_ascii(struct str text)
 	if (text.len < STEP) {
 		for (size_t i = 0; i < text.len; i++)
 			bits |= (unsigned char)text.ptr[i];
-		return bits < 0x80;
+		return !(bits & HIGH_BITS);
 	}
 	const char *last = text.ptr + text.len - STEP;
 	for (const char *at = text.ptr; at < last; at += STEP)
 		bits |= word_at(at) | word_at(at + 8) | word_at(at + 16) | word_at(at + 24);
 	bits |= word_at(last) | word_at(last + 8) | word_at(last + 16) | word_at(last + 24);
-	return !(bits & UINT64_C(0x8080808080808080));
+	return !(bits & HIGH_BITS);
 }
 
 /* Returns the character's length, or 0 if it is not well-formed. */
@@ -79,8 +82,12 @@ static size_t valid_length(struct str text)
 	size_t valid = 0;
 	uint32_t code;
 
-	for (size_t length; (length = decode(str_skip(text, valid), &code)) > 0;)
-		valid += length;
+	for (size_t length = 1; length > 0; valid += length) {
+		bool is_plain_word = text.len - valid >= sizeof(uint64_t) &&
+				     !(word_at(text.ptr + valid) & HIGH_BITS);
+
+		length = is_plain_word ? sizeof(uint64_t) : decode(str_skip(text, valid), &code);
+	}
 	return valid;
 }
 

@@ -1,8 +1,9 @@
 #include "inputs/reader/charset.h"
 
+#include "core/base/log.h"
 #include "core/base/utf8.h"
 
-enum { MOST_GROWTH = 4, LARGEST_KEPT_SCRATCH = 64 * 1024 };
+enum { MOST_GROWTH = 4, LARGEST_KEPT_SCRATCH = 64 * 1024, MOST_NAMED_MISFITS = 1000 };
 
 /* Converts as far as it can and leaves the rest in *text. Returns 0, EILSEQ or EINVAL. */
 static int convert(iconv_t converter, struct str *text, struct buf *out)
@@ -90,10 +91,12 @@ struct str charset_decode(struct charset *charset, struct arena *arena, struct s
 	int failure;
 
 	out->len = 0;
+	charset->has_replaced = false;
 	iconv(charset->decoder, NULL, NULL, NULL, NULL);
 	while ((failure = convert(charset->decoder, &text, out)) != 0) {
 		if (failure == EINVAL && unfinished)
 			break;
+		charset->has_replaced = true;
 		buf_add_str(out, STR(UTF8_REPLACEMENT));
 		text = str_skip(text, MIN(charset->unit, text.len));
 	}
@@ -104,4 +107,36 @@ struct str charset_decode(struct charset *charset, struct arena *arena, struct s
 	if (out->capacity > LARGEST_KEPT_SCRATCH)
 		buf_free(out);
 	return decoded;
+}
+
+bool charset_fits(const struct charset *charset, struct str line)
+{
+	return charset->is_converted ? !charset->has_replaced : utf8_is_valid(line);
+}
+
+static void forget_misfits(void *misfits)
+{
+	map_free(&((struct misfits *)misfits)->named, NULL);
+}
+
+struct misfits *misfits_new(struct arena *arena, const char *encoding)
+{
+	struct misfits *misfits = ARENA_NEW(arena, struct misfits);
+
+	misfits->encoding = encoding;
+	arena_defer(arena, forget_misfits, misfits);
+	return misfits;
+}
+
+void misfits_report(struct misfits *misfits, struct str file, struct str tag)
+{
+	if (misfits->named.count == MOST_NAMED_MISFITS || map_put(&misfits->named, file, misfits))
+		return;
+	log_warn(
+		"%s%.*s has bytes that are not %s, which are sent as U+FFFD; set `encoding` on its "
+		"input to the one that it is written in, such as windows-1252 or gbk%s",
+		file.len ? "" : "the text tagged ", STR_ARG(file.len ? file : tag),
+		misfits->encoding,
+		misfits->named.count == MOST_NAMED_MISFITS ? "; further such files are not named"
+							   : "");
 }

@@ -4,6 +4,7 @@
 #include "core/base/arena.h"
 #include "core/base/buf.h"
 #include "core/base/err.h"
+#include "core/base/map.h"
 
 #include <iconv.h>
 
@@ -13,6 +14,7 @@ struct charset {
 	struct str delimiter;
 	iconv_t decoder;
 	struct buf scratch;
+	bool has_replaced; /* something, in the latest text that was decoded */
 };
 
 /* `name` is iconv's, or NULL for no conversion; `delimiter` is in UTF-8. The charset must live in
@@ -24,3 +26,18 @@ int charset_open(struct charset *charset, struct arena *arena, const char *name,
  * NULL, a last character that lacks its end is left out, and its length is stored there. */
 struct str charset_decode(struct charset *charset, struct arena *arena, struct str text,
 			  size_t *unfinished);
+
+/* Whether a line that has just been read, and decoded if need be, was in this character set. */
+bool charset_fits(const struct charset *charset, struct str line);
+
+/* The sources of one input that have been said to be in another character set. */
+struct misfits {
+	const char *encoding; /* as configured */
+	struct map named;
+};
+
+/* Lives in the arena. */
+struct misfits *misfits_new(struct arena *arena, const char *encoding);
+
+/* Says so, once for each source. `file` is empty for a stream that has no path. */
+void misfits_report(struct misfits *misfits, struct str file, struct str tag);

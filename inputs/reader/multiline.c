@@ -98,7 +98,7 @@ static struct verdict judge(const struct multiline_config *config, struct group 
 	if (config->grammar) {
 		if (is_open && trace_continue(config->grammar, &group->trace_state, text))
 			return (struct verdict){.joins = true};
-		group->trace_state = trace_begin(config->grammar, text);
+		group->trace_state = trace_begin(config->grammar, group->trace_state, text);
 		return (struct verdict){0};
 	}
 	if (config->type == TYPE_COUNT)

@@ -58,11 +58,26 @@ static void hint_at_terminator(struct reader *reader, struct str text)
 			  "\"line_terminator: carriage_return\" would divide it");
 }
 
+static void check_encoding(struct reader *reader, struct str text)
+{
+	const struct origin *origin = reader->origins[LANE_PLAIN];
+
+	if (charset_fits(reader->splitter.charset, text))
+		return;
+
+	const struct value *file = path_get(&origin->fields, PATH("log", "file", "path"));
+	misfits_report(reader->plan->misfits,
+		       file && file->type == VALUE_STRING ? file->text : STR(""), origin->tag);
+	reader->text = TEXT_REPORTED;
+}
+
 void reader_push(struct reader *reader, struct str text, uint64_t offset, unsigned flags)
 {
 	const struct origin *origin = reader->origins[LANE_PLAIN];
 	uint64_t shown_offset = reader->has_offsets ? offset : EVENT_NO_OFFSET;
 
+	if (reader->text == TEXT_DOUBTFUL)
+		check_encoding(reader, text);
 	/* At any line's start, because files get concatenated. */
 	if (!(flags & LINE_CONTINUED))
 		text = utf8_without_bom(text);
@@ -98,6 +113,8 @@ int reader_feed(struct reader *reader, struct str bytes, const struct origin *or
 		struct batch *batch, struct err *err)
 {
 	enter(reader, origin, batch);
+	if (reader->text == TEXT_ASCII && !utf8_is_ascii(bytes))
+		reader->text = TEXT_DOUBTFUL;
 	return bytes.len ? split_feed(reader, bytes, err) : 0;
 }
 
@@ -215,6 +232,7 @@ uint64_t reader_next_stream(struct reader *reader, const struct origin *origin, 
 				joined_keep_origin(stage->holds[lane].joined,
 						   reader_origin(reader, lane));
 	reader->base += splitter->offset;
+	reader->text = TEXT_ASCII;
 	buf_free(&splitter->held);
 	*splitter = (struct splitter){.charset = &reader->plan->framing.charset,
 				      .longest = splitter->longest};

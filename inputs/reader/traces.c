@@ -176,10 +176,10 @@ static unsigned ordinary_state(const struct trace_grammar *grammar, struct str l
 	return LOGGED;
 }
 
-unsigned trace_begin(const struct trace_grammar *grammar, struct str line)
+unsigned trace_begin(const struct trace_grammar *grammar, unsigned previous, struct str line)
 {
 	struct buf plain = {0};
-	unsigned state = NOTHING;
+	unsigned state = NOTHING | (previous & UNMARKED);
 
 	line = without_colours(&plain, line);
 	if (!trace_continue(grammar, &state, line))

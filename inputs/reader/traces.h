@@ -11,8 +11,8 @@ struct trace_grammar;
 int trace_grammar_compile(struct trace_grammar **grammar, struct arena *arena,
 			  enum trace_language language, struct err *err);
 
-/* The state after the first line of an event. */
-unsigned trace_begin(const struct trace_grammar *grammar, struct str line);
+/* The state after the first line of an event. `previous` is that of the event before, or 0. */
+unsigned trace_begin(const struct trace_grammar *grammar, unsigned previous, struct str line);
 
 /* Whether the line belongs to the event; if so, moves the state on. */
 bool trace_continue(const struct trace_grammar *grammar, unsigned *state, struct str line);

@@ -103,6 +103,26 @@ def test_redact_passes_a_long_run_without_giving_up(holdfast, run):
     assert process(holdfast, [redact], line) == [{"message": line}]
 
 
+@pytest.mark.parametrize("encoding, good, bad", [
+    ("plain", "größe 警告".encode(), ["größe".encode("cp1252"), "警告".encode("gbk")]),
+    ("gbk", "警告".encode("gbk"), [b"a\xff", b"\x81 b"])])
+def test_each_file_in_another_encoding_is_named_once(holdfast, encoding, good, bad):
+    (holdfast.folder / "good.log").write_bytes((good + b"\n") * 50_000 + good * 1000 + b"\n")
+    (holdfast.folder / "late.log").write_bytes(b"ascii\n" * 100_000 + (bad[0] + b"\n") * 50_000)
+    (holdfast.folder / "last.log").write_bytes(bad[1])
+    holdfast.configure(outputs=[{"type": "console"}], inputs=[{
+        "type": "filestream", "paths": [holdfast.folder / "*.log"], "encoding": encoding,
+        "message_max_bytes": 1001}])
+    said = [line for line in holdfast.once().stderr.splitlines() if "`encoding`" in line]
+    assert len(said) == 2 and "late.log" in "".join(said) and "last.log" in "".join(said)
+
+
+def test_a_stream_in_another_encoding_is_named_by_its_tag(holdfast):
+    configure(holdfast)
+    shown = holdfast.run("try", "-c", holdfast.config, stdin=b"gr\xf6\xdfe\n\xe4\n")
+    assert shown.stderr.count("tagged in has bytes that are not UTF-8") == 1
+
+
 def test_tables_align_wide_and_combining_characters(holdfast):
     widths = {"警告警告警告": 12, "cafe\u0301": 4, "plain": 5}
     holdfast.configure(inputs=[{"type": "stdin"}],

@@ -110,7 +110,8 @@ def test_the_excess_of_a_long_event_is_a_further_one(read):
                 'Traceback (most recent call last):\n  File "b.py", line 1\nKeyError: a\nb',
                 "Jan  2 03:04:05 box app: next",
                 'failed\nTraceback (most recent call last):\n  File "c.py", line 1\n'
-                "db.Error: statement:\nselect 1\n[SQL: select 1]", "plain"]),
+                "db.Error: statement:\nselect 1\n[SQL: select 1]",
+                'Traceback (most recent call last):\n  File "d.py", line 1\nKeyError: a', "plain"]),
     ("go", ["panic: one\ntwo\n\ngoroutine 1 [running]:\nmain.f()\n\t/a/main.go:1 +0x1d"]),
 ])
 def test_presets(read, preset, traces):

@@ -1,3 +1,4 @@
+#include "core/base/log.h"
 #include "test/unit/support/chain.h"
 #include "test/unit/support/unit.h"
 
@@ -104,5 +105,6 @@ int main(void)
 		cmocka_unit_test(a_few_nuls_are_text_and_many_are_a_hole),
 	};
 
+	log_configure(LOG_LEVEL_ERROR, LOG_FORMAT_COMMAND);
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -36,7 +36,7 @@ SOURCES := $$(filter-out $(3),$$(SOURCES))
 endif
 DEFINES += -D$(1)=$$($(1))
 endef
-$(eval $(call optional,WITH_KAFKA,rdkafka,outputs/kafka%))
+$(eval $(call optional,WITH_KAFKA,rdkafka,outputs/kafka/%))
 $(eval $(call optional,WITH_REDIS,hiredis,inputs/redis%))
 $(eval $(call optional,WITH_JOURNALD,libsystemd,inputs/journald%))
 

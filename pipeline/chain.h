@@ -1,7 +1,7 @@
 /* A list of processors and if/then/else branches, as written under `processors`. */
 #pragma once
 
-#include "pipeline/condition.h"
+#include "core/query/condition.h"
 #include "pipeline/processor.h"
 
 struct step;

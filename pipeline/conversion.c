@@ -1,7 +1,7 @@
 #include "pipeline/conversion.h"
 
 #include "core/event/json.h"
-#include "pipeline/network.h"
+#include "core/query/ip_ranges.h"
 
 #include <float.h>
 #include <math.h>

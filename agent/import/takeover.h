@@ -2,7 +2,7 @@
  * again rather than skipped. Nothing is written here. */
 #pragma once
 
-#include "agent/config.h"
+#include "agent/config/config.h"
 #include "agent/import/locate.h"
 #include "inputs/filestream/import.h"
 

@@ -1,5 +1,5 @@
 /* An audit record's pairs go under auditd.log, and those that ECS has a name for also there. */
-#include "pipeline/network.h"
+#include "core/query/ip_ranges.h"
 #include "pipeline/parsing/audit_record.h"
 #include "pipeline/parsing/audit_types.h"
 #include "pipeline/parsing/grok_pattern.h"

@@ -1,5 +1,5 @@
 /* Any tree through the translation of a filebeat.yml. */
-#include "agent/filebeat/filebeat.h"
+#include "agent/config/filebeat/filebeat.h"
 #include "core/config/yaml.h"
 #include "test/fuzz/fuzz.h"
 

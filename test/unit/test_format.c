@@ -1,7 +1,7 @@
 #include "core/base/clock.h"
 #include "core/config/yaml.h"
 #include "core/event/json.h"
-#include "pipeline/selector.h"
+#include "outputs/name_rules.h"
 #include "test/unit/support/unit.h"
 
 struct fixture {

@@ -1,7 +1,7 @@
 #include "tools/cli/command.h"
 
-#include "agent/config.h"
-#include "agent/config_file.h"
+#include "agent/config/config.h"
+#include "agent/config/config_file.h"
 
 #include <unistd.h>
 

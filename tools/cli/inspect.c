@@ -1,6 +1,6 @@
 #include "tools/cli/inspect.h"
 
-#include "agent/control_client.h"
+#include "agent/control/control_client.h"
 #include "core/base/report.h"
 
 enum { ANSWER_WITHIN_SECONDS = 10 };

@@ -1,7 +1,7 @@
 /* What `ship` and `run` make of a finished agent. */
 #pragma once
 
-#include "agent/agent.h"
+#include "agent/run/agent.h"
 #include "tools/cli/command.h"
 
 /* EXIT_WAITING if events or a replay wait, or if it should have read to the end and did not. */

@@ -1,8 +1,8 @@
 #include "tools/cli/request.h"
 
-#include "agent/changes.h"
-#include "agent/control_client.h"
-#include "agent/user_name.h"
+#include "agent/control/changes.h"
+#include "agent/control/control_client.h"
+#include "agent/control/user_name.h"
 #include "core/base/clock.h"
 #include "core/base/report.h"
 #include "spool/manage.h"

@@ -1,6 +1,6 @@
 #include "tools/cli/topics.h"
 
-#include "agent/config.h"
+#include "agent/config/config.h"
 #include "core/base/report.h"
 #include "inputs/reader/stage.h"
 #include "inputs/registry.h"

@@ -1,4 +1,4 @@
-#include "agent/config.h"
+#include "agent/config/config.h"
 #include "core/config/suggest.h"
 #include "tools/cli/inspect.h"
 #include "tools/cli/phrases.h"

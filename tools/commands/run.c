@@ -1,4 +1,4 @@
-#include "agent/services.h"
+#include "agent/run/services.h"
 #include "core/base/units.h"
 #include "tools/cli/outcome.h"
 

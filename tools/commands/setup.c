@@ -1,5 +1,5 @@
 #include "ack/connect_check.h"
-#include "agent/config.h"
+#include "agent/config/config.h"
 #include "core/base/url.h"
 #include "tools/cli/command.h"
 

@@ -1,5 +1,5 @@
 /* `ship` writes a configuration from its arguments, and runs the same agent as `run`. */
-#include "agent/feedback.h"
+#include "agent/config/loop_check.h"
 #include "core/base/clock.h"
 #include "core/base/units.h"
 #include "core/config/suggest.h"

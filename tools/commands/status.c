@@ -1,4 +1,4 @@
-#include "agent/document.h"
+#include "agent/status/document.h"
 #include "core/base/clock.h"
 #include "tools/cli/inspect.h"
 #include "tools/cli/print.h"

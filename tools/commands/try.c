@@ -1,6 +1,6 @@
 /* Feeds standard input to one input's parsers and to the pipeline, and prints what comes out.
  * It touches neither the spool nor the input's sources, and sends nothing. */
-#include "agent/config.h"
+#include "agent/config/config.h"
 #include "core/base/escape.h"
 #include "core/base/file.h"
 #include "core/base/utf8.h"

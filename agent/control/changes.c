@@ -1,0 +1,200 @@
+#include "agent/control/changes.h"
+
+#include "core/base/report.h"
+#include "spool/manage.h"
+
+enum { LONGEST_REASON = 500 };
+
+struct change {
+	struct spool *spool;
+	const cJSON *request;
+	const char *user;
+	cJSON *result;
+	struct arena arena;
+};
+
+static int get_text(const struct change *change, const char *name, const char **text,
+		    struct err *err)
+{
+	*text = report_get_text(change->request, name);
+	return *text && **text ? 0 : err_set(err, -EINVAL, "the request needs a \"%s\"", name);
+}
+
+static int get_count(const struct change *change, const char *name, uint64_t *count,
+		     struct err *err)
+{
+	double number =
+		cJSON_GetNumberValue(cJSON_GetObjectItemCaseSensitive(change->request, name));
+
+	*count = report_get_count(change->request, name);
+	return number == (double)*count
+		       ? 0
+		       : err_set(err, -EINVAL, "the request needs a whole number in \"%s\"", name);
+}
+
+static int get_selection(struct change *change, struct selection *selection, struct err *err)
+{
+	return selection_from_json(selection, &change->arena,
+				   cJSON_GetObjectItemCaseSensitive(change->request, "selection"),
+				   err);
+}
+
+static bool is_set(const struct change *change, const char *name)
+{
+	return cJSON_IsTrue(cJSON_GetObjectItemCaseSensitive(change->request, name));
+}
+
+static int set_cursor(struct change *change, struct err *err)
+{
+	uint64_t seq = spool_end(change->spool);
+	const char *output;
+
+	if (get_text(change, "output", &output, err) != 0 ||
+	    (!is_set(change, "to_end") && get_count(change, "seq", &seq, err) != 0))
+		return -EINVAL;
+	return spool_cursor_set(change->spool, output, seq, change->user, err);
+}
+
+static int move_cursor(struct change *change, struct err *err)
+{
+	const char *from;
+	const char *to;
+
+	if (get_text(change, "output", &from, err) != 0 || get_text(change, "to", &to, err) != 0)
+		return -EINVAL;
+	return spool_cursor_move(change->spool, from, to, change->user, err);
+}
+
+static int drop_cursor(struct change *change, struct err *err)
+{
+	const char *output;
+	int rc = get_text(change, "output", &output, err);
+
+	return rc != 0 ? rc : spool_cursor_drop(change->spool, output, change->user, err);
+}
+
+static int add_replay(struct change *change, struct err *err)
+{
+	struct selection selection;
+	const char *output;
+	uint64_t id = 0;
+
+	if (get_text(change, "output", &output, err) != 0 ||
+	    get_selection(change, &selection, err) != 0)
+		return -EINVAL;
+	int rc = spool_replay_add(change->spool, output, &selection, is_set(change, "dead_letters"),
+				  change->user, &id, err);
+	report_count(change->result, "id", id);
+	return rc;
+}
+
+static int cancel_replay(struct change *change, struct err *err)
+{
+	uint64_t id;
+	int rc = get_count(change, "id", &id, err);
+
+	return rc != 0 ? rc : spool_replay_cancel(change->spool, id, change->user, err);
+}
+
+static int purge_dead_letters(struct change *change, struct err *err)
+{
+	const char *output = NULL;
+
+	if (cJSON_HasObjectItem(change->request, "output") &&
+	    get_text(change, "output", &output, err) != 0)
+		return -EINVAL;
+	return spool_purge_dead(change->spool, output, change->user, err);
+}
+
+static int add_hold(struct change *change, struct err *err)
+{
+	struct selection range;
+	const char *reason;
+	uint64_t id = 0;
+
+	if (get_text(change, "reason", &reason, err) != 0 ||
+	    get_selection(change, &range, err) != 0)
+		return -EINVAL;
+	if (strlen(reason) > LONGEST_REASON)
+		return err_set(err, -EINVAL, "a reason may have %d bytes", LONGEST_REASON);
+	int rc = spool_hold_add(change->spool, range.since_ns, range.until_ns, reason, change->user,
+				&id, err);
+	report_count(change->result, "id", id);
+	return rc;
+}
+
+static int release_hold(struct change *change, struct err *err)
+{
+	uint64_t id;
+	int rc = get_count(change, "id", &id, err);
+
+	return rc != 0 ? rc : spool_hold_release(change->spool, id, change->user, err);
+}
+
+static int confirm_retention(struct change *change, struct err *err)
+{
+	uint64_t retain_ms;
+	int rc = get_count(change, "retain_ms", &retain_ms, err);
+
+	return rc != 0 ? rc : spool_confirm_retention(change->spool, retain_ms, change->user, err);
+}
+
+static int repair(struct change *change, struct err *err)
+{
+	return spool_repair(change->spool, change->user, err);
+}
+
+static const struct handler {
+	const char *command;
+	int (*apply)(struct change *change, struct err *err);
+	const char *job_count; /* if it starts a job: the name of that one's count in the result */
+} handlers[] = {
+	{"cursor_set", set_cursor, "events"},	{"cursor_move", move_cursor, "events"},
+	{"cursor_drop", drop_cursor, "events"}, {"purge", purge_dead_letters, "events"},
+	{"repair", repair, "faults"},		{"replay", add_replay, NULL},
+	{"replay_cancel", cancel_replay, NULL}, {"hold_add", add_hold, NULL},
+	{"hold_release", release_hold, NULL},	{"retention", confirm_retention, NULL},
+};
+
+static const struct handler *find_handler(const char *command)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(handlers); i++)
+		if (strcmp(handlers[i].command, command) == 0)
+			return &handlers[i];
+	return NULL;
+}
+
+int change_apply(struct spool *spool, const cJSON *request, const char *user, cJSON *result,
+		 struct err *err)
+{
+	struct change change = {.spool = spool, .request = request, .user = user, .result = result};
+	const char *command;
+
+	if (get_text(&change, "command", &command, err) != 0)
+		return -EINVAL;
+
+	const struct handler *handler = find_handler(command);
+	if (!handler)
+		return err_set(err, -EINVAL, "this version of the agent has no command \"%.100s\"",
+			       command);
+	int rc = handler->apply(&change, err);
+	arena_free(&change.arena);
+	return rc == 0 && handler->job_count ? -EINPROGRESS : rc;
+}
+
+int change_poll(const struct spool *spool, const cJSON *request, cJSON *result, struct err *err)
+{
+	const struct handler *handler = find_handler(report_get_text(request, "command"));
+	const char *output = report_get_text(request, "output");
+	uint64_t count;
+	int rc = spool_job_result(spool, &count, err);
+
+	if (rc != 0)
+		return rc;
+	report_count(result, handler->job_count, count);
+	if (handler->apply == set_cursor) {
+		report_count(result, "cursor", spool_cursor(spool, output));
+		report_count(result, "waiting", spool_waiting(spool, output));
+	}
+	return 0;
+}

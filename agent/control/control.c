@@ -1,0 +1,291 @@
+/* Limits: a request of 64 KiB, 16 clients at once, and 10 seconds of silence from one. */
+#include "agent/control/control.h"
+
+#include "agent/control/changes.h"
+#include "agent/control/control_address.h"
+#include "agent/control/user_name.h"
+#include "core/base/blocking_job.h"
+#include "core/base/report.h"
+#include "core/net/listener.h"
+#include "spool/manage.h"
+
+#include <fcntl.h>
+#include <sys/queue.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { LONGEST_REQUEST = 64 * 1024, MOST_CLIENTS = 16, PATIENCE_MS = 10 * 1000 };
+
+enum { NAME_PATIENCE_MS = 2000 };
+
+enum client_state {
+	CLIENT_ASKING,
+	CLIENT_AWAITING_NAME,
+	CLIENT_AWAITING_JOB,
+	CLIENT_AWAITING_COMMIT,
+	CLIENT_ANSWERED
+};
+
+/* It may outlive its client. */
+struct name_lookup {
+	struct client *client; /* NULL once that is gone */
+	struct blocking_job *job;
+	struct ucred asker;
+	struct user_name user;
+};
+
+struct client {
+	LIST_ENTRY(client) link;
+	struct control *control;
+	struct stream *stream;
+	enum client_state state;
+	struct name_lookup *lookup;
+	cJSON *request;
+	cJSON *result; /* of a change, held back until `ticket` is committed */
+	uint64_t ticket;
+};
+
+struct control {
+	uv_loop_t *loop;
+	struct spool *spool;
+	struct control_host *host;
+	int folder_fd;
+	struct listener_config address;
+	struct listener *listener;
+	LIST_HEAD(, client) clients;
+};
+
+static void drop(struct client *client)
+{
+	if (client->lookup) {
+		client->lookup->client = NULL;
+		blocking_job_abandon_after(client->lookup->job, 0);
+	}
+	LIST_REMOVE(client, link);
+	listener_drop(client->control->listener, client->stream);
+	cJSON_Delete(client->request);
+	cJSON_Delete(client->result);
+	free(client);
+}
+
+/* Takes the value. */
+static void answer(struct client *client, const char *kind, cJSON *value)
+{
+	cJSON *reply = cJSON_CreateObject();
+
+	cJSON_AddItemToObject(reply, kind, value);
+	char *text = cJSON_PrintUnformatted(reply);
+	stream_write(client->stream, str_from(text));
+	stream_finish(client->stream, PATIENCE_MS);
+	client->state = CLIENT_ANSWERED;
+	free(text);
+	cJSON_Delete(reply);
+}
+
+static void refuse(struct client *client, const char *reason)
+{
+	answer(client, "error", cJSON_CreateString(reason));
+}
+
+static int identify(const struct client *client, struct ucred *asker, struct err *err)
+{
+	socklen_t size = sizeof(*asker);
+
+	if (getsockopt(stream_fd(client->stream), SOL_SOCKET, SO_PEERCRED, asker, &size) != 0)
+		return err_errno(err, "ask the kernel who is connected");
+	if (asker->uid != 0 && asker->uid != geteuid())
+		return err_set(err, -EACCES, "only the agent's own user and root may ask");
+	return 0;
+}
+
+static void await_commit(struct client *client)
+{
+	struct control *control = client->control;
+
+	client->state = CLIENT_AWAITING_COMMIT;
+	client->ticket = spool_commit_soon(control->spool);
+	control->host->changed(control->host);
+}
+
+/* The spool keeps a job's outcome only until the next job starts. */
+static void collect_jobs(struct control *control)
+{
+	struct client *client;
+	struct err err;
+
+	LIST_FOREACH (client, &control->clients, link) {
+		if (client->state != CLIENT_AWAITING_JOB)
+			continue;
+		int rc = change_poll(control->spool, client->request, client->result, &err);
+		if (rc == 0)
+			await_commit(client);
+		else if (rc != -EINPROGRESS)
+			refuse(client, err.text);
+	}
+}
+
+static void start_change(struct client *client, const char *user)
+{
+	struct control *control = client->control;
+	struct err err;
+
+	collect_jobs(control);
+	client->result = cJSON_CreateObject();
+	int rc = change_apply(control->spool, client->request, user, client->result, &err);
+	if (rc == 0)
+		await_commit(client);
+	else if (rc == -EINPROGRESS)
+		client->state = CLIENT_AWAITING_JOB;
+	else
+		refuse(client, err.text);
+}
+
+static void look_up_name(void *self)
+{
+	struct name_lookup *lookup = self;
+
+	lookup->user = user_name_of(&lookup->asker, true);
+}
+
+static void on_named(void *self, int rc)
+{
+	struct name_lookup *lookup = self;
+
+	if (lookup->client) {
+		struct user_name user =
+			rc == 0 ? lookup->user : user_name_of(&lookup->asker, false);
+
+		lookup->client->lookup = NULL;
+		start_change(lookup->client, user.text);
+	}
+	if (rc != -ETIMEDOUT)
+		free(lookup);
+}
+
+static int serve(struct client *client, struct err *err)
+{
+	static const struct blocking_job_ops naming = {look_up_name, on_named, free};
+	struct control *control = client->control;
+	const char *command = report_get_text(client->request, "command");
+	struct ucred asker;
+	int rc = identify(client, &asker, err);
+
+	if (rc != 0)
+		return rc;
+	if (!command)
+		return err_set(err, -EINVAL, "a request is a JSON object with a \"command\"");
+	if (strcmp(command, "status") == 0) {
+		answer(client, "result", control->host->status(control->host));
+		return 0;
+	}
+	struct name_lookup *lookup = client->lookup = mem_alloc(sizeof(*lookup));
+	*lookup = (struct name_lookup){.client = client, .asker = asker};
+	lookup->job = blocking_job_start(control->loop, &naming, lookup);
+	blocking_job_abandon_after(lookup->job, NAME_PATIENCE_MS);
+	client->state = CLIENT_AWAITING_NAME;
+	stream_expect(client->stream, false);
+	return 0;
+}
+
+/* The request stays with the stream until the client has shut down its side. */
+static size_t on_received(void *owner, struct str bytes)
+{
+	if (bytes.len <= LONGEST_REQUEST)
+		return 0;
+	refuse(owner, "the request is longer than 64 KiB");
+	return bytes.len;
+}
+
+static void on_ended(void *owner, struct str rest, const char *failure)
+{
+	struct client *client = owner;
+	struct err err;
+
+	if (failure || client->state != CLIENT_ASKING) {
+		drop(client);
+		return;
+	}
+	client->request = cJSON_ParseWithLength(rest.ptr, rest.len);
+	if (serve(client, &err) != 0)
+		refuse(client, err.text);
+}
+
+static void *on_accepted(void *context, struct stream *stream)
+{
+	struct control *control = context;
+	struct client *client = mem_alloc(sizeof(*client));
+
+	client->control = control;
+	client->stream = stream;
+	LIST_INSERT_HEAD(&control->clients, client, link);
+	return client;
+}
+
+static int open_socket(struct control *control, uv_loop_t *loop, struct err *err)
+{
+	static const struct stream_handler handler = {.received = on_received, .ended = on_ended};
+	int rc = listener_open(&control->listener, loop, &control->address, &handler, on_accepted,
+			       control, err);
+
+	if (rc == 0 && fchmodat(control->folder_fd, CONTROL_SOCKET_NAME, 0600, 0) != 0)
+		return err_errno(err, "restrict it to its owner");
+	return rc;
+}
+
+int control_start(struct control **control, uv_loop_t *loop, struct spool *spool,
+		  const char *folder, struct control_host *host, struct err *err)
+{
+	struct listener_config address = {.max_connections = MOST_CLIENTS,
+					  .timeout_ms = PATIENCE_MS};
+	int folder_fd = control_address(&address.address, folder, err);
+
+	if (folder_fd < 0)
+		return folder_fd;
+
+	struct control *made = mem_alloc(sizeof(*made));
+	*made = (struct control){.loop = loop,
+				 .spool = spool,
+				 .host = host,
+				 .folder_fd = folder_fd,
+				 .address = address};
+	int rc = open_socket(made, loop, err);
+	if (rc != 0) {
+		control_stop(made);
+		return err_prefix(err, rc, "control socket in %s", folder);
+	}
+	*control = made;
+	return 0;
+}
+
+/* While events wait for room no ticket is honoured, yet the change that frees it does commit. */
+void control_committed(struct control *control, uint64_t ticket)
+{
+	struct client *client;
+
+	if (!control)
+		return;
+	collect_jobs(control);
+	LIST_FOREACH (client, &control->clients, link) {
+		if (client->state == CLIENT_AWAITING_COMMIT &&
+		    (client->ticket <= ticket || spool_is_recorded(control->spool))) {
+			answer(client, "result", client->result);
+			client->result = NULL;
+		}
+	}
+}
+
+void control_stop(struct control *control)
+{
+	if (!control)
+		return;
+	for (struct client *client = LIST_FIRST(&control->clients), *next; client; client = next) {
+		next = LIST_NEXT(client, link);
+		if (client->state != CLIENT_ASKING && client->state != CLIENT_ANSWERED)
+			refuse(client, "the agent stopped before it could confirm the change; "
+				       "`holdfast audit` shows whether it was made");
+		drop(client);
+	}
+	listener_close(control->listener);
+	close(control->folder_fd);
+	free(control);
+}

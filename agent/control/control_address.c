@@ -1,0 +1,36 @@
+#include "agent/control/control_address.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <unistd.h>
+
+int control_address(struct address *address, const char *folder, struct err *err)
+{
+	int folder_fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+	if (folder_fd < 0)
+		return err_errno(err, "open %s", folder);
+	*address = (struct address){.is_unix = true};
+	snprintf(address->host, sizeof(address->host), "/proc/self/fd/%d/" CONTROL_SOCKET_NAME,
+		 folder_fd);
+	return folder_fd;
+}
+
+int control_advertise(const char *folder, struct err *err)
+{
+	struct address address;
+	int folder_fd = control_address(&address, folder, err);
+
+	if (folder_fd < 0 || fcntl(folder_fd, F_OFD_SETLK, &(struct flock){.l_type = F_RDLCK}) == 0)
+		return folder_fd;
+	int rc = err_errno(err, "lock %s", folder);
+	close(folder_fd);
+	return rc;
+}
+
+bool control_is_advertised(int folder_fd)
+{
+	struct flock lock = {.l_type = F_WRLCK};
+
+	return fcntl(folder_fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+}

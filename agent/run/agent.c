@@ -1,0 +1,316 @@
+/* The agent's life cycle.
+ *
+ *   CHANGING <-> RUNNING -> STOPPING_INPUTS -> STOPPING_OUTPUTS -> CLOSING_SPOOL -> CLOSED
+ *
+ * A start is a change from nothing. A reload first tries what is most likely to fail, before it
+ * stops anything; one that fails later changes back. */
+#include "agent/config/config_diff.h"
+#include "agent/run/report.h"
+#include "agent/run/running_inputs.h"
+#include "agent/run/running_outputs.h"
+#include "agent/run/services.h"
+#include "agent/run/supervisor.h"
+#include "core/base/clock.h"
+#include "core/base/descriptors.h"
+#include "core/base/log.h"
+#include "core/base/version.h"
+
+void agent_fail(struct agent *agent, const struct err *err)
+{
+	log_error("%s", err->text);
+	agent->has_failed = agent->wants_stop = true;
+	agent_review(agent);
+}
+
+static void configure_log(const struct agent *agent)
+{
+	if (agent->options->is_service)
+		log_configure((enum log_level)agent->config->log_level,
+			      (enum log_format)agent->config->log_format);
+}
+
+/* For the spool, the loop and the control socket, and for each input and each connection out. */
+static int reserve_descriptors(const struct config *config, struct err *err)
+{
+	size_t count = 32 + 2 * config->input_count;
+
+	for (size_t i = 0; i < config->output_count; i++)
+		count += 4 * MAX(config->outputs[i].destination.hosts.count, 1);
+	return descriptors_reserve(count, err);
+}
+
+static void refuse_reload(struct agent *agent, const struct err *err)
+{
+	agent->reload_error = *err;
+	agent->reload_error_ns = clock_wall_ns();
+	log_error("reload refused, so the old configuration goes on: %s", err->text);
+}
+
+static void begin_reload(struct agent *agent)
+{
+	struct config *next;
+	struct err err;
+
+	agent->wants_reload = false;
+	services_note_reading(agent);
+	int rc = config_read(&next, agent->config->path, &err);
+	if (rc == 0 && !spool_may_stay_open(agent->config, next))
+		rc = conf_error(
+			conf_at(next->root, "spool"), &err,
+			"these settings change only at a restart, but for a larger max_size");
+	if (rc == 0)
+		rc = reserve_descriptors(next, &err);
+	if (rc != 0) {
+		refuse_reload(agent, &err);
+		config_release(next);
+		return;
+	}
+	supervisor_notify("RELOADING=1");
+	agent->fallback = agent->config;
+	agent->config = next;
+	agent->phase = PHASE_CHANGING;
+	if (feeds_start_added(agent, &err) == 0 && services_configure(agent, &err) == 0)
+		return;
+	refuse_reload(agent, &err);
+	agent->config = agent->fallback;
+	agent->fallback = NULL;
+	config_release(next);
+}
+
+/* Inputs start only once, so the old configuration is built anew from its text. */
+static int change_back(struct agent *agent, struct err *err)
+{
+	struct config *old;
+
+	refuse_reload(agent, err);
+	int rc = config_from_tree(&old, agent->fallback->written, agent->fallback->path, err);
+	config_release(agent->fallback);
+	agent->fallback = NULL;
+	if (rc != 0)
+		return rc;
+	config_release(agent->config);
+	agent->config = old;
+	return 0;
+}
+
+static void finish_change(struct agent *agent)
+{
+	const struct config *config = agent->config;
+
+	configure_log(agent);
+	feeds_close_kept_files(agent);
+	spool_raise_max_size(agent->spool, config->spool.max_size);
+	if (agent->fallback) {
+		agent->reload_error_ns = 0;
+		log_info("reloaded %s", config->path);
+	}
+	if (!agent->has_started)
+		log_info("Holdfast " HOLDFAST_VERSION " is running, with its spool in %s",
+			 config->spool.path);
+	supervisor_notify("READY=1");
+	config_release(agent->fallback);
+	agent->fallback = NULL;
+	agent->has_started = true;
+	agent->is_half_changed = false;
+	agent->phase = PHASE_RUNNING;
+	feeds_resume(agent);
+}
+
+/* Outputs go first: they may take a while, and listeners should be away only for a moment. */
+static void change(struct agent *agent)
+{
+	struct err err;
+
+	if (!outlets_retire(agent, agent->config) || !feeds_retire(agent, agent->config))
+		return;
+	agent->is_half_changed = true;
+	int rc = outlets_start(agent, &err);
+	feeds_reroute(agent);
+	if (rc == 0)
+		rc = feeds_start(agent, &err);
+	if (rc == 0)
+		rc = services_configure(agent, &err);
+	if (rc == 0)
+		finish_change(agent);
+	else if (!agent->fallback || change_back(agent, &err) != 0)
+		agent_fail(agent, &err);
+	agent_review(agent);
+}
+
+static bool work_is_done(struct agent *agent)
+{
+	if (agent->options->mode == AGENT_FOLLOW || !feeds_have_ended(agent))
+		return false;
+	if (!agent->last_ticket)
+		agent->last_ticket = spool_commit_soon(agent->spool);
+	if (agent->committed_ticket < agent->last_ticket)
+		return false;
+	if (!agent->totals.has_read_all)
+		outlets_hurry(agent);
+	agent->totals.has_read_all = true;
+	if (!outlets_are_idle(agent))
+		return false;
+	if (agent->idle_at_seq == spool_end(agent->spool))
+		return true;
+	/* Delivery may have met damage, which the spool tells of in an event: commit once more. */
+	agent->idle_at_seq = spool_end(agent->spool);
+	agent->last_ticket = spool_commit_soon(agent->spool);
+	return false;
+}
+
+static void stop(struct agent *agent)
+{
+	if (agent->phase <= PHASE_RUNNING) {
+		supervisor_notify("STOPPING=1");
+		agent->phase = PHASE_STOPPING_INPUTS;
+		agent->stop_began_ms = clock_monotonic_ms();
+	}
+	if (agent->phase == PHASE_STOPPING_INPUTS && feeds_retire(agent, NULL)) {
+		feeds_close_kept_files(agent);
+		if (!agent->spool_is_broken)
+			spool_commit_soon(agent->spool);
+		outlets_hurry(agent);
+		agent->phase = PHASE_STOPPING_OUTPUTS;
+	}
+	if (agent->phase == PHASE_STOPPING_OUTPUTS && outlets_retire(agent, NULL)) {
+		if (!agent->spool_is_broken)
+			agent_measure(agent);
+		services_stop(agent);
+		agent->phase = PHASE_CLOSING_SPOOL;
+		spool_close(agent->spool);
+	}
+}
+
+static void review(uv_idle_t *idle)
+{
+	struct agent *agent = idle->loop->data;
+
+	uv_idle_stop(idle);
+	feeds_renew_turns(agent);
+	if (!agent->wants_stop && agent->phase == PHASE_RUNNING) {
+		if (work_is_done(agent))
+			agent->wants_stop = true;
+		else if (agent->wants_reload)
+			begin_reload(agent);
+	}
+	if (agent->wants_stop)
+		stop(agent);
+	else if (agent->phase == PHASE_CHANGING)
+		change(agent);
+}
+
+void agent_review(struct agent *agent)
+{
+	if (agent->phase < PHASE_CLOSING_SPOOL)
+		uv_idle_start(&agent->review, review);
+}
+
+static struct agent *agent_of(struct spool_listener *listener)
+{
+	return CONTAINER_OF(listener, struct agent, spool_listener);
+}
+
+static void on_committed(struct spool_listener *listener, uint64_t ticket)
+{
+	struct agent *agent = agent_of(listener);
+
+	agent->committed_ticket = ticket;
+	feeds_committed(agent, ticket);
+	services_committed(agent, ticket);
+	outlets_wake(agent);
+	feeds_resume(agent);
+	if (agent->last_ticket)
+		agent_review(agent);
+}
+
+static void on_spool_failed(struct spool_listener *listener, const struct err *err)
+{
+	agent_of(listener)->spool_is_broken = true;
+	agent_fail(agent_of(listener), err);
+}
+
+static void on_spool_closed(struct spool_listener *listener)
+{
+	struct agent *agent = agent_of(listener);
+
+	agent->phase = PHASE_CLOSED;
+	services_close(agent);
+	uv_close((uv_handle_t *)&agent->review, NULL);
+	uv_close((uv_handle_t *)&agent->stopwatch, NULL);
+}
+
+static void time_turn(uv_prepare_t *stopwatch)
+{
+	struct agent *agent = stopwatch->loop->data;
+	uint64_t busy_ns = uv_hrtime() - uv_metrics_idle_time(&agent->loop);
+
+	if (agent->busy_ns && busy_ns > agent->busy_ns + agent->longest_turn_ns)
+		agent->longest_turn_ns = busy_ns - agent->busy_ns;
+	agent->busy_ns = busy_ns;
+}
+
+static void run(struct agent *agent)
+{
+	struct err err;
+
+	if (reserve_descriptors(agent->config, &err) != 0 ||
+	    spool_open(&agent->spool, &agent->loop, &agent->config->spool, &agent->spool_listener,
+		       &err) != 0) {
+		log_error("%s", err.text);
+		agent->has_failed = true;
+	} else {
+		uv_idle_init(&agent->loop, &agent->review);
+		uv_loop_configure(&agent->loop, UV_METRICS_IDLE_TIME);
+		uv_prepare_init(&agent->loop, &agent->stopwatch);
+		uv_prepare_start(&agent->stopwatch, time_turn);
+		agent_measure(agent);
+		agent->at_start = agent->totals;
+		if (services_start(agent, &err) != 0)
+			agent_fail(agent, &err);
+		agent_review(agent);
+	}
+	uv_run(&agent->loop, UV_RUN_DEFAULT);
+	if (agent->has_started && !agent->has_failed)
+		log_info("stopped");
+}
+
+bool agent_run(struct config *config, const struct agent_options *options,
+	       struct agent_totals *totals)
+{
+	struct agent agent = {
+		.options = options,
+		.config = config,
+		.spool_listener = {.committed = on_committed,
+				   .failed = on_spool_failed,
+				   .closed = on_spool_closed},
+		.feeds = TAILQ_HEAD_INITIALIZER(agent.feeds),
+		.outlets = TAILQ_HEAD_INITIALIZER(agent.outlets),
+		.kept_files = TAILQ_HEAD_INITIALIZER(agent.kept_files),
+		.started_ns = clock_wall_ns(),
+		.started_ms = clock_monotonic_ms(),
+	};
+	int rc = log_start_queue();
+
+	*totals = agent.totals;
+	if (rc != 0) {
+		log_error("cannot start the log's thread: the limit on memory or on tasks is "
+			  "reached");
+		return false;
+	}
+	rc = uv_loop_init(&agent.loop);
+	if (rc != 0) {
+		log_error("start the event loop: %s", uv_strerror(rc));
+		return false;
+	}
+	agent.loop.data = &agent;
+	config_retain(config);
+	configure_log(&agent);
+	run(&agent);
+	uv_loop_close(&agent.loop);
+	free(agent.services);
+	config_release(agent.config);
+	config_release(agent.fallback);
+	*totals = agent.totals;
+	log_flush();
+	return !agent.has_failed;
+}

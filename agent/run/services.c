@@ -1,0 +1,217 @@
+#include "agent/run/services.h"
+
+#include "agent/config/config_file.h"
+#include "agent/control/control.h"
+#include "agent/control/control_address.h"
+#include "agent/run/report.h"
+#include "agent/run/running_outputs.h"
+#include "agent/run/supervisor.h"
+
+#include <unistd.h>
+
+enum { PROGRESS_INTERVAL_MS = 200 };
+
+static const int caught_signals[] = {SIGTERM, SIGINT, SIGHUP};
+
+enum timer { TIMER_TIMEOUT, TIMER_PROGRESS, TIMER_WATCHDOG, TIMER_CONFIG_WATCH, TIMER_COUNT };
+
+struct services {
+	struct agent *agent;
+	uv_signal_t signals[ARRAY_SIZE(caught_signals)];
+	size_t signal_count;
+	uv_timer_t timers[TIMER_COUNT];
+	struct control *control;
+	int advertised_fd;
+	struct control_host control_host;
+	struct monitoring *monitoring;
+	struct config *monitored; /* keeps the server's settings alive */
+	uint64_t loaded_stamp;	  /* of the configuration's files */
+	uint64_t seen_stamp;
+};
+
+static void on_signal(uv_signal_t *handle, int number)
+{
+	struct agent *agent = handle->loop->data;
+
+	if (number == SIGHUP && agent->config->path && agent->options->mode == AGENT_FOLLOW)
+		agent->wants_reload = true;
+	else
+		agent->wants_stop = true;
+	agent_review(agent);
+}
+
+static void on_timeout(uv_timer_t *timer)
+{
+	struct agent *agent = timer->loop->data;
+
+	agent->wants_stop = true;
+	agent_review(agent);
+}
+
+static void on_progress(uv_timer_t *timer)
+{
+	struct agent *agent = timer->loop->data;
+
+	agent_measure(agent);
+	agent->options->progress(agent->options->context, &agent->totals);
+}
+
+static void on_watchdog(uv_timer_t *timer)
+{
+	supervisor_notify("WATCHDOG=1");
+}
+
+/* A change counts once it has stood for a period: the file may be half written. */
+static void on_config_watch(uv_timer_t *timer)
+{
+	struct agent *agent = timer->loop->data;
+	struct services *services = agent->services;
+	uint64_t stamp = config_file_stamp(agent->config->path, &agent->config->include);
+
+	if (stamp == services->seen_stamp && stamp != services->loaded_stamp) {
+		services->loaded_stamp = stamp;
+		agent->wants_reload = true;
+		agent_review(agent);
+	}
+	services->seen_stamp = stamp;
+}
+
+static cJSON *on_status(struct control_host *host)
+{
+	return agent_report(CONTAINER_OF(host, struct services, control_host)->agent);
+}
+
+static void on_spool_changed(struct control_host *host)
+{
+	struct agent *agent = CONTAINER_OF(host, struct services, control_host)->agent;
+
+	outlets_wake(agent);
+	agent_review(agent);
+}
+
+/* An interval of 0 stops the timer. */
+static void set_timer(struct services *services, enum timer timer, uv_timer_cb callback,
+		      uint64_t interval_ms)
+{
+	if (interval_ms)
+		uv_timer_start(&services->timers[timer], callback, interval_ms, interval_ms);
+	else
+		uv_timer_stop(&services->timers[timer]);
+}
+
+void services_defer_hangup(bool defers)
+{
+	sigset_t hangup;
+
+	sigemptyset(&hangup);
+	sigaddset(&hangup, SIGHUP);
+	pthread_sigmask(defers ? SIG_BLOCK : SIG_UNBLOCK, &hangup, NULL);
+}
+
+static int catch_signals(struct services *services, struct err *err)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(caught_signals); i++) {
+		struct sigaction inherited;
+
+		/* nohup asks that a hang-up stop nothing. */
+		if (caught_signals[i] == SIGHUP && !services->agent->config->path &&
+		    sigaction(SIGHUP, NULL, &inherited) == 0 && inherited.sa_handler == SIG_IGN)
+			continue;
+		uv_signal_t *handle = &services->signals[services->signal_count];
+		int rc = uv_signal_init(&services->agent->loop, handle);
+		if (rc == 0) {
+			services->signal_count++;
+			rc = uv_signal_start(handle, on_signal, caught_signals[i]);
+		}
+		if (rc != 0)
+			return err_set(err, rc, "catch signals: %s", uv_strerror(rc));
+	}
+	services_defer_hangup(false);
+	return 0;
+}
+
+int services_start(struct agent *agent, struct err *err)
+{
+	struct services *services = agent->services = mem_alloc(sizeof(*services));
+
+	services->agent = agent;
+	services->advertised_fd = -1;
+	services->control_host = (struct control_host){on_status, on_spool_changed};
+	uv_update_time(&agent->loop);
+	for (size_t i = 0; i < TIMER_COUNT; i++)
+		uv_timer_init(&agent->loop, &services->timers[i]);
+	set_timer(services, TIMER_TIMEOUT, on_timeout, agent->options->timeout_ms);
+	set_timer(services, TIMER_PROGRESS, on_progress,
+		  agent->options->progress ? PROGRESS_INTERVAL_MS : 0);
+	set_timer(services, TIMER_WATCHDOG, on_watchdog, supervisor_watchdog_interval_ms());
+
+	int rc = catch_signals(services, err);
+	if (rc == 0)
+		rc = control_start(&services->control, &agent->loop, agent->spool,
+				   agent->config->spool.path, &services->control_host, err);
+	if (rc != 0)
+		return rc;
+	services->advertised_fd = control_advertise(agent->config->spool.path, err);
+	return MIN(services->advertised_fd, 0);
+}
+
+static void stop_monitoring(struct services *services)
+{
+	monitoring_stop(services->monitoring);
+	services->monitoring = NULL;
+	config_release(services->monitored);
+	services->monitored = NULL;
+}
+
+void services_note_reading(struct agent *agent)
+{
+	agent->services->loaded_stamp =
+		config_file_stamp(agent->config->path, &agent->config->include);
+}
+
+int services_configure(struct agent *agent, struct err *err)
+{
+	struct services *services = agent->services;
+	const struct config *config = agent->config;
+	bool watches =
+		config->reloads_on_change && config->path && agent->options->mode == AGENT_FOLLOW;
+
+	/* A reload takes its stamp before it reads: the files may have changed again since. */
+	if (watches && !uv_is_active((uv_handle_t *)&services->timers[TIMER_CONFIG_WATCH]))
+		services_note_reading(agent);
+	set_timer(services, TIMER_CONFIG_WATCH, on_config_watch,
+		  watches ? config->reload_period_ms : 0);
+
+	stop_monitoring(services);
+	services->monitored = config_retain(agent->config);
+	return monitoring_start(&services->monitoring, &agent->loop, &config->monitoring,
+				&services->control_host, err);
+}
+
+void services_committed(struct agent *agent, uint64_t ticket)
+{
+	control_committed(agent->services->control, ticket);
+}
+
+void services_stop(struct agent *agent)
+{
+	struct services *services = agent->services;
+
+	stop_monitoring(services);
+	if (services->advertised_fd >= 0)
+		close(services->advertised_fd);
+	control_stop(services->control);
+	services->control = NULL;
+	uv_timer_stop(&services->timers[TIMER_PROGRESS]);
+	uv_timer_stop(&services->timers[TIMER_CONFIG_WATCH]);
+}
+
+void services_close(struct agent *agent)
+{
+	struct services *services = agent->services;
+
+	for (size_t i = 0; i < services->signal_count; i++)
+		uv_close((uv_handle_t *)&services->signals[i], NULL);
+	for (size_t i = 0; i < TIMER_COUNT; i++)
+		uv_close((uv_handle_t *)&services->timers[i], NULL);
+}

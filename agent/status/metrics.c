@@ -1,0 +1,163 @@
+/* Every metric is a member of the status document, so the two cannot disagree. */
+#include "agent/status/metrics.h"
+
+#include "agent/status/document.h"
+
+/* A name that ends in _total is a counter, and any other a gauge. A member that is a time gives
+ * seconds since 1970, a list its length, and null no sample. */
+struct metric {
+	const char *name;
+	const char *member;
+	const char *help;
+};
+
+static const struct metric agent_metrics[] = {
+	{"start_time_seconds", "started_at", "When the agent started."},
+	{"disk_written_bytes_total", "disk_written_bytes", "Bytes that the agent wrote to disk."},
+	{"longest_turn_seconds", "longest_turn_seconds",
+	 "The longest that the agent was too busy to attend to anything else."},
+	{"log_lines_dropped_total", "log_lines_dropped",
+	 "Lines of the agent's own log that standard error did not take in time."},
+	{"reload_error_timestamp_seconds", "reload_error_at",
+	 "When the latest reload was refused; absent once one succeeds."},
+	{0},
+};
+
+static const struct metric spool_metrics[] = {
+	{"spool_used_bytes", "used_bytes", "Disk space that the spool takes."},
+	{"spool_max_bytes", "max_bytes", "The spool's quota."},
+	{"spool_full", "full", "1 while intake waits for room."},
+	{"spool_full_timestamp_seconds", "full_at",
+	 "When retained events are expected to fill the quota."},
+	{"spool_segments", "segments", "Segment files."},
+	{"spool_dead_letter_bytes", "dead_letter_bytes", "Space that dead letters take."},
+	{"spool_gaps_total", "gap_count", "Gaps that were recorded."},
+	{"spool_holds", "holds", "Holds in force."},
+	{0},
+};
+
+static const struct metric input_metrics[] = {
+	{"input_read_events_total", "read", "Events read: filtered + stored."},
+	{"input_filtered_events_total", "filtered",
+	 "Events dropped by a rule or for want of a route."},
+	{"input_stored_events_total", "stored", "Events handed to the spool."},
+	{"input_unmatched_events_total", "unmatched", "Events that no route took."},
+	{"input_failed_events_total", "failed", "Events on which a processor failed."},
+	{0},
+};
+
+static const struct metric output_metrics[] = {
+	{"output_configured", "configured", "0 for an output that only the spool remembers."},
+	{"output_required", "required",
+	 "1 if intake waits for this output when the spool is full."},
+	{"output_owed_events_total", "owed",
+	 "Events routed here: delivered + waiting + dead + gap."},
+	{"output_delivered_events_total", "delivered", "Events that the destination accepted."},
+	{"output_waiting_events", "waiting", "Events in the spool that are not delivered yet."},
+	{"output_dead_events_total", "dead", "Events that became dead letters."},
+	{"output_gap_events_total", "gap", "Events that the output lost to a recorded gap."},
+	{"output_dead_letters", "dead_letters", "Dead letters that are stored now."},
+	{"output_replays", "replays", "Replays that are not finished."},
+	{"output_oldest_waiting_timestamp_seconds", "oldest_waiting_at",
+	 "When the oldest waiting event was stored."},
+	{"output_last_delivery_timestamp_seconds", "last_delivery_at",
+	 "When the destination last accepted events."},
+	{"output_failing_since_timestamp_seconds", "failing_since",
+	 "When the present fault began."},
+	{"output_retries_total", "retries", "Attempts that had to be repeated."},
+	{"output_sent_bytes_total", "sent_bytes", "Bytes put on the wire, retries included."},
+	{0},
+};
+
+static const struct metric budget_metrics[] = {
+	{"output_budget_max_bytes", "max_bytes", "Bytes that the output may send in each period."},
+	{"output_budget_used_bytes", "used_bytes", "Bytes of the budget used in this period."},
+	{0},
+};
+
+/* Where in the document a table of metrics applies. */
+static const struct section {
+	const char *member;
+	const char *label; /* if set, the member is a list, and this label holds each id */
+	const char *part;  /* if set, the figures are in this member of each item */
+	const struct metric *metrics;
+} sections[] = {
+	{"agent", NULL, NULL, agent_metrics},
+	{"spool", NULL, NULL, spool_metrics},
+	{"inputs", "input", NULL, input_metrics},
+	{"outputs", "output", NULL, output_metrics},
+	{"outputs", "output", "budget", budget_metrics},
+};
+
+static void add_heading(struct buf *out, const struct metric *metric)
+{
+	bool is_counter = str_ends_with(str_from(metric->name), STR("_total"));
+
+	buf_printf(out, "# HELP holdfast_%s %s\n# TYPE holdfast_%s %s\n", metric->name,
+		   metric->help, metric->name, is_counter ? "counter" : "gauge");
+}
+
+static void add_label(struct buf *out, const char *label, const char *text)
+{
+	buf_printf(out, "{%s=\"", label);
+	for (; text && *text; text++) {
+		if (strchr("\\\"\n", *text))
+			buf_add_char(out, '\\');
+		buf_add_str(out, *text == '\n' ? STR("n") : str_of(text, 1));
+	}
+	buf_add_str(out, STR("\"}"));
+}
+
+static bool read_figure(const cJSON *object, const char *name, double *figure)
+{
+	const cJSON *member = document_get(object, name);
+
+	if (cJSON_IsNumber(member))
+		*figure = member->valuedouble;
+	else if (cJSON_IsBool(member))
+		*figure = cJSON_IsTrue(member);
+	else if (cJSON_IsArray(member))
+		*figure = cJSON_GetArraySize(member);
+	else if (cJSON_IsString(member))
+		*figure = (double)report_get_time(object, name) / 1e9;
+	else
+		return false;
+	return true;
+}
+
+static void add_sample(struct buf *out, const struct section *section, const struct metric *metric,
+		       const cJSON *item)
+{
+	double figure;
+
+	if (!read_figure(section->part ? document_get(item, section->part) : item, metric->member,
+			 &figure))
+		return;
+	buf_printf(out, "holdfast_%s", metric->name);
+	if (section->label)
+		add_label(out, section->label, report_get_text(item, "id"));
+	buf_printf(out, " %.16g\n", figure);
+}
+
+static void add_section(struct buf *out, const struct section *section, const cJSON *status)
+{
+	for (const struct metric *metric = section->metrics; metric->name; metric++) {
+		add_heading(out, metric);
+		if (!section->label) {
+			add_sample(out, section, metric, document_get(status, section->member));
+			continue;
+		}
+		DOCUMENT_EACH (item, status, section->member)
+			add_sample(out, section, metric, item);
+	}
+}
+
+void metrics_add(struct buf *out, const cJSON *status)
+{
+	add_heading(out, &(struct metric){.name = "build_info", .help = "Always 1."});
+	buf_add_str(out, STR("holdfast_build_info"));
+	add_label(out, "version", report_get_text(document_get(status, "agent"), "version"));
+	buf_add_str(out, STR(" 1\n"));
+	for (size_t i = 0; i < ARRAY_SIZE(sections); i++)
+		add_section(out, &sections[i], status);
+}

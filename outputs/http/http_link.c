@@ -1,0 +1,244 @@
+#include "outputs/http/http_link.h"
+
+#include "core/base/url.h"
+#include "core/base/utf8.h"
+#include "core/net/proxy.h"
+
+#include <strings.h>
+#include <sys/queue.h>
+
+enum { LONGEST_EXCERPT = 400, PAGE_SIGNS_WITHIN = 1024, MOST_KEPT_BODY = 4 * 1024 * 1024 };
+
+/* It is in use while the exchange has a shipment. */
+struct connection {
+	struct http_exchange exchange;
+	struct link *link;
+	SLIST_ENTRY(connection) next;
+	struct http_client *client;
+	struct buf payload; /* the body, compressed */
+	http_reply_fn replied;
+};
+
+struct link {
+	const struct http_config *config;
+	struct link_context *context;
+	SLIST_HEAD(, connection) connections; /* as many as were ever in use at once */
+	bool is_prepared;
+};
+
+int http_link_open(void **opened, const void *config, struct link_context *context, struct err *err)
+{
+	struct link *link = mem_alloc(sizeof(*link));
+
+	link->config = config;
+	link->context = context;
+	*opened = link;
+	return 0;
+}
+
+void http_link_close(void *opened)
+{
+	struct link *link = opened;
+	struct link_context *context = link->context;
+
+	for (struct connection *connection; (connection = SLIST_FIRST(&link->connections));) {
+		SLIST_REMOVE_HEAD(&link->connections, next);
+		if (connection->client)
+			http_client_close(connection->client);
+		if (connection->exchange.shipment)
+			http_finish(&connection->exchange, VERDICT_TRY_LATER,
+				    "the output is stopping");
+		buf_free(&connection->exchange.body);
+		buf_free(&connection->payload);
+		free(connection);
+	}
+	free(link);
+	context->closed(context);
+}
+
+const void *http_link_config(const void *opened)
+{
+	return ((const struct link *)opened)->config;
+}
+
+struct http_exchange *http_link_begin(void *opened, struct shipment *shipment)
+{
+	struct link *link = opened;
+	struct connection *connection = SLIST_FIRST(&link->connections);
+
+	while (connection && connection->exchange.shipment)
+		connection = SLIST_NEXT(connection, next);
+	if (!connection) {
+		connection = mem_alloc(sizeof(*connection));
+		connection->link = link;
+		connection->exchange.config = link->config;
+		connection->exchange.is_prepared = &link->is_prepared;
+		SLIST_INSERT_HEAD(&link->connections, connection, next);
+	}
+	connection->exchange.shipment = shipment;
+	return &connection->exchange;
+}
+
+/* Keeps the room of an ordinary batch for the next one. */
+static void empty(struct buf *buf)
+{
+	if (buf->capacity > MOST_KEPT_BODY)
+		buf_free(buf);
+	buf->len = 0;
+}
+
+void http_finish(struct http_exchange *exchange, enum verdict verdict, const char *reason)
+{
+	struct shipment *shipment = exchange->shipment;
+
+	empty(&exchange->body);
+	empty(&CONTAINER_OF(exchange, struct connection, exchange)->payload);
+	exchange->shipment = NULL;
+	shipment_finish(shipment, verdict, reason);
+}
+
+void http_finish_each(struct http_exchange *exchange, enum verdict verdict, const char *reason)
+{
+	for (size_t i = 0; i < exchange->shipment->count; i++)
+		shipment_judge(exchange->shipment, i, verdict, str_from(reason));
+	http_finish(exchange, verdict, reason);
+}
+
+static void on_response(void *owner, const struct http_response *response)
+{
+	struct connection *connection = owner;
+	struct shipment *shipment = connection->exchange.shipment;
+
+	if (response->failure) {
+		connection->link->is_prepared = false;
+		http_finish(&connection->exchange,
+			    response->was_connected ? VERDICT_FAILED : VERDICT_TRY_LATER,
+			    response->failure);
+		return;
+	}
+	shipment->retry_after_ms = response->retry_after_ms;
+	connection->replied(&connection->exchange, response);
+}
+
+static int open_client(struct connection *connection, struct err *err)
+{
+	const struct link *link = connection->link;
+	struct http_client_options options = {
+		.loop = link->context->loop,
+		.timeout_ms = link->context->timeout_ms,
+		.meter = link->context->meter,
+		.tls = &link->config->tls,
+		.proxy_url = link->config->proxy_disable ? "" : link->config->proxy_url,
+		.done = on_response,
+		.owner = connection,
+	};
+	int rc = 0;
+
+	if (!options.proxy_url)
+		rc = proxy_from_environment(&options.proxy_url,
+					    &connection->exchange.shipment->arena,
+					    link->context->host, err);
+	return rc == 0 ? http_client_open(&connection->client, &options, err) : rc;
+}
+
+/* The body is left empty for the next request, which is not written before this one has ended. */
+static struct str make_payload(struct connection *connection)
+{
+	const struct http_config *config = connection->link->config;
+	struct str body = buf_str(&connection->exchange.body);
+
+	connection->exchange.body.len = connection->payload.len = 0;
+	if (config->compression == COMPRESSION_NONE)
+		return body;
+	compress_add(&connection->payload, (enum compression)config->compression,
+		     (int)config->compression_level, body);
+	return buf_str(&connection->payload);
+}
+
+void http_ask(struct http_exchange *exchange, const char *method, const char *path,
+	      const char *query, http_reply_fn replied)
+{
+	struct connection *connection = CONTAINER_OF(exchange, struct connection, exchange);
+	const struct http_config *config = connection->link->config;
+	struct http_call call = {.method = method, .headers = config->header_lines};
+	struct buf url = {0};
+	struct err err;
+
+	if (strcmp(method, "GET") != 0) {
+		call.body = make_payload(connection);
+		call.encoding = (enum compression)config->compression;
+	}
+	http_add_url(&url, connection->link->context->host, path, query);
+	call.url = buf_cstr(&url);
+	connection->replied = replied;
+
+	int rc = connection->client ? 0 : open_client(connection, &err);
+	if (rc == 0)
+		rc = http_client_start(connection->client, &call, &err);
+	buf_free(&url);
+	if (rc != 0)
+		http_finish(exchange, VERDICT_TRY_LATER, err.text);
+}
+
+bool http_is_page(const struct http_response *response)
+{
+	struct str body = str_trim(response->body);
+	char start[PAGE_SIGNS_WITHIN + 1] = "";
+
+	if (body.len == 0 || body.ptr[0] == '{' || body.ptr[0] == '[')
+		return false;
+	memcpy(start, body.ptr, MIN(body.len, PAGE_SIGNS_WITHIN));
+	/* Web frameworks call anything HTML unless told otherwise, a bare "OK" too. */
+	if (strcasestr(response->content_type, "html"))
+		return strcasecmp(start, "ok") != 0;
+	return strcasestr(start, "<html") || strcasestr(start, "<!doctype html");
+}
+
+const char *http_describe(struct http_exchange *exchange, const struct http_response *response)
+{
+	struct str body = str_trim(response->body);
+	struct buf text = {0};
+
+	buf_printf(&text, "HTTP %u", response->status);
+	if (response->location) {
+		buf_add_str(&text, STR(": a redirect, which is not followed, to "));
+		url_add_masked(&text, utf8_head(str_from(response->location), LONGEST_EXCERPT));
+	} else if (http_is_page(response) && http_is_success(response)) {
+		buf_add_str(&text, STR(" with an HTML page, perhaps a captive portal's"));
+	} else if (body.len) {
+		buf_add_str(&text, STR(": "));
+		buf_add_printable(&text, utf8_head(body, LONGEST_EXCERPT));
+	}
+	const char *kept = arena_copy(&exchange->shipment->arena, buf_str(&text)).ptr;
+	buf_free(&text);
+	return kept;
+}
+
+/* A portal, wrong credentials, a wrong address or a busy server. An event can cause anything else,
+ * such as a firewall's 403 or a crashing handler's 502. */
+static bool is_unrelated_to_events(const struct http_response *response)
+{
+	unsigned status = response->status;
+
+	return response->location || (http_is_success(response) && http_is_page(response)) ||
+	       response->retry_after_ms || status == 401 || status == 404 || status == 407 ||
+	       status == 429 || status == 503 || status == 511;
+}
+
+void http_finish_unsuccessful(struct http_exchange *exchange, const struct http_response *response)
+{
+	struct shipment *shipment = exchange->shipment;
+	const char *reason = http_describe(exchange, response);
+	enum verdict verdict =
+		is_unrelated_to_events(response) ? VERDICT_TRY_LATER : VERDICT_FAILED;
+
+	if (response->status == 413)
+		verdict = VERDICT_TOO_LARGE;
+	else if ((response->status == 400 || response->status == 422) && shipment->count)
+		verdict = VERDICT_REFUSED;
+	else if ((response->status == 400 || response->status == 422) && !http_is_page(response))
+		verdict = VERDICT_DELIVERED;
+	else if (http_is_success(response))
+		reason = arena_printf(&shipment->arena, "not the expected reply: %s", reason);
+	http_finish(exchange, verdict, reason);
+}

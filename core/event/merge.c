@@ -20,6 +20,7 @@ static const struct reserved {
 } reserved[] = {
 	RESERVED("@metadata", VALUE_OBJECT),
 	RESERVED("@timestamp", VALUE_STRING),
+	RESERVED("_@timestamp", VALUE_STRING),
 	RESERVED(EVENT_CONFLICTS, VALUE_OBJECT),
 	RESERVED("event", VALUE_OBJECT),
 	RESERVED("event.id", VALUE_STRING),

@@ -265,14 +265,37 @@ static void scrub_everything(struct redact *self, struct event *event, struct wo
 		event->message = message.text;
 }
 
-static void scrub_field(struct redact *self, const struct path *place, const struct path *name,
-			struct event *event, struct workspace *work)
+static bool looks_like_json(const struct value *value)
+{
+	return value->type == VALUE_STRING &&
+	       (str_starts_with(value->text, STR("{")) || str_starts_with(value->text, STR("[")));
+}
+
+static void scrub_place(struct redact *self, const struct path *place, struct str key,
+			bool only_json, struct event *event, struct workspace *work)
 {
 	struct value value;
 
 	if (event_get(event, work->arena, place, &value) &&
-	    scrub(self, name->parts[name->count - 1], &value, work))
+	    (!only_json || looks_like_json(&value)) && scrub(self, key, &value, work))
 		event_set(event, work->arena, place, value);
+}
+
+/* The field may have given way to one of Holdfast's, or be inside an object that became text. */
+static void scrub_field(struct redact *self, const struct path *field, struct event *event,
+			struct workspace *work)
+{
+	for (struct path place = *field; place.count > 0; place.count--, place.text = STR("")) {
+		struct str key = place.parts[place.count - 1];
+		bool is_above = place.count < field->count;
+
+		scrub_place(self, &place, key, is_above, event, work);
+		if (value_get(event_view(event), STR(EVENT_CONFLICTS))) {
+			struct path displaced = conflict_path(work->arena, &place);
+
+			scrub_place(self, &displaced, key, is_above, event, work);
+		}
+	}
 }
 
 static enum processor_result run(void *state, struct event *event, struct workspace *work)
@@ -282,18 +305,8 @@ static enum processor_result run(void *state, struct event *event, struct worksp
 	self->gave_up = false;
 	if (self->fields.count == 0)
 		scrub_everything(self, event, work);
-	for (size_t i = 0; i < self->fields.count; i++) {
-		const struct path *field = &self->fields.items[i];
-
-		if (field->count == 0)
-			continue;
-		scrub_field(self, field, field, event, work);
-		if (value_get(event_view(event), STR(EVENT_CONFLICTS))) {
-			struct path displaced = conflict_path(work->arena, field);
-
-			scrub_field(self, &displaced, field, event, work);
-		}
-	}
+	for (size_t i = 0; i < self->fields.count; i++)
+		scrub_field(self, &self->fields.items[i], event, work);
 	return self->gave_up ? PROCESSOR_GAVE_UP : PROCESSOR_DONE;
 }
 

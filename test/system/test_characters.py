@@ -90,13 +90,34 @@ def test_redact_in_any_script(holdfast, settings, cases):
     assert found == [{"message": masked} for masked in cases.values()]
 
 
+@pytest.mark.parametrize("settings, cases", [
+    ({"keys": ["password", "pin", "api_key"]}, {
+        '{"password": ["a", {"b": "]"}], "n": 1}': '{"password": *, "n": 1}',
+        "{'pin': 1234, 'n': 1}": "{'pin': *, 'n': 1}", "password=[a b]c d": "password=* d",
+        'password={"a": "cut': "password=*", "password=b'a b' c": "password=b'*' c",
+        r"password='a\'b''c' d": "password='*' d", "[password] => a b": "[password] => * b",
+        '["pin"]=> string(1) "a"': '["pin"]=> string(1) "*"', "pin := `a b`": "pin := `*`",
+        "<pin>a b</pin> </c>": "<pin>*</pin> </c>",
+        r"{\x22pin\x22:\x22a b\x22}": r"{\x22pin\x22:\x22*\x22}",
+        "u=a%26pin%3D1&n=1": "u=a%26pin%3D*&n=1", r'"a\npin=1 b"': r'"a\npin=* b"',
+        "\x1b[36mpin\x1b[0m=1 a": "\x1b[36mpin\x1b[0m=* a", "PGPASSWORD=a b": "PGPASSWORD=* b",
+        "X-Api-Key: a apiKey=b": "X-Api-Key: * apiKey=*"}),
+    ({"presets": ["credit_card", "aws_access_key", "jwt", "authorization", "url_password"]}, {
+        r"a\n4111111111111111\tAKIAABCDEFGHIJKLMNOP\neyJa.b.c\nBearer abcdefgh":
+        r"a\n*\t*\n*\nBearer *", r"redis:\/\/a:b@db": r"redis:\/\/a:*@db"}),
+])
+def test_redact_in_text_that_programs_have_quoted(holdfast, settings, cases):
+    found = process(holdfast, [{"redact": {**settings, "replacement": "*"}}], *cases)
+    assert found == [{"message": masked} for masked in cases.values()]
+
+
 def test_redact_knows_the_names_of_fields_in_any_script(holdfast):
     record = {"ПАРОЛЬ": 1, "user1密码": "x", "apiToken": "y", "tokens": 2}
     assert process(holdfast, [{"redact": {"keys": ["пароль", "密码", "token"]}}], record) == [
         {**dict.fromkeys(record, MASK), "tokens": 2}]
 
 
-@pytest.mark.parametrize("run", ["a", "ü", "警", "a警", "a'", "a@", "\\", "\\u00"])
+@pytest.mark.parametrize("run", ["a", "ü", "警", "a警", "a'", "a@", "\\", "\\u00", "密码%22"])
 def test_redact_passes_a_long_run_without_giving_up(holdfast, run):
     line = run * 200_000
     redact = {"redact": {"presets": ["email"], "keys": ["密码"]}}

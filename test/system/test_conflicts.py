@@ -9,7 +9,7 @@ from harness.trying import process, try_input
 
 NAMES = ["log", "log.offset", "log.file", "log.file.path", "log.flags", "log.offset.x", "host",
          "host.name", "host.name.x", "event", "event.id", "message", "message.x", "tags", "tags.x",
-         "@timestamp.x", "_conflicts", "fields", "fields.site"]
+         "@timestamp.x", "_@timestamp", "_conflicts", "fields", "fields.site"]
 
 
 def spellings(name, value):
@@ -95,6 +95,15 @@ def test_a_target_keeps_what_is_there_and_what_gives_way_is_masked_too(holdfast)
                                {"drop_fields": {"fields": ["fields.zone"]}}])
     assert event["fields"] == {"site": "pier", "n": 2}
     assert event["_conflicts"] == {"fields_site": "[REDACTED]"}
+
+
+@pytest.mark.parametrize("fields", [[], ["message.user", "tags.user", "host.name.user"]])
+def test_objects_that_became_text_are_masked(holdfast, fields):
+    inner = {"user": {"pin": {"old": "SECRET", "new": ["SECRET"]}, "note": "a\npin=SECRET"}}
+    [event] = read(holdfast, [{"message": inner, "tags": inner, "host": {"name": inner}}],
+                   parsers=[{"ndjson": {}}],
+                   processors=[{"redact": {"keys": ["pin"], "fields": fields}}])
+    assert "SECRET" not in json.dumps(event) and json.dumps(event).count("note") == 3
 
 
 def test_a_syslog_header_keeps_its_fields_before_and_after_a_record(holdfast):

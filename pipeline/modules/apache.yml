@@ -27,7 +27,7 @@ filesets:
             layouts: ['02/Jan/2006:15:04:05 -0700', ISO8601]
             keep_field: false
             ignore_missing: true
-        - add_fields: {when.range.http.response.status_code.lt: 400, target: event, fields.outcome: success}
+        - add_fields: {when.range.http.response.status_code: {gt: 0, lt: 400}, target: event, fields.outcome: success}
         - add_fields: {when.range.http.response.status_code.gte: 400, target: event, fields.outcome: failure}
         - &related_ips
           append:
@@ -73,9 +73,10 @@ filesets:
               - '^(?<event.code>AH\d{5}): '
               - ', referer:? (?<http.request.referrer>\S++)$'
               - '^%{CODE}File does not exist: (?<file.path>.*?)(?:, referer:? \S++)?$'
-              - '^%{CODE}user (?<user.name>.*?):? (?<event.reason>authentication failure|password mismatch|not found)(?: for "|: )'
+              - '^%{CODE}user (?:%{DIGEST_USER}|(?<user.name>.*?)):? (?<event.reason>authentication failure|password mismatch|not found)(?: for "|: )'
             pattern_definitions:
               CODE: '(?:AH\d{5}: )?'
+              DIGEST_USER: "`(?<user.name>.*?)' in realm `.*?'"
         - add_fields:
             when.regexp.log.level: ^(emerg|alert|crit|error|warn)$
             target: event

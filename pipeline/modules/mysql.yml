@@ -61,11 +61,11 @@ filesets:
       paths: ${var.paths}
       parsers:
         - multiline:
-            pattern: '^(# User@Host: |# Time: |\S+, Version: .* started with:$)'
+            pattern: '^(# User@Host: |# Time: \d{4}|\S.*, Version: .* started with:$)'
             negate: true
             match: after
       # Neither is a query: a "# Time" line, which SET timestamp repeats, and the server's banner.
-      exclude_lines: ['^# Time: [-+.:\d TZ]+\z', '^\S+, Version: .* started with:\n.*\n.*\z']
+      exclude_lines: ['^# Time: \d{4}[-+.:\d TZ]+\z', '^\S.*, Version: .* started with:\n.*\n.*\z']
       processors:
         - *database
         - grok:
@@ -85,7 +85,7 @@ filesets:
               - ' Query_time: %{NUMBER:event.duration:nanoseconds}'
               - ' Lock_time: %{NUMBER:mysql.slowlog.lock_time.sec:float}'
               - ' Thread_id: %{INT:mysql.thread_id:int}'
-              - ' Schema: %{NOTSPACE:mysql.slowlog.schema}'
+              - ' Schema: (?!\w++: )%{NOTSPACE:mysql.slowlog.schema}'
               - ' Rows_sent: %{INT:mysql.slowlog.rows_sent:int}'
               - ' Rows_examined: %{INT:mysql.slowlog.rows_examined:int}'
               - ' Rows_affected: %{INT:mysql.slowlog.rows_affected:int}'

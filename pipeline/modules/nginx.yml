@@ -10,7 +10,7 @@ filesets:
       processors:
         - add_fields: {target: event, fields: {kind: event, category: [web], type: [access]}}
         - grok:
-            patterns: '^%{ACCESS_LOG}(?: "(?:-|(?<nginx.access.forwarded_for>[[:xdigit:].:, ]+))")?'
+            patterns: '^%{ACCESS_LOG}(?: "(?:-|(?=%{IP})(?<nginx.access.forwarded_for>[[:xdigit:].:, ]+))")?'
             pattern_definitions:
               ACCESS_CLIENTS: '%{ACCESS_HOPS:nginx.access.remote_ip_list:list}'
         - &access_time
@@ -20,7 +20,7 @@ filesets:
             keep_field: false
             ignore_missing: true
         - &success
-          add_fields: {when.range.http.response.status_code.lt: 400, target: event, fields.outcome: success}
+          add_fields: {when.range.http.response.status_code: {gt: 0, lt: 400}, target: event, fields.outcome: success}
         - &failure
           add_fields: {when.range.http.response.status_code.gte: 400, target: event, fields.outcome: failure}
         - &related_ips

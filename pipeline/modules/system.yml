@@ -19,16 +19,16 @@ filesets:
               # RFC 5424. Structured data stays in the message.
               - '^<%{INT:log.syslog.priority:int}>1 %{TIMESTAMP_ISO8601:_@timestamp} (?:-|%{HOST}) (?:-|%{NOTSPACE:process.name}) (?:%{INT:process.pid:int}|\S++) (?:-|%{NOTSPACE:log.syslog.msgid}) (?:-(?= |$))? *+%{GREEDYDATA:message}'
             pattern_definitions:
-              STAMP: '(?>%{SYSLOGTIMESTAMP}|%{TIMESTAMP_ISO8601})(?= |$)'
+              STAMP: '(?>%{SYSLOGTIMESTAMP}(?: 20\d\d(?= ++[^\s\[:]++ ))?|%{TIMESTAMP_ISO8601})(?= |$)'
               HOST: '(?!last message repeated)(?<host.hostname>%{WORD_CHARACTER}[^\s\[:]*+|%{IPV6})(?= |$)'
               BUSYBOX_LEVEL: '(?<log.syslog.facility.name>[a-z]++\d?)\.(?=%{LOGLEVEL} )%{WORD:log.level}'
               # A name may have spaces only where a pid shows that it is one.
               PROGRAM: '(?<process.name>[^\s\[]+)(?:%{PID}:?|:)(?= |$)|(?<process.name>[^\[:]{1,64}+)%{PID}:(?= |$)'
-              PID: '\[(?<process.pid:int>\d++)\]'
+              PID: '\[(?<process.pid:int>\d{1,18}+)\]'
         - &time
           timestamp:
             field: _@timestamp
-            layouts: ['Jan _2 15:04:05', ISO8601]
+            layouts: ['Jan _2 15:04:05', 'Jan _2 15:04:05 2006', ISO8601]
             timezone: ${var.timezone}
             keep_field: false
             ignore_missing: true
@@ -64,6 +64,10 @@ filesets:
               # All that a server which takes only keys says of a client without one.
               - '%{START}(?!%{TWO_PORTS})(?<event.reason>%{LEFT}) (?:authenticating|invalid) user (?<user.name>.*) %{SOURCE_ADDRESS} %{PORT}(?::.*?)?%{END}'
               - '%{START}Disconnecting: (?<event.reason>Too many authentication failures) for (?:invalid user )?(?<user.name>.*?)(?: from %{PEER} ssh2)?%{END}'
+              - '%{START}(?<event.reason>ROOT LOGIN REFUSED) FROM %{PEER}'
+              - '%{START}fatal: (?<event.reason>Access denied) for user (?<user.name>.*) by PAM account configuration'
+              - '%{START}(?:fatal: )?Timeout before authentication for (?:connection from )?%{PEER}'
+              - '%{START}drop connection #\d+ from \[%{SOURCE_ADDRESS}\]:%{INT:source.port:int} '
               - '%{START}Did not receive identification string from (?=%{IP:system.auth.ssh.dropped_ip})%{PEER}'
               - '%{START}(?:error: )?(?:%{LEFT}|Received disconnect from|Connection from|Unable to negotiate with|banner exchange: Connection from) (?:user %{NOTSPACE:user.name} )?(?=%{IP})%{PEER}'
               - '%{START}subsystem request for \S+ by user %{NOTSPACE:user.name}'
@@ -78,16 +82,26 @@ filesets:
               TWO_PORTS: '(?>.*? port \d).* port \d'
               LEFT: Connection (?:closed|reset) by|Disconnected from|Disconnecting
               PAM: '%{START}(?:pam_\w+\([^)]*\): |PAM )?'
-              NAME: '[^\s(]++'
+              # A directory's names may have spaces.
+              NAME: '[^\s(]++(?: (?!by )[^\s(]++)*+'
               OPENER: '(?:LOGIN(?=\()|%{NAME:user.name})?\(uid=%{INT:user.id}\)'
               PLACE: '(?:HOST=\S+ ; )?(?:TTY=%{NOTSPACE:system.auth.sudo.tty} ; )?(?:CHROOT=.*? ; )?PWD=%{DATA:system.auth.sudo.pwd}'
-              ROLE: 'USER=(?<user.effective.name>%{DATA:system.auth.sudo.user})(?: ; (?:GROUP|TSID|ENV)=.*?)?'
+              ROLE: '(?:USER=(?<user.effective.name>%{DATA:system.auth.sudo.user})|GROUP=.*?)(?: ; (?:GROUP|TSID|ENV)=.*?)?'
 
         - grok:
             when.regexp.process.name: ^sudo
             ignore_failure: true
             patterns: '^(?<user.name>[^:]+?) : (?:(?<system.auth.sudo.error>[^=;]+) ; )?%{PLACE} ; %{ROLE} ; COMMAND=(?<system.auth.sudo.command>.*)'
             pattern_definitions: *parts
+
+        - grok:
+            when.equals.process.name: dropbear
+            ignore_failure: true
+            patterns:
+              - "^(?<event.reason>Bad (?:PAM )?password attempt) for '(?<user.name>.*)' from %{ENDPOINT}"
+              - '^(?<event.reason>Login attempt for nonexistent user)(?: from %{ENDPOINT})?'
+            pattern_definitions:
+              ENDPOINT: '%{SOURCE_ADDRESS}:%{INT:source.port:int}$'
 
         # PAM, for any program, then su, login and systemd-logind. user.name is who acts, and
         # user.effective.name whom they become.
@@ -96,8 +110,11 @@ filesets:
             patterns:
               - '%{PAM}session (?<system.auth.pam.session>opened) for user %{NAME:user.effective.name}(?:\(uid=%{INT:user.effective.id}\))?(?: by %{OPENER})?'
               - '%{PAM}session (?<system.auth.pam.session>closed) for user %{NAME:user.name}'
+              - '%{START}pam_\w+\(su(?:-l)?:auth\): (?<event.reason>authentication failure);.*? ruser=%{NOTSPACE:user.name} rhost=\S* +user=(?<user.effective.name>.*?)\s*%{END}'
               - '%{PAM}(?:\d+ more )?(?<event.reason>authentication failure)s?;.*? rhost=%{SOURCE_ADDRESS}?\s*(?:user=(?<user.name>.*?)\s*%{END})?'
               - '%{PAM}(?<event.reason>Consecutive login failures) for user %{NOTSPACE:user.name}'
+              - '%{PAM}(?<event.reason>Access denied) for user (?<user.name>.*): \d+ \('
+              - '%{PAM}user %{NAME:user.name} \(\d+\) (?<event.reason>tally) \d+, deny '
               - '%{PAM}account %{NOTSPACE:user.name} (?<event.reason>has expired)'
               - '%{PAM}(?<event.reason>access denied) for user `(?<user.name>[^'']*)'' from `(?:(?=%{IP})%{SOURCE_ADDRESS})?'
               - '%{PAM}(?<event.reason>password check failed) for user \((?<user.name>.*)\)'

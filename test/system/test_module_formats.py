@@ -48,6 +48,11 @@ def test_the_client_behind_proxies_and_virtual_hosts(holdfast):
         (f'"203.0.113.9" 10.0.0.2 {tail}', {"source.ip": "203.0.113.9"}),
         (f"- 10.0.0.2 {tail}", {"source.ip": "10.0.0.2", "user.name": None, hops: ["10.0.0.2"]}),
         (f"203.0.113.9:4711 {tail}", {"source.ip": "203.0.113.9", "source.port": 4711}),
+        (f"10.0.0.1, [2001:db8::9]:5 {tail}", {"source.ip": "2001:db8::9", "source.port": 5}),
+        (f"203.0.113.9:{'9' * 20} {tail}", {"source.port": None, "tags": None}),
+        (f"10.0.0.1 (203.0.113.9, 10.0.0.2) {tail}",
+         {"source.ip": "10.0.0.1", "destination.ip": None, "user.name": None}),
+        (f"10.0.0.1 - 203.0.113.9 {tail}", {"source.ip": "10.0.0.1", "user.name": None}),
         (f"unix: {tail}", {"source.address": "unix:", "source.domain": None}),
         (f"shop.test 10.0.0.1, 203.0.113.9 {tail}",
          {"destination.domain": "shop.test", "url.domain": "shop.test",
@@ -55,6 +60,17 @@ def test_the_client_behind_proxies_and_virtual_hosts(holdfast):
         (f"[2001:db8::1]:443 10.0.0.1 {tail}",
          {"destination.ip": "2001:db8::1", "destination.port": 443,
           "related.ip": ["10.0.0.1", "2001:db8::1"]}),
+    ])
+
+
+def test_columns_of_other_formats_are_not_misread(holdfast):
+    head = "10.0.0.1 - - [10/Oct/2024:13:55:36 +0000]"
+    expect(holdfast, "nginx.access", [
+        (f'{head} "GET / HTTP/1.1" 200 0.003', {"tags": ["_grokparsefailure"]}),
+        (f'{head} "GET / HTTP/1.1" 200 1 "-" "a" "0.003"', {"nginx.access.forwarded_for": None}),
+        (f'{head} "GET / HTTP/1.1" 000 0', {"event.outcome": None, "tags": None}),
+        (f'{head} "GET http://a:{"9" * 20}/b HTTP/1.1" 400 0',
+         {"url.port": None, "url.path": "/b"}),
     ])
 
 
@@ -164,6 +180,8 @@ def test_apache_error(holdfast):
           "event.type": ["error"]}),
         (f"{time} [auth_basic:error] [pid 1] [client ::1:5] AH01618: user bob not found: /a",
          {"user.name": "bob", "event.reason": "not found"}),
+        (f"{time} [auth_digest:error] [pid 1] [client ::1:5] AH01790: user `bob' in realm `a' not "
+         "found: /a", {"user.name": "bob", "event.reason": "not found"}),
         ("sh: 1: convert: not found",
          {"message": "sh: 1: convert: not found", "tags": ["_grokparsefailure"]}),
     ])
@@ -181,6 +199,9 @@ def test_syslog(holdfast):
          {"host.hostname": None, "message": "--- last message repeated 1 time ---"}),
         ("Jun  4 15:16:02 last message repeated 2 times", {"host.hostname": None}),
         ("Jun  4 15:16:02  cron[7]: a", {"host.hostname": None, "process.pid": 7, "message": "a"}),
+        ("Jun  4 15:16:02 2021 srx mgd[7]: a",
+         {"@timestamp": "2021-06-04T14:16:02.000Z", "host.hostname": "srx", "process.name": "mgd"}),
+        ("Jun  4 15:16:02 2021 cron[7]: a", {"host.hostname": "2021", "process.name": "cron"}),
         ("Jun  4 15:16:02 kernel: a", {"host.hostname": None, "process.name": "kernel"}),
         ("Jun  4 15:16:02 2001:db8::7 Photo Helper[7]: a",
          {"related.hosts": ["2001:db8::7"], "process.name": "Photo Helper", "message": "a"}),
@@ -223,6 +244,18 @@ def test_auth(holdfast):
           "related.user": ["deploy", "root"]}),
         (f"{head} login(pam_unix)[1]: session opened for user ann by LOGIN(uid=0)",
          {"user.name": None, "user.effective.name": "ann"}),
+        (f"{head} su[1]: pam_unix(su:session): session opened for user ann lee by bob ray(uid=5)",
+         {"user.name": "bob ray", "user.effective.name": "ann lee"}),
+        (f"{head} sudo: ann : TTY=pts/0 ; PWD=/ ; GROUP=adm ; COMMAND=/bin/ls",
+         {"user.name": "ann", "system.auth.sudo.command": "/bin/ls"}),
+        (f"{head} sshd[1]: drop connection #0 from [10.0.0.1]:5 on [10.0.0.2]:22 penalty: failed "
+         "authentication", {"source.ip": "10.0.0.1", "source.port": 5}),
+        (f"{head} sshd[1]: Timeout before authentication for connection from 10.0.0.1 to 10.0.0.2",
+         {"source.ip": "10.0.0.1"}),
+        (f"{head} sshd[1]: ROOT LOGIN REFUSED FROM 10.0.0.1 port 5",
+         {"source.ip": "10.0.0.1", "event.outcome": "failure"}),
+        (f"{head} dropbear[1]: Login attempt for nonexistent user from 10.0.0.1:5",
+         {"source.ip": "10.0.0.1", "event.outcome": "failure"}),
         (f"{head} su[1]: (to root) ann on pts/0",
          {"user.name": "ann", "user.effective.name": "root", "event.outcome": None}),
         (f"{head} sshd[1]: Failed publickey for ann from 10.0.0.1 port 5 ssh2: RSA-CERT ID a "
@@ -262,8 +295,14 @@ def test_failed_logins(holdfast):
         "sshd[1]: pam_access(sshd:account): access denied for user `ann' from `2001:db8::1'",
         "login[1]: FAILED LOGIN (1) on '/dev/pts/0' from '2001:db8::1' FOR 'ann', Authentication "
         "failure",
+        "dropbear[1]: Bad password attempt for 'ann' from 2001:db8::1:5",
     ]
     local = [
+        "su[1]: pam_unix(su-l:auth): authentication failure; logname=ann uid=1000 euid=0 tty=pts/0 "
+        "ruser=ann rhost=  user=root",
+        "sshd[1]: pam_sss(sshd:account): Access denied for user ann: 6 (Permission denied)",
+        "sshd[1]: fatal: Access denied for user ann by PAM account configuration [preauth]",
+        "sshd[1]: pam_tally2(sshd:auth): user ann (1000) tally 4, deny 3",
         "login[1]: FAILED LOGIN 1 FROM tty1 FOR ann, Authentication failure",
         "su[1]: FAILED SU (to root) ann on pts/0",
         "su[1]: FAILED su for root by ann",
@@ -416,6 +455,9 @@ def test_mysql_slowlog(holdfast):
           "mysql.slowlog.tmp_table": True, "mysql.slowlog.sort_rows": 3,
           "mysql.slowlog.innodb.io_r_wait.sec": 0.25, "mysql.slowlog.innodb.trx_id": "1F",
           "mysql.slowlog.killed": None, "mysql.slowlog.rows_sent": None, "related.ip": ["::1"]}),
+        ("/opt/My SQL/mysqld, Version: 8.0.36 (a). started with:\nTcp port: 0\nTime Id", None),
+        ("# User@Host: a[a] @ pc []\n# Schema: Last_errno: 0\nSET timestamp=1;\nselect\n# Time: 12",
+         {"mysql.slowlog.schema": None, "mysql.slowlog.query": "select\n# Time: 12"}),
         ("# Time: 2023-11-14T22:13:21.000000Z", None),
         ("# User@Host: app[app] @  [10.0.0.1]  Id:    12\n"
          "# Query_time: 2.000286  Lock_time: 0.000000 Rows_sent: 0  Rows_examined: 0\n"

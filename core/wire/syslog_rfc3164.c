@@ -98,6 +98,21 @@ static void take_tag(struct str *text, struct syslog_header *header)
 	*text = rest;
 }
 
+/* Junos puts two spaces before the host, and others leave its place empty. Only a tag tells. */
+static void take_host_and_tag(struct str *text, struct syslog_header *header)
+{
+	struct syslog_header tried = *header;
+	struct str rest = *text;
+	bool is_padded = str_take_char(&rest, ' ');
+
+	take_host(&rest, &tried);
+	take_tag(&rest, &tried);
+	if (!is_padded || tried.app.len > 0) {
+		*header = tried;
+		*text = rest;
+	}
+}
+
 /* Cisco numbers its messages, as in "52: Jan  2 ...". */
 static bool take_counter(struct str *text, struct str *counter)
 {
@@ -242,7 +257,7 @@ static void read_pairs(struct str text, const struct zone *zone, struct syslog_h
 	if (date.len > 0 && syslog_take_epoch(&epoch, &header->time_ns))
 		return;
 	if (date.len > 0) {
-		snprintf(joined, sizeof(joined), "%.*s %.*s %.*s%.*s", STR_ARG(date),
+		snprintf(joined, sizeof(joined), "%.*s %.*s%.*s%.*s", STR_ARG(date),
 			 STR_ARG(find_pair(text, "time")), STR_ARG(find_pair(text, "tz")),
 			 STR_ARG(find_pair(text, "timezone")));
 		whole = str_trim(str_from(joined));
@@ -291,8 +306,7 @@ void syslog_take_rfc3164(struct str *text, const struct zone *zone, bool has_pri
 	if (take_time(&rest, zone, header)) {
 		header->message_id = counter;
 		*text = rest;
-		take_host(text, header);
-		take_tag(text, header);
+		take_host_and_tag(text, header);
 	} else if (has_priority) {
 		take_tag(text, header);
 	}

@@ -186,16 +186,29 @@ static bool take_time_of_day(struct str *text, struct reading *reading)
 	return true;
 }
 
+/* Java's and Windows' formats for the US have twelve hours. */
+static void take_half_of_day(struct str *text, struct tm *civil)
+{
+	bool is_after_noon = str_starts_with(*text, STR(" PM "));
+
+	if (civil->tm_hour < 1 || civil->tm_hour > 12 ||
+	    !(is_after_noon || str_starts_with(*text, STR(" AM "))))
+		return;
+	civil->tm_hour = civil->tm_hour % 12 + (is_after_noon ? 12 : 0);
+	*text = str_skip(*text, strlen(" PM"));
+}
+
 /* The names that tzdata and devices use. Any other word may be a host or a tag. */
 static bool is_zone_name(struct str word)
 {
 	static const char names[][5] = {
-		"ACDT", "ACST", "ADT",	"AEDT", "AEST", "AKDT", "AKST", "AST", "AWST",
-		"BRT",	"BST",	"CAT",	"CDT",	"CEST", "CET",	"CST",	"DST", "EAT",
-		"EDT",	"EEST", "EET",	"EST",	"HDT",	"HKT",	"HST",	"ICT", "IDT",
-		"IST",	"JST",	"KST",	"MDT",	"MESZ", "MEZ",	"MSK",	"MST", "NDT",
-		"NST",	"NZDT", "NZST", "PDT",	"PKT",	"PST",	"SAST", "SGT", "SST",
-		"WAT",	"WEST", "WET",	"WIB",	"WIT",	"WITA",
+		"ACDT", "ACST", "ADT",	"AEDT", "AEST", "AKDT", "AKST", "AST",	"AWST",
+		"BRT",	"BST",	"CAT",	"CDT",	"CEST", "CET",	"CST",	"DST",	"EAT",
+		"EDT",	"EEST", "EET",	"EST",	"HDT",	"HKT",	"HST",	"ICT",	"IDT",
+		"IST",	"JST",	"KST",	"MDT",	"MESZ", "MEZ",	"MSK",	"MST",	"NDT",
+		"NST",	"NZDT", "NZST", "PDT",	"PKT",	"PST",	"SAST", "SGT",	"SST",
+		"WAT",	"WEST", "WET",	"WIB",	"WIT",	"WITA", "ART",	"BRST", "CLST",
+		"CLT",	"COT",	"GST",	"IRST", "MYT",	"NPT",	"PHT",	"TRT",
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
@@ -306,6 +319,7 @@ enum syslog_time syslog_take_time(struct str *text, const struct zone *zone, int
 
 	if (!take_date(&rest, &reading) || !take_time_of_day(&rest, &reading))
 		return SYSLOG_TIME_NONE;
+	take_half_of_day(&rest, &reading.civil);
 	take_lone_year(&rest, &reading);
 	take_zone(&rest, zone, &reading);
 	take_lone_year(&rest, &reading);

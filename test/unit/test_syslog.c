@@ -168,12 +168,18 @@ static void other_devices_keep_their_text(void **state)
 	assert_header("Jan  2 03:04:05 mt ", "forward: in:ether1 out:bridge", THEN " mt");
 	assert_header("", "system,info,account user a logged in", NOW " -");
 	assert_header("Jan  2 03:04:05 ", "last message repeated 2 times", THEN " -");
+	assert_read("<13>Jan  2 03:04:05  srx mgd[7]: a", "<13>1 " THEN " srx mgd 7 - - a");
+	assert_header("Jan  2 03:04:05 ", " no host here", THEN " -");
+	assert_header("Jan 2 2025 3:04:05 AM box ", "a", THEN " box");
+	assert_header("Jan 1 2025 8:04:05 PM -0600 box ", "a", THEN " box");
 	assert_read("<13>1 2025-01-02T03:04:05 srx RT_FLOW - A - b",
 		    "<13>1 " THEN " srx RT_FLOW - A - b");
 }
 
 static void pairs_give_the_time_and_the_host(void **state)
 {
+	assert_header("", "device=\"SFW\" date=2025-01-02 time=05:04:05 timezone=\"+03\" a=b",
+		      THEN " -");
 	assert_header("", "date=2025-01-02 time=03:04:05 devname=fg a=b", THEN " fg");
 	assert_header("", "date=2025-01-02,time=04:04:05,devname=\"fg\",tz=\"+0200\",a=b",
 		      THEN " fg");
@@ -193,6 +199,7 @@ static void pairs_give_the_time_and_the_host(void **state)
 
 static void an_ambiguous_time_stays_in_the_text(void **state)
 {
+	assert_header("", "Jan  2 03:04:05 NPT box a: b", NOW " -");
 	assert_header("", "Jan  2 03:04:05 CST box a: b", NOW " -");
 	assert_header("", "Jan  2 2025 03:04:05+01:00 DST sw %%01A/5/B(l):c", NOW " -");
 	assert_header(" ", "05/06/2024:03:04:05 GMT ns 0-PPE-0 : a", NOW " -");

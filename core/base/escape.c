@@ -51,8 +51,36 @@ size_t json_copy_plain_portable(char *to, struct str text)
 	return span;
 }
 
+/* A byte that is too small borrows, which sets its top bit; beyond ASCII that is set already. */
+static inline bool has_special(uint64_t bytes)
+{
+	const uint64_t each = UINT64_MAX / 0xff;
+
+	return (bytes | (bytes - each * ' ') | ((bytes ^ each * '"') - each) |
+		((bytes ^ each * '\\') - each)) &
+	       each * 0x80;
+}
+
+/* Copies a text of `width` to twice as many bytes, as two words that overlap, if it is plain. */
+static inline bool copy_short(char *to, struct str text, size_t width)
+{
+	size_t last = text.len - width;
+	uint64_t head = UINT64_MAX / 0xff * ' ';
+	uint64_t tail = head;
+
+	memcpy(&head, text.ptr, width);
+	memcpy(&tail, text.ptr + last, width);
+	memcpy(to, &head, width);
+	memcpy(to + last, &tail, width);
+	return !has_special(head) && !has_special(tail);
+}
+
 size_t json_copy_plain(char *to, struct str text)
 {
+	/* Most keys and many values are shorter than a vector. */
+	if (text.len >= 4 && text.len < LANES &&
+	    (text.len < 8 ? copy_short(to, text, 4) : copy_short(to, text, 8)))
+		return text.len;
 #ifdef HAVE_VECTORS
 	if (text.len >= LANES) {
 		size_t last = text.len - LANES;
@@ -96,15 +124,17 @@ static size_t add_special(struct buf *out, struct str text)
 
 void json_add_string(struct buf *out, struct str text)
 {
-	buf_add_char(out, '"');
-	for (;;) {
-		size_t plain = json_copy_plain(buf_reserve(out, text.len), text);
+	char *to = buf_reserve(out, text.len + 2);
+	size_t plain;
 
+	*to++ = '"';
+	out->len++;
+	while ((plain = json_copy_plain(to, text)) < text.len) {
 		out->len += plain;
-		if (plain == text.len)
-			break;
 		text = str_skip(text, plain);
 		text = str_skip(text, add_special(out, text));
+		to = buf_reserve(out, text.len + 1);
 	}
-	buf_add_char(out, '"');
+	to[plain] = '"';
+	out->len += plain + 1;
 }

@@ -103,6 +103,8 @@ def test_the_excess_of_a_long_event_is_a_further_one(read):
               "2025-01-02 ERROR failed: a.BadException: one\ntwo\n\tat a.B.e(B.java:3)",
               "java.io.IOException: without frames",
               "[main] WARN a.B - next\njava.lang.NullPointerException", "plain again"]),
+    ("java", ["ERROR x\norg.apache.axis2.AxisFault: one\ntwo\n\tat a.B.c(B.java:1)",
+              "ERROR y\norg.junit.ComparisonFailure: one\n\tat a.B.c(B.java:1)"]),
     ("python", ['12:00:01 failed\nTraceback (most recent call last):\n  File "a.py", line 1\n'
                 "ValueError: 2 errors\nname\n  required\nage\n\nThe above exception was the direct "
                 'cause of the following exception:\n\nTraceback (most recent call last):\n  File "a'

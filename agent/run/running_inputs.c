@@ -33,10 +33,21 @@ static struct feed *feed_of(struct intake *intake)
 	return CONTAINER_OF(intake, struct feed, intake);
 }
 
+/* The time since the latest call, or since the loop woke. */
+static uint64_t lap_ms(struct agent *agent)
+{
+	uint64_t since_ms = MAX(agent->lap_began_ms, uv_now(&agent->loop));
+
+	agent->lap_began_ms = MAX(since_ms, (uint64_t)(clock_coarse_ns() / NS_PER_MS));
+	return agent->lap_began_ms - since_ms;
+}
+
 static bool has_room(struct intake *intake)
 {
 	struct agent *agent = feed_of(intake)->agent;
 
+	/* An input asks before it reads, so the time until now was someone else's. */
+	lap_ms(agent);
 	return !intake->is_out_of_time && agent->phase <= PHASE_STOPPING_INPUTS &&
 	       !agent->is_half_changed && !feed_of(intake)->is_ahead && !agent->spool_is_broken &&
 	       spool_has_room(agent->spool);
@@ -75,16 +86,13 @@ static void run_pipeline(struct feed *feed, struct batch *batch)
 	pipeline_run(feed->entry, batch, spool_retains(agent->spool), &feed->counts);
 }
 
-/* An input is charged the time since the loop woke or any input was last charged. */
 static bool process(struct intake *intake, struct batch *batch)
 {
 	struct feed *feed = feed_of(intake);
 	struct agent *agent = feed->agent;
 
 	run_pipeline(feed, batch);
-	uint64_t since_ms = MAX(agent->charged_until_ms, uv_now(&agent->loop));
-	agent->charged_until_ms = MAX(since_ms, (uint64_t)(clock_coarse_ns() / NS_PER_MS));
-	feed->spent_ms += agent->charged_until_ms - since_ms;
+	feed->spent_ms += lap_ms(agent);
 	if (feed->spent_ms < (feed->state == FEED_STOPPING ? STOPPING_TURN_MS : INPUT_TURN_MS))
 		return true;
 	intake->is_out_of_time = true;

@@ -50,8 +50,8 @@ struct agent {
 	struct agent_totals at_start; /* what the spool had counted in earlier runs */
 	struct agent_totals totals;
 
-	uint64_t charged_until_ms; /* time before this has been counted toward some input's turn */
-	uint64_t stop_began_ms;	   /* 0 before */
+	uint64_t lap_began_ms;	/* for timing the turns of inputs */
+	uint64_t stop_began_ms; /* 0 before */
 
 	uv_idle_t review;
 

@@ -12,7 +12,7 @@
 #include <uv.h>
 
 /* How long an input may work before it lets the loop serve the rest. */
-enum { INPUT_TURN_MS = 5 };
+enum { INPUT_TURN_MS = 3 };
 
 struct intake;
 

@@ -3,6 +3,7 @@
 #include "pipeline/chain.h"
 
 #include "core/base/log.h"
+#include "pipeline/registry.h"
 
 #define GAVE_UP_TAG "_regextimeout"
 

@@ -1,5 +1,5 @@
 /* A processor changes or drops one event at a time, on the loop thread.
- * A new one is a file in pipeline/processors/ and a line in pipeline/processor.c. */
+ * A new one is a file in pipeline/processors/ and a line in pipeline/registry.c. */
 #pragma once
 
 #include "core/event/event.h"
@@ -43,14 +43,6 @@ struct processor_type {
 	 */
 	bool (*is_uniform)(const void *self);
 };
-
-/* Every type, then NULL. */
-extern const struct processor_type *const processor_types[];
-extern const size_t processor_type_count;
-
-/* The type that the node's key names. The error gives the nearest name. */
-int processor_type_find(const struct processor_type **type, const struct conf_node *node,
-			struct err *err);
 
 /* What every processor takes beside its own settings: when, ignore_failure, tag_on_failure. */
 extern const struct setting processor_settings[];

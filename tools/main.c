@@ -23,7 +23,7 @@ static bool occupy_standard_descriptors(void)
 
 static enum exit_status dispatch(const char *name, char **arguments, struct arena *arena)
 {
-	struct invocation invocation = {.arena = arena};
+	struct invocation invocation = {.commands = commands, .arena = arena};
 	const struct command *command;
 	struct err err;
 

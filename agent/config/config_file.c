@@ -1,32 +1,11 @@
 #include "agent/config/config_file.h"
 
 #include "agent/config/filebeat/filebeat.h"
-#include "core/base/file.h"
+#include "agent/config/includes.h"
 #include "core/base/log.h"
 #include "core/config/expand.h"
 #include "core/config/suggest.h"
 #include "core/config/yaml.h"
-
-static int is_fatal(const char *folder, int cause)
-{
-	return cause != ENOENT;
-}
-
-int config_file_find(const char *path, const char *pattern, glob_t *found, struct err *err)
-{
-	const char *slash = strrchr(path, '/');
-	struct buf whole = {0};
-
-	for (const char *at = path; pattern[0] != '/' && slash && at <= slash; at++)
-		buf_printf(&whole, "%s%c", strchr("*?[\\", *at) ? "\\" : "", *at);
-	buf_add_str(&whole, str_from(pattern));
-	int rc = glob(buf_cstr(&whole), GLOB_NOMAGIC, is_fatal, found);
-	if (rc == GLOB_NOSPACE)
-		mem_exhausted();
-	rc = rc == GLOB_ABORTED ? err_errno(err, "list %s", buf_cstr(&whole)) : 0;
-	buf_free(&whole);
-	return rc;
-}
 
 static int append_section(struct conf_node *root, struct conf_node *section, struct err *err)
 {
@@ -77,7 +56,7 @@ static int include_files(struct conf_node *root, const char *path, struct err *e
 		glob_t found = {0};
 
 		if (rc == 0 && pattern->text)
-			rc = config_file_find(path, pattern->text, &found, err);
+			rc = includes_find(path, pattern->text, &found, err);
 		for (size_t i = 0; rc == 0 && i < found.gl_pathc; i++)
 			rc = include_file(root, found.gl_pathv[i], err);
 		globfree(&found);
@@ -122,21 +101,4 @@ int config_file_read_quietly(struct conf_node **root, struct arena *arena, const
 	struct conf_node *spool = conf_find(*root, "spool");
 	buf_free(&warnings);
 	return spool && !is_expanded ? conf_expand(spool, *root, err) : 0;
-}
-
-uint64_t config_file_stamp(const char *path, const struct text_list *include)
-{
-	uint64_t stamp = file_stamp(path, 0);
-
-	for (size_t i = 0; i < include->count; i++) {
-		glob_t found = {0};
-		struct err reported_at_reload;
-
-		stamp +=
-			config_file_find(path, include->items[i], &found, &reported_at_reload) != 0;
-		for (size_t j = 0; j < found.gl_pathc; j++)
-			stamp = file_stamp(found.gl_pathv[j], stamp);
-		globfree(&found);
-	}
-	return stamp;
 }

@@ -3,8 +3,6 @@
 
 #include "core/config/setting.h"
 
-#include <glob.h>
-
 /* Warns of each key in a Filebeat file that has no effect. */
 int config_file_read(struct conf_node **root, struct arena *arena, const char *path,
 		     struct err *err);
@@ -13,10 +11,3 @@ int config_file_read(struct conf_node **root, struct arena *arena, const char *p
  * seldom has the variables and secret files that the agent is given. */
 int config_file_read_quietly(struct conf_node **root, struct arena *arena, const char *path,
 			     struct err *err);
-
-/* A relative pattern starts at the folder of the file at `path`. Release `found` with globfree. */
-int config_file_find(const char *path, const char *pattern, glob_t *found, struct err *err);
-
-/* A number that changes when the file, or a file that `include` matches, is added, changed or
- * removed. */
-uint64_t config_file_stamp(const char *path, const struct text_list *include);

@@ -8,18 +8,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-void marks_add(struct marks *marks, const struct mark *mark)
-{
-	marks->items = mem_grow(marks->items, &marks->capacity, marks->count + 1, sizeof(*mark));
-	marks->items[marks->count++] = *mark;
-}
-
-void marks_free(struct marks *marks)
-{
-	free(marks->items);
-	*marks = (struct marks){.arena = marks->arena};
-}
-
 static int read_text(struct marks *marks, const char *path, struct buf *text, struct err *err)
 {
 	struct stat status;

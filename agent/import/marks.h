@@ -3,6 +3,7 @@
 
 #include "core/base/arena.h"
 #include "core/base/err.h"
+#include "core/base/mem.h"
 
 #define MAX_MARKS_FILE (256 * MIB)
 
@@ -32,8 +33,17 @@ struct marks {
 	int64_t saved_at; /* when the shipper last wrote any of them, in seconds since 1970 */
 };
 
-void marks_add(struct marks *marks, const struct mark *mark);
-void marks_free(struct marks *marks);
+static inline void marks_add(struct marks *marks, const struct mark *mark)
+{
+	marks->items = mem_grow(marks->items, &marks->capacity, marks->count + 1, sizeof(*mark));
+	marks->items[marks->count++] = *mark;
+}
+
+static inline void marks_free(struct marks *marks)
+{
+	free(marks->items);
+	*marks = (struct marks){.arena = marks->arena};
+}
 
 /* Adds the marks in a pos_file of Fluentd, or in Filebeat's registry: its folder, or the data or
  * registry folder above that. */

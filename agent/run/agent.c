@@ -15,13 +15,6 @@
 #include "core/base/log.h"
 #include "core/base/version.h"
 
-void agent_fail(struct agent *agent, const struct err *err)
-{
-	log_error("%s", err->text);
-	agent->has_failed = agent->wants_stop = true;
-	agent_review(agent);
-}
-
 static void configure_log(const struct agent *agent)
 {
 	if (agent->options->is_service)
@@ -199,12 +192,6 @@ static void review(uv_idle_t *idle)
 		change(agent);
 }
 
-void agent_review(struct agent *agent)
-{
-	if (agent->phase < PHASE_CLOSING_SPOOL)
-		uv_idle_start(&agent->review, review);
-}
-
 static struct agent *agent_of(struct spool_listener *listener)
 {
 	return CONTAINER_OF(listener, struct agent, spool_listener);
@@ -280,6 +267,8 @@ bool agent_run(struct config *config, const struct agent_options *options,
 	struct agent agent = {
 		.options = options,
 		.config = config,
+		.on_review = review,
+		.report = agent_report,
 		.spool_listener = {.committed = on_committed,
 				   .failed = on_spool_failed,
 				   .closed = on_spool_closed},

@@ -1,12 +1,11 @@
 #include "agent/run/running_inputs.h"
 
 #include "agent/config/config_diff.h"
-#include "agent/run/report.h"
 #include "core/base/clock.h"
 #include "core/base/log.h"
 #include "core/base/report.h"
-
 #include "core/event/identity.h"
+
 #include <unistd.h>
 
 /* An input that stops gets longer turns, to take in what would be lost. */
@@ -143,7 +142,9 @@ static void report_gap(struct intake *intake, const char *path, uint64_t bytes)
 
 static cJSON *status(struct intake *intake)
 {
-	return agent_report(feed_of(intake)->agent);
+	struct agent *agent = feed_of(intake)->agent;
+
+	return agent->report(agent);
 }
 
 static void ended(struct intake *intake, const struct err *failure)

@@ -1,6 +1,6 @@
 #include "agent/run/services.h"
 
-#include "agent/config/config_file.h"
+#include "agent/config/includes.h"
 #include "agent/control/control.h"
 #include "agent/control/control_address.h"
 #include "agent/run/report.h"
@@ -66,7 +66,7 @@ static void on_config_watch(uv_timer_t *timer)
 {
 	struct agent *agent = timer->loop->data;
 	struct services *services = agent->services;
-	uint64_t stamp = config_file_stamp(agent->config->path, &agent->config->include);
+	uint64_t stamp = includes_stamp(agent->config->path, &agent->config->include);
 
 	if (stamp == services->seen_stamp && stamp != services->loaded_stamp) {
 		services->loaded_stamp = stamp;
@@ -166,7 +166,7 @@ static void stop_monitoring(struct services *services)
 void services_note_reading(struct agent *agent)
 {
 	agent->services->loaded_stamp =
-		config_file_stamp(agent->config->path, &agent->config->include);
+		includes_stamp(agent->config->path, &agent->config->include);
 }
 
 int services_configure(struct agent *agent, struct err *err)

@@ -55,11 +55,16 @@ struct agent {
 
 	uv_idle_t review;
 
+	/* Set by agent.c, so that the parts which it calls need not call it back by name. */
+	uv_idle_cb on_review;
+	cJSON *(*report)(struct agent *agent);
+
 	uv_prepare_t stopwatch;
 	uint64_t busy_ns; /* at the end of the last turn: the clock, less all time spent waiting */
 	uint64_t longest_turn_ns;
 };
 
+/* Has the review run in the next turn of the loop. */
 void agent_review(struct agent *agent);
 
 /* Logs the error, and stops the agent with a failure. */

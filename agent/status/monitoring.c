@@ -4,6 +4,7 @@
 #include "agent/status/metrics.h"
 #include "core/base/clock.h"
 #include "core/base/units.h"
+#include "core/base/utf8.h"
 #include "core/net/http_server.h"
 
 #define PLAIN_TEXT "text/plain; charset=utf-8"
@@ -88,7 +89,7 @@ static void judge_health(const struct monitoring *monitoring, const cJSON *statu
 		buf_printf(faults, "output %s has delivered nothing for %s, with %s waiting: ",
 			   report_get_text(output, "id"), units_duration(stalled).text,
 			   units_count(waiting).text);
-		buf_add_printable(faults, str_from(error ? error : "no reply yet"));
+		utf8_add_printable(faults, str_from(error ? error : "no reply yet"));
 		buf_add_char(faults, '\n');
 	}
 	if (is_full && !has_backlog)

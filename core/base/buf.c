@@ -1,7 +1,6 @@
 #include "core/base/buf.h"
 
 #include "core/base/mem.h"
-#include "core/base/utf8.h"
 
 #include <openssl/evp.h>
 #include <stdarg.h>
@@ -106,29 +105,6 @@ void buf_add_base64(struct buf *buf, struct str bytes)
 
 	buf->len += (size_t)EVP_EncodeBlock((unsigned char *)out, (const unsigned char *)bytes.ptr,
 					    (int)bytes.len);
-}
-
-static bool is_control(struct str character)
-{
-	const unsigned char *bytes = (const unsigned char *)character.ptr;
-
-	return bytes[0] < 0x20 || bytes[0] == 0x7f || (bytes[0] == 0xc2 && bytes[1] < 0xa0);
-}
-
-void buf_add_printable(struct buf *buf, struct str text)
-{
-	while (text.len) {
-		struct str character = str_head(text, utf8_char_length(text));
-
-		if (character.len == 0 || is_control(character)) {
-			character.len = 1;
-			buf_add_str(buf, STR("\\x"));
-			buf_add_hex(buf, character);
-		} else {
-			buf_add_str(buf, character);
-		}
-		text = str_skip(text, character.len);
-	}
 }
 
 void buf_consume(struct buf *buf, size_t count)

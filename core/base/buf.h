@@ -55,8 +55,5 @@ void buf_add_i64(struct buf *buf, int64_t number);
 void buf_add_hex(struct buf *buf, struct str bytes);
 void buf_add_base64(struct buf *buf, struct str bytes);
 
-/* Adds text that is safe on a terminal and stays on one line: controls become \xNN. */
-void buf_add_printable(struct buf *buf, struct str text);
-
 /* Removes the first `count` bytes. */
 void buf_consume(struct buf *buf, size_t count);

@@ -3,6 +3,7 @@
 #include "core/base/clock.h"
 #include "core/base/escape.h"
 #include "core/base/secret.h"
+#include "core/base/utf8.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -59,7 +60,7 @@ static void compose(struct buf *line, enum log_level level, struct str message)
 		buf_printf(line, "%sholdfast: ", isatty(STDERR_FILENO) ? "\r\033[K" : "");
 		break;
 	}
-	buf_add_printable(line, message);
+	utf8_add_printable(line, message);
 	buf_add_char(line, '\n');
 }
 

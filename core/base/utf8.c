@@ -125,3 +125,26 @@ void utf8_add_valid(struct buf *out, struct str text)
 	}
 	buf_add_str(out, text);
 }
+
+static bool is_control(struct str character)
+{
+	const unsigned char *bytes = (const unsigned char *)character.ptr;
+
+	return bytes[0] < 0x20 || bytes[0] == 0x7f || (bytes[0] == 0xc2 && bytes[1] < 0xa0);
+}
+
+void utf8_add_printable(struct buf *buf, struct str text)
+{
+	while (text.len) {
+		struct str character = str_head(text, utf8_char_length(text));
+
+		if (character.len == 0 || is_control(character)) {
+			character.len = 1;
+			buf_add_str(buf, STR("\\x"));
+			buf_add_hex(buf, character);
+		} else {
+			buf_add_str(buf, character);
+		}
+		text = str_skip(text, character.len);
+	}
+}

@@ -28,3 +28,6 @@ void utf8_add_char(struct buf *out, uint32_t code);
 
 /* Adds text with U+FFFD in place of each stray byte. */
 void utf8_add_valid(struct buf *out, struct str text);
+
+/* Adds text that is safe on a terminal and stays on one line: controls become \xNN. */
+void utf8_add_printable(struct buf *buf, struct str text);

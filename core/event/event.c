@@ -1,7 +1,6 @@
 #include "core/event/event.h"
 
 #include "core/base/clock.h"
-#include "core/event/identity.h"
 
 #include <ctype.h>
 
@@ -50,6 +49,13 @@ struct value *event_fields(struct event *event, struct arena *arena)
 static inline bool names(const struct path *path, struct str name)
 {
 	return path->count == 1 && str_equal(path->parts[0], name);
+}
+
+void event_add_id(struct buf *out, const struct event *event)
+{
+	buf_add_hex(out, str_of(event->origin->writer, WRITER_ID_SIZE));
+	buf_add_char(out, '-');
+	buf_add_u64(out, event->seq);
 }
 
 static bool get_computed(const struct event *event, struct arena *arena, const struct path *path,

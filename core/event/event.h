@@ -5,6 +5,7 @@
  * changes them; they start as a copy-on-write view of the shared ones. */
 #pragma once
 
+#include "core/base/buf.h"
 #include "core/event/path.h"
 
 enum { EVENT_MAX_OUTPUTS = 64, WRITER_ID_SIZE = 10 };
@@ -70,6 +71,9 @@ static inline const struct value *event_view(const struct event *event)
 {
 	return event->fields ? event->fields : &event->origin->fields;
 }
+
+/* Adds "<writer in hex>-<sequence number>". The event must come from the spool. */
+void event_add_id(struct buf *out, const struct event *event);
 
 /* The next three reach any field by name, `message`, `@timestamp` and `log.offset` included.
  * A `host`, `log`, `event` or `error` in EVENT_CONFLICTS comes before the object of that name.

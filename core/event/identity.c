@@ -1,12 +1,5 @@
 #include "core/event/identity.h"
 
-void event_add_id(struct buf *out, const struct event *event)
-{
-	buf_add_hex(out, str_of(event->origin->writer, WRITER_ID_SIZE));
-	buf_add_char(out, '-');
-	buf_add_u64(out, event->seq);
-}
-
 struct str event_trusted_id(const struct event *event)
 {
 	const struct value *id = path_get(event_view(event), PATH("@metadata", "_id"));

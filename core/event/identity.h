@@ -4,9 +4,6 @@
 #include "core/base/buf.h"
 #include "core/event/event.h"
 
-/* Adds "<writer in hex>-<sequence number>". The event must come from the spool. */
-void event_add_id(struct buf *out, const struct event *event);
-
 /* `@metadata._id`, which `trust_ids` and `document_id` set; or empty. */
 struct str event_trusted_id(const struct event *event);
 

@@ -1,5 +1,6 @@
 #include "core/wire/forward_handshake.h"
 
+#include "core/base/utf8.h"
 #include "core/event/msgpack.h"
 
 #include <openssl/crypto.h>
@@ -193,7 +194,7 @@ static int refused(struct str reason, struct err *err)
 {
 	struct buf shown = {0};
 
-	buf_add_printable(&shown, str_head(reason, 200));
+	utf8_add_printable(&shown, str_head(reason, 200));
 	err_set(err, -EACCES, "the receiver refused the handshake: %s", buf_cstr(&shown));
 	buf_free(&shown);
 	return -EACCES;

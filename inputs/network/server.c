@@ -1,20 +1,11 @@
-/* Shares the intake's room and a memory budget among the senders.
- *
- * Any sender may hold a small unfinished message. Larger ones share the budget, and when that is
- * spent they take turns, so one of them can always finish. While others wait, senders that have
- * stalled are closed, and so is one that has the turn and hardly moves. */
+/* The listener and its senders as a whole: start, stop, and the timer. While others wait for
+ * memory, senders that have stalled are closed, and so is one that has the turn and hardly moves.
+ */
 #include "inputs/network/server_parts.h"
 
 #include "core/base/report.h"
 
-#define BUFFER_BUDGET (8 * MIB)
-#define SMALL_MESSAGE (8 * KIB)
-#define SMALLEST_READ (4 * KIB)
-#define TLS_RECORD (16 * KIB) /* a shorter read would leave all of it in OpenSSL too */
-#define MOST_REPLY_BYTES (64 * KIB)
 #define LEAST_TURN_PROGRESS (64 * KIB) /* between two looks */
-#define LEAST_PROGRESS (2 * KIB)       /* of the others, within STALL_MS */
-#define NOT_LOOKED_AT SIZE_MAX
 #define STALLED "it stalled in a long message while others waited for memory"
 
 enum { STALL_MS = 2000 };
@@ -36,89 +27,6 @@ const struct setting server_inflating_settings[] = {
 		.min = KIB, .max = 1024 * MIB),
 	SETTINGS_END,
 };
-
-bool server_has_room(struct server *server)
-{
-	if (server->is_stopping)
-		return server->taken_at_stop < server->allowed_at_stop &&
-		       !server->intake->is_out_of_time;
-	return room_ask(&server->room, server->intake);
-}
-
-/* A stop takes only what would not be sent again. */
-bool server_can_serve(struct server *server, const struct sender *sender)
-{
-	return !server->unpacking && !(server->is_stopping && sender->is_acknowledged) &&
-	       server_has_room(server);
-}
-
-static bool has_memory_for(struct server *server, struct sender *sender)
-{
-	size_t beyond_budget = server->turn ? server->turn->buffered : 0;
-
-	if (sender->buffered <= SMALL_MESSAGE || server->buffered - beyond_budget <= BUFFER_BUDGET)
-		return true;
-	if (!server->turn) {
-		server->turn = sender;
-		server->turn_mark = NOT_LOOKED_AT;
-	}
-	return server->turn == sender;
-}
-
-bool server_admits(struct server *server, struct sender *sender)
-{
-	return server_can_serve(server, sender) &&
-	       sender->replies.len + stream_unsent(sender->stream) <= MOST_REPLY_BYTES &&
-	       has_memory_for(server, sender);
-}
-
-/* Stalled senders show themselves only once all that they sent is read. If each kept the turn
- * until it was closed, a few hundred would hold up the rest for many minutes. */
-void server_pass_turn_if_idle(struct server *server, struct sender *sender)
-{
-	if (server->turn != sender || server->buffered > 2 * BUFFER_BUDGET ||
-	    stream_has_unread(sender->stream))
-		return;
-	server->turn = NULL;
-	server_wake(server);
-}
-
-void server_account(struct server *server, struct sender *sender, size_t buffered)
-{
-	bool has_shrunk = buffered < sender->buffered;
-	bool was_tight = server->buffered > BUFFER_BUDGET;
-
-	server->buffered += buffered - sender->buffered;
-	sender->buffered = buffered;
-	if (has_shrunk || buffered >= sender->moved_to + LEAST_PROGRESS) {
-		sender->moved_to = buffered;
-		sender->moved_at_ms = uv_now(server->intake->loop);
-	}
-	if (has_shrunk && server->turn == sender)
-		server->turn = NULL;
-	if (has_shrunk && was_tight)
-		server_wake(server);
-}
-
-void server_wake(struct server *server)
-{
-	struct sender *sender;
-
-	TAILQ_FOREACH (sender, &server->senders, link) {
-		if (sender->phase == SENDER_PARKED && server_admits(server, sender)) {
-			sender->phase = SENDER_READING;
-			stream_resume(sender->stream);
-		}
-	}
-}
-
-size_t server_read_size(const struct server *server)
-{
-	size_t connections = server->listener ? listener_connections(server->listener) : 0;
-
-	return MAX(BUFFER_BUDGET / (connections + 1),
-		   server->listening.tls.enabled ? TLS_RECORD : SMALLEST_READ);
-}
 
 static bool is_awaited(const struct sender *sender)
 {

@@ -1,13 +1,20 @@
-/* Between the two halves of the server: sender.c serves one connection, server.c all of them. */
+/* Between the parts of the server: server.c runs all connections, sender.c serves one, and
+ * flow_control.c decides which may be read. */
 #pragma once
 
 #include "inputs/network/server.h"
+
+#define BUFFER_BUDGET (8 * MIB)
+#define SMALL_MESSAGE (8 * KIB)
+#define NOT_LOOKED_AT SIZE_MAX
 
 /* The first `end` bytes of a sender's replies wait for this ticket. */
 struct reply_mark {
 	uint64_t ticket;
 	size_t end;
 };
+
+/* sender.c */
 
 extern const struct stream_handler sender_handler;
 
@@ -25,6 +32,8 @@ void sender_committed(struct sender *sender, uint64_t ticket);
 
 /* Reads no more, and has the protocol emit what it holds. */
 void sender_finish(struct sender *sender, struct str rest);
+
+/* flow_control.c */
 
 bool server_has_room(struct server *server);
 

@@ -48,58 +48,6 @@ void reader_free(struct reader *reader)
 	free(reader);
 }
 
-/* The first line has found no end: the whole stream may have lines of another kind. */
-static void hint_at_terminator(struct reader *reader, struct str text)
-{
-	if (reader->plan->framing.strips_cr && text.len && memchr(text.ptr, '\r', text.len - 1))
-		log_fault(&reader->plan->lone_returns,
-			  "some text has carriage returns but no line feeds, so it is sent as one "
-			  "line; "
-			  "\"line_terminator: carriage_return\" would divide it");
-}
-
-static void check_encoding(struct reader *reader, struct str text)
-{
-	const struct origin *origin = reader->origins[LANE_PLAIN];
-
-	if (charset_fits(reader->splitter.charset, text))
-		return;
-
-	const struct value *file = path_get(&origin->fields, PATH("log", "file", "path"));
-	misfits_report(reader->plan->misfits,
-		       file && file->type == VALUE_STRING ? file->text : STR(""), origin->tag);
-	reader->text = TEXT_REPORTED;
-}
-
-void reader_push(struct reader *reader, struct str text, uint64_t offset, unsigned flags)
-{
-	const struct origin *origin = reader->origins[LANE_PLAIN];
-	uint64_t shown_offset = reader->has_offsets ? offset : EVENT_NO_OFFSET;
-
-	if (reader->text == TEXT_DOUBTFUL)
-		check_encoding(reader, text);
-	/* At any line's start, because files get concatenated. */
-	if (!(flags & LINE_CONTINUED))
-		text = utf8_without_bom(text);
-
-	/* The tuned path: no stage would have anything to do. */
-	if (!reader->stages->next && !flags && text.len <= reader->limit) {
-		if (text.len)
-			batch_add(reader->batch, origin, reader->time_ns, text)->offset =
-				shown_offset;
-		return;
-	}
-	if (flags && offset == 0)
-		hint_at_terminator(reader, text);
-	struct line line = {
-		.text = text,
-		.offset = reader->base + offset,
-		.flags = flags,
-		.event = {.time_ns = reader->time_ns, .origin = origin, .offset = shown_offset},
-	};
-	reader->stages->type->push(reader->stages, &line);
-}
-
 static void enter(struct reader *reader, const struct origin *origin, struct batch *batch)
 {
 	reader->batch = batch;
@@ -116,6 +64,18 @@ int reader_feed(struct reader *reader, struct str bytes, const struct origin *or
 	if (reader->text == TEXT_ASCII && !utf8_is_ascii(bytes))
 		reader->text = TEXT_DOUBTFUL;
 	return bytes.len ? split_feed(reader, bytes, err) : 0;
+}
+
+int reader_feed_some(struct reader *reader, struct intake *intake, struct str *bytes,
+		     const struct origin *origin, struct batch *batch, struct err *err)
+{
+	reader->splitter.timed_by = reader->stages->next || !intake->only_routes ? intake : NULL;
+	int rc = reader_feed(reader, *bytes, origin, batch, err);
+
+	*bytes = str_skip(*bytes, bytes->len - reader->splitter.unfed);
+	reader->splitter.timed_by = NULL;
+	reader->splitter.unfed = 0;
+	return rc;
 }
 
 static void release_holds(struct reader *reader, bool is_finished)

@@ -25,6 +25,59 @@ static size_t find(struct str text, size_t from, struct str needle, size_t unit)
 	return text.len;
 }
 
+/* The first line has found no end: the whole stream may have lines of another kind. */
+static void hint_at_terminator(struct reader *reader, struct str text)
+{
+	if (reader->plan->framing.strips_cr && text.len && memchr(text.ptr, '\r', text.len - 1))
+		log_fault(&reader->plan->lone_returns,
+			  "some text has carriage returns but no line feeds, so it is sent as one "
+			  "line; "
+			  "\"line_terminator: carriage_return\" would divide it");
+}
+
+static void check_encoding(struct reader *reader, struct str text)
+{
+	const struct origin *origin = reader->origins[LANE_PLAIN];
+
+	if (charset_fits(reader->splitter.charset, text))
+		return;
+
+	const struct value *file = path_get(&origin->fields, PATH("log", "file", "path"));
+	misfits_report(reader->plan->misfits,
+		       file && file->type == VALUE_STRING ? file->text : STR(""), origin->tag);
+	reader->text = TEXT_REPORTED;
+}
+
+/* Sends a line down the chain of stages. */
+static void push_line(struct reader *reader, struct str text, uint64_t offset, unsigned flags)
+{
+	const struct origin *origin = reader->origins[LANE_PLAIN];
+	uint64_t shown_offset = reader->has_offsets ? offset : EVENT_NO_OFFSET;
+
+	if (reader->text == TEXT_DOUBTFUL)
+		check_encoding(reader, text);
+	/* At any line's start, because files get concatenated. */
+	if (!(flags & LINE_CONTINUED))
+		text = utf8_without_bom(text);
+
+	/* The tuned path: no stage would have anything to do. */
+	if (!reader->stages->next && !flags && text.len <= reader->limit) {
+		if (text.len)
+			batch_add(reader->batch, origin, reader->time_ns, text)->offset =
+				shown_offset;
+		return;
+	}
+	if (flags && offset == 0)
+		hint_at_terminator(reader, text);
+	struct line line = {
+		.text = text,
+		.offset = reader->base + offset,
+		.flags = flags,
+		.event = {.time_ns = reader->time_ns, .origin = origin, .offset = shown_offset},
+	};
+	reader->stages->type->push(reader->stages, &line);
+}
+
 static void pass_line(struct reader *reader, struct str text, unsigned flags)
 {
 	struct splitter *splitter = &reader->splitter;
@@ -36,7 +89,7 @@ static void pass_line(struct reader *reader, struct str text, unsigned flags)
 	if (splitter->is_inside_line)
 		flags |= LINE_PIECE | LINE_SPLIT | LINE_CONTINUED;
 	splitter->is_inside_line = false;
-	reader_push(reader, text, splitter->offset, flags);
+	push_line(reader, text, splitter->offset, flags);
 }
 
 /* Passes on the start of a line that is too long, and returns how many bytes that took. */
@@ -55,8 +108,8 @@ static size_t pass_piece(struct reader *reader, struct str text)
 		text = utf8_head(text, taken);
 		taken = text.len;
 	}
-	reader_push(reader, text, splitter->offset,
-		    LINE_PIECE | LINE_SPLIT | (splitter->is_inside_line ? LINE_CONTINUED : 0));
+	push_line(reader, text, splitter->offset,
+		  LINE_PIECE | LINE_SPLIT | (splitter->is_inside_line ? LINE_CONTINUED : 0));
 	splitter->is_inside_line = true;
 	return taken;
 }
@@ -220,18 +273,6 @@ int split_feed(struct reader *reader, struct str bytes, struct err *err)
 		splitter->odd_len = 0;
 	}
 	return 0;
-}
-
-int reader_feed_some(struct reader *reader, struct intake *intake, struct str *bytes,
-		     const struct origin *origin, struct batch *batch, struct err *err)
-{
-	reader->splitter.timed_by = reader->stages->next || !intake->only_routes ? intake : NULL;
-	int rc = reader_feed(reader, *bytes, origin, batch, err);
-
-	*bytes = str_skip(*bytes, bytes->len - reader->splitter.unfed);
-	reader->splitter.timed_by = NULL;
-	reader->splitter.unfed = 0;
-	return rc;
 }
 
 size_t reader_trailing_hole(const struct reader *reader, struct str bytes)

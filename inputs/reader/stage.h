@@ -105,9 +105,6 @@ struct reader {
 	uint64_t now_ms;
 };
 
-/* Sends a line from the splitter down the chain. */
-void reader_push(struct reader *reader, struct str text, uint64_t offset, unsigned flags);
-
 static inline void stage_pass(struct stage *stage, struct line *line)
 {
 	stage->next->type->push(stage->next, line);

@@ -207,7 +207,7 @@ const char *http_describe(struct http_exchange *exchange, const struct http_resp
 		buf_add_str(&text, STR(" with an HTML page, perhaps a captive portal's"));
 	} else if (body.len) {
 		buf_add_str(&text, STR(": "));
-		buf_add_printable(&text, utf8_head(body, LONGEST_EXCERPT));
+		utf8_add_printable(&text, utf8_head(body, LONGEST_EXCERPT));
 	}
 	const char *kept = arena_copy(&exchange->shipment->arena, buf_str(&text)).ptr;
 	buf_free(&text);

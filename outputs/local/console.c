@@ -1,5 +1,6 @@
 /* Writes to standard output. A reader that stalls holds up this output alone; one that has gone
  * away is gone for good, so any failed write is final. */
+#include "core/base/utf8.h"
 #include "outputs/local/blocking_link.h"
 
 #include <limits.h>
@@ -55,7 +56,7 @@ static struct str make_printable(struct buf *shown, struct str lines)
 	for (size_t i = 0; i < lines.len; i++) {
 		if (lines.ptr[i] != '\n' && lines.ptr[i] != '\t')
 			continue;
-		buf_add_printable(shown, str_of(lines.ptr + start, i - start));
+		utf8_add_printable(shown, str_of(lines.ptr + start, i - start));
 		buf_add_char(shown, lines.ptr[i]);
 		start = i + 1;
 	}

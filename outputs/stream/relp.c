@@ -1,6 +1,7 @@
 /* Sends syslog over RELP. Each event is a command with a response of its own, and responses come
  * in order. A parcel's `awaited` counts the responses to come. */
 #include "core/wire/relp.h"
+#include "core/base/utf8.h"
 #include "outputs/socket_link.h"
 #include "outputs/stream/size_limit.h"
 #include "outputs/stream/syslog_message.h"
@@ -72,7 +73,7 @@ static void encode(struct socket_link *link, struct parcel *parcel, struct buf *
 static struct str reason_of(struct buf *reason, const struct relp_frame *response)
 {
 	buf_add_str(reason, STR("the receiver answered "));
-	buf_add_printable(reason, str_head(response->data, LONGEST_REASON));
+	utf8_add_printable(reason, str_head(response->data, LONGEST_REASON));
 	return buf_str(reason);
 }
 

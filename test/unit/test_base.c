@@ -48,7 +48,7 @@ static void printable_text_cannot_steer_a_terminal(void **state)
 {
 	struct buf out = {0};
 
-	buf_add_printable(&out, STR("\x1b[2J\n\xc2\x9b\xc3\xa9"));
+	utf8_add_printable(&out, STR("\x1b[2J\n\xc2\x9b\xc3\xa9"));
 	assert_str(buf_str(&out), "\\x1b[2J\\x0a\\xc2\\x9b\xc3\xa9");
 	assert_str(utf8_head(STR("a\xe2\x82\xac"), 3), "a");
 	buf_free(&out);

@@ -16,9 +16,10 @@ enum exit_status {
 };
 
 struct invocation {
-	void *flags;		   /* the command's struct, filled from its table */
-	struct text_list operands; /* the arguments that are not flags */
-	struct arena *arena;	   /* released when the command returns */
+	const struct command *const *commands; /* all of them, then NULL; for `help` */
+	void *flags;			       /* the command's struct, filled from its table */
+	struct text_list operands;	       /* the arguments that are not flags */
+	struct arena *arena;		       /* released when the command returns */
 };
 
 struct command {

@@ -1,6 +1,7 @@
 #include "tools/cli/progress.h"
 
 #include "core/base/clock.h"
+#include "core/base/utf8.h"
 #include "tools/cli/terminal.h"
 
 #include <stdio.h>
@@ -17,7 +18,7 @@ static void draw(uint64_t done, uint64_t total, const char *label)
 		terminal_add_bar(&text, done, total, BAR_COLUMNS);
 		buf_printf(&text, " %3u%%  ", terminal_percent(done, total));
 	}
-	buf_add_printable(&text, str_from(label));
+	utf8_add_printable(&text, str_from(label));
 	/* A full line would wrap, and could not be redrawn. */
 	terminal_add_clipped(&line, buf_str(&text), terminal_size(STDERR_FILENO).columns - 1);
 	fprintf(stderr, "\r%s\033[K", buf_cstr(&line));

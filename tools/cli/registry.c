@@ -28,8 +28,7 @@
 
 EACH_COMMAND(DECLARE)
 
-const struct command *const commands[] = {EACH_COMMAND(ADDRESS)};
-const size_t command_count = ARRAY_SIZE(commands);
+const struct command *const commands[] = {EACH_COMMAND(ADDRESS) NULL};
 
 int command_find(const struct command **command, const char *name, struct err *err)
 {
@@ -38,7 +37,7 @@ int command_find(const struct command **command, const char *name, struct err *e
 	if (name[0] == '-')
 		return err_set(err, -EINVAL,
 			       "a command comes before its flags; see `holdfast help`");
-	for (size_t i = 0; i < command_count; i++) {
+	for (size_t i = 0; commands[i]; i++) {
 		*command = commands[i];
 		if (strcmp((*command)->name, name) == 0)
 			return 0;

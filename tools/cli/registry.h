@@ -3,9 +3,8 @@
 
 #include "tools/cli/command.h"
 
-/* In the order of `holdfast help`. */
+/* In the order of `holdfast help`, then NULL. */
 extern const struct command *const commands[];
-extern const size_t command_count;
 
 /* The error gives the nearest name. */
 int command_find(const struct command **command, const char *name, struct err *err);

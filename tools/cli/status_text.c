@@ -1,5 +1,6 @@
 #include "tools/cli/status_text.h"
 
+#include "core/base/utf8.h"
 #include "tools/cli/phrases.h"
 #include "tools/cli/table.h"
 #include "tools/cli/terminal.h"
@@ -35,7 +36,7 @@ PRINTF_LIKE(2) static void note(struct page *page, const char *format, ...)
 	if (!page->is_in_notes)
 		buf_add_char(page->out, '\n');
 	page->is_in_notes = true;
-	buf_add_printable(&safe, str_from(sentence));
+	utf8_add_printable(&safe, str_from(sentence));
 	terminal_add_wrapped(page->out, buf_str(&safe), page->columns);
 	buf_free(&safe);
 }
@@ -57,9 +58,9 @@ static void add_agent(struct buf *out, const cJSON *status)
 		buf_printf(out, "running for %s, pid %s, version ",
 			   phrase_seconds(agent, "uptime_seconds").text,
 			   phrase_number(agent, "pid").text);
-		buf_add_printable(out, str_from(text_of(agent, "version")));
+		utf8_add_printable(out, str_from(text_of(agent, "version")));
 	} else {
-		buf_add_printable(out, str_from(silence ? silence : "not running"));
+		utf8_add_printable(out, str_from(silence ? silence : "not running"));
 		buf_add_str(out, STR("; this is what the disk holds"));
 	}
 	buf_add_char(out, '\n');
@@ -75,7 +76,7 @@ static void add_spool(struct buf *out, const cJSON *spool)
 	int holds = cJSON_GetArraySize(document_get(spool, "holds"));
 
 	buf_add_str(out, STR("Spool  "));
-	buf_add_printable(out, str_from(text_of(spool, "path")));
+	utf8_add_printable(out, str_from(text_of(spool, "path")));
 	buf_add_str(out, STR("\n       "));
 	/* A spool learns its quota with its first commit. */
 	if (quota) {

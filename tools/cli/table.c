@@ -1,5 +1,6 @@
 #include "tools/cli/table.h"
 
+#include "core/base/utf8.h"
 #include "tools/cli/print.h"
 #include "tools/cli/terminal.h"
 
@@ -14,7 +15,7 @@ void table_add_row(struct table *table, const char *const *cells)
 				sizeof(*table->cells));
 	for (size_t i = 0; i < columns; i++) {
 		safe.len = 0;
-		buf_add_printable(&safe, str_from(cells[i] ? cells[i] : "-"));
+		utf8_add_printable(&safe, str_from(cells[i] ? cells[i] : "-"));
 		table->cells[table->count++] = arena_copy(&table->arena, buf_str(&safe));
 	}
 	buf_free(&safe);

@@ -5,8 +5,7 @@
 #include "inputs/reader/stage.h"
 #include "inputs/registry.h"
 #include "outputs/registry.h"
-#include "pipeline/processor.h"
-#include "tools/cli/registry.h"
+#include "pipeline/registry.h"
 
 static void add_words(cJSON *object, const char *name, const char *const *words)
 {
@@ -43,11 +42,11 @@ static cJSON *add_topic(cJSON *topics, const char *kind, const char *name, const
 	return topic;
 }
 
-cJSON *topics_describe(void)
+cJSON *topics_describe(const struct command *const *commands)
 {
 	cJSON *topics = cJSON_CreateArray();
 
-	for (size_t i = 0; i < command_count; i++) {
+	for (size_t i = 0; commands[i]; i++) {
 		const struct command *command = commands[i];
 
 		report_text(add_topic(topics, "command", command->name, command->summary,

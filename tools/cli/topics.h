@@ -2,8 +2,8 @@
  * pages are made from. */
 #pragma once
 
-#include <cJSON.h>
+#include "tools/cli/command.h"
 
 /* Each item has "kind" (command, section, input, output or processor), "name", "summary" and
  * "settings"; a command also has "usage", and an output "schemes". The caller deletes it. */
-cJSON *topics_describe(void);
+cJSON *topics_describe(const struct command *const *commands);

@@ -1,3 +1,4 @@
+#include "core/base/utf8.h"
 #include "tools/cli/inspect.h"
 #include "tools/cli/phrases.h"
 #include "tools/cli/print.h"
@@ -50,7 +51,7 @@ static void print_line(const cJSON *record)
 		buf_printf(&text, " %s=%s", member->string, value);
 		free(value);
 	}
-	buf_add_printable(&line, str_trim(buf_str(&text)));
+	utf8_add_printable(&line, str_trim(buf_str(&text)));
 	buf_add_char(&line, '\n');
 	text_print(&line);
 	buf_free(&text);

@@ -1,6 +1,7 @@
 #include "core/base/clock.h"
 #include "core/base/escape.h"
 #include "core/base/file.h"
+#include "core/base/utf8.h"
 #include "core/event/json.h"
 #include "tools/cli/inspect.h"
 #include "tools/cli/progress.h"
@@ -49,11 +50,11 @@ static void add_harmless(struct buf *out, struct str message)
 	for (size_t i = 0; i < message.len; i++) {
 		if (message.ptr[i] != '\n' && message.ptr[i] != '\t')
 			continue;
-		buf_add_printable(out, str_of(message.ptr + start, i - start));
+		utf8_add_printable(out, str_of(message.ptr + start, i - start));
 		buf_add_char(out, message.ptr[i]);
 		start = i + 1;
 	}
-	buf_add_printable(out, str_skip(message, start));
+	utf8_add_printable(out, str_skip(message, start));
 }
 
 static void add_raw(struct listing *listing, const struct event *event)

@@ -1,6 +1,7 @@
 #include "ack/connect_check.h"
 #include "agent/config/config.h"
 #include "core/base/url.h"
+#include "core/base/utf8.h"
 #include "core/config/yaml.h"
 #include "core/net/tls.h"
 #include "spool/keys.h"
@@ -31,7 +32,7 @@ static void say(const struct check_flags *flags, struct buf *line)
 	struct buf printable = {0};
 
 	secret_add_masked(&masked, buf_str(line));
-	buf_add_printable(&printable, buf_str(&masked));
+	utf8_add_printable(&printable, buf_str(&masked));
 	buf_free(&masked);
 	printf("%s%s\n", flags->print ? "# " : "", buf_cstr(&printable));
 	buf_free(&printable);

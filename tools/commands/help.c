@@ -179,7 +179,7 @@ static enum exit_status explain(const cJSON *topics, const char *name)
 static enum exit_status help(const struct invocation *invocation)
 {
 	const struct help_flags *flags = invocation->flags;
-	cJSON *topics = topics_describe();
+	cJSON *topics = topics_describe(invocation->commands);
 	enum exit_status status = EXIT_DONE;
 
 	if (flags->json) {

@@ -2,6 +2,7 @@
 #include "agent/config/loop_check.h"
 #include "core/base/clock.h"
 #include "core/base/units.h"
+#include "core/base/utf8.h"
 #include "core/config/suggest.h"
 #include "inputs/filestream/patterns.h"
 #include "outputs/registry.h"
@@ -261,7 +262,7 @@ static void summarize(const struct agent_totals *totals, uint64_t elapsed_ms, co
 		buf_printf(&line, ", %s refused (see holdfast cat --dead)",
 			   units_count(totals->dead).text);
 	buf_printf(&line, " in %s; spool ", units_duration(elapsed_ms).text);
-	buf_add_printable(&line, str_from(spool));
+	utf8_add_printable(&line, str_from(spool));
 	fprintf(stderr, "%s\n", buf_cstr(&line));
 	buf_free(&line);
 }

@@ -95,7 +95,7 @@ static void add_text(struct buf *out, const struct event *event, const struct va
 		buf_add_str(out, STR("(dropped)\n"));
 	for (uint32_t i = 0; i < steps->count; i++) {
 		buf_add_str(out, STR("  "));
-		buf_add_printable(out, steps->members[i].value.text);
+		utf8_add_printable(out, steps->members[i].value.text);
 		buf_add_char(out, '\n');
 	}
 	if (!event)
@@ -107,7 +107,7 @@ static void add_text(struct buf *out, const struct event *event, const struct va
 		buf_add_char(out, '\n');
 	}
 	buf_add_str(out, STR("  tag "));
-	buf_add_printable(out, event->origin->tag);
+	utf8_add_printable(out, event->origin->tag);
 	buf_add_str(out,
 		    outputs->count ? STR(" goes to ") : STR(" is stored and goes to no output"));
 	for (uint32_t i = 0; i < outputs->count; i++)

@@ -3,8 +3,6 @@
 # make format                    rewrite the C files as clang-format wants them
 
 FILES = $(shell find .ci core spool archive pipeline inputs outputs ack agent tools test examples -type f)
-# The folders whose files must not call each other in a circle.
-ONE_WAY_OBJECTS := $(filter $(addprefix $(BUILD)/,core/query/% spool/% archive/%),$(OBJECTS))
 TIDY_FLAGS := -Xclang -analyzer-config -Xclang max-nodes=12000
 
 # $(1) the command, $(2) the files, if there are any
@@ -12,10 +10,10 @@ run_on = $(if $(2),@echo $(firstword $(1)); $(1) $(2))
 
 .PHONY: lint format
 
-lint: $(ONE_WAY_OBJECTS)
+lint: $(OBJECTS) $(TOOL_OBJECTS)
 	$(call run_on,clang-format --dry-run --Werror,$(filter %.c %.h,$(FILES)))
 	$(call run_on,tools/check-layers.sh,$(filter %.c %.h,$(FILES)))
-	$(call run_on,tools/check-calls.sh,$(ONE_WAY_OBJECTS))
+	$(call run_on,tools/check-calls.sh,$^)
 	$(call run_on,flake8,$(filter %.py,$(FILES)))
 	$(call run_on,mypy --strict --cache-dir=$(BUILD)/mypy,$(filter-out test/%,$(filter %.py,$(FILES))))
 	$(call run_on,shellcheck,$(filter %.sh %.bash .ci/run,$(FILES)))

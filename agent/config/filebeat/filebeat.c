@@ -1,8 +1,8 @@
 /* The top level of the file, and the external files that it names. */
 #include "agent/config/filebeat/filebeat.h"
 
-#include "agent/config/config_file.h"
 #include "agent/config/filebeat/translation.h"
+#include "agent/config/includes.h"
 #include "core/base/random.h"
 #include "core/config/yaml.h"
 #include "pipeline/modules/catalog.h"
@@ -115,8 +115,8 @@ static void translate_external(struct translation *translation, struct conf_node
 	struct err cause;
 
 	if (pattern)
-		translation_note(translation,
-				 config_file_find(native->file, pattern, &found, &cause), &cause);
+		translation_note(translation, includes_find(native->file, pattern, &found, &cause),
+				 &cause);
 	for (size_t i = 0; i < found.gl_pathc; i++)
 		translate_file(translation, found.gl_pathv[i], each);
 	globfree(&found);

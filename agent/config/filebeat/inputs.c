@@ -2,7 +2,6 @@
 #include "agent/config/filebeat/inputs.h"
 
 #include "agent/config/config.h"
-#include "inputs/registry.h"
 #include "pipeline/substitution.h"
 
 #include <xxhash.h>
@@ -40,30 +39,11 @@ static const struct key_rule filestream_rules[] = {
 	KEY_RULES_END,
 };
 
-const struct key_rule stream_rules[] = {
-	{"max_message_size", KEY_RENAMED, "message_max_bytes"},
-	{"max_bytes", KEY_RENAMED, "message_max_bytes"},
-	KEY_RULES_END,
-};
-
 static const struct key_rule journald_rules[] = {
 	{"include_matches.and", KEY_REFUSED, "use include_matches.match, or drop_event"},
 	{"include_matches.or", KEY_REFUSED, "use include_matches.match, or drop_event"},
 	KEY_RULES_END,
 };
-
-const struct setting *native_input_settings(struct translation *translation,
-					    const struct conf_node *to, const char *type_name)
-{
-	struct conf_node name = *to;
-	const struct input_type *type;
-	struct err cause;
-
-	name.text = type_name;
-	int rc = input_type_find(&type, &name, &cause);
-	translation_note(translation, rc, &cause);
-	return rc == 0 ? type->settings : NULL;
-}
 
 /* Moves every key of a parser but those that have no effect. */
 static void translate_parsers(struct translation *translation, struct conf_node *from,

@@ -13,7 +13,3 @@ input_translator translate_listener, translate_tcp, translate_unix, translate_sy
 	translate_lumberjack, translate_http_endpoint;
 
 extern const struct key_rule stream_rules[];
-
-/* NULL, with the failure noted at `to`, if this build lacks the type. */
-const struct setting *native_input_settings(struct translation *translation,
-					    const struct conf_node *to, const char *type_name);

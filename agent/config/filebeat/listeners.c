@@ -3,6 +3,12 @@
 
 #define ONLY_BEARER "the native input `http` checks a bearer_token or client certificates"
 
+const struct key_rule stream_rules[] = {
+	{"max_message_size", KEY_RENAMED, "message_max_bytes"},
+	{"max_bytes", KEY_RENAMED, "message_max_bytes"},
+	KEY_RULES_END,
+};
+
 /* Filebeat's ":514" is every interface, and senders would be cut off by the native loopback. */
 static void keep_every_interface(struct conf_node *host)
 {

@@ -1,6 +1,6 @@
 #include "agent/config/filebeat/translation.h"
 
-#include "pipeline/processor.h"
+#include "pipeline/registry.h"
 
 /* These only add fields, so nothing is lost or exposed without them. */
 static const char *const enrichers[] = {

@@ -1,6 +1,8 @@
 #include "agent/config/filebeat/translation.h"
 
+#include "core/base/utf8.h"
 #include "core/config/expand.h"
+#include "inputs/registry.h"
 
 void translation_note(struct translation *translation, int rc, const struct err *cause)
 {
@@ -24,7 +26,7 @@ void translation_warn(struct translation *translation, const struct conf_node *n
 	struct err line;
 
 	conf_error(node, &line, "%s", text);
-	buf_add_printable(translation->warnings, str_from(line.text));
+	utf8_add_printable(translation->warnings, str_from(line.text));
 	buf_add_char(translation->warnings, '\n');
 }
 
@@ -310,4 +312,17 @@ void native_default(struct conf_node *map, const char *key, const char *text)
 
 	if (node && node->kind == CONF_NULL)
 		conf_set(node, text);
+}
+
+const struct setting *native_input_settings(struct translation *translation,
+					    const struct conf_node *to, const char *type_name)
+{
+	struct conf_node name = *to;
+	const struct input_type *type;
+	struct err cause;
+
+	name.text = type_name;
+	int rc = input_type_find(&type, &name, &cause);
+	translation_note(translation, rc, &cause);
+	return rc == 0 ? type->settings : NULL;
 }

@@ -77,6 +77,10 @@ struct conf_node *native_append(struct conf_node *map, const char *list,
 /* Sets a key to text, unless it has a value. */
 void native_default(struct conf_node *map, const char *key, const char *text);
 
+/* NULL, with the failure noted at `to`, if this build lacks the type. */
+const struct setting *native_input_settings(struct translation *translation,
+					    const struct conf_node *to, const char *type_name);
+
 /* The sections. Each takes what it understands out of `from`. */
 void translate_input(struct translation *translation, struct conf_node *from);
 void translate_module(struct translation *translation, struct conf_node *from);

@@ -1,0 +1,16 @@
+#include "agent/run/state.h"
+
+#include "core/base/log.h"
+
+void agent_review(struct agent *agent)
+{
+	if (agent->phase < PHASE_CLOSING_SPOOL)
+		uv_idle_start(&agent->review, agent->on_review);
+}
+
+void agent_fail(struct agent *agent, const struct err *err)
+{
+	log_error("%s", err->text);
+	agent->has_failed = agent->wants_stop = true;
+	agent_review(agent);
+}

@@ -16,11 +16,28 @@ enum {
 };
 
 /* A stream only ever moves down this list. */
-enum phase { DIALLING, HANDSHAKING, OPEN, OVER };
+enum phase {
+	DIALLING,
+	CONNECTED, /* it has not yet asked for its turn to shake hands */
+	QUEUED,	   /* for that turn */
+	HANDSHAKING,
+	OPEN,
+	FINISHING,   /* it sends what is queued, and discards input */
+	HALF_CLOSED, /* it waits for the peer to close too */
+	OVER,
+};
+
+enum input_state {
+	INPUT_FLOWING,
+	INPUT_PAUSED,
+	INPUT_RESUMED, /* what the owner left unused has yet to be offered again */
+	INPUT_ENDED,
+};
 
 struct stream {
 	struct stream_options options;
 	enum phase phase;
+	enum input_state input_state;
 	struct dial *dial;
 	char *host; /* of a dialled stream */
 	struct channel channel;
@@ -37,17 +54,10 @@ struct stream {
 	uint64_t progress_ms;
 	size_t read_size;
 
-	bool has_applied;
-	bool is_queued;
-	bool awaits_tcp_acks;
-	bool expects_input;
-	bool is_paused;
-	bool must_offer_again;
-	bool is_throttled;
-	bool was_waiting;
-	bool is_finishing;
-	bool input_ended;
-	bool output_ended;
+	bool awaits_tcp_acks; /* bytes count as confirmed only once the peer's system has them */
+	bool expects_input;   /* see stream_expect */
+	bool is_throttled;    /* the meter stopped the last write */
+	bool was_waiting;     /* for the peer, at the last `watch` */
 };
 
 static void on_poll(uv_poll_t *poll, int status, int events);
@@ -63,14 +73,30 @@ static void note_progress(struct stream *stream)
 	stream->progress_ms = now_ms(stream);
 }
 
+static bool is_opening(const struct stream *stream)
+{
+	return stream->phase >= CONNECTED && stream->phase < OPEN;
+}
+
+static bool is_established(const struct stream *stream)
+{
+	return stream->phase >= OPEN && stream->phase < OVER;
+}
+
+static bool is_finishing(const struct stream *stream)
+{
+	return stream->phase == FINISHING || stream->phase == HALF_CLOSED;
+}
+
 static bool is_reading(const struct stream *stream)
 {
-	return !stream->input_ended && (!stream->is_paused || stream->is_finishing);
+	return stream->input_state != INPUT_ENDED &&
+	       (stream->input_state != INPUT_PAUSED || is_finishing(stream));
 }
 
 static bool is_waiting_for_peer(const struct stream *stream)
 {
-	return stream->phase == HANDSHAKING || stream->is_finishing ||
+	return is_opening(stream) || is_finishing(stream) ||
 	       stream->confirmed < stream_written(stream) ||
 	       (stream->expects_input && is_reading(stream));
 }
@@ -79,16 +105,16 @@ static uint64_t deadline_ms(const struct stream *stream)
 {
 	uint64_t timeout_ms = stream->options.timeout_ms ? stream->options.timeout_ms : NEVER;
 
-	if (stream->phase == HANDSHAKING && !stream->host)
+	if (is_opening(stream) && !stream->host)
 		return MIN(timeout_ms, LONGEST_HANDSHAKE_SILENCE_MS);
 	return timeout_ms;
 }
 
 static int wanted_events(const struct stream *stream)
 {
-	if (stream->is_queued)
+	if (stream->phase == QUEUED)
 		return 0;
-	if (stream->phase == HANDSHAKING)
+	if (is_opening(stream))
 		return stream->channel.tls_must_write ? UV_WRITABLE : UV_READABLE;
 
 	bool has_output = stream_unsent(stream)
@@ -103,8 +129,10 @@ static uint64_t next_wake_ms(const struct stream *stream)
 	uint64_t patience = deadline_ms(stream);
 	uint64_t wait_ms = NEVER;
 
-	if (stream->phase == OPEN &&
-	    (stream->must_offer_again ||
+	if (stream->phase == FINISHING && !stream_unsent(stream))
+		return 0;
+	if (is_established(stream) &&
+	    (stream->input_state == INPUT_RESUMED ||
 	     (is_reading(stream) && channel_holds_input(&stream->channel))))
 		return 0;
 	if (is_waiting_for_peer(stream) && patience != NEVER)
@@ -139,9 +167,8 @@ static void watch(struct stream *stream)
 
 static void leave_handshakes(struct stream *stream)
 {
-	if (stream->has_applied)
+	if (stream->options.handshakes && (stream->phase == QUEUED || stream->phase == HANDSHAKING))
 		admission_leave(stream->options.handshakes, &stream->applicant);
-	stream->has_applied = false;
 }
 
 static void disconnect(struct stream *stream)
@@ -164,8 +191,9 @@ static void end(struct stream *stream, const char *failure)
 
 static void offer(struct stream *stream, struct str fresh)
 {
-	stream->must_offer_again = false;
-	if (stream->is_finishing)
+	if (stream->input_state == INPUT_RESUMED)
+		stream->input_state = INPUT_FLOWING;
+	if (is_finishing(stream))
 		return;
 	note_progress(stream);
 
@@ -180,7 +208,7 @@ static void offer(struct stream *stream, struct str fresh)
 		stream->input = held;
 		return;
 	}
-	/* A new buffer, so that one long message does not keep its room for good. */
+	/* A new buffer, so that one long message does not keep its memory for good. */
 	stream->input = (struct buf){0};
 	buf_add_str(&stream->input, str_skip(fresh, used));
 	buf_free(&held);
@@ -195,8 +223,8 @@ static void receive(struct stream *stream)
 	if (got > 0) {
 		offer(stream, str_of(bytes, (size_t)got));
 	} else if (got == 0) {
-		stream->input_ended = true;
-		if (stream->is_finishing)
+		stream->input_state = INPUT_ENDED;
+		if (is_finishing(stream))
 			return;
 		stream->options.handler->ended(stream->options.owner, buf_str(&stream->input),
 					       NULL);
@@ -266,10 +294,10 @@ static void wind_down(struct stream *stream)
 {
 	if (stream_unsent(stream))
 		return;
-	if (!stream->output_ended)
+	if (stream->phase == FINISHING)
 		channel_end_output(&stream->channel);
-	stream->output_ended = true;
-	if (stream->input_ended)
+	stream->phase = HALF_CLOSED;
+	if (stream->input_state == INPUT_ENDED)
 		end(stream, NULL);
 }
 
@@ -289,12 +317,13 @@ static void shake_hands(struct stream *stream)
 	struct err err;
 	int rc = 0;
 
-	if (stream->options.handshakes && !stream->has_applied) {
-		stream->has_applied = true;
-		stream->is_queued =
-			!admission_ask(stream->options.handshakes, &stream->applicant, 1);
+	if (stream->phase == CONNECTED) {
+		struct admission *handshakes = stream->options.handshakes;
+		bool may_begin = !handshakes || admission_ask(handshakes, &stream->applicant, 1);
+
+		stream->phase = may_begin ? HANDSHAKING : QUEUED;
 	}
-	if (stream->is_queued)
+	if (stream->phase == QUEUED)
 		return;
 	if (stream->options.tls && !channel->session)
 		rc = channel_start_tls(channel, stream->options.tls, stream->host, &err);
@@ -316,11 +345,11 @@ static void enforce_deadline(struct stream *stream)
 	if (!stream->was_waiting || !is_waiting_for_peer(stream) ||
 	    now_ms(stream) - stream->progress_ms < deadline_ms(stream))
 		return;
-	if (stream->phase == HANDSHAKING) {
+	if (is_opening(stream)) {
 		what = "the TLS handshake made no progress";
 	} else if (stream->confirmed < stream_written(stream)) {
 		what = "the peer took no data";
-	} else if (stream->is_finishing) {
+	} else if (is_finishing(stream)) {
 		end(stream, NULL); /* it has everything, and merely keeps its side open */
 		return;
 	}
@@ -333,15 +362,15 @@ static void enforce_deadline(struct stream *stream)
  * before writing, because a peer that hangs up has often said why. */
 static void advance(struct stream *stream)
 {
-	if (stream->phase == HANDSHAKING)
+	if (is_opening(stream))
 		shake_hands(stream);
-	if (stream->phase == OPEN && stream->must_offer_again)
+	if (is_established(stream) && stream->input_state == INPUT_RESUMED)
 		offer(stream, STR(""));
-	if (stream->phase == OPEN && is_reading(stream))
+	if (is_established(stream) && is_reading(stream))
 		receive(stream);
-	if (stream->phase == OPEN)
+	if (is_established(stream))
 		transmit(stream);
-	if (stream->phase == OPEN && stream->is_finishing)
+	if (is_finishing(stream))
 		wind_down(stream);
 	if (stream->phase != OVER)
 		enforce_deadline(stream);
@@ -372,7 +401,7 @@ static void attach(struct stream *stream, int fd)
 	socket_tune(fd);
 	stream->channel = (struct channel){.fd = fd, .meter = stream->options.meter};
 	stream->poll = watch_new(stream->options.loop, fd, stream);
-	stream->phase = HANDSHAKING;
+	stream->phase = CONNECTED;
 	note_progress(stream);
 	/* A handshake holds some 40 KiB, so a server begins it only when the client has spoken. */
 	if (stream->poll && stream->options.tls && !stream->host)
@@ -427,7 +456,7 @@ void stream_admit(struct applicant *applicant)
 {
 	struct stream *stream = CONTAINER_OF(applicant, struct stream, applicant);
 
-	stream->is_queued = false;
+	stream->phase = HANDSHAKING;
 	note_progress(stream);
 	watch(stream);
 }
@@ -451,7 +480,7 @@ void stream_close(struct stream *stream)
 {
 	struct err ignored;
 
-	if (stream->phase == OPEN)
+	if (is_established(stream))
 		(void)push_output(stream, &ignored);
 	disconnect(stream);
 	channel_close(&stream->channel);
@@ -460,11 +489,10 @@ void stream_close(struct stream *stream)
 
 void stream_finish(struct stream *stream, uint64_t patience_ms)
 {
-	stream->is_finishing = true;
 	stream->options.timeout_ms = patience_ms;
 	note_progress(stream);
-	if (stream->phase == OPEN) {
-		stream->must_offer_again = true; /* offers nothing, but brings the next step */
+	if (is_established(stream)) {
+		stream->phase = MAX(stream->phase, FINISHING);
 		watch(stream);
 	} else {
 		disconnect(stream);
@@ -483,7 +511,7 @@ struct buf *stream_output(struct stream *stream)
 
 void stream_flush(struct stream *stream)
 {
-	if (stream->phase == OPEN)
+	if (is_established(stream))
 		watch(stream);
 }
 
@@ -492,7 +520,7 @@ void stream_write(struct stream *stream, struct str bytes)
 	struct err ignored;
 
 	/* Spares the copy. After a failure the queued bytes meet it again, where it can be told. */
-	if (stream->phase == OPEN && !stream->channel.session && !stream_unsent(stream))
+	if (is_established(stream) && !stream->channel.session && !stream_unsent(stream))
 		(void)push(stream, &bytes, &ignored);
 	buf_add_str(stream_output(stream), bytes);
 	stream_flush(stream);
@@ -526,17 +554,16 @@ uint64_t stream_confirmed(const struct stream *stream)
 
 void stream_pause(struct stream *stream)
 {
-	stream->is_paused = true;
-	stream->must_offer_again = stream->must_offer_again && stream->is_finishing;
+	if (stream->input_state != INPUT_ENDED)
+		stream->input_state = INPUT_PAUSED;
 	stream_flush(stream);
 }
 
 void stream_resume(struct stream *stream)
 {
-	if (!stream->is_paused)
+	if (stream->input_state != INPUT_PAUSED)
 		return;
-	stream->is_paused = false;
-	stream->must_offer_again = true;
+	stream->input_state = INPUT_RESUMED;
 	stream_flush(stream);
 }
 

@@ -23,10 +23,16 @@ struct input_type {
 	size_t size;	  /* of `self`: zeroed, filled from the settings, and owned by the caller */
 	bool has_end;	  /* can be read to an end, and so takes part in `run --once` */
 	bool keeps_files; /* across a reload; its start takes nothing that another may hold */
+	bool sets_ids; /* an `@metadata._id` is the operator's choice, not a sender's, so it stays
+			*/
 
 	/* Optional. Checks what the table cannot, without touching anything outside the process.
 	 * `start` may never follow, so whatever it keeps goes into node->arena. */
 	int (*check)(void *self, struct conf_node *node, struct err *err);
+
+	/* Optional. Whether the settings take the file at this absolute path. Needs only `check`.
+	 */
+	bool (*reads_path)(const void *self, const char *path);
 
 	/* The intake outlives the input. `stop` follows even if this fails. */
 	int (*start)(void *self, struct intake *intake, struct err *err);

@@ -232,6 +232,7 @@ const struct input_type stdin_input = {
 	.settings = settings,
 	.size = sizeof(struct standard_input),
 	.has_end = true,
+	.sets_ids = true,
 	.check = check,
 	.start = start,
 	.resume = resume,

@@ -96,6 +96,9 @@ struct output_type {
 	int (*check)(void *config, struct conf_node *node, struct text_list *hosts,
 		     struct err *err);
 
+	/* Optional. The files that it writes on this machine; of a series, the first. */
+	struct text_list (*written_paths)(const void *config, struct arena *arena);
+
 	/* Makes a link, which connects when it first needs to and again after each failure. */
 	int (*open)(void **link, const void *config, struct link_context *context, struct err *err);
 

@@ -1,8 +1,8 @@
 #include "agent/config/loop_check.h"
 
 #include "core/base/log.h"
-#include "inputs/filestream/filestream.h"
 
+#include <libgen.h>
 #include <unistd.h>
 
 const struct configured_input *feedback_find_reader(const struct config *config, const char *path)
@@ -10,17 +10,17 @@ const struct configured_input *feedback_find_reader(const struct config *config,
 	for (size_t i = 0; i < config->input_count; i++) {
 		const struct configured_input *input = &config->inputs[i];
 
-		if (input->type == &filestream_input && filestream_wants(input->self, path))
+		if (input->type->reads_path && input->type->reads_path(input->self, path))
 			return input;
 	}
 	return NULL;
 }
 
-/* The folder may not exist yet, so this goes by its name alone. */
-static const char *make_absolute(struct arena *arena, const char *folder)
+/* The file may not exist yet, so this goes by its name alone. */
+static const char *make_absolute(struct arena *arena, const char *path)
 {
-	char *current = folder[0] == '/' ? NULL : getcwd(NULL, 0);
-	struct str rest = str_from(arena_printf(arena, "%s/%s", current ? current : "", folder));
+	char *current = path[0] == '/' ? NULL : getcwd(NULL, 0);
+	struct str rest = str_from(arena_printf(arena, "%s/%s", current ? current : "", path));
 	const char *absolute = "";
 
 	free(current);
@@ -32,17 +32,11 @@ static const char *make_absolute(struct arena *arena, const char *folder)
 	return absolute;
 }
 
-static int check_folder(struct config *config, const struct conf_node *output, const char *folder,
-			struct err *err)
+static int check_path(const struct config *config, const struct conf_node *output, const char *path,
+		      struct err *err)
 {
-	const char *path =
-		arena_printf(&config->arena, "%s/%s", folder, conf_text(output, "filename"));
 	const struct configured_input *reader = feedback_find_reader(config, path);
 
-	if (!reader && strcmp(conf_text(output, "rotate_every_kb"), "0") != 0) {
-		path = arena_printf(&config->arena, "%s.000001", path);
-		reader = feedback_find_reader(config, path);
-	}
 	if (!reader)
 		return 0;
 	return conf_error(conf_at(output, "path"), err,
@@ -51,25 +45,40 @@ static int check_folder(struct config *config, const struct conf_node *output, c
 			  reader->component.id, path);
 }
 
-static int check_output(struct config *config, const struct conf_node *output, struct err *err)
+/* Checks the path as it is written, and with the symbolic links of its folder resolved. */
+static int check_file(struct config *config, const struct conf_node *output, const char *path,
+		      struct err *err)
 {
-	const char *folder = conf_text(output, "path");
-	int rc = check_folder(config, output, make_absolute(&config->arena, folder), err);
-	char *real = rc == 0 ? realpath(folder, NULL) : NULL;
+	struct arena *arena = &config->arena;
+	char *copy = arena_printf(arena, "%s", path);
+	const char *name = basename(copy);
+	int rc = check_path(config, output, make_absolute(arena, path), err);
+	char *folder = rc == 0 ? realpath(dirname(copy), NULL) : NULL;
 
-	if (real)
-		rc = check_folder(config, output, real, err);
-	free(real);
+	if (folder)
+		rc = check_path(config, output, arena_printf(arena, "%s/%s", folder, name), err);
+	free(folder);
+	return rc;
+}
+
+static int check_output(struct config *config, const struct configured_output *output,
+			struct err *err)
+{
+	const struct destination *destination = &output->destination;
+	struct text_list paths = {0};
+	int rc = 0;
+
+	if (destination->type->written_paths)
+		paths = destination->type->written_paths(destination->type_config, &config->arena);
+	for (size_t i = 0; rc == 0 && i < paths.count; i++)
+		rc = check_file(config, output->component.node, paths.items[i], err);
 	return rc;
 }
 
 int feedback_check(struct config *config, struct err *err)
 {
 	for (size_t i = 0; i < config->output_count; i++) {
-		const struct component *output = &config->outputs[i].component;
-
-		if (strcmp(output->type, "file") != 0 ||
-		    check_output(config, output->node, err) == 0)
+		if (check_output(config, &config->outputs[i], err) == 0)
 			continue;
 		if (!config->routing.routes && !config->routing.labels)
 			return -EINVAL;

@@ -1,10 +1,11 @@
 /* An output that writes where an input reads would fill the disk with its own events. Paths are
- * compared by name, so a link that leads from an input's pattern to the file goes unnoticed. */
+ * compared by name, so a symbolic link that leads from an input's pattern to the file goes
+ * unnoticed. */
 #pragma once
 
 #include "agent/config/config.h"
 
-/* Refuses such a `file` output. With routes it only warns: they may send those events elsewhere. */
+/* Refuses such an output. With routes it only warns: they may send those events elsewhere. */
 int feedback_check(struct config *config, struct err *err);
 
 /* The input that reads the file at this absolute path, or NULL. */

@@ -80,7 +80,7 @@ static void run_pipeline(struct feed *feed, struct batch *batch)
 	agent->totals.read += batch->count - batch->processed;
 	if (feed->input->trust_ids)
 		trust_ids(batch);
-	else if (!feed->input->type->has_end) /* a file's `document_id` is the operator's choice */
+	else if (!feed->input->type->sets_ids)
 		distrust_ids(batch);
 	pipeline_run(feed->entry, batch, spool_retains(agent->spool), &feed->counts);
 }

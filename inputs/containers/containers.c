@@ -441,6 +441,7 @@ const struct input_type containers_input = {
 	.settings = settings,
 	.size = sizeof(struct containers),
 	.has_end = true,
+	.sets_ids = true,
 	.keeps_files = true,
 	.check = check,
 	.start = start,

@@ -79,6 +79,16 @@ static int check_file(void *self, struct conf_node *node, struct text_list *host
 	return 0;
 }
 
+static struct text_list written_paths(const void *self, struct arena *arena)
+{
+	const struct file_config *config = self;
+	const char **paths = arena_array(arena, 2, sizeof(*paths));
+
+	paths[0] = config->path;
+	paths[1] = arena_printf(arena, "%s.%0*d", config->path, NUMBER_DIGITS, 1);
+	return (struct text_list){paths, config->rotate_kib ? 2 : 1};
+}
+
 /* The URL names one file, so that file is not rotated. One that ends in a slash names a folder. */
 static int file_from_url(struct conf_node *node, const char *url, struct err *err)
 {
@@ -370,6 +380,7 @@ const struct output_type file_output = {
 	.schemes = CHOICES("file"),
 	.from_url = file_from_url,
 	.check = check_file,
+	.written_paths = written_paths,
 	.open = open_file_link,
 	.send = blocking_link_send,
 	.close = blocking_link_close,

@@ -63,12 +63,12 @@ static void save(const struct budget *budget)
 static void restore(void *context, struct str key, struct str value)
 {
 	struct budget *budget = context;
-	struct cursor cursor = {.rest = value};
+	struct byte_reader in = {.rest = value};
 
 	if (!str_equal(key, str_from(budget->output_id)))
 		return;
-	budget->renews_ns = (int64_t)cursor_le(&cursor, 8);
-	budget->used = cursor_le(&cursor, 8);
+	budget->renews_ns = (int64_t)bytes_le(&in, 8);
+	budget->used = bytes_le(&in, 8);
 }
 
 void budget_load(struct budget *budget, const struct budget_config *config, struct spool *spool,

@@ -77,7 +77,7 @@ static int keep_metadata(struct event *event, struct arena *arena, struct str by
 			 struct err *err)
 {
 	struct value metadata;
-	int rc = msgpack_take_value(&(struct cursor){.rest = arena_copy(arena, bytes)}, arena,
+	int rc = msgpack_take_value(&(struct byte_reader){.rest = arena_copy(arena, bytes)}, arena,
 				    &metadata, err);
 
 	if (rc == 0 && metadata.type == VALUE_OBJECT && metadata.count > 0)
@@ -85,7 +85,7 @@ static int keep_metadata(struct event *event, struct arena *arena, struct str by
 	return rc;
 }
 
-static int take_whole(struct sender *sender, struct event *event, struct cursor *bytes,
+static int take_whole(struct sender *sender, struct event *event, struct byte_reader *bytes,
 		      struct err *err)
 {
 	struct arena *arena = &sender_batch(sender)->arena;
@@ -97,11 +97,11 @@ static int take_whole(struct sender *sender, struct event *event, struct cursor 
 	return rc;
 }
 
-static int take_piece(struct sender *sender, struct event *event, struct cursor *bytes,
+static int take_piece(struct sender *sender, struct event *event, struct byte_reader *bytes,
 		      struct err *err)
 {
 	struct pieces *pieces = &sender->server->pieces;
-	struct cursor whole = {.rest = msgpack_take_raw(bytes)};
+	struct byte_reader whole = {.rest = msgpack_take_raw(bytes)};
 
 	if (!pieces_remain(pieces)) {
 		struct value record;
@@ -115,7 +115,7 @@ static int take_piece(struct sender *sender, struct event *event, struct cursor 
 	return 0;
 }
 
-static bool is_long(const struct sender *sender, struct cursor record)
+static bool is_long(const struct sender *sender, struct byte_reader record)
 {
 	size_t limit = sender->server->intake->max_event_size;
 
@@ -123,7 +123,7 @@ static bool is_long(const struct sender *sender, struct cursor record)
 }
 
 static int add_event(struct sender *sender, const struct forward_entry *entry,
-		     struct cursor *record, struct err *err)
+		     struct byte_reader *record, struct err *err)
 {
 	const struct session *session = sender->state;
 	struct str metadata =
@@ -149,17 +149,17 @@ static void acknowledge(struct sender *sender)
 static int receive_packed(struct sender *sender, struct str *contents, struct err *err)
 {
 	const struct session *session = sender->state;
-	struct cursor cursor = {.rest = *contents};
+	struct byte_reader in = {.rest = *contents};
 	struct forward_entry entry;
-	int rc = forward_take_entry(&cursor, session->is_single, &entry, err);
+	int rc = forward_take_entry(&in, session->is_single, &entry, err);
 
 	if (rc == 0 && entry.is_marker)
-		msgpack_take_raw(&cursor);
+		msgpack_take_raw(&in);
 	else if (rc == 0)
-		rc = add_event(sender, &entry, &cursor, err);
+		rc = add_event(sender, &entry, &in, err);
 	if (rc != 0 || pieces_remain(&sender->server->pieces))
 		return rc;
-	*contents = cursor.rest;
+	*contents = in.rest;
 	if (contents->len == 0)
 		acknowledge(sender);
 	return 0;
@@ -170,7 +170,8 @@ static int check_metadata(struct str metadata, struct err *err)
 	if (metadata.len > MOST_METADATA)
 		return err_set(err, -EMSGSIZE, "the option `metadata` is longer than %d bytes",
 			       MOST_METADATA);
-	return metadata.len > 0 ? msgpack_check_value(&(struct cursor){.rest = metadata}, err) : 0;
+	return metadata.len > 0 ? msgpack_check_value(&(struct byte_reader){.rest = metadata}, err)
+				: 0;
 }
 
 static int receive_message(struct sender *sender, struct str whole, struct err *err)
@@ -307,7 +308,8 @@ static int sample_message(struct intake *intake, struct str whole, struct err *e
 
 	if (message.tag.len > 0)
 		origin.tag = message.tag;
-	for (struct cursor entries = {.rest = message.entries}; rc == 0 && entries.rest.len > 0;) {
+	for (struct byte_reader entries = {.rest = message.entries};
+	     rc == 0 && entries.rest.len > 0;) {
 		struct forward_entry entry;
 		struct value record;
 

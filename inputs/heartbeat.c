@@ -33,13 +33,13 @@ static const struct setting settings[] = {
 static void restore_sums(void *context, struct str key, struct str position)
 {
 	struct heartbeat *heartbeat = context;
-	struct cursor saved = position_open(position);
+	struct byte_reader saved = position_open(position);
 
 	if (!str_equal(key, SUMS_KEY))
 		return;
-	heartbeat->day = cursor_le(&saved, 4);
-	heartbeat->written_today = cursor_le(&saved, 8);
-	heartbeat->written_yesterday = cursor_le(&saved, 8);
+	heartbeat->day = bytes_le(&saved, 4);
+	heartbeat->written_today = bytes_le(&saved, 8);
+	heartbeat->written_yesterday = bytes_le(&saved, 8);
 }
 
 static void save_sums(struct heartbeat *heartbeat)

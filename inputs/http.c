@@ -23,7 +23,7 @@
 enum { DEFAULT_PORT = 8080, PATIENCE_MS = 2000, TICK_MS = 500, STOP_PATIENCE_MS = 1000 };
 
 struct post {
-	TAILQ_ENTRY(post) link;
+	TAILQ_ENTRY(post) in_list;
 	struct http_request *request;
 	struct buf body;
 	size_t sent_size;
@@ -169,7 +169,7 @@ static void screen(void *context, struct http_request *request)
 
 static void free_post(struct posts *list, struct post *post)
 {
-	TAILQ_REMOVE(list, post, link);
+	TAILQ_REMOVE(list, post, in_list);
 	buf_free(&post->body);
 	free(post);
 }
@@ -243,8 +243,8 @@ static void hold(struct http *http, struct post *post)
 	buf_free(&post->body);
 	http->waiting_bytes -= post->sent_size;
 	post->ticket = intake_commit_soon(http->intake);
-	TAILQ_REMOVE(&http->waiting, post, link);
-	TAILQ_INSERT_TAIL(&http->held, post, link);
+	TAILQ_REMOVE(&http->waiting, post, in_list);
+	TAILQ_INSERT_TAIL(&http->held, post, in_list);
 }
 
 static void resume(void *self)
@@ -274,7 +274,7 @@ static void on_tick(uv_timer_t *timer)
 	struct post *next;
 
 	for (struct post *post = TAILQ_FIRST(&http->waiting); post; post = next) {
-		next = TAILQ_NEXT(post, link);
+		next = TAILQ_NEXT(post, in_list);
 		if (!post->is_begun && now_ms - post->came_at_ms >= PATIENCE_MS)
 			refuse_waiting(http, post, 503, BUSY);
 	}
@@ -296,7 +296,7 @@ static void handle(void *context, struct http_request *request)
 	post->sent_size = request->body.len;
 	buf_add_str(&post->body, request->body);
 	http->waiting_bytes += post->sent_size;
-	TAILQ_INSERT_TAIL(&http->waiting, post, link);
+	TAILQ_INSERT_TAIL(&http->waiting, post, in_list);
 	resume(http);
 	if (!TAILQ_EMPTY(&http->waiting) && !uv_is_active((uv_handle_t *)&http->timer))
 		uv_timer_start(&http->timer, on_tick, TICK_MS, TICK_MS);
@@ -314,7 +314,7 @@ static void free_posts(struct posts *list)
 	struct post *next;
 
 	for (struct post *post = TAILQ_FIRST(list); post; post = next) {
-		next = TAILQ_NEXT(post, link);
+		next = TAILQ_NEXT(post, in_list);
 		free_post(list, post);
 	}
 }
@@ -339,7 +339,7 @@ static void committed(void *self, uint64_t ticket)
 	     post = next) {
 		cJSON *document = cJSON_CreateObject();
 
-		next = TAILQ_NEXT(post, link);
+		next = TAILQ_NEXT(post, in_list);
 		report_count(document, "accepted", post->events);
 		if (post->unparsed > 0)
 			report_count(document, "unparsed", post->unparsed);

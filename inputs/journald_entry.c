@@ -150,7 +150,7 @@ int journald_add_entry(sd_journal *journal, const struct intake *intake, struct 
 {
 	struct arena *arena = &batch->arena;
 	struct value fields = VALUE_EMPTY_OBJECT;
-	size_t room = MIN(MOST_FIELD_BYTES, intake->max_event_size / 2);
+	size_t remaining = MIN(MOST_FIELD_BYTES, intake->max_event_size / 2);
 	struct event *event = batch_add(batch, &intake->origin, event_read_time(), STR_NONE);
 	bool is_cut = false;
 	uint64_t time_us;
@@ -171,9 +171,9 @@ int journald_add_entry(sd_journal *journal, const struct intake *intake, struct 
 			continue;
 		}
 		/* One large field leaves room for the small ones behind it. */
-		struct str kept = utf8_head(text, room / 2);
+		struct str kept = utf8_head(text, remaining / 2);
 		is_cut = is_cut || kept.len < text.len;
-		room -= kept.len;
+		remaining -= kept.len;
 		add_field(&fields, arena, name, arena_copy(arena, kept));
 	}
 	add_severity(&fields, arena);

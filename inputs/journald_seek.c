@@ -15,11 +15,11 @@ void journald_position_encode(struct buf *out, const struct journald_position *p
 
 bool journald_position_decode(struct journald_position *position, struct str bytes)
 {
-	struct cursor saved = position_open(bytes);
+	struct byte_reader saved = position_open(bytes);
 
-	cursor_copy(&saved, position->boot.bytes, sizeof(position->boot.bytes));
-	position->monotonic_us = cursor_le(&saved, 8);
-	struct str cursor = cursor_sized(&saved);
+	bytes_copy(&saved, position->boot.bytes, sizeof(position->boot.bytes));
+	position->monotonic_us = bytes_le(&saved, 8);
+	struct str cursor = bytes_sized(&saved);
 	position->cursor = cursor.len ? mem_check(strndup(cursor.ptr, cursor.len)) : NULL;
 	return !saved.failed;
 }

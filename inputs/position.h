@@ -13,12 +13,12 @@ static inline void position_begin(struct buf *out)
 	buf_add_le(out, POSITION_VERSION, 1);
 }
 
-/* A cursor on the input's own fields, which has failed if the version is another. */
-static inline struct cursor position_open(struct str position)
+/* A reader of the input's own fields, which has failed if the version is another. */
+static inline struct byte_reader position_open(struct str position)
 {
-	struct cursor cursor = {.rest = position};
+	struct byte_reader in = {.rest = position};
 
-	if (cursor_le(&cursor, 1) != POSITION_VERSION)
-		return (struct cursor){.rest = STR(""), .failed = true};
-	return cursor;
+	if (bytes_le(&in, 1) != POSITION_VERSION)
+		return (struct byte_reader){.rest = STR(""), .failed = true};
+	return in;
 }

@@ -17,7 +17,7 @@ struct server {
 	struct stream *stream; /* during a poll */
 	struct redis_replies replies;
 	size_t asked;
-	struct slowlog_mark mark;
+	struct slowlog_position last;
 	uint64_t missed;
 	struct log_fault fault;
 	struct log_fault overflow;
@@ -68,7 +68,7 @@ static int check_redis(void *self, struct conf_node *node, struct err *err)
 		struct server *server = &redis->servers[i];
 
 		*server = (struct server){
-			.redis = redis, .host = redis->hosts.items[i], .mark.id = -1};
+			.redis = redis, .host = redis->hosts.items[i], .last.id = -1};
 		if (address_from_text(&server->address, server->host, DEFAULT_PORT, err) != 0)
 			return conf_error(conf_at(node, "hosts"), err, "%s", err->text);
 	}
@@ -126,43 +126,43 @@ static void end_poll(struct server *server, const char *failure)
 }
 
 /* | version:1 | id:8 | seconds:8 | duration:8 | */
-static void save_mark(const struct server *server)
+static void save_position(const struct server *server)
 {
 	struct buf position = {0};
 
 	position_begin(&position);
-	buf_add_le(&position, (uint64_t)server->mark.id, 8);
-	buf_add_le(&position, (uint64_t)server->mark.seconds, 8);
-	buf_add_le(&position, (uint64_t)server->mark.duration_us, 8);
+	buf_add_le(&position, (uint64_t)server->last.id, 8);
+	buf_add_le(&position, (uint64_t)server->last.seconds, 8);
+	buf_add_le(&position, (uint64_t)server->last.duration_us, 8);
 	intake_save(server->redis->intake, str_from(server->host), buf_str(&position));
 	buf_free(&position);
 }
 
-static void restore_mark(void *self, struct str key, struct str position)
+static void restore_position(void *self, struct str key, struct str position)
 {
 	const struct redis *redis = self;
-	struct cursor cursor = position_open(position);
-	struct slowlog_mark mark;
+	struct byte_reader in = position_open(position);
+	struct slowlog_position last;
 
-	mark.id = (int64_t)cursor_le(&cursor, 8);
-	mark.seconds = (int64_t)cursor_le(&cursor, 8);
-	mark.duration_us = (int64_t)cursor_le(&cursor, 8);
+	last.id = (int64_t)bytes_le(&in, 8);
+	last.seconds = (int64_t)bytes_le(&in, 8);
+	last.duration_us = (int64_t)bytes_le(&in, 8);
 	for (size_t i = 0; i < redis->hosts.count; i++) {
 		struct server *server = &redis->servers[i];
 
 		if (!str_equal(key, str_from(server->host)))
 			continue;
-		if (cursor.failed)
+		if (in.failed)
 			log_warn(
 				"input %s: the saved position in %s cannot be read; it starts over",
 				redis->intake->id, server->host);
 		else
-			server->mark = mark;
+			server->last = last;
 	}
 }
 
-static void emit_news(struct server *server, const redisReply *reply,
-		      const struct slowlog_news *news)
+static void emit_update(struct server *server, const redisReply *reply,
+			const struct slowlog_update *update)
 {
 	struct intake *intake = server->redis->intake;
 	struct arena arena = {0};
@@ -172,28 +172,28 @@ static void emit_news(struct server *server, const redisReply *reply,
 
 	if (address)
 		*address = value_string(str_from(server->host));
-	if (news->missed && server->mark.id >= 0) {
-		server->missed += news->missed;
+	if (update->missed && server->last.id >= 0) {
+		server->missed += update->missed;
 		log_fault(&server->overflow,
 			  "input %s: %s entries left the slow log of %s unread; raise its "
 			  "slowlog-max-len or lower scan_frequency",
-			  intake->id, units_count(news->missed).text, server->host);
+			  intake->id, units_count(update->missed).text, server->host);
 	}
-	for (size_t left = news->count; left > 0; left--) {
+	for (size_t left = update->count; left > 0; left--) {
 		slowlog_add_event(&batch, origin, reply->element[left - 1]);
 		if (batch.count == BATCH_ENTRIES || left == 1)
 			intake_emit(intake, &batch);
 	}
-	server->mark = news->newest;
-	if (news->count)
-		save_mark(server);
+	server->last = update->newest;
+	if (update->count)
+		save_position(server);
 	batch_free(&batch);
 	arena_free(&arena);
 }
 
 static void take_reply(struct server *server, const redisReply *reply)
 {
-	struct slowlog_news news;
+	struct slowlog_update update;
 	struct err err;
 
 	if (reply->type == REDIS_REPLY_ERROR) {
@@ -203,12 +203,12 @@ static void take_reply(struct server *server, const redisReply *reply)
 		end_poll(server, may_quote ? "the server does not know AUTH" : reply->str);
 	} else if (!server->asked) {
 		ask(server, FIRST_ASK);
-	} else if (slowlog_compare(reply, &server->mark, &news, &err) != 0) {
+	} else if (slowlog_compare(reply, &server->last, &update, &err) != 0) {
 		end_poll(server, err.text);
-	} else if (news.count == server->asked && server->asked < SLOWLOG_MOST_ENTRIES) {
+	} else if (update.count == server->asked && server->asked < SLOWLOG_MOST_ENTRIES) {
 		ask(server, server->asked * ASK_GROWTH);
 	} else {
-		emit_news(server, reply, &news);
+		emit_update(server, reply, &update);
 		end_poll(server, NULL);
 	}
 }
@@ -286,7 +286,7 @@ static int start_redis(void *self, struct intake *intake, struct err *err)
 	redis->intake = intake;
 	redis->polling = 0;
 	redis->tls_source = (struct tls_source){.config = &redis->tls};
-	intake_restore(intake, restore_mark, redis);
+	intake_restore(intake, restore_position, redis);
 	uv_timer_init(intake->loop, &redis->timer);
 	uv_timer_start(&redis->timer, on_timer, 0, 0);
 	return 0;

@@ -69,14 +69,15 @@ static bool is_entry(const redisReply *entry)
 	return entry->element[SECONDS]->integer < INT64_MAX / NS_PER_SECOND;
 }
 
-static struct slowlog_mark mark_of(const redisReply *entry)
+static struct slowlog_position position_of(const redisReply *entry)
 {
-	return (struct slowlog_mark){entry->element[ID]->integer, entry->element[SECONDS]->integer,
-				     entry->element[DURATION]->integer};
+	return (struct slowlog_position){entry->element[ID]->integer,
+					 entry->element[SECONDS]->integer,
+					 entry->element[DURATION]->integer};
 }
 
-int slowlog_compare(const redisReply *reply, const struct slowlog_mark *mark,
-		    struct slowlog_news *news, struct err *err)
+int slowlog_compare(const redisReply *reply, const struct slowlog_position *last,
+		    struct slowlog_update *update, struct err *err)
 {
 	bool is_slowlog = reply->type == REDIS_REPLY_ARRAY;
 
@@ -84,19 +85,19 @@ int slowlog_compare(const redisReply *reply, const struct slowlog_mark *mark,
 		is_slowlog = is_entry(reply->element[i]);
 	if (!is_slowlog)
 		return err_set(err, -EBADMSG, "the reply to SLOWLOG GET is not a slow log");
-	*news = (struct slowlog_news){.newest = *mark};
+	*update = (struct slowlog_update){.newest = *last};
 	if (reply->elements == 0)
 		return 0;
-	news->newest = mark_of(reply->element[0]);
-	for (; news->count < reply->elements; news->count++) {
-		struct slowlog_mark next = mark_of(reply->element[news->count]);
+	update->newest = position_of(reply->element[0]);
+	for (; update->count < reply->elements; update->count++) {
+		struct slowlog_position next = position_of(reply->element[update->count]);
 
-		if (memcmp(&next, mark, sizeof(next)) == 0)
+		if (memcmp(&next, last, sizeof(next)) == 0)
 			return 0;
 	}
-	/* The mark is not there. Unless all ids are beyond it, the server has started again. */
-	int64_t oldest = mark_of(reply->element[reply->elements - 1]).id;
-	news->missed = (uint64_t)(oldest > mark->id ? oldest - 1 - mark->id : oldest);
+	/* The position is not there. Unless all ids are beyond it, the server has started again. */
+	int64_t oldest = position_of(reply->element[reply->elements - 1]).id;
+	update->missed = (uint64_t)(oldest > last->id ? oldest - 1 - last->id : oldest);
 	return 0;
 }
 
@@ -108,14 +109,14 @@ static struct value text_of(const redisReply *item)
 
 void slowlog_add_event(struct batch *batch, const struct origin *origin, const redisReply *entry)
 {
-	const struct slowlog_mark mark = mark_of(entry);
+	const struct slowlog_position own = position_of(entry);
 	const redisReply *command = entry->element[COMMAND];
 	struct arena *arena = &batch->arena;
 	struct value slowlog = VALUE_EMPTY_OBJECT;
 	struct value arguments = VALUE_EMPTY_ARRAY;
 	struct buf message = {0};
 
-	value_append(arena, &slowlog, STR("id"), value_int(mark.id));
+	value_append(arena, &slowlog, STR("id"), value_int(own.id));
 	for (size_t i = 0; i < command->elements; i++) {
 		struct value word = text_of(command->element[i]);
 
@@ -128,7 +129,7 @@ void slowlog_add_event(struct batch *batch, const struct origin *origin, const r
 	}
 	if (arguments.count)
 		value_append(arena, &slowlog, STR("args"), arguments);
-	*path_slot(arena, &slowlog, PATH("duration", "us")) = value_int(mark.duration_us);
+	*path_slot(arena, &slowlog, PATH("duration", "us")) = value_int(own.duration_us);
 	for (size_t i = CLIENT_ADDRESS; i <= CLIENT_NAME && i < entry->elements; i++)
 		if (text_of(entry->element[i]).text.len)
 			*path_slot(arena, &slowlog,
@@ -136,7 +137,7 @@ void slowlog_add_event(struct batch *batch, const struct origin *origin, const r
 						    : PATH("client", "address")) =
 				text_of(entry->element[i]);
 
-	struct event *event = batch_add(batch, origin, mark.seconds * NS_PER_SECOND,
+	struct event *event = batch_add(batch, origin, own.seconds * NS_PER_SECOND,
 					arena_copy(arena, buf_str(&message)));
 	event_set(event, arena, PATH("redis", "slowlog"), slowlog);
 	buf_free(&message);

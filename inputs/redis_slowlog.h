@@ -22,22 +22,22 @@ int redis_replies_next(struct redis_replies *replies, redisReply **reply, struct
 void redis_replies_free(struct redis_replies *replies); /* leaves it ready */
 
 /* Ids start again when the server does, so the times tell an entry from its namesake. */
-struct slowlog_mark {
+struct slowlog_position {
 	int64_t id; /* -1 for none */
 	int64_t seconds;
 	int64_t duration_us;
 };
 
-/* What a reply to SLOWLOG GET holds that is later than a mark. */
-struct slowlog_news {
+/* What a reply to SLOWLOG GET holds that is later than a position. */
+struct slowlog_update {
 	size_t count;	 /* these are the reply's first items, newest first */
-	uint64_t missed; /* entries between the mark and the oldest of them */
-	struct slowlog_mark newest;
+	uint64_t missed; /* entries between the position and the oldest of them */
+	struct slowlog_position newest;
 };
 
 /* Fails unless the reply is a slow log. */
-int slowlog_compare(const redisReply *reply, const struct slowlog_mark *mark,
-		    struct slowlog_news *news, struct err *err);
+int slowlog_compare(const redisReply *reply, const struct slowlog_position *last,
+		    struct slowlog_update *update, struct err *err);
 
 /* Adds an item of a reply that slowlog_compare has taken. The event borrows from it. */
 void slowlog_add_event(struct batch *batch, const struct origin *origin, const redisReply *entry);

@@ -2,7 +2,7 @@
 
 #include "core/query/condition.h"
 
-struct selector_rule {
+struct name_rule {
 	struct format name;
 	const struct condition *when;
 	struct conf_node *mappings;
@@ -14,28 +14,28 @@ static int check_mapping(void *context, const char *path, struct conf_node *leaf
 	return leaf->kind == CONF_SCALAR ? 0 : conf_error(leaf, err, "expected a name");
 }
 
-int selector_build(struct selector *selector, struct conf_node *list, const char *key,
-		   struct err *err)
+int name_rules_build(struct name_rules *rules, struct conf_node *list, const char *key,
+		     struct err *err)
 {
 	const struct setting settings[] = {
-		SETTING(key, as_format, struct selector_rule, name, NULL,
+		SETTING(key, as_format, struct name_rule, name, NULL,
 			"The name that the rule gives.", .required = true),
-		SETTING("when", as_condition, struct selector_rule, when, NULL,
+		SETTING("when", as_condition, struct name_rule, when, NULL,
 			"The events that the rule is for."),
-		SETTING("mappings", as_section, struct selector_rule, mappings, NULL,
+		SETTING("mappings", as_section, struct name_rule, mappings, NULL,
 			"What each name stands for."),
-		SETTING("default", as_text, struct selector_rule, otherwise, NULL,
+		SETTING("default", as_text, struct name_rule, otherwise, NULL,
 			"The name to give when the rule would give none."),
 		SETTINGS_END,
 	};
 
-	*selector = (struct selector){0};
+	*rules = (struct name_rules){0};
 	if (!list)
 		return 0;
 	setting_make_list(list);
-	selector->rules = arena_array(list->arena, list->count, sizeof(struct selector_rule));
+	rules->items = arena_array(list->arena, list->count, sizeof(struct name_rule));
 	CONF_EACH (item, list) {
-		struct selector_rule *rule = &selector->rules[selector->count++];
+		struct name_rule *rule = &rules->items[rules->count++];
 		int rc = settings_load(item, settings, rule, err);
 
 		if (rc == 0)
@@ -46,8 +46,8 @@ int selector_build(struct selector *selector, struct conf_node *list, const char
 	return 0;
 }
 
-static void add_rule_name(struct buf *out, const struct selector_rule *rule,
-			  const struct event *event, struct arena *arena)
+static void add_rule_name(struct buf *out, const struct name_rule *rule, const struct event *event,
+			  struct arena *arena)
 {
 	size_t start = out->len;
 	struct err ignored;
@@ -62,13 +62,13 @@ static void add_rule_name(struct buf *out, const struct selector_rule *rule,
 		buf_add_str(out, str_from(rule->otherwise));
 }
 
-int selector_add(struct buf *out, const struct selector *selector, const struct format *fallback,
-		 const struct event *event, struct arena *arena, struct err *err)
+int name_rules_add(struct buf *out, const struct name_rules *rules, const struct format *fallback,
+		   const struct event *event, struct arena *arena, struct err *err)
 {
 	size_t start = out->len;
 
-	for (size_t i = 0; i < selector->count && out->len == start; i++)
-		if (condition_test(selector->rules[i].when, event, arena) == TRUTH_YES)
-			add_rule_name(out, &selector->rules[i], event, arena);
+	for (size_t i = 0; i < rules->count && out->len == start; i++)
+		if (condition_test(rules->items[i].when, event, arena) == TRUTH_YES)
+			add_rule_name(out, &rules->items[i], event, arena);
 	return out->len > start ? 0 : format_add(out, fallback, event, arena, err);
 }

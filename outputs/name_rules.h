@@ -9,18 +9,18 @@
 
 #include "core/event/format.h"
 
-/* A zeroed selector has no rules. */
-struct selector {
-	struct selector_rule *rules;
+/* A zeroed one has no rules. */
+struct name_rules {
+	struct name_rule *items;
 	size_t count;
 };
 
 /* `list` is what an as_section setting gave, and may be NULL. `key` is what a rule calls its
- * name: "index". The selector lives in the arena of the configuration. */
-int selector_build(struct selector *selector, struct conf_node *list, const char *key,
-		   struct err *err);
+ * name: "index". The rules live in the arena of the configuration. */
+int name_rules_build(struct name_rules *rules, struct conf_node *list, const char *key,
+		     struct err *err);
 
 /* Adds the name from the first rule that fits, else from `fallback`, and fails as format_add
  * does. A fallback that was left out adds nothing. The arena is scratch. */
-int selector_add(struct buf *out, const struct selector *selector, const struct format *fallback,
-		 const struct event *event, struct arena *arena, struct err *err);
+int name_rules_add(struct buf *out, const struct name_rules *rules, const struct format *fallback,
+		   const struct event *event, struct arena *arena, struct err *err);

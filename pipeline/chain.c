@@ -126,40 +126,41 @@ int chain_build(struct step **chain, struct conf_node *list, struct err *err)
 	return 0;
 }
 
-static void record_failure(struct passage *passage, const char *what, const char *reason)
+static void record_failure(struct chain_context *context, const char *what, const char *reason)
 {
-	struct buf *text = &passage->work.scratch;
+	struct buf *text = &context->work.scratch;
 
 	text->len = 0;
 	buf_add_str(text, str_from(what));
 	buf_add_str(text, STR(": "));
 	buf_add_str(text, str_from(reason));
-	if (!passage->failure)
-		passage->failure = arena_copy(passage->work.arena, buf_str(text)).ptr;
-	if (passage->notes)
-		buf_printf(passage->notes, "failed: %s\n", buf_cstr(text));
+	if (!context->failure)
+		context->failure = arena_copy(context->work.arena, buf_str(text)).ptr;
+	if (context->notes)
+		buf_printf(context->notes, "failed: %s\n", buf_cstr(text));
 }
 
-void passage_give_up(struct passage *passage, struct event *event, const char *what)
+void chain_give_up(struct chain_context *context, struct event *event, const char *what)
 {
-	event_add_tag(event, passage->work.arena, GAVE_UP_TAG);
-	record_failure(passage, what, "a regular expression ran into its limit");
+	event_add_tag(event, context->work.arena, GAVE_UP_TAG);
+	record_failure(context, what, "a regular expression ran into its limit");
 }
 
-enum truth passage_test(struct passage *passage, const struct condition *condition,
-			struct event *event)
+enum truth chain_test(struct chain_context *context, const struct condition *condition,
+		      struct event *event)
 {
-	enum truth truth = condition_test(condition, event, passage->work.arena);
+	enum truth truth = condition_test(condition, event, context->work.arena);
 
 	if (truth == TRUTH_UNKNOWN)
-		passage_give_up(passage, event, "condition");
+		chain_give_up(context, event, "condition");
 	return truth;
 }
 
-static void fail(struct step *step, struct event *event, struct passage *passage, bool gave_up)
+static void fail(struct step *step, struct event *event, struct chain_context *context,
+		 bool gave_up)
 {
-	struct arena *arena = passage->work.arena;
-	const char *reason = passage->work.reason.text;
+	struct arena *arena = context->work.arena;
+	const char *reason = context->work.reason.text;
 
 	if (gave_up) {
 		const char *tag = step->type->gave_up_tag ? step->type->gave_up_tag : GAVE_UP_TAG;
@@ -172,23 +173,23 @@ static void fail(struct step *step, struct event *event, struct passage *passage
 	for (size_t i = 0; !gave_up && i < step->failure_tags.count; i++)
 		event_add_to_list(event, arena, PATH("tags"),
 				  str_from(step->failure_tags.items[i]));
-	record_failure(passage, step->place, reason);
-	if (!step->has_warned && !passage->notes)
+	record_failure(context, step->place, reason);
+	if (!step->has_warned && !context->notes)
 		log_warn("%s failed: %s; such events go on, and further failures are only counted",
 			 step->place, reason);
 	step->has_warned = true;
 }
 
 /* Runs the processor on the event's origin in place of the event, if that comes to the same. */
-static bool run_on_origin(struct step *step, struct event *event, struct passage *passage)
+static bool run_on_origin(struct step *step, struct event *event, struct chain_context *context)
 {
 	struct origin_memo *memo = &step->memo;
 
-	if (!origin_memo_recall(memo, event->origin, &passage->work)) {
+	if (!origin_memo_recall(memo, event->origin, &context->work)) {
 		struct event blank = {.origin = event->origin, .offset = EVENT_NO_OFFSET};
 
-		if (step->type->run(step->self, &blank, &passage->work) == PROCESSOR_DONE) {
-			struct origin *after = origin_derive(passage->work.arena, blank.origin);
+		if (step->type->run(step->self, &blank, &context->work) == PROCESSOR_DONE) {
+			struct origin *after = origin_derive(context->work.arena, blank.origin);
 
 			after->fields = value_share(*event_view(&blank));
 			memo->after = after;
@@ -199,32 +200,31 @@ static bool run_on_origin(struct step *step, struct event *event, struct passage
 	return memo->after != NULL;
 }
 
-static bool run_processor(struct step *step, struct event *event, struct passage *passage)
+static bool run_processor(struct step *step, struct event *event, struct chain_context *context)
 {
-	if (step->is_uniform && !event->fields && run_on_origin(step, event, passage))
+	if (step->is_uniform && !event->fields && run_on_origin(step, event, context))
 		return true;
 
-	enum processor_result result = step->type->run(step->self, event, &passage->work);
+	enum processor_result result = step->type->run(step->self, event, &context->work);
 	if (result == PROCESSOR_FAILED || result == PROCESSOR_GAVE_UP)
-		fail(step, event, passage, result == PROCESSOR_GAVE_UP);
-	else if (result == PROCESSOR_DROP && passage->notes)
-		buf_printf(passage->notes, "dropped by %s\n", step->place);
+		fail(step, event, context, result == PROCESSOR_GAVE_UP);
+	else if (result == PROCESSOR_DROP && context->notes)
+		buf_printf(context->notes, "dropped by %s\n", step->place);
 	return result != PROCESSOR_DROP;
 }
 
-bool chain_run(struct step *chain, struct event *event, struct passage *passage)
+bool chain_run(struct step *chain, struct event *event, struct chain_context *context)
 {
 	for (struct step *step = chain; step; step = step->next) {
-		enum truth truth =
-			step->when ? passage_test(passage, step->when, event) : TRUTH_YES;
+		enum truth truth = step->when ? chain_test(context, step->when, event) : TRUTH_YES;
 		bool is_kept = true;
 
 		if (!step->type)
 			is_kept = chain_run(truth == TRUTH_YES ? step->then : step->otherwise,
-					    event, passage);
+					    event, context);
 		else if (truth == TRUTH_YES ||
-			 (truth == TRUTH_UNKNOWN && step->type->runs_in_doubt))
-			is_kept = run_processor(step, event, passage);
+			 (truth == TRUTH_UNKNOWN && step->type->runs_if_undecided))
+			is_kept = run_processor(step, event, context);
 		if (!is_kept)
 			return false;
 	}

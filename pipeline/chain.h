@@ -7,30 +7,30 @@
 struct step;
 
 /* One event's way through the pipeline. */
-struct passage {
+struct chain_context {
 	struct workspace work;
 	const char *failure; /* the first one, or NULL; in the batch's arena */
 	struct buf *notes;   /* if set, it is told what happens in place of the log */
 };
 
-static inline void passage_begin_batch(struct passage *passage, struct batch *batch)
+static inline void chain_begin_batch(struct chain_context *context, struct batch *batch)
 {
-	passage->work.arena = &batch->arena;
-	passage->work.batch_number += batch->processed == 0;
+	context->work.arena = &batch->arena;
+	context->work.batch_number += batch->processed == 0;
 }
 
 /* A chain is its first step, or NULL if it is empty. `list` may be NULL. */
 int chain_build(struct step **chain, struct conf_node *list, struct err *err);
 
 /* False if the event is dropped. */
-bool chain_run(struct step *chain, struct event *event, struct passage *passage);
+bool chain_run(struct step *chain, struct event *event, struct chain_context *context);
 
 /* condition_test, where a condition that cannot be decided is a failure of the event. */
-enum truth passage_test(struct passage *passage, const struct condition *condition,
-			struct event *event);
+enum truth chain_test(struct chain_context *context, const struct condition *condition,
+		      struct event *event);
 
 /* Tags the event as one on which a regular expression ran into its limit. */
-void passage_give_up(struct passage *passage, struct event *event, const char *what);
+void chain_give_up(struct chain_context *context, struct event *event, const char *what);
 
 /* Refuses a key that is there but empty, which settings_load would take for one left out. */
 int chain_refuse_empty(const struct conf_node *map, const char *key, struct err *err);

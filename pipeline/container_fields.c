@@ -47,15 +47,15 @@ static struct str text_at(const struct value *object, const struct path *path)
 /* Dots become underscores, or the labels `a` and `a.b` could not share an index. */
 static void add_labels(struct arena *arena, struct value *fields, const struct value *labels)
 {
-	size_t room = MAX_LABEL_BYTES;
+	size_t remaining = MAX_LABEL_BYTES;
 
 	for (uint32_t i = 0; i < labels->count; i++) {
 		const struct member *label = &labels->members[i];
 
 		if (label->value.type != VALUE_STRING || label->key.len == 0 ||
-		    label->key.len + label->value.text.len > room)
+		    label->key.len + label->value.text.len > remaining)
 			continue;
-		room -= label->key.len + label->value.text.len;
+		remaining -= label->key.len + label->value.text.len;
 		char *key = arena_printf(arena, "%.*s", STR_ARG(label->key));
 		for (char *dot = key; (dot = strchr(dot, '.'));)
 			*dot = '_';

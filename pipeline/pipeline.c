@@ -8,7 +8,7 @@ struct pipeline {
 	struct arena *arena;
 	struct step *processors;
 	struct router *router;
-	struct passage passage;
+	struct chain_context context;
 	struct log_fault unmatched;
 	uint64_t warned_in_batch;
 };
@@ -31,7 +31,7 @@ int pipeline_build(struct pipeline **pipeline, struct arena *arena,
 	int rc = chain_build(&made->processors, config->processors, err);
 
 	made->arena = arena;
-	arena_defer(arena, release_scratch, &made->passage.work.scratch);
+	arena_defer(arena, release_scratch, &made->context.work.scratch);
 	*pipeline = made;
 	return rc != 0 ? rc : router_build(&made->router, arena, config, err);
 }
@@ -49,12 +49,12 @@ int pipeline_add_entry(struct pipeline *pipeline, struct pipeline_entry **entry,
 
 static void warn_unmatched(struct pipeline *pipeline, struct str tag, bool is_kept)
 {
-	struct passage *passage = &pipeline->passage;
+	struct chain_context *context = &pipeline->context;
 
-	if (passage->notes) {
-		buf_add_str(passage->notes, STR("no route matches\n"));
-	} else if (pipeline->warned_in_batch != passage->work.batch_number) {
-		pipeline->warned_in_batch = passage->work.batch_number;
+	if (context->notes) {
+		buf_add_str(context->notes, STR("no route matches\n"));
+	} else if (pipeline->warned_in_batch != context->work.batch_number) {
+		pipeline->warned_in_batch = context->work.batch_number;
 		log_fault(&pipeline->unmatched,
 			  "no route matches the tag \"%.*s\", so its events are %s; add a `match` "
 			  "for it",
@@ -68,15 +68,15 @@ static bool run_event(struct pipeline_entry *entry, struct event *event, bool ke
 		      struct pipeline_counts *counts)
 {
 	struct pipeline *pipeline = entry->pipeline;
-	struct passage *passage = &pipeline->passage;
+	struct chain_context *context = &pipeline->context;
 	enum routing routing = ROUTING_DROPPED;
 
-	passage->failure = NULL;
+	context->failure = NULL;
 	event->outputs = 0;
-	if (chain_run(entry->processors, event, passage) &&
-	    chain_run(pipeline->processors, event, passage))
-		routing = router_route(pipeline->router, entry->table, event, passage);
-	counts->failed += passage->failure != NULL;
+	if (chain_run(entry->processors, event, context) &&
+	    chain_run(pipeline->processors, event, context))
+		routing = router_route(pipeline->router, entry->table, event, context);
+	counts->failed += context->failure != NULL;
 	if (routing != ROUTING_UNMATCHED)
 		return routing == ROUTING_MATCHED;
 	counts->unmatched++;
@@ -88,13 +88,13 @@ void pipeline_run(struct pipeline_entry *entry, struct batch *batch, bool keep_u
 		  struct pipeline_counts *counts)
 {
 	struct pipeline *pipeline = entry->pipeline;
-	bool only_routes = !entry->processors && !pipeline->processors && !pipeline->passage.notes;
+	bool only_routes = !entry->processors && !pipeline->processors && !pipeline->context.notes;
 	const struct origin *origin = NULL;
 	bool is_direct = false;
 	uint64_t outputs = 0;
 	size_t kept = batch->processed;
 
-	passage_begin_batch(&pipeline->passage, batch);
+	chain_begin_batch(&pipeline->context, batch);
 	for (size_t i = kept; i < batch->count; i++) {
 		struct event *event = &batch->events[i];
 
@@ -125,7 +125,7 @@ bool pipeline_only_routes(const struct pipeline_entry *entry, struct str tag)
 void pipeline_explain(struct pipeline_entry *entry, struct batch *batch, bool keep_unmatched,
 		      struct pipeline_counts *counts, struct buf *notes)
 {
-	entry->pipeline->passage.notes = notes;
+	entry->pipeline->context.notes = notes;
 	pipeline_run(entry, batch, keep_unmatched, counts);
-	entry->pipeline->passage.notes = NULL;
+	entry->pipeline->context.notes = NULL;
 }

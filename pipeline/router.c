@@ -315,17 +315,17 @@ bool router_is_direct(struct table *table, struct str tag, uint64_t *outputs)
 
 /* The first rule past `after` that applies to the event as it now is, or NULL. */
 static const struct rule *next_rule(struct table *table, const struct rule *after,
-				    struct event *event, struct passage *passage)
+				    struct event *event, struct chain_context *context)
 {
 	const struct route *route = find_route(table, event->origin->tag);
 
 	if (route->gave_up)
-		passage_give_up(passage, event, "tag pattern");
+		chain_give_up(context, event, "tag pattern");
 	for (size_t i = 0; i < route->count; i++) {
 		const struct rule *rule = route->rules[i];
 
 		if ((!after || rule > after) &&
-		    (!rule->when || passage_test(passage, rule->when, event) == TRUTH_YES))
+		    (!rule->when || chain_test(context, rule->when, event) == TRUTH_YES))
 			return rule;
 	}
 	return NULL;
@@ -340,33 +340,33 @@ static void note_rule(struct buf *notes, const struct table *table, const struct
 			   table->name, rule->node->file, rule->node->line);
 }
 
-static enum routing walk(struct table *table, struct event *event, struct passage *passage)
+static enum routing walk(struct table *table, struct event *event, struct chain_context *context)
 {
-	for (const struct rule *rule = NULL; (rule = next_rule(table, rule, event, passage));) {
-		note_rule(passage->notes, table, rule);
+	for (const struct rule *rule = NULL; (rule = next_rule(table, rule, event, context));) {
+		note_rule(context->notes, table, rule);
 		if (rule->label)
-			return walk(rule->label, event, passage);
+			return walk(rule->label, event, context);
 		if (!rule->is_filter) {
 			event->outputs = rule->outputs;
 			return ROUTING_MATCHED;
 		}
-		if (!chain_run(rule->processors, event, passage))
+		if (!chain_run(rule->processors, event, context))
 			return ROUTING_DROPPED;
 	}
 	return ROUTING_UNMATCHED;
 }
 
 enum routing router_route(struct router *router, struct table *table, struct event *event,
-			  struct passage *passage)
+			  struct chain_context *context)
 {
-	enum routing routing = walk(table, event, passage);
+	enum routing routing = walk(table, event, context);
 
-	if (routing == ROUTING_DROPPED || !passage->failure || !router->error ||
+	if (routing == ROUTING_DROPPED || !context->failure || !router->error ||
 	    table == router->error)
 		return routing;
-	processor_explain(&passage->work, event, passage->failure);
+	processor_explain(&context->work, event, context->failure);
 
 	/* What @ERROR does not take keeps the outputs that it has. */
-	enum routing as_error = walk(router->error, event, passage);
+	enum routing as_error = walk(router->error, event, context);
 	return as_error == ROUTING_UNMATCHED ? routing : as_error;
 }

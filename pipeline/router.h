@@ -21,7 +21,7 @@ int router_find_entry(struct router *router, const struct conf_node *label, stru
 /* Runs the filters that match the event and sets its outputs. If anything has failed on it by
  * then, @ERROR may give it other outputs. */
 enum routing router_route(struct router *router, struct table *table, struct event *event,
-			  struct passage *passage);
+			  struct chain_context *context);
 
 /* True if all events with this tag go to *outputs unchanged. */
 bool router_is_direct(struct table *table, struct str tag, uint64_t *outputs);

@@ -48,7 +48,7 @@ const struct setting spool_settings[] = {
 
 static int require_key(const struct spool_view *view, const struct key_id *key, struct err *err)
 {
-	if (!key_is_set(key) || keyring_has(view->codec.keyring, key))
+	if (!key_is_set(key) || keyring_has(view->block_context.keyring, key))
 		return 0;
 	return err_set(err, -ENOKEY,
 		       "the spool %s holds data encrypted with key %s, which is not among "
@@ -148,7 +148,7 @@ static void apply_configured_retention(struct spool *spool)
 static void apply_configured_keys(struct spool *spool)
 {
 	struct ledger *ledger = &spool->view.ledger;
-	const struct keyring *keyring = spool->view.codec.keyring;
+	const struct keyring *keyring = spool->view.block_context.keyring;
 	struct key_id encryption = keyring ? keyring_current(keyring) : (struct key_id){0};
 	struct key_id signing = {0};
 
@@ -191,7 +191,7 @@ static void start(struct spool *spool)
 	struct writer *writer = &spool->committer.writer;
 
 	staging_init(&spool->staged, view, spool->loop, spool->config.flush_interval_ms);
-	writer->codec.keyring = view->codec.keyring;
+	writer->block_context.keyring = view->block_context.keyring;
 	if (view->letter_files.count)
 		writer->last_letter_file = array_last(&view->letter_files)->file.id;
 	signer_start(&spool->signer, view, uv_now(spool->loop));

@@ -244,7 +244,7 @@ static int load(struct config *config, struct err *err)
 				"events would go nowhere: add an output, or keep them with "
 				"spool.retain");
 	if (rc == 0)
-		rc = feedback_check(config, err);
+		rc = loop_check(config, err);
 	return rc == 0 ? build_pipeline(config, err) : rc;
 }
 

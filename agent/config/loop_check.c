@@ -5,7 +5,7 @@
 #include <libgen.h>
 #include <unistd.h>
 
-const struct configured_input *feedback_find_reader(const struct config *config, const char *path)
+const struct configured_input *loop_check_find_reader(const struct config *config, const char *path)
 {
 	for (size_t i = 0; i < config->input_count; i++) {
 		const struct configured_input *input = &config->inputs[i];
@@ -35,7 +35,7 @@ static const char *make_absolute(struct arena *arena, const char *path)
 static int check_path(const struct config *config, const struct conf_node *output, const char *path,
 		      struct err *err)
 {
-	const struct configured_input *reader = feedback_find_reader(config, path);
+	const struct configured_input *reader = loop_check_find_reader(config, path);
 
 	if (!reader)
 		return 0;
@@ -75,7 +75,7 @@ static int check_output(struct config *config, const struct configured_output *o
 	return rc;
 }
 
-int feedback_check(struct config *config, struct err *err)
+int loop_check(struct config *config, struct err *err)
 {
 	for (size_t i = 0; i < config->output_count; i++) {
 		if (check_output(config, &config->outputs[i], err) == 0)

@@ -6,7 +6,8 @@
 #include "agent/config/config.h"
 
 /* Refuses such an output. With routes it only warns: they may send those events elsewhere. */
-int feedback_check(struct config *config, struct err *err);
+int loop_check(struct config *config, struct err *err);
 
 /* The input that reads the file at this absolute path, or NULL. */
-const struct configured_input *feedback_find_reader(const struct config *config, const char *path);
+const struct configured_input *loop_check_find_reader(const struct config *config,
+						      const char *path);

@@ -35,7 +35,7 @@ struct name_lookup {
 };
 
 struct client {
-	LIST_ENTRY(client) link;
+	LIST_ENTRY(client) in_list;
 	struct control *control;
 	struct stream *stream;
 	enum client_state state;
@@ -48,7 +48,7 @@ struct client {
 struct control {
 	uv_loop_t *loop;
 	struct spool *spool;
-	struct control_host *host;
+	struct control_ops *ops;
 	int folder_fd;
 	struct listener_config address;
 	struct listener *listener;
@@ -61,7 +61,7 @@ static void drop(struct client *client)
 		client->lookup->client = NULL;
 		blocking_job_abandon_after(client->lookup->job, 0);
 	}
-	LIST_REMOVE(client, link);
+	LIST_REMOVE(client, in_list);
 	listener_drop(client->control->listener, client->stream);
 	cJSON_Delete(client->request);
 	cJSON_Delete(client->result);
@@ -104,7 +104,7 @@ static void await_commit(struct client *client)
 
 	client->state = CLIENT_AWAITING_COMMIT;
 	client->ticket = spool_commit_soon(control->spool);
-	control->host->changed(control->host);
+	control->ops->changed(control->ops);
 }
 
 /* The spool keeps a job's outcome only until the next job starts. */
@@ -113,7 +113,7 @@ static void collect_jobs(struct control *control)
 	struct client *client;
 	struct err err;
 
-	LIST_FOREACH (client, &control->clients, link) {
+	LIST_FOREACH (client, &control->clients, in_list) {
 		if (client->state != CLIENT_AWAITING_JOB)
 			continue;
 		int rc = change_poll(control->spool, client->request, client->result, &err);
@@ -175,7 +175,7 @@ static int serve(struct client *client, struct err *err)
 	if (!command)
 		return err_set(err, -EINVAL, "a request is a JSON object with a \"command\"");
 	if (strcmp(command, "status") == 0) {
-		answer(client, "result", control->host->status(control->host));
+		answer(client, "result", control->ops->status(control->ops));
 		return 0;
 	}
 	struct name_lookup *lookup = client->lookup = mem_alloc(sizeof(*lookup));
@@ -217,7 +217,7 @@ static void *on_accepted(void *context, struct stream *stream)
 
 	client->control = control;
 	client->stream = stream;
-	LIST_INSERT_HEAD(&control->clients, client, link);
+	LIST_INSERT_HEAD(&control->clients, client, in_list);
 	return client;
 }
 
@@ -233,7 +233,7 @@ static int open_socket(struct control *control, uv_loop_t *loop, struct err *err
 }
 
 int control_start(struct control **control, uv_loop_t *loop, struct spool *spool,
-		  const char *folder, struct control_host *host, struct err *err)
+		  const char *folder, struct control_ops *ops, struct err *err)
 {
 	struct listener_config address = {.max_connections = MOST_CLIENTS,
 					  .timeout_ms = PATIENCE_MS};
@@ -245,7 +245,7 @@ int control_start(struct control **control, uv_loop_t *loop, struct spool *spool
 	struct control *made = mem_alloc(sizeof(*made));
 	*made = (struct control){.loop = loop,
 				 .spool = spool,
-				 .host = host,
+				 .ops = ops,
 				 .folder_fd = folder_fd,
 				 .address = address};
 	int rc = open_socket(made, loop, err);
@@ -265,7 +265,7 @@ void control_committed(struct control *control, uint64_t ticket)
 	if (!control)
 		return;
 	collect_jobs(control);
-	LIST_FOREACH (client, &control->clients, link) {
+	LIST_FOREACH (client, &control->clients, in_list) {
 		if (client->state == CLIENT_AWAITING_COMMIT &&
 		    (client->ticket <= ticket || spool_is_recorded(control->spool))) {
 			answer(client, "result", client->result);
@@ -279,7 +279,7 @@ void control_stop(struct control *control)
 	if (!control)
 		return;
 	for (struct client *client = LIST_FIRST(&control->clients), *next; client; client = next) {
-		next = LIST_NEXT(client, link);
+		next = LIST_NEXT(client, in_list);
 		if (client->state != CLIENT_ASKING && client->state != CLIENT_ANSWERED)
 			refuse(client, "the agent stopped before it could confirm the change; "
 				       "`holdfast audit` shows whether it was made");

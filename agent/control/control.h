@@ -9,20 +9,20 @@
 
 struct control;
 
-struct control_host {
+struct control_ops {
 	/* The live status document, which the caller deletes. */
-	cJSON *(*status)(struct control_host *host);
+	cJSON *(*status)(struct control_ops *ops);
 	/* A cursor moved or a replay was added: wake the consumers. */
-	void (*changed)(struct control_host *host);
+	void (*changed)(struct control_ops *ops);
 };
 
 /* The spool is open, and `folder` is its path. The socket keeps the loop alive until stopped. */
 int control_start(struct control **control, uv_loop_t *loop, struct spool *spool,
-		  const char *folder, struct control_host *host, struct err *err);
+		  const char *folder, struct control_ops *ops, struct err *err);
 
 /* Pass on every spool_listener.committed. Accepts NULL. */
 void control_committed(struct control *control, uint64_t ticket);
 
-/* Call before spool_close. Neither the spool nor the host is used afterwards, and the control
+/* Call before spool_close. Neither the spool nor `ops` is used afterwards, and the control
  * frees itself as the loop runs on. Accepts NULL. */
 void control_stop(struct control *control);

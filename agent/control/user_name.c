@@ -8,12 +8,12 @@
 
 static const char *account_name(struct arena *arena, uid_t uid, bool with_name)
 {
-	const size_t room = 16 * KIB;
+	const size_t capacity = 16 * KIB;
 	struct passwd entry;
 	struct passwd *found = NULL;
 
 	if (with_name)
-		getpwuid_r(uid, &entry, arena_alloc(arena, room), room, &found);
+		getpwuid_r(uid, &entry, arena_alloc(arena, capacity), capacity, &found);
 	return found ? found->pw_name : arena_printf(arena, "uid %u", uid);
 }
 

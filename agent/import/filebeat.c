@@ -3,13 +3,13 @@
  *   filebeat::logs::<identity>   and   filestream::<input id>::<identity>
  * where the identity is native::<inode>-<device>, fingerprint::<hex>, path::<path> or
  * inode_marker::<inode>-<marker>. */
-#include "agent/import/marks.h"
+#include "agent/import/saved_offsets.h"
 
 #include "core/base/map.h"
 #include "core/event/json.h"
 
-struct replay {
-	struct map table; /* from a key to its struct mark */
+struct log_reader {
+	struct map table; /* from a key to its struct saved_offset */
 	struct arena *arena;
 	struct arena scratch;
 };
@@ -45,7 +45,7 @@ static bool split_at(struct str text, struct str separator, struct str *id, stru
 	return true;
 }
 
-static bool read_identity(struct mark *mark, struct arena *arena, struct str key,
+static bool read_identity(struct saved_offset *saved, struct arena *arena, struct str key,
 			  const struct value *entry)
 {
 	struct str id;
@@ -53,28 +53,28 @@ static bool read_identity(struct mark *mark, struct arena *arena, struct str key
 	struct str first_part; /* a container's stream may follow, after a dash */
 
 	if (split_at(key, STR("::path::"), &id, &identity)) {
-		mark->identity = MARK_BY_PATH;
+		saved->identity = SAVED_BY_PATH;
 	} else if (split_at(key, STR("::fingerprint::"), &id, &identity)) {
 		str_cut(&identity, '-', &first_part);
-		mark->fingerprint = arena_copy(arena, first_part).ptr;
-		number_at(entry, PATH("meta", "fingerprint_len"), &mark->short_length);
-		mark->identity =
-			mark->short_length ? MARK_BY_SHORT_FINGERPRINT : MARK_BY_FINGERPRINT;
+		saved->fingerprint = arena_copy(arena, first_part).ptr;
+		number_at(entry, PATH("meta", "fingerprint_len"), &saved->short_length);
+		saved->identity =
+			saved->short_length ? SAVED_BY_SHORT_FINGERPRINT : SAVED_BY_FINGERPRINT;
 	} else if (split_at(key, STR("::native::"), &id, &identity) ||
 		   split_at(key, STR("::inode_marker::"), &id, &identity)) {
 		str_cut(&identity, '-', &first_part);
-		mark->identity = MARK_BY_INODE;
-		if (!str_to_u64(first_part, &mark->inode))
+		saved->identity = SAVED_BY_INODE;
+		if (!str_to_u64(first_part, &saved->inode))
 			return false;
 	} else {
 		return false;
 	}
-	mark->input_id = arena_copy(arena, id).ptr;
+	saved->input_id = arena_copy(arena, id).ptr;
 	return true;
 }
 
 /* False for an entry that is deleted, or is not about a file. */
-static bool read_entry(struct mark *mark, struct arena *arena, struct str key,
+static bool read_entry(struct saved_offset *saved, struct arena *arena, struct str key,
 		       const struct value *entry)
 {
 	const struct str filestream = STR("filestream::");
@@ -85,48 +85,48 @@ static bool read_entry(struct mark *mark, struct arena *arena, struct str key,
 		return false;
 	if (str_starts_with(key, filestream)) {
 		path = text_at(entry, PATH("meta", "source"));
-		number_at(entry, PATH("cursor", "offset"), &mark->offset); /* null until an ack */
-		if (!read_identity(mark, arena, str_skip(key, filestream.len), entry))
+		number_at(entry, PATH("cursor", "offset"), &saved->offset); /* null until an ack */
+		if (!read_identity(saved, arena, str_skip(key, filestream.len), entry))
 			return false;
 	} else if (str_starts_with(key, STR("filebeat::logs::"))) {
 		path = text_at(entry, PATH("source"));
-		number_at(entry, PATH("offset"), &mark->offset);
+		number_at(entry, PATH("offset"), &saved->offset);
 		if (!str_starts_with(key, STR("filebeat::logs::path::")) &&
-		    number_at(entry, PATH("FileStateOS", "inode"), &mark->inode))
-			mark->identity = MARK_BY_INODE;
+		    number_at(entry, PATH("FileStateOS", "inode"), &saved->inode))
+			saved->identity = SAVED_BY_INODE;
 	} else {
 		return false;
 	}
-	mark->path = arena_copy(arena, path).ptr;
+	saved->path = arena_copy(arena, path).ptr;
 	return path.len > 0;
 }
 
 /* `entry` is NULL for a removal. */
-static void apply(struct replay *replay, struct str key, const struct value *entry)
+static void apply(struct log_reader *reader, struct str key, const struct value *entry)
 {
-	struct mark *mark = ARENA_NEW(replay->arena, struct mark);
+	struct saved_offset *saved = ARENA_NEW(reader->arena, struct saved_offset);
 
-	if (entry && read_entry(mark, replay->arena, key, entry))
-		map_put(&replay->table, key, mark);
+	if (entry && read_entry(saved, reader->arena, key, entry))
+		map_put(&reader->table, key, saved);
 	else
-		map_remove(&replay->table, key);
+		map_remove(&reader->table, key);
 }
 
-static int load_checkpoint(struct replay *replay, struct str text, struct err *err)
+static int load_checkpoint(struct log_reader *reader, struct str text, struct err *err)
 {
 	struct value entries;
 
-	if (json_parse(&entries, &replay->scratch, text, err) != 0 || entries.type != VALUE_ARRAY)
+	if (json_parse(&entries, &reader->scratch, text, err) != 0 || entries.type != VALUE_ARRAY)
 		return err_set(err, -EINVAL, "the checkpoint is damaged: expected a JSON array");
 	for (uint32_t i = 0; i < entries.count; i++) {
 		const struct value *entry = &entries.members[i].value;
 
-		apply(replay, text_at(entry, PATH("_key")), entry);
+		apply(reader, text_at(entry, PATH("_key")), entry);
 	}
 	return 0;
 }
 
-static bool take_object(struct replay *replay, struct str *text, size_t *line_number,
+static bool take_object(struct log_reader *reader, struct str *text, size_t *line_number,
 			struct value *object)
 {
 	struct str line;
@@ -136,24 +136,24 @@ static bool take_object(struct replay *replay, struct str *text, size_t *line_nu
 		++*line_number;
 		str_cut(text, '\n', &line);
 	} while (str_trim(line).len == 0 && text->len);
-	return json_parse(object, &replay->scratch, line, &ignored) == 0 &&
+	return json_parse(object, &reader->scratch, line, &ignored) == 0 &&
 	       object->type == VALUE_OBJECT;
 }
 
 /* Returns the line at which the log is broken, or 0. */
-static size_t replay_log(struct replay *replay, struct str text, uint64_t checkpoint_id)
+static size_t replay_log(struct log_reader *reader, struct str text, uint64_t checkpoint_id)
 {
 	uint64_t latest = checkpoint_id;
 	size_t line = 0;
 
-	for (text = str_trim(text); text.len; arena_reset(&replay->scratch)) {
+	for (text = str_trim(text); text.len; arena_reset(&reader->scratch)) {
 		struct value action;
 		struct value change;
 		uint64_t id;
 
-		if (!take_object(replay, &text, &line, &action) ||
+		if (!take_object(reader, &text, &line, &action) ||
 		    !number_at(&action, PATH("id"), &id) ||
-		    !take_object(replay, &text, &line, &change))
+		    !take_object(reader, &text, &line, &change))
 			return line;
 		if (id <= checkpoint_id)
 			continue;
@@ -162,22 +162,23 @@ static size_t replay_log(struct replay *replay, struct str text, uint64_t checkp
 		bool is_set = str_equal(operation, STR("set"));
 		if (id != ++latest || (!is_set && !str_equal(operation, STR("remove"))))
 			return line - 1;
-		apply(replay, text_at(&change, PATH("k")),
+		apply(reader, text_at(&change, PATH("k")),
 		      is_set ? value_get(&change, STR("v")) : NULL);
 	}
 	return 0;
 }
 
-int marks_parse_filebeat(struct marks *marks, const struct filebeat_registry *registry,
-			 size_t *broken_line, struct err *err)
+int saved_offsets_parse_filebeat(struct saved_offsets *offsets,
+				 const struct filebeat_registry *registry, size_t *broken_line,
+				 struct err *err)
 {
-	struct replay replay = {.arena = marks->arena};
-	int rc = registry->checkpoint_id ? load_checkpoint(&replay, registry->checkpoint, err) : 0;
+	struct log_reader reader = {.arena = offsets->arena};
+	int rc = registry->checkpoint_id ? load_checkpoint(&reader, registry->checkpoint, err) : 0;
 
-	*broken_line = rc == 0 ? replay_log(&replay, registry->log, registry->checkpoint_id) : 0;
-	for (struct map_entry *entry = NULL; rc == 0 && (entry = map_next(&replay.table, entry));)
-		marks_add(marks, entry->value);
-	map_free(&replay.table, NULL);
-	arena_free(&replay.scratch);
+	*broken_line = rc == 0 ? replay_log(&reader, registry->log, registry->checkpoint_id) : 0;
+	for (struct map_entry *entry = NULL; rc == 0 && (entry = map_next(&reader.table, entry));)
+		saved_offsets_add(offsets, entry->value);
+	map_free(&reader.table, NULL);
+	arena_free(&reader.scratch);
 	return rc;
 }

@@ -1,6 +1,6 @@
 /* A pos_file has a line for each file: its path, offset and inode, the last two in hex, with tabs
  * between them. Lines are changed in place, and a file that is watched again gets a new one. */
-#include "agent/import/marks.h"
+#include "agent/import/saved_offsets.h"
 
 #include "core/base/utf8.h"
 
@@ -17,11 +17,11 @@ static bool parse_hex(struct str text, uint64_t *number)
 	return strspn(digits, "0123456789abcdefABCDEF") == text.len;
 }
 
-int marks_parse_fluentd(struct marks *marks, struct str text, struct err *err)
+int saved_offsets_parse_fluentd(struct saved_offsets *offsets, struct str text, struct err *err)
 {
 	text = utf8_without_bom(text);
 	for (size_t number = 1; text.len; number++) {
-		struct mark mark = {.identity = MARK_BY_INODE};
+		struct saved_offset saved = {.identity = SAVED_BY_INODE};
 		struct str line;
 		struct str path;
 		struct str offset;
@@ -31,15 +31,15 @@ int marks_parse_fluentd(struct marks *marks, struct str text, struct err *err)
 		if (line.len == 0)
 			continue;
 		if (!str_cut(&line, '\t', &path) || !str_cut(&line, '\t', &offset) ||
-		    !parse_hex(offset, &mark.offset) || !parse_hex(line, &mark.inode))
+		    !parse_hex(offset, &saved.offset) || !parse_hex(line, &saved.inode))
 			return err_set(
 				err, -EINVAL,
 				"line %zu: expected a path, an offset and an inode, with tabs "
 				"between them",
 				number);
-		mark.path = arena_copy(marks->arena, path).ptr;
-		if (mark.offset != UNWATCHED && mark.inode != 0)
-			marks_add(marks, &mark);
+		saved.path = arena_copy(offsets->arena, path).ptr;
+		if (saved.offset != UNWATCHED && saved.inode != 0)
+			saved_offsets_add(offsets, &saved);
 	}
 	return 0;
 }

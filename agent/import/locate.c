@@ -13,11 +13,12 @@
 
 #define MAX_FINGERPRINT_LENGTH MIB
 
-static bool has_fingerprint(int fd, const struct mark *mark, const struct fingerprint_range *range)
+static bool has_fingerprint(int fd, const struct saved_offset *saved,
+			    const struct fingerprint_range *range)
 {
-	bool is_short = mark->identity == MARK_BY_SHORT_FINGERPRINT;
+	bool is_short = saved->identity == SAVED_BY_SHORT_FINGERPRINT;
 	size_t len =
-		(size_t)MIN(is_short ? mark->short_length : range->length, MAX_FINGERPRINT_LENGTH);
+		(size_t)MIN(is_short ? saved->short_length : range->length, MAX_FINGERPRINT_LENGTH);
 	unsigned char digest[SHA256_DIGEST_LENGTH];
 	struct buf bytes = {0};
 	struct buf hex = {0};
@@ -32,7 +33,7 @@ static bool has_fingerprint(int fd, const struct mark *mark, const struct finger
 	hex.len = 0;
 	buf_add_hex(&hex, str_of(digest, sizeof(digest)));
 
-	bool is_same = is_whole && str_equal(buf_str(&hex), str_from(mark->fingerprint));
+	bool is_same = is_whole && str_equal(buf_str(&hex), str_from(saved->fingerprint));
 	buf_free(&bytes);
 	buf_free(&hex);
 	return is_same;
@@ -49,34 +50,34 @@ static bool is_between_lines(int fd, uint64_t offset, uint64_t size)
 }
 
 /* -ENOENT if it is another file, -ESTALE if it is the one but no longer fits the offset. */
-static int examine(const char *path, const struct mark *mark, const struct fingerprint_range *range,
-		   struct err *err)
+static int examine(const char *path, const struct saved_offset *saved,
+		   const struct fingerprint_range *range, struct err *err)
 {
 	struct stat status;
 
 	if (stat(path, &status) != 0)
 		return errno == ENOENT ? -ENOENT : err_errno(err, "open %s", path);
 	if (!S_ISREG(status.st_mode) ||
-	    (mark->identity == MARK_BY_INODE && status.st_ino != mark->inode))
+	    (saved->identity == SAVED_BY_INODE && status.st_ino != saved->inode))
 		return -ENOENT;
 	int fd = open(path, O_RDONLY | O_CLOEXEC);
 	if (fd < 0)
 		return err_errno(err, "open %s", path);
 
 	int rc = 0;
-	if (mark->fingerprint && !has_fingerprint(fd, mark, range))
+	if (saved->fingerprint && !has_fingerprint(fd, saved, range))
 		rc = -ENOENT;
-	else if (!is_between_lines(fd, mark->offset, (uint64_t)status.st_size))
+	else if (!is_between_lines(fd, saved->offset, (uint64_t)status.st_size))
 		rc = -ESTALE;
 	close(fd);
 	return rc;
 }
 
-static int search_siblings(const char **path, struct arena *arena, const struct mark *mark,
+static int search_siblings(const char **path, struct arena *arena, const struct saved_offset *saved,
 			   const struct fingerprint_range *range, struct err *err)
 {
-	char *real = realpath(mark->path, NULL);
-	const char *place = arena_printf(arena, "%s", real ? real : mark->path);
+	char *real = realpath(saved->path, NULL);
+	const char *place = arena_printf(arena, "%s", real ? real : saved->path);
 	const char *slash = strrchr(place, '/');
 	const char *name = slash ? slash + 1 : place;
 	struct str stem = str_of(name, strcspn(name, "."));
@@ -89,27 +90,27 @@ static int search_siblings(const char **path, struct arena *arena, const struct 
 		if (!str_starts_with(str_from(entry->d_name), stem))
 			continue;
 		*path = arena_printf(arena, "%.*s%s", STR_ARG(folder), entry->d_name);
-		rc = examine(*path, mark, range, err);
+		rc = examine(*path, saved, range, err);
 	}
 	if (entries)
 		closedir(entries);
 	return rc;
 }
 
-int mark_locate(const char **path, struct arena *arena, const struct mark *mark,
-		const struct fingerprint_range *range, struct err *err)
+int saved_offset_locate(const char **path, struct arena *arena, const struct saved_offset *saved,
+			const struct fingerprint_range *range, struct err *err)
 {
-	int rc = examine(mark->path, mark, range, err);
+	int rc = examine(saved->path, saved, range, err);
 
-	*path = mark->path;
-	if (rc == -ENOENT && mark->identity != MARK_BY_PATH)
-		rc = search_siblings(path, arena, mark, range, err);
+	*path = saved->path;
+	if (rc == -ENOENT && saved->identity != SAVED_BY_PATH)
+		rc = search_siblings(path, arena, saved, range, err);
 	if (rc == -ESTALE)
 		return err_set(err, -ENOENT, "it was truncated or rewritten");
 	if (rc == -ENOENT)
 		return err_set(err, rc, "no file there has the same %s",
-			       mark->fingerprint ? "fingerprint"
-			       : mark->inode	 ? "inode"
-						 : "name");
+			       saved->fingerprint ? "fingerprint"
+			       : saved->inode	  ? "inode"
+						  : "name");
 	return rc;
 }

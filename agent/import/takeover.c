@@ -9,10 +9,10 @@
 struct planning {
 	struct takeover *takeover;
 	const struct configured_input *input;
-	struct map by_file;    /* see decision_on */
-	struct map marked;     /* the paths of the marks, as a set */
-	struct map lost;       /* those of the marks whose file was not found */
-	bool has_fingerprints; /* Filebeat then passes over small files */
+	struct map by_file;	/* see decision_on */
+	struct map saved_paths; /* the paths of the saved offsets, as a set */
+	struct map lost;	/* those of the saved offsets whose file was not found */
+	bool has_fingerprints;	/* Filebeat then passes over small files */
 	int rc;
 	struct err *err;
 };
@@ -68,7 +68,8 @@ static int make_position(struct takeover_file *file, struct arena *arena, struct
 	return rc;
 }
 
-/* Of several marks for a file, one left by an input with the same id counts, else the lowest. */
+/* Of several saved offsets for a file, one left by an input with the same id counts, else the
+ * lowest. */
 static bool is_better(const struct takeover_file *file, const struct takeover_file *other)
 {
 	return file->is_by_same_id != other->is_by_same_id ? file->is_by_same_id
@@ -76,20 +77,20 @@ static bool is_better(const struct takeover_file *file, const struct takeover_fi
 }
 
 /* Returns 1 if the input reads the file, 0 if not, or a failure. */
-static int offer(struct planning *planning, const struct mark *mark, const char *path)
+static int offer(struct planning *planning, const struct saved_offset *saved, const char *path)
 {
 	struct takeover *takeover = planning->takeover;
 	struct takeover_file file = {
 		.input = planning->input,
 		.path = path,
-		.offset = mark->offset,
-		.is_by_same_id = mark->input_id &&
-				 strcmp(mark->input_id, planning->input->component.id) == 0,
+		.offset = saved->offset,
+		.is_by_same_id = saved->input_id &&
+				 strcmp(saved->input_id, planning->input->component.id) == 0,
 	};
 	struct buf key = {0};
 	struct stat status;
 
-	if (!add_prefix(&key, planning->input, path, mark->path))
+	if (!add_prefix(&key, planning->input, path, saved->path))
 		return 0;
 	int rc = make_position(&file, takeover->arena, &key, planning->err);
 	buf_free(&key);
@@ -124,28 +125,29 @@ static void add_to_set(struct map *paths, const char *path)
 	free(real);
 }
 
-static int plan_mark(struct planning *planning, const struct config *config,
-		     const struct mark *mark)
+static int plan_saved(struct planning *planning, const struct config *config,
+		      const struct saved_offset *saved)
 {
 	struct takeover *takeover = planning->takeover;
-	struct takeover_file unused = {.path = mark->path, .offset = mark->offset};
+	struct takeover_file unused = {.path = saved->path, .offset = saved->offset};
 	const char *path;
 	bool is_read = false;
 
-	add_to_set(&planning->marked, mark->path);
-	planning->has_fingerprints = planning->has_fingerprints || mark->fingerprint;
-	if (is_compressed(mark->path))
+	add_to_set(&planning->saved_paths, saved->path);
+	planning->has_fingerprints = planning->has_fingerprints || saved->fingerprint;
+	if (is_compressed(saved->path))
 		return 0;
-	int rc = mark_locate(&path, takeover->arena, mark, &takeover->range, planning->err);
+	int rc =
+		saved_offset_locate(&path, takeover->arena, saved, &takeover->range, planning->err);
 	if (rc == -ENOENT) {
-		add_to_set(&planning->lost, mark->path);
+		add_to_set(&planning->lost, saved->path);
 		unused.note = arena_printf(takeover->arena, "%s", planning->err->text);
 		add_file(takeover, unused);
 		return 0;
 	}
 	for (size_t i = 0; rc >= 0 && i < config->input_count; i++) {
 		planning->input = &config->inputs[i];
-		rc = offer(planning, mark, path);
+		rc = offer(planning, saved, path);
 		is_read = is_read || rc > 0;
 	}
 	unused.note = "no input reads it";
@@ -171,8 +173,9 @@ static bool was_sent(const struct planning *planning, const char *path, const st
 	const struct takeover *takeover = planning->takeover;
 	bool is_small = (uint64_t)status->st_size < takeover->range.offset + takeover->range.length;
 
-	return is_rotation_of(&planning->marked, path) && !is_rotation_of(&planning->lost, path) &&
-	       status->st_mtime < takeover->marks->saved_at &&
+	return is_rotation_of(&planning->saved_paths, path) &&
+	       !is_rotation_of(&planning->lost, path) &&
+	       status->st_mtime < takeover->offsets->saved_at &&
 	       !(planning->has_fingerprints && is_small && !is_compressed(path));
 }
 
@@ -215,8 +218,8 @@ int takeover_plan(struct takeover *takeover, const struct config *config, struct
 {
 	struct planning planning = {.takeover = takeover, .err = err};
 
-	for (size_t i = 0; planning.rc == 0 && i < takeover->marks->count; i++)
-		planning.rc = plan_mark(&planning, config, &takeover->marks->items[i]);
+	for (size_t i = 0; planning.rc == 0 && i < takeover->offsets->count; i++)
+		planning.rc = plan_saved(&planning, config, &takeover->offsets->items[i]);
 	for (size_t i = 0; i < config->input_count; i++) {
 		planning.input = &config->inputs[i];
 		if (planning.input->type == &filestream_input)
@@ -227,7 +230,7 @@ int takeover_plan(struct takeover *takeover, const struct config *config, struct
 	if (takeover->count)
 		qsort(takeover->files, takeover->count, sizeof(*takeover->files), compare_files);
 	map_free(&planning.by_file, NULL);
-	map_free(&planning.marked, NULL);
+	map_free(&planning.saved_paths, NULL);
 	map_free(&planning.lost, NULL);
 	return planning.rc;
 }

@@ -7,7 +7,7 @@
 #include "inputs/filestream/import.h"
 
 struct takeover_file {
-	const struct configured_input *input; /* NULL if the mark is of no use */
+	const struct configured_input *input; /* NULL if the saved offset is of no use */
 	const char *path;
 	uint64_t offset;  /* or FILESTREAM_END */
 	const char *note; /* why it is not simply resumed, or NULL */
@@ -18,7 +18,7 @@ struct takeover_file {
 
 /* Set the first three members, and zero the rest. */
 struct takeover {
-	const struct marks *marks;
+	const struct saved_offsets *offsets;
 	struct fingerprint_range range;
 	struct arena *arena;
 

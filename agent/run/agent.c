@@ -62,7 +62,7 @@ static void begin_reload(struct agent *agent)
 	agent->fallback = agent->config;
 	agent->config = next;
 	agent->phase = PHASE_CHANGING;
-	if (feeds_start_added(agent, &err) == 0 && services_configure(agent, &err) == 0)
+	if (running_inputs_start_added(agent, &err) == 0 && services_configure(agent, &err) == 0)
 		return;
 	refuse_reload(agent, &err);
 	agent->config = agent->fallback;
@@ -91,7 +91,7 @@ static void finish_change(struct agent *agent)
 	const struct config *config = agent->config;
 
 	configure_log(agent);
-	feeds_close_kept_files(agent);
+	running_inputs_close_kept_files(agent);
 	spool_raise_max_size(agent->spool, config->spool.max_size);
 	if (agent->fallback) {
 		agent->reload_error_ns = 0;
@@ -106,7 +106,7 @@ static void finish_change(struct agent *agent)
 	agent->has_started = true;
 	agent->is_half_changed = false;
 	agent->phase = PHASE_RUNNING;
-	feeds_resume(agent);
+	running_inputs_resume(agent);
 }
 
 /* Outputs go first: they may take a while, and listeners should be away only for a moment. */
@@ -114,34 +114,35 @@ static void change(struct agent *agent)
 {
 	struct err err;
 
-	if (!outlets_retire(agent, agent->config) || !feeds_retire(agent, agent->config))
+	if (!running_outputs_retire(agent, agent->config) ||
+	    !running_inputs_retire(agent, agent->config))
 		return;
 	agent->is_half_changed = true;
-	int rc = outlets_start(agent, &err);
-	feeds_reroute(agent);
+	int rc = running_outputs_start(agent, &err);
+	running_inputs_reroute(agent);
 	if (rc == 0)
-		rc = feeds_start(agent, &err);
+		rc = running_inputs_start(agent, &err);
 	if (rc == 0)
 		rc = services_configure(agent, &err);
 	if (rc == 0)
 		finish_change(agent);
 	else if (!agent->fallback || change_back(agent, &err) != 0)
 		agent_fail(agent, &err);
-	agent_review(agent);
+	agent_request_review(agent);
 }
 
 static bool work_is_done(struct agent *agent)
 {
-	if (agent->options->mode == AGENT_FOLLOW || !feeds_have_ended(agent))
+	if (agent->options->mode == AGENT_FOLLOW || !running_inputs_have_ended(agent))
 		return false;
 	if (!agent->last_ticket)
 		agent->last_ticket = spool_commit_soon(agent->spool);
 	if (agent->committed_ticket < agent->last_ticket)
 		return false;
 	if (!agent->totals.has_read_all)
-		outlets_hurry(agent);
+		running_outputs_hurry(agent);
 	agent->totals.has_read_all = true;
-	if (!outlets_are_idle(agent))
+	if (!running_outputs_are_idle(agent))
 		return false;
 	if (agent->idle_at_seq == spool_end(agent->spool))
 		return true;
@@ -158,14 +159,14 @@ static void stop(struct agent *agent)
 		agent->phase = PHASE_STOPPING_INPUTS;
 		agent->stop_began_ms = clock_monotonic_ms();
 	}
-	if (agent->phase == PHASE_STOPPING_INPUTS && feeds_retire(agent, NULL)) {
-		feeds_close_kept_files(agent);
+	if (agent->phase == PHASE_STOPPING_INPUTS && running_inputs_retire(agent, NULL)) {
+		running_inputs_close_kept_files(agent);
 		if (!agent->spool_is_broken)
 			spool_commit_soon(agent->spool);
-		outlets_hurry(agent);
+		running_outputs_hurry(agent);
 		agent->phase = PHASE_STOPPING_OUTPUTS;
 	}
-	if (agent->phase == PHASE_STOPPING_OUTPUTS && outlets_retire(agent, NULL)) {
+	if (agent->phase == PHASE_STOPPING_OUTPUTS && running_outputs_retire(agent, NULL)) {
 		if (!agent->spool_is_broken)
 			agent_measure(agent);
 		services_stop(agent);
@@ -179,7 +180,7 @@ static void review(uv_idle_t *idle)
 	struct agent *agent = idle->loop->data;
 
 	uv_idle_stop(idle);
-	feeds_renew_turns(agent);
+	running_inputs_renew_turns(agent);
 	if (!agent->wants_stop && agent->phase == PHASE_RUNNING) {
 		if (work_is_done(agent))
 			agent->wants_stop = true;
@@ -202,12 +203,12 @@ static void on_committed(struct spool_listener *listener, uint64_t ticket)
 	struct agent *agent = agent_of(listener);
 
 	agent->committed_ticket = ticket;
-	feeds_committed(agent, ticket);
+	running_inputs_committed(agent, ticket);
 	services_committed(agent, ticket);
-	outlets_wake(agent);
-	feeds_resume(agent);
+	running_outputs_wake(agent);
+	running_inputs_resume(agent);
 	if (agent->last_ticket)
-		agent_review(agent);
+		agent_request_review(agent);
 }
 
 static void on_spool_failed(struct spool_listener *listener, const struct err *err)
@@ -254,7 +255,7 @@ static void run(struct agent *agent)
 		agent->at_start = agent->totals;
 		if (services_start(agent, &err) != 0)
 			agent_fail(agent, &err);
-		agent_review(agent);
+		agent_request_review(agent);
 	}
 	uv_run(&agent->loop, UV_RUN_DEFAULT);
 	if (agent->has_started && !agent->has_failed)
@@ -272,8 +273,8 @@ bool agent_run(struct config *config, const struct agent_options *options,
 		.spool_listener = {.committed = on_committed,
 				   .failed = on_spool_failed,
 				   .closed = on_spool_closed},
-		.feeds = TAILQ_HEAD_INITIALIZER(agent.feeds),
-		.outlets = TAILQ_HEAD_INITIALIZER(agent.outlets),
+		.inputs = TAILQ_HEAD_INITIALIZER(agent.inputs),
+		.outputs = TAILQ_HEAD_INITIALIZER(agent.outputs),
 		.kept_files = TAILQ_HEAD_INITIALIZER(agent.kept_files),
 		.started_ns = clock_wall_ns(),
 		.started_ms = clock_monotonic_ms(),

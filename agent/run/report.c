@@ -30,8 +30,8 @@ cJSON *agent_report(struct agent *agent)
 		report_count(self, "disk_written_bytes",
 			     (uint64_t)usage.ru_oublock * RUSAGE_BLOCK_SIZE);
 	spool_report(agent->spool, status);
-	outlets_report(agent, cJSON_GetObjectItem(status, "outputs"));
-	feeds_report(agent, cJSON_AddArrayToObject(status, "inputs"));
+	running_outputs_report(agent, cJSON_GetObjectItem(status, "outputs"));
+	running_inputs_report(agent, cJSON_AddArrayToObject(status, "inputs"));
 	report_mask_secrets(status);
 	return status;
 }
@@ -53,5 +53,5 @@ void agent_measure(struct agent *agent)
 		totals->has_replay |= document_first(output, "replays") != NULL;
 	}
 	cJSON_Delete(status);
-	feeds_measure(agent, totals);
+	running_inputs_measure(agent, totals);
 }

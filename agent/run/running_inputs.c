@@ -11,8 +11,8 @@
 /* An input that stops gets longer turns, to take in what would be lost. */
 enum { STOPPING_TURN_MS = 150 };
 
-struct feed {
-	TAILQ_ENTRY(feed) link;
+struct running_input {
+	TAILQ_ENTRY(running_input) in_list;
 	struct agent *agent;
 	struct intake intake;
 	struct config *config; /* keeps `input` alive across reloads */
@@ -20,16 +20,16 @@ struct feed {
 	struct config *routing; /* keeps `entry` alive */
 	struct pipeline_entry *entry;
 	char *state_owner;
-	enum { FEED_READING, FEED_ENDED, FEED_STOPPING, FEED_CLOSED } state;
+	enum { INPUT_READING, INPUT_ENDED, INPUT_STOPPING, INPUT_CLOSED } state;
 	bool is_ahead;	   /* of a reload that has yet to set the outputs which its routes name */
 	uint64_t spent_ms; /* of its turn */
 	uint64_t read;
 	struct pipeline_counts counts;
 };
 
-static struct feed *feed_of(struct intake *intake)
+static struct running_input *running_of(struct intake *intake)
 {
-	return CONTAINER_OF(intake, struct feed, intake);
+	return CONTAINER_OF(intake, struct running_input, intake);
 }
 
 /* The time since the latest call, or since the loop woke. */
@@ -43,13 +43,13 @@ static uint64_t lap_ms(struct agent *agent)
 
 static bool has_room(struct intake *intake)
 {
-	struct agent *agent = feed_of(intake)->agent;
+	struct agent *agent = running_of(intake)->agent;
 
 	/* An input asks before it reads, so the time until now was someone else's. */
 	lap_ms(agent);
 	return !intake->is_out_of_time && agent->phase <= PHASE_STOPPING_INPUTS &&
-	       !agent->is_half_changed && !feed_of(intake)->is_ahead && !agent->spool_is_broken &&
-	       spool_has_room(agent->spool);
+	       !agent->is_half_changed && !running_of(intake)->is_ahead &&
+	       !agent->spool_is_broken && spool_has_room(agent->spool);
 }
 
 static void trust_ids(struct batch *batch)
@@ -72,69 +72,70 @@ static void distrust_ids(struct batch *batch)
 				    PATH("@metadata", "_id"));
 }
 
-static void run_pipeline(struct feed *feed, struct batch *batch)
+static void run_pipeline(struct running_input *running, struct batch *batch)
 {
-	struct agent *agent = feed->agent;
+	struct agent *agent = running->agent;
 
-	feed->read += batch->count - batch->processed;
+	running->read += batch->count - batch->processed;
 	agent->totals.read += batch->count - batch->processed;
-	if (feed->input->trust_ids)
+	if (running->input->trust_ids)
 		trust_ids(batch);
-	else if (!feed->input->type->sets_ids)
+	else if (!running->input->type->sets_ids)
 		distrust_ids(batch);
-	pipeline_run(feed->entry, batch, spool_retains(agent->spool), &feed->counts);
+	pipeline_run(running->entry, batch, spool_retains(agent->spool), &running->counts);
 }
 
 static bool process(struct intake *intake, struct batch *batch)
 {
-	struct feed *feed = feed_of(intake);
-	struct agent *agent = feed->agent;
+	struct running_input *running = running_of(intake);
+	struct agent *agent = running->agent;
 
-	run_pipeline(feed, batch);
-	feed->spent_ms += lap_ms(agent);
-	if (feed->spent_ms < (feed->state == FEED_STOPPING ? STOPPING_TURN_MS : INPUT_TURN_MS))
+	run_pipeline(running, batch);
+	running->spent_ms += lap_ms(agent);
+	if (running->spent_ms <
+	    (running->state == INPUT_STOPPING ? STOPPING_TURN_MS : INPUT_TURN_MS))
 		return true;
 	intake->is_out_of_time = true;
-	agent_review(agent);
+	agent_request_review(agent);
 	return false;
 }
 
 static void emit(struct intake *intake, struct batch *batch)
 {
-	struct feed *feed = feed_of(intake);
+	struct running_input *running = running_of(intake);
 
-	run_pipeline(feed, batch);
+	run_pipeline(running, batch);
 	/* An input that is ahead emits only as it is stopped, when its reload has been refused. */
-	if (!feed->agent->spool_is_broken && !feed->is_ahead)
-		spool_append(feed->agent->spool, batch);
+	if (!running->agent->spool_is_broken && !running->is_ahead)
+		spool_append(running->agent->spool, batch);
 	batch_clear(batch);
 }
 
 static void save(struct intake *intake, struct str key, struct str position)
 {
-	struct feed *feed = feed_of(intake);
+	struct running_input *running = running_of(intake);
 
-	if (!feed->agent->spool_is_broken)
-		spool_save_state(feed->agent->spool, feed->state_owner, key, position);
+	if (!running->agent->spool_is_broken)
+		spool_save_state(running->agent->spool, running->state_owner, key, position);
 }
 
 static void restore(struct intake *intake, position_fn visit, void *context)
 {
-	struct feed *feed = feed_of(intake);
+	struct running_input *running = running_of(intake);
 
-	spool_each_state(feed->agent->spool, feed->state_owner, visit, context);
+	spool_each_state(running->agent->spool, running->state_owner, visit, context);
 }
 
 static uint64_t commit_soon(struct intake *intake)
 {
-	struct agent *agent = feed_of(intake)->agent;
+	struct agent *agent = running_of(intake)->agent;
 
 	return agent->spool_is_broken ? UINT64_MAX : spool_commit_soon(agent->spool);
 }
 
 static void report_gap(struct intake *intake, const char *path, uint64_t bytes)
 {
-	struct agent *agent = feed_of(intake)->agent;
+	struct agent *agent = running_of(intake)->agent;
 
 	if (!agent->spool_is_broken)
 		spool_add_unread_gap(agent->spool, intake->id, path, bytes);
@@ -142,28 +143,28 @@ static void report_gap(struct intake *intake, const char *path, uint64_t bytes)
 
 static cJSON *status(struct intake *intake)
 {
-	struct agent *agent = feed_of(intake)->agent;
+	struct agent *agent = running_of(intake)->agent;
 
 	return agent->report(agent);
 }
 
 static void ended(struct intake *intake, const struct err *failure)
 {
-	struct feed *feed = feed_of(intake);
+	struct running_input *running = running_of(intake);
 
 	if (failure) {
 		log_error("input %s: %s", intake->id, failure->text);
-		feed->agent->has_failed = true;
+		running->agent->has_failed = true;
 	}
-	if (feed->state == FEED_READING)
-		feed->state = FEED_ENDED;
-	agent_review(feed->agent);
+	if (running->state == INPUT_READING)
+		running->state = INPUT_ENDED;
+	agent_request_review(running->agent);
 }
 
 static void closed(struct intake *intake)
 {
-	feed_of(intake)->state = FEED_CLOSED;
-	agent_review(feed_of(intake)->agent);
+	running_of(intake)->state = INPUT_CLOSED;
+	agent_request_review(running_of(intake)->agent);
 }
 
 static const struct intake_ops intake_ops = {
@@ -188,107 +189,108 @@ static bool has_input_like(const struct config *config, const struct configured_
 	return false;
 }
 
-static int feed_start(struct agent *agent, const struct configured_input *input, bool is_ahead,
-		      struct err *err)
+static int start_input(struct agent *agent, const struct configured_input *input, bool is_ahead,
+		       struct err *err)
 {
-	struct feed *feed = mem_alloc(sizeof(*feed));
+	struct running_input *running = mem_alloc(sizeof(*running));
 
-	feed->is_ahead = is_ahead;
-	feed->agent = agent;
-	feed->config = config_retain(agent->config);
-	feed->input = input;
-	feed->routing = config_retain(agent->config);
-	feed->entry = input->entry;
-	feed->state_owner =
-		arena_printf(&feed->config->arena, INPUT_STATE_OWNER, input->component.id);
-	feed->intake = (struct intake){
+	running->is_ahead = is_ahead;
+	running->agent = agent;
+	running->config = config_retain(agent->config);
+	running->input = input;
+	running->routing = config_retain(agent->config);
+	running->entry = input->entry;
+	running->state_owner =
+		arena_printf(&running->config->arena, INPUT_STATE_OWNER, input->component.id);
+	running->intake = (struct intake){
 		.ops = &intake_ops,
 		.loop = &agent->loop,
 		.id = input->component.id,
-		.spool_path = feed->config->spool.path,
+		.spool_path = running->config->spool.path,
 		.origin = input->origin,
 		.max_event_size = spool_max_event_size(agent->spool),
 		.only_routes = pipeline_only_routes(input->entry, input->origin.tag),
 		.once = agent->options->mode == AGENT_ONCE,
 	};
-	TAILQ_INSERT_TAIL(&agent->feeds, feed, link);
+	TAILQ_INSERT_TAIL(&agent->inputs, running, in_list);
 
 	if (agent->has_started) {
-		feed->intake.reload.files = &agent->kept_files;
+		running->intake.reload.files = &agent->kept_files;
 		/* Without a fallback, a refused reload is being undone. */
-		feed->intake.reload.is_replacement =
+		running->intake.reload.is_replacement =
 			!agent->fallback || has_input_like(agent->fallback, input);
 	}
-	int rc = input->type->start(input->self, &feed->intake, err);
-	memset(&feed->intake.reload, 0, sizeof(feed->intake.reload));
+	int rc = input->type->start(input->self, &running->intake, err);
+	memset(&running->intake.reload, 0, sizeof(running->intake.reload));
 	if (rc == 0)
 		return 0;
-	feed->state = FEED_STOPPING;
+	running->state = INPUT_STOPPING;
 	input->type->stop(input->self);
 	return err_prefix(err, rc, "input %s", input->component.id);
 }
 
-static bool is_kept(const struct feed *feed, const struct config *config)
+static bool is_kept(const struct running_input *running, const struct config *config)
 {
 	for (size_t i = 0; config && i < config->input_count; i++)
-		if (inputs_are_same(feed->input, &config->inputs[i]))
+		if (inputs_are_same(running->input, &config->inputs[i]))
 			return true;
 	return false;
 }
 
-bool feeds_retire(struct agent *agent, const struct config *config)
+bool running_inputs_retire(struct agent *agent, const struct config *config)
 {
 	bool are_gone = true;
-	struct feed *next;
+	struct running_input *next;
 
-	for (struct feed *feed = TAILQ_FIRST(&agent->feeds); feed; feed = next) {
-		next = TAILQ_NEXT(feed, link);
-		if (feed->state == FEED_CLOSED) {
-			TAILQ_REMOVE(&agent->feeds, feed, link);
-			config_release(feed->config);
-			config_release(feed->routing);
-			free(feed);
+	for (struct running_input *running = TAILQ_FIRST(&agent->inputs); running; running = next) {
+		next = TAILQ_NEXT(running, in_list);
+		if (running->state == INPUT_CLOSED) {
+			TAILQ_REMOVE(&agent->inputs, running, in_list);
+			config_release(running->config);
+			config_release(running->routing);
+			free(running);
 			continue;
 		}
-		if (feed->state != FEED_STOPPING && !is_kept(feed, config)) {
-			feed->state = FEED_STOPPING;
-			feed->intake.is_out_of_time = false;
-			feed->intake.reload.files = config ? &agent->kept_files : NULL;
-			feed->intake.reload.is_replacement = has_input_like(config, feed->input);
-			feed->input->type->stop(feed->input->self);
+		if (running->state != INPUT_STOPPING && !is_kept(running, config)) {
+			running->state = INPUT_STOPPING;
+			running->intake.is_out_of_time = false;
+			running->intake.reload.files = config ? &agent->kept_files : NULL;
+			running->intake.reload.is_replacement =
+				has_input_like(config, running->input);
+			running->input->type->stop(running->input->self);
 		}
-		are_gone = are_gone && feed->state < FEED_STOPPING;
+		are_gone = are_gone && running->state < INPUT_STOPPING;
 	}
 	return are_gone;
 }
 
-static struct feed *find(const struct agent *agent, const char *id)
+static struct running_input *find(const struct agent *agent, const char *id)
 {
-	struct feed *feed;
+	struct running_input *running;
 
-	TAILQ_FOREACH (feed, &agent->feeds, link)
-		if (strcmp(feed->intake.id, id) == 0)
+	TAILQ_FOREACH (running, &agent->inputs, in_list)
+		if (strcmp(running->intake.id, id) == 0)
 			break;
-	return feed;
+	return running;
 }
 
-void feeds_reroute(struct agent *agent)
+void running_inputs_reroute(struct agent *agent)
 {
 	for (size_t i = 0; i < agent->config->input_count; i++) {
 		const struct configured_input *input = &agent->config->inputs[i];
-		struct feed *feed = find(agent, input->component.id);
+		struct running_input *running = find(agent, input->component.id);
 
-		if (!feed)
+		if (!running)
 			continue;
-		config_release(feed->routing);
-		feed->routing = config_retain(agent->config);
-		feed->entry = input->entry;
-		feed->intake.only_routes = pipeline_only_routes(input->entry, input->origin.tag);
-		feed->is_ahead = false;
+		config_release(running->routing);
+		running->routing = config_retain(agent->config);
+		running->entry = input->entry;
+		running->intake.only_routes = pipeline_only_routes(input->entry, input->origin.tag);
+		running->is_ahead = false;
 	}
 }
 
-int feeds_start(struct agent *agent, struct err *err)
+int running_inputs_start(struct agent *agent, struct err *err)
 {
 	enum agent_mode mode = agent->options->mode;
 	int rc = 0;
@@ -300,30 +302,30 @@ int feeds_start(struct agent *agent, struct err *err)
 			log_info("input %s has no end to read to; --once leaves it out",
 				 input->component.id);
 		else if (!find(agent, input->component.id))
-			rc = feed_start(agent, input, false, err);
+			rc = start_input(agent, input, false, err);
 	}
 	return rc;
 }
 
-int feeds_start_added(struct agent *agent, struct err *err)
+int running_inputs_start_added(struct agent *agent, struct err *err)
 {
 	const struct config *config = agent->config;
-	const struct feed *feed;
+	const struct running_input *running;
 	int rc = 0;
 
-	TAILQ_FOREACH (feed, &agent->feeds, link)
-		if (!feed->input->type->keeps_files && !is_kept(feed, config))
+	TAILQ_FOREACH (running, &agent->inputs, in_list)
+		if (!running->input->type->keeps_files && !is_kept(running, config))
 			return 0;
 	for (size_t i = 0;
 	     rc == 0 && agent->options->mode == AGENT_FOLLOW && i < config->input_count; i++)
 		if (!config->inputs[i].type->keeps_files &&
 		    !find(agent, config->inputs[i].component.id))
-			rc = feed_start(agent, &config->inputs[i], true, err);
+			rc = start_input(agent, &config->inputs[i], true, err);
 	return rc;
 }
 
 /* An input that still exists reports the loss itself, from the file's position. */
-void feeds_close_kept_files(struct agent *agent)
+void running_inputs_close_kept_files(struct agent *agent)
 {
 	for (struct kept_file *file; (file = TAILQ_FIRST(&agent->kept_files));) {
 		if (file->lost_bytes && !find(agent, file->input_id) && !agent->spool_is_broken &&
@@ -334,81 +336,82 @@ void feeds_close_kept_files(struct agent *agent)
 	}
 }
 
-void feeds_renew_turns(struct agent *agent)
+void running_inputs_renew_turns(struct agent *agent)
 {
-	struct feed *feed;
+	struct running_input *running;
 
-	TAILQ_FOREACH (feed, &agent->feeds, link) {
-		if (!feed->intake.is_out_of_time)
+	TAILQ_FOREACH (running, &agent->inputs, in_list) {
+		if (!running->intake.is_out_of_time)
 			continue;
-		feed->intake.is_out_of_time = false;
-		feed->spent_ms = 0;
-		if (feed->state == FEED_READING && has_room(&feed->intake))
-			feed->input->type->resume(feed->input->self);
+		running->intake.is_out_of_time = false;
+		running->spent_ms = 0;
+		if (running->state == INPUT_READING && has_room(&running->intake))
+			running->input->type->resume(running->input->self);
 	}
 }
 
-void feeds_resume(struct agent *agent)
+void running_inputs_resume(struct agent *agent)
 {
-	struct feed *feed;
+	struct running_input *running;
 
-	TAILQ_FOREACH (feed, &agent->feeds, link)
-		if (feed->state == FEED_READING && has_room(&feed->intake))
-			feed->input->type->resume(feed->input->self);
+	TAILQ_FOREACH (running, &agent->inputs, in_list)
+		if (running->state == INPUT_READING && has_room(&running->intake))
+			running->input->type->resume(running->input->self);
 	/* Whoever was first may have taken all the room, so the first place goes round. */
-	feed = TAILQ_FIRST(&agent->feeds);
-	if (feed) {
-		TAILQ_REMOVE(&agent->feeds, feed, link);
-		TAILQ_INSERT_TAIL(&agent->feeds, feed, link);
+	running = TAILQ_FIRST(&agent->inputs);
+	if (running) {
+		TAILQ_REMOVE(&agent->inputs, running, in_list);
+		TAILQ_INSERT_TAIL(&agent->inputs, running, in_list);
 	}
 }
 
-void feeds_committed(struct agent *agent, uint64_t ticket)
+void running_inputs_committed(struct agent *agent, uint64_t ticket)
 {
-	struct feed *feed;
+	struct running_input *running;
 
-	TAILQ_FOREACH (feed, &agent->feeds, link)
-		if (feed->state != FEED_CLOSED && feed->input->type->committed)
-			feed->input->type->committed(feed->input->self, ticket);
+	TAILQ_FOREACH (running, &agent->inputs, in_list)
+		if (running->state != INPUT_CLOSED && running->input->type->committed)
+			running->input->type->committed(running->input->self, ticket);
 }
 
-bool feeds_have_ended(const struct agent *agent)
+bool running_inputs_have_ended(const struct agent *agent)
 {
-	const struct feed *feed;
+	const struct running_input *running;
 
-	TAILQ_FOREACH (feed, &agent->feeds, link)
-		if (feed->state != FEED_ENDED)
+	TAILQ_FOREACH (running, &agent->inputs, in_list)
+		if (running->state != INPUT_ENDED)
 			return false;
 	return true;
 }
 
-void feeds_report(const struct agent *agent, cJSON *inputs)
+void running_inputs_report(const struct agent *agent, cJSON *inputs)
 {
 	for (size_t i = 0; i < agent->config->input_count; i++) {
-		const struct feed *feed = find(agent, agent->config->inputs[i].component.id);
+		const struct running_input *running =
+			find(agent, agent->config->inputs[i].component.id);
 
-		if (!feed || feed->state >= FEED_STOPPING)
+		if (!running || running->state >= INPUT_STOPPING)
 			continue;
 		cJSON *entry = report_item(inputs);
-		report_text(entry, "id", feed->intake.id);
-		report_text(entry, "type", feed->input->type->name);
-		report_count(entry, "read", feed->read);
-		report_count(entry, "filtered", feed->counts.filtered);
-		report_count(entry, "stored", feed->read - feed->counts.filtered);
-		report_count(entry, "unmatched", feed->counts.unmatched);
-		report_count(entry, "failed", feed->counts.failed);
-		if (feed->input->type->report)
-			feed->input->type->report(feed->input->self, entry);
+		report_text(entry, "id", running->intake.id);
+		report_text(entry, "type", running->input->type->name);
+		report_count(entry, "read", running->read);
+		report_count(entry, "filtered", running->counts.filtered);
+		report_count(entry, "stored", running->read - running->counts.filtered);
+		report_count(entry, "unmatched", running->counts.unmatched);
+		report_count(entry, "failed", running->counts.failed);
+		if (running->input->type->report)
+			running->input->type->report(running->input->self, entry);
 	}
 }
 
-void feeds_measure(const struct agent *agent, struct agent_totals *totals)
+void running_inputs_measure(const struct agent *agent, struct agent_totals *totals)
 {
-	const struct feed *feed;
+	const struct running_input *running;
 
 	totals->bytes_read = totals->bytes_unread = 0;
-	TAILQ_FOREACH (feed, &agent->feeds, link) {
-		totals->bytes_read += feed->intake.bytes_read;
-		totals->bytes_unread += feed->intake.bytes_unread;
+	TAILQ_FOREACH (running, &agent->inputs, in_list) {
+		totals->bytes_read += running->intake.bytes_read;
+		totals->bytes_unread += running->intake.bytes_unread;
 	}
 }

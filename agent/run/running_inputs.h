@@ -1,32 +1,33 @@
-/* The running inputs. A feed is an input's intake: it takes events through the pipeline into the
+/* The running inputs. Each has an intake, which takes events through the pipeline into the
  * spool, and keeps the input's positions there. */
 #pragma once
 
 #include "agent/run/state.h"
 
-/* Stops the feeds that `config` does not have in the same form; with NULL, all of them.
+/* Stops the inputs that `config` does not have in the same form; with NULL, all of them.
  * Returns true once those are gone. */
-bool feeds_retire(struct agent *agent, const struct config *config);
+bool running_inputs_retire(struct agent *agent, const struct config *config);
 
-/* Puts the feeds on agent->config's pipeline, as soon as the spool knows its outputs. */
-void feeds_reroute(struct agent *agent);
+/* Puts the inputs on agent->config's pipeline, as soon as the spool knows its outputs. */
+void running_inputs_reroute(struct agent *agent);
 
 /* Starts the inputs of agent->config that do not run yet. */
-int feeds_start(struct agent *agent, struct err *err);
+int running_inputs_start(struct agent *agent, struct err *err);
 
 /* The first step of a reload: starts the inputs that agent->config adds and whose start may fail,
- * unless one that is still running might be in their way. They get no room until feeds_reroute. */
-int feeds_start_added(struct agent *agent, struct err *err);
+ * unless one that is still running might be in their way. They get no room until
+ * running_inputs_reroute. */
+int running_inputs_start_added(struct agent *agent, struct err *err);
 
 /* Closes the files that a reload has left without an input. */
-void feeds_close_kept_files(struct agent *agent);
+void running_inputs_close_kept_files(struct agent *agent);
 
-void feeds_resume(struct agent *agent);
+void running_inputs_resume(struct agent *agent);
 
 /* Once in a turn of the loop: lets the inputs that ran out of time go on. */
-void feeds_renew_turns(struct agent *agent);
-void feeds_committed(struct agent *agent, uint64_t ticket);
-bool feeds_have_ended(const struct agent *agent);
+void running_inputs_renew_turns(struct agent *agent);
+void running_inputs_committed(struct agent *agent, uint64_t ticket);
+bool running_inputs_have_ended(const struct agent *agent);
 
-void feeds_report(const struct agent *agent, cJSON *inputs);
-void feeds_measure(const struct agent *agent, struct agent_totals *totals);
+void running_inputs_report(const struct agent *agent, cJSON *inputs);
+void running_inputs_measure(const struct agent *agent, struct agent_totals *totals);

@@ -4,64 +4,64 @@
 #include "core/base/clock.h"
 #include "core/base/report.h"
 
-struct outlet {
-	TAILQ_ENTRY(outlet) link;
+struct running_output {
+	TAILQ_ENTRY(running_output) in_list;
 	struct agent *agent;
 	struct config *config; /* keeps `output` alive across reloads */
 	const struct configured_output *output;
 	struct consumer *consumer;
 	struct consumer_listener listener;
-	enum { OUTLET_RUNNING, OUTLET_STOPPING, OUTLET_STOPPED } state;
+	enum { OUTPUT_RUNNING, OUTPUT_STOPPING, OUTPUT_STOPPED } state;
 };
 
-static struct outlet *outlet_of(struct consumer_listener *listener)
+static struct running_output *running_of(struct consumer_listener *listener)
 {
-	return CONTAINER_OF(listener, struct outlet, listener);
+	return CONTAINER_OF(listener, struct running_output, listener);
 }
 
 static void on_progressed(struct consumer_listener *listener)
 {
-	struct agent *agent = outlet_of(listener)->agent;
+	struct agent *agent = running_of(listener)->agent;
 
 	if (agent->last_ticket)
-		agent_review(agent);
+		agent_request_review(agent);
 }
 
 static void on_failed(struct consumer_listener *listener, const struct err *err)
 {
-	agent_fail(outlet_of(listener)->agent, err);
+	agent_fail(running_of(listener)->agent, err);
 }
 
 static void on_stopped(struct consumer_listener *listener)
 {
-	outlet_of(listener)->state = OUTLET_STOPPED;
-	agent_review(outlet_of(listener)->agent);
+	running_of(listener)->state = OUTPUT_STOPPED;
+	agent_request_review(running_of(listener)->agent);
 }
 
-static int outlet_start(struct agent *agent, const struct configured_output *output,
+static int start_output(struct agent *agent, const struct configured_output *output,
 			struct err *err)
 {
-	struct outlet *outlet = mem_alloc(sizeof(*outlet));
+	struct running_output *running = mem_alloc(sizeof(*running));
 
-	outlet->agent = agent;
-	outlet->output = output;
-	outlet->listener = (struct consumer_listener){
+	running->agent = agent;
+	running->output = output;
+	running->listener = (struct consumer_listener){
 		.progressed = on_progressed, .failed = on_failed, .stopped = on_stopped};
-	int rc = consumer_start(&outlet->consumer, &agent->loop, agent->spool, &output->destination,
-				&outlet->listener, err);
+	int rc = consumer_start(&running->consumer, &agent->loop, agent->spool,
+				&output->destination, &running->listener, err);
 	if (rc != 0) {
-		free(outlet);
+		free(running);
 		return err_prefix(err, rc, "output %s", output->component.id);
 	}
-	outlet->config = config_retain(agent->config);
-	TAILQ_INSERT_TAIL(&agent->outlets, outlet, link);
+	running->config = config_retain(agent->config);
+	TAILQ_INSERT_TAIL(&agent->outputs, running, in_list);
 	return 0;
 }
 
-static bool is_kept(const struct outlet *outlet, const struct config *config)
+static bool is_kept(const struct running_output *running, const struct config *config)
 {
 	for (size_t i = 0; config && i < config->output_count; i++)
-		if (outputs_are_same(outlet->output, &config->outputs[i]))
+		if (outputs_are_same(running->output, &config->outputs[i]))
 			return true;
 	return false;
 }
@@ -75,39 +75,40 @@ static uint64_t remaining_grace_ms(const struct agent *agent)
 	return timeout_ms - MIN(used_ms, timeout_ms / 4 * 3);
 }
 
-bool outlets_retire(struct agent *agent, const struct config *config)
+bool running_outputs_retire(struct agent *agent, const struct config *config)
 {
 	bool are_gone = true;
-	struct outlet *next;
+	struct running_output *next;
 
-	for (struct outlet *outlet = TAILQ_FIRST(&agent->outlets); outlet; outlet = next) {
-		next = TAILQ_NEXT(outlet, link);
-		if (outlet->state == OUTLET_STOPPED) {
-			TAILQ_REMOVE(&agent->outlets, outlet, link);
-			config_release(outlet->config);
-			free(outlet);
+	for (struct running_output *running = TAILQ_FIRST(&agent->outputs); running;
+	     running = next) {
+		next = TAILQ_NEXT(running, in_list);
+		if (running->state == OUTPUT_STOPPED) {
+			TAILQ_REMOVE(&agent->outputs, running, in_list);
+			config_release(running->config);
+			free(running);
 			continue;
 		}
-		if (outlet->state == OUTLET_RUNNING && !is_kept(outlet, config)) {
-			outlet->state = OUTLET_STOPPING;
-			consumer_stop(outlet->consumer, remaining_grace_ms(agent));
+		if (running->state == OUTPUT_RUNNING && !is_kept(running, config)) {
+			running->state = OUTPUT_STOPPING;
+			consumer_stop(running->consumer, remaining_grace_ms(agent));
 		}
-		are_gone = are_gone && outlet->state == OUTLET_RUNNING;
+		are_gone = are_gone && running->state == OUTPUT_RUNNING;
 	}
 	return are_gone;
 }
 
-static struct outlet *find(const struct agent *agent, const char *id)
+static struct running_output *find(const struct agent *agent, const char *id)
 {
-	struct outlet *outlet;
+	struct running_output *running;
 
-	TAILQ_FOREACH (outlet, &agent->outlets, link)
-		if (strcmp(outlet->output->component.id, id) == 0)
+	TAILQ_FOREACH (running, &agent->outputs, in_list)
+		if (strcmp(running->output->component.id, id) == 0)
 			break;
-	return outlet;
+	return running;
 }
 
-int outlets_start(struct agent *agent, struct err *err)
+int running_outputs_start(struct agent *agent, struct err *err)
 {
 	const struct config *config = agent->config;
 	struct spool_output named[EVENT_MAX_OUTPUTS];
@@ -119,49 +120,49 @@ int outlets_start(struct agent *agent, struct err *err)
 	spool_set_outputs(agent->spool, named, config->output_count);
 	for (size_t i = 0; rc == 0 && i < config->output_count; i++)
 		if (!find(agent, named[i].id))
-			rc = outlet_start(agent, &config->outputs[i], err);
+			rc = start_output(agent, &config->outputs[i], err);
 	return rc;
 }
 
 static void tell_running(struct agent *agent, void (*tell)(struct consumer *consumer))
 {
-	struct outlet *outlet;
+	struct running_output *running;
 
-	TAILQ_FOREACH (outlet, &agent->outlets, link)
-		if (outlet->state == OUTLET_RUNNING)
-			tell(outlet->consumer);
+	TAILQ_FOREACH (running, &agent->outputs, in_list)
+		if (running->state == OUTPUT_RUNNING)
+			tell(running->consumer);
 }
 
-void outlets_wake(struct agent *agent)
+void running_outputs_wake(struct agent *agent)
 {
 	tell_running(agent, consumer_wake);
 }
 
-void outlets_hurry(struct agent *agent)
+void running_outputs_hurry(struct agent *agent)
 {
 	tell_running(agent, consumer_hurry);
 }
 
-bool outlets_are_idle(const struct agent *agent)
+bool running_outputs_are_idle(const struct agent *agent)
 {
-	const struct outlet *outlet;
+	const struct running_output *running;
 
-	TAILQ_FOREACH (outlet, &agent->outlets, link)
-		if (outlet->state == OUTLET_RUNNING && !consumer_is_idle(outlet->consumer))
+	TAILQ_FOREACH (running, &agent->outputs, in_list)
+		if (running->state == OUTPUT_RUNNING && !consumer_is_idle(running->consumer))
 			return false;
 	return true;
 }
 
-void outlets_report(const struct agent *agent, cJSON *outputs)
+void running_outputs_report(const struct agent *agent, cJSON *outputs)
 {
 	cJSON *entry;
 
 	cJSON_ArrayForEach (entry, outputs) {
-		const struct outlet *outlet = find(agent, report_get_text(entry, "id"));
+		const struct running_output *running = find(agent, report_get_text(entry, "id"));
 
-		if (!outlet || outlet->state != OUTLET_RUNNING)
+		if (!running || running->state != OUTPUT_RUNNING)
 			continue;
-		report_text(entry, "type", outlet->output->component.type);
-		consumer_report(outlet->consumer, entry);
+		report_text(entry, "type", running->output->component.type);
+		consumer_report(running->consumer, entry);
 	}
 }

@@ -22,7 +22,7 @@ struct services {
 	uv_timer_t timers[TIMER_COUNT];
 	struct control *control;
 	int advertised_fd;
-	struct control_host control_host;
+	struct control_ops control_ops;
 	struct monitoring *monitoring;
 	struct config *monitored; /* keeps the server's settings alive */
 	uint64_t loaded_stamp;	  /* of the configuration's files */
@@ -37,7 +37,7 @@ static void on_signal(uv_signal_t *handle, int number)
 		agent->wants_reload = true;
 	else
 		agent->wants_stop = true;
-	agent_review(agent);
+	agent_request_review(agent);
 }
 
 static void on_timeout(uv_timer_t *timer)
@@ -45,7 +45,7 @@ static void on_timeout(uv_timer_t *timer)
 	struct agent *agent = timer->loop->data;
 
 	agent->wants_stop = true;
-	agent_review(agent);
+	agent_request_review(agent);
 }
 
 static void on_progress(uv_timer_t *timer)
@@ -71,22 +71,22 @@ static void on_config_watch(uv_timer_t *timer)
 	if (stamp == services->seen_stamp && stamp != services->loaded_stamp) {
 		services->loaded_stamp = stamp;
 		agent->wants_reload = true;
-		agent_review(agent);
+		agent_request_review(agent);
 	}
 	services->seen_stamp = stamp;
 }
 
-static cJSON *on_status(struct control_host *host)
+static cJSON *on_status(struct control_ops *ops)
 {
-	return agent_report(CONTAINER_OF(host, struct services, control_host)->agent);
+	return agent_report(CONTAINER_OF(ops, struct services, control_ops)->agent);
 }
 
-static void on_spool_changed(struct control_host *host)
+static void on_spool_changed(struct control_ops *ops)
 {
-	struct agent *agent = CONTAINER_OF(host, struct services, control_host)->agent;
+	struct agent *agent = CONTAINER_OF(ops, struct services, control_ops)->agent;
 
-	outlets_wake(agent);
-	agent_review(agent);
+	running_outputs_wake(agent);
+	agent_request_review(agent);
 }
 
 /* An interval of 0 stops the timer. */
@@ -136,7 +136,7 @@ int services_start(struct agent *agent, struct err *err)
 
 	services->agent = agent;
 	services->advertised_fd = -1;
-	services->control_host = (struct control_host){on_status, on_spool_changed};
+	services->control_ops = (struct control_ops){on_status, on_spool_changed};
 	uv_update_time(&agent->loop);
 	for (size_t i = 0; i < TIMER_COUNT; i++)
 		uv_timer_init(&agent->loop, &services->timers[i]);
@@ -148,7 +148,7 @@ int services_start(struct agent *agent, struct err *err)
 	int rc = catch_signals(services, err);
 	if (rc == 0)
 		rc = control_start(&services->control, &agent->loop, agent->spool,
-				   agent->config->spool.path, &services->control_host, err);
+				   agent->config->spool.path, &services->control_ops, err);
 	if (rc != 0)
 		return rc;
 	services->advertised_fd = control_advertise(agent->config->spool.path, err);
@@ -185,7 +185,7 @@ int services_configure(struct agent *agent, struct err *err)
 	stop_monitoring(services);
 	services->monitored = config_retain(agent->config);
 	return monitoring_start(&services->monitoring, &agent->loop, &config->monitoring,
-				&services->control_host, err);
+				&services->control_ops, err);
 }
 
 void services_committed(struct agent *agent, uint64_t ticket)

@@ -2,7 +2,7 @@
 
 #include "core/base/log.h"
 
-void agent_review(struct agent *agent)
+void agent_request_review(struct agent *agent)
 {
 	if (agent->phase < PHASE_CLOSING_SPOOL)
 		uv_idle_start(&agent->review, agent->on_review);
@@ -12,5 +12,5 @@ void agent_fail(struct agent *agent, const struct err *err)
 {
 	log_error("%s", err->text);
 	agent->has_failed = agent->wants_stop = true;
-	agent_review(agent);
+	agent_request_review(agent);
 }

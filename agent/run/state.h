@@ -1,8 +1,8 @@
 /* What the parts of the agent share. Private to agent/.
  *
- * Callbacks only note what happened and call agent_review(). One function, run from the loop,
- * then compares what is running with what should be, so that start, reload and stop share a path
- * and nothing is freed under a caller's feet. */
+ * Callbacks only note what happened and call agent_request_review(). One function, run from the
+ * loop, then compares what is running with what should be, so that start, reload and stop share a
+ * path and nothing is freed under a caller's feet. */
 #pragma once
 
 #include "agent/run/agent.h"
@@ -40,8 +40,8 @@ struct agent {
 	uint64_t last_ticket; /* covers the last event of inputs that have ended; 0 before */
 	uint64_t idle_at_seq; /* the spool's end when all outputs were last seen idle */
 
-	TAILQ_HEAD(, feed) feeds;
-	TAILQ_HEAD(, outlet) outlets;
+	TAILQ_HEAD(, running_input) inputs;
+	TAILQ_HEAD(, running_output) outputs;
 	struct kept_files kept_files; /* during a reload */
 	struct services *services;
 
@@ -65,7 +65,7 @@ struct agent {
 };
 
 /* Has the review run in the next turn of the loop. */
-void agent_review(struct agent *agent);
+void agent_request_review(struct agent *agent);
 
 /* Logs the error, and stops the agent with a failure. */
 void agent_fail(struct agent *agent, const struct err *err);

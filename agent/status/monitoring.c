@@ -13,7 +13,7 @@ enum { DEFAULT_PORT = 5066 };
 
 struct monitoring {
 	struct http_server *server;
-	struct control_host *host;
+	struct control_ops *ops;
 	uint64_t stall_timeout_ms;
 };
 
@@ -63,7 +63,7 @@ static bool is_in_state(const cJSON *output, const char *wanted)
 }
 
 /* Adds a line for each fault. */
-static void judge_health(const struct monitoring *monitoring, const cJSON *status,
+static void check_health(const struct monitoring *monitoring, const cJSON *status,
 			 struct buf *faults)
 {
 	bool is_full = document_is_true(document_get(status, "spool"), "full");
@@ -101,7 +101,7 @@ static void serve_health(const struct monitoring *monitoring, const cJSON *statu
 {
 	struct buf faults = {0};
 
-	judge_health(monitoring, status, &faults);
+	check_health(monitoring, status, &faults);
 	http_reply(request, faults.len ? 503 : 200, PLAIN_TEXT,
 		   faults.len ? buf_str(&faults) : STR("ok\n"));
 	buf_free(&faults);
@@ -144,7 +144,7 @@ static void handle(void *context, struct http_request *request)
 	for (size_t i = 0; i < ARRAY_SIZE(pages); i++) {
 		if (strcmp(request->path, pages[i].path) != 0)
 			continue;
-		cJSON *status = monitoring->host->status(monitoring->host);
+		cJSON *status = monitoring->ops->status(monitoring->ops);
 		pages[i].serve(monitoring, status, request);
 		cJSON_Delete(status);
 		return;
@@ -153,7 +153,7 @@ static void handle(void *context, struct http_request *request)
 }
 
 int monitoring_start(struct monitoring **monitoring, uv_loop_t *loop,
-		     const struct monitoring_config *config, struct control_host *host,
+		     const struct monitoring_config *config, struct control_ops *ops,
 		     struct err *err)
 {
 	*monitoring = NULL;
@@ -162,7 +162,7 @@ int monitoring_start(struct monitoring **monitoring, uv_loop_t *loop,
 
 	struct monitoring *made = mem_alloc(sizeof(*made));
 	const struct http_service service = {.max_body = KIB, .handle = handle, .context = made};
-	made->host = host;
+	made->ops = ops;
 	made->stall_timeout_ms = config->stall_timeout_ms;
 	int rc = http_server_open(&made->server, loop, &config->listener, &service, err);
 	if (rc != 0) {

@@ -16,9 +16,9 @@ extern const struct setting monitoring_settings[];
 /* After loading. `node` is the section, or NULL. */
 int monitoring_check(struct monitoring_config *config, struct conf_node *node, struct err *err);
 
-/* Gives NULL if no host is configured. The config and the host must outlive the server. */
+/* Gives NULL if no host is configured. The config and `ops` must outlive the server. */
 int monitoring_start(struct monitoring **monitoring, uv_loop_t *loop,
-		     const struct monitoring_config *config, struct control_host *host,
+		     const struct monitoring_config *config, struct control_ops *ops,
 		     struct err *err);
 
 /* Frees the address at once. Accepts NULL. */

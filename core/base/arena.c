@@ -23,7 +23,7 @@ static void use_chunk(struct arena *arena, struct arena_chunk *chunk)
 	chunk->older = arena->chunks;
 	arena->chunks = chunk;
 	arena->next = chunk->bytes;
-	arena->room = chunk->size;
+	arena->remaining = chunk->size;
 	arena->size += chunk->size;
 }
 
@@ -32,7 +32,7 @@ void *arena_alloc(struct arena *arena, size_t size)
 	if (size > SIZE_MAX / 2)
 		mem_exhausted();
 	size = (size + ALIGNMENT - 1) & ~(size_t)(ALIGNMENT - 1);
-	if (!arena->chunks || size > arena->room) {
+	if (!arena->chunks || size > arena->remaining) {
 		size_t usual = MIN(MAX(arena->size, SMALLEST_CHUNK), LARGEST_CHUNK);
 		size_t chunk_size = MAX(size, usual);
 		struct arena_chunk *chunk = mem_resize(NULL, 1, sizeof(*chunk) + chunk_size);
@@ -42,7 +42,7 @@ void *arena_alloc(struct arena *arena, size_t size)
 	}
 	void *memory = arena->next;
 	arena->next += size;
-	arena->room -= size;
+	arena->remaining -= size;
 	return memory;
 }
 

@@ -9,7 +9,7 @@ struct arena {
 	struct arena_chunk *chunks;
 	struct arena_cleanup *cleanups;
 	char *next;
-	size_t room;
+	size_t remaining;
 	size_t size; /* bytes held from the system */
 };
 

@@ -5,35 +5,35 @@
 
 /* A read past the end yields zeroes and sets `failed`, which sticks: check it once at the end,
  * and in every loop whose count came from the bytes. */
-struct cursor {
+struct byte_reader {
 	struct str rest;
 	bool failed;
 };
 
-static inline struct str cursor_take(struct cursor *cursor, uint64_t len)
+static inline struct str bytes_take(struct byte_reader *in, uint64_t len)
 {
-	if (len > cursor->rest.len) {
-		cursor->failed = true;
-		cursor->rest.len = 0;
+	if (len > in->rest.len) {
+		in->failed = true;
+		in->rest.len = 0;
 		return STR("");
 	}
-	struct str taken = str_head(cursor->rest, (size_t)len);
-	cursor->rest = str_skip(cursor->rest, taken.len);
+	struct str taken = str_head(in->rest, (size_t)len);
+	in->rest = str_skip(in->rest, taken.len);
 	return taken;
 }
 
-static inline void cursor_copy(struct cursor *cursor, void *into, size_t len)
+static inline void bytes_copy(struct byte_reader *in, void *into, size_t len)
 {
-	struct str bytes = cursor_take(cursor, len);
+	struct str bytes = bytes_take(in, len);
 
 	memset(into, 0, len);
 	memcpy(into, bytes.ptr, bytes.len);
 }
 
 /* Fixed widths are 1 to 8 bytes. */
-static inline uint64_t cursor_le(struct cursor *cursor, size_t width)
+static inline uint64_t bytes_le(struct byte_reader *in, size_t width)
 {
-	struct str bytes = cursor_take(cursor, width);
+	struct str bytes = bytes_take(in, width);
 	uint64_t number = 0;
 
 	for (size_t i = bytes.len; i > 0; i--)
@@ -41,30 +41,30 @@ static inline uint64_t cursor_le(struct cursor *cursor, size_t width)
 	return number;
 }
 
-static inline uint64_t cursor_be(struct cursor *cursor, size_t width)
+static inline uint64_t bytes_be(struct byte_reader *in, size_t width)
 {
-	return __builtin_bswap64(cursor_le(cursor, width)) >> (64 - 8 * width);
+	return __builtin_bswap64(bytes_le(in, width)) >> (64 - 8 * width);
 }
 
-static inline uint64_t cursor_varint(struct cursor *cursor)
+static inline uint64_t bytes_varint(struct byte_reader *in)
 {
 	uint64_t number = 0;
 
 	for (unsigned shift = 0; shift < 64; shift += 7) {
-		uint64_t byte = cursor_le(cursor, 1);
+		uint64_t byte = bytes_le(in, 1);
 
 		number |= (byte & 0x7f) << shift;
 		if (byte < 0x80)
 			return number;
 	}
-	cursor->failed = true;
+	in->failed = true;
 	return 0;
 }
 
 /* A varint length and that many bytes. */
-static inline struct str cursor_sized(struct cursor *cursor)
+static inline struct str bytes_sized(struct byte_reader *in)
 {
-	return cursor_take(cursor, cursor_varint(cursor));
+	return bytes_take(in, bytes_varint(in));
 }
 
 static inline void buf_add_le(struct buf *buf, uint64_t number, size_t width)

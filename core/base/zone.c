@@ -182,50 +182,50 @@ static bool apply_rule(struct zone *zone, struct arena *arena, struct str text)
 enum { TYPE_SIZE = 6 }; /* | offset:4 | is summer:1 | start of name:1 | */
 
 struct tables {
-	struct cursor times;
+	struct byte_reader times;
 	struct str type_of_time;
 	struct str types;
 	struct str names;
 };
 
-static bool take_tables(struct cursor *file, size_t time_size, struct tables *tables)
+static bool take_tables(struct byte_reader *file, size_t time_size, struct tables *tables)
 {
-	if (!str_starts_with(cursor_take(file, 20), STR("TZif")))
+	if (!str_starts_with(bytes_take(file, 20), STR("TZif")))
 		return false;
-	uint64_t flag_count = cursor_be(file, 4);
-	flag_count += cursor_be(file, 4);
-	uint64_t leap_count = cursor_be(file, 4);
-	uint64_t time_count = cursor_be(file, 4);
-	uint64_t type_count = cursor_be(file, 4);
-	uint64_t names_size = cursor_be(file, 4);
+	uint64_t flag_count = bytes_be(file, 4);
+	flag_count += bytes_be(file, 4);
+	uint64_t leap_count = bytes_be(file, 4);
+	uint64_t time_count = bytes_be(file, 4);
+	uint64_t type_count = bytes_be(file, 4);
+	uint64_t names_size = bytes_be(file, 4);
 
-	tables->times = (struct cursor){.rest = cursor_take(file, time_count * time_size)};
-	tables->type_of_time = cursor_take(file, time_count);
-	tables->types = cursor_take(file, type_count * TYPE_SIZE);
-	tables->names = cursor_take(file, names_size);
-	cursor_take(file, leap_count * (time_size + 4) + flag_count);
+	tables->times = (struct byte_reader){.rest = bytes_take(file, time_count * time_size)};
+	tables->type_of_time = bytes_take(file, time_count);
+	tables->types = bytes_take(file, type_count * TYPE_SIZE);
+	tables->names = bytes_take(file, names_size);
+	bytes_take(file, leap_count * (time_size + 4) + flag_count);
 	return !file->failed;
 }
 
 static bool read_type(const struct tables *tables, size_t type, struct zone_change *change)
 {
-	struct cursor entry = {.rest = tables->types};
+	struct byte_reader entry = {.rest = tables->types};
 
-	cursor_take(&entry, type * TYPE_SIZE);
-	change->east_seconds = (int32_t)(uint32_t)cursor_be(&entry, 4);
-	cursor_take(&entry, 1);
-	uint64_t name_at = cursor_be(&entry, 1);
+	bytes_take(&entry, type * TYPE_SIZE);
+	change->east_seconds = (int32_t)(uint32_t)bytes_be(&entry, 4);
+	bytes_take(&entry, 1);
+	uint64_t name_at = bytes_be(&entry, 1);
 	change->name = tables->names.ptr + MIN(name_at, tables->names.len);
 	return !entry.failed && change->east_seconds > -DAY && change->east_seconds < DAY;
 }
 
 const struct zone *zone_decode(struct arena *arena, struct str file)
 {
-	struct cursor cursor = {.rest = file};
+	struct byte_reader in = {.rest = file};
 	struct tables tables;
 	struct zone_change first;
 
-	if (!take_tables(&cursor, 4, &tables) || !take_tables(&cursor, 8, &tables))
+	if (!take_tables(&in, 4, &tables) || !take_tables(&in, 8, &tables))
 		return NULL;
 	tables.names = arena_copy(arena, tables.names);
 	if (!read_type(&tables, 0, &first))
@@ -234,13 +234,13 @@ const struct zone *zone_decode(struct arena *arena, struct str file)
 	size_t count = tables.type_of_time.len;
 	struct zone_change *changes = arena_array(arena, count, sizeof(*changes));
 	for (size_t i = 0; i < count; i++) {
-		changes[i].at = (int64_t)cursor_be(&tables.times, 8);
+		changes[i].at = (int64_t)bytes_be(&tables.times, 8);
 		if (!read_type(&tables, (unsigned char)tables.type_of_time.ptr[i], &changes[i]))
 			return NULL;
 	}
 
 	struct zone *zone = ARENA_NEW(arena, struct zone);
-	struct str rule = str_trim(cursor.rest);
+	struct str rule = str_trim(in.rest);
 	*zone = (struct zone){first.east_seconds, changes, count};
 	return rule.len == 0 || apply_rule(zone, arena, rule) ? zone : NULL;
 }

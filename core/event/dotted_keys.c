@@ -41,7 +41,7 @@ static size_t count_dots(struct str key)
 	return dots;
 }
 
-static void expand_keys(struct arena *arena, struct value *value, size_t depth, size_t *room)
+static void expand_keys(struct arena *arena, struct value *value, size_t depth, size_t *remaining)
 {
 	const struct value original = *value;
 	size_t all_dots = 0;
@@ -50,11 +50,12 @@ static void expand_keys(struct arena *arena, struct value *value, size_t depth, 
 		size_t dots = count_dots(original.members[i].key);
 
 		all_dots += dots;
-		expand_keys(arena, &original.members[i].value, depth + dots + 1, room);
+		expand_keys(arena, &original.members[i].value, depth + dots + 1, remaining);
 	}
-	if (all_dots == 0 || original.count > WIDEST_EXPANDED || all_dots + original.count > *room)
+	if (all_dots == 0 || original.count > WIDEST_EXPANDED ||
+	    all_dots + original.count > *remaining)
 		return;
-	*room -= all_dots + original.count;
+	*remaining -= all_dots + original.count;
 
 	/* Plain keys first, so that dotted ones merge into them. */
 	const struct member *end = original.members + original.count;

@@ -11,7 +11,7 @@ enum { JSON_MAX_VALUES = 250000 };
 int json_parse(struct value *value, struct arena *arena, struct str text, struct err *err);
 
 /* The same for documents that share that limit: each takes its values from *room. */
-int json_parse_within(struct value *value, struct arena *arena, struct str text, size_t *room,
+int json_parse_within(struct value *value, struct arena *arena, struct str text, size_t *remaining,
 		      struct err *err);
 
 void json_add_value(struct buf *out, const struct value *value);

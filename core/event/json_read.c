@@ -12,7 +12,7 @@ struct builder {
 	struct arena *arena;
 	struct str text;
 	struct str key;
-	size_t room; /* for values */
+	size_t remaining; /* for values */
 	bool is_full;
 
 	struct member *stack; /* first_stack, or from the heap */
@@ -45,11 +45,11 @@ static void grow_stack(struct builder *builder)
 /* False if there are too many. */
 static inline bool place(struct builder *builder, struct value value)
 {
-	if (builder->room == 0) {
+	if (builder->remaining == 0) {
 		builder->is_full = true;
 		return false;
 	}
-	builder->room--;
+	builder->remaining--;
 	if (builder->count == builder->capacity)
 		grow_stack(builder);
 	builder->stack[builder->count++] = (struct member){builder->key, value};
@@ -195,7 +195,7 @@ static struct str replace_lone_surrogates(struct arena *arena, struct str text)
 	return copy ? str_of(copy, text.len) : text;
 }
 
-int json_parse_within(struct value *value, struct arena *arena, struct str text, size_t *room,
+int json_parse_within(struct value *value, struct arena *arena, struct str text, size_t *remaining,
 		      struct err *err)
 {
 	static const yajl_callbacks callbacks = {
@@ -216,7 +216,7 @@ int json_parse_within(struct value *value, struct arena *arena, struct str text,
 	builder.arena = arena;
 	builder.text = text = replace_lone_surrogates(arena, text);
 	builder.key = STR_NONE;
-	builder.room = *room;
+	builder.remaining = *remaining;
 	builder.is_full = false;
 	builder.stack = builder.first_stack;
 	builder.capacity = FIRST_STACK;
@@ -245,7 +245,7 @@ int json_parse_within(struct value *value, struct arena *arena, struct str text,
 	} else {
 		*value = builder.stack[0].value;
 	}
-	*room = builder.room;
+	*remaining = builder.remaining;
 	if (builder.stack != builder.first_stack)
 		free(builder.stack);
 	yajl_free(parser);

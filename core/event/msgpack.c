@@ -13,31 +13,30 @@ static struct token counted(enum token_kind kind, uint64_t number)
 	return (struct token){.kind = kind, .number = number};
 }
 
-static struct token take_bytes(struct cursor *cursor, uint64_t len)
+static struct token take_bytes(struct byte_reader *in, uint64_t len)
 {
-	return (struct token){
-		.kind = TOKEN_BYTES, .number = len, .bytes = cursor_take(cursor, len)};
+	return (struct token){.kind = TOKEN_BYTES, .number = len, .bytes = bytes_take(in, len)};
 }
 
-static struct token take_extension(struct cursor *cursor, uint64_t len)
+static struct token take_extension(struct byte_reader *in, uint64_t len)
 {
-	struct token token = counted(TOKEN_EXTENSION, cursor_be(cursor, 1));
+	struct token token = counted(TOKEN_EXTENSION, bytes_be(in, 1));
 
-	token.bytes = cursor_take(cursor, len);
+	token.bytes = bytes_take(in, len);
 	return token;
 }
 
-static struct token take_signed(struct cursor *cursor, size_t width)
+static struct token take_signed(struct byte_reader *in, size_t width)
 {
 	uint64_t sign = UINT64_C(1) << (8 * width - 1);
-	uint64_t bits = cursor_be(cursor, width);
+	uint64_t bits = bytes_be(in, width);
 
 	return counted(bits & sign ? TOKEN_NEGATIVE : TOKEN_UNSIGNED, (bits ^ sign) - sign);
 }
 
-static struct token take_float(struct cursor *cursor)
+static struct token take_float(struct byte_reader *in)
 {
-	uint32_t bits = (uint32_t)cursor_be(cursor, sizeof(bits));
+	uint32_t bits = (uint32_t)bytes_be(in, sizeof(bits));
 	float real;
 
 	memcpy(&real, &bits, sizeof(real));
@@ -45,59 +44,59 @@ static struct token take_float(struct cursor *cursor)
 }
 
 /* Each family of lead bytes counts up through the widths 1, 2, 4 and so on. */
-static inline struct token take_long_form(struct cursor *cursor, unsigned lead)
+static inline struct token take_long_form(struct byte_reader *in, unsigned lead)
 {
 	if (lead == 0xc0)
 		return counted(TOKEN_NIL, 0);
 	if (lead == 0xc1) {
-		cursor->failed = true;
+		in->failed = true;
 		return counted(TOKEN_INVALID, 0);
 	}
 	if (lead <= 0xc3)
 		return counted(TOKEN_BOOL, lead == 0xc3);
 	if (lead <= 0xc6)
-		return take_bytes(cursor, cursor_be(cursor, 1U << (lead - 0xc4)));
+		return take_bytes(in, bytes_be(in, 1U << (lead - 0xc4)));
 	if (lead <= 0xc9)
-		return take_extension(cursor, cursor_be(cursor, 1U << (lead - 0xc7)));
+		return take_extension(in, bytes_be(in, 1U << (lead - 0xc7)));
 	if (lead == 0xca)
-		return take_float(cursor);
+		return take_float(in);
 	if (lead == 0xcb)
-		return counted(TOKEN_FLOAT, cursor_be(cursor, sizeof(double)));
+		return counted(TOKEN_FLOAT, bytes_be(in, sizeof(double)));
 	if (lead <= 0xcf)
-		return counted(TOKEN_UNSIGNED, cursor_be(cursor, 1U << (lead - 0xcc)));
+		return counted(TOKEN_UNSIGNED, bytes_be(in, 1U << (lead - 0xcc)));
 	if (lead <= 0xd3)
-		return take_signed(cursor, 1U << (lead - 0xd0));
+		return take_signed(in, 1U << (lead - 0xd0));
 	if (lead <= 0xd8)
-		return take_extension(cursor, 1U << (lead - 0xd4));
+		return take_extension(in, 1U << (lead - 0xd4));
 	if (lead <= 0xdb)
-		return take_bytes(cursor, cursor_be(cursor, 1U << (lead - 0xd9)));
-	return counted(lead <= 0xdd ? TOKEN_ARRAY : TOKEN_MAP, cursor_be(cursor, 2U << (lead & 1)));
+		return take_bytes(in, bytes_be(in, 1U << (lead - 0xd9)));
+	return counted(lead <= 0xdd ? TOKEN_ARRAY : TOKEN_MAP, bytes_be(in, 2U << (lead & 1)));
 }
 
 /* Inlined into the loops of this file, where the token then stays in registers. */
-static inline __attribute__((always_inline)) struct token take_token(struct cursor *cursor)
+static inline __attribute__((always_inline)) struct token take_token(struct byte_reader *in)
 {
-	unsigned lead = (unsigned)cursor_le(cursor, 1);
+	unsigned lead = (unsigned)bytes_le(in, 1);
 
 	if (lead < 0x80)
 		return counted(TOKEN_UNSIGNED, lead);
 	if (lead < 0xa0)
 		return counted(lead < 0x90 ? TOKEN_MAP : TOKEN_ARRAY, lead & 0x0f);
 	if (lead < 0xc0)
-		return take_bytes(cursor, lead & 0x1f);
+		return take_bytes(in, lead & 0x1f);
 	if (lead >= 0xe0)
 		return (struct token){.kind = TOKEN_NEGATIVE, .negative = (int64_t)lead - 0x100};
-	return take_long_form(cursor, lead);
+	return take_long_form(in, lead);
 }
 
-struct token msgpack_take_token(struct cursor *cursor)
+struct token msgpack_take_token(struct byte_reader *in)
 {
-	return take_token(cursor);
+	return take_token(in);
 }
 
 bool msgpack_token_time(const struct token *token, int64_t *time_ns)
 {
-	struct cursor bytes = {.rest = token->bytes};
+	struct byte_reader bytes = {.rest = token->bytes};
 	size_t len = token->bytes.len;
 	bool is_timestamp = token->number == EXTENSION_TIMESTAMP;
 	uint64_t seconds;
@@ -106,16 +105,16 @@ bool msgpack_token_time(const struct token *token, int64_t *time_ns)
 	if (token->kind != TOKEN_EXTENSION)
 		return false;
 	if (token->number == EXTENSION_EVENT_TIME && len == 8) {
-		seconds = cursor_be(&bytes, 4);
-		nanos = cursor_be(&bytes, 4);
+		seconds = bytes_be(&bytes, 4);
+		nanos = bytes_be(&bytes, 4);
 	} else if (is_timestamp && (len == 4 || len == 8)) {
-		uint64_t both = cursor_be(&bytes, len);
+		uint64_t both = bytes_be(&bytes, len);
 
 		nanos = both >> 34;
 		seconds = both - (nanos << 34);
 	} else if (is_timestamp && len == 12) {
-		nanos = cursor_be(&bytes, 4);
-		seconds = cursor_be(&bytes, 8);
+		nanos = bytes_be(&bytes, 4);
+		seconds = bytes_be(&bytes, 8);
 	} else {
 		return false;
 	}
@@ -137,23 +136,23 @@ static int too_long(size_t limit, struct err *err)
 
 static int measure(struct msgpack_scan *scan, struct str bytes, size_t limit, struct err *err)
 {
-	struct cursor cursor = {.rest = str_skip(bytes, scan->len)};
+	struct byte_reader in = {.rest = str_skip(bytes, scan->len)};
 
 	if (scan->len == 0)
 		scan->owed = 1;
 	while (scan->owed > 0) {
-		struct token token = take_token(&cursor);
+		struct token token = take_token(&in);
 
 		if (token.kind == TOKEN_INVALID)
 			return err_set(err, -EBADMSG, "not MessagePack: it has the byte 0xc1");
-		if (cursor.failed) {
+		if (in.failed) {
 			uint64_t claimed = token.kind == TOKEN_BYTES ? token.number : 0;
 
 			return bytes.len >= limit || scan->len + claimed > limit
 				       ? too_long(limit, err)
 				       : -EAGAIN;
 		}
-		scan->len = bytes.len - cursor.rest.len;
+		scan->len = bytes.len - in.rest.len;
 		scan->owed += values_inside(&token) - 1;
 		if (scan->len + scan->owed > limit)
 			return too_long(limit, err);
@@ -174,20 +173,20 @@ int msgpack_take_whole(struct str *bytes, struct msgpack_scan *scan, size_t limi
 	return 0;
 }
 
-struct str msgpack_take_raw(struct cursor *cursor)
+struct str msgpack_take_raw(struct byte_reader *in)
 {
-	struct str start = cursor->rest;
+	struct str start = in->rest;
 
-	for (uint64_t owed = 1; owed > 0 && !cursor->failed; owed--) {
-		struct token token = take_token(cursor);
+	for (uint64_t owed = 1; owed > 0 && !in->failed; owed--) {
+		struct token token = take_token(in);
 
 		owed += values_inside(&token);
 	}
-	return str_head(start, start.len - cursor->rest.len);
+	return str_head(start, start.len - in->rest.len);
 }
 
 struct walk {
-	struct cursor *cursor;
+	struct byte_reader *in;
 	struct arena *arena;
 	struct err *err;
 	uint64_t values; /* in all the containers so far */
@@ -221,14 +220,14 @@ static int check_key(struct walk *walk, enum token_kind kind)
 {
 	if (is_container(kind))
 		return err_set(walk->err, -EBADMSG, "a record has an array or a map as a key");
-	return walk->cursor->failed ? cut_short(walk) : 0;
+	return walk->in->failed ? cut_short(walk) : 0;
 }
 
 static int check_value(struct walk *walk, unsigned depth)
 {
-	struct token token = take_token(walk->cursor);
+	struct token token = take_token(walk->in);
 
-	if (walk->cursor->failed)
+	if (walk->in->failed)
 		return cut_short(walk);
 	if (!is_container(token.kind))
 		return 0;
@@ -236,16 +235,16 @@ static int check_value(struct walk *walk, unsigned depth)
 	int rc = enter(walk, depth, token.number);
 	for (uint64_t i = 0; rc == 0 && i < token.number; i++) {
 		if (token.kind == TOKEN_MAP)
-			rc = check_key(walk, take_token(walk->cursor).kind);
+			rc = check_key(walk, take_token(walk->in).kind);
 		if (rc == 0)
 			rc = check_value(walk, depth + 1);
 	}
 	return rc;
 }
 
-int msgpack_check_value(struct cursor *cursor, struct err *err)
+int msgpack_check_value(struct byte_reader *in, struct err *err)
 {
-	return check_value(&(struct walk){.cursor = cursor, .err = err}, 0);
+	return check_value(&(struct walk){.in = in, .err = err}, 0);
 }
 
 /* Moves the text into the arena. */
@@ -288,7 +287,7 @@ static struct value scalar_value(struct arena *arena, struct token token)
 
 static int take_key(struct walk *walk, struct str *key)
 {
-	struct token token = take_token(walk->cursor);
+	struct token token = take_token(walk->in);
 	int rc = check_key(walk, token.kind);
 
 	*key = token.bytes;
@@ -304,9 +303,9 @@ static int take_key(struct walk *walk, struct str *key)
 
 static int take_value(struct walk *walk, unsigned depth, struct value *value)
 {
-	struct token token = take_token(walk->cursor);
+	struct token token = take_token(walk->in);
 
-	if (walk->cursor->failed)
+	if (walk->in->failed)
 		return cut_short(walk);
 	if (!is_container(token.kind)) {
 		*value = token.kind == TOKEN_BYTES ? value_string(token.bytes)
@@ -334,10 +333,10 @@ static int take_value(struct walk *walk, unsigned depth, struct value *value)
 	return rc;
 }
 
-int msgpack_take_value(struct cursor *cursor, struct arena *arena, struct value *value,
+int msgpack_take_value(struct byte_reader *in, struct arena *arena, struct value *value,
 		       struct err *err)
 {
-	return take_value(&(struct walk){.cursor = cursor, .arena = arena, .err = err}, 0, value);
+	return take_value(&(struct walk){.in = in, .arena = arena, .err = err}, 0, value);
 }
 
 static int add_packed(void *out, const char *bytes, size_t len)

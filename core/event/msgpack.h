@@ -37,8 +37,8 @@ struct token {
 	struct str bytes;
 };
 
-/* Fails the cursor if the token is cut short or invalid. */
-struct token msgpack_take_token(struct cursor *cursor);
+/* Fails the reader if the token is cut short or invalid. */
+struct token msgpack_take_token(struct byte_reader *in);
 
 /* Reads Fluentd's EventTime and MessagePack's own timestamp. */
 bool msgpack_token_time(const struct token *token, int64_t *time_ns);
@@ -56,15 +56,15 @@ int msgpack_take_whole(struct str *bytes, struct msgpack_scan *scan, size_t limi
 		       struct str *whole, struct err *err);
 
 /* The bytes of the next value. */
-struct str msgpack_take_raw(struct cursor *cursor);
+struct str msgpack_take_raw(struct byte_reader *in);
 
 /* The next value, which borrows from the bytes. A scalar key becomes text, a time
  * becomes RFC 3339, and any other extension becomes Base64. */
-int msgpack_take_value(struct cursor *cursor, struct arena *arena, struct value *value,
+int msgpack_take_value(struct byte_reader *in, struct arena *arena, struct value *value,
 		       struct err *err);
 
 /* Passes over the next value, and fails exactly where msgpack_take_value would. */
-int msgpack_check_value(struct cursor *cursor, struct err *err);
+int msgpack_check_value(struct byte_reader *in, struct err *err);
 
 /* A packer that adds to `out`, and so cannot fail. */
 msgpack_packer msgpack_packer_into(struct buf *out);

@@ -2,36 +2,36 @@
 
 #include "core/net/socket.h"
 
-static void move(struct admission *admission, struct applicant *applicant, struct applicants *to)
+static void move(struct admission *admission, struct waiter *waiter, struct waiters *to)
 {
-	if (applicant->list == &admission->inside)
-		admission->used -= applicant->size;
-	if (applicant->list)
-		TAILQ_REMOVE(applicant->list, applicant, link);
-	applicant->list = to;
+	if (waiter->list == &admission->inside)
+		admission->used -= waiter->size;
+	if (waiter->list)
+		TAILQ_REMOVE(waiter->list, waiter, in_list);
+	waiter->list = to;
 	if (to)
-		TAILQ_INSERT_TAIL(to, applicant, link);
+		TAILQ_INSERT_TAIL(to, waiter, in_list);
 	if (to == &admission->inside)
-		admission->used += applicant->size;
+		admission->used += waiter->size;
 }
 
-static bool fits(const struct admission *admission, const struct applicant *applicant)
+static bool fits(const struct admission *admission, const struct waiter *waiter)
 {
-	return admission->used == 0 || admission->used + applicant->size <= admission->limit;
+	return admission->used == 0 || admission->used + waiter->size <= admission->limit;
 }
 
 static void on_impatient(uv_timer_t *timer)
 {
 	struct admission *admission = timer->data;
-	struct applicant *applicant;
+	struct waiter *waiter;
 
 	if (TAILQ_EMPTY(&admission->waiting))
 		return;
-	while ((applicant = TAILQ_FIRST(&admission->inside)))
-		move(admission, applicant, NULL);
-	while ((applicant = TAILQ_FIRST(&admission->waiting))) {
-		move(admission, applicant, NULL);
-		admission->admit(applicant);
+	while ((waiter = TAILQ_FIRST(&admission->inside)))
+		move(admission, waiter, NULL);
+	while ((waiter = TAILQ_FIRST(&admission->waiting))) {
+		move(admission, waiter, NULL);
+		admission->admit(waiter);
 	}
 }
 
@@ -58,23 +58,23 @@ void admission_close(struct admission *admission)
 	handle_free(admission->timer);
 }
 
-bool admission_ask(struct admission *admission, struct applicant *applicant, uint64_t size)
+bool admission_ask(struct admission *admission, struct waiter *waiter, uint64_t size)
 {
 	bool is_first = TAILQ_EMPTY(&admission->waiting);
 
-	applicant->size = size;
-	bool is_admitted = is_first && fits(admission, applicant);
-	move(admission, applicant, is_admitted ? &admission->inside : &admission->waiting);
+	waiter->size = size;
+	bool is_admitted = is_first && fits(admission, waiter);
+	move(admission, waiter, is_admitted ? &admission->inside : &admission->waiting);
 	if (is_first && !is_admitted)
 		renew_patience(admission);
 	return is_admitted;
 }
 
-void admission_leave(struct admission *admission, struct applicant *applicant)
+void admission_leave(struct admission *admission, struct waiter *waiter)
 {
-	struct applicant *next;
+	struct waiter *next;
 
-	move(admission, applicant, NULL);
+	move(admission, waiter, NULL);
 	while ((next = TAILQ_FIRST(&admission->waiting)) && fits(admission, next)) {
 		move(admission, next, &admission->inside);
 		renew_patience(admission);

@@ -9,23 +9,23 @@
 #include <uv.h>
 
 /* Start with a zeroed one. */
-struct applicant {
-	TAILQ_ENTRY(applicant) link;
-	struct applicants *list;
+struct waiter {
+	TAILQ_ENTRY(waiter) in_list;
+	struct waiters *list;
 	uint64_t size;
 };
 
-TAILQ_HEAD(applicants, applicant);
+TAILQ_HEAD(waiters, waiter);
 
-typedef void (*admit_fn)(struct applicant *applicant);
+typedef void (*admit_fn)(struct waiter *waiter);
 
 struct admission {
 	uint64_t limit;
 	uint64_t patience_ms;
 	uint64_t used;
 	admit_fn admit;
-	struct applicants inside;
-	struct applicants waiting;
+	struct waiters inside;
+	struct waiters waiting;
 	uv_timer_t *timer;
 };
 
@@ -36,7 +36,7 @@ void admission_open(struct admission *admission, uv_loop_t *loop, uint64_t limit
 void admission_close(struct admission *admission);
 
 /* After a no, `admit` follows. */
-bool admission_ask(struct admission *admission, struct applicant *applicant, uint64_t size);
+bool admission_ask(struct admission *admission, struct waiter *waiter, uint64_t size);
 
 /* From inside or from the queue. It does nothing for any other applicant. */
-void admission_leave(struct admission *admission, struct applicant *applicant);
+void admission_leave(struct admission *admission, struct waiter *waiter);

@@ -70,14 +70,14 @@ static ssize_t plain_failure(const char *what, struct err *err)
 	return errno == EAGAIN || errno == EINTR ? -EAGAIN : err_errno(err, "%s", what);
 }
 
-ssize_t channel_read(struct channel *channel, char *bytes, size_t room, struct err *err)
+ssize_t channel_read(struct channel *channel, char *bytes, size_t capacity, struct err *err)
 {
 	if (channel->session) {
 		before_tls_call();
-		return tls_result(channel, SSL_read(channel->session, bytes, (int)room),
+		return tls_result(channel, SSL_read(channel->session, bytes, (int)capacity),
 				  "connection lost", err);
 	}
-	ssize_t got = recv(channel->fd, bytes, room, 0);
+	ssize_t got = recv(channel->fd, bytes, capacity, 0);
 	if (got < 0)
 		return plain_failure("connection lost", err);
 	count(channel, 0, (size_t)got);
@@ -110,7 +110,7 @@ ssize_t channel_write(struct channel *channel, struct str bytes, struct err *err
 	return taken;
 }
 
-bool channel_holds_input(const struct channel *channel)
+bool channel_has_buffered_input(const struct channel *channel)
 {
 	return channel->session && SSL_pending(channel->session) > 0;
 }

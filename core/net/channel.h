@@ -24,13 +24,13 @@ int channel_start_tls(struct channel *channel, struct tls_source *source, const 
 int channel_handshake(struct channel *channel, struct err *err);
 
 /* 0 is the end. */
-ssize_t channel_read(struct channel *channel, char *bytes, size_t room, struct err *err);
+ssize_t channel_read(struct channel *channel, char *bytes, size_t capacity, struct err *err);
 
 /* 0 if the meter allows nothing now. What is not taken must start the next write. */
 ssize_t channel_write(struct channel *channel, struct str bytes, struct err *err);
 
 /* Whether a read would find bytes although the socket may be empty. */
-bool channel_holds_input(const struct channel *channel);
+bool channel_has_buffered_input(const struct channel *channel);
 
 void channel_end_output(struct channel *channel);
 void channel_close(struct channel *channel);

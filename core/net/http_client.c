@@ -15,8 +15,8 @@
 
 enum { LONGEST_REPLY = 16 * 1024 * 1024, LONGEST_CHECK_INTERVAL_MS = 1000 };
 
-struct wire {
-	LIST_ENTRY(wire) link;
+struct open_socket {
+	LIST_ENTRY(open_socket) in_list;
 	int fd;
 	struct traffic seen;
 };
@@ -28,7 +28,7 @@ struct http_client {
 	uv_timer_t *curl_timer;
 	uv_timer_t *pace_timer;
 	uv_timer_t *deadline_timer;
-	LIST_HEAD(, wire) wires;
+	LIST_HEAD(, open_socket) sockets;
 	struct curl_slist *headers;
 	struct buf reply;
 
@@ -61,18 +61,18 @@ static void meter_up_to(struct http_client *client, uint64_t sent)
 
 static void measure(struct http_client *client)
 {
-	struct wire *wire;
+	struct open_socket *known;
 
-	LIST_FOREACH (wire, &client->wires, link) {
-		struct traffic now = socket_traffic(wire->fd);
+	LIST_FOREACH (known, &client->sockets, in_list) {
+		struct traffic now = socket_traffic(known->fd);
 
-		if (now.acknowledged <= wire->seen.acknowledged &&
-		    now.received <= wire->seen.received)
+		if (now.acknowledged <= known->seen.acknowledged &&
+		    now.received <= known->seen.received)
 			continue;
-		client->transfer.acknowledged += now.acknowledged - wire->seen.acknowledged;
+		client->transfer.acknowledged += now.acknowledged - known->seen.acknowledged;
 		meter_count_received(client->options.meter,
-				     (size_t)(now.received - wire->seen.received));
-		wire->seen = now;
+				     (size_t)(now.received - known->seen.received));
+		known->seen = now;
 		note_progress(client);
 	}
 	meter_up_to(client, client->transfer.acknowledged);
@@ -81,10 +81,10 @@ static void measure(struct http_client *client)
 static int on_socket_made(void *context, curl_socket_t fd, curlsocktype purpose)
 {
 	struct http_client *client = context;
-	struct wire *wire = mem_alloc(sizeof(*wire));
+	struct open_socket *known = mem_alloc(sizeof(*known));
 
-	wire->fd = fd;
-	LIST_INSERT_HEAD(&client->wires, wire, link);
+	known->fd = fd;
+	LIST_INSERT_HEAD(&client->sockets, known, in_list);
 	socket_tune(fd);
 	/* So that libcurl gets to the name's next address before the deadline. */
 	socket_limit_silence(fd, client->options.timeout_ms / 2 + 1);
@@ -95,14 +95,14 @@ static int on_socket_made(void *context, curl_socket_t fd, curlsocktype purpose)
 static int on_socket_done(void *context, curl_socket_t fd)
 {
 	struct http_client *client = context;
-	struct wire *wire;
+	struct open_socket *known;
 
 	measure(client);
 	client->transfer.has_dropped_address = !client->transfer.was_connected;
-	LIST_FOREACH (wire, &client->wires, link) {
-		if (wire->fd == fd) {
-			LIST_REMOVE(wire, link);
-			free(wire);
+	LIST_FOREACH (known, &client->sockets, in_list) {
+		if (known->fd == fd) {
+			LIST_REMOVE(known, in_list);
+			free(known);
 			break;
 		}
 	}
@@ -121,10 +121,10 @@ static CURLcode on_tls_context(CURL *easy, void *tls_context, void *context)
 static int on_connected(void *context, char *peer, char *local, int peer_port, int local_port)
 {
 	struct http_client *client = context;
-	struct wire *wire;
+	struct open_socket *known;
 
-	LIST_FOREACH (wire, &client->wires, link)
-		socket_limit_silence(wire->fd, 0);
+	LIST_FOREACH (known, &client->sockets, in_list)
+		socket_limit_silence(known->fd, 0);
 	client->transfer.was_connected = true;
 	return CURL_PREREQFUNC_OK;
 }

@@ -16,7 +16,7 @@
 
 enum {
 	CONNECTION_MEMORY = 16 * 1024, /* the library reads headers into half of it */
-	RELAY_READ_SIZE = 16 * 1024,
+	BRIDGE_READ_SIZE = 16 * 1024,
 	LEAST_BODIES_LIMIT = 16 * 1024 * 1024,
 	MOST_ADMITTED = 4 * 1024 * 1024, /* of bodies that are announced and not yet answered */
 	SMALL_BODY = 4 * 1024,		 /* needs no admission */
@@ -25,9 +25,9 @@ enum {
 	CLOSING_LINGER_MS = 100,
 };
 
-struct relay {
+struct bridge {
 	struct http_server *server;
-	LIST_ENTRY(relay) link;
+	LIST_ENTRY(bridge) in_list;
 	struct stream *client;
 	struct stream *parser; /* NULL once the library has closed its end */
 	bool client_spoke;
@@ -37,8 +37,8 @@ struct exchange {
 	struct http_request request;
 	struct http_server *server;
 	struct MHD_Connection *connection;
-	LIST_ENTRY(exchange) link;
-	struct applicant applicant;
+	LIST_ENTRY(exchange) in_list;
+	struct waiter waiter;
 	uint64_t announced; /* by Content-Length, or 0 */
 	struct buf body;
 	struct buf headers;	       /* for the reply: name, NUL, value, NUL, ... */
@@ -54,7 +54,7 @@ struct http_server {
 	struct MHD_Daemon *daemon; /* NULL once closed */
 	uv_poll_t *watch;
 	uv_idle_t *unfinished; /* runs while the library has work that no socket announces */
-	LIST_HEAD(, relay) relays;
+	LIST_HEAD(, bridge) bridges;
 	LIST_HEAD(, exchange) exchanges;
 	size_t body_bytes;
 	struct admission admission;
@@ -85,17 +85,17 @@ static void on_daemon_ready(uv_poll_t *watch, int status, int events)
 
 static void free_if_done(struct http_server *server)
 {
-	if (!server->daemon && LIST_EMPTY(&server->relays))
+	if (!server->daemon && LIST_EMPTY(&server->bridges))
 		free(server);
 }
 
-static void drop_relay(struct relay *relay)
+static void drop_bridge(struct bridge *bridge)
 {
-	if (relay->parser)
-		stream_close(relay->parser);
-	listener_drop(relay->server->listener, relay->client);
-	LIST_REMOVE(relay, link);
-	free(relay);
+	if (bridge->parser)
+		stream_close(bridge->parser);
+	listener_drop(bridge->server->listener, bridge->client);
+	LIST_REMOVE(bridge, in_list);
+	free(bridge);
 }
 
 static size_t pass_on(struct stream *from, struct stream *to, struct str bytes)
@@ -108,58 +108,58 @@ static size_t pass_on(struct stream *from, struct stream *to, struct str bytes)
 
 static size_t on_client_received(void *owner, struct str bytes)
 {
-	struct relay *relay = owner;
+	struct bridge *bridge = owner;
 
-	relay->client_spoke = true;
-	return pass_on(relay->client, relay->parser, bytes);
+	bridge->client_spoke = true;
+	return pass_on(bridge->client, bridge->parser, bytes);
 }
 
 static void on_client_sent(void *owner)
 {
-	struct relay *relay = owner;
+	struct bridge *bridge = owner;
 
-	if (relay->parser && !stream_unsent(relay->client))
-		stream_resume(relay->parser);
+	if (bridge->parser && !stream_unsent(bridge->client))
+		stream_resume(bridge->parser);
 }
 
 static void on_client_ended(void *owner, struct str rest, const char *failure)
 {
-	struct relay *relay = owner;
-	struct http_server *server = relay->server;
+	struct bridge *bridge = owner;
+	struct http_server *server = bridge->server;
 
 	/* The client is read only when all before has been passed on, so the end can follow. */
-	if (!failure && relay->parser && shutdown(stream_fd(relay->parser), SHUT_WR) == 0)
+	if (!failure && bridge->parser && shutdown(stream_fd(bridge->parser), SHUT_WR) == 0)
 		return;
-	drop_relay(relay);
+	drop_bridge(bridge);
 	free_if_done(server);
 }
 
 static size_t on_parser_received(void *owner, struct str bytes)
 {
-	struct relay *relay = owner;
+	struct bridge *bridge = owner;
 
-	if (relay->server->daemon)
-		return pass_on(relay->parser, relay->client, bytes);
-	stream_write(relay->client, bytes);
+	if (bridge->server->daemon)
+		return pass_on(bridge->parser, bridge->client, bytes);
+	stream_write(bridge->client, bytes);
 	return bytes.len;
 }
 
 static void on_parser_sent(void *owner)
 {
-	struct relay *relay = owner;
+	struct bridge *bridge = owner;
 
-	if (!stream_unsent(relay->parser))
-		stream_resume(relay->client);
+	if (!stream_unsent(bridge->parser))
+		stream_resume(bridge->client);
 }
 
 static void on_parser_ended(void *owner, struct str rest, const char *failure)
 {
-	struct relay *relay = owner;
+	struct bridge *bridge = owner;
 
-	if (relay->parser)
-		stream_close(relay->parser);
-	relay->parser = NULL;
-	stream_finish(relay->client, relay->server->daemon ? LINGER_MS : CLOSING_LINGER_MS);
+	if (bridge->parser)
+		stream_close(bridge->parser);
+	bridge->parser = NULL;
+	stream_finish(bridge->client, bridge->server->daemon ? LINGER_MS : CLOSING_LINGER_MS);
 }
 
 static void *on_accepted(void *context, struct stream *client)
@@ -167,28 +167,28 @@ static void *on_accepted(void *context, struct stream *client)
 	static const struct stream_handler handler = {NULL, on_parser_received, on_parser_sent,
 						      on_parser_ended};
 	struct http_server *server = context;
-	struct relay *relay = mem_alloc(sizeof(*relay));
+	struct bridge *bridge = mem_alloc(sizeof(*bridge));
 	struct endpoint peer = {.len = sizeof(struct sockaddr_in6)};
 	int pair[2];
 
-	*relay = (struct relay){.server = server, .client = client};
-	LIST_INSERT_HEAD(&server->relays, relay, link);
-	stream_limit_reads(client, RELAY_READ_SIZE);
+	*bridge = (struct bridge){.server = server, .client = client};
+	LIST_INSERT_HEAD(&server->bridges, bridge, in_list);
+	stream_limit_reads(client, BRIDGE_READ_SIZE);
 	if (getpeername(stream_fd(client), &peer.any, &peer.len) != 0 ||
 	    socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, pair) != 0) {
 		if (errno != ENOTCONN)
 			log_fault(&server->fault, "an HTTP client is turned away: %s",
 				  strerror(errno));
-		on_parser_ended(relay, STR_NONE, NULL);
-		return relay;
+		on_parser_ended(bridge, STR_NONE, NULL);
+		return bridge;
 	}
-	relay->parser = stream_adopt(pair[0], &(struct stream_options){.loop = server->loop,
-								       .handler = &handler,
-								       .owner = relay});
+	bridge->parser = stream_adopt(pair[0], &(struct stream_options){.loop = server->loop,
+									.handler = &handler,
+									.owner = bridge});
 	/* If this fails it closes its end, which ends the relay. */
 	(void)MHD_add_connection(server->daemon, pair[1], &peer.any, sizeof(struct sockaddr_in6));
 	uv_idle_start(server->unfinished, on_unfinished);
-	return relay;
+	return bridge;
 }
 
 static const struct exchange *exchange_of(const struct http_request *request)
@@ -224,9 +224,9 @@ static void resume(struct exchange *exchange)
 	uv_idle_start(exchange->server->unfinished, on_unfinished);
 }
 
-static void on_admitted(struct applicant *applicant)
+static void on_admitted(struct waiter *waiter)
 {
-	resume(CONTAINER_OF(applicant, struct exchange, applicant));
+	resume(CONTAINER_OF(waiter, struct exchange, waiter));
 }
 
 void http_reply(struct http_request *request, unsigned status, const char *content_type,
@@ -245,7 +245,7 @@ void http_reply(struct http_request *request, unsigned status, const char *conte
 	for (struct str rest = buf_str(&exchange->headers), name, value;
 	     str_cut(&rest, '\0', &name) && str_cut(&rest, '\0', &value);)
 		(void)MHD_add_response_header(exchange->response, name.ptr, value.ptr);
-	admission_leave(&exchange->server->admission, &exchange->applicant);
+	admission_leave(&exchange->server->admission, &exchange->waiter);
 	resume(exchange);
 }
 
@@ -285,7 +285,7 @@ static struct exchange *begin_exchange(struct http_server *server,
 	exchange->request = (struct http_request){method, path, STR("")};
 	exchange->server = server;
 	exchange->connection = connection;
-	LIST_INSERT_HEAD(&server->exchanges, exchange, link);
+	LIST_INSERT_HEAD(&server->exchanges, exchange, in_list);
 	if (server->service.screen)
 		server->service.screen(server->service.context, &exchange->request);
 
@@ -297,7 +297,7 @@ static struct exchange *begin_exchange(struct http_server *server,
 	if (exchange->announced > server->service.max_body)
 		refuse_length(exchange);
 	else if (exchange->announced > SMALL_BODY &&
-		 !admission_ask(&server->admission, &exchange->applicant, exchange->announced))
+		 !admission_ask(&server->admission, &exchange->waiter, exchange->announced))
 		suspend(exchange);
 	return exchange;
 }
@@ -310,7 +310,7 @@ static void shed_bodies(struct http_server *server)
 		struct exchange *longest = LIST_FIRST(&server->exchanges);
 		struct exchange *exchange;
 
-		LIST_FOREACH (exchange, &server->exchanges, link) {
+		LIST_FOREACH (exchange, &server->exchanges, in_list) {
 			if (exchange->body.len > longest->body.len)
 				longest = exchange;
 		}
@@ -381,12 +381,12 @@ static void on_completed(void *context, struct MHD_Connection *connection, void 
 
 	if (!exchange)
 		return;
-	admission_leave(&exchange->server->admission, &exchange->applicant);
+	admission_leave(&exchange->server->admission, &exchange->waiter);
 	release_body(exchange);
 	if (exchange->response)
 		MHD_destroy_response(exchange->response);
 	buf_free(&exchange->headers);
-	LIST_REMOVE(exchange, link);
+	LIST_REMOVE(exchange, in_list);
 	free(exchange);
 }
 
@@ -444,7 +444,7 @@ void http_server_close(struct http_server *server)
 		return;
 	/* A request that arrives during the last run must not reach a service that has stopped. */
 	server->service.screen = server->service.handle = turn_away;
-	LIST_FOREACH (exchange, &server->exchanges, link) {
+	LIST_FOREACH (exchange, &server->exchanges, in_list) {
 		if (exchange->is_suspended)
 			refuse_for_now(exchange);
 	}
@@ -456,12 +456,12 @@ void http_server_close(struct http_server *server)
 	MHD_stop_daemon(server->daemon);
 	admission_close(&server->admission);
 	server->daemon = NULL;
-	for (struct relay *relay = LIST_FIRST(&server->relays), *next; relay; relay = next) {
-		next = LIST_NEXT(relay, link);
-		if (!relay->client_spoke)
-			drop_relay(relay);
-		else if (relay->parser)
-			stream_resume(relay->parser);
+	for (struct bridge *bridge = LIST_FIRST(&server->bridges), *next; bridge; bridge = next) {
+		next = LIST_NEXT(bridge, in_list);
+		if (!bridge->client_spoke)
+			drop_bridge(bridge);
+		else if (bridge->parser)
+			stream_resume(bridge->parser);
 	}
 	listener_close(server->listener);
 	free_if_done(server);

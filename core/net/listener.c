@@ -67,7 +67,7 @@ static void on_retry(uv_timer_t *timer)
 	accept_again(timer->data);
 }
 
-static void hold_clients(struct listener *listener, const char *cause)
+static void pause_accepting(struct listener *listener, const char *cause)
 {
 	log_fault(&listener->fault, "%s: %s; new clients wait",
 		  address_show(&listener->config->address).text, cause);
@@ -93,7 +93,7 @@ static void on_connection(uv_poll_t *watch, int status, int events)
 	struct listener *listener = watch->data;
 
 	if (reached_limit(listener)) {
-		hold_clients(listener, reached_limit(listener));
+		pause_accepting(listener, reached_limit(listener));
 		return;
 	}
 	for (int i = 0; i < ACCEPTS_AT_A_TIME && !reached_limit(listener); i++) {
@@ -109,7 +109,7 @@ static void on_connection(uv_poll_t *watch, int status, int events)
 		}
 		/* Any other failure is one client's. */
 		if (errno == EMFILE || errno == ENFILE || errno == ENOBUFS || errno == ENOMEM)
-			hold_clients(listener, strerror(errno));
+			pause_accepting(listener, strerror(errno));
 		return;
 	}
 }

@@ -44,7 +44,7 @@ struct stream {
 	uv_poll_t *poll;
 	int polled; /* UV_READABLE, UV_WRITABLE */
 	uv_timer_t timer;
-	struct applicant applicant; /* for its handshake */
+	struct waiter waiter; /* for its handshake */
 
 	struct buf input;  /* left unused by the owner */
 	struct buf output; /* of which the kernel has the first output_at bytes */
@@ -133,7 +133,7 @@ static uint64_t next_wake_ms(const struct stream *stream)
 		return 0;
 	if (is_established(stream) &&
 	    (stream->input_state == INPUT_RESUMED ||
-	     (is_reading(stream) && channel_holds_input(&stream->channel))))
+	     (is_reading(stream) && channel_has_buffered_input(&stream->channel))))
 		return 0;
 	if (is_waiting_for_peer(stream) && patience != NEVER)
 		wait_ms = patience - MIN(silence_ms, patience);
@@ -168,7 +168,7 @@ static void watch(struct stream *stream)
 static void leave_handshakes(struct stream *stream)
 {
 	if (stream->options.handshakes && (stream->phase == QUEUED || stream->phase == HANDSHAKING))
-		admission_leave(stream->options.handshakes, &stream->applicant);
+		admission_leave(stream->options.handshakes, &stream->waiter);
 }
 
 static void disconnect(struct stream *stream)
@@ -319,7 +319,7 @@ static void shake_hands(struct stream *stream)
 
 	if (stream->phase == CONNECTED) {
 		struct admission *handshakes = stream->options.handshakes;
-		bool may_begin = !handshakes || admission_ask(handshakes, &stream->applicant, 1);
+		bool may_begin = !handshakes || admission_ask(handshakes, &stream->waiter, 1);
 
 		stream->phase = may_begin ? HANDSHAKING : QUEUED;
 	}
@@ -452,9 +452,9 @@ struct stream *stream_adopt(int fd, const struct stream_options *options)
 	return stream;
 }
 
-void stream_admit(struct applicant *applicant)
+void stream_admit(struct waiter *waiter)
 {
-	struct stream *stream = CONTAINER_OF(applicant, struct stream, applicant);
+	struct stream *stream = CONTAINER_OF(waiter, struct stream, waiter);
 
 	stream->phase = HANDSHAKING;
 	note_progress(stream);
@@ -528,7 +528,8 @@ void stream_write(struct stream *stream, struct str bytes)
 
 bool stream_has_unread(const struct stream *stream)
 {
-	return channel_holds_input(&stream->channel) || socket_unread(stream->channel.fd) > 0;
+	return channel_has_buffered_input(&stream->channel) ||
+	       socket_unread(stream->channel.fd) > 0;
 }
 
 size_t stream_unsent(const struct stream *stream)

@@ -49,7 +49,7 @@ struct stream *stream_dial(const struct address *address, const struct stream_op
 struct stream *stream_adopt(int fd, const struct stream_options *options);
 
 /* Lets a TLS handshake begin that has waited for its turn. */
-void stream_admit(struct applicant *applicant);
+void stream_admit(struct waiter *waiter);
 
 void stream_set_owner(struct stream *stream, void *owner);
 

@@ -89,7 +89,7 @@ static enum truth test_network(const struct condition *leaf, const struct value 
 	struct ip_address address;
 
 	return truth(value->type == VALUE_STRING && ip_address_parse(&address, value->text) &&
-		     network_list_holds(&leaf->networks, &address));
+		     network_list_contains(&leaf->networks, &address));
 }
 
 static enum truth test_present(const struct condition *leaf, const struct value *value,

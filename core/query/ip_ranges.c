@@ -121,7 +121,7 @@ int network_list_build(struct network_list *list, struct conf_node *node, struct
 	return 0;
 }
 
-static bool range_holds(const struct range *range, const struct ip_address *address)
+static bool range_contains(const struct range *range, const struct ip_address *address)
 {
 	for (size_t i = 0; i < sizeof(address->bytes); i++)
 		if ((address->bytes[i] ^ range->base.bytes[i]) & range->mask.bytes[i])
@@ -129,14 +129,14 @@ static bool range_holds(const struct range *range, const struct ip_address *addr
 	return true;
 }
 
-bool network_list_holds(const struct network_list *list, const struct ip_address *address)
+bool network_list_contains(const struct network_list *list, const struct ip_address *address)
 {
 	for (size_t i = 0; i < list->count; i++) {
 		const struct network *network = &list->items[i];
 		bool is_inside = false;
 
 		for (size_t j = 0; j < network->count && !is_inside; j++)
-			is_inside = range_holds(&network->ranges[j], address);
+			is_inside = range_contains(&network->ranges[j], address);
 		if (is_inside != network->is_inverted)
 			return true;
 	}

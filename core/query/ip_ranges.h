@@ -17,4 +17,4 @@ bool ip_address_parse(struct ip_address *address, struct str text);
 /* From one or a list of: an address, a CIDR range, or a name such as `private`. */
 int network_list_build(struct network_list *list, struct conf_node *node, struct err *err);
 
-bool network_list_holds(const struct network_list *list, const struct ip_address *address);
+bool network_list_contains(const struct network_list *list, const struct ip_address *address);

@@ -12,12 +12,12 @@ enum { MAX_TAG = 1024, MAX_CHUNK_ID = 1024 };
 /* The bytes of a member of a map, or none. */
 static struct str find_member(struct str map, struct str name)
 {
-	struct cursor cursor = {.rest = map};
-	struct token head = msgpack_take_token(&cursor);
+	struct byte_reader in = {.rest = map};
+	struct token head = msgpack_take_token(&in);
 
-	for (uint64_t i = 0; head.kind == TOKEN_MAP && i < head.number && !cursor.failed; i++) {
-		struct cursor key = {.rest = msgpack_take_raw(&cursor)};
-		struct str value = msgpack_take_raw(&cursor);
+	for (uint64_t i = 0; head.kind == TOKEN_MAP && i < head.number && !in.failed; i++) {
+		struct byte_reader key = {.rest = msgpack_take_raw(&in)};
+		struct str value = msgpack_take_raw(&in);
 
 		if (str_equal(msgpack_take_token(&key).bytes, name))
 			return value;
@@ -28,7 +28,7 @@ static struct str find_member(struct str map, struct str name)
 /* An absent member reads as the number 0. */
 static struct token find_token(struct str map, struct str name)
 {
-	return msgpack_take_token(&(struct cursor){.rest = find_member(map, name)});
+	return msgpack_take_token(&(struct byte_reader){.rest = find_member(map, name)});
 }
 
 static int parse_options(struct str options, struct forward_message *message, struct err *err)
@@ -54,10 +54,10 @@ static int parse_options(struct str options, struct forward_message *message, st
 
 int forward_parse_message(struct str bytes, struct forward_message *message, struct err *err)
 {
-	struct cursor cursor = {.rest = bytes};
-	struct token head = msgpack_take_token(&cursor);
-	struct token tag = msgpack_take_token(&cursor);
-	struct cursor body = cursor;
+	struct byte_reader in = {.rest = bytes};
+	struct token head = msgpack_take_token(&in);
+	struct token tag = msgpack_take_token(&in);
+	struct byte_reader body = in;
 	struct token mode = msgpack_take_token(&body);
 	bool is_single = mode.kind != TOKEN_ARRAY && mode.kind != TOKEN_BYTES;
 	uint64_t required = is_single ? 3 : 2;
@@ -69,16 +69,16 @@ int forward_parse_message(struct str bytes, struct forward_message *message, str
 	if (tag.bytes.len > MAX_TAG)
 		return err_set(err, -EBADMSG, "a tag is longer than %d bytes", MAX_TAG);
 
-	struct str start = is_single ? cursor.rest : body.rest;
+	struct str start = is_single ? in.rest : body.rest;
 	for (uint64_t i = 1; i < required; i++)
-		msgpack_take_raw(&cursor);
+		msgpack_take_raw(&in);
 	*message = (struct forward_message){
 		.tag = tag.bytes,
 		.entries = mode.kind == TOKEN_BYTES ? mode.bytes
-						    : str_head(start, start.len - cursor.rest.len),
+						    : str_head(start, start.len - in.rest.len),
 		.is_single = is_single,
 	};
-	int rc = parse_options(cursor.rest, message, err);
+	int rc = parse_options(in.rest, message, err);
 	/* Fluentd looks at `compressed` only in the packed mode, and senders rely on that. */
 	if (mode.kind != TOKEN_BYTES)
 		message->compression = COMPRESSION_NONE;
@@ -116,7 +116,7 @@ static bool is_pair(struct token token)
 	return token.kind == TOKEN_ARRAY && token.number == 2;
 }
 
-int forward_take_entry(struct cursor *entries, bool is_single, struct forward_entry *entry,
+int forward_take_entry(struct byte_reader *entries, bool is_single, struct forward_entry *entry,
 		       struct err *err)
 {
 	*entry = (struct forward_entry){0};
@@ -132,15 +132,15 @@ int forward_take_entry(struct cursor *entries, bool is_single, struct forward_en
 }
 
 /* Of the record itself, or of one of its members. */
-static size_t longest_text(struct cursor record)
+static size_t longest_text(struct byte_reader record)
 {
 	struct token head = msgpack_take_token(&record);
 	size_t longest = head.kind == TOKEN_BYTES ? head.bytes.len : 0;
 
 	for (uint64_t i = 0; head.kind == TOKEN_MAP && i < head.number; i++) {
 		msgpack_take_raw(&record);
-		struct token value =
-			msgpack_take_token(&(struct cursor){.rest = msgpack_take_raw(&record)});
+		struct token value = msgpack_take_token(
+			&(struct byte_reader){.rest = msgpack_take_raw(&record)});
 		if (value.kind == TOKEN_BYTES)
 			longest = MAX(longest, value.bytes.len);
 	}
@@ -149,21 +149,22 @@ static size_t longest_text(struct cursor record)
 
 int forward_check_entries(struct str entries, bool is_single, size_t limit, struct err *err)
 {
-	struct cursor cursor = {.rest = entries};
+	struct byte_reader in = {.rest = entries};
 
-	while (cursor.rest.len > 0) {
-		size_t before = cursor.rest.len;
+	while (in.rest.len > 0) {
+		size_t before = in.rest.len;
 		struct forward_entry entry;
-		int rc = forward_take_entry(&cursor, is_single, &entry, err);
-		struct cursor record = cursor;
+		int rc = forward_take_entry(&in, is_single, &entry, err);
+		struct byte_reader record = in;
 
 		if (rc == 0 && entry.metadata.len > 0)
-			rc = msgpack_check_value(&(struct cursor){.rest = entry.metadata}, err);
+			rc = msgpack_check_value(&(struct byte_reader){.rest = entry.metadata},
+						 err);
 		if (rc == 0)
-			rc = msgpack_check_value(&cursor, err);
+			rc = msgpack_check_value(&in, err);
 		if (rc != 0)
 			return rc;
-		size_t size = before - cursor.rest.len;
+		size_t size = before - in.rest.len;
 		if (size > limit && size - longest_text(record) > limit / 2)
 			return err_set(
 				err, -EMSGSIZE,

@@ -35,8 +35,8 @@ struct forward_entry {
 
 int forward_parse_message(struct str bytes, struct forward_message *message, struct err *err);
 
-/* Takes what comes before an entry's record, which is then the cursor's next value. */
-int forward_take_entry(struct cursor *entries, bool is_single, struct forward_entry *entry,
+/* Takes what comes before an entry's record, which is then the reader's next value. */
+int forward_take_entry(struct byte_reader *entries, bool is_single, struct forward_entry *entry,
 		       struct err *err);
 
 /* Succeeds if every entry can be decoded and has at most `limit` bytes, or at most half as many

@@ -88,7 +88,8 @@ static bool parse(struct str bytes, struct str name, uint32_t parts, struct aren
 {
 	struct err ignored;
 
-	return msgpack_take_value(&(struct cursor){.rest = bytes}, arena, message, &ignored) == 0 &&
+	return msgpack_take_value(&(struct byte_reader){.rest = bytes}, arena, message, &ignored) ==
+		       0 &&
 	       message->type == VALUE_ARRAY && message->count >= parts &&
 	       str_equal(part(message, 0), name);
 }
@@ -109,7 +110,7 @@ void forward_add_helo(struct buf *out, const struct forward_challenge *challenge
 }
 
 /* Returns why the client is refused, or NULL and the server's own proof. */
-static const char *judge_ping(struct arena *arena, struct str bytes,
+static const char *check_ping(struct arena *arena, struct str bytes,
 			      const struct forward_identity *server,
 			      const struct forward_challenge *challenge, struct str *proof)
 {
@@ -138,7 +139,7 @@ int forward_answer_ping(struct buf *out, struct str ping, const struct forward_i
 	msgpack_packer packer = msgpack_packer_into(out);
 	struct arena arena = {0};
 	struct str proof = STR("");
-	const char *refusal = judge_ping(&arena, ping, server, challenge, &proof);
+	const char *refusal = check_ping(&arena, ping, server, challenge, &proof);
 
 	msgpack_pack_array(&packer, PONG_PARTS);
 	msgpack_add_text(&packer, STR("PONG"));
@@ -152,10 +153,10 @@ int forward_answer_ping(struct buf *out, struct str ping, const struct forward_i
 
 bool forward_is_helo(struct str bytes)
 {
-	struct cursor cursor = {.rest = bytes};
+	struct byte_reader in = {.rest = bytes};
 
-	return msgpack_take_token(&cursor).kind == TOKEN_ARRAY &&
-	       str_equal(msgpack_take_token(&cursor).bytes, STR("HELO"));
+	return msgpack_take_token(&in).kind == TOKEN_ARRAY &&
+	       str_equal(msgpack_take_token(&in).bytes, STR("HELO"));
 }
 
 int forward_answer_helo(struct buf *out, struct str helo, const struct forward_identity *client,

@@ -21,11 +21,11 @@ static bool has_payload(enum lumberjack_type type)
 int lumberjack_take_frame(struct str *bytes, size_t limit, struct lumberjack_frame *frame,
 			  struct err *err)
 {
-	struct cursor cursor = {.rest = *bytes};
-	unsigned version = (unsigned)cursor_be(&cursor, 1);
-	unsigned type = (unsigned)cursor_be(&cursor, 1);
+	struct byte_reader in = {.rest = *bytes};
+	unsigned version = (unsigned)bytes_be(&in, 1);
+	unsigned type = (unsigned)bytes_be(&in, 1);
 
-	if (cursor.failed)
+	if (in.failed)
 		return -EAGAIN;
 	if (version == '1' && type == LUMBERJACK_WINDOW)
 		return err_set(err, -EBADMSG, "Lumberjack version 1 is not supported, only 2");
@@ -36,18 +36,18 @@ int lumberjack_take_frame(struct str *bytes, size_t limit, struct lumberjack_fra
 
 	*frame = (struct lumberjack_frame){.type = type};
 	if (has_number(type))
-		frame->number = (uint32_t)cursor_be(&cursor, WIDTH);
+		frame->number = (uint32_t)bytes_be(&in, WIDTH);
 	if (has_payload(type)) {
-		uint64_t len = cursor_be(&cursor, WIDTH);
+		uint64_t len = bytes_be(&in, WIDTH);
 
 		if (len > limit)
 			return err_set(err, -EMSGSIZE, "a frame of %s is longer than %s",
 				       units_size(len).text, units_size(limit).text);
-		frame->payload = cursor_take(&cursor, len);
+		frame->payload = bytes_take(&in, len);
 	}
-	if (cursor.failed)
+	if (in.failed)
 		return -EAGAIN;
-	*bytes = cursor.rest;
+	*bytes = in.rest;
 	return 0;
 }
 

@@ -288,22 +288,22 @@ void otlp_add_request(struct buf *out, const struct event *events, size_t count,
 	arena_free(&arena);
 }
 
-/* The last length-delimited field of that number, or STR_NONE. Bad bytes fail the cursor. */
-static struct str find_sized(struct cursor *cursor, unsigned number)
+/* The last length-delimited field of that number, or STR_NONE. Bad bytes fail the reader. */
+static struct str find_sized(struct byte_reader *in, unsigned number)
 {
 	struct str found = STR_NONE;
 
-	for (struct protobuf_field field; protobuf_next(cursor, &field);) {
+	for (struct protobuf_field field; protobuf_next(in, &field);) {
 		if (field.number == number && field.type == PROTOBUF_SIZED)
 			found = field.bytes;
 	}
-	return cursor->failed ? STR_NONE : found;
+	return in->failed ? STR_NONE : found;
 }
 
 bool otlp_read_reply(struct otlp_reply *reply, struct str bytes)
 {
-	struct cursor response = {bytes, false};
-	struct cursor partial = {find_sized(&response, RESPONSE_PARTIAL_SUCCESS), false};
+	struct byte_reader response = {bytes, false};
+	struct byte_reader partial = {find_sized(&response, RESPONSE_PARTIAL_SUCCESS), false};
 
 	*reply = (struct otlp_reply){0, STR("")};
 	/* Some plain text happens to be a run of unknown fields. */
@@ -320,5 +320,5 @@ bool otlp_read_reply(struct otlp_reply *reply, struct str bytes)
 
 struct str otlp_read_status(struct str bytes)
 {
-	return find_sized(&(struct cursor){bytes, false}, STATUS_MESSAGE);
+	return find_sized(&(struct byte_reader){bytes, false}, STATUS_MESSAGE);
 }

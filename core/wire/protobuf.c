@@ -57,23 +57,23 @@ void protobuf_end(struct buf *out, size_t begun)
 		out->data[begun - 1 + i] = (char)((len & 0x7f) | (i < extra ? 0x80 : 0));
 }
 
-bool protobuf_next(struct cursor *cursor, struct protobuf_field *field)
+bool protobuf_next(struct byte_reader *in, struct protobuf_field *field)
 {
-	if (cursor->rest.len == 0 || cursor->failed)
+	if (in->rest.len == 0 || in->failed)
 		return false;
 
-	uint64_t tag = cursor_varint(cursor);
+	uint64_t tag = bytes_varint(in);
 	*field = (struct protobuf_field){tag >> 3, (enum protobuf_type)(tag & 7), 0, STR("")};
 	if (field->type == PROTOBUF_VARINT)
-		field->integer = cursor_varint(cursor);
+		field->integer = bytes_varint(in);
 	else if (field->type == PROTOBUF_FIXED64)
-		field->integer = cursor_le(cursor, 8);
+		field->integer = bytes_le(in, 8);
 	else if (field->type == PROTOBUF_FIXED32)
-		field->integer = cursor_le(cursor, 4);
+		field->integer = bytes_le(in, 4);
 	else if (field->type == PROTOBUF_SIZED)
-		field->bytes = cursor_sized(cursor);
+		field->bytes = bytes_sized(in);
 	else
-		cursor->failed = true;
-	cursor->failed = cursor->failed || field->number == 0;
-	return !cursor->failed;
+		in->failed = true;
+	in->failed = in->failed || field->number == 0;
+	return !in->failed;
 }

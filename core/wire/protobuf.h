@@ -28,5 +28,5 @@ struct protobuf_field {
 	struct str bytes; /* of PROTOBUF_SIZED */
 };
 
-/* False at the end, and at bad bytes, which also fail the cursor. */
-bool protobuf_next(struct cursor *cursor, struct protobuf_field *field);
+/* False at the end, and at bad bytes, which also fail the reader. */
+bool protobuf_next(struct byte_reader *in, struct protobuf_field *field);

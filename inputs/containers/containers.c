@@ -197,7 +197,7 @@ static void on_found(void *context, const struct found_container *found)
 	follower = follower_new(&self->group, found->key);
 	follower->is_present = true;
 	map_put(&self->by_key, found->key, follower);
-	TAILQ_INSERT_TAIL(&self->followers, follower, link);
+	TAILQ_INSERT_TAIL(&self->followers, follower, in_list);
 	describe(follower, found);
 	if (!is_wanted(self, follower) || is_read_elsewhere(self, found))
 		return;
@@ -236,7 +236,7 @@ static bool is_listed(const struct containers *self, struct str key)
 
 static void discard(struct containers *self, struct follower *follower)
 {
-	TAILQ_REMOVE(&self->followers, follower, link);
+	TAILQ_REMOVE(&self->followers, follower, in_list);
 	map_remove(&self->by_key, follower->key);
 	follower_free(follower);
 }
@@ -248,7 +248,7 @@ static void retire_missing(struct containers *self)
 	for (struct follower *follower = TAILQ_FIRST(&self->followers); follower; follower = next) {
 		bool is_missing = !follower->is_present && is_listed(self, follower->key);
 
-		next = TAILQ_NEXT(follower, link);
+		next = TAILQ_NEXT(follower, in_list);
 		follower->is_present = false;
 		if (is_missing && follower->state == FOLLOWER_READING &&
 		    filestream_is_idle(follower->plan.filestream)) {
@@ -263,32 +263,32 @@ static void retire_missing(struct containers *self)
 	}
 }
 
-struct sweep {
+struct stale_search {
 	const struct containers *self;
 	struct map stale;
 };
 
 static void collect_stale(void *context, struct str key, struct str position)
 {
-	struct sweep *sweep = context;
+	struct stale_search *search = context;
 	struct str rest = key;
 	struct str container;
 
 	str_cut(&rest, FOLLOWER_KEY_END, &container);
-	if (is_listed(sweep->self, container) && !map_get(&sweep->self->by_key, container)) {
-		map_put(&sweep->stale, key, sweep);
-		filestream_report_unread(sweep->self->group.intake, position);
+	if (is_listed(search->self, container) && !map_get(&search->self->by_key, container)) {
+		map_put(&search->stale, key, search);
+		filestream_report_unread(search->self->group.intake, position);
 	}
 }
 
 static void forget_stale_positions(struct containers *self)
 {
-	struct sweep sweep = {.self = self};
+	struct stale_search search = {.self = self};
 
-	intake_restore(self->group.intake, collect_stale, &sweep);
-	for (struct map_entry *entry = NULL; (entry = map_next(&sweep.stale, entry));)
+	intake_restore(self->group.intake, collect_stale, &search);
+	for (struct map_entry *entry = NULL; (entry = map_next(&search.stale, entry));)
 		intake_forget(self->group.intake, entry->key);
-	map_free(&sweep.stale, NULL);
+	map_free(&search.stale, NULL);
 	self->has_stale_positions = false;
 }
 
@@ -296,7 +296,7 @@ static bool all_have_reached(const struct containers *self, enum follower_state 
 {
 	const struct follower *follower;
 
-	TAILQ_FOREACH (follower, &self->followers, link)
+	TAILQ_FOREACH (follower, &self->followers, in_list)
 		if (follower->state < state)
 			return false;
 	return true;
@@ -309,7 +309,7 @@ static void on_timer_closed(uv_handle_t *timer)
 	for (struct follower *follower; (follower = TAILQ_FIRST(&self->followers));)
 		discard(self, follower);
 	map_free(&self->by_key, NULL);
-	buf_free(&self->group.passage.work.scratch);
+	buf_free(&self->group.chain_context.work.scratch);
 	intake_closed(self->group.intake);
 }
 
@@ -384,14 +384,14 @@ static void resume(void *state)
 	struct containers *self = state;
 	struct follower *follower;
 
-	TAILQ_FOREACH (follower, &self->followers, link)
+	TAILQ_FOREACH (follower, &self->followers, in_list)
 		if (follower->state == FOLLOWER_READING)
 			filestream_input.resume(follower->plan.filestream);
 	/* The first may take all the room there is, so each gets a turn at being first. */
 	follower = TAILQ_FIRST(&self->followers);
 	if (follower) {
-		TAILQ_REMOVE(&self->followers, follower, link);
-		TAILQ_INSERT_TAIL(&self->followers, follower, link);
+		TAILQ_REMOVE(&self->followers, follower, in_list);
+		TAILQ_INSERT_TAIL(&self->followers, follower, in_list);
 	}
 }
 
@@ -402,7 +402,7 @@ static void stop(void *state)
 
 	self->state = STATE_STOPPING;
 	uv_timer_stop(&self->timer);
-	TAILQ_FOREACH (follower, &self->followers, link)
+	TAILQ_FOREACH (follower, &self->followers, in_list)
 		follower_stop(follower);
 	review(&self->group, NULL);
 }
@@ -415,7 +415,7 @@ static void report(void *state, cJSON *entry)
 
 	report_count(entry, "filtered_by_hints", self->group.dropped);
 	report_count(entry, "failed_in_hints", self->group.failed);
-	TAILQ_FOREACH (follower, &self->followers, link) {
+	TAILQ_FOREACH (follower, &self->followers, in_list) {
 		if (follower->state >= FOLLOWER_STOPPING && !follower->problem)
 			continue;
 		cJSON *item = report_item(list);

@@ -61,21 +61,21 @@ static void restore_identity(struct event *event, struct arena *arena, const str
 static void shape(struct follower *follower, struct batch *batch)
 {
 	struct follower_group *group = follower->group;
-	struct passage *passage = &group->passage;
+	struct chain_context *chain_context = &group->chain_context;
 	const struct plan *plan = &follower->plan;
 	size_t kept = batch->processed;
 
 	if (!plan->is_hinted && !plan->module_processors[STREAM_STDOUT])
 		return;
-	passage_begin_batch(passage, batch);
+	chain_begin_batch(chain_context, batch);
 	for (size_t i = kept; i < batch->count; i++) {
 		struct event *event = &batch->events[i];
 
-		passage->failure = NULL;
-		bool is_kept =
-			chain_run(plan->module_processors[stream_of(event)], event, passage) &&
-			chain_run(plan->processors, event, passage);
-		group->failed += passage->failure != NULL;
+		chain_context->failure = NULL;
+		bool is_kept = chain_run(plan->module_processors[stream_of(event)], event,
+					 chain_context) &&
+			       chain_run(plan->processors, event, chain_context);
+		group->failed += chain_context->failure != NULL;
 		if (is_kept && plan->is_hinted)
 			restore_identity(event, &batch->arena, &follower->intake.origin);
 		if (is_kept)

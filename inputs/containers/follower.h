@@ -21,7 +21,7 @@ enum follower_state {
 /* What the followers of an input share. */
 struct follower_group {
 	struct intake *intake;
-	struct passage passage;
+	struct chain_context chain_context;
 	uint64_t dropped; /* by the processors of hints and modules */
 	uint64_t failed;
 	/* A follower has ended, perhaps with a failure, or has closed. It must not be freed here.
@@ -30,7 +30,7 @@ struct follower_group {
 };
 
 struct follower {
-	TAILQ_ENTRY(follower) link;
+	TAILQ_ENTRY(follower) in_list;
 	struct arena arena;
 	struct follower_group *group;
 	struct str key;

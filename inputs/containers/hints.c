@@ -64,7 +64,7 @@ static int set_hint(struct conf_node *tree, struct str name, struct str text, st
 
 /* Takes the labels that start with the prefix. */
 static int collect(struct conf_node *tree, const struct value *labels, struct str prefix,
-		   size_t *room, struct err *err)
+		   size_t *remaining, struct err *err)
 {
 	int rc = 0;
 
@@ -75,9 +75,9 @@ static int collect(struct conf_node *tree, const struct value *labels, struct st
 			continue;
 		struct str name = str_skip(label->key, prefix.len);
 		struct str text = label->value.text;
-		if (label->key.len + text.len > *room)
+		if (label->key.len + text.len > *remaining)
 			return conf_error(tree, err, "they are larger than 16 KiB");
-		*room -= label->key.len + text.len;
+		*remaining -= label->key.len + text.len;
 		if (str_equal(name, STR("fileset"))) {
 			rc = set_hint(tree, STR("fileset.stdout"), text, err);
 			name = STR("fileset.stderr");
@@ -179,10 +179,10 @@ static int unfold(struct conf_node *node, struct err *err)
 	return 0;
 }
 
-static bool holds_format(const struct conf_node *node)
+static bool contains_format(const struct conf_node *node)
 {
 	CONF_EACH (child, node)
-		if (holds_format(child))
+		if (contains_format(child))
 			return true;
 	return node->text && strstr(node->text, "%{");
 }
@@ -192,7 +192,7 @@ static int check_processor(const struct conf_node *processor, struct err *err)
 	if (conf_find(processor, "pattern_files"))
 		return conf_error(processor, err, "a hint cannot name files");
 	if (processor->key && str_starts_with(str_from(processor->key), STR("add_")) &&
-	    holds_format(processor))
+	    contains_format(processor))
 		return conf_error(processor, err, "a hint can add only fixed text");
 	for (size_t i = 0; i < ARRAY_SIZE(allowed_processors); i++)
 		if (processor->key && strcmp(processor->key, allowed_processors[i]) == 0)
@@ -241,13 +241,13 @@ int hints_read(struct hints *hints, struct arena *arena,
 	       const struct container_description *container, struct err *err)
 {
 	struct conf_node *tree = conf_new(arena, CONF_MAP, "hints");
-	size_t room = MAX_HINT_BYTES;
+	size_t remaining = MAX_HINT_BYTES;
 	int rc = 0;
 
 	*hints = (struct hints){0};
 	for (int is_own = 0; rc == 0 && is_own <= 1; is_own++)
 		rc = collect(tree, &container->labels,
-			     str_from(prefix_of(arena, container, is_own)), &room, err);
+			     str_from(prefix_of(arena, container, is_own)), &remaining, err);
 	if (rc == 0)
 		rc = settings_load(tree, settings, hints, err);
 	return rc != 0 ? rc : translate(hints, err);

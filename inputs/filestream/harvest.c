@@ -115,8 +115,8 @@ static struct source *find_unfinished(struct tailer *tailer, const struct source
 	bool has_ended = !file || file->is_archive || file->was_left_behind;
 	if (has_ended)
 		release(tailer, earlier, reader_finish_line);
-	if (source_offset(source) == 0 && !reader_holds_line(earlier->reader))
-		return reader_is_holding(earlier->reader) ? earlier : NULL;
+	if (source_offset(source) == 0 && !reader_has_partial_line(earlier->reader))
+		return reader_has_pending(earlier->reader) ? earlier : NULL;
 	if (has_ended)
 		harvest_finish(tailer, earlier);
 	return NULL;

@@ -10,7 +10,7 @@
  * last two rows may be absent. */
 enum { SAVED_INSIDE_LINE = 1 << 0, SAVED_COMPLETE = 1 << 1, SAVED_DISPLACED = 1 << 2 };
 
-_Static_assert(LANE_COUNT == 3 && CONTENT_WINDOW == 1024, "saved positions depend on these");
+_Static_assert(STDIO_COUNT == 3 && CONTENT_WINDOW == 1024, "saved positions depend on these");
 
 static void encode_checkpoints(struct buf *out, const struct checkpoints *list)
 {
@@ -24,16 +24,16 @@ static void encode_checkpoints(struct buf *out, const struct checkpoints *list)
 	}
 }
 
-static void decode_checkpoints(struct cursor *cursor, struct checkpoints *list)
+static void decode_checkpoints(struct byte_reader *cursor, struct checkpoints *list)
 {
-	uint64_t count = cursor_le(cursor, 1);
+	uint64_t count = bytes_le(cursor, 1);
 	uint64_t end = 0;
 
 	cursor->failed = cursor->failed || count > MOST_CHECKPOINTS;
 	while (list->count < count && !cursor->failed) {
-		uint64_t step = cursor_varint(cursor);
-		uint64_t held = cursor_varint(cursor);
-		uint32_t hash = (uint32_t)cursor_le(cursor, 4);
+		uint64_t step = bytes_varint(cursor);
+		uint64_t held = bytes_varint(cursor);
+		uint32_t hash = (uint32_t)bytes_le(cursor, 4);
 
 		cursor->failed = cursor->failed || step > INT64_MAX - end || held > end + step;
 		end += step;
@@ -58,7 +58,7 @@ void saved_encode(struct buf *out, const struct saved *saved)
 	buf_add_varint(out, mark->end);
 	buf_add_le(out, mark->head, 8);
 	buf_add_le(out, mark->tail, 8);
-	for (size_t lane = 0; lane < LANE_COUNT; lane++)
+	for (size_t lane = 0; lane < STDIO_COUNT; lane++)
 		buf_add_varint(out, mark->end - mark->position.from[lane]);
 	buf_add_varint(out, saved->seal);
 	buf_add_varint(out, zigzag_encode(saved->followed_since_ns));
@@ -73,36 +73,36 @@ void saved_encode(struct buf *out, const struct saved *saved)
 
 bool saved_decode(struct saved *saved, struct str bytes)
 {
-	struct cursor cursor = position_open(bytes);
+	struct byte_reader cursor = position_open(bytes);
 	struct mark *mark = &saved->mark;
-	uint64_t flags = cursor_le(&cursor, 1);
+	uint64_t flags = bytes_le(&cursor, 1);
 
 	mark->position.is_inside_line = flags & SAVED_INSIDE_LINE;
 	saved->is_complete = flags & SAVED_COMPLETE;
 	saved->is_displaced = flags & SAVED_DISPLACED;
-	saved->id.device = cursor_varint(&cursor);
-	saved->id.inode = cursor_varint(&cursor);
-	saved->id.birth_ns = zigzag_decode(cursor_varint(&cursor));
-	mark->end = cursor_varint(&cursor);
-	mark->head = cursor_le(&cursor, 8);
-	mark->tail = cursor_le(&cursor, 8);
-	for (size_t lane = 0; lane < LANE_COUNT; lane++) {
-		uint64_t held = cursor_varint(&cursor);
+	saved->id.device = bytes_varint(&cursor);
+	saved->id.inode = bytes_varint(&cursor);
+	saved->id.birth_ns = zigzag_decode(bytes_varint(&cursor));
+	mark->end = bytes_varint(&cursor);
+	mark->head = bytes_le(&cursor, 8);
+	mark->tail = bytes_le(&cursor, 8);
+	for (size_t lane = 0; lane < STDIO_COUNT; lane++) {
+		uint64_t held = bytes_varint(&cursor);
 
 		cursor.failed = cursor.failed || held > mark->end;
 		mark->position.from[lane] = mark->end - held;
 	}
-	saved->seal = cursor_varint(&cursor);
-	saved->followed_since_ns = zigzag_decode(cursor_varint(&cursor));
-	saved->missing_since_ns = zigzag_decode(cursor_varint(&cursor));
-	saved->path = cursor_sized(&cursor);
-	saved->link = cursor_sized(&cursor);
+	saved->seal = bytes_varint(&cursor);
+	saved->followed_since_ns = zigzag_decode(bytes_varint(&cursor));
+	saved->missing_since_ns = zigzag_decode(bytes_varint(&cursor));
+	saved->path = bytes_sized(&cursor);
+	saved->link = bytes_sized(&cursor);
 	saved->known_end = mark->end;
 	saved->checkpoints.count = 0;
 	if (cursor.rest.len) {
-		saved->known_end += cursor_varint(&cursor);
+		saved->known_end += bytes_varint(&cursor);
 		if (saved->known_end != mark->end)
-			saved->known_hash = (uint32_t)cursor_le(&cursor, 4);
+			saved->known_hash = (uint32_t)bytes_le(&cursor, 4);
 		decode_checkpoints(&cursor, &saved->checkpoints);
 	}
 	return !cursor.failed && mark->end <= saved->known_end && saved->known_end <= INT64_MAX &&

@@ -127,13 +127,13 @@ static void restore_source(struct tailer *tailer, struct str key, const struct s
 static void restore(void *context, struct str key, struct str position)
 {
 	struct tailer *tailer = context;
-	struct cursor number = position_open(position);
+	struct byte_reader number = position_open(position);
 	struct saved saved;
 
 	if (str_equal(key, FIRST_START_KEY))
-		tailer->first_start_ns = (int64_t)cursor_le(&number, 8);
+		tailer->first_start_ns = (int64_t)bytes_le(&number, 8);
 	else if (str_equal(key, SELECTION_KEY))
-		tailer->has_run_before = cursor_le(&number, 8) == tailer->config.selection;
+		tailer->has_run_before = bytes_le(&number, 8) == tailer->config.selection;
 	else if (key.len == sizeof(uint64_t) && saved_decode(&saved, position))
 		restore_source(tailer, key, &saved);
 	else
@@ -302,7 +302,7 @@ bool source_has_settled(struct tailer *tailer, const struct source *orphan)
 
 bool source_is_holding(const struct source *source)
 {
-	return source->later || (source->reader && reader_is_holding(source->reader));
+	return source->later || (source->reader && reader_has_pending(source->reader));
 }
 
 void source_start_reader(struct tailer *tailer, struct source *source)

@@ -23,7 +23,7 @@ static uint64_t finish_time(const struct tailer *tailer, const struct source *so
 	/* Longer than it stays open, so that a copy can take it over first. */
 	uint64_t settle_ms = file && file->stat.is_deleted ? 2 * SETTLE_MS : SETTLE_MS;
 
-	if (reader_holds_line(source->reader) &&
+	if (reader_has_partial_line(source->reader) &&
 	    (!file || (file->rotated_ms && source->active_ms < file->rotated_ms + ROTATION_MS)))
 		quiet_ms = quiet_ms ? MIN(quiet_ms, settle_ms) : settle_ms;
 	return quiet_ms ? source->active_ms + quiet_ms : NEVER;

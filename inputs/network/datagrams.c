@@ -100,7 +100,7 @@ static void on_readable(uv_poll_t *poll, int status, int events)
 {
 	struct datagrams *datagrams = poll->data;
 
-	if (!room_ask(&datagrams->room, datagrams->intake)) {
+	if (!backpressure_has_room(&datagrams->backpressure, datagrams->intake)) {
 		uv_poll_stop(poll);
 		return;
 	}
@@ -170,7 +170,8 @@ static void on_closed(uv_handle_t *poll)
 static void drain(struct datagrams *datagrams)
 {
 	enum { MOST_COUNTED = 1000000 }; /* ends a flood */
-	size_t allowed = room_at_stop(&datagrams->room, datagrams->intake);
+	size_t allowed =
+		backpressure_allowance_at_stop(&datagrams->backpressure, datagrams->intake);
 	uint64_t unread = 0;
 
 	for (size_t taken = 0, cost = 1;

@@ -5,8 +5,8 @@
 #pragma once
 
 #include "core/base/log.h"
+#include "inputs/network/backpressure.h"
 #include "inputs/network/record.h"
-#include "inputs/network/room.h"
 
 struct datagrams {
 	/* Set before the start. */
@@ -17,7 +17,7 @@ struct datagrams {
 	void (*closed)(struct datagrams *datagrams);
 
 	struct intake *intake;
-	struct room room;
+	struct backpressure backpressure;
 	uv_poll_t poll;
 	int fd;
 	bool is_open;

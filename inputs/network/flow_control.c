@@ -14,7 +14,7 @@ bool server_has_room(struct server *server)
 	if (server->is_stopping)
 		return server->taken_at_stop < server->allowed_at_stop &&
 		       !server->intake->is_out_of_time;
-	return room_ask(&server->room, server->intake);
+	return backpressure_has_room(&server->backpressure, server->intake);
 }
 
 /* A stop takes only what would not be sent again. */
@@ -32,7 +32,7 @@ static bool has_memory_for(struct server *server, struct sender *sender)
 		return true;
 	if (!server->turn) {
 		server->turn = sender;
-		server->turn_mark = NOT_LOOKED_AT;
+		server->turn_buffered = NOT_LOOKED_AT;
 	}
 	return server->turn == sender;
 }
@@ -76,8 +76,8 @@ void server_wake(struct server *server)
 {
 	struct sender *sender;
 
-	TAILQ_FOREACH (sender, &server->senders, link) {
-		if (sender->phase == SENDER_PARKED && server_admits(server, sender)) {
+	TAILQ_FOREACH (sender, &server->senders, in_list) {
+		if (sender->phase == SENDER_PAUSED && server_admits(server, sender)) {
 			sender->phase = SENDER_READING;
 			stream_resume(sender->stream);
 		}

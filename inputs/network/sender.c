@@ -1,6 +1,6 @@
 /* One connection of a server.
  *
- *	READING <-> PARKED		parked: no room, no memory, or too many replies waiting
+ *	READING <-> PAUSED		paused: no room, no memory, or too many replies waiting
  *	   |          |
  *	   +-> LEAVING <-+		read no more; replies still wait for their commit
  *	          |
@@ -18,7 +18,7 @@ struct sender *sender_new(struct server *server, struct stream *stream)
 	sender->stream = stream;
 	sender->peer = stream_peer(stream);
 	stream_limit_reads(stream, server_read_size(server));
-	TAILQ_INSERT_HEAD(&server->senders, sender, link);
+	TAILQ_INSERT_HEAD(&server->senders, sender, in_list);
 	return sender;
 }
 
@@ -56,26 +56,26 @@ void sender_drop(struct sender *sender)
 {
 	struct server *server = sender->server;
 
-	TAILQ_REMOVE(&server->senders, sender, link);
+	TAILQ_REMOVE(&server->senders, sender, in_list);
 	withdraw(sender);
 	listener_drop(server->listener, sender->stream);
 	if (server->protocol->release)
 		server->protocol->release(sender->state);
 	buf_free(&sender->replies);
-	free(sender->marks);
+	free(sender->pending);
 	free(sender->state);
 	free(sender);
 }
 
-static void hold_new_replies(struct sender *sender)
+static void defer_new_replies(struct sender *sender)
 {
-	size_t marked = sender->mark_count ? sender->marks[sender->mark_count - 1].end : 0;
+	size_t covered = sender->pending_count ? sender->pending[sender->pending_count - 1].end : 0;
 
-	if (sender->replies.len == marked)
+	if (sender->replies.len == covered)
 		return;
-	sender->marks = mem_grow(sender->marks, &sender->mark_capacity, sender->mark_count + 1,
-				 sizeof(*sender->marks));
-	sender->marks[sender->mark_count++] = (struct reply_mark){
+	sender->pending = mem_grow(sender->pending, &sender->pending_capacity,
+				   sender->pending_count + 1, sizeof(*sender->pending));
+	sender->pending[sender->pending_count++] = (struct pending_reply){
 		intake_commit_soon(sender->server->intake), sender->replies.len};
 	sender->is_acknowledged = true;
 	stream_expect(sender->stream, false);
@@ -83,7 +83,7 @@ static void hold_new_replies(struct sender *sender)
 
 static void close_if_answered(struct sender *sender)
 {
-	if (sender->phase != SENDER_LEAVING || sender->mark_count > 0)
+	if (sender->phase != SENDER_LEAVING || sender->pending_count > 0)
 		return;
 	sender->phase = SENDER_CLOSING;
 	stream_finish(sender->stream, CLOSING_PATIENCE_MS);
@@ -95,7 +95,7 @@ static void settle(struct sender *sender)
 	struct server *server = sender->server;
 
 	emit_batch(server);
-	hold_new_replies(sender);
+	defer_new_replies(sender);
 	if (sender->phase == SENDER_LEAVING) {
 		stream_pause(sender->stream);
 		withdraw(sender);
@@ -225,8 +225,8 @@ static bool is_tls_hello(struct str bytes)
 
 static void go_to_back_of_queue(struct sender *sender)
 {
-	TAILQ_REMOVE(&sender->server->senders, sender, link);
-	TAILQ_INSERT_TAIL(&sender->server->senders, sender, link);
+	TAILQ_REMOVE(&sender->server->senders, sender, in_list);
+	TAILQ_INSERT_TAIL(&sender->server->senders, sender, in_list);
 }
 
 static size_t on_received(void *owner, struct str bytes)
@@ -252,7 +252,7 @@ static size_t on_received(void *owner, struct str bytes)
 	if (sender->needs_more && server_admits(server, sender)) {
 		server_pass_turn_if_idle(server, sender);
 	} else {
-		sender->phase = SENDER_PARKED;
+		sender->phase = SENDER_PAUSED;
 		stream_pause(sender->stream);
 	}
 	stream_limit_reads(sender->stream, server_read_size(server));
@@ -272,7 +272,7 @@ static void on_sent(void *owner)
 {
 	struct sender *sender = owner;
 
-	if (sender->phase == SENDER_PARKED)
+	if (sender->phase == SENDER_PAUSED)
 		server_wake(sender->server);
 }
 
@@ -303,7 +303,7 @@ const struct stream_handler sender_handler = {
 void sender_tick(struct sender *sender, bool is_keepalive_due)
 {
 	const struct server_protocol *protocol = sender->server->protocol;
-	bool is_kept_waiting = sender->phase == SENDER_PARKED || sender->mark_count > 0;
+	bool is_kept_waiting = sender->phase == SENDER_PAUSED || sender->pending_count > 0;
 
 	if (is_keepalive_due && is_kept_waiting && stream_unsent(sender->stream) == 0)
 		sender_reply_now(sender, protocol->keepalive);
@@ -317,20 +317,20 @@ void sender_committed(struct sender *sender, uint64_t ticket)
 {
 	size_t due = 0;
 
-	while (due < sender->mark_count && sender->marks[due].ticket <= ticket)
+	while (due < sender->pending_count && sender->pending[due].ticket <= ticket)
 		due++;
 	if (due == 0)
 		return;
 
-	size_t len = sender->marks[due - 1].end;
+	size_t len = sender->pending[due - 1].end;
 	stream_write(sender->stream, str_head(buf_str(&sender->replies), len));
 	buf_consume(&sender->replies, len);
-	sender->mark_count -= due;
-	for (size_t i = 0; i < sender->mark_count; i++) {
-		sender->marks[i] = sender->marks[i + due];
-		sender->marks[i].end -= len;
+	sender->pending_count -= due;
+	for (size_t i = 0; i < sender->pending_count; i++) {
+		sender->pending[i] = sender->pending[i + due];
+		sender->pending[i].end -= len;
 	}
-	if (sender->mark_count > 0)
+	if (sender->pending_count > 0)
 		return;
 	buf_free(&sender->replies);
 	stream_expect(sender->stream, true);

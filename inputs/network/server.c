@@ -39,8 +39,8 @@ static bool is_anyone_held_up(const struct server *server)
 
 	if (server->buffered <= BUFFER_BUDGET)
 		return false;
-	TAILQ_FOREACH (sender, &server->senders, link)
-		if (sender->phase == SENDER_PARKED && sender->buffered > SMALL_MESSAGE &&
+	TAILQ_FOREACH (sender, &server->senders, in_list)
+		if (sender->phase == SENDER_PAUSED && sender->buffered > SMALL_MESSAGE &&
 		    !is_awaited(sender))
 			return true;
 	return false;
@@ -58,10 +58,10 @@ static void look_at_turn(struct server *server)
 	struct sender *holder = server->turn;
 
 	if (!holder || holder->phase != SENDER_READING || !is_anyone_held_up(server))
-		server->turn_mark = NOT_LOOKED_AT;
-	else if (server->turn_mark == NOT_LOOKED_AT ||
-		 holder->buffered - server->turn_mark >= LEAST_TURN_PROGRESS)
-		server->turn_mark = holder->buffered;
+		server->turn_buffered = NOT_LOOKED_AT;
+	else if (server->turn_buffered == NOT_LOOKED_AT ||
+		 holder->buffered - server->turn_buffered >= LEAST_TURN_PROGRESS)
+		server->turn_buffered = holder->buffered;
 	else
 		sender_fail(holder, STALLED);
 }
@@ -75,7 +75,7 @@ static void on_tick(uv_timer_t *timer)
 
 	if (is_look_due)
 		look_at_turn(server);
-	TAILQ_FOREACH (sender, &server->senders, link) {
+	TAILQ_FOREACH (sender, &server->senders, in_list) {
 		if (is_memory_wanted && has_stalled(sender))
 			sender_fail(sender, STALLED);
 		sender_tick(sender, is_look_due);
@@ -120,7 +120,7 @@ void server_committed(void *self, uint64_t ticket)
 	struct server *server = self;
 	struct sender *sender;
 
-	TAILQ_FOREACH (sender, &server->senders, link)
+	TAILQ_FOREACH (sender, &server->senders, in_list)
 		sender_committed(sender, ticket);
 	server_wake(server);
 }
@@ -138,7 +138,7 @@ static void dismiss(struct sender *sender)
 {
 	sender_reply_now(sender, sender->server->protocol->farewell);
 	if (!sender->is_acknowledged &&
-	    (sender->phase == SENDER_PARKED || sender->buffered > sender->retained))
+	    (sender->phase == SENDER_PAUSED || sender->buffered > sender->retained))
 		sender_fail(sender, "the input stopped before all that it sent was read");
 	else
 		sender_finish(sender, STR(""));
@@ -162,8 +162,8 @@ static bool awaits_commit(const struct server *server)
 {
 	const struct sender *sender;
 
-	TAILQ_FOREACH (sender, &server->senders, link)
-		if (sender->mark_count > 0)
+	TAILQ_FOREACH (sender, &server->senders, in_list)
+		if (sender->pending_count > 0)
 			return true;
 	return false;
 }
@@ -193,7 +193,8 @@ void server_stop(void *self)
 		close_all(server);
 		return;
 	}
-	server->allowed_at_stop = room_at_stop(&server->room, server->intake);
+	server->allowed_at_stop =
+		backpressure_allowance_at_stop(&server->backpressure, server->intake);
 	server_resume(server);
 	uv_timer_start(&server->timer, on_stop_tick, STOP_TICK_MS, STOP_TICK_MS);
 }
@@ -205,9 +206,9 @@ void server_report(void *self, cJSON *entry)
 	uint64_t open = 0;
 	uint64_t paused = 0;
 
-	TAILQ_FOREACH (sender, &server->senders, link) {
+	TAILQ_FOREACH (sender, &server->senders, in_list) {
 		open++;
-		paused += sender->phase == SENDER_PARKED;
+		paused += sender->phase == SENDER_PAUSED;
 	}
 	cJSON *connections = cJSON_AddObjectToObject(entry, "connections");
 	report_count(connections, "open", open);

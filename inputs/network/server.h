@@ -8,9 +8,9 @@
 #include "core/base/compress.h"
 #include "core/base/log.h"
 #include "core/net/listener.h"
+#include "inputs/network/backpressure.h"
 #include "inputs/network/pieces.h"
 #include "inputs/network/record.h"
-#include "inputs/network/room.h"
 
 #include <sys/queue.h>
 
@@ -68,11 +68,11 @@ struct server {
 	struct buf inflated;
 	struct pieces pieces; /* of the first event in the contents */
 
-	size_t buffered;     /* unfinished messages of all senders */
-	struct sender *turn; /* the one that may go on buffering beyond the budget */
-	size_t turn_mark;    /* what it had buffered at the last look */
+	size_t buffered;      /* unfinished messages of all senders */
+	struct sender *turn;  /* the one that may go on buffering beyond the budget */
+	size_t turn_buffered; /* what it had buffered at the last look */
 
-	struct room room;
+	struct backpressure backpressure;
 	bool is_stopping;
 	uint64_t stop_by_ms;
 	size_t allowed_at_stop;
@@ -93,17 +93,17 @@ struct sender {
 	struct address_text peer;
 	size_t retained; /* bytes of unfinished messages in the state */
 
-	TAILQ_ENTRY(sender) link;
+	TAILQ_ENTRY(sender) in_list;
 	struct stream *stream;
 	size_t buffered;
 	size_t moved_to; /* what it had buffered when it was last seen to make progress */
 	uint64_t moved_at_ms;
 	bool needs_more;    /* what it has buffered was looked at, and is no whole message */
 	struct buf replies; /* held back; the marks say for which commit */
-	struct reply_mark *marks;
-	size_t mark_count;
-	size_t mark_capacity;
-	enum { SENDER_READING, SENDER_PARKED, SENDER_LEAVING, SENDER_CLOSING } phase;
+	struct pending_reply *pending;
+	size_t pending_count;
+	size_t pending_capacity;
+	enum { SENDER_READING, SENDER_PAUSED, SENDER_LEAVING, SENDER_CLOSING } phase;
 	bool has_opened;
 	bool has_spoken;
 	bool is_acknowledged; /* so it sends again what gets no reply */

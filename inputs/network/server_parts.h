@@ -9,7 +9,7 @@
 #define NOT_LOOKED_AT SIZE_MAX
 
 /* The first `end` bytes of a sender's replies wait for this ticket. */
-struct reply_mark {
+struct pending_reply {
 	uint64_t ticket;
 	size_t end;
 };
@@ -49,7 +49,7 @@ void server_pass_turn_if_idle(struct server *server, struct sender *sender);
 /* Records how much memory the sender's unfinished message takes. */
 void server_account(struct server *server, struct sender *sender, size_t buffered);
 
-/* Resumes the parked senders that are admitted. */
+/* Resumes the paused senders that are admitted. */
 void server_wake(struct server *server);
 
 /* How much one read may bring, so that the leftovers of many senders stay small. */

@@ -16,13 +16,14 @@ static int convert(iconv_t converter, struct str *text, struct buf *out)
 	int failure = E2BIG;
 
 	while (failure == E2BIG) {
-		size_t room = MIN(text->len, MIB) * MOST_GROWTH + 64;
-		char *end = buf_reserve(out, room);
+		size_t remaining = MIN(text->len, MIB) * MOST_GROWTH + 64;
+		char *end = buf_reserve(out, remaining);
 
-		failure = iconv(converter, &in.taken, &text->len, &end, &room) == SIZE_MAX ? errno
-											   : 0;
+		failure = iconv(converter, &in.taken, &text->len, &end, &remaining) == SIZE_MAX
+				  ? errno
+				  : 0;
 		/* Some character sets hold a letter back in case an accent follows. */
-		if (failure == 0 && iconv(converter, NULL, NULL, &end, &room) == SIZE_MAX)
+		if (failure == 0 && iconv(converter, NULL, NULL, &end, &remaining) == SIZE_MAX)
 			failure = errno;
 		out->len = (size_t)(end - out->data);
 	}

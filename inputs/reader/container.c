@@ -5,7 +5,7 @@
 #include "inputs/reader/stage.h"
 
 enum { FORMAT_AUTO, FORMAT_DOCKER, FORMAT_CRI };
-enum { STREAM_ALL }; /* then the lanes */
+enum { STREAM_ALL }; /* then the stdio streams */
 
 struct container_config {
 	int stream;
@@ -26,8 +26,8 @@ static const struct setting settings[] = {
 
 struct container {
 	struct stage stage;
-	struct joined partial[LANE_COUNT];
-	bool is_continuing[LANE_COUNT]; /* the line's start was too long and has been passed on */
+	struct joined partial[STDIO_COUNT];
+	bool is_continuing[STDIO_COUNT]; /* the line's start was too long and has been passed on */
 };
 
 struct record {
@@ -94,9 +94,9 @@ static bool unwrap(struct stage *stage, struct line *line, bool *is_partial)
 	    !time_parse_iso8601(record.time, &time_ns))
 		return false;
 	line->text = record.text;
-	line->lane = is_stdout ? LANE_STDOUT : LANE_STDERR;
+	line->stdio = is_stdout ? STDIO_OUT : STDIO_ERR;
 	line->event.time_ns = time_ns;
-	line->event.origin = reader_origin(stage->reader, line->lane);
+	line->event.origin = reader_origin(stage->reader, line->stdio);
 	if (record.attributes)
 		event_set(&line->event, stage_arena(stage), PATH("docker", "attrs"),
 			  *record.attributes);
@@ -104,33 +104,33 @@ static bool unwrap(struct stage *stage, struct line *line, bool *is_partial)
 	return true;
 }
 
-static void pass_partial(struct container *container, enum reader_lane lane, unsigned flags)
+static void pass_partial(struct container *container, enum stdio_stream stdio, unsigned flags)
 {
-	if (container->is_continuing[lane])
+	if (container->is_continuing[stdio])
 		flags |= LINE_PIECE | LINE_SPLIT | LINE_CONTINUED;
-	container->is_continuing[lane] = false;
-	joined_pass(&container->partial[lane], &container->stage, flags);
+	container->is_continuing[stdio] = false;
+	joined_pass(&container->partial[stdio], &container->stage, flags);
 }
 
 static void join(struct container *container, struct line *line, bool is_partial)
 {
 	struct stage *stage = &container->stage;
 	const struct container_config *config = stage->config;
-	struct joined *partial = &container->partial[line->lane];
-	struct hold *hold = &stage->holds[line->lane];
+	struct joined *partial = &container->partial[line->stdio];
+	struct pending_event *pending = &stage->pending[line->stdio];
 
-	if (hold->is_active && line->text.len &&
+	if (pending->is_active && line->text.len &&
 	    partial->text.len + line->text.len > stage->reader->limit) {
-		pass_partial(container, line->lane, LINE_PIECE | LINE_SPLIT);
-		container->is_continuing[line->lane] = true;
+		pass_partial(container, line->stdio, LINE_PIECE | LINE_SPLIT);
+		container->is_continuing[line->stdio] = true;
 	}
-	if (hold->is_active)
+	if (pending->is_active)
 		buf_add_str(&partial->text, line->text);
 	else
 		joined_open(partial, stage, line);
-	hold->deadline_ms = config->timeout_ms ? stage->reader->now_ms + config->timeout_ms : 0;
+	pending->deadline_ms = config->timeout_ms ? stage->reader->now_ms + config->timeout_ms : 0;
 	if (!is_partial)
-		pass_partial(container, line->lane, line->flags);
+		pass_partial(container, line->stdio, line->flags);
 }
 
 static void push(struct stage *stage, struct line *line)
@@ -139,15 +139,15 @@ static void push(struct stage *stage, struct line *line)
 	bool is_partial = false;
 	bool is_record = !(line->flags & LINE_PIECE) && unwrap(stage, line, &is_partial);
 
-	/* Reading resumed further back for the sake of another lane. */
-	if (line->offset < stage->reader->resumed.from[line->lane])
+	/* Reading resumed further back for the sake of another stdio stream. */
+	if (line->offset < stage->reader->resumed.from[line->stdio])
 		return;
 	if (!is_record && line->text.len)
 		event_add_tag(&line->event, stage_arena(stage), "_containerparsefailure");
 
-	if (is_record && config->stream != STREAM_ALL && config->stream != (int)line->lane) {
+	if (is_record && config->stream != STREAM_ALL && config->stream != (int)line->stdio) {
 		stage->reader->plan->filtered_lines++;
-	} else if (is_partial || stage->holds[line->lane].is_active) {
+	} else if (is_partial || stage->pending[line->stdio].is_active) {
 		join((struct container *)stage, line, is_partial);
 	} else {
 		if (line->text.len > stage->reader->limit)
@@ -156,15 +156,15 @@ static void push(struct stage *stage, struct line *line)
 	}
 }
 
-static void release(struct stage *stage, enum reader_lane lane)
+static void release(struct stage *stage, enum stdio_stream stdio)
 {
-	pass_partial((struct container *)stage, lane, LINE_UNTERMINATED);
+	pass_partial((struct container *)stage, stdio, LINE_UNTERMINATED);
 }
 
 static void free_container(struct stage *stage)
 {
-	for (size_t lane = 0; lane < LANE_COUNT; lane++)
-		joined_free(&((struct container *)stage)->partial[lane]);
+	for (size_t stdio = 0; stdio < STDIO_COUNT; stdio++)
+		joined_free(&((struct container *)stage)->partial[stdio]);
 }
 
 const struct stage_type container_stage = {

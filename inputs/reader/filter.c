@@ -3,13 +3,13 @@
 
 struct filter {
 	struct stage stage;
-	bool has_dropped[LANE_COUNT]; /* the rest of a split event goes where its start went */
+	bool has_dropped[STDIO_COUNT]; /* the rest of a split event goes where its start went */
 };
 
 static void apply(struct stage *stage, struct line *line, const struct regex_list *include,
 		  const struct regex_list *exclude)
 {
-	bool *drops = &((struct filter *)stage)->has_dropped[line->lane];
+	bool *drops = &((struct filter *)stage)->has_dropped[line->stdio];
 
 	if (!(line->flags & LINE_CONTINUED))
 		*drops = (include->count &&

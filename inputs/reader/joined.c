@@ -3,17 +3,17 @@
 
 enum { LARGEST_KEPT_BUFFER = 16 * 1024 };
 
-const struct origin *reader_origin(struct reader *reader, enum reader_lane lane)
+const struct origin *reader_origin(struct reader *reader, enum stdio_stream stdio)
 {
-	if (!reader->origins[lane]) {
+	if (!reader->origins[stdio]) {
 		struct arena *arena = &reader->batch->arena;
-		struct origin *origin = origin_derive(arena, reader->origins[LANE_PLAIN]);
+		struct origin *origin = origin_derive(arena, reader->origins[STDIO_NONE]);
 
 		*value_slot(arena, &origin->fields, STR("stream")) =
-			value_string(lane == LANE_STDOUT ? STR("stdout") : STR("stderr"));
-		reader->origins[lane] = origin;
+			value_string(stdio == STDIO_OUT ? STR("stdout") : STR("stderr"));
+		reader->origins[stdio] = origin;
 	}
-	return reader->origins[lane];
+	return reader->origins[stdio];
 }
 
 static const struct origin *copy_origin(struct arena *arena, const struct origin *origin)
@@ -44,8 +44,8 @@ void joined_open(struct joined *joined, struct stage *stage, const struct line *
 	buf_add_str(&joined->text, line->text);
 	if (line->offset < stage->reader->base)
 		joined_keep_origin(joined, line->event.origin);
-	stage->holds[line->lane] =
-		(struct hold){.is_active = true, .offset = line->offset, .joined = joined};
+	stage->pending[line->stdio] =
+		(struct pending_event){.is_active = true, .offset = line->offset, .joined = joined};
 }
 
 void joined_keep_origin(struct joined *joined, const struct origin *origin)
@@ -61,10 +61,10 @@ void joined_pass(struct joined *joined, struct stage *stage, unsigned flags)
 	line.text = arena_copy(stage_arena(stage), buf_str(&joined->text));
 	line.event.origin = line.offset < stage->reader->base
 				    ? copy_origin(stage_arena(stage), line.event.origin)
-				    : reader_origin(stage->reader, line.lane);
+				    : reader_origin(stage->reader, line.stdio);
 	copy_event(&line.event, stage_arena(stage));
 
-	stage->holds[line.lane].is_active = false;
+	stage->pending[line.stdio].is_active = false;
 	arena_reset(&joined->arena);
 	joined->text.len = 0;
 	if (joined->text.capacity > LARGEST_KEPT_BUFFER)

@@ -57,7 +57,7 @@ struct group {
 
 struct multiline {
 	struct stage stage;
-	struct group groups[LANE_COUNT];
+	struct group groups[STDIO_COUNT];
 };
 
 static int check(void *self, struct conf_node *node, struct err *err)
@@ -85,37 +85,37 @@ static bool matches(struct regex *regex, struct str text)
 	return regex && regex_search(regex, text, 0) == REGEX_MATCH;
 }
 
-struct verdict {
+struct decision {
 	bool joins; /* the open event */
 	bool ends;  /* the event that it joins or starts */
 };
 
-static struct verdict judge(const struct multiline_config *config, struct group *group,
-			    bool is_open, struct str text)
+static struct decision decide(const struct multiline_config *config, struct group *group,
+			      bool is_open, struct str text)
 {
 	if (is_open && matches(config->flush_pattern, text))
-		return (struct verdict){true, true};
+		return (struct decision){true, true};
 	if (config->grammar) {
 		if (is_open && trace_continue(config->grammar, &group->trace_state, text))
-			return (struct verdict){.joins = true};
+			return (struct decision){.joins = true};
 		group->trace_state = trace_begin(config->grammar, group->trace_state, text);
-		return (struct verdict){0};
+		return (struct decision){0};
 	}
 	if (config->type == TYPE_COUNT)
-		return (struct verdict){is_open, (is_open ? group->total_lines : 0) + 1 >=
-							 config->count_lines};
+		return (struct decision){is_open, (is_open ? group->total_lines : 0) + 1 >=
+							  config->count_lines};
 
-	bool holds = matches(config->pattern, text) != config->negate;
+	bool is_match = matches(config->pattern, text) != config->negate;
 	if (config->type == TYPE_WHILE_PATTERN)
-		return (struct verdict){is_open && holds, !holds};
+		return (struct decision){is_open && is_match, !is_match};
 	if (config->match == MATCH_BEFORE)
-		return (struct verdict){is_open, !holds};
-	return (struct verdict){.joins = is_open && holds};
+		return (struct decision){is_open, !is_match};
+	return (struct decision){.joins = is_open && is_match};
 }
 
-static void release(struct stage *stage, enum reader_lane lane)
+static void release(struct stage *stage, enum stdio_stream stdio)
 {
-	struct group *group = &((struct multiline *)stage)->groups[lane];
+	struct group *group = &((struct multiline *)stage)->groups[stdio];
 
 	joined_pass(&group->joined, stage, group->flags | (group->lines > 1 ? LINE_MULTILINE : 0));
 }
@@ -141,7 +141,7 @@ static void append(struct stage *stage, struct group *group, const struct line *
 	} else if (group->lines + added_lines > config->max_lines ||
 		   text->len + newlines + line->text.len > stage->reader->limit) {
 		group->flags |= LINE_SPLIT;
-		release(stage, line->lane);
+		release(stage, line->stdio);
 		open_part(stage, group, line, LINE_SPLIT | LINE_CONTINUED);
 	} else {
 		while (newlines-- > 0)
@@ -156,36 +156,37 @@ static void append(struct stage *stage, struct group *group, const struct line *
 static void push(struct stage *stage, struct line *line)
 {
 	const struct multiline_config *config = stage->config;
-	struct group *group = &((struct multiline *)stage)->groups[line->lane];
-	struct hold *hold = &stage->holds[line->lane];
+	struct group *group = &((struct multiline *)stage)->groups[line->stdio];
+	struct pending_event *pending = &stage->pending[line->stdio];
 
 	/* Joining a decoded line that has no text of its own would lose its fields. */
 	bool is_joinable = !(line->flags & LINE_PIECE) && (!line->is_decoded || line->text_field);
-	struct verdict verdict = is_joinable ? judge(config, group, hold->is_active, line->text)
-					     : (struct verdict){.ends = true};
+	struct decision decision = is_joinable
+					   ? decide(config, group, pending->is_active, line->text)
+					   : (struct decision){.ends = true};
 
-	if (verdict.joins) {
+	if (decision.joins) {
 		append(stage, group, line);
 		group->total_lines++;
 	} else {
-		if (hold->is_active)
-			release(stage, line->lane);
-		if (verdict.ends || line->text.len == 0) {
+		if (pending->is_active)
+			release(stage, line->stdio);
+		if (decision.ends || line->text.len == 0) {
 			stage_pass(stage, line);
 			return;
 		}
 		open_part(stage, group, line, 0);
 		group->total_lines = 1;
 	}
-	hold->deadline_ms = config->timeout_ms ? stage->reader->now_ms + config->timeout_ms : 0;
-	if (verdict.ends)
-		release(stage, line->lane);
+	pending->deadline_ms = config->timeout_ms ? stage->reader->now_ms + config->timeout_ms : 0;
+	if (decision.ends)
+		release(stage, line->stdio);
 }
 
 static void free_multiline(struct stage *stage)
 {
-	for (size_t lane = 0; lane < LANE_COUNT; lane++)
-		joined_free(&((struct multiline *)stage)->groups[lane].joined);
+	for (size_t stdio = 0; stdio < STDIO_COUNT; stdio++)
+		joined_free(&((struct multiline *)stage)->groups[stdio].joined);
 }
 
 const struct stage_type multiline_stage = {

@@ -44,15 +44,15 @@ void reader_free(struct reader *reader)
 			stage->type->free(stage);
 		free(stage);
 	}
-	buf_free(&reader->splitter.held);
+	buf_free(&reader->splitter.partial);
 	free(reader);
 }
 
 static void enter(struct reader *reader, const struct origin *origin, struct batch *batch)
 {
 	reader->batch = batch;
-	reader->origins[LANE_PLAIN] = origin;
-	reader->origins[LANE_STDOUT] = reader->origins[LANE_STDERR] = NULL;
+	reader->origins[STDIO_NONE] = origin;
+	reader->origins[STDIO_OUT] = reader->origins[STDIO_ERR] = NULL;
 	reader->time_ns = event_read_time();
 	reader->now_ms = clock_monotonic_ms();
 }
@@ -78,15 +78,16 @@ int reader_feed_some(struct reader *reader, struct intake *intake, struct str *b
 	return rc;
 }
 
-static void release_holds(struct reader *reader, bool is_finished)
+static void release_pending(struct reader *reader, bool is_finished)
 {
 	for (struct stage *stage = reader->stages; stage; stage = stage->next) {
-		for (enum reader_lane lane = 0; lane < LANE_COUNT; lane++) {
-			const struct hold *hold = &stage->holds[lane];
-			bool is_due = hold->deadline_ms && hold->deadline_ms <= reader->now_ms;
+		for (enum stdio_stream stdio = 0; stdio < STDIO_COUNT; stdio++) {
+			const struct pending_event *pending = &stage->pending[stdio];
+			bool is_due =
+				pending->deadline_ms && pending->deadline_ms <= reader->now_ms;
 
-			if (hold->is_active && (is_finished || is_due))
-				stage->type->release(stage, lane);
+			if (pending->is_active && (is_finished || is_due))
+				stage->type->release(stage, stdio);
 		}
 	}
 }
@@ -94,7 +95,7 @@ static void release_holds(struct reader *reader, bool is_finished)
 void reader_expire(struct reader *reader, const struct origin *origin, struct batch *batch)
 {
 	enter(reader, origin, batch);
-	release_holds(reader, false);
+	release_pending(reader, false);
 }
 
 void reader_finish_line(struct reader *reader, const struct origin *origin, struct batch *batch)
@@ -106,13 +107,13 @@ void reader_finish_line(struct reader *reader, const struct origin *origin, stru
 void reader_finish_events(struct reader *reader, const struct origin *origin, struct batch *batch)
 {
 	enter(reader, origin, batch);
-	release_holds(reader, true);
+	release_pending(reader, true);
 }
 
 void reader_finish(struct reader *reader, const struct origin *origin, struct batch *batch)
 {
 	reader_finish_line(reader, origin, batch);
-	release_holds(reader, true);
+	release_pending(reader, true);
 }
 
 uint64_t reader_deadline(const struct reader *reader)
@@ -120,37 +121,37 @@ uint64_t reader_deadline(const struct reader *reader)
 	uint64_t earliest = 0;
 
 	for (const struct stage *stage = reader->stages; stage; stage = stage->next)
-		for (const struct hold *hold = stage->holds; hold < stage->holds + LANE_COUNT;
-		     hold++)
-			if (hold->is_active && hold->deadline_ms &&
-			    (!earliest || hold->deadline_ms < earliest))
-				earliest = hold->deadline_ms;
+		for (const struct pending_event *pending = stage->pending;
+		     pending < stage->pending + STDIO_COUNT; pending++)
+			if (pending->is_active && pending->deadline_ms &&
+			    (!earliest || pending->deadline_ms < earliest))
+				earliest = pending->deadline_ms;
 	return earliest;
 }
 
 size_t reader_unfinished_bytes(const struct reader *reader)
 {
-	size_t held = reader->splitter.held.len;
+	size_t size = reader->splitter.partial.len;
 
 	for (const struct stage *stage = reader->stages; stage; stage = stage->next)
-		for (size_t lane = 0; lane < LANE_COUNT; lane++)
-			if (stage->holds[lane].is_active)
-				held += stage->holds[lane].joined->text.len;
-	return held;
+		for (size_t stdio = 0; stdio < STDIO_COUNT; stdio++)
+			if (stage->pending[stdio].is_active)
+				size += stage->pending[stdio].joined->text.len;
+	return size;
 }
 
-bool reader_holds_line(const struct reader *reader)
+bool reader_has_partial_line(const struct reader *reader)
 {
-	return reader->splitter.held.len > 0;
+	return reader->splitter.partial.len > 0;
 }
 
-bool reader_is_holding(const struct reader *reader)
+bool reader_has_pending(const struct reader *reader)
 {
 	for (const struct stage *stage = reader->stages; stage; stage = stage->next)
-		for (size_t lane = 0; lane < LANE_COUNT; lane++)
-			if (stage->holds[lane].is_active)
+		for (size_t stdio = 0; stdio < STDIO_COUNT; stdio++)
+			if (stage->pending[stdio].is_active)
 				return true;
-	return reader_holds_line(reader);
+	return reader_has_partial_line(reader);
 }
 
 struct reader_position reader_position_within(const struct reader *reader, uint64_t start,
@@ -158,14 +159,14 @@ struct reader_position reader_position_within(const struct reader *reader, uint6
 {
 	struct reader_position position = {0};
 
-	for (size_t lane = 0; lane < LANE_COUNT; lane++) {
+	for (size_t stdio = 0; stdio < STDIO_COUNT; stdio++) {
 		uint64_t from = reader->base + reader->splitter.offset;
 
 		for (const struct stage *stage = reader->stages; stage; stage = stage->next)
-			if (stage->holds[lane].is_active)
-				from = MIN(from, stage->holds[lane].offset);
-		from = MAX(from, reader->resumed.from[lane]);
-		position.from[lane] = MIN(MAX(from, start), end) - start;
+			if (stage->pending[stdio].is_active)
+				from = MIN(from, stage->pending[stdio].offset);
+		from = MAX(from, reader->resumed.from[stdio]);
+		position.from[stdio] = MIN(MAX(from, start), end) - start;
 	}
 	return position;
 }
@@ -186,14 +187,14 @@ uint64_t reader_next_stream(struct reader *reader, const struct origin *origin, 
 
 	enter(reader, origin, batch);
 	for (struct stage *stage = reader->stages; stage; stage = stage->next)
-		for (enum reader_lane lane = 0; lane < LANE_COUNT; lane++)
-			if (stage->holds[lane].is_active &&
-			    stage->holds[lane].offset >= reader->base)
-				joined_keep_origin(stage->holds[lane].joined,
-						   reader_origin(reader, lane));
+		for (enum stdio_stream stdio = 0; stdio < STDIO_COUNT; stdio++)
+			if (stage->pending[stdio].is_active &&
+			    stage->pending[stdio].offset >= reader->base)
+				joined_keep_origin(stage->pending[stdio].joined,
+						   reader_origin(reader, stdio));
 	reader->base += splitter->offset;
 	reader->text = TEXT_ASCII;
-	buf_free(&splitter->held);
+	buf_free(&splitter->partial);
 	*splitter = (struct splitter){.charset = &reader->plan->framing.charset,
 				      .longest = splitter->longest};
 	return reader->base;
@@ -202,9 +203,9 @@ uint64_t reader_next_stream(struct reader *reader, const struct origin *origin, 
 int reader_resume(struct reader *reader, const struct reader_position *position, struct str head,
 		  struct err *err)
 {
-	for (size_t lane = 0; lane < LANE_COUNT; lane++)
-		if (position->from[lane])
-			reader->resumed.from[lane] = reader->base + position->from[lane];
+	for (size_t stdio = 0; stdio < STDIO_COUNT; stdio++)
+		if (position->from[stdio])
+			reader->resumed.from[stdio] = reader->base + position->from[stdio];
 	reader->splitter.offset = reader_position_offset(position);
 	reader->splitter.is_inside_line = position->is_inside_line;
 	return reader->splitter.offset ? split_open(reader, head, err) : 0;

@@ -77,17 +77,17 @@ uint64_t reader_deadline(const struct reader *reader);
 size_t reader_unfinished_bytes(const struct reader *reader);
 
 /* Whether it holds an unterminated line; and whether it holds that or an open event. */
-bool reader_holds_line(const struct reader *reader);
-bool reader_is_holding(const struct reader *reader);
+bool reader_has_partial_line(const struct reader *reader);
+bool reader_has_pending(const struct reader *reader);
 
 /* The rest is for streams that can be read again. */
 
 /* A container's two streams, and lines that belong to neither, are joined apart. */
-enum reader_lane { LANE_PLAIN, LANE_STDOUT, LANE_STDERR, LANE_COUNT };
+enum stdio_stream { STDIO_NONE, STDIO_OUT, STDIO_ERR, STDIO_COUNT };
 
-/* All before from[lane] has been emitted, and nothing after. A zeroed one is the start. */
+/* All before from[stdio] has been emitted, and nothing after. A zeroed one is the start. */
 struct reader_position {
-	uint64_t from[LANE_COUNT];
+	uint64_t from[STDIO_COUNT];
 	bool is_inside_line; /* between two pieces of a long line */
 };
 
@@ -96,8 +96,8 @@ struct reader_position reader_position(const struct reader *reader);
 /* Where feeding must resume. */
 static inline uint64_t reader_position_offset(const struct reader_position *position)
 {
-	return MIN(position->from[LANE_PLAIN],
-		   MIN(position->from[LANE_STDOUT], position->from[LANE_STDERR]));
+	return MIN(position->from[STDIO_NONE],
+		   MIN(position->from[STDIO_OUT], position->from[STDIO_ERR]));
 }
 
 static inline struct reader_position reader_position_at(uint64_t offset)

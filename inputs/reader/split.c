@@ -37,7 +37,7 @@ static void hint_at_terminator(struct reader *reader, struct str text)
 
 static void check_encoding(struct reader *reader, struct str text)
 {
-	const struct origin *origin = reader->origins[LANE_PLAIN];
+	const struct origin *origin = reader->origins[STDIO_NONE];
 
 	if (charset_fits(reader->splitter.charset, text))
 		return;
@@ -51,7 +51,7 @@ static void check_encoding(struct reader *reader, struct str text)
 /* Sends a line down the chain of stages. */
 static void push_line(struct reader *reader, struct str text, uint64_t offset, unsigned flags)
 {
-	const struct origin *origin = reader->origins[LANE_PLAIN];
+	const struct origin *origin = reader->origins[STDIO_NONE];
 	uint64_t shown_offset = reader->has_offsets ? offset : EVENT_NO_OFFSET;
 
 	if (reader->text == TEXT_DOUBTFUL)
@@ -124,13 +124,13 @@ static struct str pass_lines(struct reader *reader, struct str text, size_t sear
 	const size_t reach = (splitter->longest + 1) * unit + delimiter.len; /* one for a CR */
 
 	for (;; searched = 0) {
-		struct str window = str_head(text, reach);
-		size_t taken = find(window, searched, delimiter, unit);
+		struct str part = str_head(text, reach);
+		size_t taken = find(part, searched, delimiter, unit);
 
-		if (taken < window.len) {
+		if (taken < part.len) {
 			pass_line(reader, str_head(text, taken), 0);
 			taken += delimiter.len;
-		} else if (window.len == reach) {
+		} else if (part.len == reach) {
 			taken = pass_piece(reader, text);
 		} else {
 			return text;
@@ -144,45 +144,45 @@ static struct str pass_lines(struct reader *reader, struct str text, size_t sear
 	}
 }
 
-/* Events point into the held bytes, so the batch takes those over. */
-static void hand_over_held(struct reader *reader, struct str rest)
+/* Events point into the partial line, so the batch takes its bytes over. */
+static void hand_over_partial(struct reader *reader, struct str rest)
 {
-	struct buf *held = &reader->splitter.held;
+	struct buf *partial = &reader->splitter.partial;
 
-	arena_defer(&reader->batch->arena, free, held->data);
-	*held = (struct buf){0};
-	buf_add_str(held, rest);
+	arena_defer(&reader->batch->arena, free, partial->data);
+	*partial = (struct buf){0};
+	buf_add_str(partial, rest);
 }
 
 static void feed_text(struct reader *reader, struct str text)
 {
 	const struct charset *charset = reader->splitter.charset;
-	struct buf *held = &reader->splitter.held;
+	struct buf *partial = &reader->splitter.partial;
 
 	/* Only the line that spans two feeds is copied. */
-	while (held->len && text.len) {
-		size_t searched = held->len - MIN(held->len, charset->delimiter.len);
+	while (partial->len && text.len) {
+		size_t searched = partial->len - MIN(partial->len, charset->delimiter.len);
 		struct str part = str_head(text, find(text, 0, charset->delimiter, charset->unit) +
 							 charset->delimiter.len);
 
-		buf_add_str(held, part);
+		buf_add_str(partial, part);
 		text = str_skip(text, part.len);
-		struct str rest = pass_lines(reader, buf_str(held), searched, NULL);
-		if (rest.len < held->len)
-			hand_over_held(reader, rest);
+		struct str rest = pass_lines(reader, buf_str(partial), searched, NULL);
+		if (rest.len < partial->len)
+			hand_over_partial(reader, rest);
 	}
-	buf_add_str(held, pass_lines(reader, text, 0, reader->splitter.timed_by));
+	buf_add_str(partial, pass_lines(reader, text, 0, reader->splitter.timed_by));
 }
 
 void split_finish(struct reader *reader)
 {
 	struct splitter *splitter = &reader->splitter;
 
-	if (splitter->held.len == 0)
+	if (splitter->partial.len == 0)
 		return;
-	pass_line(reader, buf_str(&splitter->held), LINE_UNTERMINATED);
-	splitter->offset += splitter->held.len;
-	hand_over_held(reader, STR_NONE);
+	pass_line(reader, buf_str(&splitter->partial), LINE_UNTERMINATED);
+	splitter->offset += splitter->partial.len;
+	hand_over_partial(reader, STR_NONE);
 }
 
 /* Something has come after a run of NULs, so its length is known. */
@@ -190,8 +190,8 @@ static void settle_nuls(struct reader *reader)
 {
 	struct splitter *splitter = &reader->splitter;
 
-	if (splitter->nuls < SHORTEST_HOLE && (splitter->held.len || splitter->is_inside_line)) {
-		buf_add(&splitter->held, zeros, (size_t)splitter->nuls);
+	if (splitter->nuls < SHORTEST_HOLE && (splitter->partial.len || splitter->is_inside_line)) {
+		buf_add(&splitter->partial, zeros, (size_t)splitter->nuls);
 	} else {
 		split_finish(reader);
 		splitter->is_inside_line = false;

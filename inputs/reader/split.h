@@ -25,7 +25,7 @@ struct splitter {
 	bool is_opened; /* the byte order mark has been looked for */
 
 	/* What follows the offset, in this order. */
-	struct buf held;
+	struct buf partial;
 	uint64_t nuls;
 	char odd[4]; /* less than one character */
 	size_t odd_len;

@@ -19,7 +19,7 @@ enum line_flag {
 struct line {
 	struct str text; /* what patterns see, and the message unless it has been decoded */
 	uint64_t offset; /* in all that the reader has been fed */
-	enum reader_lane lane;
+	enum stdio_stream stdio;
 	unsigned flags;
 	bool is_decoded;
 	const struct path *text_field; /* the decoded field that text came from, or NULL */
@@ -40,13 +40,13 @@ struct stage_type {
 
 	void (*push)(struct stage *stage, struct line *line);
 
-	/* For stages that join lines: passes on what a lane holds, and frees its memory. */
-	void (*release)(struct stage *stage, enum reader_lane lane);
+	/* For stages that join lines: passes on a pending event, and frees its memory. */
+	void (*release)(struct stage *stage, enum stdio_stream stdio);
 	void (*free)(struct stage *stage);
 };
 
-/* The lines that a stage is joining in one lane. */
-struct hold {
+/* The lines that a stage is joining in one stdio stream. */
+struct pending_event {
 	bool is_active;
 	uint64_t offset;
 	struct joined *joined;
@@ -58,7 +58,7 @@ struct stage {
 	const void *config;
 	struct reader *reader;
 	struct stage *next;
-	struct hold holds[LANE_COUNT];
+	struct pending_event pending[STDIO_COUNT];
 };
 
 extern const struct stage_type container_stage, ndjson_stage, syslog_stage, multiline_stage,
@@ -100,7 +100,7 @@ struct reader {
 
 	/* Set for the length of one call. */
 	struct batch *batch;
-	const struct origin *origins[LANE_COUNT]; /* use reader_origin */
+	const struct origin *origins[STDIO_COUNT]; /* use reader_origin */
 	int64_t time_ns;
 	uint64_t now_ms;
 };
@@ -115,8 +115,8 @@ static inline struct arena *stage_arena(const struct stage *stage)
 	return &stage->reader->batch->arena;
 }
 
-/* What a lane's events share: for a container's streams, that includes `stream`. */
-const struct origin *reader_origin(struct reader *reader, enum reader_lane lane);
+/* What the events of a stdio stream share: for a container's streams, that includes `stream`. */
+const struct origin *reader_origin(struct reader *reader, enum stdio_stream stdio);
 
 /* Lines being joined, kept from one batch to the next. A zeroed one is empty. */
 struct joined {
@@ -125,13 +125,13 @@ struct joined {
 	struct arena arena; /* for the first line's fields */
 };
 
-/* Starts with this line and makes the stage hold its lane. */
+/* Starts with this line and makes the stage keep a pending event for its stdio stream. */
 void joined_open(struct joined *joined, struct stage *stage, const struct line *line);
 
 /* Has it keep this origin, because the stream that it began in is over. */
 void joined_keep_origin(struct joined *joined, const struct origin *origin);
 
-/* Passes the whole on with these further flags, and ends the hold. */
+/* Passes the whole on with these further flags, and leaves nothing pending. */
 void joined_pass(struct joined *joined, struct stage *stage, unsigned flags);
 
 void joined_free(struct joined *joined);

@@ -20,8 +20,8 @@ struct elasticsearch {
 	struct conf_node *pipeline_list;
 	struct template_config template;
 
-	struct selector indices;
-	struct selector pipelines;
+	struct name_rules indices;
+	struct name_rules pipelines;
 };
 
 /* Which event each action of a request is for. */
@@ -97,9 +97,9 @@ static int check(void *self, struct conf_node *node, struct text_list *hosts, st
 	if (rc == 0)
 		rc = check_index(&config->index, node, err);
 	if (rc == 0)
-		rc = selector_build(&config->indices, config->index_list, "index", err);
+		rc = name_rules_build(&config->indices, config->index_list, "index", err);
 	if (rc == 0)
-		rc = selector_build(&config->pipelines, config->pipeline_list, "pipeline", err);
+		rc = name_rules_build(&config->pipelines, config->pipeline_list, "pipeline", err);
 	return rc == 0 ? template_check(&config->template, node, config->index.text, err) : rc;
 }
 
@@ -161,7 +161,7 @@ static const struct value *own_index(const struct event *event)
 }
 
 /* Replaces *name with the event's own choice, which may be NULL, or else the configuration's. */
-static int choose(struct buf *name, const struct value *own, const struct selector *rules,
+static int choose(struct buf *name, const struct value *own, const struct name_rules *rules,
 		  const struct format *fallback, const struct event *event, struct arena *arena,
 		  struct err *err)
 {
@@ -171,7 +171,7 @@ static int choose(struct buf *name, const struct value *own, const struct select
 	if (own && own->type == VALUE_STRING && own->text.len)
 		buf_add_str(name, own->text);
 	else
-		rc = selector_add(name, rules, fallback, event, arena, err);
+		rc = name_rules_add(name, rules, fallback, event, arena, err);
 	/* Date math, <logs-{now/M}>, depends on case. */
 	for (size_t i = 0; i < name->len && name->data[0] != '<'; i++)
 		name->data[i] = (char)tolower((unsigned char)name->data[i]);

@@ -136,10 +136,10 @@ static int check_headers(struct http_config *config, struct conf_node *node,
 			 const struct http_defaults *defaults, struct err *err)
 {
 	enum { MOST_OWN_HEADERS = 8 };
-	size_t room = MOST_OWN_HEADERS + (config->headers ? config->headers->count : 0);
+	size_t capacity = MOST_OWN_HEADERS + (config->headers ? config->headers->count : 0);
 
 	config->header_lines =
-		(struct text_list){arena_array(node->arena, room, sizeof(char *)), 0};
+		(struct text_list){arena_array(node->arena, capacity, sizeof(char *)), 0};
 	CONF_EACH (header, config->headers) {
 		int rc = add_configured_header(config, header, err);
 

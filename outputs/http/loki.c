@@ -292,11 +292,11 @@ static size_t divide(struct delivery *delivery)
 	struct stream **streams = find_streams(delivery, &count);
 
 	for (struct stream *stream = delivery->unsent; stream; stream = stream->next) {
-		size_t room = stream->part.count;
+		size_t capacity = stream->part.count;
 
 		stream->delivery = delivery;
-		stream->events = arena_array(&shipment->arena, room, sizeof(struct event));
-		stream->indices = arena_array(&shipment->arena, room, sizeof(size_t));
+		stream->events = arena_array(&shipment->arena, capacity, sizeof(struct event));
+		stream->indices = arena_array(&shipment->arena, capacity, sizeof(size_t));
 		stream->part = (struct shipment){.events = stream->events, .finished = on_pushed};
 	}
 	for (size_t i = 0; i < shipment->count; i++) {

@@ -282,8 +282,8 @@ static bool add_topic(struct kafka *kafka, struct shipment *shipment, size_t ind
 {
 	const struct kafka_config *config = kafka->config;
 	struct err err;
-	int rc = selector_add(&kafka->record, &config->topics, &config->topic,
-			      &shipment->events[index], &shipment->arena, &err);
+	int rc = name_rules_add(&kafka->record, &config->topics, &config->topic,
+				&shipment->events[index], &shipment->arena, &err);
 
 	if (rc == 0 && !kafka_is_topic_name(buf_str(&kafka->record)))
 		rc = err_set(&err, -EINVAL, "\"%.260s\" is not a valid name",

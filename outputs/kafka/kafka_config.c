@@ -99,7 +99,7 @@ static int check_topics(struct kafka_config *config, struct conf_node *node, str
 		return conf_error(
 			conf_at(node, "topic"), err,
 			"a topic has up to 249 letters, digits, dots, dashes and underscores");
-	return selector_build(&config->topics, config->topic_rules, "topic", err);
+	return name_rules_build(&config->topics, config->topic_rules, "topic", err);
 }
 
 static int check_partition(struct kafka_config *config, struct err *err)

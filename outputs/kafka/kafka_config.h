@@ -35,7 +35,7 @@ struct kafka_config {
 	struct tls_config tls;
 
 	/* Worked out by the check. */
-	struct selector topics;
+	struct name_rules topics;
 	enum kafka_partitioner partitioner;
 	struct kafka_header *headers;
 	size_t header_count;

@@ -7,8 +7,8 @@
 struct secret_preset {
 	const char *name;
 	const char *pattern;
-	bool (*confirm)(struct str match); /* optional */
-	bool (*may_hold)(struct str text); /* optional: a quick look before the search */
+	bool (*confirm)(struct str match);    /* optional */
+	bool (*may_contain)(struct str text); /* optional: a quick look before the search */
 };
 
 extern const struct secret_preset secret_presets[];

@@ -40,7 +40,7 @@ static const struct setting settings[] = {
 /* Decodes the strings in a value that are objects or arrays themselves. `level` is how deep the
  * value lies, so that the whole nests at most twice as deep as one document may. */
 static void decode_inner(const struct decode_json *self, struct value *value, uint64_t rounds,
-			 unsigned level, size_t *room, struct arena *arena)
+			 unsigned level, size_t *remaining, struct arena *arena)
 {
 	struct value inner;
 	struct err ignored;
@@ -51,14 +51,14 @@ static void decode_inner(const struct decode_json *self, struct value *value, ui
 		struct str text = str_trim(value->text);
 
 		if (text.len == 0 || (text.ptr[0] != '{' && text.ptr[0] != '[') ||
-		    json_parse_within(&inner, arena, text, room, &ignored) != 0)
+		    json_parse_within(&inner, arena, text, remaining, &ignored) != 0)
 			return;
 		*value = inner;
 		rounds--;
 	}
 	if (value->type == VALUE_OBJECT || (value->type == VALUE_ARRAY && self->process_array))
 		for (uint32_t i = 0; i < value->count; i++)
-			decode_inner(self, &value->members[i].value, rounds, level + 1, room,
+			decode_inner(self, &value->members[i].value, rounds, level + 1, remaining,
 				     arena);
 }
 
@@ -97,17 +97,17 @@ static enum processor_result decode(const struct decode_json *self, const struct
 				    struct str text, struct event *event, struct workspace *work)
 {
 	const struct path *target = self->target.text.ptr ? &self->target : field;
-	size_t room = JSON_MAX_VALUES;
+	size_t remaining = JSON_MAX_VALUES;
 	struct value record;
 	struct err cause;
 
-	if (json_parse_within(&record, work->arena, text, &room, &cause) != 0)
+	if (json_parse_within(&record, work->arena, text, &remaining, &cause) != 0)
 		return processor_fail(work, "cannot decode %.*s: %s", STR_ARG(field->text),
 				      cause.text);
 	if (target->count == 0 && record.type != VALUE_OBJECT)
 		return processor_fail(work, "%.*s is not a JSON object", STR_ARG(field->text));
 	if (value_has_members(&record))
-		decode_inner(self, &record, self->max_depth - 1, 0, &room, work->arena);
+		decode_inner(self, &record, self->max_depth - 1, 0, &remaining, work->arena);
 	if (self->expand_keys)
 		value_expand_keys(work->arena, &record);
 

@@ -177,8 +177,8 @@ static bool mask_matches(struct redact *self, const struct detector *detector, s
 	struct substitution walk = {.subject = text};
 	enum regex_result result;
 
-	if (detector->built_in && detector->built_in->may_hold &&
-	    !detector->built_in->may_hold(text))
+	if (detector->built_in && detector->built_in->may_contain &&
+	    !detector->built_in->may_contain(text))
 		return false;
 	out->len = 0;
 	while ((result = substitution_next(&walk, detector->regex)) == REGEX_MATCH &&
@@ -315,7 +315,7 @@ const struct processor_type redact_processor = {
 	.summary = "Masks secrets, so that they reach neither the spool nor an output.",
 	.settings = settings,
 	.size = sizeof(struct redact),
-	.runs_in_doubt = true,
+	.runs_if_undecided = true,
 	.check = check,
 	.run = run,
 };

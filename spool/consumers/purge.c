@@ -34,7 +34,7 @@ static void keep_refused(struct plan *plan, const struct letter *letter, const s
 	header.file = letter->header->file;
 	header.part = letter->header->part;
 	header.link = letter->header->link;
-	block_encode(&view->codec, &plan->kept, &header, buf_str(&again->clear),
+	block_encode(&view->block_context, &plan->kept, &header, buf_str(&again->clear),
 		     buf_str(&again->plain));
 	if (str_equal(letter_output(again), letter->output) &&
 	    (block_size(&header) <= letter->bytes.len ||

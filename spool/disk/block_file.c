@@ -8,7 +8,7 @@
 enum { SECTOR = 4096, CHUNK = 2 * SECTOR };
 enum { CHECKSUM_STEP = 128 * 1024 }; /* part of the format: the result depends on it */
 
-static int open_for_reading(const struct folder *folder, const struct file_id *file,
+static int open_for_reading(const struct folder *folder, const struct block_file_id *file,
 			    struct err *err)
 {
 	int fd = folder_open_file(folder, block_file_name(file).text, O_RDONLY, err);
@@ -60,7 +60,7 @@ static int compare_locations(const void *left, const void *right)
 }
 
 /* Notes the blocks that start in the window, and says how far on the next window starts. */
-static int scan_chunk(const struct file_id *file, struct str chunk, uint64_t offset,
+static int scan_chunk(const struct block_file_id *file, struct str chunk, uint64_t offset,
 		      location_list *locations, size_t *step)
 {
 	size_t last_start = chunk.len - BLOCK_HEADER_SIZE;
@@ -84,7 +84,7 @@ static int scan_chunk(const struct file_id *file, struct str chunk, uint64_t off
 		bool follows = last && last->is_in_place &&
 			       last->offset + block_size(&last->header) == offset + at;
 		bool is_in_place = !(header.flags & BLOCK_PROVISIONAL) &&
-				   (follows || starts_value(offset + at) || file->holds_letters);
+				   (follows || starts_value(offset + at) || file->has_letters);
 
 		*array_add(locations) = (struct block_location){offset + at, header, is_in_place};
 		/* Any other may be a stale copy, partly overwritten by blocks that count. */
@@ -94,7 +94,7 @@ static int scan_chunk(const struct file_id *file, struct str chunk, uint64_t off
 	return 0;
 }
 
-static int scan(const struct folder *folder, const struct file_id *file, int fd,
+static int scan(const struct folder *folder, const struct block_file_id *file, int fd,
 		location_list *locations, struct err *err)
 {
 	char chunk[CHUNK];
@@ -120,7 +120,7 @@ static int scan(const struct folder *folder, const struct file_id *file, int fd,
 	return rc;
 }
 
-int block_file_scan(const struct folder *folder, const struct file_id *file,
+int block_file_scan(const struct folder *folder, const struct block_file_id *file,
 		    location_list *locations, struct buf *contents, struct err *err)
 {
 	int fd = open_for_reading(folder, file, err);
@@ -141,13 +141,13 @@ int block_file_scan(const struct folder *folder, const struct file_id *file,
 	return rc;
 }
 
-static int damaged(const struct folder *folder, const struct file_id *file, struct err *err)
+static int damaged(const struct folder *folder, const struct block_file_id *file, struct err *err)
 {
 	return err_set(err, -EBADMSG, "a block of %s/%s is damaged", folder->path,
 		       block_file_name(file).text);
 }
 
-static int fetch(const struct folder *folder, const struct file_id *file, uint64_t offset,
+static int fetch(const struct folder *folder, const struct block_file_id *file, uint64_t offset,
 		 size_t size, struct buf *bytes, struct err *err)
 {
 	int fd = open_for_reading(folder, file, err);
@@ -167,7 +167,7 @@ static int fetch(const struct folder *folder, const struct file_id *file, uint64
 	return rc;
 }
 
-int block_file_read(const struct folder *folder, const struct file_id *file,
+int block_file_read(const struct folder *folder, const struct block_file_id *file,
 		    const struct block_location *location, struct buf *bytes, struct err *err)
 {
 	const struct block_header *wanted = &location->header;
@@ -184,7 +184,7 @@ int block_file_read(const struct folder *folder, const struct file_id *file,
 	return 0;
 }
 
-int block_file_read_clear(const struct folder *folder, const struct file_id *file,
+int block_file_read_clear(const struct folder *folder, const struct block_file_id *file,
 			  const struct block_location *location, struct buf *clear, struct err *err)
 {
 	int rc = fetch(folder, file, location->offset + BLOCK_HEADER_SIZE,
@@ -195,8 +195,8 @@ int block_file_read_clear(const struct folder *folder, const struct file_id *fil
 	return rc;
 }
 
-int block_file_checksum(const struct folder *folder, const struct file_id *file, uint64_t *checksum,
-			struct err *err)
+int block_file_checksum(const struct folder *folder, const struct block_file_id *file,
+			uint64_t *checksum, struct err *err)
 {
 	int fd = open_for_reading(folder, file, err);
 

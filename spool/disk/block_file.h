@@ -10,20 +10,20 @@
 /* Every block whose header is sound, by commit and part: stale and repeated ones too.
  * `contents`, unless NULL, is an empty buffer that gets the bytes which the places refer to, even
  * if the file is replaced meanwhile. */
-int block_file_scan(const struct folder *folder, const struct file_id *file,
+int block_file_scan(const struct folder *folder, const struct block_file_id *file,
 		    location_list *locations, struct buf *contents, struct err *err);
 
 /* Replaces `bytes` with the whole block, checked against its hash. */
-int block_file_read(const struct folder *folder, const struct file_id *file,
+int block_file_read(const struct folder *folder, const struct block_file_id *file,
 		    const struct block_location *location, struct buf *bytes, struct err *err);
 
 /* Replaces `clear` with the block's clear part, checked. */
-int block_file_read_clear(const struct folder *folder, const struct file_id *file,
+int block_file_read_clear(const struct folder *folder, const struct block_file_id *file,
 			  const struct block_location *location, struct buf *clear,
 			  struct err *err);
 
-int block_file_checksum(const struct folder *folder, const struct file_id *file, uint64_t *checksum,
-			struct err *err);
+int block_file_checksum(const struct folder *folder, const struct block_file_id *file,
+			uint64_t *checksum, struct err *err);
 
 /* Widens the segment's periods by a block of its own, and notes its key. */
 void segment_note(struct segment *segment, const struct block_header *header);

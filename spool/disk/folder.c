@@ -23,16 +23,16 @@ bool error_is_transient(int rc)
 	return error_is_no_room(rc) || rc == -EMFILE || rc == -ENFILE || rc == -ENOMEM;
 }
 
-struct block_file_name block_file_name(const struct file_id *file)
+struct block_file_name block_file_name(const struct block_file_id *file)
 {
 	struct block_file_name name;
 
 	snprintf(name.text, sizeof(name.text), "%016" PRIx64 "-%" PRIu64 "%s", file->id,
-		 file->first, file->holds_letters ? LETTERS_SUFFIX : SEGMENT_SUFFIX);
+		 file->first, file->has_letters ? LETTERS_SUFFIX : SEGMENT_SUFFIX);
 	return name;
 }
 
-static bool parse_file_name(struct file_id *file, const char *name)
+static bool parse_file_name(struct block_file_id *file, const char *name)
 {
 	char *rest;
 
@@ -40,7 +40,7 @@ static bool parse_file_name(struct file_id *file, const char *name)
 	if (rest != name + ID_DIGITS || *rest != '-')
 		return false;
 	file->first = strtoull(rest + 1, &rest, 10);
-	file->holds_letters = strcmp(rest, LETTERS_SUFFIX) == 0;
+	file->has_letters = strcmp(rest, LETTERS_SUFFIX) == 0;
 	return file->id && file->first <= INT64_MAX &&
 	       strcmp(block_file_name(file).text, name) == 0;
 }
@@ -159,7 +159,7 @@ int folder_list(const struct folder *folder, file_list *files, struct err *err)
 		return err_errno(err, "list %s", folder->path);
 	for (int i = 0; i < count; i++) {
 		const char *name = entries[i]->d_name;
-		struct file_id file;
+		struct block_file_id file;
 
 		if (parse_file_name(&file, name))
 			*array_add(files) =

@@ -20,7 +20,7 @@ struct block_file_name {
 };
 
 struct listed_file {
-	struct file_id file;
+	struct block_file_id file;
 	uint64_t size;
 };
 
@@ -30,7 +30,7 @@ typedef ARRAY(struct listed_file) file_list;
 bool error_is_no_room(int rc);
 bool error_is_transient(int rc);
 
-struct block_file_name block_file_name(const struct file_id *file);
+struct block_file_name block_file_name(const struct block_file_id *file);
 uint64_t block_file_next_id(uint64_t last_id);
 
 /* The folder borrows path. */

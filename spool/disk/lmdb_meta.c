@@ -12,7 +12,7 @@ enum { LARGEST_META = 160, SMALLEST_PAGE = 4096, LARGEST_PAGE = 65536 };
 struct layout {
 	size_t word;
 	size_t version; /* of LMDB's file: 1 for LMDB 0.9, 2 for LMDB 1.0 */
-	uint64_t (*take)(struct cursor *in, size_t width);
+	uint64_t (*take)(struct byte_reader *in, size_t width);
 };
 
 struct meta_page {
@@ -26,13 +26,13 @@ struct meta_page {
  * | vw + 8 | magic:4 | v:4 | 2w | page size:4 | 12 + 10w | last page:w | commit:w | */
 static bool parse_meta(struct str bytes, struct layout layout, struct meta_page *meta)
 {
-	struct cursor in = {.rest = str_skip(bytes, layout.version * layout.word + 8)};
+	struct byte_reader in = {.rest = str_skip(bytes, layout.version * layout.word + 8)};
 
 	if (layout.take(&in, 4) != LMDB_MAGIC || layout.take(&in, 4) != layout.version)
 		return false;
-	cursor_take(&in, 2 * layout.word);
+	bytes_take(&in, 2 * layout.word);
 	meta->page_size = layout.take(&in, 4);
-	cursor_take(&in, 12 + 10 * layout.word);
+	bytes_take(&in, 12 + 10 * layout.word);
 	meta->last_page = layout.take(&in, layout.word);
 	meta->commit = layout.take(&in, layout.word);
 	return meta->commit <= UINT32_MAX && meta->last_page <= UINT32_MAX;
@@ -41,8 +41,8 @@ static bool parse_meta(struct str bytes, struct layout layout, struct meta_page 
 static bool read_meta(int fd, uint64_t offset, struct meta_page *meta)
 {
 	static const struct layout layouts[] = {
-		{8, 1, cursor_le}, {4, 1, cursor_le}, {8, 1, cursor_be}, {4, 1, cursor_be},
-		{8, 2, cursor_le}, {4, 2, cursor_le}, {8, 2, cursor_be}, {4, 2, cursor_be},
+		{8, 1, bytes_le}, {4, 1, bytes_le}, {8, 1, bytes_be}, {4, 1, bytes_be},
+		{8, 2, bytes_le}, {4, 2, bytes_le}, {8, 2, bytes_be}, {4, 2, bytes_be},
 	};
 	char bytes[LARGEST_META];
 
@@ -80,8 +80,8 @@ struct lmdb_meta lmdb_meta_of(int fd)
 				  at_most};
 }
 
-int lmdb_meta_read(const struct folder *folder, const struct file_id *file, struct lmdb_meta *meta,
-		   struct err *err)
+int lmdb_meta_read(const struct folder *folder, const struct block_file_id *file,
+		   struct lmdb_meta *meta, struct err *err)
 {
 	int fd = folder_open_file(folder, block_file_name(file).text, O_RDONLY, err);
 

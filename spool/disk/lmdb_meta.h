@@ -14,5 +14,5 @@ struct lmdb_meta {
 };
 
 struct lmdb_meta lmdb_meta_of(int fd);
-int lmdb_meta_read(const struct folder *folder, const struct file_id *file, struct lmdb_meta *meta,
-		   struct err *err);
+int lmdb_meta_read(const struct folder *folder, const struct block_file_id *file,
+		   struct lmdb_meta *meta, struct err *err);

@@ -15,7 +15,7 @@ enum { KEY_FINAL = 'F', KEY_PROVISIONAL = 'P' };
 
 struct lmdb_writer {
 	const struct folder *folder;
-	struct file_id file;
+	struct block_file_id file;
 	MDB_env *env;
 	MDB_dbi dbi;
 	int fd;
@@ -73,7 +73,7 @@ static int start_file(struct lmdb_writer *lmdb, struct allocator *allocator, str
 	return rc == 0 ? 0 : lmdb_error(lmdb, rc, err);
 }
 
-int lmdb_writer_create(struct lmdb_writer **lmdb, const struct file_id *file,
+int lmdb_writer_create(struct lmdb_writer **lmdb, const struct block_file_id *file,
 		       struct allocator *allocator, struct err *err)
 {
 	*lmdb = mem_alloc(sizeof(**lmdb));

@@ -15,7 +15,7 @@ struct lmdb_write {
 };
 
 /* The file gets its name with its first commit. It borrows the allocator's folder. */
-int lmdb_writer_create(struct lmdb_writer **lmdb, const struct file_id *file,
+int lmdb_writer_create(struct lmdb_writer **lmdb, const struct block_file_id *file,
 		       struct allocator *allocator, struct err *err);
 
 /* Tells where in the file the final blocks lie. After a failure the writer may be used again only

@@ -24,22 +24,22 @@ int marker_read(const struct folder *folder, struct marker *marker, struct err *
 	ssize_t got = pread(fd, bytes, sizeof(bytes), 0);
 	close(fd);
 
-	struct cursor in = {.rest = str_of(bytes, sizeof(bytes))};
-	struct cursor check = {.rest = str_skip(in.rest, MARKER_CHECKED)};
-	if (got != MARKER_SIZE || !str_equal(cursor_take(&in, 8), STR(MARKER_MAGIC)) ||
-	    cursor_le(&check, 8) != XXH3_64bits(bytes, MARKER_CHECKED))
+	struct byte_reader in = {.rest = str_of(bytes, sizeof(bytes))};
+	struct byte_reader check = {.rest = str_skip(in.rest, MARKER_CHECKED)};
+	if (got != MARKER_SIZE || !str_equal(bytes_take(&in, 8), STR(MARKER_MAGIC)) ||
+	    bytes_le(&check, 8) != XXH3_64bits(bytes, MARKER_CHECKED))
 		return err_set(err, -EBADMSG, "%s/" MARKER_NAME " is damaged", folder->path);
-	uint64_t format = cursor_le(&in, 8);
+	uint64_t format = bytes_le(&in, 8);
 	if (format != SPOOL_FORMAT)
 		return err_set(err, -EPROTONOSUPPORT,
 			       "the spool %s has format %" PRIu64
 			       ", and this holdfast knows only %d: use a newer holdfast",
 			       folder->path, format, SPOOL_FORMAT);
-	marker->newest.id = cursor_le(&in, 8);
-	marker->newest.first = cursor_le(&in, 8);
-	marker->end_seq = cursor_le(&in, 8);
-	marker->size = cursor_le(&in, 8);
-	marker->checksum = cursor_le(&in, 8);
+	marker->newest.id = bytes_le(&in, 8);
+	marker->newest.first = bytes_le(&in, 8);
+	marker->end_seq = bytes_le(&in, 8);
+	marker->size = bytes_le(&in, 8);
+	marker->checksum = bytes_le(&in, 8);
 	return 0;
 }
 

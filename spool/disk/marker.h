@@ -5,7 +5,7 @@
 #include "spool/disk/folder.h"
 
 struct marker {
-	struct file_id newest; /* id 0: there is none yet */
+	struct block_file_id newest; /* id 0: there is none yet */
 	/* The rest is 0 except after a clean stop. */
 	uint64_t end_seq;
 	uint64_t size;

@@ -16,11 +16,11 @@ enum { KNOWN_FLAGS = BLOCK_PROVISIONAL | BLOCK_SEALED | BLOCK_SNAPSHOT };
 struct hash hash_of(struct str bytes)
 {
 	struct hash hash;
-	SHA256_CTX context;
+	SHA256_CTX state;
 
-	SHA256_Init(&context);
-	SHA256_Update(&context, bytes.ptr, bytes.len);
-	SHA256_Final(hash.bytes, &context);
+	SHA256_Init(&state);
+	SHA256_Update(&state, bytes.ptr, bytes.len);
+	SHA256_Final(hash.bytes, &state);
 	return hash;
 }
 
@@ -53,39 +53,39 @@ static ZSTD_CCtx *new_compressor(void)
 	return compressor;
 }
 
-void block_codec_compress(struct block_codec *codec, struct buf *out, struct str plain)
+void block_compress(struct block_context *context, struct buf *out, struct str plain)
 {
 	size_t bound = ZSTD_compressBound(plain.len);
 
-	if (!codec->compressor)
-		codec->compressor = new_compressor();
-	size_t size = ZSTD_compress2(codec->compressor, buf_reserve(out, bound), bound, plain.ptr,
+	if (!context->compressor)
+		context->compressor = new_compressor();
+	size_t size = ZSTD_compress2(context->compressor, buf_reserve(out, bound), bound, plain.ptr,
 				     plain.len);
 	if (ZSTD_isError(size))
 		mem_exhausted();
 	out->len += size;
 }
 
-bool block_codec_decompress(struct block_codec *codec, struct buf *out, struct str compressed)
+bool block_decompress(struct block_context *context, struct buf *out, struct str compressed)
 {
 	unsigned long long size = ZSTD_getFrameContentSize(compressed.ptr, compressed.len);
 
 	if (size > BLOCK_PART_LIMIT)
 		return false;
-	if (!codec->decompressor)
-		codec->decompressor = mem_check(ZSTD_createDCtx());
-	if (ZSTD_decompressDCtx(codec->decompressor, buf_reserve(out, (size_t)size), (size_t)size,
+	if (!context->decompressor)
+		context->decompressor = mem_check(ZSTD_createDCtx());
+	if (ZSTD_decompressDCtx(context->decompressor, buf_reserve(out, (size_t)size), (size_t)size,
 				compressed.ptr, compressed.len) != size)
 		return false;
 	out->len += (size_t)size;
 	return true;
 }
 
-void block_codec_free(struct block_codec *codec)
+void block_context_free(struct block_context *context)
 {
-	ZSTD_freeCCtx(codec->compressor);
-	ZSTD_freeDCtx(codec->decompressor);
-	buf_free(&codec->compressed);
+	ZSTD_freeCCtx(context->compressor);
+	ZSTD_freeDCtx(context->decompressor);
+	buf_free(&context->compressed);
 }
 
 static void add_header(struct buf *out, const struct block_header *header)
@@ -122,37 +122,37 @@ static void add_header(struct buf *out, const struct block_header *header)
 	out->len = start + BLOCK_HEADER_SIZE;
 }
 
-static void take_fields(struct block_header *header, struct cursor *in)
+static void take_fields(struct block_header *header, struct byte_reader *in)
 {
-	header->kind = (uint8_t)cursor_le(in, 1);
-	header->flags = (uint8_t)cursor_le(in, 1);
-	header->count = (uint32_t)cursor_le(in, 4);
-	header->file = cursor_le(in, 8);
-	header->commit = (uint32_t)cursor_le(in, 4);
-	header->part = (uint32_t)cursor_le(in, 4);
-	header->link = cursor_le(in, 8);
-	header->first_seq = cursor_le(in, 8);
-	header->times.first_ns = (int64_t)cursor_le(in, 8);
-	header->times.last_ns = (int64_t)cursor_le(in, 8);
-	header->arrivals.first_ns = (int64_t)cursor_le(in, 8);
-	header->arrivals.last_ns = (int64_t)cursor_le(in, 8);
-	header->clear_size = (uint32_t)cursor_le(in, 4);
-	header->stored_size = (uint32_t)cursor_le(in, 4);
-	header->plain_size = (uint32_t)cursor_le(in, 4);
-	header->clear_check = (uint32_t)cursor_le(in, 4);
-	cursor_copy(in, header->previous.bytes, HASH_SIZE);
-	cursor_copy(in, header->key.bytes, KEY_ID_SIZE);
-	cursor_copy(in, header->writer, WRITER_ID_SIZE);
+	header->kind = (uint8_t)bytes_le(in, 1);
+	header->flags = (uint8_t)bytes_le(in, 1);
+	header->count = (uint32_t)bytes_le(in, 4);
+	header->file = bytes_le(in, 8);
+	header->commit = (uint32_t)bytes_le(in, 4);
+	header->part = (uint32_t)bytes_le(in, 4);
+	header->link = bytes_le(in, 8);
+	header->first_seq = bytes_le(in, 8);
+	header->times.first_ns = (int64_t)bytes_le(in, 8);
+	header->times.last_ns = (int64_t)bytes_le(in, 8);
+	header->arrivals.first_ns = (int64_t)bytes_le(in, 8);
+	header->arrivals.last_ns = (int64_t)bytes_le(in, 8);
+	header->clear_size = (uint32_t)bytes_le(in, 4);
+	header->stored_size = (uint32_t)bytes_le(in, 4);
+	header->plain_size = (uint32_t)bytes_le(in, 4);
+	header->clear_check = (uint32_t)bytes_le(in, 4);
+	bytes_copy(in, header->previous.bytes, HASH_SIZE);
+	bytes_copy(in, header->key.bytes, KEY_ID_SIZE);
+	bytes_copy(in, header->writer, WRITER_ID_SIZE);
 }
 
 int block_parse_header(struct block_header *header, struct str bytes)
 {
-	struct cursor in = {.rest = str_head(bytes, BLOCK_HEADER_SIZE)};
+	struct byte_reader in = {.rest = str_head(bytes, BLOCK_HEADER_SIZE)};
 
-	if (bytes.len < BLOCK_HEADER_SIZE || !str_equal(cursor_take(&in, 4), STR(BLOCK_MAGIC)))
+	if (bytes.len < BLOCK_HEADER_SIZE || !str_equal(bytes_take(&in, 4), STR(BLOCK_MAGIC)))
 		return -EBADMSG;
-	uint64_t format = cursor_le(&in, 2);
-	uint64_t check = cursor_le(&in, 4);
+	uint64_t format = bytes_le(&in, 2);
+	uint64_t check = bytes_le(&in, 4);
 	if (check != check_of(in.rest, format))
 		return -EBADMSG;
 	take_fields(header, &in);
@@ -167,31 +167,31 @@ int block_parse_header(struct block_header *header, struct str bytes)
 	return is_sound ? 0 : -EBADMSG;
 }
 
-struct hash block_encode(struct block_codec *codec, struct buf *out, struct block_header *header,
-			 struct str clear, struct str plain)
+struct hash block_encode(struct block_context *context, struct buf *out,
+			 struct block_header *header, struct str clear, struct str plain)
 {
 	size_t start = out->len;
-	bool is_sealed = codec->keyring && plain.len;
+	bool is_sealed = context->keyring && plain.len;
 
 	if (plain.len)
-		block_codec_compress(codec, &codec->compressed, plain);
+		block_compress(context, &context->compressed, plain);
 	header->flags = (uint8_t)((header->flags & ~BLOCK_SEALED) | (is_sealed ? BLOCK_SEALED : 0));
-	header->key = is_sealed ? keyring_current(codec->keyring) : (struct key_id){0};
+	header->key = is_sealed ? keyring_current(context->keyring) : (struct key_id){0};
 	header->clear_size = (uint32_t)clear.len;
-	header->stored_size = (uint32_t)codec->compressed.len + (is_sealed ? SEAL_OVERHEAD : 0U);
+	header->stored_size = (uint32_t)context->compressed.len + (is_sealed ? SEAL_OVERHEAD : 0U);
 	header->plain_size = (uint32_t)plain.len;
 	header->clear_check = check_of(clear, 0);
 	add_header(out, header);
 	buf_add_str(out, clear);
 	if (is_sealed) {
-		struct hash context = hash_of(str_skip(buf_str(out), start));
+		struct hash associated = hash_of(str_skip(buf_str(out), start));
 
-		keyring_seal(codec->keyring, out, str_of(context.bytes, HASH_SIZE),
-			     buf_str(&codec->compressed));
+		keyring_seal(context->keyring, out, str_of(associated.bytes, HASH_SIZE),
+			     buf_str(&context->compressed));
 	} else {
-		buf_add_str(out, buf_str(&codec->compressed));
+		buf_add_str(out, buf_str(&context->compressed));
 	}
-	scratch_reset(&codec->compressed);
+	scratch_reset(&context->compressed);
 
 	struct hash hash = hash_of(str_skip(buf_str(out), start));
 	buf_add(out, hash.bytes, HASH_SIZE);
@@ -224,7 +224,7 @@ bool block_clear_is_intact(const struct block_header *header, struct str clear)
 	return check_of(clear, 0) == header->clear_check;
 }
 
-int block_open(struct block_codec *codec, const struct block_header *header, struct str bytes,
+int block_open(struct block_context *context, const struct block_header *header, struct str bytes,
 	       struct buf *plain, struct err *err)
 {
 	size_t body_at = (size_t)BLOCK_HEADER_SIZE + header->clear_size;
@@ -233,16 +233,16 @@ int block_open(struct block_codec *codec, const struct block_header *header, str
 
 	plain->len = 0;
 	if (header->flags & BLOCK_SEALED) {
-		struct hash context = hash_of(str_head(bytes, body_at));
+		struct hash associated = hash_of(str_head(bytes, body_at));
 
-		rc = keyring_open(codec->keyring, &codec->compressed,
-				  str_of(context.bytes, HASH_SIZE), body, err);
-		body = buf_str(&codec->compressed);
+		rc = keyring_open(context->keyring, &context->compressed,
+				  str_of(associated.bytes, HASH_SIZE), body, err);
+		body = buf_str(&context->compressed);
 	}
-	if (rc == 0 && ((body.len && !block_codec_decompress(codec, plain, body)) ||
+	if (rc == 0 && ((body.len && !block_decompress(context, plain, body)) ||
 			plain->len != header->plain_size))
 		rc = err_set(err, -EBADMSG, "a block does not decompress");
-	scratch_reset(&codec->compressed);
+	scratch_reset(&context->compressed);
 	return rc;
 }
 

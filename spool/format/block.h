@@ -79,7 +79,7 @@ struct block {
 typedef ARRAY(struct block *) block_list;
 
 /* What encoding and decoding keep between blocks. Serves one thread. A zeroed one is ready. */
-struct block_codec {
+struct block_context {
 	const struct keyring *keyring;
 	struct ZSTD_CCtx_s *compressor;
 	struct ZSTD_DCtx_s *decompressor;
@@ -120,8 +120,8 @@ struct hash hash_of(struct str bytes);
 bool hash_equal(const struct hash *a, const struct hash *b);
 
 /* Adds the stored form to `out`, completes the header, and returns the block's hash. */
-struct hash block_encode(struct block_codec *codec, struct buf *out, struct block_header *header,
-			 struct str clear, struct str plain);
+struct hash block_encode(struct block_context *context, struct buf *out,
+			 struct block_header *header, struct str clear, struct str plain);
 
 /* -EBADMSG if the bytes do not start with a header; -EPROTONOSUPPORT for one of a newer format. */
 int block_parse_header(struct block_header *header, struct str bytes);
@@ -136,7 +136,7 @@ struct str block_clear(const struct block_header *header, struct str bytes);
 bool block_clear_is_intact(const struct block_header *header, struct str clear);
 
 /* Replaces `plain` with the body. -ENOKEY without the key, else -EBADMSG. */
-int block_open(struct block_codec *codec, const struct block_header *header, struct str bytes,
+int block_open(struct block_context *context, const struct block_header *header, struct str bytes,
 	       struct buf *plain, struct err *err);
 
 void block_free(struct block *block);		      /* and the struct itself */
@@ -144,10 +144,10 @@ void block_list_drop(block_list *list, size_t count); /* frees the first ones */
 void block_list_free(block_list *list);
 
 /* Both add to `out`. */
-void block_codec_compress(struct block_codec *codec, struct buf *out, struct str plain);
-bool block_codec_decompress(struct block_codec *codec, struct buf *out, struct str compressed);
+void block_compress(struct block_context *context, struct buf *out, struct str plain);
+bool block_decompress(struct block_context *context, struct buf *out, struct str compressed);
 
-void block_codec_free(struct block_codec *codec);
+void block_context_free(struct block_context *context);
 
 /* Empties a buffer, and gives back what one outsized block made it take. */
 void scratch_reset(struct buf *scratch);

@@ -221,13 +221,13 @@ void columns_free(struct columns *columns)
 
 bool block_outputs_parse(struct block_outputs *owed, struct str clear)
 {
-	struct cursor in = {.rest = clear};
-	uint64_t count = cursor_varint(&in);
+	struct byte_reader in = {.rest = clear};
+	uint64_t count = bytes_varint(&in);
 
 	owed->count = count <= EVENT_MAX_OUTPUTS ? (size_t)count : 0;
 	for (size_t i = 0; i < owed->count; i++) {
-		owed->names[i] = cursor_sized(&in);
-		owed->events[i] = cursor_varint(&in);
+		owed->names[i] = bytes_sized(&in);
+		owed->events[i] = bytes_varint(&in);
 	}
 	return !in.failed && owed->count == count;
 }
@@ -250,11 +250,11 @@ bool columns_can_join(const struct block *block, const struct block *next)
 
 static struct str column_of(const struct block *block, size_t column)
 {
-	struct cursor in = {.rest = buf_str(&block->plain)};
+	struct byte_reader in = {.rest = buf_str(&block->plain)};
 
 	while (column-- > 0)
-		cursor_sized(&in);
-	return cursor_sized(&in);
+		bytes_sized(&in);
+	return bytes_sized(&in);
 }
 
 void columns_join(struct block *joined, struct block *const *blocks, size_t count)
@@ -288,7 +288,7 @@ void columns_join(struct block *joined, struct block *const *blocks, size_t coun
 /* Decoding */
 
 struct decoder {
-	struct cursor in[COLUMN_COUNT];
+	struct byte_reader in[COLUMN_COUNT];
 	struct arena *arena;
 	size_t members_left; /* each takes a byte, so a block cannot ask for more than its size */
 	struct predictor predictor;
@@ -297,28 +297,28 @@ struct decoder {
 	uint64_t arrival;
 };
 
-static uint64_t take_difference(struct cursor *in, uint64_t base)
+static uint64_t take_difference(struct byte_reader *in, uint64_t base)
 {
-	return base + (uint64_t)zigzag_decode(cursor_varint(in));
+	return base + (uint64_t)zigzag_decode(bytes_varint(in));
 }
 
-static void take_members(struct decoder *decoder, struct cursor *in, struct value *container,
+static void take_members(struct decoder *decoder, struct byte_reader *in, struct value *container,
 			 unsigned depth);
 
 /* Values are built in their place: a copy of one that was just written stalls the processor. */
-static inline void take_value(struct decoder *decoder, struct cursor *in, struct value *value,
+static inline void take_value(struct decoder *decoder, struct byte_reader *in, struct value *value,
 			      unsigned depth)
 {
-	uint64_t type = cursor_le(in, 1);
+	uint64_t type = bytes_le(in, 1);
 
 	if (type == STORED_STRING || type == STORED_NUMBER) {
 		value->type = type == STORED_STRING ? VALUE_STRING : VALUE_NUMBER;
-		value->text = cursor_sized(in);
+		value->text = bytes_sized(in);
 	} else if (type == STORED_OBJECT || type == STORED_ARRAY) {
 		*value = type == STORED_OBJECT ? VALUE_EMPTY_OBJECT : VALUE_EMPTY_ARRAY;
 		take_members(decoder, in, value, depth);
 	} else if (type == STORED_INT) {
-		*value = value_int(zigzag_decode(cursor_varint(in)));
+		*value = value_int(zigzag_decode(bytes_varint(in)));
 	} else if (type == STORED_FALSE || type == STORED_TRUE) {
 		*value = value_bool(type == STORED_TRUE);
 	} else {
@@ -327,10 +327,10 @@ static inline void take_value(struct decoder *decoder, struct cursor *in, struct
 	}
 }
 
-static void take_members(struct decoder *decoder, struct cursor *in, struct value *container,
+static void take_members(struct decoder *decoder, struct byte_reader *in, struct value *container,
 			 unsigned depth)
 {
-	uint64_t count = cursor_varint(in);
+	uint64_t count = bytes_varint(in);
 
 	if (count > decoder->members_left || count > SIZE_MAX / sizeof(struct member) ||
 	    depth > VALUE_MAX_STORED_DEPTH) {
@@ -342,12 +342,12 @@ static void take_members(struct decoder *decoder, struct cursor *in, struct valu
 	while (container->count < count && !in->failed) {
 		struct member *member = &container->members[container->count++];
 
-		member->key = container->type == VALUE_OBJECT ? cursor_sized(in) : STR_NONE;
+		member->key = container->type == VALUE_OBJECT ? bytes_sized(in) : STR_NONE;
 		take_value(decoder, in, &member->value, depth + 1);
 	}
 }
 
-static void take_fields(struct decoder *decoder, struct cursor *in, struct value *fields)
+static void take_fields(struct decoder *decoder, struct byte_reader *in, struct value *fields)
 {
 	take_value(decoder, in, fields, 0);
 	if (fields->type != VALUE_OBJECT)
@@ -356,16 +356,16 @@ static void take_fields(struct decoder *decoder, struct cursor *in, struct value
 
 static inline void take_event(struct decoder *decoder, struct event *event)
 {
-	struct cursor *numbers = &decoder->in[COLUMN_NUMBERS];
+	struct byte_reader *numbers = &decoder->in[COLUMN_NUMBERS];
 	struct predictor *predictor = &decoder->predictor;
-	uint64_t head = cursor_varint(numbers);
+	uint64_t head = bytes_varint(numbers);
 	uint64_t length = head >> EVENT_FLAG_BITS;
 
 	event->time_ns = (int64_t)(head & EVENT_TIME ? take_difference(numbers, predictor->time)
 						     : predictor->time);
 	event->offset = head & EVENT_OFFSET ? take_difference(numbers, predictor->message_end)
 					    : expected_offset(predictor);
-	event->message = length ? cursor_take(&decoder->in[COLUMN_MESSAGES], length - 1) : STR_NONE;
+	event->message = length ? bytes_take(&decoder->in[COLUMN_MESSAGES], length - 1) : STR_NONE;
 	event->origin = decoder->origin;
 	event->fields = NULL;
 	if (head & EVENT_FIELDS) {
@@ -378,11 +378,11 @@ static inline void take_event(struct decoder *decoder, struct event *event)
 static bool take_run(struct decoder *decoder, const struct block_header *header,
 		     struct spool_page *page)
 {
-	struct cursor *runs = &decoder->in[COLUMN_RUNS];
+	struct byte_reader *runs = &decoder->in[COLUMN_RUNS];
 	struct batch *batch = &page->batch;
-	uint64_t flags = cursor_varint(runs);
-	uint64_t count = cursor_varint(runs);
-	uint64_t outputs = cursor_varint(runs);
+	uint64_t flags = bytes_varint(runs);
+	uint64_t count = bytes_varint(runs);
+	uint64_t outputs = bytes_varint(runs);
 
 	if (flags & RUN_RESTART) {
 		decoder->predictor = FIRST_PREDICTOR;
@@ -392,7 +392,7 @@ static bool take_run(struct decoder *decoder, const struct block_header *header,
 	if (flags & RUN_ORIGIN) {
 		struct origin *origin = arena_alloc(decoder->arena, sizeof(*origin));
 
-		origin->tag = cursor_sized(runs);
+		origin->tag = bytes_sized(runs);
 		take_fields(decoder, runs, &origin->fields);
 		origin->writer = decoder->writer;
 		decoder->origin = origin;
@@ -413,10 +413,10 @@ bool columns_decode(const struct block_header *header, struct str plain, struct 
 {
 	struct batch *batch = &page->batch;
 	struct decoder decoder = {.arena = &batch->arena, .members_left = plain.len};
-	struct cursor in = {.rest = plain};
+	struct byte_reader in = {.rest = plain};
 
 	for (size_t i = 0; i < COLUMN_COUNT; i++)
-		decoder.in[i].rest = cursor_sized(&in);
+		decoder.in[i].rest = bytes_sized(&in);
 	if (in.failed || header->count > decoder.in[COLUMN_NUMBERS].rest.len)
 		return false;
 	decoder.writer =

@@ -5,7 +5,7 @@
 /* One description of each struct serves both directions, so the two cannot drift apart. */
 struct transfer {
 	struct buf *out; /* NULL when reading */
-	struct cursor in;
+	struct byte_reader in;
 };
 
 static void number(struct transfer *io, uint64_t *value)
@@ -13,7 +13,7 @@ static void number(struct transfer *io, uint64_t *value)
 	if (io->out)
 		buf_add_varint(io->out, *value);
 	else
-		*value = cursor_varint(&io->in);
+		*value = bytes_varint(&io->in);
 }
 
 static void timestamp(struct transfer *io, int64_t *time_ns)
@@ -37,7 +37,7 @@ static void slice(struct transfer *io, struct str *bytes)
 	if (io->out)
 		buf_add_sized(io->out, *bytes);
 	else
-		*bytes = cursor_sized(&io->in);
+		*bytes = bytes_sized(&io->in);
 }
 
 static char *copy_text(struct str bytes)
@@ -59,7 +59,7 @@ static void fixed(struct transfer *io, uint8_t *bytes, size_t size)
 	if (io->out)
 		buf_add(io->out, bytes, size);
 	else
-		cursor_copy(&io->in, bytes, size);
+		bytes_copy(&io->in, bytes, size);
 }
 
 /* A count, then the items. When reading, the array must be empty. */

@@ -127,12 +127,12 @@ void positions_encode(const struct positions *positions, enum layer lowest, stru
 
 bool positions_decode(struct positions *positions, struct str bytes)
 {
-	struct cursor in = {.rest = bytes};
+	struct byte_reader in = {.rest = bytes};
 
 	while (in.rest.len) {
-		struct str key = cursor_sized(&in);
-		uint64_t length = cursor_varint(&in);
-		struct str value = length ? cursor_take(&in, length - 1) : STR_NONE;
+		struct str key = bytes_sized(&in);
+		uint64_t length = bytes_varint(&in);
+		struct str value = length ? bytes_take(&in, length - 1) : STR_NONE;
 
 		if (in.failed)
 			return false;

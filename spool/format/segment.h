@@ -5,10 +5,10 @@
 
 /* A file of blocks. Its id is a count of the files before it, above 32 random bits: so neither a
  * stale block nor one that a user's data imitates is taken for one of the file's own. */
-struct file_id {
+struct block_file_id {
 	uint64_t id;
 	uint64_t first; /* sequence number, or number of a dead letter */
-	bool holds_letters;
+	bool has_letters;
 };
 
 struct block_location {
@@ -26,7 +26,7 @@ struct chain_position {
 };
 
 struct segment {
-	struct file_id file; /* `first` is where the previous segment's final blocks end */
+	struct block_file_id file; /* `first` is where the previous segment's final blocks end */
 	uint64_t end_seq;
 	struct chain_position start;
 	struct chain_position end;
@@ -43,7 +43,7 @@ struct segment {
 	uint64_t used_at; /* for choosing which index to forget */
 };
 
-static inline struct segment segment_empty(struct file_id file, struct chain_position chain)
+static inline struct segment segment_empty(struct block_file_id file, struct chain_position chain)
 {
 	return (struct segment){
 		file, file.first, chain, chain, .times = NO_TIME_RANGE, .arrivals = NO_TIME_RANGE};

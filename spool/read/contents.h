@@ -19,7 +19,7 @@ enum { MAX_OWED_RANGES = 16 };
 #define CLOCK_IS_SET_NS INT64_C(1735689600000000000)
 
 struct letter_file {
-	struct file_id file;
+	struct block_file_id file;
 	uint64_t size;
 	uint64_t count;
 	struct key_id key;
@@ -46,7 +46,7 @@ struct damage {
 struct spool_view {
 	struct arena arena; /* the path and the keys */
 	struct folder folder;
-	struct block_codec codec;
+	struct block_context block_context;
 	struct ledger ledger;
 	struct positions positions; /* read for the agent only */
 	segment_list segments;

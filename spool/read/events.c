@@ -214,7 +214,9 @@ static int fetch_plain(struct spool_view *view, const struct block_ref *ref, str
 		return 0;
 	int rc = block_file_read(&view->folder, &ref->segment->file, &ref->location, &view->scratch,
 				 err);
-	return rc != 0 ? rc : block_open(&view->codec, header, buf_str(&view->scratch), plain, err);
+	return rc != 0 ? rc
+		       : block_open(&view->block_context, header, buf_str(&view->scratch), plain,
+				    err);
 }
 
 int view_load(struct spool_view *view, const struct block_ref *ref, const struct account *account,

@@ -69,12 +69,12 @@ int letter_open(struct spool_view *view, const struct letter *letter, struct mat
 		struct spool_page *page, const char **reason, struct err *err)
 {
 	struct buf plain = {0};
-	int rc = block_open(&view->codec, letter->header, letter->bytes, &plain, err);
-	struct cursor in = {.rest = buf_str(&plain)};
+	int rc = block_open(&view->block_context, letter->header, letter->bytes, &plain, err);
+	struct byte_reader in = {.rest = buf_str(&plain)};
 
 	*page = (struct spool_page){0};
 	arena_defer(&page->batch.arena, free, plain.data);
-	*reason = arena_copy(&page->batch.arena, cursor_sized(&in)).ptr;
+	*reason = arena_copy(&page->batch.arena, bytes_sized(&in)).ptr;
 	if (rc == 0 && !columns_decode(letter->header, in.rest, page))
 		rc = err_set(err, -EBADMSG, "dead letter %" PRIu64 " does not decode",
 			     letter->header->link);

@@ -63,14 +63,15 @@ int64_t view_full_at(const struct spool_view *view, int64_t now_ns)
 	double retain_ns = (double)view->ledger.retain_ms * 1e6;
 	struct time_range arrivals = NO_TIME_RANGE;
 	double stored = 0;
-	bool holds_future = false;
+	bool has_future_hold = false;
 
 	ARRAY_EACH (hold, &view->ledger.holds)
-		holds_future |= hold->until_ns > now_ns;
+		has_future_hold |= hold->until_ns > now_ns;
 	/* What only a hold keeps says nothing of the rate. */
 	ARRAY_EACH (segment, &view->segments) {
 		if (segment_has_events(segment) && segment->arrivals.first_ns >= CLOCK_IS_SET_NS &&
-		    (holds_future || (double)now_ns - (double)segment->kept_from_ns <= retain_ns)) {
+		    (has_future_hold ||
+		     (double)now_ns - (double)segment->kept_from_ns <= retain_ns)) {
 			time_range_widen(&arrivals, segment->arrivals);
 			stored += (double)segment->size;
 		}
@@ -82,7 +83,7 @@ int64_t view_full_at(const struct spool_view *view, int64_t now_ns)
 	double span_ns = (double)(now_ns - arrivals.first_ns);
 	double left = (double)sub_or_zero(view_intake_room(view), view_intake_margin(view));
 	double wait_ns = left / stored * span_ns;
-	if ((!holds_future && span_ns + wait_ns > retain_ns) || wait_ns > 100 * year_ns)
+	if ((!has_future_hold && span_ns + wait_ns > retain_ns) || wait_ns > 100 * year_ns)
 		return 0;
 	return now_ns + (int64_t)wait_ns;
 }

@@ -41,7 +41,7 @@ int view_init(struct spool_view *view, const struct spool_config *config, struct
 	view->folder.path = arena_copy(&view->arena, str_from(config->path)).ptr;
 	int rc = keyring_load(&keyring, &view->arena, config->encryption_keys, err);
 	if (rc == 0)
-		view->codec.keyring = keyring;
+		view->block_context.keyring = keyring;
 	return rc;
 }
 
@@ -57,13 +57,13 @@ void view_free(struct spool_view *view)
 	damage_free(&view->damage);
 	positions_free(&view->positions);
 	ledger_release(&view->ledger);
-	block_codec_free(&view->codec);
+	block_context_free(&view->block_context);
 	buf_free(&view->scratch);
 	folder_close(&view->folder);
 	arena_free(&view->arena);
 }
 
-static int fetch(struct recovery *recovery, const struct file_id *file,
+static int fetch(struct recovery *recovery, const struct block_file_id *file,
 		 const struct block_location *location)
 {
 	return block_file_read(&recovery->view->folder, file, location, &recovery->bytes,
@@ -133,8 +133,8 @@ static int apply_positions(struct recovery *recovery, const struct block_header 
 
 	if (!recovery->wants_positions)
 		return 0;
-	int rc = block_open(&view->codec, header, buf_str(&recovery->bytes), &recovery->plain,
-			    recovery->err);
+	int rc = block_open(&view->block_context, header, buf_str(&recovery->bytes),
+			    &recovery->plain, recovery->err);
 	if (rc != 0)
 		return rc;
 	return positions_decode(&view->positions, buf_str(&recovery->plain)) ? 0 : -EBADMSG;
@@ -148,8 +148,8 @@ static int apply_state(struct recovery *recovery, struct reading *reading,
 	struct state state;
 
 	recovery->clear.len = 0;
-	if (!block_codec_decompress(&view->codec, &recovery->clear,
-				    block_clear(header, buf_str(&recovery->bytes))) ||
+	if (!block_decompress(&view->block_context, &recovery->clear,
+			      block_clear(header, buf_str(&recovery->bytes))) ||
 	    !state_decode(&state, buf_str(&recovery->clear)) ||
 	    !ledger_decode_current(&view->ledger, state.current) ||
 	    (state.history.len && !ledger_decode_history(&view->ledger, state.history)) ||
@@ -170,7 +170,7 @@ static int add_to_tail(struct recovery *recovery, const struct block_header *hea
 	struct spool_view *view = recovery->view;
 	struct block *block = mem_alloc(sizeof(*block));
 	struct str bytes = buf_str(&recovery->bytes);
-	int rc = block_open(&view->codec, header, bytes, &block->plain, recovery->err);
+	int rc = block_open(&view->block_context, header, bytes, &block->plain, recovery->err);
 
 	if (rc != 0 && (rc != -ENOKEY || recovery->wants_positions)) {
 		block_free(block);
@@ -320,7 +320,7 @@ static int read_segment(struct recovery *recovery, const struct listed_file *lis
 	return rc;
 }
 
-static int find_snapshot(struct recovery *recovery, const struct file_id *file)
+static int find_snapshot(struct recovery *recovery, const struct block_file_id *file)
 {
 	location_list locations = {0};
 	int rc = block_file_scan(&recovery->view->folder, file, &locations, NULL, recovery->err);
@@ -430,7 +430,7 @@ static int list_files(struct recovery *recovery)
 		return marker_rc;
 	int rc = folder_list(&view->folder, &all, recovery->err);
 	ARRAY_EACH (listed, &all) {
-		if (listed->file.holds_letters)
+		if (listed->file.has_letters)
 			*array_add(&view->letter_files) =
 				(struct letter_file){.file = listed->file, .size = listed->size};
 		else

@@ -55,7 +55,7 @@ static int write_letter_file(struct commit *commit)
 
 		header.file = file->file.id;
 		header.part = (uint32_t)(header.link - file->file.first);
-		block_encode(&writer->codec, bytes, &header, buf_str(&letter->clear),
+		block_encode(&writer->block_context, bytes, &header, buf_str(&letter->clear),
 			     buf_str(&letter->plain));
 		file->key = header.key;
 	}
@@ -92,7 +92,7 @@ static void add_block(struct encoding *encoding, struct block_header header, str
 	header.link = segment->end.link;
 	header.previous = segment->end.hash;
 
-	struct hash hash = block_encode(&writer->codec, out, &header, clear, plain);
+	struct hash hash = block_encode(&writer->block_context, out, &header, clear, plain);
 	segment_note(segment, &header);
 	if (block_is_chained(&header)) {
 		segment->end = (struct chain_position){header.link + 1, hash};
@@ -180,7 +180,7 @@ static void add_state(struct encoding *encoding, uint8_t flags, enum layer lowes
 	}
 	scratch_reset(&writer->scratch);
 	state_encode(&state, &writer->scratch);
-	block_codec_compress(&writer->codec, &clear, buf_str(&writer->scratch));
+	block_compress(&writer->block_context, &clear, buf_str(&writer->scratch));
 	scratch_reset(&writer->scratch);
 	positions_encode(commit->positions, lowest, &writer->scratch);
 	add_block(encoding, stamped(commit, BLOCK_STATE, flags), buf_str(&clear),
@@ -407,7 +407,7 @@ void commit_free(struct commit *commit)
 void writer_free(struct writer *writer)
 {
 	lmdb_writer_close(writer->lmdb);
-	block_codec_free(&writer->codec);
+	block_context_free(&writer->block_context);
 	buf_free(&writer->joined.clear);
 	buf_free(&writer->joined.plain);
 	buf_free(&writer->final);

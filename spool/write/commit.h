@@ -9,7 +9,7 @@
 
 /* What lasts from one commit to the next. */
 struct writer {
-	struct block_codec codec;
+	struct block_context block_context;
 	struct lmdb_writer *lmdb; /* NULL: the next commit opens a segment */
 	uint32_t commits;
 	uint64_t provisional_size;
@@ -23,8 +23,8 @@ struct writer {
 
 /* What is to stay of a file of dead letters. */
 struct rewrite {
-	struct file_id file; /* id 0 for none */
-	struct buf bytes;    /* empty: the file goes */
+	struct block_file_id file; /* id 0 for none */
+	struct buf bytes;	   /* empty: the file goes */
 };
 
 struct commit {

@@ -75,7 +75,7 @@ static void prepare_roll(struct spool *spool)
 			catalog_encode(segment, &commit->catalog);
 	}
 	commit->segment = segment_empty(
-		(struct file_id){block_file_next_id(view->newest_id), view->final_end, false},
+		(struct block_file_id){block_file_next_id(view->newest_id), view->final_end, false},
 		view->chain);
 	commit->segment.kept_from_ns = commit->now_ns;
 	space_measure_capacity(&spool->space);

@@ -12,13 +12,13 @@
 
 static const char zeroes[TAR_BLOCK];
 
-static void pack(struct buf *tar, struct arena *arena, struct cursor input)
+static void pack(struct buf *tar, struct arena *arena, struct byte_reader input)
 {
 	static const char *const names[] = {ARCHIVE_MANIFEST, ARCHIVE_SIGNER, ARCHIVE_SUMS,
 					    ARCHIVE_SIGNATURE, "a"};
 
-	for (uint64_t pick; (pick = cursor_le(&input, 1)) < ARRAY_SIZE(names) && !input.failed;) {
-		struct str contents = cursor_sized(&input);
+	for (uint64_t pick; (pick = bytes_le(&input, 1)) < ARRAY_SIZE(names) && !input.failed;) {
+		struct str contents = bytes_sized(&input);
 		char header[TAR_BLOCK];
 
 		tar_write_header(header, arena_printf(arena, ARCHIVE_FOLDER "%s", names[pick]),
@@ -49,7 +49,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct buf tar = {0};
 	struct buf file = {0};
 
-	pack(&tar, &arena, (struct cursor){.rest = str_of(data, size)});
+	pack(&tar, &arena, (struct byte_reader){.rest = str_of(data, size)});
 	compress_add(&file, COMPRESSION_ZSTD, 1, buf_str(&tar));
 	must_not_pass_as_signed(&arena, buf_str(&file));
 	must_not_pass_as_signed(&arena, str_of(data, size));

@@ -6,7 +6,7 @@
 
 static void decode_entries(const struct forward_message *message)
 {
-	struct cursor cursor = {.rest = message->entries};
+	struct byte_reader in = {.rest = message->entries};
 	struct arena arena = {0};
 	struct forward_entry entry;
 	struct value record;
@@ -14,9 +14,9 @@ static void decode_entries(const struct forward_message *message)
 
 	if (forward_check_entries(message->entries, message->is_single, SIZE_MAX, &err) != 0)
 		return;
-	while (cursor.rest.len > 0)
-		if (forward_take_entry(&cursor, message->is_single, &entry, &err) != 0 ||
-		    msgpack_take_value(&cursor, &arena, &record, &err) != 0)
+	while (in.rest.len > 0)
+		if (forward_take_entry(&in, message->is_single, &entry, &err) != 0 ||
+		    msgpack_take_value(&in, &arena, &record, &err) != 0)
 			abort();
 	arena_free(&arena);
 }

@@ -13,8 +13,8 @@ static void require_round_trip(const struct value *value, struct arena *arena)
 	struct err err;
 
 	msgpack_add_value(&packer, value);
-	if (msgpack_take_value(&(struct cursor){.rest = buf_str(&packed)}, arena, &again, &err) !=
-	    0)
+	if (msgpack_take_value(&(struct byte_reader){.rest = buf_str(&packed)}, arena, &again,
+			       &err) != 0)
 		abort();
 	json_add_value(&before, value);
 	json_add_value(&after, &again);
@@ -28,8 +28,8 @@ static void require_round_trip(const struct value *value, struct arena *arena)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	struct str bytes = str_of(data, size);
-	struct cursor checked = {.rest = bytes};
-	struct cursor decoded = {.rest = bytes};
+	struct byte_reader checked = {.rest = bytes};
+	struct byte_reader decoded = {.rest = bytes};
 	struct str half = str_head(bytes, size / 2);
 	struct msgpack_scan scan = {0};
 	struct arena arena = {0};

@@ -20,7 +20,7 @@ static char path[] = "/tmp/holdfast-fuzz-XXXXXX";
 static struct spool_config config = {.path = path, .max_size = 4 * MIB, .flush_interval_ms = 1};
 static struct folder folder;
 static struct block_file_name names[SEGMENTS];
-static struct file_id newest;
+static struct block_file_id newest;
 static struct buf originals[SEGMENTS];
 
 static void require(bool holds)
@@ -101,12 +101,12 @@ static void set_up(void)
 		write_segment(i);
 }
 
-static void harm(struct buf *file, struct cursor *in)
+static void harm(struct buf *file, struct byte_reader *in)
 {
-	uint64_t kind = cursor_le(in, 1);
-	size_t at = (size_t)cursor_le(in, 2) % file->len;
-	size_t from = (size_t)cursor_le(in, 2) % file->len;
-	size_t wanted = (size_t)cursor_le(in, 2);
+	uint64_t kind = bytes_le(in, 1);
+	size_t at = (size_t)bytes_le(in, 2) % file->len;
+	size_t from = (size_t)bytes_le(in, 2) % file->len;
+	size_t wanted = (size_t)bytes_le(in, 2);
 	size_t len = MIN(wanted, file->len - MAX(at, from));
 
 	if (kind % 8 < 3)
@@ -133,7 +133,7 @@ static int check_events(void *context, const struct spool_page *page, uint64_t d
 	return 0;
 }
 
-static void write_harmed(struct cursor *in)
+static void write_harmed(struct byte_reader *in)
 {
 	struct buf files[SEGMENTS] = {0};
 	struct err err;
@@ -141,7 +141,7 @@ static void write_harmed(struct cursor *in)
 	for (size_t i = 0; i < SEGMENTS; i++)
 		buf_add_str(&files[i], buf_str(&originals[i]));
 	while (in->rest.len)
-		harm(&files[cursor_le(in, 1) % SEGMENTS], in);
+		harm(&files[bytes_le(in, 1) % SEGMENTS], in);
 	for (size_t i = 0; i < SEGMENTS; i++) {
 		int fd = folder_open_file(&folder, names[i].text, O_WRONLY, &err);
 
@@ -171,7 +171,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	if (!folder.path)
 		set_up();
-	write_harmed(&(struct cursor){.rest = str_head(str_of(data, size), 256)});
+	write_harmed(&(struct byte_reader){.rest = str_head(str_of(data, size), 256)});
 	require(spool_view_open(&view, &config, &err) == 0);
 	require(spool_view_scan(view,
 				&(struct spool_scan){.context = &last_seq, .events = check_events},

@@ -75,11 +75,11 @@ static void numbers_survive_text_and_binary(void **state)
 		buf_add_varint(&out, zigzag_encode(number));
 		buf_add_be(&out, bits & 0xffffff, 3);
 		buf_add_le(&out, bits, 8);
-		struct cursor cursor = {.rest = buf_str(&out)};
-		assert_true(zigzag_decode(cursor_varint(&cursor)) == number);
-		assert_true(cursor_be(&cursor, 3) == (bits & 0xffffff));
-		assert_true(cursor_le(&cursor, 8) == bits && !cursor.failed);
-		assert_true(cursor_le(&cursor, 1) == 0 && cursor.failed);
+		struct byte_reader in = {.rest = buf_str(&out)};
+		assert_true(zigzag_decode(bytes_varint(&in)) == number);
+		assert_true(bytes_be(&in, 3) == (bits & 0xffffff));
+		assert_true(bytes_le(&in, 8) == bits && !in.failed);
+		assert_true(bytes_le(&in, 1) == 0 && in.failed);
 	}
 	assert_false(str_to_u64(STR("18446744073709551616"), &seed));
 	buf_free(&out);

@@ -123,16 +123,16 @@ static void a_block_takes_its_target_or_one_larger_event(void **state)
 static void any_changed_byte_of_a_block_is_noticed(void **state)
 {
 	struct block_header header = {.kind = BLOCK_EVENTS, .count = 1, .first_seq = 7};
-	struct block_codec codec = {0};
+	struct block_context context = {0};
 	struct buf bytes = {0};
 	struct buf plain = {0};
 	struct err err;
 
-	block_encode(&codec, &bytes, &header, STR("clear"), STR("body"));
+	block_encode(&context, &bytes, &header, STR("clear"), STR("body"));
 	assert_int_equal(block_parse_header(&header, buf_str(&bytes)), 0);
 	assert_int_equal(block_size(&header), bytes.len);
 	assert_true(block_is_intact(buf_str(&bytes)));
-	assert_int_equal(block_open(&codec, &header, buf_str(&bytes), &plain, &err), 0);
+	assert_int_equal(block_open(&context, &header, buf_str(&bytes), &plain, &err), 0);
 	assert_str(buf_str(&plain), "body");
 	for (size_t i = 0; i < bytes.len; i++) {
 		bytes.data[i] ^= 1;
@@ -141,7 +141,7 @@ static void any_changed_byte_of_a_block_is_noticed(void **state)
 				 i < BLOCK_HEADER_SIZE ? -EBADMSG : 0);
 		bytes.data[i] ^= 1;
 	}
-	block_codec_free(&codec);
+	block_context_free(&context);
 	buf_free(&bytes);
 	buf_free(&plain);
 }

@@ -95,10 +95,10 @@ static void forward_message_mode(void **state)
 	assert_int_equal(forward_check_entries(message.entries, true, 15, &err), 0);
 	assert_int_equal(forward_check_entries(message.entries, true, 14, &err), -EMSGSIZE);
 
-	struct cursor cursor = {.rest = message.entries};
-	assert_int_equal(forward_take_entry(&cursor, message.is_single, &entry, &err), 0);
+	struct byte_reader in = {.rest = message.entries};
+	assert_int_equal(forward_take_entry(&in, message.is_single, &entry, &err), 0);
 	assert_true(entry.time_ns == INT64_C(1700000000500000000));
-	assert_str(cursor.rest, "\x81\xa1m\xa1x");
+	assert_str(in.rest, "\x81\xa1m\xa1x");
 }
 
 static void forward_digest_is_sha512_of_the_parts(void **state)

@@ -15,11 +15,11 @@ static int release(void **state)
 
 static struct str as_json(struct str bytes)
 {
-	struct cursor cursor = {.rest = arena_copy(&arena, bytes)};
+	struct byte_reader in = {.rest = arena_copy(&arena, bytes)};
 	struct value value;
 
-	assert_int_equal(msgpack_take_value(&cursor, &arena, &value, &err), 0);
-	assert_int_equal(cursor.rest.len, 0);
+	assert_int_equal(msgpack_take_value(&in, &arena, &value, &err), 0);
+	assert_int_equal(in.rest.len, 0);
 	out.len = 0;
 	json_add_value(&out, &value);
 	return buf_str(&out);
@@ -40,9 +40,10 @@ static void assert_refused(struct str bytes, const char *reason)
 {
 	struct value value;
 
-	assert_int_equal(msgpack_check_value(&(struct cursor){.rest = bytes}, &err), -EBADMSG);
-	assert_int_equal(msgpack_take_value(&(struct cursor){.rest = bytes}, &arena, &value, &err),
-			 -EBADMSG);
+	assert_int_equal(msgpack_check_value(&(struct byte_reader){.rest = bytes}, &err), -EBADMSG);
+	assert_int_equal(
+		msgpack_take_value(&(struct byte_reader){.rest = bytes}, &arena, &value, &err),
+		-EBADMSG);
 	assert_contains(err.text, reason);
 }
 

@@ -41,14 +41,15 @@ static void forge(struct rig *rig, size_t index, size_t renewed)
 
 		assert_int_equal(
 			block_file_read(&view->folder, &segment->file, location, &bytes, &err), 0);
-		assert_int_equal(block_open(&view->codec, &header, buf_str(&bytes), &plain, &err),
-				 0);
+		assert_int_equal(
+			block_open(&view->block_context, &header, buf_str(&bytes), &plain, &err),
+			0);
 		if (i == index)
 			header.writer[0] ^= 1;
 		else
 			header.previous = hash;
 		forged.len = 0;
-		hash = block_encode(&view->codec, &forged, &header,
+		hash = block_encode(&view->block_context, &forged, &header,
 				    block_clear(&header, buf_str(&bytes)), buf_str(&plain));
 		write_at(&view->folder, block_file_name(&segment->file).text, location->offset,
 			 buf_str(&forged));

@@ -149,18 +149,18 @@ static void add_totals(struct page *page, const cJSON *status)
 	add_table(page, &table);
 }
 
-/* The lowest mark is kept for nothing at all, so that a stall stands out from a trickle. */
+/* The lowest bar is kept for nothing at all, so that a stall stands out from a trickle. */
 static void add_sparkline(struct buf *out, const struct trend *trend)
 {
-	static const char *const marks[] = {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
+	static const char *const bars[] = {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
 	uint64_t peak = 1;
 
 	for (size_t i = 0; i < trend->count; i++)
 		peak = MAX(peak, trend->rates[i]);
 	for (size_t i = 0; i < trend->count; i++) {
-		uint64_t height = (trend->rates[i] * (ARRAY_SIZE(marks) - 1) + peak - 1) / peak;
+		uint64_t height = (trend->rates[i] * (ARRAY_SIZE(bars) - 1) + peak - 1) / peak;
 
-		buf_add_str(out, str_from(marks[height]));
+		buf_add_str(out, str_from(bars[height]));
 	}
 }
 

@@ -138,9 +138,9 @@ static int carry_out(const struct takeover *takeover, const struct config *confi
 static enum exit_status import_registry(const struct invocation *invocation)
 {
 	const struct import_flags *flags = invocation->flags;
-	struct marks marks = {.arena = invocation->arena};
+	struct saved_offsets offsets = {.arena = invocation->arena};
 	struct takeover takeover = {
-		.marks = &marks, .range = flags->range, .arena = invocation->arena};
+		.offsets = &offsets, .range = flags->range, .arena = invocation->arena};
 	struct config *config;
 	struct err err;
 	int rc = 0;
@@ -150,13 +150,13 @@ static enum exit_status import_registry(const struct invocation *invocation)
 	if (config_read(&config, flags->config.path, &err) != 0)
 		return command_fail(EXIT_USAGE, &err);
 	for (size_t i = 0; rc == 0 && i < invocation->operands.count; i++)
-		rc = marks_read(&marks, invocation->operands.items[i], &err);
+		rc = saved_offsets_read(&offsets, invocation->operands.items[i], &err);
 	if (rc == 0)
 		rc = takeover_plan(&takeover, config, &err);
 	if (rc == 0)
 		rc = carry_out(&takeover, config, flags->dry_run, &err);
 	free(takeover.files);
-	marks_free(&marks);
+	saved_offsets_free(&offsets);
 	config_release(config);
 	return rc == 0 ? EXIT_DONE : command_fail(EXIT_FAILED, &err);
 }

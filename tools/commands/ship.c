@@ -279,7 +279,7 @@ static bool prints(const struct config *config)
 static bool reads_what_it_prints(const struct config *config)
 {
 	char *path = prints(config) ? realpath("/proc/self/fd/1", NULL) : NULL;
-	bool is_read = path && feedback_find_reader(config, path);
+	bool is_read = path && loop_check_find_reader(config, path);
 
 	free(path);
 	return is_read;

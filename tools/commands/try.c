@@ -30,7 +30,7 @@ static const struct setting try_flags[] = {
 	SETTINGS_END,
 };
 
-struct rehearsal {
+struct dry_run {
 	struct intake intake;
 	const struct try_flags *flags;
 	const struct config *config;
@@ -115,30 +115,30 @@ static void add_text(struct buf *out, const struct event *event, const struct va
 	buf_add_char(out, '\n');
 }
 
-static void rehearse(struct rehearsal *rehearsal, const struct event *sample)
+static void run_sample(struct dry_run *dry_run, const struct event *sample)
 {
-	struct batch *single = &rehearsal->single;
+	struct batch *single = &dry_run->single;
 	struct pipeline_counts counts = {0};
 
 	*batch_add(single, NULL, 0, STR_NONE) = *sample;
-	rehearsal->notes.len = rehearsal->out.len = 0;
-	pipeline_explain(rehearsal->input->entry, single, rehearsal->config->spool.retain_ms > 0,
-			 &counts, &rehearsal->notes);
+	dry_run->notes.len = dry_run->out.len = 0;
+	pipeline_explain(dry_run->input->entry, single, dry_run->config->spool.retain_ms > 0,
+			 &counts, &dry_run->notes);
 
 	const struct event *event = single->count ? single->events : NULL;
-	struct value steps = list_steps(buf_str(&rehearsal->notes), &single->arena);
+	struct value steps = list_steps(buf_str(&dry_run->notes), &single->arena);
 	struct value outputs =
-		list_outputs(rehearsal->config, event ? event->outputs : 0, &single->arena);
-	(rehearsal->flags->json ? add_json : add_text)(&rehearsal->out, event, &steps, &outputs);
-	fwrite(rehearsal->out.data, 1, rehearsal->out.len, stdout);
-	rehearsal->count++;
+		list_outputs(dry_run->config, event ? event->outputs : 0, &single->arena);
+	(dry_run->flags->json ? add_json : add_text)(&dry_run->out, event, &steps, &outputs);
+	fwrite(dry_run->out.data, 1, dry_run->out.len, stdout);
+	dry_run->count++;
 	batch_clear(single);
 }
 
 static void emit(struct intake *intake, struct batch *batch)
 {
 	for (size_t i = 0; i < batch->count; i++)
-		rehearse(CONTAINER_OF(intake, struct rehearsal, intake), &batch->events[i]);
+		run_sample(CONTAINER_OF(intake, struct dry_run, intake), &batch->events[i]);
 	batch_clear(batch);
 }
 
@@ -186,24 +186,24 @@ static int choose_input(struct config *config, const char *id, struct configured
 	return -EINVAL;
 }
 
-static int feed(struct rehearsal *rehearsal, struct err *err)
+static int feed(struct dry_run *dry_run, struct err *err)
 {
 	static const struct intake_ops ops = {.has_room = has_room, .emit = emit, .save = save};
-	const struct configured_input *input = rehearsal->input;
+	const struct configured_input *input = dry_run->input;
 	struct buf bytes = {0};
 
-	rehearsal->intake = (struct intake){.ops = &ops,
-					    .id = input->component.id,
-					    .origin = input->origin,
-					    .max_event_size = LARGEST_SAMPLE,
-					    .once = true};
-	if (rehearsal->flags->tag)
-		rehearsal->intake.origin.tag = str_from(rehearsal->flags->tag);
+	dry_run->intake = (struct intake){.ops = &ops,
+					  .id = input->component.id,
+					  .origin = input->origin,
+					  .max_event_size = LARGEST_SAMPLE,
+					  .once = true};
+	if (dry_run->flags->tag)
+		dry_run->intake.origin.tag = str_from(dry_run->flags->tag);
 	int rc = file_read("/dev/stdin", LARGEST_SAMPLE, &bytes, err);
 	if (rc == 0)
 		rc = (input->type->sample ? input->type->sample : sample_lines)(
-			input->self, &rehearsal->intake, buf_str(&bytes), err);
-	if (rc == 0 && rehearsal->count == 0)
+			input->self, &dry_run->intake, buf_str(&bytes), err);
+	if (rc == 0 && dry_run->count == 0)
 		log_info("%s",
 			 bytes.len ? "the input's parsers and line filters made no event of this"
 				   : "standard input was empty; pipe some sample lines in");
@@ -225,12 +225,12 @@ static enum exit_status try_sample(const struct invocation *invocation)
 		return command_fail(EXIT_USAGE, &err);
 	}
 
-	struct rehearsal rehearsal = {.flags = flags, .config = config, .input = input};
-	if (feed(&rehearsal, &err) != 0)
+	struct dry_run dry_run = {.flags = flags, .config = config, .input = input};
+	if (feed(&dry_run, &err) != 0)
 		status = command_fail(EXIT_FAILED, &err);
-	batch_free(&rehearsal.single);
-	buf_free(&rehearsal.notes);
-	buf_free(&rehearsal.out);
+	batch_free(&dry_run.single);
+	buf_free(&dry_run.notes);
+	buf_free(&dry_run.out);
 	config_release(config);
 	return status;
 }

@@ -1,4 +1,4 @@
-#include "agent/import/marks.h"
+#include "agent/import/saved_offsets.h"
 
 #include "core/base/file.h"
 #include "core/base/log.h"
@@ -8,14 +8,15 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static int read_text(struct marks *marks, const char *path, struct buf *text, struct err *err)
+static int read_text(struct saved_offsets *offsets, const char *path, struct buf *text,
+		     struct err *err)
 {
 	struct stat status;
 
 	if (stat(path, &status) != 0)
 		return err_errno(err, "open %s", path);
-	marks->saved_at = MAX(marks->saved_at, status.st_mtime);
-	return file_read(path, MAX_MARKS_FILE, text, err);
+	offsets->saved_at = MAX(offsets->saved_at, status.st_mtime);
+	return file_read(path, MAX_OFFSETS_FILE, text, err);
 }
 
 /* The highest N for which there is an N.json; 0 if there is none. */
@@ -38,24 +39,25 @@ static int find_checkpoint(const char *folder, uint64_t *id, struct err *err)
 	return 0;
 }
 
-static int read_registry(struct marks *marks, const char *folder, struct err *err)
+static int read_registry(struct saved_offsets *offsets, const char *folder, struct err *err)
 {
-	const char *log_path = arena_printf(marks->arena, "%s/log.json", folder);
+	const char *log_path = arena_printf(offsets->arena, "%s/log.json", folder);
 	struct filebeat_registry registry = {0};
 	struct buf checkpoint = {0};
 	struct buf log = {0};
 	size_t broken_line = 0;
 	int rc = find_checkpoint(folder, &registry.checkpoint_id, err);
 	const char *checkpoint_path =
-		arena_printf(marks->arena, "%s/%" PRIu64 ".json", folder, registry.checkpoint_id);
+		arena_printf(offsets->arena, "%s/%" PRIu64 ".json", folder, registry.checkpoint_id);
 
 	if (rc == 0 && registry.checkpoint_id)
-		rc = read_text(marks, checkpoint_path, &checkpoint, err);
+		rc = read_text(offsets, checkpoint_path, &checkpoint, err);
 	if (rc == 0)
-		rc = read_text(marks, log_path, &log, err);
+		rc = read_text(offsets, log_path, &log, err);
 	registry.checkpoint = buf_str(&checkpoint);
 	registry.log = buf_str(&log);
-	if (rc == 0 && (rc = marks_parse_filebeat(marks, &registry, &broken_line, err)) != 0)
+	if (rc == 0 &&
+	    (rc = saved_offsets_parse_filebeat(offsets, &registry, &broken_line, err)) != 0)
 		err_prefix(err, rc, "%s", checkpoint_path);
 	if (broken_line)
 		log_warn("%s is broken at line %zu; what Filebeat sent after that will be sent "
@@ -66,31 +68,31 @@ static int read_registry(struct marks *marks, const char *folder, struct err *er
 	return rc;
 }
 
-static int read_folder(struct marks *marks, const char *path, struct err *err)
+static int read_folder(struct saved_offsets *offsets, const char *path, struct err *err)
 {
 	static const char *const below[] = {"", "/filebeat", "/registry/filebeat"};
 
 	for (size_t i = 0; i < ARRAY_SIZE(below); i++) {
-		const char *folder = arena_printf(marks->arena, "%s%s", path, below[i]);
+		const char *folder = arena_printf(offsets->arena, "%s%s", path, below[i]);
 
-		if (access(arena_printf(marks->arena, "%s/log.json", folder), F_OK) == 0 ||
+		if (access(arena_printf(offsets->arena, "%s/log.json", folder), F_OK) == 0 ||
 		    errno == EACCES)
-			return read_registry(marks, folder, err);
+			return read_registry(offsets, folder, err);
 	}
 	return err_set(err, -ENOENT,
 		       "%s holds no log.json, so it is not the registry of Filebeat 7.9 or later",
 		       path);
 }
 
-int marks_read(struct marks *marks, const char *path, struct err *err)
+int saved_offsets_read(struct saved_offsets *offsets, const char *path, struct err *err)
 {
 	struct stat status;
 	struct buf text = {0};
 
 	if (stat(path, &status) == 0 && S_ISDIR(status.st_mode))
-		return read_folder(marks, path, err);
-	int rc = read_text(marks, path, &text, err);
-	if (rc == 0 && (rc = marks_parse_fluentd(marks, buf_str(&text), err)) != 0)
+		return read_folder(offsets, path, err);
+	int rc = read_text(offsets, path, &text, err);
+	if (rc == 0 && (rc = saved_offsets_parse_fluentd(offsets, buf_str(&text), err)) != 0)
 		err_prefix(err, rc, "%s is neither Filebeat's registry folder nor a pos_file",
 			   path);
 	buf_free(&text);

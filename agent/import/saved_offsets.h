@@ -1,0 +1,67 @@
+/* How far another shipper had read its files. Limit: 256 MiB for each file that says so. */
+#pragma once
+
+#include "core/base/arena.h"
+#include "core/base/err.h"
+#include "core/base/mem.h"
+
+#define MAX_OFFSETS_FILE (256 * MIB)
+
+enum saved_identity {
+	SAVED_BY_PATH,
+	SAVED_BY_INODE,
+	SAVED_BY_FINGERPRINT,	    /* the SHA-256 of some of its first bytes */
+	SAVED_BY_SHORT_FINGERPRINT, /* of a file that had too few: the SHA-256 of their hex text */
+};
+
+struct saved_offset {
+	const char *path;     /* where the file was last seen */
+	const char *input_id; /* or NULL */
+	uint64_t offset;      /* of the next byte to read */
+	enum saved_identity identity;
+	uint64_t inode;
+	const char *fingerprint; /* in hex */
+	uint64_t short_length;
+};
+
+/* Set the arena, in which the saved offsets live, and zero the rest. */
+struct saved_offsets {
+	struct arena *arena;
+	struct saved_offset *items;
+	size_t count;
+	size_t capacity;
+	int64_t saved_at; /* when the shipper last wrote any of them, in seconds since 1970 */
+};
+
+static inline void saved_offsets_add(struct saved_offsets *offsets,
+				     const struct saved_offset *saved)
+{
+	offsets->items =
+		mem_grow(offsets->items, &offsets->capacity, offsets->count + 1, sizeof(*saved));
+	offsets->items[offsets->count++] = *saved;
+}
+
+static inline void saved_offsets_free(struct saved_offsets *offsets)
+{
+	free(offsets->items);
+	*offsets = (struct saved_offsets){.arena = offsets->arena};
+}
+
+/* Adds the saved offsets in a pos_file of Fluentd, or in Filebeat's registry: its folder, or the
+ * data or registry folder above that. */
+int saved_offsets_read(struct saved_offsets *offsets, const char *path, struct err *err);
+
+/* The two formats, as text. An error names the line. */
+int saved_offsets_parse_fluentd(struct saved_offsets *offsets, struct str text, struct err *err);
+
+struct filebeat_registry {
+	struct str checkpoint; /* may be empty */
+	uint64_t checkpoint_id;
+	struct str log;
+};
+
+/* Like Filebeat, stops at a broken record in the log, and keeps what came before. It then sets
+ * *broken_line, which is otherwise 0. */
+int saved_offsets_parse_filebeat(struct saved_offsets *offsets,
+				 const struct filebeat_registry *registry, size_t *broken_line,
+				 struct err *err);

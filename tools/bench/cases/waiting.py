@@ -88,7 +88,8 @@ def make_config(bench: Bench, healthy: Sink, rest: Sink, syslog_port: int) -> di
 
 def probe(bench: Bench, sink: TimingSink, command: Callable[..., list[str | Path]]) -> None:
     """Writes a healthy line and asks for the status, ten times a second."""
-    written, answers = [], []
+    written: list[float] = []
+    answers = []
     with (bench.folder / "healthy.log").open("ab", buffering=0) as file:
         while not written or time.monotonic() < written[0] + PROBE_SECONDS:
             with (bench.folder / "refused.log").open("ab") as refused:

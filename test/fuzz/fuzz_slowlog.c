@@ -1,22 +1,22 @@
-/* Redis's replies: whatever passes for a slow log becomes events, and then holds no more news. */
+/* Redis's replies: whatever passes for a slow log becomes events, and then holds no more update. */
 #include "inputs/redis_slowlog.h"
 #include "test/fuzz/fuzz.h"
 
 static void read_slowlog(const redisReply *reply)
 {
 	const struct origin origin = {.fields = VALUE_EMPTY_OBJECT};
-	struct slowlog_mark mark = {.id = -1};
-	struct slowlog_news news;
+	struct slowlog_position last = {.id = -1};
+	struct slowlog_update update;
 	struct batch batch = {0};
 	struct err err;
 
-	if (slowlog_compare(reply, &mark, &news, &err) != 0)
+	if (slowlog_compare(reply, &last, &update, &err) != 0)
 		return;
-	for (size_t i = 0; i < news.count; i++)
+	for (size_t i = 0; i < update.count; i++)
 		slowlog_add_event(&batch, &origin, reply->element[i]);
-	mark = news.newest;
-	if (batch.count != reply->elements || slowlog_compare(reply, &mark, &news, &err) != 0 ||
-	    news.count != 0)
+	last = update.newest;
+	if (batch.count != reply->elements || slowlog_compare(reply, &last, &update, &err) != 0 ||
+	    update.count != 0)
 		abort();
 	batch_free(&batch);
 }

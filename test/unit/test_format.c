@@ -81,17 +81,17 @@ static void errors_name_the_cause(void **state)
 static const char *choose(struct fixture *fixture, const char *rules)
 {
 	struct conf_node *list;
-	struct name_rules rules;
+	struct name_rules built;
 	struct format fallback;
 	struct arena *arena = &fixture->arena;
 	struct err *err = &fixture->err;
 
 	fixture->out.len = 0;
 	assert_int_equal(conf_parse(&list, arena, "rules", str_from(rules), err), 0);
-	assert_int_equal(name_rules_build(&rules, list, "index", err), 0);
+	assert_int_equal(name_rules_build(&built, list, "index", err), 0);
 	assert_int_equal(format_parse(&fallback, arena, STR("else"), err), 0);
 	assert_int_equal(
-		name_rules_add(&fixture->out, &rules, &fallback, &fixture->event, arena, err), 0);
+		name_rules_add(&fixture->out, &built, &fallback, &fixture->event, arena, err), 0);
 	return buf_cstr(&fixture->out);
 }
 

@@ -125,7 +125,7 @@ static void add_place(struct glob_walk *walk, const struct glob *glob, size_t in
 	place->index = index;
 	place->depth = depth;
 	memcpy(place->path, path, size);
-	*(walk->first ? &walk->last->next : &walk->first) = place;
+	*(walk->last ? &walk->last->next : &walk->first) = place;
 	walk->last = place;
 }
 
@@ -222,6 +222,8 @@ bool glob_walk_step(struct glob_walk *walk)
 	(walk->listing ? list_next : open_place)(walk);
 	if (!walk->listing) {
 		walk->first = place->next;
+		if (walk->last == place)
+			walk->last = NULL;
 		free(place);
 	}
 	return true;

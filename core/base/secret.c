@@ -37,6 +37,23 @@ void secret_register(struct str value)
 		continue;
 }
 
+void secret_register_named(const char *name, struct str value)
+{
+	static const char *const hints[] = {"auth", "code",   "cookie",	 "cred", "key",	 "pass",
+					    "pwd",  "secret", "session", "sig",	 "token"};
+	bool is_secret = false;
+	size_t digits = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(hints); i++)
+		is_secret = is_secret || strcasestr(name, hints[i]);
+	for (size_t i = 0; i < value.len; i++) {
+		digits += isdigit((unsigned char)value.ptr[i]) != 0;
+		is_secret = is_secret || digits > 1 || isupper((unsigned char)value.ptr[i]);
+	}
+	if (is_secret)
+		secret_register(value);
+}
+
 /* Passes over an escape that is `opening`, a number of up to `width` digits and `closing`. */
 static bool take_number(struct str *text, const char *opening, size_t width, int base,
 			const char *closing, unsigned long wanted)

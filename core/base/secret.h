@@ -10,6 +10,10 @@
 /* Ignores a value of under 4 bytes, which ordinary text is full of. */
 void secret_register(struct str value);
 
+/* For the value of a header or parameter, which may as well be an ordinary word. It is taken for
+ * one if it has no capital and at most one digit, and its name does not speak of a credential. */
+void secret_register_named(const char *name, struct str value);
+
 /* Adds text with each secret masked, as it is or escaped for JSON, a URL or HTML. One of under 8
  * bytes counts only as a whole word. A long text that was cut in a secret loses that start too. */
 void secret_add_masked(struct buf *out, struct str text);

@@ -104,8 +104,12 @@ static void register_secrets(const struct conf_node *node)
 {
 	if (node->kind == CONF_SCALAR)
 		secret_register(str_from(node->text));
-	CONF_EACH (child, node)
-		register_secrets(child);
+	CONF_EACH (child, node) {
+		if (node->kind == CONF_MAP && child->kind == CONF_SCALAR)
+			secret_register_named(child->key, str_from(child->text));
+		else
+			register_secrets(child);
+	}
 }
 
 static int load_setting(void *context, const char *name, const struct setting *setting,

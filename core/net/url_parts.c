@@ -46,6 +46,9 @@ void url_register_secrets(struct arena *arena, CURLU *url)
 	buf_free(&basic);
 	for (struct str value, name; query.len > 0;) {
 		str_cut(&query, '&', &value);
-		secret_register(str_cut(&value, '=', &name) ? value : name);
+		if (str_cut(&value, '=', &name))
+			secret_register_named(arena_copy(arena, name).ptr, value);
+		else
+			secret_register(name);
 	}
 }

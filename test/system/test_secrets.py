@@ -95,6 +95,16 @@ def test_the_limits_of_masking(holdfast, http, secrets, echoed, shown):
     assert shown in probe(holdfast, http.output(headers=headers), 1)
 
 
+def test_an_ordinary_word_in_a_header_or_query_stays(holdfast, http):
+    http.respond = lambda request: Reply(
+        401, f"application/json pier-4 true geoip {TOKEN} swordfish marlin herring".encode())
+    output = http.output(url=http.url + "?refresh=true&pwd=marlin", parameters={"via": "geoip"},
+                         headers={"Accept": "application/json", "X-Tenant": "pier-4",
+                                  "X-Team": TOKEN, "X-Api-Key": "swordfish",
+                                  "X-Other": secret_file(holdfast, "herring")})
+    assert "application/json pier-4 true geoip" + " ********" * 4 in probe(holdfast, output, 1)
+
+
 def test_an_id_or_a_state_that_equals_a_password_stays(holdfast, http):
     output = http.output(id="idle", username="ann", password="idle")
     tail_into(holdfast, [], output)

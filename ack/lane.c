@@ -27,7 +27,7 @@ static void begin_at(struct lane *lane, uint64_t position)
 	lane->is_stale = false;
 	lane->gathered_to = lane->is_replay ? NEVER : spool_end(lane->context->spool);
 	lane->gather_until_ms = 0;
-	window_init(&lane->window, position, lane->is_replay && lane->replay.is_dead_letters);
+	window_init(&lane->window, position);
 }
 
 void lane_init(struct lane *lane, struct lane_context *context, bool is_replay)
@@ -172,7 +172,7 @@ static void restart_live(struct lane *lane)
 	if (is_ahead) {
 		progress.delivered = MIN(progress.delivered, progress.position - cursor);
 		acknowledge(lane, &progress);
-		window_init(&lane->window, progress.position, false);
+		window_init(&lane->window, progress.position);
 	}
 }
 

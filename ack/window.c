@@ -6,7 +6,6 @@ enum { EVENT_FRAME_WEIGHT = 112, MEMBER_WEIGHT = 6, SCALAR_WEIGHT = 8 };
 struct window_page {
 	STAILQ_ENTRY(window_page) entry;
 	struct spool_page read;
-	uint64_t delivered; /* passed, and not yet told of */
 	struct slot slots[];
 };
 
@@ -29,9 +28,9 @@ void send_batch_free(struct send_batch *batch)
 	*batch = (struct send_batch){0};
 }
 
-void window_init(struct window *window, uint64_t position, bool by_page)
+void window_init(struct window *window, uint64_t position)
 {
-	*window = (struct window){.passed_to = position, .read_to = position, .by_page = by_page};
+	*window = (struct window){.passed_to = position, .read_to = position};
 	STAILQ_INIT(&window->pages);
 }
 
@@ -209,7 +208,7 @@ static bool pass_settled(struct window *window, struct window_page *page, struct
 		delivered += page->slots[index].state == SLOT_DELIVERED;
 		weight += page->slots[index].weight;
 	}
-	page->delivered += delivered;
+	progress->delivered += delivered;
 	progress->weight += weight;
 	window->weight -= weight;
 	window->count -= index - window->head;
@@ -223,16 +222,13 @@ bool window_pass(struct window *window, struct progress *progress)
 
 	*progress = (struct progress){0};
 	for (struct window_page *page; (page = STAILQ_FIRST(&window->pages));) {
-		bool is_whole = pass_settled(window, page, progress);
-
-		if (!is_whole && window->by_page)
+		if (!pass_settled(window, page, progress)) {
+			window->passed_to = page->read.positions
+						    ? page->read.positions[window->head]
+						    : event_at(head_place(window))->seq;
 			break;
-		progress->delivered += page->delivered;
-		page->delivered = 0;
-		window->passed_to =
-			is_whole ? page->read.next_seq : event_at(head_place(window))->seq;
-		if (!is_whole)
-			break;
+		}
+		window->passed_to = page->read.next_seq;
 		drop_first_page(window);
 	}
 	progress->position = window->passed_to;

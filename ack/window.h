@@ -58,7 +58,6 @@ struct window {
 	size_t suspects;
 	uint64_t passed_to; /* positions in the source */
 	uint64_t read_to;
-	bool by_page; /* of dead letters, whose positions are known only for whole pages */
 };
 
 /* Sequence numbers, both included. A zeroed one holds no event. */
@@ -79,7 +78,7 @@ struct progress {
 	uint64_t weight;
 };
 
-void window_init(struct window *window, uint64_t position, bool by_page);
+void window_init(struct window *window, uint64_t position);
 
 /* Nothing of it may be in flight. */
 void window_free(struct window *window);

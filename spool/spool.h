@@ -112,6 +112,7 @@ struct spool_page {
 	uint64_t next_seq;    /* where to read on */
 	size_t size;	      /* bytes of event data in the batch */
 	int64_t *arrivals_ns; /* when the spool took each event */
+	uint64_t *positions; /* of dead letters in their replay; NULL if that is each event's seq */
 };
 
 /* Reads the next events at or after `from`, which is below spool_end, that are owed to the output,
@@ -137,7 +138,7 @@ struct spool_replay {
 	uint64_t id;
 	uint64_t next; /* positions: sequence numbers, or the numbers of dead letters */
 	uint64_t end;
-	bool is_dead_letters; /* acknowledge only a page's next_seq */
+	bool is_dead_letters;
 };
 
 /* The output's oldest unfinished replay, if it has one. */

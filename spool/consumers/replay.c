@@ -163,6 +163,7 @@ static int add_letter(void *context, const struct letter *letter)
 	}
 	note_resent(reading->replay, letter->header);
 	page->arrivals_ns[batch->count] = one.arrivals_ns[0];
+	page->positions[batch->count] = letter->header->link;
 	page->size += one.size;
 	*batch_add(batch, NULL, 0, STR_NONE) = one.batch.events[0];
 
@@ -182,6 +183,7 @@ static int read_letters(struct spool *spool, struct replay *replay, struct match
 
 	page->next_seq = MAX(end, from);
 	page->arrivals_ns = arena_array(&page->batch.arena, LETTERS_PER_PAGE, sizeof(int64_t));
+	page->positions = arena_array(&page->batch.arena, LETTERS_PER_PAGE, sizeof(uint64_t));
 
 	int rc = file ? letters_each_in_file(view, file, from, add_letter, &reading, err) : 0;
 	if (rc < 0)
@@ -239,7 +241,9 @@ void spool_replay_acknowledge(struct spool *spool, uint64_t id, uint64_t next, u
 	replay->next = next;
 	replay->delivered += delivered;
 	staging_note_acks(&spool->staged, delivered);
-	if (replay->of_letters)
+	/* Each commit rewrites a file of letters, so a few are not worth an early one. */
+	if (replay->resent.count &&
+	    next >= MIN(replay->end, replay->resent.items[0].number + LETTERS_PER_PAGE))
 		staging_due_within(&spool->staged, 0);
 	replays_finish(spool);
 }

@@ -119,3 +119,19 @@ def test_under_drop_oldest_every_event_is_a_letter_or_in_a_gap(holdfast, http):
     [entry] = status["outputs"]
     assert entry["dead"] == entry["dead_letters"] + status["spool"]["gap_events"] > 5000
     command(holdfast, "verify")
+
+
+def test_a_clean_stop_in_a_replay_repeats_no_letter(holdfast, http):
+    index, lines = Index(http), numbered(0, 300)
+    index.output["bulk_max_size"] = 10
+    agent = start(holdfast, index, lines)
+    wait_for_output(holdfast, dead_letters=300)
+    index.reason = None
+    http.respond = lambda request: Reply(503) if len(index.stored) >= 70 else index.respond(request)
+    replay_dead(holdfast)
+    wait_for_output(holdfast, state="retrying")
+    agent.stop()
+    assert dead_letters(holdfast) == lines[70:]
+    http.respond = index.respond
+    holdfast.once()
+    assert index.stored == lines and dead_letters(holdfast) == []

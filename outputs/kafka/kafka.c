@@ -138,14 +138,20 @@ static enum verdict verdict_of(const struct kafka *kafka, rd_kafka_resp_err_t er
 	}
 }
 
-static void note_error(struct kafka *kafka, struct pending *pending, rd_kafka_resp_err_t error,
-		       const char *topic)
+static void note_error(struct kafka *kafka, const struct receipt *receipt,
+		       rd_kafka_resp_err_t error, const char *topic)
 {
+	struct pending *pending = receipt->pending;
+
 	if (verdict_of(kafka, pending->error) == VERDICT_TRY_LATER)
 		return;
 	pending->error = error;
 	err_set(&kafka->trouble, 0, "topic %s: %s%s", topic, rd_kafka_err2str(error),
 		error == RD_KAFKA_RESP_ERR_INVALID_TIMESTAMP ? "; is a clock wrong?" : "");
+	/* All records of the topic fail alike, so halving the batch would show nothing. */
+	if (verdict_of(kafka, error) == VERDICT_FAILED)
+		shipment_judge(pending->shipment, receipt->index, VERDICT_FAILED,
+			       str_from(kafka->trouble.text));
 }
 
 static void on_report(rd_kafka_t *producer, const rd_kafka_message_t *message, void *opaque)
@@ -157,8 +163,7 @@ static void on_report(rd_kafka_t *producer, const rd_kafka_message_t *message, v
 	kafka->progress_ms = uv_now(kafka->context->loop);
 	kafka->all_down_ms = 0;
 	if (message->err)
-		note_error(kafka, receipt->pending, message->err,
-			   rd_kafka_topic_name(message->rkt));
+		note_error(kafka, receipt, message->err, rd_kafka_topic_name(message->rkt));
 	else
 		shipment_judge(receipt->pending->shipment, receipt->index, VERDICT_DELIVERED,
 			       STR_NONE);
@@ -206,7 +211,8 @@ static void finish_answered(struct kafka *kafka)
 		if (first->unanswered > 0 || (first->shipment->count == 0 && !knows_cluster(kafka)))
 			return;
 		finish_first(kafka, verdict, kafka->trouble.text);
-		if (verdict == VERDICT_TRY_LATER || verdict == VERDICT_FAILED)
+		/* A new producer would wait again for a missing topic to be created. */
+		if (verdict == VERDICT_TRY_LATER)
 			abandon(kafka, kafka->trouble.text);
 	}
 }
@@ -334,7 +340,7 @@ static void produce(struct kafka *kafka, struct receipt *receipt, struct json_en
 		shipment_judge(shipment, receipt->index, VERDICT_REJECTED,
 			       STR("the record is larger than max_message_bytes"));
 	} else if (error) {
-		note_error(kafka, receipt->pending, error, record->data);
+		note_error(kafka, receipt, error, record->data);
 	} else {
 		receipt->pending->unanswered++;
 		meter_count_sent(kafka->context->meter, record->len);
@@ -370,7 +376,8 @@ static void send_kafka(void *link, struct shipment *shipment)
 		arena_array(&shipment->arena, shipment->count, sizeof(*receipts));
 	pending->shipment = shipment;
 	STAILQ_INSERT_TAIL(&kafka->pendings, pending, entry);
-	for (size_t i = 0; i < shipment->count && !pending->error; i++) {
+	for (size_t i = 0;
+	     i < shipment->count && verdict_of(kafka, pending->error) != VERDICT_TRY_LATER; i++) {
 		receipts[i] = (struct receipt){pending, i};
 		produce(kafka, &receipts[i], &encoder);
 	}

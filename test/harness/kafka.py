@@ -15,7 +15,7 @@ from harness.receivers import Receiver
 
 PRODUCE, FETCH, METADATA, API_VERSIONS, INIT_PRODUCER_ID = 0, 1, 3, 18, 22
 NEWEST_VERSIONS = {PRODUCE: 3, FETCH: 4, METADATA: 2, API_VERSIONS: 0, INIT_PRODUCER_ID: 0}
-MESSAGE_TOO_LARGE, NOT_ENOUGH_REPLICAS, INVALID_TIMESTAMP = 10, 19, 32
+UNKNOWN_TOPIC, MESSAGE_TOO_LARGE, NOT_ENOUGH_REPLICAS, INVALID_TIMESTAMP = 3, 10, 19, 32
 UNSUPPORTED_VERSION, OUT_OF_ORDER_SEQUENCE, INVALID_RECORD = 35, 45, 87
 HOUR_MS = 3600 * 1000
 RETENTION_MS = 7 * 24 * HOUR_MS
@@ -102,6 +102,7 @@ class Kafka(Receiver):
         self.refusal = lambda records: 0
         self.reply_fate = lambda: "sent"
         self.clock_error_ms = 0
+        self.missing_topics = set()
         self.records = []
         self._producer_ids = itertools.count(1)
         self._batches = collections.defaultdict(list)  # the sequence numbers of each, as a range
@@ -128,7 +129,10 @@ class Kafka(Receiver):
         partition = struct.pack(">hi", 0, 0) + node + _array([node]) * 2
         return (_array([node + _text("127.0.0.1") + struct.pack(">ih", self.port, -1)])
                 + _text("stand-in") + node
-                + _array([bytes(2) + _text(name) + b"\0" + _array([partition]) for name in topics]))
+                + _array([struct.pack(">h", UNKNOWN_TOPIC * (name in self.missing_topics))
+                          + _text(name) + b"\0"
+                          + _array([partition] * (name not in self.missing_topics))
+                          for name in topics]))
 
     def _produce(self, request):
         topic = request.text()

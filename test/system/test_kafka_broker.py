@@ -60,6 +60,22 @@ def test_lost_replies_make_no_duplicates(holdfast, kafka, fates, settings):
     assert not waiting and kafka.messages == lines
 
 
+def test_a_missing_topic_holds_up_no_other(holdfast, kafka):
+    records = [{"message": f"line {n}", "to": "logs" if n % 10 else "gone"} for n in range(200)]
+    kafka.missing_topics = {"gone"}
+    holdfast.configure(inputs=[records_input(holdfast, records)],
+                       outputs=[kafka.output(topic="%{to}", timeout="5s", bulk_max_size=50)])
+    holdfast.start()
+    wait_until(lambda: sorted(dead_letters(holdfast)) == sorted(numbered(0, 200)[::10]), "letters")
+    wait_for_state(holdfast, "idle")
+    assert len(set(kafka.messages)) == 180
+    assert "topic gone" in holdfast.stored("--dead")[0]["dead_letter"]["reason"]
+
+    kafka.missing_topics = set()
+    append(holdfast.folder / "app.log", [json.dumps({"message": "created", "to": "gone"})])
+    kafka.wait_for_messages(["created"])
+
+
 def test_a_restart_of_the_broker_makes_no_duplicates(holdfast, kafka):
     log = tail_into(holdfast, numbered(0, 10), kafka.output())
     agent = holdfast.start()

@@ -24,7 +24,8 @@ static struct tally count_outcomes(const struct attempt *attempt)
 		if (outcome->verdict == VERDICT_DELIVERED) {
 			tally.delivered++;
 			tally.delivered_weight += attempt->batch.slots[i]->weight;
-			tally.had_failed |= attempt->batch.slots[i]->failures > 0;
+			tally.had_failed |= attempt->batch.slots[i]->failures > 0 ||
+					    attempt->batch.slots[i]->was_suspect;
 			tally.newest_delivered = shipment->events[i].seq;
 			continue;
 		}
@@ -47,6 +48,10 @@ static enum slot_state decide(const struct attempt *attempt, size_t index, uint6
 	if (verdict == VERDICT_REJECTED ||
 	    (verdict == VERDICT_TOO_LARGE && host_believe_too_large(host, slot->weight)))
 		return SLOT_DEAD_LETTER;
+	/* From a flaky host, such as a balancer with one broken backend, a refusal may be chance.
+	 */
+	if (verdict == VERDICT_REFUSED && slot->accepting_host && now_ms < host->flaky_until_ms)
+		return refusal_check_decide(&lane->window, slot, VERDICT_FAILED, host, false);
 	/* A host may have turned out flaky since it accepted another event. */
 	bool is_trusted = verdict != VERDICT_FAILED ||
 			  slot->weight <= host_trusted_weight(host, true, now_ms);
@@ -72,6 +77,9 @@ static void settle_event(struct attempt *attempt, size_t index, const struct tal
 		slot->state = SLOT_DELIVERED;
 		return;
 	}
+	/* The host has gone away since it accepted another event. */
+	if (outcome->verdict == VERDICT_TRY_LATER)
+		slot->accepting_host = NULL;
 	bool counts = outcome->verdict != VERDICT_TRY_LATER &&
 		      !(outcome->verdict == VERDICT_FAILED && tally->is_ignored);
 	if (counts || tally->delivered)

@@ -356,8 +356,11 @@ void lane_note_acceptance(struct lane *lane, struct host *host, uint64_t seq, bo
 		window->suspects &&
 		(was_probe || (lane->attempts == 0 && !window_first_waiting(window) &&
 			       (window->read_to >= lane_end(lane) || is_window_full(lane))));
+	/* Several events have failed through a backoff, so the host may be up only for a moment. */
+	bool follows_outage = window->suspects > 1 && lane->check.rechecks > 0;
 
-	window_release_suspects(window, seq, host, host_trusted_weight(host, is_drained, now_ms));
+	window_release_suspects(window, seq, host, host_trusted_weight(host, is_drained, now_ms),
+				follows_outage);
 	lane->check.awaits_steady_host = window->suspects && now_ms < host->flaky_until_ms;
 	refusal_check_accepted(&lane->check, window, was_probe ? seq : 0);
 }

@@ -1,6 +1,7 @@
 /* Tells a bad event from a bad destination, by one rule: an event is at fault if it fails alone,
  * a host then accepts another event, and it fails at that host again. Between its first failure
- * and that acceptance it is a suspect. If nothing is accepted, everything is kept.
+ * and that acceptance it is a suspect. If nothing is accepted, everything is kept, and after
+ * what looks like an outage all this must happen twice.
  *
  * Usually the next events in line bring the acceptance. When they fail too, single events from
  * further on are sent as probes, and after each backoff the oldest suspect is rechecked. A probe

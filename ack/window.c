@@ -171,7 +171,7 @@ struct slot *window_first_suspect(const struct window *window, const struct even
 }
 
 void window_release_suspects(struct window *window, uint64_t seq, struct host *host,
-			     uint64_t trusted_weight)
+			     uint64_t trusted_weight, bool follows_outage)
 {
 	struct window_place place = head_place(window);
 
@@ -181,7 +181,8 @@ void window_release_suspects(struct window *window, uint64_t seq, struct host *h
 		if (event_at(place)->seq < seq) {
 			if (slot->failures && slot->weight > trusted_weight)
 				continue;
-			slot->accepting_host = host;
+			slot->accepting_host = follows_outage && !slot->was_suspect ? NULL : host;
+			slot->was_suspect = true;
 			slot->failures = MIN(slot->failures, 1);
 		}
 		window_set_state(window, slot, SLOT_WAITING);

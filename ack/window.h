@@ -22,7 +22,8 @@ struct slot {
 	uint32_t weight; /* roughly its bytes as JSON */
 	uint32_t group;	 /* if not 0: travels only with its like, and at most this many */
 	enum slot_state state;
-	unsigned failures;	     /* alone, and without a reason */
+	unsigned failures; /* alone, and without a reason */
+	bool was_suspect;
 	struct host *accepting_host; /* accepted another event after this one had failed alone */
 };
 
@@ -102,9 +103,10 @@ const struct slot *window_first_waiting(struct window *window);
 struct slot *window_first_suspect(const struct window *window, const struct event **event);
 
 /* The host accepted event `seq`: suspects wait again, and it is the accepting host of those before
- * that event. Those that failed without a reason stay if they weigh more than `trusted_weight`. */
+ * that event. With `follows_outage`, it is so only for those that it releases a second time.
+ * Those that failed without a reason stay if they weigh more than `trusted_weight`. */
 void window_release_suspects(struct window *window, uint64_t seq, struct host *host,
-			     uint64_t trusted_weight);
+			     uint64_t trusted_weight, bool follows_outage);
 
 bool window_can_pass(const struct window *window);
 

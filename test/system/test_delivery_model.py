@@ -285,8 +285,7 @@ def test_every_event_is_stored_or_is_one_dead_letter(holdfast, request, kind, se
         assert len(set(letters)) == len(letters)
         assert destination.stored <= good
         assert destination.stored | set(letters) == set(operator.names)
-        # A host that is up for one request between two outages costs each lane eight at most.
-        assert len(good.intersection(letters)) <= 16
+        assert good.isdisjoint(letters)
         entry = operator.entry()
         assert (entry["dead_letters"], entry["gap"]) == (len(letters), 0)
         assert entry["delivered"] + entry["dead"] >= len(operator.names) - operator.renamed_at

@@ -152,6 +152,30 @@ def test_recovery_at_any_step_of_the_search_makes_no_dead_letter(holdfast, http,
     assert dead_letters(holdfast) == []
 
 
+@pytest.mark.parametrize("status", [400, 502])
+def test_a_host_that_is_up_for_one_request_makes_no_dead_letter(holdfast, http, status):
+    lines, quick = numbered(0, 200), {"init": "1ms", "max": "2ms"}
+
+    def respond(request):
+        """The moment goes to a later event than the first."""
+        if len(http.requests) > 400 or (len(http.requests) > 60 and not http.events
+                                        and b'"line 0"' not in request.body):
+            return Reply()
+        return Reply(status)
+    http.respond = respond
+    tail_into(holdfast, lines, http.output(backoff=quick))
+    holdfast.once()
+    assert set(http.messages) == set(lines) and dead_letters(holdfast) == []
+
+
+def test_a_balancer_with_a_backend_that_refuses_everything_makes_no_dead_letter(holdfast, http):
+    lines, dice = numbered(0, 2000), random.Random(1)
+    http.respond = lambda request: Reply(400) if dice.random() < 0.4 else refuse_poison(request)
+    tail_into(holdfast, lines[:1000] + ["poison"] + lines[1000:], http.output(bulk_max_size=20))
+    holdfast.once()
+    assert set(http.messages) == set(lines) and dead_letters(holdfast) == ["poison"]
+
+
 def test_the_size_that_works_is_remembered(holdfast, http):
     lines = numbered(0, 3000)
     http.respond = refuse_large

@@ -290,10 +290,11 @@ def test_a_replay_takes_the_letters_that_await_their_commit(holdfast, http, comm
     wait_for_output(holdfast, waiting=3)
     agent.stop()
 
-    http.start()
     holdfast.configure(spool={"flush_interval": "1m"}, outputs=[http.output()],
                        inputs=[log_input(holdfast, name="idle")])
     holdfast.start()
+    wait_for_output(holdfast, state="retrying")  # the commit of the start must not take them
+    http.start()
     wait_for_output(holdfast, dead_letters=len(letters), waiting=0)
     assert dead_letters(holdfast) == letters[:committed]
     http.respond = lambda request: Reply()

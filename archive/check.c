@@ -243,7 +243,7 @@ static int judge(struct reader *reader, struct err *err)
 	if (check_signature(reader, err) != 0 || check_listed(reader, err) != 0 ||
 	    check_unlisted(reader, err) != 0)
 		return -EBADMSG;
-	if (format == 0 || !cJSON_GetObjectItemCaseSensitive(manifest, "selection"))
+	if (format == 0 || !report_get(manifest, "selection"))
 		return err_set(err, -EBADMSG, "it has no " ARCHIVE_MANIFEST " of an export");
 	return 0;
 }

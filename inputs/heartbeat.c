@@ -56,8 +56,7 @@ static void save_sums(struct heartbeat *heartbeat)
 
 static uint64_t written_by_process(const cJSON *status)
 {
-	return report_get_count(cJSON_GetObjectItemCaseSensitive(status, "agent"),
-				"disk_written_bytes");
+	return report_get_count(report_get(status, "agent"), "disk_written_bytes");
 }
 
 static void count_writes(struct heartbeat *heartbeat, const cJSON *status)
@@ -82,9 +81,8 @@ static void trim(cJSON *status)
 	cJSON *input;
 
 	cJSON_DeleteItemFromObjectCaseSensitive(status, "gaps");
-	cJSON_DeleteItemFromObjectCaseSensitive(cJSON_GetObjectItemCaseSensitive(status, "spool"),
-						"holds");
-	cJSON_ArrayForEach (input, cJSON_GetObjectItemCaseSensitive(status, "inputs")) {
+	cJSON_DeleteItemFromObjectCaseSensitive(report_get(status, "spool"), "holds");
+	cJSON_ArrayForEach (input, report_get(status, "inputs")) {
 		cJSON_DeleteItemFromObjectCaseSensitive(input, "files");
 		cJSON_DeleteItemFromObjectCaseSensitive(input, "containers");
 	}
@@ -116,7 +114,7 @@ static void resume(void *self)
 	heartbeat->is_due = false;
 
 	cJSON *status = intake_status(heartbeat->intake);
-	cJSON *agent = cJSON_GetObjectItemCaseSensitive(status, "agent");
+	cJSON *agent = report_get(status, "agent");
 	count_writes(heartbeat, status);
 	report_count(agent, "disk_written_bytes_today", heartbeat->written_today);
 	report_count(agent, "disk_written_bytes_yesterday", heartbeat->written_yesterday);

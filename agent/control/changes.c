@@ -23,8 +23,7 @@ static int get_text(const struct change *change, const char *name, const char **
 static int get_count(const struct change *change, const char *name, uint64_t *count,
 		     struct err *err)
 {
-	double number =
-		cJSON_GetNumberValue(cJSON_GetObjectItemCaseSensitive(change->request, name));
+	double number = cJSON_GetNumberValue(report_get(change->request, name));
 
 	*count = report_get_count(change->request, name);
 	return number == (double)*count
@@ -35,13 +34,7 @@ static int get_count(const struct change *change, const char *name, uint64_t *co
 static int get_selection(struct change *change, struct selection *selection, struct err *err)
 {
 	return selection_from_json(selection, &change->arena,
-				   cJSON_GetObjectItemCaseSensitive(change->request, "selection"),
-				   err);
-}
-
-static bool is_set(const struct change *change, const char *name)
-{
-	return cJSON_IsTrue(cJSON_GetObjectItemCaseSensitive(change->request, name));
+				   report_get(change->request, "selection"), err);
 }
 
 static int set_cursor(struct change *change, struct err *err)
@@ -50,7 +43,8 @@ static int set_cursor(struct change *change, struct err *err)
 	const char *output;
 
 	if (get_text(change, "output", &output, err) != 0 ||
-	    (!is_set(change, "to_end") && get_count(change, "seq", &seq, err) != 0))
+	    (!report_get_flag(change->request, "to_end") &&
+	     get_count(change, "seq", &seq, err) != 0))
 		return -EINVAL;
 	return spool_cursor_set(change->spool, output, seq, change->user, err);
 }
@@ -82,8 +76,9 @@ static int add_replay(struct change *change, struct err *err)
 	if (get_text(change, "output", &output, err) != 0 ||
 	    get_selection(change, &selection, err) != 0)
 		return -EINVAL;
-	int rc = spool_replay_add(change->spool, output, &selection, is_set(change, "dead_letters"),
-				  change->user, &id, err);
+	int rc = spool_replay_add(change->spool, output, &selection,
+				  report_get_flag(change->request, "dead_letters"), change->user,
+				  &id, err);
 	report_count(change->result, "id", id);
 	return rc;
 }

@@ -177,7 +177,7 @@ int saved_offsets_parse_filebeat(struct saved_offsets *offsets,
 
 	*broken_line = rc == 0 ? replay_log(&reader, registry->log, registry->checkpoint_id) : 0;
 	for (struct map_entry *entry = NULL; rc == 0 && (entry = map_next(&reader.table, entry));)
-		saved_offsets_add(offsets, entry->value);
+		*array_add(offsets) = *(const struct saved_offset *)entry->value;
 	map_free(&reader.table, NULL);
 	arena_free(&reader.scratch);
 	return rc;

@@ -39,7 +39,7 @@ int saved_offsets_parse_fluentd(struct saved_offsets *offsets, struct str text, 
 				number);
 		saved.path = arena_copy(offsets->arena, path).ptr;
 		if (saved.offset != UNWATCHED && saved.inode != 0)
-			saved_offsets_add(offsets, &saved);
+			*array_add(offsets) = saved;
 	}
 	return 0;
 }

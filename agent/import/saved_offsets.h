@@ -2,8 +2,8 @@
 #pragma once
 
 #include "core/base/arena.h"
+#include "core/base/array.h"
 #include "core/base/err.h"
-#include "core/base/mem.h"
 
 #define MAX_OFFSETS_FILE (256 * MIB)
 
@@ -32,14 +32,6 @@ struct saved_offsets {
 	size_t capacity;
 	int64_t saved_at; /* when the shipper last wrote any of them, in seconds since 1970 */
 };
-
-static inline void saved_offsets_add(struct saved_offsets *offsets,
-				     const struct saved_offset *saved)
-{
-	offsets->items =
-		mem_grow(offsets->items, &offsets->capacity, offsets->count + 1, sizeof(*saved));
-	offsets->items[offsets->count++] = *saved;
-}
 
 static inline void saved_offsets_free(struct saved_offsets *offsets)
 {

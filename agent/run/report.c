@@ -2,9 +2,9 @@
 
 #include "agent/run/running_inputs.h"
 #include "agent/run/running_outputs.h"
-#include "agent/status/document.h"
 #include "core/base/clock.h"
 #include "core/base/log.h"
+#include "core/base/report.h"
 #include "core/base/version.h"
 
 #include <sys/resource.h>
@@ -30,7 +30,7 @@ cJSON *agent_report(struct agent *agent)
 		report_count(self, "disk_written_bytes",
 			     (uint64_t)usage.ru_oublock * RUSAGE_BLOCK_SIZE);
 	spool_report(agent->spool, status);
-	running_outputs_report(agent, cJSON_GetObjectItem(status, "outputs"));
+	running_outputs_report(agent, report_get(status, "outputs"));
 	running_inputs_report(agent, cJSON_AddArrayToObject(status, "inputs"));
 	report_mask_secrets(status);
 	return status;
@@ -46,11 +46,11 @@ void agent_measure(struct agent *agent)
 	totals->dead = 0 - agent->at_start.dead;
 	totals->waiting = 0;
 	totals->has_replay = false;
-	DOCUMENT_EACH (output, status, "outputs") {
+	REPORT_EACH (output, status, "outputs") {
 		totals->delivered += report_get_count(output, "delivered");
 		totals->dead += report_get_count(output, "dead");
 		totals->waiting += report_get_count(output, "waiting");
-		totals->has_replay |= document_first(output, "replays") != NULL;
+		totals->has_replay |= report_get_first(output, "replays") != NULL;
 	}
 	cJSON_Delete(status);
 	running_inputs_measure(agent, totals);

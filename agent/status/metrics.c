@@ -1,7 +1,7 @@
 /* Every metric is a member of the status document, so the two cannot disagree. */
 #include "agent/status/metrics.h"
 
-#include "agent/status/document.h"
+#include "core/base/report.h"
 
 /* A name that ends in _total is a counter, and any other a gauge. A member that is a time gives
  * seconds since 1970, a list its length, and null no sample. */
@@ -110,7 +110,7 @@ static void add_label(struct buf *out, const char *label, const char *text)
 
 static bool read_figure(const cJSON *object, const char *name, double *figure)
 {
-	const cJSON *member = document_get(object, name);
+	const cJSON *member = report_get(object, name);
 
 	if (cJSON_IsNumber(member))
 		*figure = member->valuedouble;
@@ -130,7 +130,7 @@ static void add_sample(struct buf *out, const struct section *section, const str
 {
 	double figure;
 
-	if (!read_figure(section->part ? document_get(item, section->part) : item, metric->member,
+	if (!read_figure(section->part ? report_get(item, section->part) : item, metric->member,
 			 &figure))
 		return;
 	buf_printf(out, "holdfast_%s", metric->name);
@@ -144,10 +144,10 @@ static void add_section(struct buf *out, const struct section *section, const cJ
 	for (const struct metric *metric = section->metrics; metric->name; metric++) {
 		add_heading(out, metric);
 		if (!section->label) {
-			add_sample(out, section, metric, document_get(status, section->member));
+			add_sample(out, section, metric, report_get(status, section->member));
 			continue;
 		}
-		DOCUMENT_EACH (item, status, section->member)
+		REPORT_EACH (item, status, section->member)
 			add_sample(out, section, metric, item);
 	}
 }
@@ -156,7 +156,7 @@ void metrics_add(struct buf *out, const cJSON *status)
 {
 	add_heading(out, &(struct metric){.name = "build_info", .help = "Always 1."});
 	buf_add_str(out, STR("holdfast_build_info"));
-	add_label(out, "version", report_get_text(document_get(status, "agent"), "version"));
+	add_label(out, "version", report_get_text(report_get(status, "agent"), "version"));
 	buf_add_str(out, STR(" 1\n"));
 	for (size_t i = 0; i < ARRAY_SIZE(sections); i++)
 		add_section(out, &sections[i], status);

@@ -1,8 +1,8 @@
 #include "agent/status/monitoring.h"
 
-#include "agent/status/document.h"
 #include "agent/status/metrics.h"
 #include "core/base/clock.h"
+#include "core/base/report.h"
 #include "core/base/units.h"
 #include "core/base/utf8.h"
 #include "core/net/http_server.h"
@@ -49,8 +49,7 @@ static uint64_t stalled_ms(const cJSON *status, const cJSON *output)
 	int64_t since_ns = MAX(report_get_time(output, "last_delivery_at"),
 			       report_get_time(output, "oldest_waiting_at"));
 	int64_t quiet_ms = clock_wall_ns() / NS_PER_MS - since_ns / NS_PER_MS;
-	uint64_t uptime_ms =
-		report_get_count(document_get(status, "agent"), "uptime_seconds") * 1000;
+	uint64_t uptime_ms = report_get_count(report_get(status, "agent"), "uptime_seconds") * 1000;
 
 	return MIN((uint64_t)MAX(quiet_ms, 0), uptime_ms);
 }
@@ -66,16 +65,16 @@ static bool is_in_state(const cJSON *output, const char *wanted)
 static void check_health(const struct monitoring *monitoring, const cJSON *status,
 			 struct buf *faults)
 {
-	bool is_full = document_is_true(document_get(status, "spool"), "full");
+	bool is_full = report_get_flag(report_get(status, "spool"), "full");
 	bool has_backlog = false;
 
-	DOCUMENT_EACH (output, status, "outputs") {
+	REPORT_EACH (output, status, "outputs") {
 		uint64_t waiting = report_get_count(output, "waiting");
 		uint64_t stalled = stalled_ms(status, output);
 		const char *error = report_get_text(output, "last_error");
 
-		if (!waiting || !document_is_true(output, "required") ||
-		    !document_is_true(output, "configured"))
+		if (!waiting || !report_get_flag(output, "required") ||
+		    !report_get_flag(output, "configured"))
 			continue;
 		has_backlog = true;
 		bool is_spent = is_in_state(output, "budget_spent");

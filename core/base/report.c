@@ -69,16 +69,33 @@ void report_mask_secrets(cJSON *document)
 	}
 }
 
+cJSON *report_get(const cJSON *object, const char *name)
+{
+	return cJSON_GetObjectItemCaseSensitive(object, name);
+}
+
+bool report_get_flag(const cJSON *object, const char *name)
+{
+	return cJSON_IsTrue(report_get(object, name));
+}
+
+const cJSON *report_get_first(const cJSON *object, const char *name)
+{
+	const cJSON *array = report_get(object, name);
+
+	return array ? array->child : NULL;
+}
+
 uint64_t report_get_count(const cJSON *object, const char *name)
 {
-	double number = cJSON_GetNumberValue(cJSON_GetObjectItemCaseSensitive(object, name));
+	double number = cJSON_GetNumberValue(report_get(object, name));
 
 	return number > 0 && number < 0x1p64 ? (uint64_t)number : 0;
 }
 
 const char *report_get_text(const cJSON *object, const char *name)
 {
-	return cJSON_GetStringValue(cJSON_GetObjectItemCaseSensitive(object, name));
+	return cJSON_GetStringValue(report_get(object, name));
 }
 
 int64_t report_get_time(const cJSON *object, const char *name)

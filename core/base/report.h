@@ -25,7 +25,14 @@ cJSON *report_item(cJSON *array);
  * such as ids and states, must stay fit for programs even where it equals a password. */
 void report_mask_secrets(cJSON *document);
 
-/* A member that is missing or of another type reads as 0 or NULL. */
+/* A member that is missing or of another type reads as 0, false, NULL or empty. */
+cJSON *report_get(const cJSON *object, const char *name);
+bool report_get_flag(const cJSON *object, const char *name);
 uint64_t report_get_count(const cJSON *object, const char *name);
 const char *report_get_text(const cJSON *object, const char *name);
 int64_t report_get_time(const cJSON *object, const char *name);
+
+/* The first item of the array that is a member of the object, and a walk over all of them. */
+const cJSON *report_get_first(const cJSON *object, const char *name);
+#define REPORT_EACH(item, object, name) \
+	for (const cJSON *item = report_get_first(object, name); item; (item) = (item)->next)

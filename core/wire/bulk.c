@@ -100,8 +100,8 @@ static enum bulk_result classify(uint64_t status, const char *type, const char *
 
 static struct bulk_item read_item(const cJSON *result, struct arena *arena)
 {
-	const cJSON *error = cJSON_GetObjectItemCaseSensitive(result, "error");
-	const char *cause = text_of(cJSON_GetObjectItemCaseSensitive(error, "caused_by"), "reason");
+	const cJSON *error = report_get(result, "error");
+	const char *cause = text_of(report_get(error, "caused_by"), "reason");
 	const char *type = text_of(error, "type");
 	const char *reason = cJSON_IsString(error) ? error->valuestring : text_of(error, "reason");
 	uint64_t status = report_get_count(result, "status");
@@ -139,7 +139,7 @@ static int parse_reply(struct bulk_item *items, size_t count, struct str reply, 
 		       struct err *err)
 {
 	cJSON *document = cJSON_ParseWithLength(reply.ptr, reply.len);
-	const cJSON *list = cJSON_GetObjectItemCaseSensitive(document, "items");
+	const cJSON *list = report_get(document, "items");
 	size_t found = (size_t)cJSON_GetArraySize(list);
 	const cJSON *entry;
 	int rc = 0;

@@ -62,20 +62,18 @@ void sender_drop(struct sender *sender)
 	if (server->protocol->release)
 		server->protocol->release(sender->state);
 	buf_free(&sender->replies);
-	free(sender->pending);
+	free(sender->pending.items);
 	free(sender->state);
 	free(sender);
 }
 
 static void defer_new_replies(struct sender *sender)
 {
-	size_t covered = sender->pending_count ? sender->pending[sender->pending_count - 1].end : 0;
+	size_t covered = sender->pending.count ? array_last(&sender->pending)->end : 0;
 
 	if (sender->replies.len == covered)
 		return;
-	sender->pending = mem_grow(sender->pending, &sender->pending_capacity,
-				   sender->pending_count + 1, sizeof(*sender->pending));
-	sender->pending[sender->pending_count++] = (struct pending_reply){
+	*array_add(&sender->pending) = (struct pending_reply){
 		intake_commit_soon(sender->server->intake), sender->replies.len};
 	sender->is_acknowledged = true;
 	stream_expect(sender->stream, false);
@@ -83,7 +81,7 @@ static void defer_new_replies(struct sender *sender)
 
 static void close_if_answered(struct sender *sender)
 {
-	if (sender->phase != SENDER_LEAVING || sender->pending_count > 0)
+	if (sender->phase != SENDER_LEAVING || sender->pending.count > 0)
 		return;
 	sender->phase = SENDER_CLOSING;
 	stream_finish(sender->stream, CLOSING_PATIENCE_MS);
@@ -303,7 +301,7 @@ const struct stream_handler sender_handler = {
 void sender_tick(struct sender *sender, bool is_keepalive_due)
 {
 	const struct server_protocol *protocol = sender->server->protocol;
-	bool is_kept_waiting = sender->phase == SENDER_PAUSED || sender->pending_count > 0;
+	bool is_kept_waiting = sender->phase == SENDER_PAUSED || sender->pending.count > 0;
 
 	if (is_keepalive_due && is_kept_waiting && stream_unsent(sender->stream) == 0)
 		sender_reply_now(sender, protocol->keepalive);
@@ -317,20 +315,18 @@ void sender_committed(struct sender *sender, uint64_t ticket)
 {
 	size_t due = 0;
 
-	while (due < sender->pending_count && sender->pending[due].ticket <= ticket)
+	while (due < sender->pending.count && sender->pending.items[due].ticket <= ticket)
 		due++;
 	if (due == 0)
 		return;
 
-	size_t len = sender->pending[due - 1].end;
+	size_t len = sender->pending.items[due - 1].end;
 	stream_write(sender->stream, str_head(buf_str(&sender->replies), len));
 	buf_consume(&sender->replies, len);
-	sender->pending_count -= due;
-	for (size_t i = 0; i < sender->pending_count; i++) {
-		sender->pending[i] = sender->pending[i + due];
-		sender->pending[i].end -= len;
-	}
-	if (sender->pending_count > 0)
+	array_remove(&sender->pending, 0, due);
+	ARRAY_EACH (reply, &sender->pending)
+		reply->end -= len;
+	if (sender->pending.count > 0)
 		return;
 	buf_free(&sender->replies);
 	stream_expect(sender->stream, true);

@@ -163,7 +163,7 @@ static bool awaits_commit(const struct server *server)
 	const struct sender *sender;
 
 	TAILQ_FOREACH (sender, &server->senders, in_list)
-		if (sender->pending_count > 0)
+		if (sender->pending.count > 0)
 			return true;
 	return false;
 }

@@ -5,6 +5,7 @@
  * limit gets the replies that it has earned and is then closed; no other sender notices. */
 #pragma once
 
+#include "core/base/array.h"
 #include "core/base/compress.h"
 #include "core/base/log.h"
 #include "core/net/listener.h"
@@ -86,6 +87,12 @@ struct server {
 	struct err last_failure;
 };
 
+/* The first `end` bytes of a sender's replies wait for this ticket. */
+struct pending_reply {
+	uint64_t ticket;
+	size_t end;
+};
+
 /* A protocol may read the first three members, and keeps `retained` up to date. */
 struct sender {
 	struct server *server;
@@ -100,9 +107,7 @@ struct sender {
 	uint64_t moved_at_ms;
 	bool needs_more;    /* what it has buffered was looked at, and is no whole message */
 	struct buf replies; /* held back; the marks say for which commit */
-	struct pending_reply *pending;
-	size_t pending_count;
-	size_t pending_capacity;
+	ARRAY(struct pending_reply) pending;
 	enum { SENDER_READING, SENDER_PAUSED, SENDER_LEAVING, SENDER_CLOSING } phase;
 	bool has_opened;
 	bool has_spoken;

@@ -8,12 +8,6 @@
 #define SMALL_MESSAGE (8 * KIB)
 #define NOT_LOOKED_AT SIZE_MAX
 
-/* The first `end` bytes of a sender's replies wait for this ticket. */
-struct pending_reply {
-	uint64_t ticket;
-	size_t end;
-};
-
 /* sender.c */
 
 extern const struct stream_handler sender_handler;

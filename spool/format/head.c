@@ -73,8 +73,8 @@ bool head_from_json(struct head *head, const cJSON *json)
 	head->chain.link = report_get_count(json, "link");
 	head->end_seq = report_get_count(json, "end_seq");
 	head->time_ns = report_get_time(json, "time");
-	return cJSON_IsNumber(cJSON_GetObjectItem(json, "link")) &&
-	       cJSON_IsNumber(cJSON_GetObjectItem(json, "end_seq")) &&
+	return cJSON_IsNumber(report_get(json, "link")) &&
+	       cJSON_IsNumber(report_get(json, "end_seq")) &&
 	       get_hex(json, "hash", head->chain.hash.bytes, HASH_SIZE) &&
 	       get_hex(json, "holes", head->missing_hash.bytes, HASH_SIZE) &&
 	       get_hex(json, "key", head->key.bytes, KEY_ID_SIZE) &&

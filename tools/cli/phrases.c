@@ -9,7 +9,7 @@ static const struct phrase dash = {"-"};
 
 static bool has_number(const cJSON *object, const char *name)
 {
-	return cJSON_IsNumber(document_get(object, name));
+	return cJSON_IsNumber(report_get(object, name));
 }
 
 struct phrase phrase_count(const cJSON *object, const char *name)

@@ -1,7 +1,7 @@
 /* Members of a JSON document as people read them. One that is null or missing reads as a dash. */
 #pragma once
 
-#include "agent/status/document.h"
+#include "core/base/report.h"
 #include "core/base/units.h"
 
 struct phrase phrase_count(const cJSON *object, const char *name);

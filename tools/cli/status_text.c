@@ -50,7 +50,7 @@ static void add_table(struct page *page, struct table *table)
 
 static void add_agent(struct buf *out, const cJSON *status)
 {
-	const cJSON *agent = document_get(status, "agent");
+	const cJSON *agent = report_get(status, "agent");
 	const char *silence = report_get_text(status, "agent_error");
 
 	buf_add_str(out, STR("Agent  "));
@@ -73,7 +73,7 @@ static void add_spool(struct buf *out, const cJSON *spool)
 	uint64_t first_seq = report_get_count(spool, "first_seq");
 	uint64_t end_seq = report_get_count(spool, "end_seq");
 	uint64_t retain_ms = report_get_count(spool, "retain_ms");
-	int holds = cJSON_GetArraySize(document_get(spool, "holds"));
+	int holds = cJSON_GetArraySize(report_get(spool, "holds"));
 
 	buf_add_str(out, STR("Spool  "));
 	utf8_add_printable(out, str_from(text_of(spool, "path")));
@@ -93,7 +93,7 @@ static void add_spool(struct buf *out, const cJSON *spool)
 		buf_printf(out, ", kept for %s", phrase_period(retain_ms).text);
 	if (holds)
 		buf_printf(out, ", %s", counted((uint64_t)holds, "hold").text);
-	if (document_is_true(spool, "encrypted"))
+	if (report_get_flag(spool, "encrypted"))
 		buf_add_str(out, STR(", encrypted"));
 	buf_add_char(out, '\n');
 }
@@ -102,9 +102,9 @@ static void note_room(struct page *page, const cJSON *spool)
 {
 	uint64_t retain_ms = report_get_count(spool, "retain_ms");
 	uint64_t configured_ms = report_get_count(spool, "configured_retain_ms");
-	bool keeps = retain_ms || document_first(spool, "holds");
+	bool keeps = retain_ms || report_get_first(spool, "holds");
 
-	if (document_is_true(spool, "full"))
+	if (report_get_flag(spool, "full"))
 		note(page, "The spool is full, so intake is paused until events %s.",
 		     keeps ? "are delivered and expire, a hold is released, or spool.max_size is "
 			     "raised"
@@ -125,8 +125,7 @@ static void note_room(struct page *page, const cJSON *spool)
 
 static const char *state_of(const cJSON *output)
 {
-	return document_is_true(output, "configured") ? report_get_text(output, "state")
-						      : "removed";
+	return report_get_flag(output, "configured") ? report_get_text(output, "state") : "removed";
 }
 
 static struct phrase drain_time(const cJSON *output)
@@ -140,7 +139,7 @@ static void add_totals(struct page *page, const cJSON *status)
 
 	TABLE_ROW(&table, "OUTPUT", "STATE", "WAITING", "OLDEST", "DRAINS IN", "DELIVERED", "DEAD",
 		  "GAP");
-	DOCUMENT_EACH (output, status, "outputs")
+	REPORT_EACH (output, status, "outputs")
 		TABLE_ROW(&table, text_of(output, "id"), state_of(output),
 			  phrase_count(output, "waiting").text,
 			  phrase_age(output, "oldest_waiting_at").text, drain_time(output).text,
@@ -170,7 +169,7 @@ static void add_rates(struct page *page, const cJSON *status, const struct map *
 	struct buf sparkline = {0};
 
 	TABLE_ROW(&table, "OUTPUT", "STATE", "WAITING", "DRAINS IN", "EVENTS/S", "");
-	DOCUMENT_EACH (output, status, "outputs") {
+	REPORT_EACH (output, status, "outputs") {
 		const struct trend *trend = map_get(trends, str_from(text_of(output, "id")));
 		struct phrase rate = {"-"};
 
@@ -191,7 +190,7 @@ static void note_output(struct page *page, const cJSON *output)
 {
 	const char *id = text_of(output, "id");
 	const char *error = report_get_text(output, "last_error");
-	const cJSON *budget = document_get(output, "budget");
+	const cJSON *budget = report_get(output, "budget");
 	uint64_t waiting = report_get_count(output, "waiting");
 	uint64_t dead_letters = report_get_count(output, "dead_letters");
 
@@ -201,7 +200,7 @@ static void note_output(struct page *page, const cJSON *output)
 	else if (error)
 		note(page, "%s: last error, %s ago: %s", id,
 		     phrase_age(output, "last_error_at").text, error);
-	if (waiting && !document_is_true(output, "configured"))
+	if (waiting && !report_get_flag(output, "configured"))
 		note(page,
 		     "%s: no longer configured, but owed %s. Hand them on with "
 		     "`holdfast cursor move %s OUTPUT`, or give them up with "
@@ -214,11 +213,11 @@ static void note_output(struct page *page, const cJSON *output)
 		note(page, "%s: %s of the %s's budget of %s used; it renews at %s.", id,
 		     phrase_size(budget, "used_bytes").text, text_of(budget, "period"),
 		     phrase_size(budget, "max_bytes").text, phrase_time(budget, "renews_at").text);
-	DOCUMENT_EACH (replay, output, "replays")
+	REPORT_EACH (replay, output, "replays")
 		note(page, "%s: replay %s has sent %s, and is at %s of %s.", id,
 		     phrase_number(replay, "id").text,
 		     counted(report_get_count(replay, "delivered"),
-			     document_is_true(replay, "of_dead_letters") ? "dead letter" : "event")
+			     report_get_flag(replay, "of_dead_letters") ? "dead letter" : "event")
 			     .text,
 		     phrase_count(replay, "next").text, phrase_count(replay, "end").text);
 }
@@ -228,7 +227,7 @@ static void add_inputs(struct page *page, const cJSON *status)
 	struct table table = {.alignment = "llrrrr"};
 
 	TABLE_ROW(&table, "INPUT", "TYPE", "READ", "FILTERED", "STORED", "FAILED");
-	DOCUMENT_EACH (input, status, "inputs")
+	REPORT_EACH (input, status, "inputs")
 		TABLE_ROW(&table, text_of(input, "id"), text_of(input, "type"),
 			  phrase_count(input, "read").text, phrase_count(input, "filtered").text,
 			  phrase_count(input, "stored").text, phrase_count(input, "failed").text);
@@ -259,8 +258,8 @@ static void add_files(struct page *page, const cJSON *status)
 	size_t shown = 0;
 	size_t left_out = 0;
 
-	DOCUMENT_EACH (input, status, "inputs") {
-		DOCUMENT_EACH (file, input, "files") {
+	REPORT_EACH (input, status, "inputs") {
+		REPORT_EACH (file, input, "files") {
 			if (table.count == 0)
 				TABLE_ROW(&table, "READ", "SIZE", "FILE");
 			if (unread_bytes(file) || shown++ < MOST_FILES)
@@ -278,8 +277,8 @@ static void add_files(struct page *page, const cJSON *status)
 
 static void note_files(struct page *page, const cJSON *status)
 {
-	DOCUMENT_EACH (input, status, "inputs")
-		DOCUMENT_EACH (file, input, "files")
+	REPORT_EACH (input, status, "inputs")
+		REPORT_EACH (file, input, "files")
 			if (report_get_text(file, "error"))
 				note(page, "%s: %s", text_of(file, "path"), text_of(file, "error"));
 }
@@ -287,11 +286,11 @@ static void note_files(struct page *page, const cJSON *status)
 static void add_gaps(struct page *page, const cJSON *status)
 {
 	struct table table = {.alignment = "lrrrll"};
-	uint64_t total = report_get_count(document_get(status, "spool"), "gap_count");
-	int to_skip = cJSON_GetArraySize(document_get(status, "gaps")) - MOST_GAPS;
+	uint64_t total = report_get_count(report_get(status, "spool"), "gap_count");
+	int to_skip = cJSON_GetArraySize(report_get(status, "gaps")) - MOST_GAPS;
 
 	TABLE_ROW(&table, "GAP", "FIRST", "LAST", "EVENTS", "CAUSE", "OUTPUT OR FILE");
-	DOCUMENT_EACH (gap, status, "gaps") {
+	REPORT_EACH (gap, status, "gaps") {
 		const char *path = report_get_text(gap, "path");
 		const char *output = path ? path : report_get_text(gap, "output");
 
@@ -311,23 +310,23 @@ static void add_gaps(struct page *page, const cJSON *status)
 void status_add_text(struct buf *out, const cJSON *status, size_t columns, const struct map *trends)
 {
 	struct page page = {.out = out, .columns = columns};
-	const char *reload_error = report_get_text(document_get(status, "agent"), "reload_error");
+	const char *reload_error = report_get_text(report_get(status, "agent"), "reload_error");
 
 	add_agent(out, status);
-	add_spool(out, document_get(status, "spool"));
+	add_spool(out, report_get(status, "spool"));
 	if (reload_error)
 		note(&page, "The last reload was refused, so the old configuration goes on: %s",
 		     reload_error);
-	note_room(&page, document_get(status, "spool"));
-	if (document_first(status, "outputs") && trends)
+	note_room(&page, report_get(status, "spool"));
+	if (report_get_first(status, "outputs") && trends)
 		add_rates(&page, status, trends);
-	else if (document_first(status, "outputs"))
+	else if (report_get_first(status, "outputs"))
 		add_totals(&page, status);
-	DOCUMENT_EACH (output, status, "outputs")
+	REPORT_EACH (output, status, "outputs")
 		note_output(&page, output);
-	if (document_first(status, "gaps"))
+	if (report_get_first(status, "gaps"))
 		add_gaps(&page, status);
-	if (document_first(status, "inputs"))
+	if (report_get_first(status, "inputs"))
 		add_inputs(&page, status);
 	note_files(&page, status);
 	add_files(&page, status);

@@ -44,14 +44,14 @@ static int check_file(struct archive_check *check, struct arena *arena, const ch
 static void print_findings(const struct archive_check *check)
 {
 	const cJSON *manifest = check->manifest;
-	int gaps = cJSON_GetArraySize(document_get(manifest, "gaps")) +
-		   cJSON_GetArraySize(document_get(manifest, "unreadable"));
+	int gaps = cJSON_GetArraySize(report_get(manifest, "gaps")) +
+		   cJSON_GetArraySize(report_get(manifest, "unreadable"));
 
 	printf("The archive is intact: %s, and %s on record.\nSelection: ",
 	       counted(report_get_count(manifest, "events"), "event").text,
 	       counted((uint64_t)gaps, "gap").text);
-	document_print(document_get(manifest, "selection"));
-	if (cJSON_GetArraySize(document_get(manifest, "faults")))
+	document_print(report_get(manifest, "selection"));
+	if (cJSON_GetArraySize(report_get(manifest, "faults")))
 		puts("The spool that it came from was damaged or changed: see `faults` in its "
 		     "manifest.");
 	if (!check->is_signed)

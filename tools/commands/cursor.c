@@ -27,12 +27,12 @@ static void print_table(const cJSON *status)
 	struct table table = {.alignment = "lrrrl"};
 
 	TABLE_ROW(&table, "OUTPUT", "CURSOR", "WAITING", "OLDEST", "");
-	DOCUMENT_EACH (output, status, "outputs")
+	REPORT_EACH (output, status, "outputs")
 		TABLE_ROW(&table, report_get_text(output, "id"),
 			  phrase_number(output, "cursor").text,
 			  phrase_count(output, "waiting").text,
 			  phrase_age(output, "oldest_waiting_at").text,
-			  document_is_true(output, "configured") ? "" : "not configured");
+			  report_get_flag(output, "configured") ? "" : "not configured");
 	table_print(&table);
 }
 
@@ -44,7 +44,7 @@ static enum exit_status list(const struct flags *given, struct arena *arena)
 	if (status != EXIT_DONE)
 		return status;
 	if (given->json)
-		DOCUMENT_EACH (output, document, "outputs")
+		REPORT_EACH (output, document, "outputs")
 			document_print(output);
 	else
 		print_table(document);
@@ -105,10 +105,10 @@ static enum exit_status check_heir(const struct spool_choice *where, struct aren
 
 	if (status != EXIT_DONE)
 		return status;
-	DOCUMENT_EACH (output, document, "outputs")
+	REPORT_EACH (output, document, "outputs")
 		if (consider(&suggestion, report_get_text(output, "id")))
 			return EXIT_DONE;
-	if (cJSON_IsObject(document_get(document, "agent")))
+	if (cJSON_IsObject(report_get(document, "agent")))
 		rc = suggest_error(&suggestion, NULL, "output", &err);
 	else if (where->config || !where->spool)
 		rc = find_in_config(where->config ? where->config : CONFIG_INSTALLED_PATH,

@@ -155,7 +155,7 @@ static void describe_spool(struct job *job)
 	cJSON *spool = cJSON_AddObjectToObject(job->manifest, "spool");
 
 	spool_view_report(job->view, status);
-	const cJSON *report = document_get(status, "spool");
+	const cJSON *report = report_get(status, "spool");
 	report_text(spool, "path", report_get_text(report, "path"));
 	report_count(spool, "first_seq", report_get_count(report, "first_seq"));
 	report_count(spool, "end_seq", report_get_count(report, "end_seq"));

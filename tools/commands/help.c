@@ -80,20 +80,19 @@ static void print_overview(const cJSON *topics)
 
 static void print_setting(const cJSON *setting, bool is_flag)
 {
-	const cJSON *choices = cJSON_GetObjectItem(setting, "choices");
+	const cJSON *choices = report_get(setting, "choices");
 	const char *name = report_get_text(setting, "name");
 	const char *fallback = report_get_text(setting, "default");
 	const cJSON *choice;
 
 	printf("  %s%s", !is_flag ? "" : strcmp(name, "config") == 0 ? "-c, --" : "--", name);
-	if (!is_flag || !cJSON_IsTrue(cJSON_GetObjectItem(setting, "switch"))) {
+	if (!is_flag || !report_get_flag(setting, "switch")) {
 		printf("  (%s", choices->child ? "" : report_get_text(setting, "takes"));
 		cJSON_ArrayForEach (choice, choices)
 			printf("%s%s", choice->valuestring, choice->next ? " | " : "");
 		if (fallback)
 			printf("; default %s", *fallback ? fallback : "\"\"");
-		printf("%s)",
-		       cJSON_IsTrue(cJSON_GetObjectItem(setting, "required")) ? "; required" : "");
+		printf("%s)", report_get_flag(setting, "required") ? "; required" : "");
 	}
 	putchar('\n');
 	print_wrapped(report_get_text(setting, "help"), 0, 6);
@@ -112,10 +111,10 @@ static void print_topic(const cJSON *topic)
 	else if (!is_kind(topic, "section"))
 		printf("The %s %s (see also `holdfast help %ss`)\n", name, kind, kind);
 	print_wrapped(report_get_text(topic, "summary"), 0, 0);
-	cJSON_ArrayForEach (item, cJSON_GetObjectItem(topic, "schemes"))
+	cJSON_ArrayForEach (item, report_get(topic, "schemes"))
 		printf("For `ship --to`: %s://\n", item->valuestring);
 	putchar('\n');
-	cJSON_ArrayForEach (item, cJSON_GetObjectItem(topic, "settings"))
+	cJSON_ArrayForEach (item, report_get(topic, "settings"))
 		print_setting(item, is_kind(topic, "command"));
 }
 
@@ -143,7 +142,7 @@ static bool print_top_level_key(const cJSON *topics, const char *name)
 	cJSON_ArrayForEach (topic, topics) {
 		if (strcmp(report_get_text(topic, "name"), "config") != 0)
 			continue;
-		cJSON_ArrayForEach (setting, cJSON_GetObjectItem(topic, "settings")) {
+		cJSON_ArrayForEach (setting, report_get(topic, "settings")) {
 			struct str rest = str_from(report_get_text(setting, "name"));
 
 			if (!str_take(&rest, str_from(name)) || (rest.len && rest.ptr[0] != '.'))

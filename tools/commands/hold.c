@@ -63,7 +63,7 @@ static void print_table(const cJSON *spool)
 	struct table table = {.alignment = "rllll"};
 
 	TABLE_ROW(&table, "ID", "SINCE", "UNTIL", "BY", "REASON");
-	DOCUMENT_EACH (hold, spool, "holds")
+	REPORT_EACH (hold, spool, "holds")
 		TABLE_ROW(&table, phrase_number(hold, "id").text, phrase_time(hold, "since").text,
 			  phrase_time(hold, "until").text, report_get_text(hold, "user"),
 			  report_get_text(hold, "reason"));
@@ -78,11 +78,11 @@ static enum exit_status list(const struct flags *given, struct arena *arena)
 	if (status != EXIT_DONE)
 		return status;
 
-	const cJSON *spool = document_get(document, "spool");
+	const cJSON *spool = report_get(document, "spool");
 	if (given->json)
-		DOCUMENT_EACH (hold, spool, "holds")
+		REPORT_EACH (hold, spool, "holds")
 			document_print(hold);
-	else if (document_first(spool, "holds"))
+	else if (report_get_first(spool, "holds"))
 		print_table(spool);
 	else
 		puts("There are no holds.");

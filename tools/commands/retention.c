@@ -33,7 +33,7 @@ static enum exit_status show(const struct flags *given, struct arena *arena)
 	if (status != EXIT_DONE)
 		return status;
 
-	const cJSON *spool = document_get(document, "spool");
+	const cJSON *spool = report_get(document, "spool");
 	uint64_t configured_ms = report_get_count(spool, "configured_retain_ms");
 	struct phrase configured = phrase_period(configured_ms);
 	print_period(report_get_count(spool, "retain_ms"));

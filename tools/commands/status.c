@@ -1,5 +1,5 @@
-#include "agent/status/document.h"
 #include "core/base/clock.h"
+#include "core/base/report.h"
 #include "tools/cli/inspect.h"
 #include "tools/cli/print.h"
 #include "tools/cli/status_text.h"
@@ -48,7 +48,7 @@ static void sample(struct watch *watch, const cJSON *status)
 {
 	uint64_t now_ms = clock_monotonic_ms();
 
-	DOCUMENT_EACH (output, status, "outputs") {
+	REPORT_EACH (output, status, "outputs") {
 		struct str id = str_from(report_get_text(output, "id"));
 		uint64_t delivered = report_get_count(output, "delivered");
 		struct trend *trend = map_get(&watch->trends, id);

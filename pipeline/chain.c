@@ -1,5 +1,5 @@
 /* A processor that fails neither drops the event nor ends the list, so a later `redact` always
- * sees it. The event is tagged, and the passage remembers the first failure for the router. */
+ * sees it. The event is tagged, and the context remembers the first failure for the router. */
 #include "pipeline/chain.h"
 
 #include "core/base/log.h"

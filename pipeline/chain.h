@@ -6,7 +6,7 @@
 
 struct step;
 
-/* One event's way through the pipeline. */
+/* What processors and routes share while they handle one event. */
 struct chain_context {
 	struct workspace work;
 	const char *failure; /* the first one, or NULL; in the batch's arena */

@@ -55,4 +55,4 @@ void spool_record(struct spool *spool, const char *action, const char *user, cJS
 
 /* Whether every change so far is on disk. While events wait for room no ticket is honoured, but
  * these changes still commit, and `committed` still runs. */
-bool spool_is_recorded(const struct spool *spool);
+bool spool_ledger_is_saved(const struct spool *spool);

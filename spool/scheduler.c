@@ -32,7 +32,7 @@ static void run_commit(void *spool)
 	commit_run(&((struct spool *)spool)->committer.commit);
 }
 
-static void on_committed(void *self, int job_rc)
+static void on_commit_done(void *self, int job_rc)
 {
 	struct spool *spool = self;
 	struct commit *commit = &spool->committer.commit;
@@ -55,7 +55,7 @@ static void on_committed(void *self, int job_rc)
 		spool->scheduler.closing = CLOSE_DONE;
 	commit_free(commit);
 	if (space_is_full(&spool->space))
-		staging_due_within(&spool->staged, 0);
+		staging_due_within(&spool->staged, 0); /* which deletes what it can */
 	if (rc == 0 && !spool->scheduler.closing) {
 		records_announce(spool);
 		spool->listener->committed(spool->listener, spool->staged.saved_ticket);
@@ -64,14 +64,15 @@ static void on_committed(void *self, int job_rc)
 
 static void start_commit(struct spool *spool, bool with_intake, bool is_last)
 {
-	static const struct blocking_job_ops committing = {.run = run_commit, .done = on_committed};
+	static const struct blocking_job_ops committing = {.run = run_commit,
+							   .done = on_commit_done};
 
 	committer_prepare(spool, with_intake, is_last);
 	spool->committer.phase = COMMITTER_RUNNING;
 	blocking_job_start(spool->loop, &committing, spool);
 }
 
-/* Compressing refused events again is not worth it before there is room. */
+/* Events that did not fit are not compressed again before there is room for them. */
 static bool may_commit_intake(const struct space *space, uint64_t now_ms)
 {
 	return space->state == SPACE_OK ||
@@ -94,10 +95,12 @@ static void commit_what_is_due(struct spool *spool, uint64_t now_ms)
 	bool has_intake = staging_has_intake(staged);
 	if (has_intake && may_commit_intake(&spool->space, now_ms)) {
 		start_commit(spool, true, false);
-	} else if (!spool_is_recorded(spool)) {
+	} else if (!spool_ledger_is_saved(spool)) {
+		/* Events that do not fit stay behind. With none, the commit covers every ticket. */
 		start_commit(spool, !has_intake, false);
 	} else if (!has_intake &&
 		   (staged->saved_ticket < staged->ticket || spool->space.state != SPACE_OK)) {
+		/* There is nothing to write, so the tickets are honoured as they are. */
 		space_note_nothing_waits(&spool->space);
 		staged->saved_ticket = staged->ticket;
 		spool->listener->committed(spool->listener, staged->saved_ticket);
@@ -146,7 +149,7 @@ static bool start_closing_commit(struct spool *spool)
 	}
 	reclaim_segments(spool);
 	if (!spool->committer.writer.lmdb && !staging_has_intake(&spool->staged) &&
-	    spool_is_recorded(spool))
+	    spool_ledger_is_saved(spool))
 		return false;
 	spool->scheduler.closing++;
 	start_commit(spool, step == CLOSE_WITH_EVENTS || step == CLOSE_WITH_EVENTS_AGAIN,
@@ -154,7 +157,7 @@ static bool start_closing_commit(struct spool *spool)
 	return true;
 }
 
-static void go_on_closing(struct spool *spool)
+static void continue_closing(struct spool *spool)
 {
 	if (spool->committer.phase == COMMITTER_IDLE) {
 		if (start_closing_commit(spool))
@@ -185,7 +188,7 @@ static void on_timer(uv_timer_t *timer)
 	struct spool *spool = timer->data;
 
 	if (spool->scheduler.closing) {
-		go_on_closing(spool);
+		continue_closing(spool);
 		return;
 	}
 	if (spool->job.step)
@@ -220,8 +223,8 @@ static void on_tick(uv_timer_t *timer)
 	if (spool->committer.phase != COMMITTER_IDLE)
 		return;
 	block_cache_trim(&spool->view.cache, 0);
-	/* Other programs take and free disk space too. A ticket makes `committed` wake the inputs.
-	 */
+	/* Other programs take and free disk space too. A new ticket leads to `committed`, which
+	 * resumes the inputs. */
 	measure_room(spool, NULL);
 	if (was_full && !space_is_full(&spool->space))
 		spool_commit_soon(spool);
@@ -229,7 +232,7 @@ static void on_tick(uv_timer_t *timer)
 	reclaim_segments(spool);
 	if (signer_is_due(&spool->signer, now_ms) ||
 	    committer_segment_is_old(&spool->committer, now_ms) ||
-	    (spool->view.undeleted.count && spool_is_recorded(spool)))
+	    (spool->view.undeleted.count && spool_ledger_is_saved(spool)))
 		staging_note_change(&spool->staged);
 	if (folder_check_path(&spool->view.folder, &err) != 0)
 		staging_note_urgent_change(&spool->staged); /* its commit fails, and says why */

@@ -32,7 +32,7 @@ BEGIN {
 	allow("archive", core " spool")
 	allow("pipeline", core)
 	allow("inputs", core " pipeline")
-	allow("outputs", core " pipeline")
+	allow("outputs", core)
 	allow("ack", core " spool archive pipeline inputs outputs")
 	allow("agent", may["ack"])
 	allow("tools", may["agent"])

@@ -77,7 +77,7 @@ static int build_origin(struct config *config, struct configured_input *input, s
 	return 0;
 }
 
-/* Reads what decides whether, and by which table, the rest is read. */
+/* Reads `enabled` and `type` first: they decide whether the rest is read, and by which table. */
 static int begin_component(struct component *component, struct conf_node *node, struct err *err)
 {
 	struct conf_node *enabled = conf_find(node, "enabled");

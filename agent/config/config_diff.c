@@ -2,7 +2,7 @@
 
 #include "core/event/json.h"
 
-/* What the pipeline reads of an input. It is swapped without the input's knowledge. */
+/* Keys of an input that only the pipeline reads, so that changing them restarts nothing. */
 static bool is_for_pipeline(const struct conf_node *node)
 {
 	return strcmp(node->key, "processors") == 0 || strcmp(node->key, "label") == 0;

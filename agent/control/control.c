@@ -257,7 +257,7 @@ int control_start(struct control **control, uv_loop_t *loop, struct spool *spool
 	return 0;
 }
 
-/* While events wait for room no ticket is honoured, yet the change that frees it does commit. */
+/* In a full spool no ticket is committed, but a change that makes room still reaches the disk. */
 void control_committed(struct control *control, uint64_t ticket)
 {
 	struct client *client;
@@ -267,7 +267,7 @@ void control_committed(struct control *control, uint64_t ticket)
 	collect_jobs(control);
 	LIST_FOREACH (client, &control->clients, in_list) {
 		if (client->state == CLIENT_AWAITING_COMMIT &&
-		    (client->ticket <= ticket || spool_is_recorded(control->spool))) {
+		    (client->ticket <= ticket || spool_ledger_is_saved(control->spool))) {
 			answer(client, "result", client->result);
 			client->result = NULL;
 		}

@@ -21,7 +21,7 @@ struct running_input {
 	struct pipeline_entry *entry;
 	char *state_owner;
 	enum { INPUT_READING, INPUT_ENDED, INPUT_STOPPING, INPUT_CLOSED } state;
-	bool is_ahead;	   /* of a reload that has yet to set the outputs which its routes name */
+	bool is_early;	   /* a reload started it before setting its outputs, so it gets no room */
 	uint64_t spent_ms; /* of its turn */
 	uint64_t read;
 	struct pipeline_counts counts;
@@ -48,7 +48,7 @@ static bool has_room(struct intake *intake)
 	/* An input asks before it reads, so the time until now was someone else's. */
 	lap_ms(agent);
 	return !intake->is_out_of_time && agent->phase <= PHASE_STOPPING_INPUTS &&
-	       !agent->is_half_changed && !running_of(intake)->is_ahead &&
+	       !agent->is_half_changed && !running_of(intake)->is_early &&
 	       !agent->spool_is_broken && spool_has_room(agent->spool);
 }
 
@@ -105,8 +105,8 @@ static void emit(struct intake *intake, struct batch *batch)
 	struct running_input *running = running_of(intake);
 
 	run_pipeline(running, batch);
-	/* An input that is ahead emits only as it is stopped, when its reload has been refused. */
-	if (!running->agent->spool_is_broken && !running->is_ahead)
+	/* An early input emits only as it is stopped, when its reload has been refused. */
+	if (!running->agent->spool_is_broken && !running->is_early)
 		spool_append(running->agent->spool, batch);
 	batch_clear(batch);
 }
@@ -189,12 +189,12 @@ static bool has_input_like(const struct config *config, const struct configured_
 	return false;
 }
 
-static int start_input(struct agent *agent, const struct configured_input *input, bool is_ahead,
+static int start_input(struct agent *agent, const struct configured_input *input, bool is_early,
 		       struct err *err)
 {
 	struct running_input *running = mem_alloc(sizeof(*running));
 
-	running->is_ahead = is_ahead;
+	running->is_early = is_early;
 	running->agent = agent;
 	running->config = config_retain(agent->config);
 	running->input = input;
@@ -286,7 +286,7 @@ void running_inputs_reroute(struct agent *agent)
 		running->routing = config_retain(agent->config);
 		running->entry = input->entry;
 		running->intake.only_routes = pipeline_only_routes(input->entry, input->origin.tag);
-		running->is_ahead = false;
+		running->is_early = false;
 	}
 }
 
@@ -357,7 +357,7 @@ void running_inputs_resume(struct agent *agent)
 	TAILQ_FOREACH (running, &agent->inputs, in_list)
 		if (running->state == INPUT_READING && has_room(&running->intake))
 			running->input->type->resume(running->input->self);
-	/* Whoever was first may have taken all the room, so the first place goes round. */
+	/* Whoever was first may have taken all the room, so they take turns at being first. */
 	running = TAILQ_FIRST(&agent->inputs);
 	if (running) {
 		TAILQ_REMOVE(&agent->inputs, running, in_list);

@@ -2,7 +2,7 @@
  *
  * Callbacks only note what happened and call agent_request_review(). One function, run from the
  * loop, then compares what is running with what should be, so that start, reload and stop share a
- * path and nothing is freed under a caller's feet. */
+ * path and nothing is freed while a caller still uses it. */
 #pragma once
 
 #include "agent/run/agent.h"

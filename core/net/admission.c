@@ -35,7 +35,7 @@ static void on_impatient(uv_timer_t *timer)
 	}
 }
 
-/* The loop's clock stands still during a turn, and a crowd makes for long turns. */
+/* The loop's clock stands still during a turn, which is long when many clients arrive at once. */
 static void renew_patience(struct admission *admission)
 {
 	uv_update_time(admission->timer->loop);

@@ -1,6 +1,6 @@
-/* Lets only so much work in at a time, in the order of asking, so that a crowd waits outside
- * rather than in memory. If the queue stands still for too long, those inside may have stalled:
- * they are no longer counted, and everyone is let in. */
+/* Limits how much work is under way, and queues the rest in order, so that a burst of clients
+ * waits in the kernel rather than in memory. If the queue does not move for patience_ms, those
+ * that were admitted may have stalled: they stop counting, and the whole queue is admitted. */
 #pragma once
 
 #include <stdbool.h>

@@ -229,7 +229,7 @@ static const char *failure_text(struct http_client *client, CURLcode result)
 	struct transfer *transfer = &client->transfer;
 	long verdict = 0;
 
-	/* Verdict 1 is libcurl's own, about the host name. */
+	/* A verify result of 1 is libcurl's own, about the host name. */
 	curl_easy_getinfo(client->easy, CURLINFO_SSL_VERIFYRESULT, &verdict);
 	if (result == CURLE_PEER_FAILED_VERIFICATION && verdict > 1)
 		tls_refusal(verdict, &transfer->failure);
@@ -392,7 +392,7 @@ static bool refuses_behaviour(struct http_client *client)
 	       REFUSES(QUICK_EXIT, 1L) ||
 	       /* It would end a handshake that is slow but moves, and 0 means five minutes. */
 	       REFUSES(CONNECTTIMEOUT_MS, (long)INT_MAX) ||
-	       /* Both, or it would read the environment by rules of its own. */
+	       /* Set both proxy options, or libcurl reads the environment by rules of its own. */
 	       REFUSES(PROXY, client->options.proxy_url) || REFUSES(NOPROXY, "");
 }
 

@@ -1,5 +1,5 @@
 /* libmicrohttpd parses and frames; it never sees a client's socket. Connections are accepted as
- * streams and relayed to it over socket pairs, so TLS, the connection limit and the deadlines are
+ * streams and bridged to it over socket pairs, so TLS, the connection limit and the deadlines are
  * those of every other listener. (Its own TLS is GnuTLS, which the `ssl` settings do not drive.) */
 #include "core/net/http_server.h"
 
@@ -185,7 +185,7 @@ static void *on_accepted(void *context, struct stream *client)
 	bridge->parser = stream_adopt(pair[0], &(struct stream_options){.loop = server->loop,
 									.handler = &handler,
 									.owner = bridge});
-	/* If this fails it closes its end, which ends the relay. */
+	/* If this fails the library closes its end, which ends the bridge. */
 	(void)MHD_add_connection(server->daemon, pair[1], &peer.any, sizeof(struct sockaddr_in6));
 	uv_idle_start(server->unfinished, on_unfinished);
 	return bridge;

@@ -519,7 +519,8 @@ void stream_write(struct stream *stream, struct str bytes)
 {
 	struct err ignored;
 
-	/* Spares the copy. After a failure the queued bytes meet it again, where it can be told. */
+	/* Writing at once saves a copy. If it fails, the bytes are queued, and `advance` reports
+	 * the same failure. */
 	if (is_established(stream) && !stream->channel.session && !stream_unsent(stream))
 		(void)push(stream, &bytes, &ignored);
 	buf_add_str(stream_output(stream), bytes);

@@ -305,8 +305,9 @@ int tls_source_refresh(struct tls_source *source, struct err *err)
 	SSL_CTX *context = SSL_CTX_new(TLS_method());
 	if (!context)
 		return tls_error(NULL, "cannot set up TLS", err);
-	/* Many peers hang up without a goodbye; every protocol here frames its own messages.
-	 * No session is resumed, so that each connection meets the present files. */
+	/* Many peers close without close_notify, which is harmless: every protocol here frames its
+	 * own messages. No session is resumed, so that each connection uses the present
+	 * certificates. */
 	SSL_CTX_set_options(context, SSL_OP_IGNORE_UNEXPECTED_EOF | SSL_OP_NO_RENEGOTIATION |
 					     SSL_OP_NO_TICKET);
 	SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);

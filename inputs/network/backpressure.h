@@ -18,8 +18,8 @@ static inline bool backpressure_has_room(struct backpressure *backpressure, stru
 	return !backpressure->is_applied;
 }
 
-/* How many bytes to take at a stop without asking. Room that has lacked only for a moment is a
- * commit under way. After longer, the spool is full, and more would only fail its last commit. */
+/* How many bytes to take in at a stop, without asking for room. Backpressure of under a second
+ * is a commit under way. After longer the spool is full, and more would fail its last commit. */
 static inline size_t backpressure_allowance_at_stop(const struct backpressure *backpressure,
 						    const struct intake *intake)
 {

@@ -17,7 +17,7 @@ bool server_has_room(struct server *server)
 	return backpressure_has_room(&server->backpressure, server->intake);
 }
 
-/* A stop takes only what would not be sent again. */
+/* During a stop, only senders that get no acknowledgements are read: the others will send again. */
 bool server_can_serve(struct server *server, const struct sender *sender)
 {
 	return !server->unpacking && !(server->is_stopping && sender->is_acknowledged) &&

@@ -87,7 +87,8 @@ static void close_if_answered(struct sender *sender)
 	stream_finish(sender->stream, CLOSING_PATIENCE_MS);
 }
 
-/* Ends every run of the protocol's callbacks. The ticket must be drawn after the emit. */
+/* Ends every run of the protocol's callbacks. Emits first, so that the replies' ticket covers
+ * the events. */
 static void settle(struct sender *sender)
 {
 	struct server *server = sender->server;
@@ -204,7 +205,7 @@ static void serve_and_settle(struct sender *sender, struct str *bytes)
 		return;
 	}
 	settle(sender);
-	/* They may lie in the stream's buffer, which is about to be reused. */
+	/* Contents yet to be unpacked may lie in the stream's buffer, which is reused. */
 	if (sender->server->unpacking)
 		sender_keep_contents(sender);
 }
@@ -280,7 +281,7 @@ static void on_ended(void *owner, struct str rest, const char *failure)
 	bool was_closing = sender->phase == SENDER_CLOSING;
 
 	if (sender->phase < SENDER_LEAVING) {
-		/* Between messages, a reset or the idle timeout is one more way to say goodbye. */
+		/* Between messages, a reset or the idle timeout is an ordinary end. */
 		if (failure && (!sender->has_opened || sender->buffered > 0))
 			note_failure(sender, failure);
 		else if (rest.len > 0 && !sender->server->protocol->finish)

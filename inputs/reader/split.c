@@ -60,7 +60,7 @@ static void push_line(struct reader *reader, struct str text, uint64_t offset, u
 	if (!(flags & LINE_CONTINUED))
 		text = utf8_without_bom(text);
 
-	/* The tuned path: no stage would have anything to do. */
+	/* The fast path: no stage would have anything to do. */
 	if (!reader->stages->next && !flags && text.len <= reader->limit) {
 		if (text.len)
 			batch_add(reader->batch, origin, reader->time_ns, text)->offset =

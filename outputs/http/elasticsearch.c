@@ -199,7 +199,8 @@ static struct actions *encode(struct http_exchange *exchange)
 		if (rc == 0)
 			rc = choose(&pipeline, metadata(event, STR("pipeline")), &config->pipelines,
 				    &config->pipeline, event, arena, &err);
-		/* Refused rather than rejected: if it befalls every event, the setting is wrong. */
+		/* Refused rather than rejected: if it happens to every event, the setting is wrong.
+		 */
 		if (rc != 0) {
 			err_prefix(&err, rc, "cannot name the index or pipeline");
 			shipment_judge(shipment, i, VERDICT_REFUSED, str_from(err.text));

@@ -79,7 +79,7 @@ struct http_exchange *http_link_begin(void *opened, struct shipment *shipment)
 	return &connection->exchange;
 }
 
-/* Keeps the room of an ordinary batch for the next one. */
+/* Keeps the buffer of an ordinary batch for the next one. */
 static void empty(struct buf *buf)
 {
 	if (buf->capacity > MOST_KEPT_BODY)

@@ -92,7 +92,7 @@ void positions_each(const struct positions *positions, const char *owner, spool_
 	}
 }
 
-void positions_lower(struct positions *positions, enum layer layer)
+void positions_merge_down(struct positions *positions, enum layer layer)
 {
 	struct map *map = &positions->layers[layer];
 
@@ -103,7 +103,7 @@ void positions_lower(struct positions *positions, enum layer layer)
 
 void positions_restage(struct positions *positions)
 {
-	positions_lower(positions, LAYER_STAGED);
+	positions_merge_down(positions, LAYER_STAGED);
 	positions->layers[LAYER_STAGED] = positions->layers[LAYER_WRITING];
 	positions->layers[LAYER_WRITING] = (struct map){0};
 }

@@ -28,7 +28,7 @@ void positions_each(const struct positions *positions, const char *owner, spool_
 		    void *context);
 
 /* Moves a layer's values into the next one down. */
-void positions_lower(struct positions *positions, enum layer layer);
+void positions_merge_down(struct positions *positions, enum layer layer);
 
 /* The commit failed: what it carried is staged again. */
 void positions_restage(struct positions *positions);

@@ -382,7 +382,7 @@ void commit_run(struct commit *commit)
 		lmdb_writer_close(writer->lmdb);
 		writer->lmdb = NULL;
 	}
-	/* Not even the reserve had room to record the deletions, so they are made unrecorded. A
+	/* Not even the reserve had room to record the deletions, so delete without a record. A
 	 * crash before the next commit then shows a gap, of events that no output was waiting for.
 	 */
 	if (error_is_no_room(commit->rc) && commit->allocator.may_use_reserve)

@@ -30,8 +30,8 @@ struct rewrite {
 struct commit {
 	struct writer *writer;
 	struct allocator allocator;
-	uint64_t reserve_target;
-	uint64_t growth;
+	uint64_t reserve_target; /* the size that the reserve file should have */
+	uint64_t growth;	 /* how much to allocate ahead when the segment must grow */
 	uint64_t letter_file_limit;
 	int64_t now_ns;
 
@@ -41,8 +41,8 @@ struct commit {
 	block_list letters;
 	ARRAY(char *) records;
 	const struct positions *positions;
-	struct buf current;
-	struct buf history;	 /* empty if it has not changed */
+	struct buf current;	 /* the part of the ledger that every commit writes */
+	struct buf history;	 /* its other part; empty if that has not changed */
 	struct buf catalog;	 /* for a new segment: all that are older than `previous` */
 	struct segment previous; /* to be closed first, unless its id is 0 */
 	uint64_t end_seq;
@@ -51,7 +51,7 @@ struct commit {
 	const struct signing_key *signing_key; /* NULL: it does not sign */
 	bool has_intake;		       /* includes the staged events and positions */
 	bool rolls;			       /* starts a new segment */
-	bool is_last;
+	bool is_last;			       /* before a stop: closes the segment */
 	file_list removals;
 	const struct rewrite *rewrite; /* made once the commit, which counts on it, is on disk */
 	uint64_t newest_id; /* the segment with the latest state, which must outlive a failure */

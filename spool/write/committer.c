@@ -38,7 +38,7 @@ static void take_intake(struct spool *spool)
 		commit->end_seq = block_end_seq(&(*block)->header);
 		count_arriving(&spool->view, *block);
 	}
-	positions_lower(&spool->view.positions, LAYER_STAGED);
+	positions_merge_down(&spool->view.positions, LAYER_STAGED);
 	spool->committer.pending.ticket = spool->staged.ticket;
 }
 
@@ -208,9 +208,9 @@ static void apply_staged(struct staging *staged, const struct commit *commit)
 	array_remove(&staged->events.blocks, 0, count);
 	staged->events.size -= staged->events.committing_size;
 	block_cache_add(&view->cache, &view->tail, commit->final_count);
-	positions_lower(&view->positions, LAYER_WRITING);
+	positions_merge_down(&view->positions, LAYER_WRITING);
 	if (commit->has_final_state)
-		positions_lower(&view->positions, LAYER_PROVISIONAL);
+		positions_merge_down(&view->positions, LAYER_PROVISIONAL);
 	for (size_t i = 0; i < commit->records.count; i++)
 		free(staged->records.items[i]);
 	array_remove(&staged->records, 0, commit->records.count);

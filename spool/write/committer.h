@@ -8,7 +8,7 @@
 struct pending_commit {
 	uint64_t ticket;
 	uint64_t changes;
-	uint64_t segment_used; /* before it */
+	uint64_t segment_used; /* bytes of the segment, before the commit */
 	bool ends_old_segment;
 };
 

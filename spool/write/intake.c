@@ -68,7 +68,7 @@ uint64_t spool_commit_soon(struct spool *spool)
 	return ++spool->staged.ticket;
 }
 
-bool spool_is_recorded(const struct spool *spool)
+bool spool_ledger_is_saved(const struct spool *spool)
 {
 	return spool->staged.changes == spool->staged.saved_changes;
 }

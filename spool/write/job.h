@@ -1,4 +1,5 @@
-/* An operator's command whose work takes many turns of the loop. One runs at a time. */
+/* An operator's command whose work takes many turns of the loop. One runs at a time, in slices
+ * on the loop, unlike a blocking_job. */
 #pragma once
 
 #include "spool/format/ledger.h"

@@ -60,9 +60,9 @@ static int await_commit(struct visit *visit, uv_loop_t *loop, struct spool *spoo
 	bool is_alive = true;
 
 	spool_commit_soon(spool);
-	while (is_alive && !visit->has_failed && !spool_is_recorded(spool))
+	while (is_alive && !visit->has_failed && !spool_ledger_is_saved(spool))
 		is_alive = uv_run(loop, UV_RUN_ONCE) != 0;
-	if (!visit->has_failed && spool_is_recorded(spool))
+	if (!visit->has_failed && spool_ledger_is_saved(spool))
 		return 0;
 	return err_set(err, -EIO, "the change was not saved: %s",
 		       visit->has_failed ? visit->failure.text : "the spool has no room");

@@ -91,7 +91,7 @@ static void expand(struct translation *translation, struct conf_node *node)
 				 &cause);
 }
 
-/* Gives the value to a twin that messages place where the node is. */
+/* Moves the value to a copy of the node, so that messages still name its file and line. */
 static struct conf_node *take_unexpanded(struct conf_node *map, const char *key)
 {
 	struct conf_node *node = conf_find(map, key);

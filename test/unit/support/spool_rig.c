@@ -162,7 +162,7 @@ void rig_commit(struct rig *rig)
 {
 	time_t deadline = time(NULL) + 60;
 
-	for (int pass = 0; pass < 2 || !spool_is_recorded(rig->spool); pass++) {
+	for (int pass = 0; pass < 2 || !spool_ledger_is_saved(rig->spool); pass++) {
 		uint64_t ticket = spool_commit_soon(rig->spool);
 
 		while (rig->committed < ticket) {

@@ -7,10 +7,10 @@ struct tally {
 	size_t delivered_weight;
 	uint64_t newest_delivered;
 	bool had_failed;	       /* one of the delivered had failed alone before */
-	size_t singly;		       /* not delivered, with an outcome of their own */
-	size_t together;	       /* not delivered, with that of the whole shipment */
+	size_t failed_alone;	       /* not delivered, with an outcome of their own */
+	size_t failed_together;	       /* not delivered, with that of the whole shipment */
 	const struct outcome *failure; /* the one that says most about the host, or NULL */
-	bool is_ignored;	       /* VERDICT_FAILED says nothing about the events this time */
+	bool is_inconclusive;	       /* VERDICT_FAILED says nothing about the events this time */
 };
 
 static struct tally count_outcomes(const struct attempt *attempt)
@@ -29,15 +29,17 @@ static struct tally count_outcomes(const struct attempt *attempt)
 			tally.newest_delivered = shipment->events[i].seq;
 			continue;
 		}
-		++*(outcome->is_individual ? &tally.singly : &tally.together);
+		++*(outcome->is_individual ? &tally.failed_alone : &tally.failed_together);
 		if (!tally.failure || outcome->verdict < tally.failure->verdict)
 			tally.failure = outcome;
 	}
 	/* Receivers and proxies close connections that have served, some after every reply. */
-	tally.is_ignored = attempt->is_excused || tally.delivered || attempt->host->failures == 0;
+	tally.is_inconclusive =
+		attempt->is_excused || tally.delivered || attempt->host->failures == 0;
 	return tally;
 }
 
+/* For an event that failed alone, or with an outcome of its own. */
 static enum slot_state decide(const struct attempt *attempt, size_t index, uint64_t now_ms)
 {
 	enum verdict verdict = shipment_outcome(&attempt->shipment, index)->verdict;
@@ -81,11 +83,12 @@ static void settle_event(struct attempt *attempt, size_t index, const struct tal
 	if (outcome->verdict == VERDICT_TRY_LATER)
 		slot->accepting_host = NULL;
 	bool counts = outcome->verdict != VERDICT_TRY_LATER &&
-		      !(outcome->verdict == VERDICT_FAILED && tally->is_ignored);
+		      !(outcome->verdict == VERDICT_FAILED && tally->is_inconclusive);
+	/* The next batch with this event has at most `group` events; halving finds the bad one. */
 	if (counts || tally->delivered)
-		slot->group = (uint32_t)(outcome->is_individual ? tally->singly
-								: (tally->together + 1) / 2);
-	if (counts && (outcome->is_individual || tally->together == 1))
+		slot->group = (uint32_t)(outcome->is_individual ? tally->failed_alone
+								: (tally->failed_together + 1) / 2);
+	if (counts && (outcome->is_individual || tally->failed_together == 1))
 		state = decide(attempt, index, now_ms);
 	else if (attempt->purpose == PURPOSE_RECHECK)
 		state = SLOT_SUSPECT;
@@ -142,13 +145,13 @@ static void note_failure(struct attempt *attempt, const struct tally *tally, boo
 	/* If probes too moved on to the next host, one of two would get them all. */
 	if (attempt->purpose != PURPOSE_PROBE)
 		host_failed(host);
-	if (is_unexplained && tally->is_ignored && host->largest_accepted)
+	if (is_unexplained && tally->is_inconclusive && host->largest_accepted)
 		health_note(&lane->context->health, tally->failure->reason);
 	else
 		report_fault(attempt, tally->failure->reason, now_ms);
-	if (is_unexplained && tally->is_ignored)
+	if (is_unexplained && tally->is_inconclusive)
 		return;
-	bool is_halved = is_unexplained && tally->together > 1;
+	bool is_halved = is_unexplained && tally->failed_together > 1;
 	if (is_halved)
 		host_found_cut(host, attempt->batch.weight);
 	if (is_unexplained && (is_oldest || attempt->batch.slots[0]->accepting_host == host ||
@@ -200,12 +203,12 @@ bool attempt_settle(struct attempt *attempt, uint64_t now_ms)
 	if (!tally.failure)
 		return true;
 
-	if (tally.together > 1 &&
-	    (verdict == VERDICT_REFUSED || (verdict == VERDICT_FAILED && !tally.is_ignored))) {
+	if (tally.failed_together > 1 &&
+	    (verdict == VERDICT_REFUSED || (verdict == VERDICT_FAILED && !tally.is_inconclusive))) {
 		lane->check.failed =
 			(struct span){batch->events[0].seq, batch->events[batch->count - 1].seq};
 		lane->check.failed_at = attempt->host;
-		lane->check.unaccepted = tally.together;
+		lane->check.unaccepted = tally.failed_together;
 	}
 	bool is_oldest =
 		attempt->purpose == PURPOSE_RECHECK || (!had_suspects && lane->window.suspects > 0);
@@ -213,6 +216,7 @@ bool attempt_settle(struct attempt *attempt, uint64_t now_ms)
 		note_refusal(attempt, tally.failure, now_ms);
 	else if (tally.failure->verdict <= VERDICT_FAILED && !attempt->is_excused)
 		note_failure(attempt, &tally, is_oldest, now_ms);
-	lane->context->health.retries += tally.together || tally.failure->verdict <= VERDICT_FAILED;
+	lane->context->health.retries +=
+		tally.failed_together || tally.failure->verdict <= VERDICT_FAILED;
 	return tally.delivered > 0;
 }

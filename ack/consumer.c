@@ -19,8 +19,8 @@ enum {
 	POLL_MS = 25, /* for what nothing reports: the overlap's progress, and the last commit */
 	/* At the end, how long a connection without acknowledgements gets to show a fault. */
 	LAST_OVERLAP_MS = 50,
-	/* The last events may set out in this part of the grace, which leaves time for answers. */
-	LAST_CALL_DIVISOR = 5,
+	/* The last events may be sent in this part of the grace, which leaves time for answers. */
+	LAST_SEND_DIVISOR = 5,
 };
 
 /* Only ever forward. */
@@ -31,7 +31,7 @@ struct consumer {
 	struct consumer_listener *listener; /* NULL if it never started */
 	enum phase phase;
 	uint64_t stop_by_ms;
-	uint64_t last_call_ms; /* until then a stop waits for the last commit */
+	uint64_t last_send_ms; /* until then a stop waits for the last commit */
 	bool sends_last_events;
 	bool was_idle;
 	struct err failure;
@@ -86,7 +86,7 @@ static void close_timer(uv_handle_t *idle)
 
 static bool awaits_last_commit(const struct consumer *consumer, uint64_t now_ms)
 {
-	return now_ms < consumer->last_call_ms &&
+	return now_ms < consumer->last_send_ms &&
 	       spool_expects_events(consumer->dispatch.context.spool);
 }
 
@@ -186,7 +186,7 @@ static void take_turn(uv_idle_t *idle)
 	dispatch_settle(dispatch, now_ms);
 	bool has_moved = advance(dispatch, now_ms, dispatch->context.config.overlap_ms);
 	if (consumer->phase == RUNNING ||
-	    (consumer->sends_last_events && now_ms < consumer->last_call_ms))
+	    (consumer->sends_last_events && now_ms < consumer->last_send_ms))
 		dispatch_send(dispatch, now_ms);
 	if (is_time_to_close(consumer, now_ms)) {
 		close_links(consumer);
@@ -287,7 +287,7 @@ void consumer_stop(struct consumer *consumer, uint64_t grace_ms)
 		return;
 	consumer->phase = STOPPING;
 	consumer->stop_by_ms = now_ms + grace_ms;
-	consumer->last_call_ms = context->is_hurried ? now_ms + grace_ms / LAST_CALL_DIVISOR : 0;
+	consumer->last_send_ms = context->is_hurried ? now_ms + grace_ms / LAST_SEND_DIVISOR : 0;
 	consumer->sends_last_events = is_keeping_up(&consumer->dispatch);
 	consumer_wake(consumer);
 }

@@ -181,7 +181,7 @@ static void start_attempt(struct dispatch *dispatch, struct attempt *attempt, st
 	dispatch->context.hosts.type->send(host->handle, &attempt->shipment);
 }
 
-static uint64_t budget_room(const struct dispatch *dispatch)
+static uint64_t budget_allowance(const struct dispatch *dispatch)
 {
 	uint64_t left = budget_left(&dispatch->budget);
 
@@ -191,7 +191,7 @@ static uint64_t budget_room(const struct dispatch *dispatch)
 /* An event larger than the whole budget goes at the start of a period. */
 static bool budget_allows(const struct dispatch *dispatch, size_t weight)
 {
-	return weight <= budget_room(dispatch) ||
+	return weight <= budget_allowance(dispatch) ||
 	       (dispatch->budget.used == 0 && dispatch->weight_in_flight == 0);
 }
 
@@ -205,12 +205,12 @@ static bool send_from(struct dispatch *dispatch, struct lane *lane, uint64_t now
 		return false;
 	struct batch_limits limits = host_limits(host, now_ms);
 	struct attempt *attempt = take_spare(dispatch);
-	limits.weight = (size_t)MIN(limits.weight, budget_room(dispatch));
+	limits.weight = (size_t)MIN(limits.weight, budget_allowance(dispatch));
 	attempt->lane = lane;
-	attempt->purpose = lane_load(lane, &attempt->batch, limits, now_ms);
+	attempt->purpose = lane_fill_batch(lane, &attempt->batch, limits, now_ms);
 	if (!budget_allows(dispatch, attempt->batch.weight)) {
 		dispatch->weight_wanted = attempt->batch.weight;
-		lane_unload(lane, &attempt->batch, attempt->purpose);
+		lane_return_batch(lane, &attempt->batch, attempt->purpose);
 		attempt->purpose = PURPOSE_NONE;
 	}
 	if (attempt->purpose == PURPOSE_NONE) {

@@ -18,7 +18,7 @@ struct dispatch {
 	size_t weight_in_flight;
 	struct meter meter;
 	struct budget budget;
-	size_t weight_wanted; /* by the event that the budget had no room for */
+	size_t weight_wanted; /* by the event that the budget could not pay for */
 	uint64_t paused_until_ms;
 	bool is_halted; /* by this side, so what fails now is no fault of the destination's */
 	void (*wake)(struct dispatch *dispatch); /* there is something for dispatch_settle */

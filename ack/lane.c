@@ -288,7 +288,7 @@ static void take_waiting(struct lane *lane, struct send_batch *batch, struct bat
 }
 
 /* A probe that cannot be read is left out: reading in turn will meet the fault and report it. */
-static bool load_probe(struct lane *lane, struct send_batch *batch, uint64_t from)
+static bool fill_with_probe(struct lane *lane, struct send_batch *batch, uint64_t from)
 {
 	struct spool_page *page = &lane->probe_page;
 	struct err ignored;
@@ -307,8 +307,8 @@ static bool load_probe(struct lane *lane, struct send_batch *batch, uint64_t fro
 	return false;
 }
 
-static enum purpose load_check(struct lane *lane, struct send_batch *batch, bool is_stuck,
-			       uint64_t now_ms)
+static enum purpose fill_with_check(struct lane *lane, struct send_batch *batch, bool is_stuck,
+				    uint64_t now_ms)
 {
 	struct refusal_check *check = &lane->check;
 	const struct event *oldest;
@@ -318,7 +318,7 @@ static enum purpose load_check(struct lane *lane, struct send_batch *batch, bool
 	     !check->is_recheck_next &&
 	     (seq = refusal_check_next_probe(check, lane->window.suspects, oldest->seq,
 					     lane_end(lane) - 1, is_stuck));)
-		if (load_probe(lane, batch, seq))
+		if (fill_with_probe(lane, batch, seq))
 			return PURPOSE_PROBE;
 	if (!refusal_check_start_recheck(check, now_ms)) {
 		check->is_recheck_next = slot->failures > 0;
@@ -329,8 +329,8 @@ static enum purpose load_check(struct lane *lane, struct send_batch *batch, bool
 	return PURPOSE_RECHECK;
 }
 
-enum purpose lane_load(struct lane *lane, struct send_batch *batch, struct batch_limits limits,
-		       uint64_t now_ms)
+enum purpose lane_fill_batch(struct lane *lane, struct send_batch *batch,
+			     struct batch_limits limits, uint64_t now_ms)
 {
 	if (!lane->is_active || lane->is_stale || lane->is_checking ||
 	    now_ms < lane->read_again_ms || !STAILQ_EMPTY(&lane->pending_letters))
@@ -343,7 +343,8 @@ enum purpose lane_load(struct lane *lane, struct send_batch *batch, struct batch
 		return PURPOSE_DELIVER;
 	if (lane->window.suspects == 0 || lane->attempts)
 		return PURPOSE_NONE;
-	enum purpose purpose = load_check(lane, batch, is_blocked || is_window_full(lane), now_ms);
+	enum purpose purpose =
+		fill_with_check(lane, batch, is_blocked || is_window_full(lane), now_ms);
 	lane->is_checking = purpose != PURPOSE_NONE;
 	return purpose;
 }
@@ -365,7 +366,7 @@ void lane_note_acceptance(struct lane *lane, struct host *host, uint64_t seq, bo
 	refusal_check_accepted(&lane->check, window, was_probe ? seq : 0);
 }
 
-void lane_unload(struct lane *lane, const struct send_batch *batch, enum purpose purpose)
+void lane_return_batch(struct lane *lane, const struct send_batch *batch, enum purpose purpose)
 {
 	lane->is_checking = false;
 	for (size_t i = 0; purpose != PURPOSE_PROBE && i < batch->count; i++)

@@ -58,14 +58,14 @@ bool lane_advance(struct lane *lane, uint64_t now_ms, uint64_t overlap_ms);
 bool lane_resend_unconfirmed(struct lane *lane);
 
 /* Makes up the next batch, if there is anything to send now. */
-enum purpose lane_load(struct lane *lane, struct send_batch *batch, struct batch_limits limits,
-		       uint64_t now_ms);
+enum purpose lane_fill_batch(struct lane *lane, struct send_batch *batch,
+			     struct batch_limits limits, uint64_t now_ms);
 
 /* Takes back a batch that was not sent. */
-void lane_unload(struct lane *lane, const struct send_batch *batch, enum purpose purpose);
+void lane_return_batch(struct lane *lane, const struct send_batch *batch, enum purpose purpose);
 
 /* Gives an event that was not delivered its next state. Without room for a dead letter, the lane
- * holds until there is. */
+ * waits until there is. */
 void lane_settle(struct lane *lane, const struct event *event, struct slot *slot,
 		 enum slot_state state, const char *reason, uint64_t now_ms);
 

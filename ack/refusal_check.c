@@ -82,7 +82,8 @@ bool refusal_check_clears(struct refusal_check *check, const struct shipment *sh
 		return false;
 	for (size_t i = 0; i < shipment->count && check->unaccepted > 0; i++)
 		if (shipment_outcome(shipment, i)->verdict == VERDICT_DELIVERED &&
-		    span_holds(check->failed, shipment->events[i].seq) && --check->unaccepted == 0)
+		    span_contains(check->failed, shipment->events[i].seq) &&
+		    --check->unaccepted == 0)
 			return true;
 	return false;
 }
@@ -90,7 +91,8 @@ bool refusal_check_clears(struct refusal_check *check, const struct shipment *sh
 bool refusal_check_singles_out(const struct refusal_check *check, uint64_t seq,
 			       const struct host *host)
 {
-	return span_holds(check->failed, seq) && check->failed_at == host && check->unaccepted == 1;
+	return span_contains(check->failed, seq) && check->failed_at == host &&
+	       check->unaccepted == 1;
 }
 
 void refusal_check_accepted(struct refusal_check *check, const struct window *window,

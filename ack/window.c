@@ -119,8 +119,8 @@ static const struct event *event_at(struct window_place place)
 	return &place.page->read.batch.events[place.index];
 }
 
-static bool has_room_for(const struct send_batch *batch, const struct slot *slot,
-			 struct batch_limits limits)
+static bool fits_in_batch(const struct send_batch *batch, const struct slot *slot,
+			  struct batch_limits limits)
 {
 	return batch->count == 0 || (slot->group == batch->slots[0]->group &&
 				     batch->weight + slot->weight <= limits.weight);
@@ -132,11 +132,11 @@ bool window_take(struct window *window, struct send_batch *batch, struct batch_l
 	for (struct slot *slot; (slot = seek(&window->scan, SLOT_WAITING));) {
 		const struct event *event = event_at(window->scan);
 
-		if (span_holds(arrived, event->seq)) {
+		if (span_contains(arrived, event->seq)) {
 			slot->state = SLOT_DELIVERED;
 			continue;
 		}
-		if (!has_room_for(batch, slot, limits))
+		if (!fits_in_batch(batch, slot, limits))
 			return true;
 		slot->state = SLOT_SENT;
 		send_batch_add(batch, event, slot);

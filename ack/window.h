@@ -67,7 +67,7 @@ struct span {
 	uint64_t last;
 };
 
-static inline bool span_holds(struct span span, uint64_t seq)
+static inline bool span_contains(struct span span, uint64_t seq)
 {
 	return seq >= span.first && seq <= span.last;
 }

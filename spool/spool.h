@@ -128,7 +128,7 @@ void spool_acknowledge(struct spool *spool, const char *output_id, uint64_t next
 
 /* Stages a dead letter, which is on disk no later than any cursor staged after it.
  * An event that has one for this output keeps it, and gets no second.
- * -ENOSPC if dead letters have used their share: the output holds. */
+ * -ENOSPC if dead letters have used their share: the output must wait. */
 int spool_dead_letter(struct spool *spool, const char *output_id, const struct event *event,
 		      const char *reason);
 

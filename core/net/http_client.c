@@ -227,12 +227,12 @@ static void forget_elapsed_time(char *failure)
 static const char *failure_text(struct http_client *client, CURLcode result)
 {
 	struct transfer *transfer = &client->transfer;
-	long verdict = 0;
+	long verify_result = 0;
 
 	/* A verify result of 1 is libcurl's own, about the host name. */
-	curl_easy_getinfo(client->easy, CURLINFO_SSL_VERIFYRESULT, &verdict);
-	if (result == CURLE_PEER_FAILED_VERIFICATION && verdict > 1)
-		tls_refusal(verdict, &transfer->failure);
+	curl_easy_getinfo(client->easy, CURLINFO_SSL_VERIFYRESULT, &verify_result);
+	if (result == CURLE_PEER_FAILED_VERIFICATION && verify_result > 1)
+		tls_refusal(verify_result, &transfer->failure);
 	if (*transfer->failure.text)
 		return transfer->failure.text;
 	forget_elapsed_time(transfer->curl_failure);

@@ -375,27 +375,41 @@ static bool may_be_original(const struct search *search, const struct source *so
 {
 	const struct file *file = search->file;
 
-	if (!has_same_name(file, source->family) && !is_named_after(file, source->path))
-		return source->made_in_scan < file->found_in_scan &&
-		       (source->mark.end <= file->stat.size || file->is_archive ||
-			file->changed_ms + OTHER_COPY_WAIT_MS > search->now_ms);
 	return source->made_in_scan < file->found_in_scan ||
-	       (file_has_rotated_name(file) && !file_has_rotated_name(source->file));
+	       (file_has_rotated_name(file) && !file_has_rotated_name(source->file) &&
+		has_same_name(file, source->family));
 }
 
+static int consider(struct search *search, struct source *source)
+{
+	if (!source->file)
+		return consider_orphan(search, source);
+	if (source->file->is_detached ||
+	    (!search->match->awaited && may_be_original(search, source)))
+		return consider_file(search, source->file);
+	return 0;
+}
+
+/* Several candidates share a banner, and each takes reading to rule out. So those that the file is
+ * named after come first, and of the others only the departed count: else each new log with that
+ * banner would be compared with all the rest. */
 static int consider_candidates(struct search *search)
 {
+	struct str path = str_from(search->file->path);
+	size_t others = 0;
 	int rc = 0;
 
 	for (size_t i = 0; i < search->count && rc == 0; i++) {
 		struct source *source = search->candidates[i];
 
-		if (!source->file)
-			rc = consider_orphan(search, source);
-		else if (source->file->is_detached ||
-			 (!search->match->awaited && may_be_original(search, source)))
-			rc = consider_file(search, source->file);
+		if (search->count == 1 || name_derives_from(path, str_from(source->family->base)))
+			rc = consider(search, source);
+		else if (source_has_departed(source))
+			search->candidates[others++] = source;
 	}
+	bool is_found = search->match->whole;
+	for (size_t i = 0; i < others && rc == 0 && !is_found; i++)
+		rc = consider(search, search->candidates[i]);
 	search->count = 0;
 	return rc;
 }
@@ -432,7 +446,7 @@ static int search_all(struct search *search)
 	struct tailer *tailer = search->tailer;
 	const struct file *file = search->file;
 	const struct family *family = file->family;
-	bool has_history = family->source_count > (file->source != NULL);
+	bool has_history = family->has_rotated || family->source_count > (file->source != NULL);
 	/* What follows a log under its own name is that log's next part, and comes from no other,
 	 * whatever banner they share. */
 	bool is_next_part = has_history && !file_has_rotated_name(file);

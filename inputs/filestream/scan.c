@@ -276,9 +276,8 @@ static void apply(struct tailer *tailer, const struct sighting *sighting)
 	}
 	if (is_new)
 		return;
-	/* A file that is about to be read is checked then. Without room that may be long. */
-	if (has_moved || (sighting->has_changed && !intake_has_room(tailer->intake) &&
-			  file->state != FILE_WAITING))
+	/* Checked before any new file is identified, which may be a copy of what it held. */
+	if (has_moved || (sighting->has_changed && file->state != FILE_WAITING))
 		file_examine(tailer, file);
 	else if (sighting->has_changed)
 		file_wake(tailer, file);

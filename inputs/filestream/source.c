@@ -54,6 +54,7 @@ static void set_path(struct tailer *tailer, struct source *source, const char *p
 		if (family != source->family &&
 		    (!family->source_count || strcmp(path, family->base) != 0))
 			family_succeed(tailer, family, source->family);
+		source->family->has_rotated = true;
 		leave_family(tailer, source);
 	}
 	source->family = family;

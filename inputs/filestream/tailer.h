@@ -45,6 +45,7 @@ struct family {
 
 	struct source_list sources; /* those that have left their names come first */
 	unsigned source_count;
+	bool has_rotated;	  /* a source has left it for another family */
 	unsigned changes;	  /* counts moves and losses, which waiting files wait for */
 	struct source *last_read; /* if it was left in the middle of an event; or NULL */
 

@@ -6,9 +6,10 @@ import yaml
 
 from harness.admin import (command, deaf_output, get, log_input, refuse_poison, unpack,
                            wait_for_output)
-from harness.holdfast import ROOT, json_lines
+from harness.holdfast import ROOT, Holdfast, json_lines
 from harness.ports import free_port
 from harness.runtimes import DockerContainer, containers_input
+from harness.tailing import Tailing
 from harness.waiting import wait_until
 
 LIST = ROOT / "test/surface.txt"
@@ -107,9 +108,26 @@ def _printed(holdfast):
     yield from _fields("manifest", json.loads(files["holdfast-export/manifest.json"]))
 
 
+def _of_a_gap_in_a_file(holdfast):
+    logs = Tailing(holdfast)
+    agent = holdfast.start()
+    logs.live.write_text("whole\nhalf")
+    logs.wait_for(["whole"])
+    agent.stop()
+    logs.live.unlink()
+    holdfast.once()
+    yield from _fields("status", {"gaps": holdfast.status()["gaps"]})
+    yield from _fields("audit gap", [
+        record for record in json_lines(command(holdfast, "audit", "--json").stdout)
+        if record["action"] == "gap"])
+
+
 def offered(holdfast, http):
     address = f"127.0.0.1:{free_port()}"
     agent = _start_busy_agent(holdfast, http, address)
     names = {*_described(holdfast), *_served(holdfast, address)}
     agent.stop()
+    (holdfast.folder / "gap").mkdir()
+    with Holdfast(holdfast.folder / "gap") as other:
+        names.update(_of_a_gap_in_a_file(other))
     return {*names, *_printed(holdfast), *_fields("log", json_lines(agent.log))}

@@ -1,112 +1,228 @@
-"""Random histories of a log and of the agent, against a model of what must be stored.
+"""Random histories of logs and of the agent, against a model of what must be stored.
 
-Each line that is written must enter the spool exactly once. A file is deleted only when all its
-lines have arrived, since nothing could be promised otherwise."""
+Each line that is written must enter the spool exactly once, unless its file was deleted unread:
+then a gap must name that log. There may be no other gap."""
 import os
 import random
 import shutil
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
+from harness.disks import noise
+from harness.holdfast import append
 from harness.tailing import BANNER, Tailing, add_bytes, compress
 
-SEEDS = range(200 if os.environ.get("TORTURE") else 8)
+SEEDS = range(200 if os.environ.get("TORTURE") else 12)
 
 
-class History:
-    def __init__(self, holdfast, seed):
-        self.draw = random.Random(seed)
-        self.holdfast = holdfast
-        self.logs = Tailing(holdfast)
-        self.logs.configure("app.log*" if seed % 2 else "app.log", buffer_size="8KiB")
-        self.opening = BANNER if seed % 4 > 1 else []
+class Log:
+    """One name, and what rotation has made of it."""
+
+    def __init__(self, history, name):
+        self.history = history
+        self.draw = history.draw
+        self.live = history.logs.folder / name
+        self.rotated = []  # paths, the newest first
         self.written = []
-        self.generations = [[]]  # the lines in app.log, app.log.1, ...
         self.rest = b""  # of a line that has been begun
-        self.agent = holdfast.start()
         self.append()
-        self.catch_up()
 
-    def path(self, generation):
-        plain = self.logs.rotated(f".{generation}")
-        return plain if plain.exists() else self.logs.rotated(f".{generation}.gz")
-
-    def append(self, held_back=0):
-        count = self.draw.choice([1, 3, 40, 400])
-        lines = [f"line {len(self.written) + number} " + "x" * self.draw.randrange(80)
+    def new_lines(self):
+        count = self.draw.choice([1, 3, 40] + [400] * (self.history.count < 100))
+        lines = [f"{self.live.name} {len(self.written) + number} " + "x" * self.draw.randrange(80)
                  for number in range(count)]
-        opening = [] if self.generations[0] else self.opening
-        data = self.rest + "".join(line + "\n" for line in opening + lines).encode()
-        add_bytes(self.logs.live, data[:len(data) - held_back])
-        self.rest = data[len(data) - held_back:]
         self.written += lines
-        self.generations[0] += lines
+        is_empty = not self.live.exists() or self.live.stat().st_size == 0
+        data = "".join(line + "\n" for line in self.history.opening * is_empty + lines).encode()
+        data, self.rest = self.rest + data, b""
+        return data
+
+    def append(self):
+        add_bytes(self.live, self.new_lines())
 
     def begin_line(self):
-        self.append(held_back=4)
+        data = self.new_lines()
+        add_bytes(self.live, data[:-4])
+        self.rest = data[-4:]
 
     def end_line(self):
-        add_bytes(self.logs.live, self.rest)
+        add_bytes(self.live, self.rest)
         self.rest = b""
 
     def shift(self):
+        """Makes room for a new rotated file, and returns its path."""
         self.end_line()
-        for generation in range(len(self.generations) - 1, 0, -1):
-            path = self.path(generation)
-            path.rename(str(path).replace(f"log.{generation}", f"log.{generation + 1}"))
-        self.generations.insert(0, [])
+        for index, path in reversed(list(enumerate(self.rotated))):
+            ending = ".gz" if path.suffix == ".gz" else ""
+            self.rotated[index] = path.rename(
+                path.with_name(f"{self.live.name}.{index + 2}{ending}"))
+        self.rotated.insert(0, self.draw.choice(self.history.folders) / f"{self.live.name}.1")
+        return self.rotated[0]
 
     def rename(self):
-        self.shift()
-        self.logs.live.rename(self.logs.rotated(".1"))
-        self.logs.live.touch()
+        self.live.rename(self.shift())
+        self.live.touch()
 
     def copy_and_truncate(self):
-        self.shift()
-        shutil.copy(self.logs.live, self.logs.rotated(".1"))
-        os.truncate(self.logs.live, 0)
+        shutil.copy(self.live, self.shift())
+        os.truncate(self.live, 0)
 
     def gzip(self):
-        plain = [path for path in map(self.path, range(1, len(self.generations)))
-                 if path.suffix != ".gz"]
+        plain = [index for index, path in enumerate(self.rotated) if path.suffix != ".gz"]
         if plain:
-            compress(plain[-1])
+            compress(self.rotated[plain[-1]])
+            self.rotated[plain[-1]] = Path(f"{self.rotated[plain[-1]]}.gz")
 
-    def delete(self):
-        if len(self.generations) > 1:
-            self.catch_up()
-            self.path(len(self.generations) - 1).unlink()
-            self.generations.pop()
+    def move(self):
+        """To another folder, by a rename or as between file systems."""
+        if self.rotated and len(self.history.folders) > 1:
+            index = self.draw.randrange(len(self.rotated))
+            path = self.rotated[index]
+            [folder] = set(self.history.folders) - {path.parent}
+            self.rotated[index] = folder / path.name
+            self.draw.choice([os.rename, shutil.copy])(path, self.rotated[index])
+            path.unlink(missing_ok=True)
+
+    def replace(self):
+        """By a longer copy, as rsync does, or a script."""
+        copy = self.live.with_name(self.draw.choice([".{}.Xq3bZr", "{}.tmp", "{}"])
+                                   .format(self.live.name))
+        copy.write_bytes(self.live.read_bytes() + self.new_lines())
+        copy.rename(self.live)
+
+    def set_time(self):
+        os.utime(self.draw.choice([self.live, *self.rotated]),
+                 (self.draw.choice([0, 946684800, 4102444800]),) * 2)
+
+
+class History:
+    def __init__(self, holdfast, seed, taken_address):
+        self.draw = random.Random(seed)
+        self.holdfast = holdfast
+        self.logs = Tailing(holdfast)
+        self.count = 200 if seed % 6 == 5 else 1 + seed % 5 // 2
+        self.pattern = ["*.log", "*.log*", "**/*.log*"][seed % 3]
+        self.folders = [self.logs.folder] + [self.logs.folder / "old"] * (seed % 3 == 2)
+        (self.logs.folder / "old").mkdir()
+        self.opening = BANNER[:20] if seed % 4 > 1 else []
+        self.flush_interval = "1s" if seed % 2 else "10ms"
+        self.taken_address = taken_address
+        self.max_mib = 32
+        self.filler = []
+        self.is_full = False
+        self.lost = {}  # line: the log that it was deleted from, perhaps unread
+        self.may_be_killed = True
+        self.configure()
+        self.agent = holdfast.start()
+        self.all = [Log(self, f"app{number}.log") for number in range(self.count)]
+        self.catch_up()
+
+    def configure(self, *beside):
+        filler = {"type": "filestream", "id": "filler", "paths": [self.holdfast.folder / "filler"]}
+        self.logs.configure(
+            self.pattern, buffer_size="8KiB", tags=[self.draw.choice("ab")],
+            beside=[filler, *beside], logging={"level": "debug"},
+            spool={"max_size": f"{self.max_mib}MiB", "flush_interval": self.flush_interval})
+
+    def reload(self):
+        self.start()
+        self.configure()
+        self.agent.reload()
+
+    def refused_reload(self):
+        self.start()
+        self.configure({"type": "tcp", "host": self.taken_address})
+        self.agent.reload("the old configuration goes on")
+        self.configure()
+
+    def fill_spool(self):
+        if not self.filler:
+            self.filler = noise(0, 60_000)
+            self.start()
+            append(self.holdfast.folder / "filler", self.filler)
+            self.agent.wait_for_log("spool is full")
+            self.is_full = True
+
+    def make_room(self):
+        if self.is_full:
+            self.is_full = False
+            self.max_mib = 256
+            self.reload()
 
     def catch_up(self):
-        self.end_line()
+        for log in self.all:
+            log.end_line()
+        self.make_room()
         self.start()
-        self.logs.wait_for(self.written)
+        self.logs.wait_for({line for log in self.all for line in log.written} - set(self.lost))
+
+    def delete(self):
+        if not self.is_full and any(log.rotated for log in self.all):
+            self.catch_up()
+            for log in self.all:
+                if log.rotated:
+                    log.rotated.pop().unlink()
+
+    def delete_unread(self):
+        """What is written and deleted behind the agent's back leaves no trace, so it has a look."""
+        log = self.draw.choice(self.all)
+        log.end_line()
+        self.start()
+        self.logs.wait_until_seen(log.live)
+        self.lost.update(dict.fromkeys(log.live.read_text().splitlines(), log.live.name))
+        log.live.unlink()
+        log.live.touch()
+        self.may_be_killed = False
 
     def start(self):
         self.agent = self.agent or self.holdfast.start()
 
-    def kill(self):
+    def stop(self):
         if self.agent:
+            self.agent.stop()
+        self.agent, self.may_be_killed = None, True
+
+    def kill(self):
+        if self.agent and self.may_be_killed:
             self.agent.kill()
-        self.agent = None
+            self.agent = None
+        self.stop()
+
+    def step(self):
+        if self.draw.random() < 0.35:
+            step = self.draw.choice([
+                self.kill, self.kill, self.stop, self.start, self.start, self.start, self.reload,
+                self.refused_reload, self.fill_spool, self.delete, self.delete_unread])
+            print(step.__name__)
+            step()
+            return
+        step = self.draw.choice([Log.append] * 4 + [
+            Log.begin_line, Log.rename, Log.rename, Log.copy_and_truncate, Log.copy_and_truncate,
+            Log.gzip, Log.gzip, Log.move, Log.replace, Log.set_time])
+        print(step.__name__)
+        for log in self.all:
+            step(log)
 
 
 @pytest.mark.torture
 @pytest.mark.parametrize("seed", SEEDS)
-def test_every_line_is_stored_once(holdfast, seed):
-    history = History(holdfast, seed)
-    steps = [history.append] * 4 + [
-        history.begin_line, history.rename, history.rename, history.copy_and_truncate,
-        history.gzip, history.gzip, history.delete, history.kill, history.start, history.start]
-    for _ in range(40):
-        step = history.draw.choice(steps)
-        print(step.__name__)
-        step()
-    history.end_line()
+def test_every_line_is_stored_once_or_lies_in_a_gap(holdfast, tcp, seed):
+    history = History(holdfast, seed, tcp.address)
+    for _ in range(50):
+        history.step()
+    for log in history.all:
+        log.end_line()
     history.kill()
-    stored = [line for line in history.logs.finish() if line not in BANNER]
-    missing = Counter(history.written) - Counter(stored)
-    surplus = Counter(stored) - Counter(history.written)
-    assert (list(missing)[:5], list(surplus)[:5]) == ([], [])
+    history.max_mib = 256
+    history.configure()
+    print(holdfast.once().stderr)
+    stored = Counter(line for line in history.logs.finish()
+                     if line not in BANNER and not line.startswith("gap: "))
+    written = Counter(history.filler + [line for log in history.all for line in log.written])
+    missing = written - stored
+    assert list(stored - written)[:5] == []
+    assert [line for line in missing if line not in history.lost][:5] == []
+    gaps = {Path(gap["path"]).name for gap in history.logs.gaps()}
+    assert {history.lost[line] for line in missing} <= gaps <= set(history.lost.values())

@@ -1,5 +1,7 @@
-"""10,000 files with 100 active, and how the cost grows with files and with line length."""
+"""10,000 files with 100 active, and how the cost grows with files, rotations and line length."""
 import resource
+import shutil
+import signal
 import time
 from pathlib import Path
 from typing import Any
@@ -13,8 +15,9 @@ ACTIVE_SECONDS = 10
 QUIET_SECONDS = 20
 
 
-def start(bench: Bench, logs: Path, sink: Sink, **options: Any) -> shipper.Shipper:
-    return shipper.holdfast(bench, {"inputs": [jobs.file_input(logs / "*.log")],
+def start(bench: Bench, logs: Path, sink: Sink, pattern: str = "*.log",
+          **options: Any) -> shipper.Shipper:
+    return shipper.holdfast(bench, {"inputs": [jobs.file_input(logs / pattern)],
                                     "outputs": [jobs.tcp_output(sink.address)]}, **options)
 
 
@@ -58,6 +61,32 @@ def follow(bench: Bench, count: int, descriptors: int) -> None:
             raise SystemExit(f"{sink.count:,} events came, not {expected:,}")
 
 
+def rotate(bench: Bench, count: int, banner: list[bytes]) -> None:
+    """By copytruncate into another folder, where only its content tells which log a copy is."""
+    def lines(number: int, part: int) -> list[bytes]:
+        return [b"%d %d " % (number, part) + line for line in bench.lines[number % 1000:][:10]]
+
+    logs = bench.new_folder()
+    (logs / "old").mkdir()
+    for number in range(count):
+        corpus.write(logs / f"{number}.log", banner + lines(number, 0))
+    expected = count * (len(banner) + 10)
+    with Sink(keeps=False) as sink, start(bench, logs, sink, pattern="**/*.log*") as agent:
+        sink.wait_for(expected, agent)
+        agent.process.send_signal(signal.SIGSTOP)
+        cpu = agent.cpu_seconds()
+        for number in range(count):
+            shutil.copy(logs / f"{number}.log", logs / "old" / f"{number}.log.1")
+            corpus.write(logs / f"{number}.log", banner + lines(number, 1))
+        agent.process.send_signal(signal.SIGCONT)
+        sink.wait_for(2 * expected, agent)
+        show(f"{count:,} logs{' with one banner' if banner else ''} rotate at once",
+             f"{agent.cpu_seconds() - cpu:.2f} CPU s")
+        time.sleep(2)
+        if sink.count != 2 * expected:
+            raise SystemExit(f"{sink.count:,} events came, not {2 * expected:,}")
+
+
 def read_long_lines(bench: Bench, length: int, count: int) -> None:
     logs = bench.new_folder()
     text = b" ".join(corpus.repeat(bench.lines, length // 20))
@@ -73,5 +102,8 @@ def run(bench: Bench) -> None:
     follow(bench, bench.scaled(1000), 1024)
     follow(bench, bench.scaled(10_000), 1024)
     follow(bench, bench.scaled(10_000), most_descriptors)
+    for banner in ([b"#" * 1100] * count for count in (0, 1)):
+        rotate(bench, bench.scaled(1000), banner)
+        rotate(bench, bench.scaled(10_000), banner)
     for length in (80_000, 800_000, 8_000_000):
         read_long_lines(bench, length, bench.scaled(30))

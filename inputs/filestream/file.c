@@ -179,6 +179,14 @@ static int open_file(struct tailer *tailer, struct file *file, struct file_stat 
 	return rc;
 }
 
+void file_open_early(struct tailer *tailer, struct file *file)
+{
+	struct file_stat ignored;
+
+	if (!would_exceed_limit(tailer, 1))
+		open_file(tailer, file, &ignored);
+}
+
 int file_prepare(struct tailer *tailer, struct file *file, struct err *err)
 {
 	struct file_stat stat;

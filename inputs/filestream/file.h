@@ -20,6 +20,9 @@ int file_prepare(struct tailer *tailer, struct file *file, struct err *err);
 /* Deals with an error from reading or preparing it. The file may be gone afterwards. */
 void file_fail(struct tailer *tailer, struct file *file, int code, const struct err *err);
 
+/* Opens it ahead of its turn, if there is a descriptor to spare. A failure shows at the turn. */
+void file_open_early(struct tailer *tailer, struct file *file);
+
 void file_adopt_descriptor(struct tailer *tailer, struct file *file, int fd);
 int file_yield_descriptor(struct tailer *tailer, struct file *file);
 void file_close(struct tailer *tailer, struct file *file); /* removes it if it is detached */

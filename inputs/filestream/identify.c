@@ -45,13 +45,13 @@ static void proceed(struct tailer *tailer, struct file *file)
 }
 
 /* A file that vanished before it could be opened has left an orphan with nothing to know it by.
- * What appears next under a rotated name is taken to be that file. */
+ * What appears next under its name or a rotated one, and could hold as much, is taken to be it. */
 static void forget_unopened(struct tailer *tailer, const struct file *file)
 {
 	for (struct source *source = TAILQ_FIRST(&file->family->sources);
 	     source && source_has_departed(source); source = TAILQ_NEXT(source, in_family)) {
 		if (!source->file && !source_has_content(source) && source->known_end &&
-		    file_has_rotated_name(file)) {
+		    (file_has_rotated_name(file) || file->stat.size >= source->known_end)) {
 			source_forget(tailer, source);
 			return;
 		}
@@ -203,11 +203,11 @@ static int take_as_new(struct tailer *tailer, struct file *file, const struct wi
 {
 	uint64_t rewritten_ms =
 		MIN(file->changed_ms + REWRITE_QUIET_MS, file->found_ms + LONGEST_REWRITE_MS);
-	bool may_wait = !tailer->intake->once && tailer->phase == TAILER_READING;
 	int rc = 0;
 
 	note_head(tailer, file, head);
-	if (match->may_be_rewriting && may_wait && rewritten_ms > clock_monotonic_ms()) {
+	if (match->may_be_rewriting && !tailer->intake->once &&
+	    rewritten_ms > clock_monotonic_ms()) {
 		file_block(tailer, file, rewritten_ms);
 		return 0;
 	}

@@ -227,7 +227,7 @@ static int compare_with_text(struct search *search, struct file *original)
 	    memcmp(head.bytes, search->head->bytes, MIN(head.len, search->head->len)) != 0)
 		return UNLIKE;
 	int is_longer = content_reaches(content, length + 1, search->err);
-	if (is_longer < 0 || (is_longer && content->archive))
+	if (is_longer < 0 || (is_longer && content->archive && !original->stat.is_deleted))
 		return MIN(is_longer, UNLIKE);
 	if (!is_longer)
 		length = content->archive ? content_length(content) : search->file->stat.size;
@@ -249,21 +249,32 @@ static int compare_with_text(struct search *search, struct file *original)
 	return STARTS_IT;
 }
 
-/* Returns an enum likeness, or an error. */
-static int compare(struct search *search, struct file *original)
+/* With an archive. Inflating that is worth it only for a deleted file, which cannot wait. Returns
+ * an enum likeness, or an error. */
+static int compare_with_archive(struct search *search, struct file *original)
 {
+	struct file *file = search->file;
 	const struct source *source = original->source;
+	uint64_t hashes[2] = {0};
 
-	if (!original->is_archive)
-		return compare_with_text(search, original);
+	if (file->is_archive && content_seal(&file->content) == content_seal(&original->content))
+		return STARTS_IT;
 	int found = source ? check_mark(search, source) : MARK_DIFFERS;
-	if (found == MARK_BEYOND_END)
-		return search->file->is_archive ? content_is_unfinished(&search->file->content)
-						: is_named_after(original, search->file->path);
-	return found < 0 ? found
-			 : found == MARK_MATCHES &&
-				   (source->is_complete ||
-				    source->seal == content_seal(&search->file->content));
+	if (found < 0 || found == MARK_DIFFERS)
+		return MIN(found, UNLIKE);
+	if (file->is_archive)
+		return found == MARK_MATCHES ? source->is_complete
+					     : content_is_unfinished(&file->content);
+	if (!file->is_detached)
+		return found == MARK_MATCHES ? source->is_complete
+					     : is_named_after(original, file->path);
+	int rc = content_hash_before(&original->content, file->stat.size, &hashes[0], search->err);
+	if (rc == -EINPROGRESS)
+		return rc;
+	content_stop_inflating(&original->content);
+	return rc == 0 &&
+	       content_hash_before(&file->content, file->stat.size, &hashes[1], search->err) == 0 &&
+	       hashes[0] == hashes[1];
 }
 
 /* The file that has the same name without ".gz", or NULL. */
@@ -285,9 +296,10 @@ static uint64_t copy_deadline(const struct search *search, const struct file *or
 		has_same_name(file, original->family) || is_named_after(file, original->path);
 
 	/* It holds nothing that the original does not, and is not asked for as a log of its own. */
-	if (likeness == STARTS_IT && !original->is_archive &&
-	    (!file->is_matched || uncompressed_namesake(search) == original ||
-	     (file->is_detached && is_related)))
+	if (likeness == STARTS_IT &&
+	    ((file->is_detached && is_related) ||
+	     (!original->is_archive &&
+	      (!file->is_matched || uncompressed_namesake(search) == original))))
 		return NEVER;
 	if (search->tailer->intake->once ||
 	    (file->is_detached && search->tailer->phase != TAILER_READING))
@@ -317,7 +329,8 @@ static int consider_open_file(struct search *search, struct file *original)
 {
 	struct source *source = original->source;
 	struct err ignored;
-	int likeness = compare(search, original);
+	int likeness =
+		(original->is_archive ? compare_with_archive : compare_with_text)(search, original);
 
 	if (likeness < 0)
 		return likeness;
@@ -356,7 +369,7 @@ static int consider_file(struct search *search, struct file *original)
 		return 0;
 
 	rc = consider_open_file(search, original);
-	if (!was_open)
+	if (!was_open && rc != -EINPROGRESS)
 		file_close(tailer, original);
 	return rc;
 }
@@ -375,9 +388,13 @@ static bool may_be_original(const struct search *search, const struct source *so
 {
 	const struct file *file = search->file;
 
-	return source->made_in_scan < file->found_in_scan ||
-	       (file_has_rotated_name(file) && !file_has_rotated_name(source->file) &&
-		has_same_name(file, source->family));
+	if (source->made_in_scan < file->found_in_scan || file->is_detached)
+		return true;
+	/* Of files that appeared together, only a rotated one may be a copy: of its log, or of
+	 * itself on the way to another folder. */
+	return file_has_rotated_name(file) && has_same_name(file, source->family) &&
+	       (!file_has_rotated_name(source->file) ||
+		strcmp(file_ending(file), file_ending(source->file)) == 0);
 }
 
 static int consider(struct search *search, struct source *source)

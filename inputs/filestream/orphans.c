@@ -125,8 +125,9 @@ void orphans_record_gaps(struct tailer *tailer)
 
 	for (struct source *source = TAILQ_FIRST(&tailer->orphans); source; source = next) {
 		next = TAILQ_NEXT(source, in_orphans);
-		if (source->state != SOURCE_MISSING && has_unread(source, &bytes) &&
-		    !family_awaits_files(tailer, source->family))
+		if (has_unread(source, &bytes) && !family_awaits_files(tailer, source->family) &&
+		    (source->state != SOURCE_MISSING || source_has_settled(tailer, source)) &&
+		    is_gone(tailer, source))
 			give_up(tailer, source);
 	}
 }

@@ -16,6 +16,7 @@ struct sighting {
 	const char *link;
 	bool is_matched;
 	bool has_changed;
+	bool is_new;
 };
 
 struct scan {
@@ -61,8 +62,10 @@ static void sight(struct scan *scan, const struct file_stat *stat, struct sighti
 		file->sighting = scan->count++;
 		scan->sightings = mem_grow(scan->sightings, &scan->capacity, scan->count,
 					   sizeof(*scan->sightings));
+		sighting.is_new = !file->path;
 		sighting.has_changed = file_update_stat(tailer, file, stat);
 	} else if (is_better(&sighting, &scan->sightings[file->sighting])) {
+		sighting.is_new = scan->sightings[file->sighting].is_new;
 		sighting.has_changed = scan->sightings[file->sighting].has_changed;
 	} else {
 		return;
@@ -255,13 +258,13 @@ static void admit(struct tailer *tailer, struct file *file)
 		file->start = choose_start(tailer, file);
 	if (!file->source && file->start == START_AT_BEGINNING)
 		file_set_unread(tailer, file, file->stat.size);
+	file_open_early(tailer, file);
 	file_examine(tailer, file);
 }
 
 static void apply(struct tailer *tailer, const struct sighting *sighting)
 {
 	struct file *file = sighting->file;
-	bool is_new = !file->path;
 	bool has_moved = file->is_detached || !is_current(sighting);
 
 	if (has_moved)
@@ -274,7 +277,7 @@ static void apply(struct tailer *tailer, const struct sighting *sighting)
 		if (!is_same_text(family->link, file->link))
 			replace_text(&family->link, file->link);
 	}
-	if (is_new)
+	if (sighting->is_new)
 		return;
 	/* Checked before any new file is identified, which may be a copy of what it held. */
 	if (has_moved || (sighting->has_changed && file->state != FILE_WAITING))
@@ -323,13 +326,9 @@ static void admit_new_files(struct scan *scan)
 {
 	size_t count = 0;
 
-	for (size_t i = 0; i < scan->count; i++) {
-		const struct file *file = scan->sightings[i].file;
-
-		if (file->found_in_scan == scan->tailer->scan && !file_is_open(file) &&
-		    file->state == FILE_IDLE && !file->source)
+	for (size_t i = 0; i < scan->count; i++)
+		if (scan->sightings[i].is_new)
 			scan->sightings[count++] = scan->sightings[i];
-	}
 	if (count > 1)
 		qsort(scan->sightings, count, sizeof(*scan->sightings), compare_paths);
 	for (size_t i = 0; i < count; i++)
@@ -453,6 +452,7 @@ void scan_adopt(struct tailer *tailer, struct kept_files *kept_files)
 			continue;
 		struct file *file = file_new(tailer, &stat);
 
+		file->found_in_scan = 1;
 		file_move(tailer, file, kept->path, kept->link);
 		file->is_matched = tailer_wants(&tailer->config, file_shown_path(file));
 		file_adopt_descriptor(tailer, file, kept_files_take(kept_files, kept));

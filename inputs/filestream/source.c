@@ -223,8 +223,16 @@ struct source *source_new(struct tailer *tailer, struct file *file)
 
 void source_bind(struct tailer *tailer, struct source *orphan, struct file *file)
 {
+	bool is_settled = source_has_content(orphan);
+	const struct source *other;
+
+	/* The last run may have ended while the file was being filled with a truncated log again.
+	 */
+	if (orphan->is_restored && !source_has_begun(orphan) && !file_has_rotated_name(file))
+		TAILQ_FOREACH (other, &orphan->family->sources, in_family)
+			is_settled = is_settled && other->state != SOURCE_TRUNCATED;
 	unlist_orphan(tailer, orphan);
-	attach(orphan, file, source_has_content(orphan) ? SOURCE_BOUND : SOURCE_PROVISIONAL);
+	attach(orphan, file, is_settled ? SOURCE_BOUND : SOURCE_PROVISIONAL);
 	source_follow_file(tailer, orphan);
 }
 

@@ -251,6 +251,7 @@ static void wait_as_copy(struct tailer *tailer, struct file *file, const struct 
 	if (file->source)
 		source_forget(tailer, file->source);
 	file->family_changes = match->awaited->changes;
+	file->has_waited = true;
 	file_set_unread(tailer, file, 0);
 	if (match->is_unfinished)
 		file_wait_for_archive(tailer, file, match->awaited);

@@ -388,7 +388,7 @@ static bool may_be_original(const struct search *search, const struct source *so
 {
 	const struct file *file = search->file;
 
-	if (source->made_in_scan < file->found_in_scan || file->is_detached)
+	if (source->made_in_scan < file->found_in_scan || file->is_detached || file->has_waited)
 		return true;
 	/* Of files that appeared together, only a rotated one may be a copy: of its log, or of
 	 * itself on the way to another folder. */

@@ -83,6 +83,7 @@ struct file {
 	bool is_matched;  /* by the globs, and not only as a rotated name */
 	bool is_detached; /* no scan finds it any more; only its descriptor is left */
 	bool is_archive;
+	bool has_waited;      /* as a possible copy */
 	bool ends_in_nuls;    /* which a writer may fill without changing its size or time */
 	bool was_left_behind; /* it was rotated before the agent started, and is unchanged since */
 	char *problem;	      /* why it cannot be read, or NULL */

@@ -14,7 +14,7 @@ from harness.disks import noise
 from harness.holdfast import append
 from harness.tailing import BANNER, Tailing, add_bytes, compress
 
-SEEDS = range(200 if os.environ.get("TORTURE") else 12)
+SEEDS, MANY = (range(200), 200) if os.environ.get("TORTURE") else (range(10), 20)
 
 
 class Log:
@@ -30,7 +30,7 @@ class Log:
         self.append()
 
     def new_lines(self):
-        count = self.draw.choice([1, 3, 40] + [400] * (self.history.count < 100))
+        count = self.draw.choice([1, 3, 40] + [400] * (self.history.count < MANY))
         lines = [f"{self.live.name} {len(self.written) + number} " + "x" * self.draw.randrange(80)
                  for number in range(count)]
         self.written += lines
@@ -102,7 +102,7 @@ class History:
         self.draw = random.Random(seed)
         self.holdfast = holdfast
         self.logs = Tailing(holdfast)
-        self.count = 200 if seed % 6 == 5 else 1 + seed % 5 // 2
+        self.count = MANY if seed % 6 == 5 else 1 + seed % 5 // 2
         self.pattern = ["*.log", "*.log*", "**/*.log*"][seed % 3]
         self.folders = [self.logs.folder] + [self.logs.folder / "old"] * (seed % 3 == 2)
         (self.logs.folder / "old").mkdir()

@@ -79,9 +79,6 @@ static void settle_event(struct attempt *attempt, size_t index, const struct tal
 		slot->state = SLOT_DELIVERED;
 		return;
 	}
-	/* The host has gone away since it accepted another event. */
-	if (outcome->verdict == VERDICT_TRY_LATER)
-		slot->accepting_host = NULL;
 	bool counts = outcome->verdict != VERDICT_TRY_LATER &&
 		      !(outcome->verdict == VERDICT_FAILED && tally->is_inconclusive);
 	/* The next batch with this event has at most `group` events; halving finds the bad one. */

@@ -72,8 +72,9 @@ def interleaved(streams, each):
 def test_a_stream_over_its_rate_waits_and_the_others_do_not(holdfast, loki, streams, limited):
     records = interleaved(streams, 10)
     loki.is_limited = lambda labels: labels["app"] == limited
+    one_batch = {"bulk_max_size": len(records), "batch.max_wait": "1h"}
     holdfast.configure(inputs=[records_input(holdfast, records)],
-                       outputs=[loki.output(labels={"app": "%{app}"})])
+                       outputs=[loki.output(labels={"app": "%{app}"}, **one_batch)])
     agent = holdfast.start()
     agent.wait_for_log("Per stream rate limit")
     wait_until(lambda: len(loki.entries) == len(records) - 10, "the other streams")

@@ -106,6 +106,18 @@ def test_objects_that_became_text_are_masked(holdfast, fields):
     assert "SECRET" not in json.dumps(event) and json.dumps(event).count("note") == 3
 
 
+def test_processors_reach_into_a_message_that_was_an_object(holdfast):
+    [event] = read(
+        holdfast, [{"message": {"level": level, "password": "SECRET", "user": {"id": 7}}}
+                   for level in ("debug", "error")], parsers=[{"ndjson": {}}],
+        processors=[{"drop_event": {"when": {"equals": {"message.level": "debug"}}}},
+                    {"drop_fields": {"fields": ["message.password"]}},
+                    {"rename": {"fields": [{"from": "message.user.id", "to": "user.id"}]}},
+                    {"uppercase": {"values": ["message.level"]}}])
+    assert json.loads(event["message"]) == {"level": "ERROR"}
+    assert event["user"] == {"id": 7} and "tags" not in event
+
+
 def test_a_syslog_header_keeps_its_fields_before_and_after_a_record(holdfast):
     header = "<13>Dec 27 09:10:11 box app: "
     theirs = {"log": {"syslog": {"facility": "user"}}, "log.syslog.appname": {"a": 1}}

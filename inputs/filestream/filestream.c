@@ -1,7 +1,6 @@
 /* The filestream input as the agent sees it. tailer.h describes how it works. */
 #include "inputs/filestream/filestream.h"
 
-#include "core/base/log.h"
 #include "core/base/report.h"
 #include "inputs/filestream/file.h"
 #include "inputs/filestream/harvest.h"
@@ -38,9 +37,6 @@ static int start(void *self, struct intake *intake, struct err *err)
 	if (intake->reload.files)
 		scan_adopt(tailer, intake->reload.files);
 	schedule_start(tailer);
-	if (TAILQ_EMPTY(&tailer->files))
-		log_info("input %s: no file matches its paths%s", intake->id,
-			 intake->once ? "" : " yet");
 	return 0;
 }
 
@@ -117,8 +113,7 @@ static void stop(void *self)
 {
 	struct tailer *tailer = self;
 
-	if (tailer->scanning)
-		scan_continue(tailer, INT64_MAX);
+	schedule_finish_scan(tailer);
 	if (tailer->intake->reload.is_replacement)
 		release(tailer);
 	else

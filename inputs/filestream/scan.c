@@ -9,6 +9,9 @@
 #include <fcntl.h>
 #include <limits.h>
 
+/* A small scan is never divided, so that "the start" is one moment for its files. */
+enum { UNDIVIDED_STEPS = 2000 };
+
 /* One name for each file that was found. */
 struct sighting {
 	struct file *file;
@@ -28,6 +31,7 @@ struct scan {
 	size_t count;
 	size_t capacity;
 	size_t applied;
+	size_t steps;
 	struct map folders; /* in which to look for rotated files */
 	bool is_in_spool;   /* the folder that is being looked at is the spool's */
 	bool misses_a_log;  /* which may have been renamed to anything */
@@ -414,7 +418,7 @@ bool scan_continue(struct tailer *tailer, int64_t until_ns)
 	struct scan *scan = tailer->scanning;
 
 	while (take_step(scan))
-		if (clock_coarse_ns() >= until_ns)
+		if (++scan->steps > UNDIVIDED_STEPS && clock_coarse_ns() >= until_ns)
 			return false;
 	admit_new_files(scan);
 	free(scan->sightings);

@@ -1,5 +1,6 @@
 #include "inputs/filestream/schedule.h"
 
+#include "core/base/log.h"
 #include "inputs/filestream/complaints.h"
 #include "inputs/filestream/file.h"
 #include "inputs/filestream/harvest.h"
@@ -134,11 +135,35 @@ static void read_some(struct tailer *tailer)
 	}
 }
 
-/* The first scan decides where files start, and one at a stop has a deadline, so those run whole.
- */
+/* As far as no archive takes long. */
+static void identify_all(struct tailer *tailer)
+{
+	struct file *file;
+
+	while ((file = queue_next_unidentified(tailer, RANKS)) && identify_file(tailer, file))
+		;
+}
+
+/* Where files start at their ends must be saved for all of them together: after a restart, the rest
+ * would count as written since. */
+static void end_first_scan(struct tailer *tailer)
+{
+	struct file *file;
+
+	TAILQ_FOREACH (file, &tailer->files, in_all)
+		if (file->start != START_AT_BEGINNING)
+			break;
+	if (file)
+		identify_all(tailer);
+	sources_save_start(tailer);
+	if (TAILQ_EMPTY(&tailer->files))
+		log_info("input %s: no file matches its paths%s", tailer->intake->id,
+			 tailer->intake->once ? "" : " yet");
+}
+
 static void scan_some(struct tailer *tailer)
 {
-	bool may_pause = tailer->scan > 1 && tailer->phase == TAILER_READING;
+	bool may_pause = tailer->phase == TAILER_READING; /* a stop has a deadline */
 	int64_t started_ns = clock_thread_cpu_ns();
 	bool is_done = scan_continue(
 		tailer, may_pause ? clock_coarse_ns() + INPUT_TURN_MS * NS_PER_MS : INT64_MAX);
@@ -148,6 +173,8 @@ static void scan_some(struct tailer *tailer)
 		uv_timer_stop(&tailer->upkeep_timer);
 		return;
 	}
+	if (tailer->scan == 1)
+		end_first_scan(tailer);
 	complaints_expire(tailer);
 	if (tailer->intake->once || tailer->phase != TAILER_READING)
 		return;
@@ -203,28 +230,6 @@ static void on_changed(struct watcher *watcher, struct str path)
 	schedule_update(tailer);
 }
 
-/* As far as no archive takes long. */
-static void identify_all(struct tailer *tailer)
-{
-	struct file *file;
-
-	while ((file = queue_next_unidentified(tailer, RANKS)) && identify_file(tailer, file))
-		;
-}
-
-/* Where files start at their ends must be saved for all of them together: after a restart, the rest
- * would count as written since. */
-static void identify_skipped_files(struct tailer *tailer)
-{
-	struct file *file;
-
-	TAILQ_FOREACH (file, &tailer->files, in_all)
-		if (file->start != START_AT_BEGINNING)
-			break;
-	if (file)
-		identify_all(tailer);
-}
-
 void schedule_start(struct tailer *tailer)
 {
 	uv_idle_init(tailer->intake->loop, &tailer->work);
@@ -233,9 +238,12 @@ void schedule_start(struct tailer *tailer)
 	tailer->work.data = tailer->scan_timer.data = tailer->upkeep_timer.data = tailer;
 	tailer->watcher.changed = on_changed;
 	on_scan(&tailer->scan_timer);
-	identify_skipped_files(tailer);
-	sources_save_start(tailer);
-	plan_work(tailer);
+}
+
+void schedule_finish_scan(struct tailer *tailer)
+{
+	while (tailer->scanning)
+		scan_some(tailer);
 }
 
 static void on_drain_timer(uv_timer_t *timer)

@@ -1,4 +1,4 @@
-"""Promise 10: a command that did less than it was asked says so and fails."""
+"""A command that did less than it was asked says so and fails."""
 import json
 import os
 import signal

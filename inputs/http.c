@@ -50,7 +50,7 @@ struct http {
 	struct http_server *server;
 	uv_timer_t timer;
 	struct posts waiting;
-	struct posts held;
+	struct posts uncommitted;
 	size_t waiting_bytes;
 	struct batch batch;
 	bool is_stopping;
@@ -238,13 +238,13 @@ static void emit_some(struct http *http, struct post *post)
 	intake_emit(http->intake, batch);
 }
 
-static void hold(struct http *http, struct post *post)
+static void await_commit(struct http *http, struct post *post)
 {
 	buf_free(&post->body);
 	http->waiting_bytes -= post->sent_size;
 	post->ticket = intake_commit_soon(http->intake);
 	TAILQ_REMOVE(&http->waiting, post, in_list);
-	TAILQ_INSERT_TAIL(&http->held, post, in_list);
+	TAILQ_INSERT_TAIL(&http->uncommitted, post, in_list);
 }
 
 static void resume(void *self)
@@ -263,7 +263,7 @@ static void resume(void *self)
 		}
 		emit_some(http, post);
 		if (post->documents.rest.len == 0)
-			hold(http, post);
+			await_commit(http, post);
 	}
 }
 
@@ -325,7 +325,7 @@ static void close_input(uv_timer_t *timer)
 
 	http_server_close(http->server);
 	free_posts(&http->waiting);
-	free_posts(&http->held);
+	free_posts(&http->uncommitted);
 	batch_free(&http->batch);
 	uv_close((uv_handle_t *)timer, on_closed);
 }
@@ -335,7 +335,7 @@ static void committed(void *self, uint64_t ticket)
 	struct http *http = self;
 	struct post *next;
 
-	for (struct post *post = TAILQ_FIRST(&http->held); post && post->ticket <= ticket;
+	for (struct post *post = TAILQ_FIRST(&http->uncommitted); post && post->ticket <= ticket;
 	     post = next) {
 		cJSON *document = cJSON_CreateObject();
 
@@ -345,7 +345,7 @@ static void committed(void *self, uint64_t ticket)
 			report_count(document, "unparsed", post->unparsed);
 		reply_json(post->request, 200, document);
 		http->accepted++;
-		free_post(&http->held, post);
+		free_post(&http->uncommitted, post);
 		if (http->is_stopping && !next)
 			close_input(&http->timer);
 	}
@@ -356,8 +356,8 @@ static void stop(void *self)
 	struct http *http = self;
 
 	http->is_stopping = true;
-	uv_timer_start(&http->timer, close_input, TAILQ_EMPTY(&http->held) ? 0 : STOP_PATIENCE_MS,
-		       0);
+	uv_timer_start(&http->timer, close_input,
+		       TAILQ_EMPTY(&http->uncommitted) ? 0 : STOP_PATIENCE_MS, 0);
 }
 
 static int check(void *self, struct conf_node *node, struct err *err)
@@ -381,7 +381,7 @@ static int start(void *self, struct intake *intake, struct err *err)
 
 	http->intake = intake;
 	TAILQ_INIT(&http->waiting);
-	TAILQ_INIT(&http->held);
+	TAILQ_INIT(&http->uncommitted);
 	uv_timer_init(intake->loop, &http->timer);
 	http->timer.data = http;
 	return http_server_open(&http->server, intake->loop, &http->listening, &service, err);

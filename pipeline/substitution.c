@@ -116,12 +116,12 @@ int substitution_check_template(const struct regex *regex, struct str template, 
 	while (template.len) {
 		if (str_take(&template, STR("$$")))
 			continue;
-		char mark = template.ptr[0];
+		char symbol = template.ptr[0];
 		template = str_skip(template, 1);
 		struct str digit = str_head(template, 1);
-		struct str name = mark == '$' ? take_name(&template) : STR_NONE;
+		struct str name = symbol == '$' ? take_name(&template) : STR_NONE;
 
-		if (mark == '\\' && !str_equal(digit, STR("0")) && has_group(regex, digit))
+		if (symbol == '\\' && !str_equal(digit, STR("0")) && has_group(regex, digit))
 			return err_set(err, -EINVAL, "write $%.*s for the group, not \\%.*s",
 				       STR_ARG(digit), STR_ARG(digit));
 		if (name.len && !has_group(regex, name))

@@ -13,13 +13,13 @@ static uint64_t hash_key(struct str key)
 	return XXH3_64bits_withSeed(key.ptr, key.len, (uintptr_t)&anchor);
 }
 
-static struct map_entry **find_link(const struct map *map, struct str key, uint64_t hash)
+static struct map_entry **find_place(const struct map *map, struct str key, uint64_t hash)
 {
-	struct map_entry **link = &map->buckets[hash & (map->bucket_count - 1)];
+	struct map_entry **place = &map->buckets[hash & (map->bucket_count - 1)];
 
-	while (*link && ((*link)->hash != hash || !str_equal((*link)->key, key)))
-		link = &(*link)->next;
-	return link;
+	while (*place && ((*place)->hash != hash || !str_equal((*place)->key, key)))
+		place = &(*place)->next;
+	return place;
 }
 
 static void grow(struct map *map)
@@ -42,7 +42,7 @@ static void grow(struct map *map)
 
 void *map_get(const struct map *map, struct str key)
 {
-	struct map_entry *entry = map->count ? *find_link(map, key, hash_key(key)) : NULL;
+	struct map_entry *entry = map->count ? *find_place(map, key, hash_key(key)) : NULL;
 
 	return entry ? entry->value : NULL;
 }
@@ -52,31 +52,31 @@ void *map_put(struct map *map, struct str key, void *value)
 	if (map->count >= map->bucket_count)
 		grow(map);
 	uint64_t hash = hash_key(key);
-	struct map_entry **link = find_link(map, key, hash);
-	if (!*link) {
+	struct map_entry **place = find_place(map, key, hash);
+	if (!*place) {
 		struct map_entry *entry = mem_alloc(sizeof(*entry) + key.len + 1);
 
 		if (key.len)
 			memcpy(entry + 1, key.ptr, key.len);
 		entry->key = str_of(entry + 1, key.len);
 		entry->hash = hash;
-		*link = entry;
+		*place = entry;
 		map->count++;
 	}
-	void *previous = (*link)->value;
-	(*link)->value = value;
+	void *previous = (*place)->value;
+	(*place)->value = value;
 	return previous;
 }
 
 void *map_remove(struct map *map, struct str key)
 {
-	struct map_entry **link = map->count ? find_link(map, key, hash_key(key)) : NULL;
+	struct map_entry **place = map->count ? find_place(map, key, hash_key(key)) : NULL;
 
-	if (!link || !*link)
+	if (!place || !*place)
 		return NULL;
-	struct map_entry *entry = *link;
+	struct map_entry *entry = *place;
 	void *value = entry->value;
-	*link = entry->next;
+	*place = entry->next;
 	map->count--;
 	free(entry);
 	return value;

@@ -88,9 +88,9 @@ void mem_govern_libraries(void)
 {
 	shrink_thread_stacks();
 #ifdef M_MMAP_THRESHOLD
-	/* Blocks come and go without a system call; larger things go back to the system. By itself
-	 * glibc raises the threshold, and then keeps megabytes that LMDB asks for and never uses.
-	 */
+	/* Memory of a block's size is reused without a system call, and larger pieces go back to
+	 * the system. Left alone, glibc raises the threshold and then keeps megabytes that LMDB
+	 * asks for and never uses. */
 	mallopt(M_MMAP_THRESHOLD, 512 * KIB);
 	mallopt(M_TRIM_THRESHOLD, 2 * MIB);
 	mallopt(M_ARENA_MAX, 2); /* other threads are few and short-lived */

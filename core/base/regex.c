@@ -63,7 +63,7 @@ static void release(void *resource)
 	pcre2_code_free(regex->characters);
 }
 
-/* CPU time decides, so that a busy machine changes no result. It is dear to read, so it is read
+/* CPU time decides, so that a busy machine changes no result. It is costly to read, so it is read
  * only when the cheap clock has ticked. */
 static int on_step(pcre2_callout_block *step, void *context)
 {
@@ -116,7 +116,7 @@ static struct str escape_hyphens(struct arena *arena, struct str pattern)
 	return str_of(text, len);
 }
 
-/* Two slips that PCRE2 would take for text to look for, so that the pattern never matches. */
+/* Two common mistakes that PCRE2 would take for literal text, so that the pattern never matches. */
 static int refuse_slips(struct str pattern, struct err *err)
 {
 	while (pattern.len) {

@@ -36,7 +36,7 @@ void suggest_consider(struct suggestion *suggestion, const char *valid)
 	struct str typed = str_head(str_from(suggestion->typed), LONGEST_NAME);
 	size_t distance = edit_distance(typed, str_head(str_from(valid), LONGEST_NAME));
 
-	/* "check_interval" for "prospector.scanner.check_interval" is as near as a slip of two. */
+	/* "check_interval" for "prospector.scanner.check_interval" counts as two edits. */
 	if (typed.len > 3 && strstr(valid, suggestion->typed))
 		distance = MIN(distance, 2);
 	if (!suggestion->nearest[0] || distance < suggestion->distance) {

@@ -84,9 +84,9 @@ bool event_get(const struct event *event, struct arena *arena, const struct path
 	}
 
 	struct event expanded = *event;
-	bool may_hold_offset = path->count == 0 || str_equal(path->parts[0], STR("log"));
+	bool may_contain_offset = path->count == 0 || str_equal(path->parts[0], STR("log"));
 	const struct value *value = path_get(
-		may_hold_offset ? event_fields(&expanded, arena) : event_view(event), path);
+		may_contain_offset ? event_fields(&expanded, arena) : event_view(event), path);
 	if (is_displaced(event, path))
 		value = path_get(event_view(event), DISPLACED(path));
 

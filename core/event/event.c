@@ -79,7 +79,7 @@ void event_add_to_list(struct event *event, struct arena *arena, const struct pa
 {
 	struct value *slot = path_slot(arena, event_fields(event, arena), list);
 
-	/* Docker's `log` is text, for one; the mark must still be seen. */
+	/* Docker's `log` is text, for one; the addition must still be seen. */
 	if (!slot)
 		slot = value_slot(arena, event->fields, STR("tags"));
 	make_list(arena, slot);

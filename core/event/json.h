@@ -10,7 +10,7 @@ enum { JSON_MAX_VALUES = 250000 };
 /* Parses one document of at most VALUE_MAX_DEPTH levels. The value borrows from text. */
 int json_parse(struct value *value, struct arena *arena, struct str text, struct err *err);
 
-/* The same for documents that share that limit: each takes its values from *room. */
+/* The same for documents that share that limit: each takes its values from *remaining. */
 int json_parse_within(struct value *value, struct arena *arena, struct str text, size_t *remaining,
 		      struct err *err);
 

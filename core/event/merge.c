@@ -279,7 +279,7 @@ static bool merge_member(struct merge *merge, const struct level *level, struct 
 	return true;
 }
 
-/* One of 64 bits, by how the key begins. It spares most members a closer look. */
+/* Hashes how the key begins to one of 64 bits: a filter that saves comparing most members. */
 static inline uint64_t initial_bit(struct str key)
 {
 	unsigned first = key.len > 0 ? (unsigned char)key.ptr[0] : 0;
@@ -326,7 +326,7 @@ static bool take_member(struct arena *arena, struct value *record, struct str ke
 	return member != NULL;
 }
 
-static bool holds_only_text(const struct value *tags)
+static bool has_only_text(const struct value *tags)
 {
 	for (uint32_t i = 0; tags->type == VALUE_ARRAY && i < tags->count; i++)
 		if (tags->members[i].value.type != VALUE_STRING)
@@ -379,7 +379,7 @@ void event_absorb(struct event *event, struct arena *arena, struct value *record
 	if (rules.describes_event && names_a_host(record))
 		value_remove(arena, fields, STR("host"));
 	if (take_member(arena, record, STR("tags"), &taken)) {
-		if (holds_only_text(&taken))
+		if (has_only_text(&taken))
 			event_add_tags(event, arena, taken);
 		else
 			give_way(&merge, STR("tags"), &taken);

@@ -202,7 +202,7 @@ static int cut_short(struct walk *walk)
 	return err_set(walk->err, -EBADMSG, "MessagePack is invalid or cut short");
 }
 
-/* Holds a container to the limits, before anything is allocated for it. */
+/* Checks a container against the limits, before anything is allocated for it. */
 static int enter(struct walk *walk, unsigned depth, uint64_t count)
 {
 	if (depth == VALUE_MAX_DEPTH)

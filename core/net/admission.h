@@ -38,5 +38,5 @@ void admission_close(struct admission *admission);
 /* After a no, `admit` follows. */
 bool admission_ask(struct admission *admission, struct waiter *waiter, uint64_t size);
 
-/* From inside or from the queue. It does nothing for any other applicant. */
+/* For one that was admitted or is queued; it does nothing for any other. */
 void admission_leave(struct admission *admission, struct waiter *waiter);

@@ -106,7 +106,7 @@ struct sender {
 	size_t moved_to; /* what it had buffered when it was last seen to make progress */
 	uint64_t moved_at_ms;
 	bool needs_more;    /* what it has buffered was looked at, and is no whole message */
-	struct buf replies; /* held back; the marks say for which commit */
+	struct buf replies; /* not yet sent; `pending` says for which commit each waits */
 	ARRAY(struct pending_reply) pending;
 	enum { SENDER_READING, SENDER_PAUSED, SENDER_LEAVING, SENDER_CLOSING } phase;
 	bool has_opened;

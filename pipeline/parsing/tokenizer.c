@@ -3,10 +3,10 @@
 #include "core/base/utf8.h"
 #include "core/config/suggest.h"
 
-/* Takes a mark and the number after it, such as /2, from the end of the name. */
-static void take_number(struct str *name, char mark, uint64_t *number)
+/* Takes a symbol and the number after it, such as /2, from the end of the name. */
+static void take_number(struct str *name, char symbol, uint64_t *number)
 {
-	const char *at = memrchr(name->ptr, mark, name->len);
+	const char *at = memrchr(name->ptr, symbol, name->len);
 	size_t len = at ? (size_t)(at - name->ptr) : 0;
 
 	if (at && str_to_u64(str_skip(*name, len + 1), number))

@@ -187,8 +187,8 @@ static void show_verifying(struct verification *verification, uint64_t done, uin
 		      "verifying");
 }
 
-/* All of it, since events could have been hidden from the selection anywhere. It follows the scan,
- * which must not wait while a running agent deletes events. */
+/* Checks the whole spool, since events could have been hidden from the selection anywhere. This
+ * follows the scan, which must not wait while a running agent deletes events. */
 static int verify_spool(struct job *job)
 {
 	struct verification *result = &job->verification;

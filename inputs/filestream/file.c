@@ -293,6 +293,14 @@ void file_wait_for_archive(struct tailer *tailer, struct file *file, struct fami
 	file_close(tailer, file);
 }
 
+bool file_is_older_than(const struct file *file, uint64_t age_ms)
+{
+	int64_t now_ms = clock_wall_ns() / NS_PER_MS;
+	int64_t modified_ms = file->stat.modified_ns / NS_PER_MS;
+
+	return age_ms && modified_ms < now_ms && (uint64_t)(now_ms - modified_ms) > age_ms;
+}
+
 void file_set_unread(struct tailer *tailer, struct file *file, uint64_t unread)
 {
 	tailer->intake->bytes_unread += unread - file->unread;

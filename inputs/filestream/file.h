@@ -40,6 +40,7 @@ void file_lose_source(struct tailer *tailer, struct file *file);
 /* Its gzip data stop short, so it waits for its writer. The file may be gone afterwards. */
 void file_wait_for_archive(struct tailer *tailer, struct file *file, struct family *awaited);
 
+bool file_is_older_than(const struct file *file, uint64_t age_ms); /* false for 0 */
 void file_set_unread(struct tailer *tailer, struct file *file, uint64_t unread);
 bool file_update_stat(struct tailer *tailer, struct file *file, const struct file_stat *stat);
 void file_wake(struct tailer *tailer, struct file *file); /* it has changed */

@@ -281,6 +281,13 @@ static int identify(struct tailer *tailer, struct file *file, struct err *err)
 		proceed(tailer, file);
 		return 0;
 	}
+	if (!file->source && file_is_older_than(file, tailer->config.clean_inactive_ms)) {
+		file->start = START_AT_BEGINNING;
+		file_set_unread(tailer, file, 0);
+		file_rest(tailer, file);
+		file_close(tailer, file);
+		return 0;
+	}
 	if (is_blank) {
 		note_head(tailer, file, &head);
 		harvest_rest(tailer, file);

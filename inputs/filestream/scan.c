@@ -195,20 +195,12 @@ static void on_failure(struct glob_visitor *visitor, const struct err *err)
 	tailer_complain(CONTAINER_OF(visitor, struct scan, visitor)->tailer, true, "%s", err->text);
 }
 
-static bool is_older_than(const struct file *file, uint64_t age_ms)
-{
-	int64_t now_ms = clock_wall_ns() / NS_PER_MS;
-	int64_t modified_ms = file->stat.modified_ns / NS_PER_MS;
-
-	return age_ms && modified_ms < now_ms && (uint64_t)(now_ms - modified_ms) > age_ms;
-}
-
 static bool is_ignored(const struct tailer *tailer, const struct file *file)
 {
 	const struct tailer_config *config = &tailer->config;
 	int64_t modified_ns = file->stat.modified_ns;
 
-	if (is_older_than(file, config->ignore_older_ms))
+	if (file_is_older_than(file, config->ignore_older_ms))
 		return true;
 	/* What a log that was being read wrote while the agent was down is not old content. */
 	if (file->family->source_count)
@@ -256,8 +248,6 @@ static void admit(struct tailer *tailer, struct file *file)
 		file->rotated_ms = file->found_ms;
 		file->was_left_behind = tailer->scan == 1 && !tailer->is_reloaded;
 	}
-	if (!file->source && is_older_than(file, tailer->config.clean_inactive_ms))
-		return;
 	if (!file->source)
 		file->start = choose_start(tailer, file);
 	if (!file->source && file->start == START_AT_BEGINNING)
@@ -346,13 +336,14 @@ static bool has_been_filled(struct tailer *tailer, struct file *file)
 
 	if (!file->ends_in_nuls || !file->source)
 		return false;
-	if (!file_is_open(file) && file_prepare(tailer, file, &ignored) != 0)
+	bool was_open = file_is_open(file);
+	if (!was_open && file_prepare(tailer, file, &ignored) != 0)
 		return true;
 	bool is_filled = content_has_text_at(&file->content, file->source->mark.end);
 	if (is_filled)
 		file->changed_ms = clock_monotonic_ms();
-	else
-		file_close_if_over_limit(tailer, file);
+	else if (!was_open)
+		file_close(tailer, file);
 	return is_filled;
 }
 
@@ -363,7 +354,7 @@ static void review(struct tailer *tailer, struct file *file)
 	    (file->state == FILE_IDLE && has_been_filled(tailer, file)))
 		file_examine(tailer, file);
 	else if (file->state == FILE_IDLE && file->source && !source_is_holding(file->source) &&
-		 is_older_than(file, tailer->config.clean_inactive_ms))
+		 file_is_older_than(file, tailer->config.clean_inactive_ms))
 		source_forget(tailer, file->source);
 }
 

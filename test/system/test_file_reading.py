@@ -369,6 +369,9 @@ def test_positions_of_inactive_files_are_cleaned(logs, holdfast):
     logs.add(logs.live, ["once"])
     make_old(logs.live)
     wait_until(lambda: logs.status()["saved_positions"] == 0, "the position to be forgotten")
+    logs.live.rename(logs.rotated(".1"))
+    logs.add(logs.live, ["new"])
+    assert messages(logs.sent()) == ["once", "new"]
 
 
 def test_positions_outlast_a_missing_folder(logs):

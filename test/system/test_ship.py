@@ -47,8 +47,10 @@ def test_bad_usage_is_explained(holdfast, arguments, message):
 def test_standard_input_goes_to_standard_output(holdfast):
     result = holdfast.run("ship", stdin=b"one\r\ncaf\xe9\nunfinished")
     assert messages(json_lines(result.stdout)) == ["one", "caf\ufffd", "unfinished"]
+    warning, summary = result.stderr.splitlines()
+    assert "not UTF-8" in warning
     assert re.fullmatch(rf"3 read, 3 delivered, 0 waiting in \S+; spool {holdfast.folder}"
-                        r"/state/holdfast/\w+\n", result.stderr)
+                        r"/state/holdfast/\w+", summary)
 
 
 def test_a_second_run_sends_only_what_is_new(holdfast, http):

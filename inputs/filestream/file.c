@@ -39,6 +39,8 @@ void file_move(struct tailer *tailer, struct file *file, const char *path, const
 {
 	struct family *family = family_join(tailer, path);
 
+	if (file->family && file->family != family)
+		file->family->renamed_id = file->stat.id;
 	family_leave(tailer, file->family);
 	file->family = family;
 	unlist_path(tailer, file);

@@ -105,6 +105,7 @@ static void release(struct tailer *tailer)
 	map_free(&tailer->families, NULL);
 	map_free(&tailer->missing_by_id, NULL);
 	map_free(&tailer->complaints, free);
+	free(tailer->has_run_before);
 	batch_free(&tailer->batch);
 	buf_free(&tailer->encoded);
 }

@@ -109,7 +109,9 @@ static struct source *find_unfinished(struct tailer *tailer, const struct source
 	if (!earlier || !earlier->reader || earlier == source)
 		return NULL;
 	const struct file *file = earlier->file;
-	if (file && (file->state != FILE_IDLE || !file->rotated_ms))
+	/* An orphan may yet go on in a copy. */
+	if (file ? file->state != FILE_IDLE || !file->rotated_ms
+		 : earlier->family->waiting || !source_has_settled(tailer, earlier))
 		return NULL;
 
 	bool has_ended = !file || file->is_archive || file->was_left_behind;

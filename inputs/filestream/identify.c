@@ -154,7 +154,7 @@ static bool is_before_known_files(const struct file *file)
 	const struct source *source;
 
 	TAILQ_FOREACH (source, &file->family->sources, in_family)
-		if (source->made_in_scan == 0 && source->file &&
+		if (source->is_from_earlier_run && source->file &&
 		    (!file_has_rotated_name(source->file) ||
 		     name_compare_endings(file_ending(file), file_ending(source->file)) < 0))
 			return true;
@@ -172,6 +172,8 @@ static int skip_to_end(struct tailer *tailer, struct file *file, struct err *err
 			return rc == -ENODATA ? 0 : rc;
 		mark.position = reader_position_at(mark.end);
 	}
+	if (file->is_archive)
+		file->source->known_end = 0;
 	file->source->is_complete = file->is_archive;
 	file->source->state = SOURCE_BOUND;
 	file->source->mark = (struct mark){0};
@@ -226,7 +228,7 @@ static int take_as_new(struct tailer *tailer, struct file *file, const struct wi
 	if (source_has_content(file->source))
 		file->source->state = SOURCE_BOUND;
 	if (file->size_when_found &&
-	    (file->start == START_AT_END ||
+	    (file->start == START_AT_END || file->start == START_AS_BACKUP ||
 	     (file->start == START_AT_END_IF_OLDEST && is_before_known_files(file))))
 		rc = skip_to_end(tailer, file, err);
 	if (rc != 0)
@@ -297,7 +299,7 @@ static int identify(struct tailer *tailer, struct file *file, struct err *err)
 	bool is_read_anew = tailer->config.from_start && !tailer->is_reloaded &&
 			    file->found_in_scan == 1 && file->is_matched;
 	rc = content_head(&file->content, &head, err);
-	if (rc == 0 && !is_read_anew)
+	if (rc == 0 && !is_read_anew && file->start != START_AS_BACKUP)
 		rc = match_file(tailer, file, &head, &match, err);
 	if (rc != 0)
 		return rc;

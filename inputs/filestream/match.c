@@ -23,6 +23,7 @@ struct search {
 	struct tailer *tailer;
 	struct file *file;
 	const struct window *head;
+	struct file *namesake; /* which, by its name, the file is being made from; or NULL */
 	struct match *match;
 	struct err *err;
 	uint64_t now_ms;
@@ -260,14 +261,15 @@ static int compare_with_archive(struct search *search, struct file *original)
 	if (file->is_archive && content_seal(&file->content) == content_seal(&original->content))
 		return STARTS_IT;
 	int found = source ? check_mark(search, source) : MARK_DIFFERS;
-	if (found < 0 || found == MARK_DIFFERS)
-		return MIN(found, UNLIKE);
-	if (file->is_archive)
+	if (found < 0)
+		return found;
+	if (file->is_archive || !file->is_detached) {
+		bool may_be_in_making = file->is_archive ? content_is_unfinished(&file->content)
+							 : is_named_after(original, file->path);
+
 		return found == MARK_MATCHES ? source->is_complete
-					     : content_is_unfinished(&file->content);
-	if (!file->is_detached)
-		return found == MARK_MATCHES ? source->is_complete
-					     : is_named_after(original, file->path);
+					     : found == MARK_BEYOND_END && may_be_in_making;
+	}
 	int rc = content_hash_before(&original->content, file->stat.size, &hashes[0], search->err);
 	if (rc == -EINPROGRESS)
 		return rc;
@@ -277,14 +279,20 @@ static int compare_with_archive(struct search *search, struct file *original)
 	       hashes[0] == hashes[1];
 }
 
-/* The file that has the same name without ".gz", or NULL. */
-static struct file *uncompressed_namesake(const struct search *search)
+/* Whether it is no log of its own for as long as the original is there. A few bytes in common, or a
+ * live file that is no older, may be another run of a job that always says the same. */
+static bool is_only_a_copy(const struct search *search, const struct file *original,
+			   enum likeness likeness)
 {
-	struct str path = str_from(search->file->path);
+	const struct file *file = search->file;
 
-	if (!str_ends_with(path, STR(".gz")))
-		return NULL;
-	return map_get(&search->tailer->files_by_path, str_head(path, path.len - strlen(".gz")));
+	if (original->is_archive)
+		return false;
+	if (original == search->namesake)
+		return likeness == STARTS_IT || original->stat.size >= CONTENT_WINDOW;
+	return likeness == STARTS_IT && !file->is_matched && search->head->len == CONTENT_WINDOW &&
+	       !file_has_rotated_name(original) && original->source &&
+	       original->source->made_in_scan < file->found_in_scan;
 }
 
 static uint64_t copy_deadline(const struct search *search, const struct file *original,
@@ -295,11 +303,8 @@ static uint64_t copy_deadline(const struct search *search, const struct file *or
 	bool is_related =
 		has_same_name(file, original->family) || is_named_after(file, original->path);
 
-	/* It holds nothing that the original does not, and is not asked for as a log of its own. */
-	if (likeness == STARTS_IT &&
-	    ((file->is_detached && is_related) ||
-	     (!original->is_archive &&
-	      (!file->is_matched || uncompressed_namesake(search) == original))))
+	if (is_only_a_copy(search, original, likeness) ||
+	    (likeness == STARTS_IT && file->is_detached && is_related))
 		return NEVER;
 	if (search->tailer->intake->once ||
 	    (file->is_detached && search->tailer->phase != TAILER_READING))
@@ -325,6 +330,36 @@ static int consider_deleted(struct search *search, struct file *original)
 	return consider_orphan(search, source);
 }
 
+/* Whether the file has replaced the original by a copy, and the original was kept under a name that
+ * is no rotated one, as by `rsync -b` and editors. */
+static bool is_backed_up(const struct search *search, const struct file *original,
+			 enum likeness likeness)
+{
+	const struct file *file = search->file;
+	bool had_its_name =
+		original->is_detached
+			? is_at_its_name(file, original->source)
+			: file_id_equal(&original->stat.id, &file->family->renamed_id) &&
+				  !file_has_rotated_name(original) &&
+				  !name_is_dated(str_from(original->path));
+
+	if (!had_its_name || file_has_rotated_name(file) || original->is_archive)
+		return false;
+	if (original->stat.size >= CONTENT_WINDOW)
+		return file->stat.size >= original->stat.size;
+	return likeness == EXTENDS_IT && file->found_ms < original->source->left_ms + SETTLE_MS;
+}
+
+/* The backup becomes a source of its own, from its end. */
+static void take_from_backup(struct search *search, struct file *backup)
+{
+	search->match->whole = backup->source;
+	source_orphan(search->tailer, backup->source, SOURCE_TRUNCATED);
+	backup->start = START_AS_BACKUP;
+	backup->size_when_found = backup->stat.size;
+	file_examine(search->tailer, backup);
+}
+
 static int consider_open_file(struct search *search, struct file *original)
 {
 	struct source *source = original->source;
@@ -344,6 +379,10 @@ static int consider_open_file(struct search *search, struct file *original)
 	if (source && original->is_detached && original->stat.is_deleted &&
 	    may_have_moved_to(search, source))
 		return consider_deleted(search, original);
+	if (source && is_backed_up(search, original, (enum likeness)likeness)) {
+		take_from_backup(search, original);
+		return 0;
+	}
 	wait_for(search, original->family,
 		 copy_deadline(search, original, (enum likeness)likeness));
 	return 0;
@@ -433,19 +472,24 @@ static int consider_candidates(struct search *search)
 
 static int search_family(struct search *search)
 {
+	struct tailer *tailer = search->tailer;
 	struct file *file = search->file;
-	struct file *live = map_get(&search->tailer->files_by_path, str_from(file->family->base));
-	struct file *namesake = uncompressed_namesake(search);
+	struct file *live = map_get(&tailer->files_by_path, str_from(file->family->base));
 
+	/* If an archive took an orphan first, its original would be taken for a new log. */
+	int rc = consider_file(search, search->namesake);
+	if (rc != 0 || search->match->awaited)
+		return rc;
 	for (struct source *source = TAILQ_FIRST(&file->family->sources);
 	     source && source_has_departed(source); source = TAILQ_NEXT(source, in_family))
 		add_candidate(search, source);
-	int rc = consider_candidates(search);
-	if (rc == 0 && !search->match->whole && live && live->source)
-		rc = consider_file(search, live);
-	if (rc == 0 && !search->match->whole && namesake != live)
-		rc = consider_file(search, namesake);
-	return rc;
+	rc = consider_candidates(search);
+	if (rc != 0 || search->match->whole || !live || live == search->namesake)
+		return rc;
+	if (live == file)
+		return consider_file(search, map_get(&tailer->files_by_id,
+						     file_id_key(&file->family->renamed_id)));
+	return live->source ? consider_file(search, live) : 0;
 }
 
 /* Among the sources that had the file name of this base; with NULL, among all. */
@@ -466,7 +510,8 @@ static int search_all(struct search *search)
 	bool has_history = family->has_rotated || family->source_count > (file->source != NULL);
 	/* What follows a log under its own name is that log's next part, and comes from no other,
 	 * whatever banner they share. */
-	bool is_next_part = has_history && !file_has_rotated_name(file);
+	bool is_next_part =
+		has_history && !file_has_rotated_name(file) && !name_is_dated(str_from(file->path));
 	bool may_copy_another = (tailer->scan > 1 || file_has_rotated_name(file)) &&
 				(!is_next_part || family->successor);
 
@@ -482,10 +527,27 @@ static int search_all(struct search *search)
 	return rc;
 }
 
+static struct file *find_namesake(const struct tailer *tailer, const struct file *file)
+{
+	struct buf path = {0};
+	struct file *namesake = name_add_original(&path, str_from(file->path))
+					? map_get(&tailer->files_by_path, buf_str(&path))
+					: NULL;
+
+	buf_free(&path);
+	return namesake;
+}
+
 int match_file(struct tailer *tailer, struct file *file, const struct window *head,
 	       struct match *match, struct err *err)
 {
-	struct search search = {tailer, file, head, match, err, .now_ms = clock_monotonic_ms()};
+	struct search search = {tailer,
+				file,
+				head,
+				find_namesake(tailer, file),
+				match,
+				err,
+				.now_ms = clock_monotonic_ms()};
 	int rc = 0;
 
 	*match = (struct match){0};

@@ -104,6 +104,30 @@ bool name_add_undated(struct buf *out, struct str path)
 	return true;
 }
 
+bool name_is_dated(struct str path)
+{
+	struct buf undated = {0};
+	bool is_dated = name_add_undated(&undated, path);
+
+	buf_free(&undated);
+	return is_dated;
+}
+
+bool name_add_original(struct buf *out, struct str path)
+{
+	struct str name = name_file(path);
+	struct str folder = str_head(path, path.len - name.len);
+	struct str ending;
+
+	if (!str_cut_last(&name, '.', &ending) ||
+	    !(str_equal(ending, STR("gz")) || str_equal(ending, STR("tmp")) ||
+	      (ending.len == strlen("XXXXXX") && str_take_char(&name, '.'))))
+		return false;
+	buf_add_str(out, folder);
+	buf_add_str(out, name);
+	return true;
+}
+
 /* mkstemp's letters, as far as they can be told from a word or a number. */
 static bool looks_random(struct str letters)
 {

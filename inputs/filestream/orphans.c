@@ -1,10 +1,13 @@
 /* Forgetting too soon repeats a whole file, so one that is only out of sight is kept. */
 #include "inputs/filestream/orphans.h"
 
+#include "core/base/log.h"
 #include "inputs/filestream/harvest.h"
 #include "inputs/filestream/names.h"
 #include "inputs/filestream/queue.h"
 #include "inputs/filestream/source.h"
+
+#include <inttypes.h>
 
 enum { REVIEW_SOON_MS = 1000, REVIEW_AGAIN_MS = 10 * 60 * 1000 };
 
@@ -69,6 +72,13 @@ static void give_up(struct tailer *tailer, struct source *source)
 
 	if (is_gap)
 		intake_report_gap(tailer->intake, source->path, bytes);
+	else if (source->is_restored && source->mark.end >= CONTENT_WINDOW &&
+		 map_get(&tailer->files_by_path, str_from(source->path)) &&
+		 strcmp(source->path, source->family->base) == 0 && tailer->config.clean_removed)
+		log_warn(
+			"input %s: %s was rotated or rewritten while it was not being read, and no "
+			"copy was found; anything that it held after offset %" PRIu64 " is lost",
+			tailer->intake->id, source->path, source->mark.end);
 	if (tailer->config.clean_removed) {
 		source_forget(tailer, source);
 	} else if (is_gap) {

@@ -5,7 +5,7 @@
 void pattern_add_literal(struct buf *pattern, const char *path)
 {
 	for (; *path; path++)
-		buf_printf(pattern, "%s%c", strchr("*?[\\{%,|~$!", *path) ? "\\" : "", *path);
+		buf_printf(pattern, "%s%c", strchr("*?[\\{%,|~$!(", *path) ? "\\" : "", *path);
 }
 
 /* The next character that is neither escaped nor in a [class], or the end. */
@@ -73,10 +73,17 @@ static const char *foreign_syntax(const char *pattern, const char *at)
 	/* Not the letters that could be hexadecimal, as in the name of a saved URL. */
 	if (*at == '%' && at[1] && strchr("YymHj{", at[1]))
 		return "dates and fields such as %Y are not filled in; write * in their place";
-	if (*at == ',' && at[1 + strspn(at + 1, " ")] == '/')
+	if (*at == ',' && strspn(at + 1 + strspn(at + 1, " "), "/*"))
 		return "a comma does not separate paths; write a list: [/one, /other]";
 	if (*at == '|')
 		return "(a|b) is not a pattern here; write {a,b}";
+	if (*at == '(' && at > pattern && strchr("!@+", at[-1]))
+		return "a shell's !(a), @(a) and +(a) are not patterns here; use {a,b} or "
+		       "prospector.scanner.exclude_files";
+	if (str_starts_with(str_from(at), STR(".*\\.")))
+		return "a path is a glob, not a regular expression; write * in place of .*";
+	if (*at == '.' && at > pattern && str_starts_with(str_from(at - 1), STR("/.../")))
+		return "... does not stand for folders; write **";
 	if (*at == '{' && is_range(at))
 		return "ranges such as {1..3} are not expanded; write [1-3] or {1,2,3}";
 	return NULL;

@@ -20,6 +20,7 @@ struct sighting {
 	bool is_matched;
 	bool has_changed;
 	bool is_new;
+	struct family *former; /* that it has left; kept, for a new file may take its name */
 };
 
 struct scan {
@@ -212,8 +213,20 @@ static bool is_ignored(const struct tailer *tailer, const struct file *file)
 	return config->tail_files && tailer->scan == 1;
 }
 
-/* The rotated files that the patterns do not match are passed over if they are there when the input
- * first starts. They get positions at their ends, so any that has none later is new. */
+static bool was_followed_before(const struct tailer *tailer, const struct family *family)
+{
+	const struct patterns *patterns = &tailer->config.patterns;
+
+	for (size_t i = 0; i < patterns->count; i++)
+		if (tailer->has_run_before[i] &&
+		    (glob_matches(&patterns->globs[i], family->base) ||
+		     (family->link && glob_matches(&patterns->globs[i], family->link))))
+			return true;
+	return false;
+}
+
+/* The rotated files that the patterns do not match are passed over if they are there when their
+ * pattern is first used. They get positions at their ends, so any that has none later is new. */
 static enum start choose_start(const struct tailer *tailer, const struct file *file)
 {
 	const struct family *family = file->family;
@@ -223,7 +236,7 @@ static enum start choose_start(const struct tailer *tailer, const struct file *f
 	if (file->is_matched || tailer->scan > 1)
 		return START_AT_BEGINNING;
 	if (!family->source_count)
-		return tailer->has_run_before ? START_AT_BEGINNING : START_AT_END;
+		return was_followed_before(tailer, family) ? START_AT_BEGINNING : START_AT_END;
 	return family->followed_since_ns && file->stat.modified_ns <= family->followed_since_ns
 		       ? START_AT_END_IF_OLDEST
 		       : START_AT_BEGINNING;
@@ -256,11 +269,13 @@ static void admit(struct tailer *tailer, struct file *file)
 	file_examine(tailer, file);
 }
 
-static void apply(struct tailer *tailer, const struct sighting *sighting)
+static void apply(struct tailer *tailer, struct sighting *sighting)
 {
 	struct file *file = sighting->file;
 	bool has_moved = file->is_detached || !is_current(sighting);
 
+	if (has_moved && file->path)
+		sighting->former = family_join(tailer, file->path);
 	if (has_moved)
 		file_move(tailer, file, sighting->path, sighting->link);
 	file->is_matched = sighting->is_matched;
@@ -320,9 +335,11 @@ static void admit_new_files(struct scan *scan)
 {
 	size_t count = 0;
 
-	for (size_t i = 0; i < scan->count; i++)
+	for (size_t i = 0; i < scan->count; i++) {
+		family_leave(scan->tailer, scan->sightings[i].former);
 		if (scan->sightings[i].is_new)
 			scan->sightings[count++] = scan->sightings[i];
+	}
 	if (count > 1)
 		qsort(scan->sightings, count, sizeof(*scan->sightings), compare_paths);
 	for (size_t i = 0; i < count; i++)

@@ -71,7 +71,7 @@ const struct setting tailer_settings[] = {
 	SETTINGS_END,
 };
 
-static uint64_t hash_selection(const struct tailer_config *config, const struct conf_node *node)
+static uint64_t hash_filters(const struct tailer_config *config, const struct conf_node *node)
 {
 	static const char *const filters[] = {"prospector.scanner.include_files",
 					      "prospector.scanner.exclude_files"};
@@ -79,8 +79,6 @@ static uint64_t hash_selection(const struct tailer_config *config, const struct 
 
 	buf_printf(&text, "%d%d%d", config->follow_rotated, config->symlinks,
 		   config->recursive_glob);
-	for (size_t i = 0; i < config->patterns.count; i++)
-		buf_printf(&text, "\n%s", config->patterns.globs[i].text);
 	for (size_t i = 0; i < ARRAY_SIZE(filters); i++)
 		CONF_EACH (item, conf_find(node, filters[i]))
 			buf_printf(&text, "\n%zu %s", i, item->text);
@@ -98,7 +96,7 @@ int tailer_check(void *self, struct conf_node *node, struct err *err)
 		if (patterns_add(&config->patterns, node->arena, path->text, config->recursive_glob,
 				 err) != 0)
 			return conf_error(path, err, "%s", err->text);
-	config->selection = hash_selection(config, node);
+	config->filters_hash = hash_filters(config, node);
 	if (config->clean_inactive_ms &&
 	    (!config->ignore_older_ms ||
 	     config->clean_inactive_ms <= config->ignore_older_ms + config->check_interval_ms))

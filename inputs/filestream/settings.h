@@ -37,7 +37,7 @@ struct tailer_config {
 	struct reader_config reader;
 
 	struct patterns patterns;
-	uint64_t selection; /* a hash of all that says which files are read */
+	uint64_t filters_hash; /* of all that says, beside the patterns, which files are read */
 };
 
 /* These two take an input's `self`, which starts with a struct tailer_config. */

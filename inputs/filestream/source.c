@@ -7,9 +7,10 @@
 #include "inputs/filestream/queue.h"
 #include "inputs/position.h"
 
-/* Each holds | version:1 | number:8 |. A source's key has 8 bytes. */
+/* Each holds | version:1 | numbers:8 |: a time; a hash for each pattern that the input has run
+ * with. A source's key has 8 bytes. */
 #define FIRST_START_KEY STR("started")
-#define SELECTION_KEY STR("selection")
+#define PATTERNS_KEY STR("selection")
 
 enum {
 	/* One scan can miss a copy that is renamed meanwhile. */
@@ -50,11 +51,16 @@ static void set_path(struct tailer *tailer, struct source *source, const char *p
 	struct family *family = family_join(tailer, path);
 
 	if (source->family) {
-		/* Not where a name with a history of its own has a log that only began alike. */
-		if (family != source->family &&
-		    (!family->source_count || strcmp(path, family->base) != 0))
+		/* Not where a live name has a history of its own: that log only began alike, or has
+		 * come back. */
+		bool has_history = family->source_count || family->has_rotated;
+
+		if (family != source->family && (!has_history || strcmp(path, family->base) != 0))
 			family_succeed(tailer, family, source->family);
-		source->family->has_rotated = true;
+		if (family != source->family) {
+			source->family->has_rotated = true;
+			source->family->renamed_id = source->id;
+		}
 		leave_family(tailer, source);
 	}
 	source->family = family;
@@ -108,7 +114,7 @@ static void restore_source(struct tailer *tailer, struct str key, const struct s
 	source->seal = saved->seal;
 	source->is_complete = saved->is_complete;
 	source->missing_since_ns = saved->missing_since_ns;
-	source->is_restored = true;
+	source->is_from_earlier_run = source->is_restored = true;
 	source->left_ms = clock_monotonic_ms();
 	/* Of two positions in one file, as after an import, the further one is tried first. */
 	list_as_orphan(tailer, source,
@@ -125,6 +131,29 @@ static void restore_source(struct tailer *tailer, struct str key, const struct s
 		family->followed_since_ns = saved->followed_since_ns;
 }
 
+static uint64_t hash_pattern(const struct tailer *tailer, size_t index)
+{
+	return content_hash(str_from(tailer->config.patterns.globs[index].text)) ^
+	       tailer->config.filters_hash;
+}
+
+static void restore_patterns(struct tailer *tailer, struct byte_reader saved)
+{
+	struct map hashes = {0};
+
+	while (saved.rest.len >= sizeof(uint64_t)) {
+		uint64_t hash = bytes_le(&saved, sizeof(hash));
+
+		map_put(&hashes, str_of(&hash, sizeof(hash)), tailer);
+	}
+	for (size_t i = 0; i < tailer->config.patterns.count; i++) {
+		uint64_t hash = hash_pattern(tailer, i);
+
+		tailer->has_run_before[i] = map_get(&hashes, str_of(&hash, sizeof(hash))) != NULL;
+	}
+	map_free(&hashes, NULL);
+}
+
 static void restore(void *context, struct str key, struct str position)
 {
 	struct tailer *tailer = context;
@@ -133,8 +162,8 @@ static void restore(void *context, struct str key, struct str position)
 
 	if (str_equal(key, FIRST_START_KEY))
 		tailer->first_start_ns = (int64_t)bytes_le(&number, 8);
-	else if (str_equal(key, SELECTION_KEY))
-		tailer->has_run_before = bytes_le(&number, 8) == tailer->config.selection;
+	else if (str_equal(key, PATTERNS_KEY))
+		restore_patterns(tailer, number);
 	else if (key.len == sizeof(uint64_t) && saved_decode(&saved, position))
 		restore_source(tailer, key, &saved);
 	else
@@ -142,29 +171,36 @@ static void restore(void *context, struct str key, struct str position)
 				"a saved position cannot be read; its file starts over");
 }
 
-/* It says where files start, which a kill must not change, so it does not wait for a flush. */
-static void save_number(struct tailer *tailer, struct str key, uint64_t number)
-{
-	tailer->encoded.len = 0;
-	position_begin(&tailer->encoded);
-	buf_add_le(&tailer->encoded, number, 8);
-	intake_save(tailer->intake, key, buf_str(&tailer->encoded));
-	intake_commit_soon(tailer->intake);
-}
-
 void sources_restore(struct tailer *tailer)
 {
+	tailer->has_run_before = mem_alloc(tailer->config.patterns.count * sizeof(bool));
 	intake_restore(tailer->intake, restore, tailer);
-	if (tailer->first_start_ns || tailer->config.ignore_inactive != IGNORE_SINCE_FIRST_START)
-		return;
-	tailer->first_start_ns = tailer->start_ns;
-	save_number(tailer, FIRST_START_KEY, (uint64_t)tailer->start_ns);
+	if (!tailer->first_start_ns)
+		tailer->first_start_ns = tailer->start_ns;
 }
 
+/* It says where files start, which a kill must not change, so it does not wait for a flush. */
 void sources_save_start(struct tailer *tailer)
 {
-	if (!tailer->has_run_before)
-		save_number(tailer, SELECTION_KEY, tailer->config.selection);
+	struct buf *out = &tailer->encoded;
+	bool is_news = tailer->first_start_ns == tailer->start_ns &&
+		       tailer->config.ignore_inactive == IGNORE_SINCE_FIRST_START;
+
+	if (is_news) {
+		out->len = 0;
+		position_begin(out);
+		buf_add_le(out, (uint64_t)tailer->first_start_ns, 8);
+		intake_save(tailer->intake, FIRST_START_KEY, buf_str(out));
+	}
+	out->len = 0;
+	position_begin(out);
+	for (size_t i = 0; i < tailer->config.patterns.count; i++) {
+		buf_add_le(out, hash_pattern(tailer, i), 8);
+		is_news = is_news || !tailer->has_run_before[i];
+	}
+	intake_save(tailer->intake, PATTERNS_KEY, buf_str(out));
+	if (is_news)
+		intake_commit_soon(tailer->intake);
 }
 
 static struct str key_of(const struct source *source)

@@ -45,8 +45,10 @@ struct family {
 
 	struct source_list sources; /* those that have left their names come first */
 	unsigned source_count;
-	bool has_rotated;	  /* a source has left it for another family */
-	unsigned changes;	  /* counts moves and losses, which waiting files wait for */
+	bool has_rotated; /* a source has left it for another family */
+	struct file_id
+		renamed_id; /* of the latest file that left it for another family; or zeroed */
+	unsigned changes;   /* counts moves and losses, which waiting files wait for */
 	struct source *last_read; /* if it was left in the middle of an event; or NULL */
 
 	struct file_list queue;
@@ -70,8 +72,9 @@ enum file_state {
  * again comes after all that could have a better claim to an orphan. */
 enum rank { RANK_BOUND, RANK_DETACHED, RANK_LIVE, RANK_ROTATED, RANK_ARCHIVE, RANK_AGAIN, RANKS };
 
-/* Where a file starts if it turns out to be a new source. */
-enum start { START_AT_BEGINNING, START_AT_END, START_AT_END_IF_OLDEST };
+/* Where a file starts if it turns out to be a new source. A backup, whose source has gone on in a
+ * copy, is a new one from its end. */
+enum start { START_AT_BEGINNING, START_AT_END, START_AT_END_IF_OLDEST, START_AS_BACKUP };
 
 struct file {
 	struct file_stat stat;
@@ -145,6 +148,7 @@ struct source {
 	uint64_t saved_known_end;
 	uint64_t seal;
 	bool is_complete;
+	bool is_from_earlier_run;
 	bool is_restored;      /* and not yet seen in a file in this run */
 	unsigned made_in_scan; /* 0 if restored */
 	size_t first_line_len; /* 0 if it is not known, or longer than the head */
@@ -212,7 +216,7 @@ struct tailer {
 	int64_t scan_cost_ns;  /* the processor time of that scan so far */
 	bool is_scan_wanted;
 	uint64_t earliest_scan_ms;
-	bool has_run_before; /* with the same selection of files */
+	bool *has_run_before; /* for each of the patterns */
 	bool is_reloaded;
 	int64_t first_start_ns;
 	int64_t start_ns;

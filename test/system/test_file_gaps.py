@@ -1,4 +1,5 @@
 """A log that is deleted while the spool is full: kept through a reload, or else a gap."""
+import gzip
 import os
 import shutil
 
@@ -152,6 +153,21 @@ def test_what_a_copy_lacks_and_was_not_read_is_a_gap(backlog, holdfast):
     stored = backlog.finish()
     assert [line for line in stored if not line.startswith("gap: ")] == backlog.lines[:-10]
     assert [gap["bytes"] for gap in backlog.gaps()] == [sum(map(len, backlog.lines[-10:])) + 10]
+
+
+def test_a_copy_and_its_archive_are_one_log_while_the_spool_is_full(backlog):
+    shutil.copy(backlog.live, backlog.rotated(".1"))
+    backlog.wait_until_seen(backlog.rotated(".1"))
+    with backlog.agent.frozen():
+        os.truncate(backlog.live, 0)
+        backlog.rotated(".1.gz").write_bytes(gzip.compress(backlog.rotated(".1").read_bytes(), 1))
+    backlog.wait_until_seen(backlog.rotated(".1.gz"))
+    backlog.rotated(".1").unlink()
+    backlog.make_room()
+    backlog.agent.reload()
+    backlog.wait_for(backlog.lines[-1:])
+    backlog.agent.stop()
+    assert backlog.finish() == backlog.lines
 
 
 def test_half_a_line_that_is_deleted_while_down_is_a_gap(holdfast):

@@ -289,8 +289,10 @@ def test_braces(logs, pattern, names):
     ("/l/%Y/%m/app.log", "write * in their place"), ("/l/%{host}.log", "write * in their place"),
     ("/l/a.log,/l/b.log", "write a list"), ("/l/a.log, /l/b.log", "write a list"),
     ("~/app.log", "write the whole path"), ("$HOME/app.log", "${NAME}"),
-    ("!/l/a.log", "exclude_files"), ("/l/@(a|b).log", "write {a,b}"),
+    ("!/l/a.log", "exclude_files"), ("/l/(a|b).log", "write {a,b}"),
     ("/l/app{1..3}.log", "write [1-3]"), (r"C:\logs\*.log", "Windows path"),
+    ("/l/.../a.log", "write **"), (r"/l/.*\.log", "not a regular expression"),
+    ("/l/*.txt,*.log", "write a list"), ("/l/!(a).log", "exclude_files"),
     ("/l/" + "{a,b}" * 40, "over 1024 paths")])
 def test_the_path_syntax_of_other_programs_is_refused_by_name(holdfast, http, pattern, remedy):
     holdfast.configure(inputs=[{"type": "filestream", "id": "in", "paths": [pattern]}],

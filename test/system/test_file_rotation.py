@@ -93,10 +93,77 @@ def test_a_log_that_came_and_went_since_the_first_start(logs):
     assert logs.finish() == numbered(0, 3)
 
 
+def test_a_log_that_began_while_down_is_followed_after_an_edit_of_paths(logs):
+    logs.configure("*.log")
+    logs.finish()
+    append(logs.rotated(".1"), ["rotated"])
+    append(logs.folder / "other.txt.1", ["from before"])
+    logs.configure("*.log", "*.txt")
+    assert logs.finish() == ["rotated"]
+
+
+@pytest.mark.parametrize("pattern, settings", [("app.log", {}), ("app.log*", {"tail_files": True})])
+def test_an_archive_that_was_passed_over_leaves_no_gap(logs, pattern, settings):
+    logs.configure(pattern, **settings)
+    logs.rotated(".1.gz").write_bytes(gzip.compress(b"old\n" * 1000))
+    logs.finish()
+    logs.rotated(".1.gz").unlink()
+    assert logs.finish() == []
+
+
+@pytest.mark.parametrize("lines", [["backup started", "backup ok"], BANNER])
+def test_every_run_of_a_job_that_always_says_the_same_is_sent(logs, lines):
+    logs.configure("app.log")
+    write(logs.live, lines)
+    logs.finish()
+    for _ in range(3):
+        rotate(logs.live)
+        write(logs.live, lines)
+    assert logs.finish() == lines * 4
+
+
+def test_copies_that_keep_the_extension(logs):
+    logs.configure("*.log")
+    append(logs.live, numbered(0, 50))
+    for count in (1, 2, 3):
+        logs.finish()
+        for number in range(count - 1, 0, -1):
+            (logs.folder / f"app.{number}.log").rename(logs.folder / f"app.{number + 1}.log")
+        shutil.copy(logs.live, logs.folder / "app.1.log")
+        write(logs.live, numbered(count * 50, count * 50 + 50))
+    assert logs.finish() == numbered(0, 200)
+
+
+def test_an_archive_under_the_kubelets_temporary_name_is_not_a_log(logs):
+    rotated = logs.rotated(".20260102-030405")
+    append(rotated, numbered(0, 100))
+    logs.finish()
+    logs.rotated(".20260102-030405.tmp").write_bytes(gzip.compress(rotated.read_bytes()))
+    logs.finish()
+    logs.rotated(".20260102-030405.tmp").rename(f"{rotated}.gz")
+    rotated.unlink()
+    assert logs.finish() == numbered(0, 100)
+
+
+def test_a_rotation_out_of_sight_while_down_gets_a_warning(logs, holdfast):
+    append(logs.live, numbered(0, 500))
+    logs.finish()
+    logs.live.rename(holdfast.folder / "elsewhere")
+    append(logs.live, ["new"])
+    assert "no copy was found" in holdfast.once().stderr
+
+
 def replace_by_rename(name):
     def replace(path, lines):
         write(path.with_name(name), lines)
         path.with_name(name).rename(path)
+    return replace
+
+
+def replace_with_backup(name):
+    def replace(path, lines):
+        path.rename(path.with_name(name))
+        write(path, lines)
     return replace
 
 
@@ -108,7 +175,7 @@ def replace_by_unlink(path, lines):
 @pytest.mark.parametrize("count", [10, 500])
 @pytest.mark.parametrize("replace", [
     replace_by_rename(".app.log.Xq3bZr"), replace_by_rename("app.log.tmp"), replace_by_unlink,
-    write])
+    replace_with_backup("app.log~"), replace_with_backup("app.log.bak"), write])
 def test_a_log_that_is_replaced_by_a_longer_copy(logs, holdfast, replace, count):
     logs.configure("*.log*")
     agent = holdfast.start()
@@ -122,12 +189,14 @@ def test_a_log_that_is_replaced_by_a_longer_copy(logs, holdfast, replace, count)
     assert logs.finish() == numbered(0, count * 5)
 
 
-def test_a_longer_copy_that_is_seen_while_it_is_written(logs, holdfast):
+@pytest.mark.parametrize("name", ["app.log.tmp", ".app.log.xq3bzr"])
+def test_a_longer_copy_that_is_seen_while_it_is_written(logs, holdfast, name):
+    logs.configure("*.log*")
     agent = holdfast.start()
     logs.add(logs.live, numbered(0, 500))
-    append(logs.rotated(".tmp"), numbered(0, 600))
-    logs.wait_until_seen(logs.rotated(".tmp"))
-    logs.rotated(".tmp").rename(logs.live)
+    append(logs.folder / name, numbered(0, 600))
+    logs.wait_until_seen(logs.folder / name)
+    (logs.folder / name).rename(logs.live)
     logs.wait_for(["line 599"])
     write(logs.live, numbered(0, 20))
     logs.wait_until_seen(logs.live)

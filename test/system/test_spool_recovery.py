@@ -66,19 +66,21 @@ def test_a_damaged_page_costs_its_block_and_is_announced(holdfast, http, while_r
 
 @pytest.mark.parametrize("harm", ["empty", "remove", "zero"])
 def test_the_segment_that_is_being_written_may_be_destroyed(holdfast, http, harm):
-    agent = queue(holdfast, http, numbered(0, 10))
+    lines = noise(0, 400) + numbered(10, 20)  # more than the agent still has in memory
+    agent = queue(holdfast, http, lines[:-10])
     newest = segments(holdfast.spool)[-1]
     if harm == "remove":
         newest.unlink()
     else:
         newest.write_bytes(bytes(newest.stat().st_size if harm == "zero" else 0))
     append(holdfast.folder / "app.log", numbered(10, 20))
-    wait_until(lambda: holdfast.status()["spool"]["end_seq"] > 20, "the later lines")
+    wait_until(lambda: holdfast.status()["spool"]["end_seq"] > len(lines), "the later lines")
     agent.stop()
     http.start()
     holdfast.once()
-    assert shipped(http) == numbered(10, 20)
-    assert [(gap["first_seq"], gap["count"]) for gap in gap_events(http)] == [(1, 10)]
+    [gap] = gap_events(http)
+    assert gap["first_seq"] == 1 and 0 < gap["count"] <= 400
+    assert shipped(http) == lines_outside(gap, lines)
 
 
 def test_a_lost_end_is_read_again_under_new_numbers(holdfast, http):

@@ -21,9 +21,9 @@ struct archive {
 	uint64_t offset;
 	uint64_t length; /* UINT64_MAX until the end has been met */
 	bool is_unfinished;
-	struct window head;
+	struct excerpt head;
 	struct buf unread;	  /* if not empty, it ends at the offset */
-	struct window recent;	  /* ends at the offset */
+	struct excerpt recent;	  /* ends at the offset */
 	struct known_hash *known; /* so that asking again needs no second pass */
 	size_t known_count;
 	size_t known_capacity;
@@ -95,14 +95,14 @@ static int read_stored(int fd, uint64_t offset, char *buffer, size_t size, size_
 	return 0;
 }
 
-static void slide(struct window *window, struct str bytes)
+static void slide(struct excerpt *excerpt, struct str bytes)
 {
-	size_t added = MIN(bytes.len, CONTENT_WINDOW);
-	size_t kept = MIN(window->len, CONTENT_WINDOW - added);
+	size_t added = MIN(bytes.len, EXCERPT_SIZE);
+	size_t kept = MIN(excerpt->len, EXCERPT_SIZE - added);
 
-	memmove(window->bytes, window->bytes + window->len - kept, kept);
-	memcpy(window->bytes + kept, bytes.ptr + bytes.len - added, added);
-	window->len = kept + added;
+	memmove(excerpt->bytes, excerpt->bytes + excerpt->len - kept, kept);
+	memcpy(excerpt->bytes + kept, bytes.ptr + bytes.len - added, added);
+	excerpt->len = kept + added;
 }
 
 static int inflate_next(struct archive *archive, char *buffer, size_t size, size_t *len,
@@ -188,7 +188,7 @@ static int open_archive(struct content *content, struct err *err)
 	rc = start_inflating(content, err);
 	if (rc != 0)
 		return rc;
-	return inflate_next(archive, archive->head.bytes, CONTENT_WINDOW, &archive->head.len, err);
+	return inflate_next(archive, archive->head.bytes, EXCERPT_SIZE, &archive->head.len, err);
 }
 
 int content_recognize(struct content *content, struct err *err)
@@ -241,10 +241,10 @@ void content_unread(struct content *content, struct str rest)
 	buf_add_str(&content->archive->unread, rest);
 }
 
-int content_head(struct content *content, struct window *head, struct err *err)
+int content_head(struct content *content, struct excerpt *head, struct err *err)
 {
 	if (!content->archive)
-		return read_stored(content->fd, 0, head->bytes, CONTENT_WINDOW, &head->len, err);
+		return read_stored(content->fd, 0, head->bytes, EXCERPT_SIZE, &head->len, err);
 	*head = content->archive->head;
 	return 0;
 }
@@ -282,15 +282,15 @@ static int hash_in_archive(struct content *content, uint64_t end, uint64_t *hash
 
 int content_hash_before(struct content *content, uint64_t end, uint64_t *hash, struct err *err)
 {
-	size_t wanted = (size_t)MIN(end, CONTENT_WINDOW);
-	struct window window;
+	size_t wanted = (size_t)MIN(end, EXCERPT_SIZE);
+	struct excerpt excerpt;
 
 	if (content->archive)
 		return hash_in_archive(content, end, hash, err);
-	int rc = read_stored(content->fd, end - wanted, window.bytes, wanted, &window.len, err);
-	if (rc != 0 || window.len < wanted)
+	int rc = read_stored(content->fd, end - wanted, excerpt.bytes, wanted, &excerpt.len, err);
+	if (rc != 0 || excerpt.len < wanted)
 		return rc != 0 ? rc : -ENODATA;
-	*hash = content_hash(str_of(window.bytes, window.len));
+	*hash = content_hash(str_of(excerpt.bytes, excerpt.len));
 	return 0;
 }
 

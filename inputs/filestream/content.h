@@ -8,10 +8,10 @@
 #include "inputs/filestream/stat.h"
 
 /* How much of a log's start, and of what comes before an offset, identifies it. */
-enum { CONTENT_WINDOW = 1024 };
+enum { EXCERPT_SIZE = 1024 };
 
-struct window {
-	char bytes[CONTENT_WINDOW];
+struct excerpt {
+	char bytes[EXCERPT_SIZE];
 	size_t len;
 };
 
@@ -44,9 +44,9 @@ int content_read(struct content *content, uint64_t offset, void *buffer, size_t 
  */
 void content_unread(struct content *content, struct str rest);
 
-int content_head(struct content *content, struct window *head, struct err *err);
+int content_head(struct content *content, struct excerpt *head, struct err *err);
 
-/* The hash of the window that ends at an offset; -ENODATA if the content is shorter. */
+/* The hash of the excerpt that ends at an offset; -ENODATA if the content is shorter. */
 int content_hash_before(struct content *content, uint64_t end, uint64_t *hash, struct err *err);
 uint64_t content_hash(struct str bytes);
 

@@ -85,9 +85,6 @@ int file_yield_descriptor(struct tailer *tailer, struct file *file)
 {
 	int fd = file->content.fd;
 
-	for (size_t i = 0; i < MOST_INFLATING; i++)
-		if (tailer->inflating[i] == file)
-			tailer->inflating[i] = NULL;
 	content_forget(&file->content);
 	file->content.fd = -1;
 	TAILQ_REMOVE(&tailer->open, file, in_open);
@@ -106,6 +103,9 @@ void file_free(struct tailer *tailer, struct file *file)
 {
 	if (file->source)
 		source_free(tailer, file->source);
+	for (size_t i = 0; i < MOST_INFLATING; i++)
+		if (tailer->inflating[i] == file)
+			tailer->inflating[i] = NULL;
 	close_content(tailer, file);
 	file_rest(tailer, file);
 	file_set_unread(tailer, file, 0);
@@ -229,7 +229,7 @@ void file_fail(struct tailer *tailer, struct file *file, int code, const struct 
 int file_holds_source(struct file *file, struct err *err)
 {
 	struct source *source = file->source;
-	struct window head;
+	struct excerpt head;
 
 	if (source->seal || file->content.archive)
 		return source->seal == content_seal(&file->content) || !source_has_content(source);
@@ -255,14 +255,14 @@ void file_note_length(struct file *file)
 {
 	struct source *source = file->source;
 	uint64_t size = file->stat.size;
-	size_t len = (size_t)MIN(size, CONTENT_WINDOW);
-	char window[CONTENT_WINDOW];
+	size_t len = (size_t)MIN(size, EXCERPT_SIZE);
+	char excerpt[EXCERPT_SIZE];
 	struct str last;
 	struct err ignored;
 
 	/* Not up to NULs, which may be filled later, or be room that is never used. */
 	if (file->is_archive || size <= source->known_end ||
-	    content_read(&file->content, size - len, window, len, &last, &ignored) != 0 ||
+	    content_read(&file->content, size - len, excerpt, len, &last, &ignored) != 0 ||
 	    last.len < len || str_find(last, STR("\0\0\0\0")))
 		return;
 	source->known_end = size;

@@ -127,7 +127,7 @@ static struct source *find_unfinished(struct tailer *tailer, const struct source
 static int start_reader(struct tailer *tailer, struct source *source, struct err *err)
 {
 	struct source *earlier = find_unfinished(tailer, source);
-	struct window head;
+	struct excerpt head;
 	int rc = content_head(&source->file->content, &head, err);
 
 	if (earlier) {

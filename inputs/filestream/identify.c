@@ -123,7 +123,7 @@ static int take_part(struct tailer *tailer, struct file *file, const struct matc
 }
 
 /* Has the file's source know it by its head. Nothing has been read from it. */
-static void note_head(struct tailer *tailer, struct file *file, const struct window *head)
+static void note_head(struct tailer *tailer, struct file *file, const struct excerpt *head)
 {
 	bool is_new = !file->source;
 	struct source *source = is_new ? source_new(tailer, file) : file->source;
@@ -200,7 +200,7 @@ static bool follows_unsettled_orphan(struct tailer *tailer, const struct file *f
 }
 
 /* The file continues no source, as far as can be told yet. */
-static int take_as_new(struct tailer *tailer, struct file *file, const struct window *head,
+static int take_as_new(struct tailer *tailer, struct file *file, const struct excerpt *head,
 		       const struct match *match, struct err *err)
 {
 	uint64_t rewritten_ms =
@@ -254,6 +254,7 @@ static void wait_as_copy(struct tailer *tailer, struct file *file, const struct 
 		source_forget(tailer, file->source);
 	file->family_changes = match->awaited->changes;
 	file->has_waited = true;
+	forget_unopened(tailer, file);
 	file_set_unread(tailer, file, 0);
 	if (match->is_unfinished)
 		file_wait_for_archive(tailer, file, match->awaited);
@@ -266,7 +267,7 @@ static void wait_as_copy(struct tailer *tailer, struct file *file, const struct 
 static int identify(struct tailer *tailer, struct file *file, struct err *err)
 {
 	struct match match = {0};
-	struct window head = {.len = 0};
+	struct excerpt head = {.len = 0};
 	int rc = file_prepare(tailer, file, err);
 
 	/* Too short to tell whether it is an archive: as good as empty. */

@@ -32,7 +32,7 @@ static void grow(struct content_index *index)
 void index_put(struct content_index *index, struct index_entry *entry, const struct mark *mark,
 	       uint64_t seal, uint64_t scope)
 {
-	size_t len = (size_t)MIN(mark->end, CONTENT_WINDOW);
+	size_t len = (size_t)MIN(mark->end, EXCERPT_SIZE);
 
 	index_remove(entry);
 	if (len == 0 && seal == 0)
@@ -57,7 +57,7 @@ void index_remove(struct index_entry *entry)
 		memset(index->head_lengths, 0, sizeof(index->head_lengths));
 }
 
-void index_find(const struct content_index *index, const struct window *head, uint64_t seal,
+void index_find(const struct content_index *index, const struct excerpt *head, uint64_t seal,
 		uint64_t scope, void (*visit)(void *context, void *owner), void *context)
 {
 	const struct index_entry *entry;

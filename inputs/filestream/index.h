@@ -19,7 +19,7 @@ struct content_index {
 	LIST_HEAD(index_bucket, index_entry) * buckets;
 	size_t bucket_count;
 	size_t count;
-	uint64_t head_lengths[CONTENT_WINDOW / 64 + 1]; /* a bit for each that entries have had */
+	uint64_t head_lengths[EXCERPT_SIZE / 64 + 1]; /* a bit for each that entries have had */
 };
 
 /* Files the entry under the head of the mark or, if that is empty, under an archive's seal. A
@@ -30,7 +30,7 @@ void index_remove(struct index_entry *entry);
 
 /* Visits the owners of the entries in that scope which a file with this head and seal may hold.
  * The visit must not change the index. */
-void index_find(const struct content_index *index, const struct window *head, uint64_t seal,
+void index_find(const struct content_index *index, const struct excerpt *head, uint64_t seal,
 		uint64_t scope, void (*visit)(void *context, void *owner), void *context);
 
 void index_free(struct content_index *index);

@@ -8,7 +8,7 @@
 static int hash_before(struct content *content, uint64_t end, struct str known, uint64_t *hash,
 		       struct err *err)
 {
-	size_t len = (size_t)MIN(end, CONTENT_WINDOW);
+	size_t len = (size_t)MIN(end, EXCERPT_SIZE);
 
 	if (known.len < len)
 		return content_hash_before(content, end, hash, err);
@@ -19,13 +19,13 @@ static int hash_before(struct content *content, uint64_t end, struct str known, 
 int mark_advance(struct mark *mark, struct content *content, uint64_t end, struct str last,
 		 struct err *err)
 {
-	size_t head_len = (size_t)MIN(end, CONTENT_WINDOW);
-	struct window head;
+	size_t head_len = (size_t)MIN(end, EXCERPT_SIZE);
+	struct excerpt head;
 
 	/* From the bytes that were read, where they reach: the file may have changed since. */
-	if (mark->end < CONTENT_WINDOW && last.len == end) {
+	if (mark->end < EXCERPT_SIZE && last.len == end) {
 		mark->head = content_hash(str_head(last, head_len));
-	} else if (mark->end < CONTENT_WINDOW) {
+	} else if (mark->end < EXCERPT_SIZE) {
 		int rc = content_head(content, &head, err);
 
 		if (rc != 0 || head.len < head_len)
@@ -36,9 +36,9 @@ int mark_advance(struct mark *mark, struct content *content, uint64_t end, struc
 	return hash_before(content, end, last, &mark->tail, err);
 }
 
-enum mark_match mark_check_head(const struct mark *mark, const struct window *head)
+enum mark_match mark_check_head(const struct mark *mark, const struct excerpt *head)
 {
-	size_t len = (size_t)MIN(mark->end, CONTENT_WINDOW);
+	size_t len = (size_t)MIN(mark->end, EXCERPT_SIZE);
 
 	if (head->len < len)
 		return MARK_BEYOND_END;
@@ -46,13 +46,13 @@ enum mark_match mark_check_head(const struct mark *mark, const struct window *he
 										: MARK_DIFFERS;
 }
 
-int mark_check(const struct mark *mark, struct content *content, const struct window *head,
+int mark_check(const struct mark *mark, struct content *content, const struct excerpt *head,
 	       struct err *err)
 {
 	enum mark_match match = mark_check_head(mark, head);
 	uint64_t tail = 0;
 
-	if (match != MARK_MATCHES || mark->end <= CONTENT_WINDOW)
+	if (match != MARK_MATCHES || mark->end <= EXCERPT_SIZE)
 		return (int)match;
 	int rc = content_hash_before(content, mark->end, &tail, err);
 	if (rc != 0)

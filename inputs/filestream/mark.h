@@ -6,7 +6,7 @@
 
 struct mark {
 	uint64_t end;
-	uint64_t head; /* hashes of the first window, and of the one that ends at `end` */
+	uint64_t head; /* hashes of the first excerpt, and of the one that ends at `end` */
 	uint64_t tail;
 	struct reader_position position; /* at or before `end` */
 };
@@ -19,10 +19,10 @@ int mark_advance(struct mark *mark, struct content *content, uint64_t end, struc
 		 struct err *err);
 
 /* The part of mark_check that needs no reading. */
-enum mark_match mark_check_head(const struct mark *mark, const struct window *head);
+enum mark_match mark_check_head(const struct mark *mark, const struct excerpt *head);
 
 /* Returns an enum mark_match, or an error. */
-int mark_check(const struct mark *mark, struct content *content, const struct window *head,
+int mark_check(const struct mark *mark, struct content *content, const struct excerpt *head,
 	       struct err *err);
 
 /* What the log held at an earlier end. By these a file that has only a part of what was read, such
@@ -30,7 +30,7 @@ int mark_check(const struct mark *mark, struct content *content, const struct wi
 struct checkpoint {
 	uint64_t end;
 	uint64_t offset; /* from which to read on */
-	uint32_t hash;	 /* of the window before the end, cut short */
+	uint32_t hash;	 /* of the excerpt before the end, cut short */
 	bool is_of_copy; /* a copy was seen to end here; the latest such one is never dropped */
 };
 

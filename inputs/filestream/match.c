@@ -22,7 +22,7 @@ enum {
 struct search {
 	struct tailer *tailer;
 	struct file *file;
-	const struct window *head;
+	const struct excerpt *head;
 	struct file *namesake; /* which, by its name, the file is being made from; or NULL */
 	struct match *match;
 	struct err *err;
@@ -67,7 +67,7 @@ static bool is_written_anew(const struct file *file, const struct source *source
 static bool may_have_moved_to(const struct search *search, const struct source *source)
 {
 	const struct file *file = search->file;
-	bool is_long = source->mark.end >= CONTENT_WINDOW || source->seal;
+	bool is_long = source->mark.end >= EXCERPT_SIZE || source->seal;
 
 	if (file_id_equal(&source->id, &file->stat.id) && source->state == SOURCE_MISSING)
 		return true;
@@ -140,7 +140,7 @@ static bool has_first_line(const struct search *search, const struct source *sou
 {
 	size_t len = source->first_line_len;
 
-	return search->head->len == CONTENT_WINDOW ||
+	return search->head->len == EXCERPT_SIZE ||
 	       (len && len <= search->head->len &&
 		content_hash(str_of(search->head->bytes, len)) == source->first_line_hash);
 }
@@ -170,7 +170,7 @@ static int consider_checkpoints(struct search *search, struct source *source, bo
 		 (last.is_of_copy && !is_at_its_name(file, source)));
 	/* Less in common than that may be a banner. */
 	bool has_lost_its_end = is_same_file_after_start(file, source) &&
-				last.end >= MAX(source->mark.end / 2, CONTENT_WINDOW);
+				last.end >= MAX(source->mark.end / 2, EXCERPT_SIZE);
 	if (last.end && (is_early_copy || has_lost_its_end))
 		propose_part(search, source, last);
 	return 0;
@@ -181,7 +181,7 @@ static bool may_lack_unread_end(const struct file *file, const struct source *so
 {
 	if (rest == MARK_BEYOND_END)
 		return has_same_name(file, source->family) || is_named_after(file, source->path);
-	return is_same_file_after_start(file, source) && source_offset(source) >= CONTENT_WINDOW;
+	return is_same_file_after_start(file, source) && source_offset(source) >= EXCERPT_SIZE;
 }
 
 static int consider_orphan(struct search *search, struct source *source)
@@ -221,7 +221,7 @@ static int compare_with_text(struct search *search, struct file *original)
 	struct content *content = &search->file->content;
 	uint64_t length = original->stat.size;
 	uint64_t hashes[2] = {0};
-	struct window head;
+	struct excerpt head;
 	struct err ignored;
 
 	if (length == 0 || content_head(&original->content, &head, &ignored) != 0 ||
@@ -289,8 +289,8 @@ static bool is_only_a_copy(const struct search *search, const struct file *origi
 	if (original->is_archive)
 		return false;
 	if (original == search->namesake)
-		return likeness == STARTS_IT || original->stat.size >= CONTENT_WINDOW;
-	return likeness == STARTS_IT && !file->is_matched && search->head->len == CONTENT_WINDOW &&
+		return likeness == STARTS_IT || original->stat.size >= EXCERPT_SIZE;
+	return likeness == STARTS_IT && !file->is_matched && search->head->len == EXCERPT_SIZE &&
 	       !file_has_rotated_name(original) && original->source &&
 	       original->source->made_in_scan < file->found_in_scan;
 }
@@ -345,7 +345,7 @@ static bool is_backed_up(const struct search *search, const struct file *origina
 
 	if (!had_its_name || file_has_rotated_name(file) || original->is_archive)
 		return false;
-	if (original->stat.size >= CONTENT_WINDOW)
+	if (original->stat.size >= EXCERPT_SIZE)
 		return file->stat.size >= original->stat.size;
 	return likeness == EXTENDS_IT && file->found_ms < original->source->left_ms + SETTLE_MS;
 }
@@ -516,7 +516,7 @@ static int search_all(struct search *search)
 				(!is_next_part || family->successor);
 
 	int rc = search_family(search);
-	if (rc == 0 && (!is_next_part || search->head->len == CONTENT_WINDOW))
+	if (rc == 0 && (!is_next_part || search->head->len == EXCERPT_SIZE))
 		rc = search_index(search, &tailer->departed, family->base);
 	if (rc == 0 && may_copy_another)
 		rc = search_index(search, &tailer->in_place, family->base);
@@ -538,7 +538,7 @@ static struct file *find_namesake(const struct tailer *tailer, const struct file
 	return namesake;
 }
 
-int match_file(struct tailer *tailer, struct file *file, const struct window *head,
+int match_file(struct tailer *tailer, struct file *file, const struct excerpt *head,
 	       struct match *match, struct err *err)
 {
 	struct search search = {tailer,
@@ -551,7 +551,7 @@ int match_file(struct tailer *tailer, struct file *file, const struct window *he
 	int rc = 0;
 
 	*match = (struct match){0};
-	if (head->len < CONTENT_WINDOW && content_is_unfinished(&file->content))
+	if (head->len < EXCERPT_SIZE && content_is_unfinished(&file->content))
 		wait_for_writer(&search, file->family);
 	else if (head->len > 0)
 		rc = search_all(&search);

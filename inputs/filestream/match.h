@@ -26,5 +26,5 @@ struct match {
 
 /* The file is prepared, and has this head. A source that is found to have lost its file on the way
  * becomes an orphan. -EINPROGRESS: make the same call again. -ESTALE: it needs a scan first. */
-int match_file(struct tailer *tailer, struct file *file, const struct window *head,
+int match_file(struct tailer *tailer, struct file *file, const struct excerpt *head,
 	       struct match *match, struct err *err);

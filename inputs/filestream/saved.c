@@ -2,15 +2,14 @@
 
 #include "inputs/position.h"
 
-/* | version:1 | flags:1 | device | inode | birth | end | head:8 | tail:8 | end - from, each lane |
- * | seal | followed since | missing since | path | link |
- * | known end - end | known hash:4, unless that is 0 | count:1 |
- * | for each checkpoint: its end - the last's | end - offset | hash:4 |
- * Numbers without a width are varints, times in zigzag; texts have their length before them. The
+/* | version:1 | flags:1 | device | inode | birth | end | head:8 | tail:8 | end - from, each stream
+ * | | seal | followed since | missing since | path | link | | known end - end | known hash:4,
+ * unless that is 0 | count:1 | | for each checkpoint: its end - the last's | end - offset | hash:4
+ * | Numbers without a width are varints, times in zigzag; texts have their length before them. The
  * last two rows may be absent. */
 enum { SAVED_INSIDE_LINE = 1 << 0, SAVED_COMPLETE = 1 << 1, SAVED_DISPLACED = 1 << 2 };
 
-_Static_assert(STDIO_COUNT == 3 && CONTENT_WINDOW == 1024, "saved positions depend on these");
+_Static_assert(STDIO_COUNT == 3 && EXCERPT_SIZE == 1024, "saved positions depend on these");
 
 static void encode_checkpoints(struct buf *out, const struct checkpoints *list)
 {
@@ -24,18 +23,18 @@ static void encode_checkpoints(struct buf *out, const struct checkpoints *list)
 	}
 }
 
-static void decode_checkpoints(struct byte_reader *cursor, struct checkpoints *list)
+static void decode_checkpoints(struct byte_reader *in, struct checkpoints *list)
 {
-	uint64_t count = bytes_le(cursor, 1);
+	uint64_t count = bytes_le(in, 1);
 	uint64_t end = 0;
 
-	cursor->failed = cursor->failed || count > MOST_CHECKPOINTS;
-	while (list->count < count && !cursor->failed) {
-		uint64_t step = bytes_varint(cursor);
-		uint64_t held = bytes_varint(cursor);
-		uint32_t hash = (uint32_t)bytes_le(cursor, 4);
+	in->failed = in->failed || count > MOST_CHECKPOINTS;
+	while (list->count < count && !in->failed) {
+		uint64_t step = bytes_varint(in);
+		uint64_t held = bytes_varint(in);
+		uint32_t hash = (uint32_t)bytes_le(in, 4);
 
-		cursor->failed = cursor->failed || step > INT64_MAX - end || held > end + step;
+		in->failed = in->failed || step > INT64_MAX - end || held > end + step;
 		end += step;
 		list->at[list->count++] =
 			(struct checkpoint){.end = end, .offset = end - held, .hash = hash};
@@ -58,8 +57,8 @@ void saved_encode(struct buf *out, const struct saved *saved)
 	buf_add_varint(out, mark->end);
 	buf_add_le(out, mark->head, 8);
 	buf_add_le(out, mark->tail, 8);
-	for (size_t lane = 0; lane < STDIO_COUNT; lane++)
-		buf_add_varint(out, mark->end - mark->position.from[lane]);
+	for (size_t stream = 0; stream < STDIO_COUNT; stream++)
+		buf_add_varint(out, mark->end - mark->position.from[stream]);
 	buf_add_varint(out, saved->seal);
 	buf_add_varint(out, zigzag_encode(saved->followed_since_ns));
 	buf_add_varint(out, zigzag_encode(saved->missing_since_ns));
@@ -73,39 +72,39 @@ void saved_encode(struct buf *out, const struct saved *saved)
 
 bool saved_decode(struct saved *saved, struct str bytes)
 {
-	struct byte_reader cursor = position_open(bytes);
+	struct byte_reader in = position_open(bytes);
 	struct mark *mark = &saved->mark;
-	uint64_t flags = bytes_le(&cursor, 1);
+	uint64_t flags = bytes_le(&in, 1);
 
 	mark->position.is_inside_line = flags & SAVED_INSIDE_LINE;
 	saved->is_complete = flags & SAVED_COMPLETE;
 	saved->is_displaced = flags & SAVED_DISPLACED;
-	saved->id.device = bytes_varint(&cursor);
-	saved->id.inode = bytes_varint(&cursor);
-	saved->id.birth_ns = zigzag_decode(bytes_varint(&cursor));
-	mark->end = bytes_varint(&cursor);
-	mark->head = bytes_le(&cursor, 8);
-	mark->tail = bytes_le(&cursor, 8);
-	for (size_t lane = 0; lane < STDIO_COUNT; lane++) {
-		uint64_t held = bytes_varint(&cursor);
+	saved->id.device = bytes_varint(&in);
+	saved->id.inode = bytes_varint(&in);
+	saved->id.birth_ns = zigzag_decode(bytes_varint(&in));
+	mark->end = bytes_varint(&in);
+	mark->head = bytes_le(&in, 8);
+	mark->tail = bytes_le(&in, 8);
+	for (size_t stream = 0; stream < STDIO_COUNT; stream++) {
+		uint64_t held = bytes_varint(&in);
 
-		cursor.failed = cursor.failed || held > mark->end;
-		mark->position.from[lane] = mark->end - held;
+		in.failed = in.failed || held > mark->end;
+		mark->position.from[stream] = mark->end - held;
 	}
-	saved->seal = bytes_varint(&cursor);
-	saved->followed_since_ns = zigzag_decode(bytes_varint(&cursor));
-	saved->missing_since_ns = zigzag_decode(bytes_varint(&cursor));
-	saved->path = bytes_sized(&cursor);
-	saved->link = bytes_sized(&cursor);
+	saved->seal = bytes_varint(&in);
+	saved->followed_since_ns = zigzag_decode(bytes_varint(&in));
+	saved->missing_since_ns = zigzag_decode(bytes_varint(&in));
+	saved->path = bytes_sized(&in);
+	saved->link = bytes_sized(&in);
 	saved->known_end = mark->end;
 	saved->checkpoints.count = 0;
-	if (cursor.rest.len) {
-		saved->known_end += bytes_varint(&cursor);
+	if (in.rest.len) {
+		saved->known_end += bytes_varint(&in);
 		if (saved->known_end != mark->end)
-			saved->known_hash = (uint32_t)bytes_le(&cursor, 4);
-		decode_checkpoints(&cursor, &saved->checkpoints);
+			saved->known_hash = (uint32_t)bytes_le(&in, 4);
+		decode_checkpoints(&in, &saved->checkpoints);
 	}
-	return !cursor.failed && mark->end <= saved->known_end && saved->known_end <= INT64_MAX &&
+	return !in.failed && mark->end <= saved->known_end && saved->known_end <= INT64_MAX &&
 	       str_starts_with(saved->path, STR("/"));
 }
 

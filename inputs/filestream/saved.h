@@ -9,7 +9,7 @@ struct saved {
 	struct mark mark;
 	struct checkpoints checkpoints;
 	uint64_t known_end;  /* how long the log has been seen to be; at least mark.end */
-	uint32_t known_hash; /* of the window before that, if it lies beyond the mark */
+	uint32_t known_hash; /* of the excerpt before that, if it lies beyond the mark */
 	uint64_t seal;	     /* of the archive that holds it, or 0 */
 	bool is_complete;    /* that archive ends at the mark */
 	bool is_displaced;   /* the file with that id holds something else now */

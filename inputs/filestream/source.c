@@ -304,7 +304,7 @@ void source_orphan(struct tailer *tailer, struct source *source, enum source_sta
 
 void source_set_mark(struct tailer *tailer, struct source *source, const struct mark *mark)
 {
-	bool has_new_head = MIN(source->mark.end, mark->end) < CONTENT_WINDOW;
+	bool has_new_head = MIN(source->mark.end, mark->end) < EXCERPT_SIZE;
 
 	source->mark = *mark;
 	source->known_end = MAX(source->known_end, mark->end);

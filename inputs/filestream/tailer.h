@@ -193,7 +193,7 @@ struct tailer {
 	struct file_list files; /* in the order in which they were found */
 	struct file_list open;	/* the least recently read first */
 	size_t open_count;
-	struct file *inflating[MOST_INFLATING]; /* the archives that are being read, or NULLs */
+	struct file *inflating[MOST_INFLATING]; /* the archives that were last read, or NULLs */
 	struct map files_by_id;
 	struct map files_by_path;
 	struct file_list unidentified[RANKS];

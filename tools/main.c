@@ -69,6 +69,7 @@ int main(int argc, char **argv)
 			log_error("write to standard output: %s", strerror(errno));
 		status = EXIT_FAILED;
 	}
+	log_flush();
 	if (blocking_job_any_abandoned())
 		_exit((int)status);
 	return (int)status;

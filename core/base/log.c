@@ -17,7 +17,7 @@
 #include <xxhash.h>
 
 enum { LONGEST_MESSAGE = 2048, REMIND_AFTER_MS = 3600 * 1000, NEW_WORDING_AFTER_MS = 60 * 1000 };
-enum { MOST_QUEUED = 256 * KIB, FLUSH_PATIENCE_MS = 100 };
+enum { MOST_QUEUED = 256 * KIB, FLUSH_PATIENCE_MS = 400 };
 
 static const char *const level_names[] = {"error", "warning", "info", "debug"};
 static _Atomic enum log_level threshold = LOG_LEVEL_WARNING;
@@ -143,7 +143,9 @@ int log_start_queue(void)
 
 void log_flush(void)
 {
-	for (int waited_ms = 0; queue.is_behind && waited_ms < FLUSH_PATIENCE_MS; waited_ms += 2)
+	static int waited_ms; /* in all calls */
+
+	for (; queue.is_behind && waited_ms < FLUSH_PATIENCE_MS; waited_ms += 2)
 		poll(NULL, 0, 2);
 }
 

@@ -20,15 +20,17 @@ test: $(BINARY) unit
 test-sanitized:
 	$(MAKE) BUILD=$(BUILD)/sanitized SANITIZE=address,undefined test
 
+# ThreadSanitizer misses the C11 threads of librdkafka, and overlapping replays take it too long.
+THREAD_TESTS ?= test_
 test-threads:
-	$(MAKE) BUILD=$(BUILD)/threads SANITIZE=thread system
+	$(MAKE) BUILD=$(BUILD)/threads SANITIZE=thread system \
+		TESTS='-k "($(THREAD_TESTS)) and not (kafka or overlapping)"'
 
-THREADED_TESTS := test_control or test_file_console or test_life_cycle or test_spool_dead_letters \
+MOST_THREADED := test_control or test_file_console or test_life_cycle or test_spool_dead_letters \
 	or test_spool_keeping or test_stopping or test_tcp_output or test_waiting
 
-# ThreadSanitizer misses the C11 threads of librdkafka, and overlapping replays take it too long.
 test-threads-short:
-	$(MAKE) test-threads TESTS='-k "($(THREADED_TESTS)) and not (kafka or overlapping)"'
+	$(MAKE) test-threads THREAD_TESTS='$(MOST_THREADED)'
 
 torture: $(BINARY)
 	TORTURE=1 $(PYTEST) -n $(TEST_JOBS) -m torture --timeout=3600 -rP test/system $(TESTS)

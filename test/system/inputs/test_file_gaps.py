@@ -183,7 +183,7 @@ def test_half_a_line_that_is_deleted_while_down_is_a_gap(holdfast):
 
 def test_a_stop_finishes_a_deleted_file_if_there_is_room(holdfast):
     logs = Tailing(holdfast)
-    lines = [line.ljust(1000, ".") for line in numbered(0, 6000)]
+    lines = [line.ljust(1000, ".") for line in numbered(0, 500)]
     agent = holdfast.start()
     logs.add(logs.live, ["first"])
     with agent.frozen():

@@ -160,13 +160,6 @@ def replace_by_rename(name):
     return replace
 
 
-def replace_with_backup(name):
-    def replace(path, lines):
-        path.rename(path.with_name(name))
-        write(path, lines)
-    return replace
-
-
 def replace_by_unlink(path, lines):
     path.unlink()
     write(path, lines)
@@ -175,7 +168,7 @@ def replace_by_unlink(path, lines):
 @pytest.mark.parametrize("count", [10, 500])
 @pytest.mark.parametrize("replace", [
     replace_by_rename(".app.log.Xq3bZr"), replace_by_rename("app.log.tmp"), replace_by_unlink,
-    replace_with_backup("app.log~"), replace_with_backup("app.log.bak"), write])
+    write])
 def test_a_log_that_is_replaced_by_a_longer_copy(logs, holdfast, replace, count):
     logs.configure("*.log*")
     agent = holdfast.start()
@@ -189,9 +182,26 @@ def test_a_log_that_is_replaced_by_a_longer_copy(logs, holdfast, replace, count)
     assert logs.finish() == numbered(0, count * 5)
 
 
+@pytest.mark.parametrize("count", [10, 500])
+@pytest.mark.parametrize("ending", ["~", ".bak"])
+def test_a_longer_copy_goes_on_from_a_log_that_is_kept_as_a_backup(logs, holdfast, ending, count):
+    def replace(times):
+        logs.live.rename(logs.rotated(ending))
+        write(logs.live, numbered(0, count * times))
+    agent = holdfast.start()
+    logs.add(logs.live, numbered(0, count))
+    for times in (2, 3):
+        with agent.frozen():
+            replace(times)
+        logs.wait_for(numbered(0, count * times))
+    agent.stop()
+    replace(4)
+    assert logs.finish() == numbered(0, count * 4)
+
+
 @pytest.mark.parametrize("name", ["app.log.tmp", ".app.log.xq3bzr"])
 def test_a_longer_copy_that_is_seen_while_it_is_written(logs, holdfast, name):
-    logs.configure("*.log*")
+    logs.configure("*.log*", logging={"level": "debug"})
     agent = holdfast.start()
     logs.add(logs.live, numbered(0, 500))
     append(logs.folder / name, numbered(0, 600))
@@ -199,7 +209,7 @@ def test_a_longer_copy_that_is_seen_while_it_is_written(logs, holdfast, name):
     (logs.folder / name).rename(logs.live)
     logs.wait_for(["line 599"])
     write(logs.live, numbered(0, 20))
-    logs.wait_until_seen(logs.live)
+    agent.wait_for_log("app.log holds something else now")
     logs.add(logs.live, numbered(20, 700))
     agent.stop()
     assert logs.finish() == numbered(0, 700)

@@ -265,6 +265,9 @@ void file_note_length(struct file *file)
 	    content_read(&file->content, size - len, excerpt, len, &last, &ignored) != 0 ||
 	    last.len < len || str_find(last, STR("\0\0\0\0")))
 		return;
+	/* After the read, as the file may have been rewritten just before it. */
+	if (file_holds_source(file, &ignored) != 1)
+		return;
 	source->known_end = size;
 	source->known_hash = (uint32_t)content_hash(last);
 }

@@ -138,9 +138,9 @@ static void note_head(struct tailer *tailer, struct file *file, const struct exc
 	}
 	source->seal = content_seal(&file->content);
 	source->is_complete = source->seal && head->len == 0;
-	source->mark = (struct mark){0};
-	file_note_length(file);
 	source_set_mark(tailer, source, &(struct mark){.end = len, .head = hash, .tail = hash});
+	file_note_length(file);
+	source_save(tailer, source);
 	if (!had_content && source_has_content(source))
 		forget_unopened(tailer, file);
 	/* After a kill, the source is all that can tell where the file went, or that it is gone. */

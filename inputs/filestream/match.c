@@ -372,7 +372,11 @@ static int consider_open_file(struct search *search, struct file *original)
 	/* After the comparison, which a truncation may have spoilt. */
 	if (source && file_holds_source(original, &ignored) == 0) {
 		file_lose_source(search->tailer, original);
-		return consider_orphan(search, source);
+		int rc = consider_orphan(search, source);
+		/* The file may be a copy of what the original holds now. */
+		return rc != 0 || search->match->whole || original->is_archive
+			       ? rc
+			       : consider_open_file(search, original);
 	}
 	if (likeness == UNLIKE)
 		return 0;
@@ -489,7 +493,7 @@ static int search_family(struct search *search)
 	if (live == file)
 		return consider_file(search, map_get(&tailer->files_by_id,
 						     file_id_key(&file->family->renamed_id)));
-	return live->source ? consider_file(search, live) : 0;
+	return consider_file(search, live);
 }
 
 /* Among the sources that had the file name of this base; with NULL, among all. */

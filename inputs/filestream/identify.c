@@ -33,7 +33,7 @@ static void proceed(struct tailer *tailer, struct file *file)
 	    source->saved_known_end + (file->is_detached ? 0 : saved_unread / 8))
 		source_save(tailer, source);
 	if (file->is_detached && !is_read && !intake_has_room(tailer->intake))
-		intake_commit_soon(tailer->intake);
+		tailer->is_commit_wanted = true;
 
 	file_set_unread(tailer, file, is_read ? 0 : file->is_archive ? size : size - offset);
 	if (is_read) {
@@ -109,9 +109,10 @@ static int take_part(struct tailer *tailer, struct file *file, const struct matc
 		source_drop_reader(tailer, orphan);
 		mark.position = reader_position_at(
 			ends->end == length ? MIN(source_offset(orphan), length) : ends->offset);
-		while (orphan->checkpoints.count &&
-		       orphan->checkpoints.at[orphan->checkpoints.count - 1].end >= ends->end)
-			orphan->checkpoints.count--;
+		struct checkpoints *list = orphan->checkpoints;
+
+		while (list->count && list->at[list->count - 1].end >= ends->end)
+			list->count--;
 	}
 	uint64_t kept = MAX(length, source_offset(orphan));
 	if (orphan->known_end > kept)
@@ -145,7 +146,7 @@ static void note_head(struct tailer *tailer, struct file *file, const struct exc
 		forget_unopened(tailer, file);
 	/* After a kill, the source is all that can tell where the file went, or that it is gone. */
 	if (is_new || (!had_content && source_has_content(source)))
-		intake_commit_soon(tailer->intake);
+		tailer->is_commit_wanted = true;
 }
 
 /* Whether it is named as older than a file that was being read in an earlier run. */

@@ -155,8 +155,10 @@ static bool is_same_file_after_start(const struct file *file, const struct sourc
 static int consider_checkpoints(struct search *search, struct source *source, bool is_shorter)
 {
 	struct file *file = search->file;
-	struct checkpoint last;
-	int agrees = checkpoints_check(&source->checkpoints, &file->content, &last, search->err);
+	struct checkpoint last = {0};
+	int agrees = source->checkpoints ? checkpoints_check(source->checkpoints, &file->content,
+							     &last, search->err)
+					 : MARK_MATCHES;
 
 	if (agrees < 0)
 		return agrees;
@@ -242,8 +244,8 @@ static int compare_with_text(struct search *search, struct file *original)
 	/* Lines that are read from now on may be missing from the copy. */
 	struct source *source = original->source;
 	if (source && !content_is_unfinished(content)) {
-		checkpoints_add(&source->checkpoints,
-				(struct checkpoint){length, MIN(source_offset(source), length),
+		source_add_checkpoint(
+			source, (struct checkpoint){length, MIN(source_offset(source), length),
 						    (uint32_t)hashes[0], .is_of_copy = true});
 		source_save(search->tailer, source);
 	}

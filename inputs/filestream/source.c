@@ -108,7 +108,8 @@ static void restore_source(struct tailer *tailer, struct str key, const struct s
 	memcpy(&source->key, key.ptr, sizeof(source->key));
 	source->id = saved->id;
 	source->mark = saved->mark;
-	source->checkpoints = saved->checkpoints;
+	for (size_t i = 0; i < saved->checkpoints.count; i++)
+		source_add_checkpoint(source, saved->checkpoints.at[i]);
 	source->known_end = source->saved_known_end = saved->known_end;
 	source->known_hash = saved->known_hash;
 	source->seal = saved->seal;
@@ -215,7 +216,7 @@ struct saved source_describe(const struct source *source)
 	return (struct saved){
 		.id = source->id,
 		.mark = source->mark,
-		.checkpoints = source->checkpoints,
+		.checkpoints = source->checkpoints ? *source->checkpoints : (struct checkpoints){0},
 		.known_end = source->known_end,
 		.known_hash = source->known_hash,
 		.seal = source->seal,
@@ -313,15 +314,21 @@ void source_set_mark(struct tailer *tailer, struct source *source, const struct 
 	source_save(tailer, source);
 }
 
+void source_add_checkpoint(struct source *source, struct checkpoint checkpoint)
+{
+	if (!source->checkpoints)
+		source->checkpoints = mem_alloc(sizeof(*source->checkpoints));
+	checkpoints_add(source->checkpoints, checkpoint);
+}
+
 void source_advance(struct tailer *tailer, struct source *source, const struct mark *mark)
 {
 	const struct mark *former = &source->mark;
 
 	if (mark->end > former->end && source_offset(source) > 0)
-		checkpoints_add(&source->checkpoints,
-				(struct checkpoint){.end = former->end,
-						    .offset = source_offset(source),
-						    .hash = (uint32_t)former->tail});
+		source_add_checkpoint(source, (struct checkpoint){.end = former->end,
+								  .offset = source_offset(source),
+								  .hash = (uint32_t)former->tail});
 	source_set_mark(tailer, source, mark);
 }
 
@@ -420,6 +427,7 @@ void source_free(struct tailer *tailer, struct source *source)
 	index_remove(&source->by_name_and_content);
 	leave_family(tailer, source);
 	tailer->source_count--;
+	free(source->checkpoints);
 	free(source->path);
 	free(source);
 }

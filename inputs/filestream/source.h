@@ -22,6 +22,8 @@ void source_follow_file(struct tailer *tailer, struct source *source);
 void source_advance(struct tailer *tailer, struct source *source, const struct mark *mark);
 void source_set_mark(struct tailer *tailer, struct source *source, const struct mark *mark);
 
+void source_add_checkpoint(struct source *source, struct checkpoint checkpoint);
+
 struct saved source_describe(const struct source *source);
 void source_save(struct tailer *tailer, struct source *source);
 

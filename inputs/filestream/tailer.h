@@ -142,8 +142,8 @@ struct source {
 	struct file_id id; /* with the path, of its file or the last one it had */
 	char *path;
 	struct mark mark;
-	struct checkpoints checkpoints;
-	uint64_t known_end; /* as in struct saved */
+	struct checkpoints *checkpoints; /* NULL if there are none, as for most quiet logs */
+	uint64_t known_end;		 /* as in struct saved */
 	uint32_t known_hash;
 	uint64_t saved_known_end;
 	uint64_t seal;
@@ -215,6 +215,7 @@ struct tailer {
 	struct scan *scanning; /* or NULL */
 	int64_t scan_cost_ns;  /* the processor time of that scan so far */
 	bool is_scan_wanted;
+	bool is_commit_wanted; /* as soon as all files are identified */
 	uint64_t earliest_scan_ms;
 	bool *has_run_before; /* for each of the patterns */
 	bool is_reloaded;

@@ -33,7 +33,7 @@ static void proceed(struct tailer *tailer, struct file *file)
 	    source->saved_known_end + (file->is_detached ? 0 : saved_unread / 8))
 		source_save(tailer, source);
 	if (file->is_detached && !is_read && !intake_has_room(tailer->intake))
-		tailer->is_commit_wanted = true;
+		intake_commit_soon(tailer->intake);
 
 	file_set_unread(tailer, file, is_read ? 0 : file->is_archive ? size : size - offset);
 	if (is_read) {
@@ -146,7 +146,7 @@ static void note_head(struct tailer *tailer, struct file *file, const struct exc
 		forget_unopened(tailer, file);
 	/* After a kill, the source is all that can tell where the file went, or that it is gone. */
 	if (is_new || (!had_content && source_has_content(source)))
-		tailer->is_commit_wanted = true;
+		intake_commit_soon(tailer->intake);
 }
 
 /* Whether it is named as older than a file that was being read in an earlier run. */

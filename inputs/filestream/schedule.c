@@ -41,7 +41,7 @@ static bool has_room(struct tailer *tailer)
 
 static bool has_work(struct tailer *tailer)
 {
-	return queue_next_unidentified(tailer, RANKS) || tailer->is_commit_wanted ||
+	return queue_next_unidentified(tailer, RANKS) ||
 	       (!TAILQ_EMPTY(&tailer->turns) && has_room(tailer));
 }
 
@@ -201,12 +201,8 @@ static void on_work(uv_idle_t *idle)
 		end_run(tailer);
 		return;
 	}
-	if (identify_some(tailer)) {
-		if (tailer->is_commit_wanted)
-			intake_commit_soon(tailer->intake);
-		tailer->is_commit_wanted = false;
+	if (identify_some(tailer))
 		read_some(tailer);
-	}
 	if (tailer->phase == TAILER_READING)
 		start_no_later(&tailer->upkeep_timer, on_upkeep, UPKEEP_SPACING_MS);
 	plan_work(tailer);

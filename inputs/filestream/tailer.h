@@ -215,7 +215,6 @@ struct tailer {
 	struct scan *scanning; /* or NULL */
 	int64_t scan_cost_ns;  /* the processor time of that scan so far */
 	bool is_scan_wanted;
-	bool is_commit_wanted; /* as soon as all files are identified */
 	uint64_t earliest_scan_ms;
 	bool *has_run_before; /* for each of the patterns */
 	bool is_reloaded;

@@ -18,6 +18,22 @@ struct spool;
 
 enum spool_when_full { SPOOL_BLOCK, SPOOL_DROP_OLDEST };
 
+#define CLASS_RESERVE_AUTO UINT64_MAX
+
+struct class_config {
+	const char *name;
+	uint64_t priority; /* a lower number is sent sooner and dropped later */
+	uint64_t reserve;  /* bytes that only it and higher classes may use */
+	uint64_t max_size; /* 0 leaves only the spool's */
+	uint64_t retain_ms;
+	int when_full;
+};
+
+struct class_list {
+	struct class_config *items;
+	size_t count;
+};
+
 struct spool_config {
 	const char *path;
 	uint64_t max_size;
@@ -27,6 +43,7 @@ struct spool_config {
 	const char *signing_key;
 	bool send_heads;
 	struct text_list encryption_keys;
+	struct class_list classes; /* one named "default" replaces that class's settings */
 
 	/* The rest are not settings. */
 	const char *host_name; /* for the events that the spool itself makes; may be NULL */

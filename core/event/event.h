@@ -9,14 +9,21 @@
 #include "core/event/path.h"
 
 enum { EVENT_MAX_OUTPUTS = 64, WRITER_ID_SIZE = 10 };
+
+/* The classes that always exist. Those of the configuration follow, in its order. */
+enum { CLASS_DEFAULT, CLASS_HOLDFAST, FIRST_CONFIGURED_CLASS };
+enum { MAX_CONFIGURED_CLASSES = 16, LONGEST_CLASS_NAME = 32 };
+
+#define DEFAULT_CLASS_NAME "default"
 #define EVENT_NO_OFFSET UINT64_MAX
 #define EVENT_CONFLICTS "_conflicts" /* see merge.h */
 
 /* What a run of events from one source has in common. It is stored and rendered once a run. */
 struct origin {
 	struct str tag;
-	struct value fields;   /* an object: host.name, log.file.path, configured fields */
-	const uint8_t *writer; /* WRITER_ID_SIZE bytes once read from the spool; NULL before */
+	struct value fields;	/* an object: host.name, log.file.path, configured fields */
+	const uint8_t *writer;	/* WRITER_ID_SIZE bytes once read from the spool; NULL before */
+	const char *class_name; /* likewise */
 };
 
 struct event {
@@ -26,7 +33,8 @@ struct event {
 	struct value *fields; /* if not NULL, it stands for origin->fields and offset both */
 	uint64_t offset;      /* log.offset, or EVENT_NO_OFFSET */
 	uint64_t outputs;     /* set by routing: bit i is the configuration's output i */
-	uint64_t seq;	      /* set by the spool, from 1 */
+	uint64_t seq;	      /* set by the spool, from 1 in each class */
+	uint8_t class_index;  /* set by routing */
 };
 
 /* A zeroed batch is empty and ready. */

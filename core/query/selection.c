@@ -14,6 +14,9 @@ const struct setting selection_flags[] = {
 		"Select events before this time. A date means the midnight at which it starts."),
 	SETTING("arrival-time", as_bool, struct selection_words, by_arrival, NULL,
 		"Hold --since and --until against the time when an event was stored, not its own."),
+	SETTING("class", as_text, struct selection_words, class_name, NULL,
+		"Select events of this class. Without it, a sequence number means the class "
+		"`default`."),
 	SETTING("from-seq", as_text, struct selection_words, from_seq, NULL,
 		"Select events from this sequence number on."),
 	SETTING("to-seq", as_text, struct selection_words, to_seq, NULL,
@@ -58,6 +61,7 @@ int selection_parse(struct selection *selection, const struct selection_words *w
 		    int64_t now_ns, struct err *err)
 {
 	*selection = SELECT_ALL;
+	selection->class_name = words->class_name;
 	selection->by_arrival = words->by_arrival;
 	selection->tag = words->tag;
 	selection->grep = words->grep;
@@ -79,7 +83,15 @@ bool selection_is_all(const struct selection *selection)
 {
 	return selection->from_seq == 0 && selection->to_seq == UINT64_MAX &&
 	       selection->since_ns == INT64_MIN && selection->until_ns == INT64_MAX &&
-	       !selection->tag && !selection->grep;
+	       !selection->class_name && !selection->tag && !selection->grep;
+}
+
+bool selection_has_class(const struct selection *selection, const char *class_name)
+{
+	if (selection->class_name)
+		return strcmp(selection->class_name, class_name) == 0;
+	return (selection->from_seq == 0 && selection->to_seq == UINT64_MAX) ||
+	       strcmp(class_name, DEFAULT_CLASS_NAME) == 0;
 }
 
 static void add_time(cJSON *json, const char *name, int64_t time_ns)
@@ -101,6 +113,8 @@ cJSON *selection_to_json(const struct selection *selection)
 		add_time(json, "until", selection->until_ns);
 	if (selection->by_arrival)
 		cJSON_AddTrueToObject(json, "arrival_time");
+	if (selection->class_name)
+		cJSON_AddStringToObject(json, "class", selection->class_name);
 	if (selection->from_seq != 0)
 		report_count(json, "from_seq", selection->from_seq);
 	if (selection->to_seq != UINT64_MAX)
@@ -145,6 +159,8 @@ static bool read_member(struct selection *selection, struct arena *arena, const 
 		return read_seq(member, &selection->from_seq);
 	if (strcmp(name, "to_seq") == 0)
 		return read_seq(member, &selection->to_seq);
+	if (strcmp(name, "class") == 0)
+		return read_text(member, arena, &selection->class_name);
 	if (strcmp(name, "tag") == 0)
 		return read_text(member, arena, &selection->tag);
 	if (strcmp(name, "grep") == 0)
@@ -175,6 +191,8 @@ int matcher_compile(struct matcher **matcher, struct arena *arena,
 	struct matcher *made = ARENA_NEW(arena, struct matcher);
 
 	made->selection = *selection;
+	if (selection->class_name)
+		made->selection.class_name = arena_copy(arena, str_from(selection->class_name)).ptr;
 	if (selection->tag) {
 		struct str tag = arena_copy(arena, str_from(selection->tag));
 

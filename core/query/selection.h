@@ -9,7 +9,8 @@
 
 /* An event is selected if it meets all of these. */
 struct selection {
-	uint64_t from_seq; /* both ends included */
+	const char *class_name; /* NULL: all, or with sequence numbers `default` */
+	uint64_t from_seq;	/* both ends included */
 	uint64_t to_seq;
 	int64_t since_ns; /* since <= time < until */
 	int64_t until_ns;
@@ -23,6 +24,7 @@ struct selection {
 
 /* As typed: SETTING_GROUP("", struct flags, select, selection_flags). */
 struct selection_words {
+	const char *class_name;
 	const char *since;
 	const char *until;
 	const char *from_seq;
@@ -39,6 +41,9 @@ int selection_parse(struct selection *selection, const struct selection_words *w
 		    int64_t now_ns, struct err *err);
 
 bool selection_is_all(const struct selection *selection);
+
+/* A matcher does not look at an event's class: ask this first. */
+bool selection_has_class(const struct selection *selection, const char *class_name);
 
 /* An object with the members that restrict, exact to the nanosecond. Reading copies into the
  * arena. */

@@ -69,7 +69,7 @@ static void release_file(struct tailer *tailer, struct file *file)
 
 	if (source && source->known_end != source->saved_known_end)
 		source_save(tailer, source);
-	if (kept && file_is_open(file))
+	if (kept && file_is_open(file) && !file_is_spare(file))
 		kept_files_add(kept, tailer->intake->id, file_yield_descriptor(tailer, file),
 			       file->path, file->link, file->is_detached ? file->unread : 0);
 	file_free(tailer, file);

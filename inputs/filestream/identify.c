@@ -58,11 +58,26 @@ static void forget_unopened(struct tailer *tailer, const struct file *file)
 	}
 }
 
+/* Another file holds all that this one does, so only what is added to it will be read. */
+static void set_aside(struct tailer *tailer, struct file *file)
+{
+	file->start = START_AS_SPARE;
+	file->size_when_found = file->stat.size;
+	file_set_unread(tailer, file, 0);
+	file_examine(tailer, file);
+}
+
 static void take_over(struct tailer *tailer, struct file *file, struct source *orphan,
 		      const struct mark *mark)
 {
 	log_debug("input %s: %s continues %s from offset %" PRIu64, tailer->intake->id, file->path,
 		  orphan->path, reader_position_offset(&mark->position));
+	if (orphan->file) {
+		struct file *replaced = orphan->file;
+
+		source_orphan(tailer, orphan, SOURCE_TRUNCATED);
+		set_aside(tailer, replaced);
+	}
 	if (file->source)
 		source_forget(tailer, file->source);
 	forget_unopened(tailer, file);
@@ -173,8 +188,7 @@ static int skip_to_end(struct tailer *tailer, struct file *file, struct err *err
 			return rc == -ENODATA ? 0 : rc;
 		mark.position = reader_position_at(mark.end);
 	}
-	if (file->is_archive)
-		file->source->known_end = 0;
+	file->source->known_end = 0;
 	file->source->is_complete = file->is_archive;
 	file->source->state = SOURCE_BOUND;
 	file->source->mark = (struct mark){0};
@@ -229,7 +243,7 @@ static int take_as_new(struct tailer *tailer, struct file *file, const struct ex
 	if (source_has_content(file->source))
 		file->source->state = SOURCE_BOUND;
 	if (file->size_when_found &&
-	    (file->start == START_AT_END || file->start == START_AS_BACKUP ||
+	    (file->start == START_AT_END || file->start == START_AS_SPARE ||
 	     (file->start == START_AT_END_IF_OLDEST && is_before_known_files(file))))
 		rc = skip_to_end(tailer, file, err);
 	if (rc != 0)
@@ -259,6 +273,8 @@ static void wait_as_copy(struct tailer *tailer, struct file *file, const struct 
 	file_set_unread(tailer, file, 0);
 	if (match->is_unfinished)
 		file_wait_for_archive(tailer, file, match->awaited);
+	else if (file->stat.is_deleted) /* the original may be hard to find a second time */
+		set_aside(tailer, file);
 	else if (tailer->intake->once)
 		file_close(tailer, file);
 	else
@@ -292,6 +308,11 @@ static int identify(struct tailer *tailer, struct file *file, struct err *err)
 		file_close(tailer, file);
 		return 0;
 	}
+	/* Without a source, which a later copy of the log could take for its own. */
+	if (file_is_spare(file)) {
+		harvest_rest(tailer, file);
+		return 0;
+	}
 	if (is_blank) {
 		note_head(tailer, file, &head);
 		harvest_rest(tailer, file);
@@ -301,7 +322,7 @@ static int identify(struct tailer *tailer, struct file *file, struct err *err)
 	bool is_read_anew = tailer->config.from_start && !tailer->is_reloaded &&
 			    file->found_in_scan == 1 && file->is_matched;
 	rc = content_head(&file->content, &head, err);
-	if (rc == 0 && !is_read_anew && file->start != START_AS_BACKUP)
+	if (rc == 0 && !is_read_anew && file->start != START_AS_SPARE)
 		rc = match_file(tailer, file, &head, &match, err);
 	if (rc != 0)
 		return rc;

@@ -58,8 +58,9 @@ static bool is_written_anew(const struct file *file, const struct source *source
 {
 	const struct file_stat *stat = &file->stat;
 
-	return source->state != SOURCE_MISSING ||
-	       (stat->id.birth_ns != source->id.birth_ns && stat->modified_ns >= stat->id.birth_ns);
+	if (stat->id.birth_ns == source->id.birth_ns)
+		return source->state != SOURCE_MISSING;
+	return stat->modified_ns >= stat->id.birth_ns;
 }
 
 /* Whether a source that has left its name can be in this file, if their contents agree. A few bytes
@@ -102,12 +103,13 @@ static int check_mark(const struct search *search, const struct source *source)
 
 /* The longer match is the better. Among equals, such as logs that hold only the same banner, the
  * path decides. */
-static bool is_better(const struct search *search, const struct source *source,
-		      const struct source *other)
+static void propose_whole(struct search *search, struct source *source)
 {
-	return !other || source->mark.end > other->mark.end ||
-	       (source->mark.end == other->mark.end &&
-		strcmp(source->path, search->file->path) == 0);
+	const struct source *other = search->match->whole;
+
+	if (!other || source->mark.end > other->mark.end ||
+	    (source->mark.end == other->mark.end && strcmp(source->path, search->file->path) == 0))
+		search->match->whole = source;
 }
 
 static void propose_part(struct search *search, struct source *source, struct checkpoint ends)
@@ -202,8 +204,7 @@ static int consider_orphan(struct search *search, struct source *source)
 		return rest;
 
 	if (rest == MARK_MATCHES) {
-		if (is_better(search, source, match->whole))
-			match->whole = source;
+		propose_whole(search, source);
 	} else if (rest == MARK_BEYOND_END && content_is_unfinished(&file->content)) {
 		wait_for_writer(search, source->family);
 	} else if (found == MARK_MATCHES && may_lack_unread_end(file, source, rest)) {
@@ -304,21 +305,20 @@ static uint64_t copy_deadline(const struct search *search, const struct file *or
 	bool is_rotated = file_has_rotated_name(file) && has_same_name(file, original->family);
 	bool is_related =
 		has_same_name(file, original->family) || is_named_after(file, original->path);
+	bool is_copy = is_only_a_copy(search, original, likeness);
 
-	if (is_only_a_copy(search, original, likeness) ||
-	    (likeness == STARTS_IT && file->is_detached && is_related))
-		return NEVER;
-	if (search->tailer->intake->once ||
-	    (file->is_detached && search->tailer->phase != TAILER_READING))
-		return 0;
+	if (file->is_detached)
+		return likeness == STARTS_IT && (is_copy || is_related) ? NEVER : 0;
+	if (is_copy || search->tailer->intake->once)
+		return is_copy ? NEVER : 0;
 	if (likeness == EXTENDS_IT && (!is_related || is_rotated))
 		return file->found_ms + OTHER_COPY_WAIT_MS;
 	return MIN(file->changed_ms + (is_rotated ? ROTATED_COPY_WAIT_MS : OTHER_COPY_WAIT_MS),
 		   file->found_ms + LONGEST_COPY_WAIT_MS);
 }
 
-/* A deleted original is finished through its descriptor first: it may hold more, and its writer may
- * not be done. */
+/* The file holds no more than a deleted original. That is finished through its descriptor first, as
+ * its writer may not be done. */
 static int consider_deleted(struct search *search, struct file *original)
 {
 	struct source *source = original->source;
@@ -352,16 +352,6 @@ static bool is_backed_up(const struct search *search, const struct file *origina
 	return likeness == EXTENDS_IT && file->found_ms < original->source->left_ms + SETTLE_MS;
 }
 
-/* The backup becomes a source of its own, from its end. */
-static void take_from_backup(struct search *search, struct file *backup)
-{
-	search->match->whole = backup->source;
-	source_orphan(search->tailer, backup->source, SOURCE_TRUNCATED);
-	backup->start = START_AS_BACKUP;
-	backup->size_when_found = backup->stat.size;
-	file_examine(search->tailer, backup);
-}
-
 static int consider_open_file(struct search *search, struct file *original)
 {
 	struct source *source = original->source;
@@ -382,15 +372,15 @@ static int consider_open_file(struct search *search, struct file *original)
 	}
 	if (likeness == UNLIKE)
 		return 0;
-	if (source && original->is_detached && original->stat.is_deleted &&
-	    may_have_moved_to(search, source))
+	bool is_deleted = source && original->is_detached && original->stat.is_deleted &&
+			  may_have_moved_to(search, source);
+	if (is_deleted && likeness == STARTS_IT)
 		return consider_deleted(search, original);
-	if (source && is_backed_up(search, original, (enum likeness)likeness)) {
-		take_from_backup(search, original);
-		return 0;
-	}
-	wait_for(search, original->family,
-		 copy_deadline(search, original, (enum likeness)likeness));
+	if (is_deleted || (source && is_backed_up(search, original, (enum likeness)likeness)))
+		propose_whole(search, source);
+	else
+		wait_for(search, original->family,
+			 copy_deadline(search, original, (enum likeness)likeness));
 	return 0;
 }
 

@@ -5,7 +5,8 @@
 
 /* A zeroed one says that the file is a log of its own. Of the three findings, the first counts. */
 struct match {
-	/* The file holds all that is known of this orphan. */
+	/* The file holds all that is known of this source: an orphan, or one whose file it
+	 * replaces. */
 	struct source *whole;
 
 	/* The file may be a copy of one that is still there, or an archive that is still being

@@ -249,17 +249,12 @@ void schedule_finish_scan(struct tailer *tailer)
 static void on_drain_timer(uv_timer_t *timer)
 {
 	struct tailer *tailer = timer->data;
-	struct file *file;
 
 	if (!has_read_all(tailer) && clock_monotonic_ms() < tailer->drain_until_ms) {
 		plan_work(tailer);
 		return;
 	}
 	stop_handles(tailer);
-	/* What a deleted copy has beyond its original must count as unread. */
-	TAILQ_FOREACH (file, &tailer->open, in_open)
-		if (file->is_detached && !file->source)
-			file_examine(tailer, file);
 	identify_all(tailer);
 	tailer->drained(tailer);
 }

@@ -72,9 +72,9 @@ enum file_state {
  * again comes after all that could have a better claim to an orphan. */
 enum rank { RANK_BOUND, RANK_DETACHED, RANK_LIVE, RANK_ROTATED, RANK_ARCHIVE, RANK_AGAIN, RANKS };
 
-/* Where a file starts if it turns out to be a new source. A backup, whose source has gone on in a
- * copy, is a new one from its end. */
-enum start { START_AT_BEGINNING, START_AT_END, START_AT_END_IF_OLDEST, START_AS_BACKUP };
+/* Where a file starts if it turns out to be a new source. A spare, all of which is in another
+ * file, is a new one from its end. */
+enum start { START_AT_BEGINNING, START_AT_END, START_AT_END_IF_OLDEST, START_AS_SPARE };
 
 struct file {
 	struct file_stat stat;
@@ -254,6 +254,13 @@ static inline bool file_has_rotated_name(const struct file *file)
 static inline bool file_is_open(const struct file *file)
 {
 	return file->content.fd >= 0;
+}
+
+/* Whether it is deleted, and open only in case its writer adds to it. */
+static inline bool file_is_spare(const struct file *file)
+{
+	return file->start == START_AS_SPARE && file->stat.is_deleted &&
+	       file->stat.size == file->size_when_found;
 }
 
 /* Up to here all has been emitted. */

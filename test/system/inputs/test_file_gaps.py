@@ -170,6 +170,23 @@ def test_a_copy_and_its_archive_are_one_log_while_the_spool_is_full(backlog):
     assert backlog.finish() == backlog.lines
 
 
+def test_a_log_that_is_replaced_again_and_again_while_the_spool_is_full(backlog):
+    other = backlog.rotated("s")
+    backlog.agent.stop()
+    write(other, numbered(0, 3))
+    agent = backlog.holdfast.start()
+    for count in (6, 9, 12):
+        backlog.wait_until_seen(other)
+        write(backlog.folder / "new", numbered(0, count))
+        (backlog.folder / "new").rename(other)
+    backlog.wait_until_seen(other)
+    shutil.copy(other, f"{other}.1")
+    os.truncate(other, 0)
+    agent.stop()
+    backlog.make_room()
+    assert sorted(backlog.finish()) == sorted(backlog.lines + numbered(0, 12))
+
+
 def test_half_a_line_that_is_deleted_while_down_is_a_gap(holdfast):
     logs = Tailing(holdfast)
     agent = holdfast.start()

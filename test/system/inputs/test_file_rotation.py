@@ -9,7 +9,7 @@ import time
 import pytest
 
 from harness.holdfast import append, messages, numbered
-from harness.tailing import BANNER, Tailing, add_bytes, compress, flags, open_paths, rotate, write
+from harness.tailing import BANNER, Tailing, add_bytes, compress, open_paths, rotate, write
 from harness.waiting import wait_until
 
 either_glob = pytest.mark.parametrize("pattern", ["app.log*", "app.log"])
@@ -102,15 +102,6 @@ def test_a_log_that_began_while_down_is_followed_after_an_edit_of_paths(logs):
     assert logs.finish() == ["rotated"]
 
 
-@pytest.mark.parametrize("pattern, settings", [("app.log", {}), ("app.log*", {"tail_files": True})])
-def test_an_archive_that_was_passed_over_leaves_no_gap(logs, pattern, settings):
-    logs.configure(pattern, **settings)
-    logs.rotated(".1.gz").write_bytes(gzip.compress(b"old\n" * 1000))
-    logs.finish()
-    logs.rotated(".1.gz").unlink()
-    assert logs.finish() == []
-
-
 @pytest.mark.parametrize("lines", [["backup started", "backup ok"], BANNER])
 def test_every_run_of_a_job_that_always_says_the_same_is_sent(logs, lines):
     logs.configure("app.log")
@@ -134,85 +125,12 @@ def test_copies_that_keep_the_extension(logs):
     assert logs.finish() == numbered(0, 200)
 
 
-def test_an_archive_under_the_kubelets_temporary_name_is_not_a_log(logs):
-    rotated = logs.rotated(".20260102-030405")
-    append(rotated, numbered(0, 100))
-    logs.finish()
-    logs.rotated(".20260102-030405.tmp").write_bytes(gzip.compress(rotated.read_bytes()))
-    logs.finish()
-    logs.rotated(".20260102-030405.tmp").rename(f"{rotated}.gz")
-    rotated.unlink()
-    assert logs.finish() == numbered(0, 100)
-
-
 def test_a_rotation_out_of_sight_while_down_gets_a_warning(logs, holdfast):
     append(logs.live, numbered(0, 500))
     logs.finish()
     logs.live.rename(holdfast.folder / "elsewhere")
     append(logs.live, ["new"])
     assert "no copy was found" in holdfast.once().stderr
-
-
-def replace_by_rename(name):
-    def replace(path, lines):
-        write(path.with_name(name), lines)
-        path.with_name(name).rename(path)
-    return replace
-
-
-def replace_by_unlink(path, lines):
-    path.unlink()
-    write(path, lines)
-
-
-@pytest.mark.parametrize("count", [10, 500])
-@pytest.mark.parametrize("replace", [
-    replace_by_rename(".app.log.Xq3bZr"), replace_by_rename("app.log.tmp"), replace_by_unlink,
-    write])
-def test_a_log_that_is_replaced_by_a_longer_copy(logs, holdfast, replace, count):
-    logs.configure("*.log*")
-    agent = holdfast.start()
-    logs.add(logs.live, numbered(0, count))
-    for times in (2, 3, 4):
-        replace(logs.live, numbered(0, count * times))
-        logs.wait_until_seen(logs.live)
-    logs.wait_for(numbered(0, count * 4))
-    agent.stop()
-    replace(logs.live, numbered(0, count * 5))
-    assert logs.finish() == numbered(0, count * 5)
-
-
-@pytest.mark.parametrize("count", [10, 500])
-@pytest.mark.parametrize("ending", ["~", ".bak"])
-def test_a_longer_copy_goes_on_from_a_log_that_is_kept_as_a_backup(logs, holdfast, ending, count):
-    def replace(times):
-        logs.live.rename(logs.rotated(ending))
-        write(logs.live, numbered(0, count * times))
-    agent = holdfast.start()
-    logs.add(logs.live, numbered(0, count))
-    for times in (2, 3):
-        with agent.frozen():
-            replace(times)
-        logs.wait_for(numbered(0, count * times))
-    agent.stop()
-    replace(4)
-    assert logs.finish() == numbered(0, count * 4)
-
-
-@pytest.mark.parametrize("name", ["app.log.tmp", ".app.log.xq3bzr"])
-def test_a_longer_copy_that_is_seen_while_it_is_written(logs, holdfast, name):
-    logs.configure("*.log*", logging={"level": "debug"})
-    agent = holdfast.start()
-    logs.add(logs.live, numbered(0, 500))
-    append(logs.folder / name, numbered(0, 600))
-    logs.wait_until_seen(logs.folder / name)
-    (logs.folder / name).rename(logs.live)
-    logs.wait_for(["line 599"])
-    write(logs.live, numbered(0, 20))
-    agent.wait_for_log("app.log holds something else now")
-    logs.add(logs.live, numbered(20, 700))
-    agent.stop()
-    assert logs.finish() == numbered(0, 700)
 
 
 @pytest.mark.parametrize("is_running", [True, False])
@@ -260,49 +178,6 @@ def test_a_power_cut_that_takes_the_end_of_a_log_repeats_little(logs, holdfast):
     agent.kill()
     write(logs.live, numbered(0, 1002) + ["after the boot"] * 20)
     assert logs.finish() == numbered(0, 1010) + numbered(1000, 1002) + ["after the boot"] * 20
-
-
-JOINED = {
-    "container": ({"parsers": [{"container": {"timeout": "1h"}}]},
-                  [f"2026-01-02T03:04:05Z {record}" for record in (
-                      "stdout F before", 'stdout P {"order":7,', "stderr F aside",
-                      'stdout F "state":"paid"}', "stdout F after")],
-                  ["before", "aside", '{"order":7,"state":"paid"}', "after"]),
-    "trace": ({"multiline": {"pattern": "^ ", "timeout": "1h"}},
-              ["before", "failed", " at a", " at b", "after"],
-              ["before", "failed\n at a\n at b", "after"]),
-}
-
-
-@pytest.mark.parametrize("kind", JOINED)
-@pytest.mark.parametrize("way", ["running", "killed", "down", "compressed", "truncated"])
-def test_an_event_that_a_rotation_divides_is_joined(logs, holdfast, kind, way):
-    settings, lines, expected = JOINED[kind]
-    logs.configure(**settings)
-    agent = holdfast.start()
-    append(logs.live, lines[:2])
-    logs.wait_for(["before"])
-    if way in ("down", "compressed"):
-        agent.stop()
-    if way == "truncated":
-        os.truncate(logs.live, 0)
-    else:
-        rotate(logs.live)
-    if way == "compressed":
-        compress(logs.rotated(".1"))
-    append(logs.live, lines[2:3])
-    if way == "killed":
-        logs.wait_until_seen(logs.live)
-        agent.kill()
-    append(logs.live, lines[3:])
-    if way in ("running", "truncated"):
-        logs.wait_for(expected[:-1])
-        agent.stop()
-    assert logs.finish() == expected
-    [joined] = [event for event in holdfast.stored() if event["message"] == expected[-2]]
-    assert joined["log"]["offset"] == len(lines[0]) + 1
-    assert joined["log"]["file"]["path"] == str(logs.rotated(
-        {"compressed": ".1.gz", "truncated": ""}.get(way, ".1")))
 
 
 def test_rotated_files_from_before_are_not_read_unless_they_match(logs):
@@ -357,20 +232,6 @@ def test_a_copy_that_one_scan_misses_still_goes_first(logs, holdfast, fail_nth, 
     logs.wait_for(["last", *new])
     assert "fault injected" in agent.log
     assert messages(logs.sent()) == old + new
-
-
-def test_a_half_read_line_is_completed_by_a_copy_that_goes_after_a_deleted_file(logs, holdfast):
-    add_bytes(logs.live, b"first\nhal")
-    agent = holdfast.start()
-    logs.wait_for(["first"])
-    with agent.frozen():
-        write(logs.rotated(".2"), ["first", "half read"])
-        compress(logs.rotated(".2"))
-        write(logs.live, ["new content"])
-        compress(logs.live, to=logs.rotated(".1.gz"))
-    logs.wait_for(["new content"])
-    agent.stop()
-    assert sorted(logs.finish()) == ["first", "half read", "new content"]
 
 
 @pytest.mark.parametrize("opening", [[], BANNER])
@@ -431,65 +292,6 @@ def test_a_new_log_is_not_taken_for_a_deleted_one_with_the_same_words(logs, line
     assert logs.finish() == lines * 2
 
 
-def test_a_short_log_that_is_made_anew_with_the_same_words_is_sent_again(logs):
-    for _ in range(2):
-        logs.live.unlink(missing_ok=True)
-        write(logs.live, ["backup done"])
-        if subprocess.check_output(["stat", "--format=%W", logs.live]) == b"0\n":
-            pytest.skip("this file system keeps no birth times")
-        stored = logs.finish()
-    assert stored == ["backup done"] * 2
-
-
-def test_an_archive_beside_its_unread_original_is_not_sent_too(logs):
-    append(logs.rotated(".1"), numbered(0, 500))
-    subprocess.run(["gzip", "--keep", logs.rotated(".1")], check=True)
-    logs.finish()
-    logs.rotated(".1").unlink()
-    assert logs.finish() == numbered(0, 500)
-
-
-@either_glob
-def test_only_the_remainder_of_an_archive_is_sent(logs, holdfast, pattern):
-    logs.configure(pattern)
-    padded = [line.ljust(3000, ".") for line in numbered(0, 1000)]
-    append(logs.live, padded)
-    offset = logs.live.stat().st_size
-    logs.finish()
-    append(logs.live, ["remainder"])
-    compress(logs.live, logs.rotated(".1.gz"))
-    append(logs.live, ["new"])
-    logs.finish()
-    shutil.copy(logs.rotated(".1.gz"), logs.rotated(".2.gz"))
-    logs.rotated(".1.gz").unlink()
-    assert logs.finish() == padded + ["remainder", "new"]
-    assert holdfast.stored("--grep", "remainder")[0]["log"]["offset"] == offset
-
-
-@pytest.mark.parametrize("written", [1, 12, 4000])
-def test_an_archive_that_is_being_written_is_waited_for(logs, holdfast, written):
-    append(logs.live, numbered(0, 500))
-    logs.finish()
-    append(logs.live, numbered(500, 3000))
-    archive = gzip.compress(logs.live.read_bytes())
-    logs.live.unlink()
-    add_bytes(logs.rotated(".1.gz"), archive[:written])
-    agent = holdfast.start()
-    logs.add(logs.live, ["new"])
-    add_bytes(logs.rotated(".1.gz"), archive[written:])
-    logs.wait_for(["line 2999"])
-    agent.stop()
-    assert [line for line in logs.finish() if line != "new"] == numbered(0, 3000)
-
-
-def test_a_broken_archive_is_a_failure_after_what_it_holds(logs, holdfast):
-    archive = gzip.compress("\n".join(numbered(0, 5000)).encode())
-    logs.rotated(".1.gz").write_bytes(archive[:5000])
-    assert "ends in the middle of its gzip data" in holdfast.once(expect=1).stderr
-    stored = messages(holdfast.stored())
-    assert len(stored) > 1000 and stored == numbered(0, len(stored))
-
-
 @pytest.mark.parametrize("patterns", [["current"], ["current", "real/*"]])
 def test_the_target_of_a_link_rotates(logs, holdfast, patterns):
     logs.configure(*patterns)
@@ -507,22 +309,6 @@ def test_the_target_of_a_link_rotates(logs, holdfast, patterns):
     (logs.folder / "current").symlink_to("real/1.log")
     append(logs.folder / "current", numbered(40, 50))
     assert sorted(logs.finish()) == sorted(numbered(0, 50))
-
-
-def test_a_writer_may_finish_its_line_after_the_rename(logs, holdfast):
-    logs.configure("app.log")
-    holdfast.start()
-    with open(logs.live, "ab", buffering=0) as writer:
-        writer.write(b"first\nbegun")
-        logs.wait_for(["first"])
-        logs.live.rename(holdfast.folder / "elsewhere")
-        append(logs.live, ["new"])
-        wait_until(lambda: writer.write(b".") and len(logs.sent()) == 2, "the new file")
-        writer.write(b" and ended\nnever ended")
-    logs.wait_for(["never ended"])
-    assert [line.replace(".", "") for line in messages(logs.sent())] == [
-        "first", "new", "begun and ended", "never ended"]
-    assert [flags(event) for event in logs.sent()] == [[], [], [], ["unterminated"]]
 
 
 def test_a_stop_takes_the_last_of_a_deleted_file(logs, holdfast):

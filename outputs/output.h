@@ -39,6 +39,8 @@ struct shipment {
 	uint64_t confirm_ms;
 
 	uint64_t retry_after_ms; /* set by the output if the destination asked for a pause */
+	/* Set by the output: "try later" and that pause are meant for these events' class alone. */
+	bool postpones_class;
 
 	struct outcome outcome;	  /* of all events, unless `outcomes` is set */
 	struct outcome *outcomes; /* one for each event */

@@ -63,6 +63,7 @@ static int read_registry(struct saved_offsets *offsets, const char *folder, stru
 		log_warn("%s is broken at line %zu; what Filebeat sent after that will be sent "
 			 "again",
 			 log_path, broken_line);
+	offsets->is_incomplete |= broken_line != 0;
 	buf_free(&checkpoint);
 	buf_free(&log);
 	return rc;

@@ -30,7 +30,8 @@ struct saved_offsets {
 	struct saved_offset *items;
 	size_t count;
 	size_t capacity;
-	int64_t saved_at; /* when the shipper last wrote any of them, in seconds since 1970 */
+	bool is_incomplete; /* a registry's log was broken, and its rest left out */
+	int64_t saved_at;   /* when the shipper last wrote any of them, in seconds since 1970 */
 };
 
 static inline void saved_offsets_free(struct saved_offsets *offsets)

@@ -42,7 +42,8 @@ def test_a_small_build_of_a_clone_with_the_extension_examples(tmp_path):
 
     (tmp_path / "new.yml").write_text(re.search(r"```yaml\n(.*?)```", guide, re.S)[1])
     run = f"{binary} run -c new.yml --once 2>err"
-    assert shell(run, tmp_path).splitlines() == [f"beep: {n}" for n in range(99, 0, -1)]
+    beeps = shell(run, tmp_path, expect=1).splitlines()
+    assert beeps == [f"beep: {n}" for n in range(99, 0, -1)]
     assert shell(run, tmp_path) == ""
     assert "too wide" in shell(f"{binary} cat -c new.yml --dead", tmp_path)
 

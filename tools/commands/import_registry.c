@@ -155,6 +155,9 @@ static enum exit_status import_registry(const struct invocation *invocation)
 		rc = takeover_plan(&takeover, config, &err);
 	if (rc == 0)
 		rc = carry_out(&takeover, config, flags->dry_run, &err);
+	if (rc == 0 && offsets.is_incomplete)
+		rc = err_set(&err, -EBADMSG, "only the offsets before the broken line %s imported",
+			     flags->dry_run ? "would be" : "were");
 	free(takeover.files);
 	saved_offsets_free(&offsets);
 	config_release(config);

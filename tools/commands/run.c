@@ -1,6 +1,6 @@
 #include "agent/run/services.h"
-#include "core/base/units.h"
 #include "tools/cli/outcome.h"
+#include "tools/cli/phrases.h"
 
 struct run_flags {
 	struct config_choice config;
@@ -35,17 +35,22 @@ static enum exit_status run(const struct invocation *invocation)
 		options.mode = flags->once ? AGENT_ONCE : AGENT_DRAIN;
 	if (config_read(&config, flags->config.path, &err) != 0)
 		return command_fail(EXIT_USAGE, &err);
-	bool succeeded = agent_run(config, &options, &totals);
-	config_release(config);
 
+	bool succeeded = agent_run(config, &options, &totals);
 	enum exit_status status = outcome_of(succeeded, options.mode, &totals);
-	if (status != EXIT_WAITING)
-		return status;
-	log_info("%s event%s in the spool%s", units_count(totals.waiting).text,
-		 totals.waiting == 1 ? " waits" : "s wait",
-		 totals.has_replay ? ", and a replay is unfinished" : "");
+
+	config_release(config);
+	if (status == EXIT_WAITING)
+		log_info("%s event%s in the spool%s", units_count(totals.waiting).text,
+			 totals.waiting == 1 ? " waits" : "s wait",
+			 totals.has_replay ? ", and a replay is unfinished" : "");
+	if (options.mode != AGENT_FOLLOW && totals.dead) {
+		log_error("this run made %s; `holdfast cat --dead` gives the reasons",
+			  counted(totals.dead, "dead letter").text);
+		return status == EXIT_DONE ? EXIT_FAILED : status;
+	}
 	/* For a service that was told to stop, a backlog is no failure. */
-	return options.mode == AGENT_FOLLOW && !flags->timeout_ms ? EXIT_DONE : status;
+	return succeeded && options.mode == AGENT_FOLLOW && !flags->timeout_ms ? EXIT_DONE : status;
 }
 
 const struct command run_command = {

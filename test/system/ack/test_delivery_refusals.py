@@ -107,7 +107,7 @@ def test_a_destination_that_breaks_at_the_last_event_keeps_it(holdfast, http, be
     agent = holdfast.spawn("run", "-c", holdfast.config, "--once")
     agent.wait_for_log("until an interrupt or --timeout")
     http.respond = refuse_poison
-    agent.wait()
+    agent.wait(expect=len(before))
     assert http.messages == ["line 0", "line 1"]
 
 

@@ -101,7 +101,7 @@ def test_the_log_is_replayed_over_the_newest_checkpoint(holdfast):
     with open(folder / "log.json", "a") as file:
         file.write('{"op":"set","id":15}\n{"k":"filestr')
 
-    assert "broken at line 12" in take_over(holdfast, folder).stderr
+    assert "broken at line 12" in take_over(holdfast, folder, expect=1).stderr
     assert sorted(sent(holdfast)) == ["expired 1", "expired 2", "moved 2", "removed 1", "removed 2"]
 
 

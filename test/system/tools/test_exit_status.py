@@ -63,6 +63,18 @@ def test_ship_fails_if_an_event_was_refused(holdfast, http):
     holdfast.run("ship", "--to", http.url, stdin="three\n")
 
 
+def test_once_fails_only_in_the_run_that_made_a_dead_letter(holdfast, http):
+    holdfast.configure(inputs=[log_input(holdfast, ["one", "poison", "two"])],
+                       outputs=[http.output()])
+    accept, http.respond = http.respond, refuse_poison
+    assert "this run made 1 dead letter;" in holdfast.once(expect=1).stderr
+    assert holdfast.once().returncode == 0
+    http.respond = accept
+    command(holdfast, "replay", "--output", "out", "--dead")
+    assert command(holdfast, "run", "--drain").returncode == 0
+    assert http.messages[-1] == "poison"
+
+
 @pytest.mark.parametrize("flags", [[], ["--dead"]])
 def test_a_replay_is_refused_if_its_pattern_gives_up(holdfast, http, flags):
     http.respond = refuse_poison

@@ -28,8 +28,7 @@ enum client_state {
 
 /* It may outlive its client. */
 struct name_lookup {
-	struct client *client; /* NULL once that is gone */
-	struct blocking_job *job;
+	struct client *client;
 	struct ucred asker;
 	struct user_name user;
 };
@@ -39,7 +38,7 @@ struct client {
 	struct control *control;
 	struct stream *stream;
 	enum client_state state;
-	struct name_lookup *lookup;
+	struct blocking_job *lookup;
 	cJSON *request;
 	cJSON *result; /* of a change, held back until `ticket` is committed */
 	uint64_t ticket;
@@ -57,10 +56,7 @@ struct control {
 
 static void drop(struct client *client)
 {
-	if (client->lookup) {
-		client->lookup->client = NULL;
-		blocking_job_abandon_after(client->lookup->job, 0);
-	}
+	blocking_job_cancel(client->lookup);
 	LIST_REMOVE(client, in_list);
 	listener_drop(client->control->listener, client->stream);
 	cJSON_Delete(client->request);
@@ -150,21 +146,15 @@ static void look_up_name(void *self)
 static void on_named(void *self, int rc)
 {
 	struct name_lookup *lookup = self;
+	struct user_name user = rc == 0 ? lookup->user : user_name_of(&lookup->asker, false);
 
-	if (lookup->client) {
-		struct user_name user =
-			rc == 0 ? lookup->user : user_name_of(&lookup->asker, false);
-
-		lookup->client->lookup = NULL;
-		start_change(lookup->client, user.text);
-	}
-	if (rc != -ETIMEDOUT)
-		free(lookup);
+	lookup->client->lookup = NULL;
+	start_change(lookup->client, user.text);
 }
 
 static int serve(struct client *client, struct err *err)
 {
-	static const struct blocking_job_ops naming = {look_up_name, on_named, free};
+	static const struct blocking_job_ops naming = {look_up_name, on_named, .frees_data = true};
 	struct control *control = client->control;
 	const char *command = report_get_text(client->request, "command");
 	struct ucred asker;
@@ -178,10 +168,10 @@ static int serve(struct client *client, struct err *err)
 		answer(client, "result", control->ops->status(control->ops));
 		return 0;
 	}
-	struct name_lookup *lookup = client->lookup = mem_alloc(sizeof(*lookup));
+	struct name_lookup *lookup = mem_alloc(sizeof(*lookup));
 	*lookup = (struct name_lookup){.client = client, .asker = asker};
-	lookup->job = blocking_job_start(control->loop, &naming, lookup);
-	blocking_job_abandon_after(lookup->job, NAME_PATIENCE_MS);
+	client->lookup = blocking_job_start(control->loop, &naming, lookup);
+	blocking_job_abandon_after(client->lookup, NAME_PATIENCE_MS);
 	client->state = CLIENT_AWAITING_NAME;
 	stream_expect(client->stream, false);
 	return 0;

@@ -12,9 +12,10 @@ struct blocking_job {
 	const struct blocking_job_ops *ops;
 	void *data;
 	int rc; /* of starting the thread */
+	bool is_cancelled;
 	pthread_t thread;
 	uv_async_t returned;
-	uv_timer_t patience;
+	uv_timer_t deadline;
 	/* Whichever thread first moves it on from RUNNING decides how the job ends. */
 	atomic_int state;
 	atomic_int users; /* the two handles and the thread */
@@ -33,10 +34,11 @@ static void release(struct blocking_job *job)
 {
 	if (--job->users > 0)
 		return;
-	if (job->state == ABANDONED) {
+	if (job->ops->frees_data)
+		free(job->data);
+	else if (job->state == ABANDONED)
 		job->ops->discard(job->data);
-		abandoned_count--;
-	}
+	abandoned_count -= job->state == ABANDONED;
 	free(job);
 }
 
@@ -62,8 +64,9 @@ static void on_closed(uv_handle_t *handle)
 static void finish(struct blocking_job *job, int rc)
 {
 	uv_close((uv_handle_t *)&job->returned, on_closed);
-	uv_close((uv_handle_t *)&job->patience, on_closed);
-	job->ops->done(job->data, rc);
+	uv_close((uv_handle_t *)&job->deadline, on_closed);
+	if (!job->is_cancelled)
+		job->ops->done(job->data, rc);
 }
 
 static void on_returned(uv_async_t *returned)
@@ -75,9 +78,9 @@ static void on_returned(uv_async_t *returned)
 	finish(job, job->rc);
 }
 
-static void on_impatient(uv_timer_t *patience)
+static void on_deadline(uv_timer_t *deadline)
 {
-	struct blocking_job *job = patience->data;
+	struct blocking_job *job = deadline->data;
 
 	if (!end_as(job, ABANDONED))
 		return;
@@ -94,8 +97,8 @@ struct blocking_job *blocking_job_start(uv_loop_t *loop, const struct blocking_j
 	*job = (struct blocking_job){.ops = ops, .data = data, .users = 3};
 	/* Neither can fail: a loop has its wake-up descriptor from the start. */
 	uv_async_init(loop, &job->returned, on_returned);
-	uv_timer_init(loop, &job->patience);
-	job->returned.data = job->patience.data = job;
+	uv_timer_init(loop, &job->deadline);
+	job->returned.data = job->deadline.data = job;
 	job->rc = -pthread_create(&job->thread, NULL, run_off_loop, job);
 	if (job->rc != 0) {
 		job->state = RETURNED;
@@ -107,8 +110,16 @@ struct blocking_job *blocking_job_start(uv_loop_t *loop, const struct blocking_j
 
 void blocking_job_abandon_after(struct blocking_job *job, uint64_t patience_ms)
 {
-	uv_update_time(job->patience.loop);
-	uv_timer_start(&job->patience, on_impatient, patience_ms, 0);
+	uv_update_time(job->deadline.loop);
+	uv_timer_start(&job->deadline, on_deadline, patience_ms, 0);
+}
+
+void blocking_job_cancel(struct blocking_job *job)
+{
+	if (!job)
+		return;
+	job->is_cancelled = true;
+	blocking_job_abandon_after(job, 0);
 }
 
 int blocking_job_failure(struct err *err)

@@ -23,6 +23,8 @@ struct blocking_job_ops {
 
 	/* Only after -ETIMEDOUT: on either thread, once `run` and `done` have both returned. */
 	void (*discard)(void *data);
+	/* In place of `discard`: the job passes `data` to free() last, however it ends. */
+	bool frees_data;
 };
 
 struct blocking_job *blocking_job_start(uv_loop_t *loop, const struct blocking_job_ops *ops,
@@ -30,6 +32,9 @@ struct blocking_job *blocking_job_start(uv_loop_t *loop, const struct blocking_j
 
 /* Abandons the job unless it has ended by then. */
 void blocking_job_abandon_after(struct blocking_job *job, uint64_t patience_ms);
+
+/* Abandons the job now, and `done` never runs. Accepts NULL. */
+void blocking_job_cancel(struct blocking_job *job);
 
 /* Says why a job got no thread. Returns -ENOMEM. */
 int blocking_job_failure(struct err *err);

@@ -11,8 +11,7 @@ enum { MOST_ENDPOINTS = 32, LEAST_SHARE_MS = 3000 };
 
 /* It cannot be stopped, so it may outlive its dial. */
 struct lookup {
-	struct dial *dial; /* NULL once that is gone */
-	struct blocking_job *job;
+	struct dial *dial;
 	struct address address;
 	struct endpoint endpoints[MOST_ENDPOINTS];
 	int count; /* or an error */
@@ -25,7 +24,7 @@ struct dial {
 	dial_fn done;
 	void *context;
 	uv_timer_t *timer;
-	struct lookup *lookup;
+	struct blocking_job *lookup;
 	struct endpoint endpoints[MOST_ENDPOINTS];
 	size_t count;
 	size_t tried;
@@ -45,10 +44,7 @@ static void end_attempt(struct dial *dial)
 
 void dial_cancel(struct dial *dial)
 {
-	if (dial->lookup) {
-		dial->lookup->dial = NULL;
-		blocking_job_abandon_after(dial->lookup->job, 0);
-	}
+	blocking_job_cancel(dial->lookup);
 	end_attempt(dial);
 	handle_free(dial->timer);
 	free(dial);
@@ -136,8 +132,12 @@ static void look_up_off_loop(void *self)
 					&lookup->failure);
 }
 
-static void take_endpoints(struct dial *dial, const struct lookup *lookup, int rc)
+static void on_looked_up(void *self, int rc)
 {
+	const struct lookup *lookup = self;
+	struct dial *dial = lookup->dial;
+
+	dial->lookup = NULL;
 	if (rc != 0) {
 		err_set(&dial->failure, rc, "cannot look up %s: %s", dial->address.host,
 			uv_strerror(rc));
@@ -147,25 +147,13 @@ static void take_endpoints(struct dial *dial, const struct lookup *lookup, int r
 		dial->count = (size_t)lookup->count;
 		memcpy(dial->endpoints, lookup->endpoints, sizeof(dial->endpoints));
 	}
-}
-
-static void on_looked_up(void *self, int rc)
-{
-	struct lookup *lookup = self;
-	struct dial *dial = lookup->dial;
-
-	if (dial) {
-		dial->lookup = NULL;
-		take_endpoints(dial, lookup, rc);
-		try_next(dial);
-	}
-	if (rc != -ETIMEDOUT)
-		free(lookup);
+	try_next(dial);
 }
 
 static void on_start(uv_timer_t *timer)
 {
-	static const struct blocking_job_ops looking_up = {look_up_off_loop, on_looked_up, free};
+	static const struct blocking_job_ops looking_up = {look_up_off_loop, on_looked_up,
+							   .frees_data = true};
 	struct dial *dial = timer->data;
 
 	if (address_to_endpoint(&dial->address, &dial->endpoints[0])) {
@@ -173,12 +161,12 @@ static void on_start(uv_timer_t *timer)
 		try_next(dial);
 		return;
 	}
-	struct lookup *lookup = dial->lookup = mem_alloc(sizeof(*lookup));
+	struct lookup *lookup = mem_alloc(sizeof(*lookup));
 	lookup->dial = dial;
 	lookup->address = dial->address;
-	lookup->job = blocking_job_start(timer->loop, &looking_up, lookup);
+	dial->lookup = blocking_job_start(timer->loop, &looking_up, lookup);
 	if (dial->timeout_ms)
-		blocking_job_abandon_after(lookup->job, dial->timeout_ms);
+		blocking_job_abandon_after(dial->lookup, dial->timeout_ms);
 }
 
 struct dial *dial_start(uv_loop_t *loop, const struct address *address, uint64_t timeout_ms,

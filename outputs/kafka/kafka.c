@@ -77,11 +77,8 @@ static void on_destroyed(void *self, int rc)
 	struct disposal *disposal = self;
 
 	release(disposal->kafka);
-	if (rc == -ETIMEDOUT)
-		return;
-	if (rc != 0) /* waiting is better than leaving its threads for good */
+	if (rc != 0 && rc != -ETIMEDOUT) /* waiting is better than leaving its threads for good */
 		destroy_off_loop(disposal);
-	free(disposal);
 }
 
 static void finish_first(struct kafka *kafka, enum verdict verdict, const char *reason)
@@ -97,7 +94,8 @@ static void finish_first(struct kafka *kafka, enum verdict verdict, const char *
 /* The producer is never polled again, so it never looks at a receipt again. */
 static void abandon(struct kafka *kafka, const char *reason)
 {
-	static const struct blocking_job_ops destroying = {destroy_off_loop, on_destroyed, free};
+	static const struct blocking_job_ops destroying = {destroy_off_loop, on_destroyed,
+							   .frees_data = true};
 
 	while (!STAILQ_EMPTY(&kafka->pendings))
 		finish_first(kafka, VERDICT_TRY_LATER, reason);

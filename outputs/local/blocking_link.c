@@ -68,7 +68,8 @@ static void on_closed(void *self, int rc)
 /* Even closing a file waits for the server of a network mount. */
 static void start_closing(struct blocking_link *link)
 {
-	static const struct blocking_job_ops closing = {close_off_loop, on_closed, free_link};
+	static const struct blocking_job_ops closing = {close_off_loop, on_closed,
+							.discard = free_link};
 
 	fail_all(link, "the output was closed");
 	blocking_job_abandon_after(blocking_job_start(link->context->loop, &closing, link),
@@ -116,7 +117,8 @@ static void on_written(void *self, int rc)
 
 static void start_next(struct blocking_link *link)
 {
-	static const struct blocking_job_ops writing = {write_off_loop, on_written, close_and_free};
+	static const struct blocking_job_ops writing = {write_off_loop, on_written,
+							.discard = close_and_free};
 
 	link->current = link->queue[0];
 	link->job = blocking_job_start(link->context->loop, &writing, link);

@@ -17,6 +17,8 @@ struct server {
 	struct stream *stream; /* during a poll */
 	struct redis_replies replies;
 	size_t asked;
+	redisReply *reply; /* whose first `unemitted` entries, the newest, wait for their turn */
+	size_t unemitted;
 	struct slowlog_position last;
 	uint64_t missed;
 	struct log_fault fault;
@@ -85,6 +87,12 @@ static void send_command(struct server *server, const char *const *words, size_t
 	stream_flush(server->stream);
 }
 
+static void drop_reply(struct server *server)
+{
+	freeReplyObject(server->reply);
+	server->reply = NULL;
+}
+
 static void ask(struct server *server, size_t count)
 {
 	struct buf number = {0};
@@ -93,9 +101,10 @@ static void ask(struct server *server, size_t count)
 	send_command(server, CHOICES("SLOWLOG", "GET", buf_cstr(&number)), 3);
 	buf_free(&number);
 	server->asked = count;
+	drop_reply(server);
 }
 
-static void hang_up(struct server *server)
+static void disconnect(struct server *server)
 {
 	if (server->stream)
 		stream_close(server->stream);
@@ -116,7 +125,8 @@ static void end_poll(struct server *server, const char *failure)
 			  server->error.text);
 	else if (log_fault_clear(&server->fault))
 		log_info("input %s: reading the slow log of %s", redis->intake->id, server->host);
-	hang_up(server);
+	disconnect(server);
+	drop_reply(server);
 	if (--redis->polling > 0 || !redis->intake->once)
 		return;
 	for (size_t i = 0; i < redis->hosts.count; i++)
@@ -161,8 +171,9 @@ static void restore_position(void *self, struct str key, struct str position)
 	}
 }
 
-static void emit_update(struct server *server, const redisReply *reply,
-			const struct slowlog_update *update)
+/* Emits the reply's entries, oldest first, as far as room and time allow. The last ends the poll.
+ */
+static void emit_entries(struct server *server)
 {
 	struct intake *intake = server->redis->intake;
 	struct arena arena = {0};
@@ -172,27 +183,39 @@ static void emit_update(struct server *server, const redisReply *reply,
 
 	if (address)
 		*address = value_string(str_from(server->host));
+	while (server->unemitted && intake_has_room(intake)) {
+		do
+			server->last = slowlog_add_event(
+				&batch, origin, server->reply->element[--server->unemitted]);
+		while (intake_process(intake, &batch) && server->unemitted &&
+		       batch.count < BATCH_ENTRIES);
+		intake_emit(intake, &batch);
+		save_position(server);
+	}
+	batch_free(&batch);
+	arena_free(&arena);
+	if (server->unemitted == 0)
+		end_poll(server, NULL);
+}
+
+static void take_update(struct server *server, const struct slowlog_update *update)
+{
 	if (update->missed && server->last.id >= 0) {
 		server->missed += update->missed;
 		log_fault(&server->overflow,
 			  "input %s: %s entries left the slow log of %s unread; raise its "
 			  "slowlog-max-len or lower scan_frequency",
-			  intake->id, units_count(update->missed).text, server->host);
+			  server->redis->intake->id, units_count(update->missed).text,
+			  server->host);
 	}
-	for (size_t left = update->count; left > 0; left--) {
-		slowlog_add_event(&batch, origin, reply->element[left - 1]);
-		if (batch.count == BATCH_ENTRIES || left == 1)
-			intake_emit(intake, &batch);
-	}
-	server->last = update->newest;
-	if (update->count)
-		save_position(server);
-	batch_free(&batch);
-	arena_free(&arena);
+	server->unemitted = update->count;
+	disconnect(server);
+	emit_entries(server);
 }
 
-static void take_reply(struct server *server, const redisReply *reply)
+static void take_reply(struct server *server)
 {
+	const redisReply *reply = server->reply;
 	struct slowlog_update update;
 	struct err err;
 
@@ -208,24 +231,20 @@ static void take_reply(struct server *server, const redisReply *reply)
 	} else if (update.count == server->asked && server->asked < SLOWLOG_MOST_ENTRIES) {
 		ask(server, server->asked * ASK_GROWTH);
 	} else {
-		emit_update(server, reply, &update);
-		end_poll(server, NULL);
+		take_update(server, &update);
 	}
 }
 
 static size_t on_received(void *owner, struct str bytes)
 {
 	struct server *server = owner;
-	redisReply *reply = NULL;
 	struct err err;
 
 	if (redis_replies_feed(&server->replies, bytes, &err) != 0 ||
-	    redis_replies_next(&server->replies, &reply, &err) != 0)
+	    redis_replies_next(&server->replies, &server->reply, &err) != 0)
 		end_poll(server, err.text);
-	if (reply) {
-		take_reply(server, reply);
-		freeReplyObject(reply);
-	}
+	else if (server->reply)
+		take_reply(server);
 	return bytes.len;
 }
 
@@ -265,7 +284,7 @@ static void on_timer(uv_timer_t *timer)
 	if (redis->awaits_room)
 		return;
 	for (size_t i = 0; i < redis->hosts.count; i++)
-		if (!redis->servers[i].stream)
+		if (!redis->servers[i].stream && !redis->servers[i].reply)
 			begin_poll(&redis->servers[i]);
 	if (!redis->intake->once)
 		uv_timer_start(timer, on_timer, redis->scan_frequency_ms, 0);
@@ -275,6 +294,9 @@ static void resume_redis(void *self)
 {
 	struct redis *redis = self;
 
+	for (size_t i = 0; i < redis->hosts.count; i++)
+		if (redis->servers[i].reply)
+			emit_entries(&redis->servers[i]);
 	if (redis->awaits_room)
 		uv_timer_start(&redis->timer, on_timer, 0, 0);
 }
@@ -301,8 +323,10 @@ static void stop_redis(void *self)
 {
 	struct redis *redis = self;
 
-	for (size_t i = 0; i < redis->hosts.count; i++)
-		hang_up(&redis->servers[i]);
+	for (size_t i = 0; i < redis->hosts.count; i++) {
+		disconnect(&redis->servers[i]);
+		drop_reply(&redis->servers[i]);
+	}
 	tls_source_free(&redis->tls_source);
 	redis->awaits_room = false;
 	uv_close((uv_handle_t *)&redis->timer, on_closed);

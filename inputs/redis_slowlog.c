@@ -85,10 +85,9 @@ int slowlog_compare(const redisReply *reply, const struct slowlog_position *last
 		is_slowlog = is_entry(reply->element[i]);
 	if (!is_slowlog)
 		return err_set(err, -EBADMSG, "the reply to SLOWLOG GET is not a slow log");
-	*update = (struct slowlog_update){.newest = *last};
+	*update = (struct slowlog_update){0};
 	if (reply->elements == 0)
 		return 0;
-	update->newest = position_of(reply->element[0]);
 	for (; update->count < reply->elements; update->count++) {
 		struct slowlog_position next = position_of(reply->element[update->count]);
 
@@ -107,7 +106,8 @@ static struct value text_of(const redisReply *item)
 							     : STR(""));
 }
 
-void slowlog_add_event(struct batch *batch, const struct origin *origin, const redisReply *entry)
+struct slowlog_position slowlog_add_event(struct batch *batch, const struct origin *origin,
+					  const redisReply *entry)
 {
 	const struct slowlog_position own = position_of(entry);
 	const redisReply *command = entry->element[COMMAND];
@@ -141,4 +141,5 @@ void slowlog_add_event(struct batch *batch, const struct origin *origin, const r
 					arena_copy(arena, buf_str(&message)));
 	event_set(event, arena, PATH("redis", "slowlog"), slowlog);
 	buf_free(&message);
+	return own;
 }

@@ -32,12 +32,13 @@ struct slowlog_position {
 struct slowlog_update {
 	size_t count;	 /* these are the reply's first items, newest first */
 	uint64_t missed; /* entries between the position and the oldest of them */
-	struct slowlog_position newest;
 };
 
 /* Fails unless the reply is a slow log. */
 int slowlog_compare(const redisReply *reply, const struct slowlog_position *last,
 		    struct slowlog_update *update, struct err *err);
 
-/* Adds an item of a reply that slowlog_compare has taken. The event borrows from it. */
-void slowlog_add_event(struct batch *batch, const struct origin *origin, const redisReply *entry);
+/* Adds an item of a reply that slowlog_compare has taken, and returns its position. The event
+ * borrows from it. */
+struct slowlog_position slowlog_add_event(struct batch *batch, const struct origin *origin,
+					  const redisReply *entry);

@@ -13,8 +13,7 @@ static void read_slowlog(const redisReply *reply)
 	if (slowlog_compare(reply, &last, &update, &err) != 0)
 		return;
 	for (size_t i = 0; i < update.count; i++)
-		slowlog_add_event(&batch, &origin, reply->element[i]);
-	last = update.newest;
+		last = slowlog_add_event(&batch, &origin, reply->element[i]);
 	if (batch.count != reply->elements || slowlog_compare(reply, &last, &update, &err) != 0 ||
 	    update.count != 0)
 		abort();

@@ -135,3 +135,15 @@ def test_a_user_with_a_password_over_tls(holdfast, http, redis, configure, tmp_p
 def test_a_server_that_is_not_redis_is_named(holdfast, http, configure):
     configure(hosts=[http.address])
     assert "not that of a Redis server" in holdfast.once(expect=1).stderr
+
+
+def test_entries_behind_a_slow_pattern_are_read_in_steps_and_once(holdfast, http, redis, configure):
+    grok = {"grok": {"field": "message", "patterns": [r"^(\w+\s?)+$"]}}
+    lines = [f"SET key{n} {'a' * 30}!" for n in range(1000)]
+    configure(processors=[grok])
+    redis.run(*lines)
+    agent = holdfast.start()
+    assert wait_until(lambda: holdfast.status()["inputs"][0]["read"], "the first step") < 1000
+    agent.stop()
+    holdfast.once()
+    assert shipped(http) == lines

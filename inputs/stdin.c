@@ -1,6 +1,7 @@
 /* Standard input, through the reader chain. It cannot be read again, so nothing is saved, and a
  * stop sends whatever the chain holds. */
 #include "core/base/clock.h"
+#include "core/net/socket.h"
 #include "inputs/input.h"
 #include "inputs/reader/reader.h"
 
@@ -8,7 +9,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { READ_SIZE = 128 * 1024 };
+/* A stop has to finish the latest read, so less is read where a pattern may make that slow. */
+enum { READ_SIZE = 128 * 1024, SLOW_READ_SIZE = 16 * 1024 };
 
 struct standard_input {
 	struct reader_config config;
@@ -18,12 +20,10 @@ struct standard_input {
 	struct batch batch;
 	char *buffer;
 	struct str unfed; /* the part of the buffer that there was no time for */
-	bool is_pollable; /* epoll refuses files, which are always ready */
 	bool has_ended;
-	unsigned open_handles;
-	uv_poll_t poll;
-	uv_idle_t idle;
-	uv_timer_t expiry;
+	uv_poll_t *poll; /* NULL for a file, which epoll refuses and which is always ready */
+	uv_idle_t *idle;
+	uv_timer_t *expiry;
 };
 
 static const struct setting settings[] = {
@@ -40,10 +40,10 @@ static int check(void *self, struct conf_node *node, struct err *err)
 
 static void pause_reading(struct standard_input *input)
 {
-	if (input->is_pollable)
-		uv_poll_stop(&input->poll);
-	uv_idle_stop(&input->idle);
-	uv_timer_stop(&input->expiry);
+	if (input->poll)
+		uv_poll_stop(input->poll);
+	uv_idle_stop(input->idle);
+	uv_timer_stop(input->expiry);
 }
 
 static void emit(struct standard_input *input)
@@ -63,9 +63,6 @@ static void finish(struct standard_input *input)
 {
 	pause_reading(input);
 	input->has_ended = true;
-	/* They cannot be read again. */
-	while (input->unfed.len && feed(input, &(struct err){0}) == 0)
-		;
 	reader_finish(input->reader, &input->intake->origin, &input->batch);
 	emit(input);
 }
@@ -74,7 +71,7 @@ static void arm_expiry(struct standard_input *input);
 
 static void on_expiry(uv_timer_t *timer)
 {
-	struct standard_input *input = CONTAINER_OF(timer, struct standard_input, expiry);
+	struct standard_input *input = timer->data;
 	int waiting = 0;
 
 	if (input->unfed.len || (ioctl(STDIN_FILENO, FIONREAD, &waiting) == 0 && waiting > 0))
@@ -90,7 +87,7 @@ static void arm_expiry(struct standard_input *input)
 	uint64_t now = clock_monotonic_ms();
 
 	if (deadline)
-		uv_timer_start(&input->expiry, on_expiry, deadline > now ? deadline - now : 1, 0);
+		uv_timer_start(input->expiry, on_expiry, deadline > now ? deadline - now : 1, 0);
 }
 
 static void resume(void *self);
@@ -105,8 +102,9 @@ static void read_some(struct standard_input *input)
 		return;
 	}
 	bool was_behind = input->unfed.len > 0;
-	ssize_t got = was_behind ? (ssize_t)input->unfed.len
-				 : read(STDIN_FILENO, input->buffer, READ_SIZE);
+	size_t size = reader_may_be_slow(input->reader, intake) ? SLOW_READ_SIZE : READ_SIZE;
+	ssize_t got =
+		was_behind ? (ssize_t)input->unfed.len : read(STDIN_FILENO, input->buffer, size);
 	if (got < 0 && (errno == EAGAIN || errno == EINTR))
 		return;
 	if (!was_behind && got > 0)
@@ -133,16 +131,16 @@ static void read_some(struct standard_input *input)
 
 static void on_idle(uv_idle_t *idle)
 {
-	read_some(CONTAINER_OF(idle, struct standard_input, idle));
+	read_some(idle->data);
 }
 
 static void on_readable(uv_poll_t *poll, int status, int events)
 {
-	struct standard_input *input = CONTAINER_OF(poll, struct standard_input, poll);
+	struct standard_input *input = poll->data;
 
 	/* libuv has stopped polling; reads will yield what is left, and then the error. */
 	if (status != 0)
-		uv_idle_start(&input->idle, on_idle);
+		uv_idle_start(input->idle, on_idle);
 	read_some(input);
 }
 
@@ -152,9 +150,9 @@ static void resume(void *self)
 
 	if (input->has_ended)
 		return;
-	if (input->unfed.len || !input->is_pollable ||
-	    uv_poll_start(&input->poll, UV_READABLE, on_readable) != 0)
-		uv_idle_start(&input->idle, on_idle);
+	if (input->unfed.len || !input->poll ||
+	    uv_poll_start(input->poll, UV_READABLE, on_readable) != 0)
+		uv_idle_start(input->idle, on_idle);
 	arm_expiry(input);
 }
 
@@ -167,8 +165,8 @@ static int start(void *self, struct intake *intake, struct err *err)
 	input->intake = intake;
 	input->reader = reader_new(&input->config, intake->max_event_size, true);
 	input->buffer = mem_resize(NULL, 1, READ_SIZE);
-	uv_idle_init(intake->loop, &input->idle);
-	uv_timer_init(intake->loop, &input->expiry);
+	input->idle = idle_new(intake->loop, input);
+	input->expiry = timer_new(intake->loop, input);
 	if (fstat(STDIN_FILENO, &status) != 0)
 		return err_errno(err, "standard input");
 	if (S_ISREG(status.st_mode))
@@ -176,40 +174,38 @@ static int start(void *self, struct intake *intake, struct err *err)
 
 	/* libuv makes the descriptor non-blocking, for every process that shares it and for a
 	 * terminal's output too. One read after each poll does not need that. */
-	input->is_pollable = uv_poll_init(intake->loop, &input->poll, STDIN_FILENO) == 0;
-	if (input->is_pollable && ioctl(STDIN_FILENO, FIONBIO, &blocking) != 0)
+	input->poll = watch_new(intake->loop, STDIN_FILENO, input);
+	if (input->poll && ioctl(STDIN_FILENO, FIONBIO, &blocking) != 0)
 		return err_errno(err, "standard input");
 	resume(input);
 	return 0;
 }
 
-static void on_closed(uv_handle_t *handle)
+/* What was read cannot be read again, so all of it is made into events, a part in each turn. */
+static void on_stopping(uv_idle_t *idle)
 {
-	struct standard_input *input = handle->data;
+	struct standard_input *input = idle->data;
 
-	if (--input->open_handles == 0)
-		intake_closed(input->intake);
-}
-
-static void close_handle(struct standard_input *input, uv_handle_t *handle)
-{
-	handle->data = input;
-	input->open_handles++;
-	uv_close(handle, on_closed);
+	if (input->unfed.len && feed(input, &(struct err){0}) == 0 && input->unfed.len) {
+		emit(input);
+		return;
+	}
+	finish(input);
+	reader_free(input->reader);
+	batch_free(&input->batch);
+	free(input->buffer);
+	handle_free(input->idle);
+	handle_free(input->expiry);
+	handle_free(input->poll);
+	intake_closed(input->intake);
 }
 
 static void stop(void *self)
 {
 	struct standard_input *input = self;
 
-	finish(input);
-	reader_free(input->reader);
-	batch_free(&input->batch);
-	free(input->buffer);
-	close_handle(input, (uv_handle_t *)&input->idle);
-	close_handle(input, (uv_handle_t *)&input->expiry);
-	if (input->is_pollable)
-		close_handle(input, (uv_handle_t *)&input->poll);
+	pause_reading(input);
+	uv_idle_start(input->idle, on_stopping);
 }
 
 static void report(void *self, cJSON *entry)

@@ -407,9 +407,7 @@ static int start_daemon(struct http_server *server, struct err *err)
 		return err_set(err, -EIO, "cannot watch the HTTP server");
 	}
 	uv_poll_start(server->watch, UV_READABLE, on_daemon_ready);
-	server->unfinished = mem_alloc(sizeof(uv_idle_t));
-	uv_idle_init(server->loop, server->unfinished);
-	server->unfinished->data = server;
+	server->unfinished = idle_new(server->loop, server);
 	admission_open(&server->admission, server->loop, MOST_ADMITTED, ADMISSION_PATIENCE_MS,
 		       on_admitted);
 	return 0;

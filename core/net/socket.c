@@ -70,6 +70,15 @@ uv_timer_t *timer_new(uv_loop_t *loop, void *data)
 	return timer;
 }
 
+uv_idle_t *idle_new(uv_loop_t *loop, void *data)
+{
+	uv_idle_t *idle = mem_alloc(sizeof(*idle));
+
+	uv_idle_init(loop, idle);
+	idle->data = data;
+	return idle;
+}
+
 uv_poll_t *watch_new(uv_loop_t *loop, int fd, void *data)
 {
 	uv_poll_t *watch = mem_alloc(sizeof(*watch));

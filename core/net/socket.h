@@ -30,6 +30,7 @@ struct traffic socket_traffic(int fd);
 /* Handles with memory of their own, so that their owner can be freed without waiting for them.
  * A watch is NULL if the loop cannot take the socket. */
 uv_timer_t *timer_new(uv_loop_t *loop, void *data);
+uv_idle_t *idle_new(uv_loop_t *loop, void *data);
 uv_poll_t *watch_new(uv_loop_t *loop, int fd, void *data);
 
 /* Stops the handle, which may be NULL, and frees it when libuv lets go. */

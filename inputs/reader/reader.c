@@ -66,10 +66,15 @@ int reader_feed(struct reader *reader, struct str bytes, const struct origin *or
 	return bytes.len ? split_feed(reader, bytes, err) : 0;
 }
 
+bool reader_may_be_slow(const struct reader *reader, const struct intake *intake)
+{
+	return reader->stages->next || !intake->only_routes;
+}
+
 int reader_feed_some(struct reader *reader, struct intake *intake, struct str *bytes,
 		     const struct origin *origin, struct batch *batch, struct err *err)
 {
-	reader->splitter.timed_by = reader->stages->next || !intake->only_routes ? intake : NULL;
+	reader->splitter.timed_by = reader_may_be_slow(reader, intake) ? intake : NULL;
 	int rc = reader_feed(reader, *bytes, origin, batch, err);
 
 	*bytes = str_skip(*bytes, bytes->len - reader->splitter.unfed);

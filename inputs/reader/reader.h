@@ -70,6 +70,9 @@ void reader_finish(struct reader *reader, const struct origin *origin, struct ba
 int reader_sample(const struct reader_config *config, struct intake *intake,
 		  const struct origin *origin, bool has_offsets, struct str bytes, struct err *err);
 
+/* Whether a line can take long enough for reader_feed_some to stop early. */
+bool reader_may_be_slow(const struct reader *reader, const struct intake *intake);
+
 /* When reader_expire will have something to do, by clock_monotonic_ms(); 0 for never. */
 uint64_t reader_deadline(const struct reader *reader);
 

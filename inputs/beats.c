@@ -160,6 +160,7 @@ const struct input_type beats_input = {
 		   "acknowledges after the commit.",
 	.settings = server_inflating_settings,
 	.size = sizeof(struct server),
+	.listens = true,
 	.check = check,
 	.start = start,
 	.resume = server_resume,

@@ -353,6 +353,7 @@ const struct input_type forward_input = {
 		   "and acknowledges after the commit.",
 	.settings = settings,
 	.size = sizeof(struct forward),
+	.listens = true,
 	.check = check,
 	.start = start,
 	.resume = server_resume,

@@ -410,6 +410,7 @@ const struct input_type http_input = {
 		   "after the commit.",
 	.settings = settings,
 	.size = sizeof(struct http),
+	.listens = true,
 	.check = check,
 	.start = start,
 	.resume = resume,

@@ -23,6 +23,7 @@ struct input_type {
 	size_t size;	  /* of `self`: zeroed, filled from the settings, and owned by the caller */
 	bool has_end;	  /* can be read to an end, and so takes part in `run --once` */
 	bool keeps_files; /* across a reload; its start takes nothing that another may hold */
+	bool listens;  /* `self` starts with a struct address, which is looked up before `start` */
 	bool sets_ids; /* an `@metadata._id` is the operator's choice, not a sender's, so it stays
 			*/
 
@@ -33,6 +34,13 @@ struct input_type {
 	/* Optional. Whether the settings take the file at this absolute path. Needs only `check`.
 	 */
 	bool (*reads_path)(const void *self, const char *path);
+
+	/* Optional, for `import-registry`, in a type that saves filestream's positions. The first
+	 * visits the files that it would read. The second is for one that puts a prefix before
+	 * filestream's keys: it adds that and returns true if it reads the file. */
+	void (*each_file)(const void *self, void (*visit)(void *context, const char *path),
+			  void *context);
+	bool (*add_key_prefix)(const void *self, const char *path, struct buf *key);
 
 	/* The intake outlives the input. `stop` follows even if this fails. */
 	int (*start)(void *self, struct intake *intake, struct err *err);

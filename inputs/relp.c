@@ -126,6 +126,7 @@ const struct input_type relp_input = {
 		   "the commit.",
 	.settings = settings,
 	.size = sizeof(struct relp),
+	.listens = true,
 	.check = check,
 	.start = start,
 	.resume = server_resume,

@@ -226,6 +226,7 @@ const struct input_type syslog_input = {
 		"(6514 with TLS) unless set.",
 	.settings = settings,
 	.size = sizeof(struct syslog),
+	.listens = true,
 	.check = check,
 	.start = start,
 	.resume = resume,

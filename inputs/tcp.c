@@ -116,6 +116,7 @@ const struct input_type tcp_input = {
 	.summary = "Receives lines over TCP, TLS or a Unix socket, without acknowledgements.",
 	.settings = settings,
 	.size = sizeof(struct tcp),
+	.listens = true,
 	.check = check,
 	.start = start,
 	.resume = server_resume,

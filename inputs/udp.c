@@ -57,6 +57,7 @@ const struct input_type udp_input = {
 	.summary = "Makes an event of each datagram, and counts those that the kernel drops.",
 	.settings = settings,
 	.size = sizeof(struct udp),
+	.listens = true,
 	.check = check,
 	.start = start,
 	.resume = resume,

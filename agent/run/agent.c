@@ -5,11 +5,13 @@
  * A start is a change from nothing. A reload first tries what is most likely to fail, before it
  * stops anything; one that fails later changes back. */
 #include "agent/config/config_diff.h"
+#include "agent/run/listen_names.h"
 #include "agent/run/report.h"
 #include "agent/run/running_inputs.h"
 #include "agent/run/running_outputs.h"
 #include "agent/run/services.h"
 #include "agent/run/supervisor.h"
+#include "core/base/blocking_job.h"
 #include "core/base/clock.h"
 #include "core/base/descriptors.h"
 #include "core/base/log.h"
@@ -39,12 +41,22 @@ static void refuse_reload(struct agent *agent, const struct err *err)
 	log_error("reload refused, so the old configuration goes on: %s", err->text);
 }
 
-static void begin_reload(struct agent *agent)
+/* A stop, or a newer configuration, ends the wait for names. */
+static void drop_next(struct agent *agent)
+{
+	blocking_job_cancel(agent->lookup);
+	agent->lookup = NULL;
+	config_release(agent->next);
+	agent->next = NULL;
+}
+
+static void read_next(struct agent *agent)
 {
 	struct config *next;
 	struct err err;
 
 	agent->wants_reload = false;
+	drop_next(agent);
 	services_note_reading(agent);
 	int rc = config_read(&next, agent->config->path, &err);
 	if (rc == 0 && !spool_may_stay_open(agent->config, next))
@@ -58,6 +70,16 @@ static void begin_reload(struct agent *agent)
 		config_release(next);
 		return;
 	}
+	listen_names_look_up(agent, next);
+	agent->next = next;
+}
+
+static void begin_reload(struct agent *agent)
+{
+	struct config *next = agent->next;
+	struct err err;
+
+	agent->next = NULL;
 	supervisor_notify("RELOADING=1");
 	agent->fallback = agent->config;
 	agent->config = next;
@@ -77,6 +99,8 @@ static int change_back(struct agent *agent, struct err *err)
 
 	refuse_reload(agent, err);
 	int rc = config_from_tree(&old, agent->fallback->written, agent->fallback->path, err);
+	if (rc == 0)
+		listen_names_copy(old, agent->fallback);
 	config_release(agent->fallback);
 	agent->fallback = NULL;
 	if (rc != 0)
@@ -156,6 +180,7 @@ static void stop(struct agent *agent)
 {
 	if (agent->phase <= PHASE_RUNNING) {
 		supervisor_notify("STOPPING=1");
+		drop_next(agent);
 		agent->phase = PHASE_STOPPING_INPUTS;
 		agent->stop_began_ms = clock_monotonic_ms();
 	}
@@ -185,11 +210,13 @@ static void review(uv_idle_t *idle)
 		if (work_is_done(agent))
 			agent->wants_stop = true;
 		else if (agent->wants_reload)
+			read_next(agent);
+		if (agent->next && !agent->lookup)
 			begin_reload(agent);
 	}
 	if (agent->wants_stop)
 		stop(agent);
-	else if (agent->phase == PHASE_CHANGING)
+	else if (agent->phase == PHASE_CHANGING && !agent->lookup)
 		change(agent);
 }
 
@@ -224,12 +251,12 @@ static void on_spool_closed(struct spool_listener *listener)
 	agent->phase = PHASE_CLOSED;
 	services_close(agent);
 	uv_close((uv_handle_t *)&agent->review, NULL);
-	uv_close((uv_handle_t *)&agent->stopwatch, NULL);
+	uv_close((uv_handle_t *)&agent->turn_timer, NULL);
 }
 
-static void time_turn(uv_prepare_t *stopwatch)
+static void time_turn(uv_prepare_t *turn_timer)
 {
-	struct agent *agent = stopwatch->loop->data;
+	struct agent *agent = turn_timer->loop->data;
 	uint64_t busy_ns = uv_hrtime() - uv_metrics_idle_time(&agent->loop);
 
 	if (agent->busy_ns && busy_ns > agent->busy_ns + agent->longest_turn_ns)
@@ -241,25 +268,38 @@ static void run(struct agent *agent)
 {
 	struct err err;
 
-	if (reserve_descriptors(agent->config, &err) != 0 ||
-	    spool_open(&agent->spool, &agent->loop, &agent->config->spool, &agent->spool_listener,
+	if (spool_open(&agent->spool, &agent->loop, &agent->config->spool, &agent->spool_listener,
 		       &err) != 0) {
 		log_error("%s", err.text);
 		agent->has_failed = true;
 	} else {
 		uv_idle_init(&agent->loop, &agent->review);
 		uv_loop_configure(&agent->loop, UV_METRICS_IDLE_TIME);
-		uv_prepare_init(&agent->loop, &agent->stopwatch);
-		uv_prepare_start(&agent->stopwatch, time_turn);
+		uv_prepare_init(&agent->loop, &agent->turn_timer);
+		uv_prepare_start(&agent->turn_timer, time_turn);
 		agent_measure(agent);
 		agent->at_start = agent->totals;
 		if (services_start(agent, &err) != 0)
 			agent_fail(agent, &err);
+		listen_names_look_up(agent, agent->config);
 		agent_request_review(agent);
 	}
 	uv_run(&agent->loop, UV_RUN_DEFAULT);
 	if (agent->has_started && !agent->has_failed)
 		log_info("stopped");
+}
+
+/* The limit comes first, because libuv aborts if it gets no descriptors. */
+static int start_loop(struct agent *agent, struct err *err)
+{
+	int rc = reserve_descriptors(agent->config, err);
+
+	if (rc != 0)
+		return rc;
+	if (log_start_queue() != 0)
+		return blocking_job_failure(err);
+	rc = uv_loop_init(&agent->loop);
+	return rc == 0 ? 0 : err_set(err, rc, "start the event loop: %s", uv_strerror(rc));
 }
 
 bool agent_run(struct config *config, const struct agent_options *options,
@@ -279,22 +319,16 @@ bool agent_run(struct config *config, const struct agent_options *options,
 		.started_ns = clock_wall_ns(),
 		.started_ms = clock_monotonic_ms(),
 	};
-	int rc = log_start_queue();
+	struct err err;
 
 	*totals = agent.totals;
-	if (rc != 0) {
-		log_error("cannot start the log's thread: the limit on memory or on tasks is "
-			  "reached");
-		return false;
-	}
-	rc = uv_loop_init(&agent.loop);
-	if (rc != 0) {
-		log_error("start the event loop: %s", uv_strerror(rc));
+	configure_log(&agent);
+	if (start_loop(&agent, &err) != 0) {
+		log_error("%s", err.text);
 		return false;
 	}
 	agent.loop.data = &agent;
 	config_retain(config);
-	configure_log(&agent);
 	run(&agent);
 	uv_loop_close(&agent.loop);
 	free(agent.services);

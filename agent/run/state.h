@@ -28,8 +28,10 @@ struct agent {
 	bool wants_reload;
 	bool has_failed;
 
-	struct config *config;	 /* what runs, or is about to */
-	struct config *fallback; /* during a reload: what ran before */
+	struct config *config;	     /* what runs, or is about to */
+	struct config *fallback;     /* during a reload: what ran before */
+	struct config *next;	     /* read for a reload, which begins once `lookup` is over */
+	struct blocking_job *lookup; /* of the names to listen on, or NULL */
 	struct err reload_error;
 	int64_t reload_error_ns; /* 0 unless the latest reload was refused */
 
@@ -59,7 +61,7 @@ struct agent {
 	uv_idle_cb on_review;
 	cJSON *(*report)(struct agent *agent);
 
-	uv_prepare_t stopwatch;
+	uv_prepare_t turn_timer;
 	uint64_t busy_ns; /* at the end of the last turn: the clock, less all time spent waiting */
 	uint64_t longest_turn_ns;
 };

@@ -81,8 +81,9 @@ int address_from_text(struct address *address, const char *text, uint16_t defaul
 	return 0;
 }
 
+/* Returns how many endpoints it has filled in. If none, it sets *failure. */
 static int look_up(const struct address *address, int family, int flags, struct endpoint *endpoints,
-		   int most, struct err *err)
+		   int most, const char **failure)
 {
 	const struct addrinfo hints = {
 		.ai_family = family, .ai_socktype = SOCK_STREAM, .ai_flags = flags};
@@ -91,10 +92,13 @@ static int look_up(const struct address *address, int family, int flags, struct 
 	int count = 0;
 
 	snprintf(port, sizeof(port), "%u", address->port);
+
 	int rc = getaddrinfo(address->host, port, &hints, &found);
-	if (rc != 0)
-		return err_set(err, -EADDRNOTAVAIL, "cannot look up %s: %s", address->host,
-			       rc == EAI_SYSTEM ? strerror(errno) : gai_strerror(rc));
+
+	if (rc != 0) {
+		*failure = rc == EAI_SYSTEM ? strerror(errno) : gai_strerror(rc);
+		return 0;
+	}
 	for (const struct addrinfo *one = found; one && count < most; one = one->ai_next) {
 		endpoints[count].len = one->ai_addrlen;
 		memcpy(&endpoints[count++].storage, one->ai_addr, one->ai_addrlen);
@@ -106,13 +110,25 @@ static int look_up(const struct address *address, int family, int flags, struct 
 int address_look_up(const struct address *address, struct endpoint *endpoints, int most,
 		    struct err *err)
 {
-	return look_up(address, AF_UNSPEC, 0, endpoints, most, err);
+	const char *failure = "";
+	int count = look_up(address, AF_UNSPEC, 0, endpoints, most, &failure);
+
+	return count ? count
+		     : err_set(err, -EADDRNOTAVAIL, "cannot look up %s: %s", address->host,
+			       failure);
+}
+
+/* IPv4 first: senders that are told "localhost" may try only 127.0.0.1. */
+void address_look_up_local(struct address *address)
+{
+	if (!look_up(address, AF_INET, 0, &address->local, 1, &address->lookup_failure))
+		look_up(address, AF_INET6, 0, &address->local, 1, &address->lookup_failure);
 }
 
 bool address_to_endpoint(const struct address *address, struct endpoint *endpoint)
 {
 	struct sockaddr_un local = {.sun_family = AF_UNIX};
-	struct err is_name;
+	const char *is_name;
 
 	if (!address->is_unix)
 		return look_up(address, AF_UNSPEC, AI_NUMERICHOST, endpoint, 1, &is_name) > 0;
@@ -138,13 +154,11 @@ static void remove_if_abandoned(const char *path, const struct endpoint *endpoin
 
 int address_bind(const struct address *address, int type, struct err *err)
 {
-	struct endpoint endpoint = {0};
+	struct endpoint endpoint = address->local;
 
-	/* IPv4 first: senders that are told "localhost" may try only 127.0.0.1. */
-	if (!address_to_endpoint(address, &endpoint) &&
-	    look_up(address, AF_INET, 0, &endpoint, 1, err) < 0 &&
-	    look_up(address, AF_INET6, 0, &endpoint, 1, err) < 0)
-		return -EADDRNOTAVAIL;
+	if (endpoint.len == 0 && !address_to_endpoint(address, &endpoint))
+		return err_set(err, -EADDRNOTAVAIL, "cannot look up %s: %s", address->host,
+			       address->lookup_failure);
 	if (address->is_unix)
 		remove_if_abandoned(address->host, &endpoint, type);
 

@@ -8,16 +8,6 @@
 #include <stdint.h>
 #include <sys/socket.h>
 
-struct address {
-	char host[256]; /* a name, an IP address without brackets, or the path of a Unix socket */
-	uint16_t port;
-	bool is_unix;
-};
-
-/* With a default_port of 0 the text must name one. */
-int address_from_text(struct address *address, const char *text, uint16_t default_port,
-		      struct err *err);
-
 /* An address as the kernel takes it. */
 struct endpoint {
 	union {
@@ -27,6 +17,21 @@ struct endpoint {
 	socklen_t len;
 };
 
+struct address {
+	char host[256]; /* a name, an IP address without brackets, or the path of a Unix socket */
+	uint16_t port;
+	bool is_unix;
+
+	/* From address_look_up_local: where a name is listened on or, if `len` is 0, why nowhere.
+	 */
+	struct endpoint local;
+	const char *lookup_failure;
+};
+
+/* With a default_port of 0 the text must name one. */
+int address_from_text(struct address *address, const char *text, uint16_t default_port,
+		      struct err *err);
+
 /* False if the host is a name, which has to be looked up. */
 bool address_to_endpoint(const struct address *address, struct endpoint *endpoint);
 
@@ -34,8 +39,11 @@ bool address_to_endpoint(const struct address *address, struct endpoint *endpoin
 int address_look_up(const struct address *address, struct endpoint *endpoints, int most,
 		    struct err *err);
 
+/* Blocks. A name needs this before address_bind, which reports a failure of it. */
+void address_look_up_local(struct address *address);
+
 /* Returns a non-blocking SOCK_STREAM or SOCK_DGRAM socket that is bound to the address, or -errno.
- * It blocks to look up a name. A Unix socket that a dead process left behind is replaced. */
+ * A Unix socket that a dead process left behind is replaced. */
 int address_bind(const struct address *address, int type, struct err *err);
 
 /* Returned by value, like a phrase. */

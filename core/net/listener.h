@@ -6,11 +6,12 @@
 struct listener;
 
 struct listener_config {
+	struct address address; /* worked out by the check; first, for input_type.listens */
+
 	const char *host;
 	uint64_t max_connections;
 	uint64_t timeout_ms;
 	struct tls_config tls;
-	struct address address; /* worked out by the check */
 };
 
 /* For SETTING_GROUP("", ...): host, max_connections, timeout and ssl.*. */

@@ -70,6 +70,68 @@ def test_slow_names_hold_up_no_other_output_and_no_stop(holdfast, tcp, stalls, r
     assert holdfast.output_status(names[0])["waiting"] == 2
 
 
+def test_a_slow_name_to_listen_on_holds_up_only_its_own_reload(holdfast, tcp, stalls):
+    log, port = holdfast.folder / "app.log", free_port()
+
+    def configure(host):
+        holdfast.configure(inputs=[tail(log), {"type": "tcp", "host": f"{host}:{port}"}],
+                           outputs=[tcp.output()])
+
+    def reload_slowly(host):
+        configure(host)
+        agent.process.send_signal(signal.SIGHUP)
+        wait_until((holdfast.folder / host).exists, "the look-up")
+
+    configure("127.0.0.1")
+    agent = holdfast.start(env=stalls)
+    reload_slowly("one.slow.invalid")
+    append(log, ["first"])
+    tcp.wait_for_messages(["first"], timeout=WELL_BEFORE_THE_STALL_ENDS)
+    configure("localhost")
+    agent.reload()
+    with Client(port) as client:
+        client.write(b"second\n")
+    tcp.wait_for_messages(["first", "second"])
+    reload_slowly("two.slow.invalid")
+    stop_soon(agent.process)
+
+
+def test_a_start_that_waits_for_a_name_answers_and_stops(holdfast, tcp, stalls):
+    holdfast.configure(monitoring={"host": "one.slow.invalid:9"}, outputs=[tcp.output()])
+    agent = holdfast.spawn("run", "-c", holdfast.config, env=stalls)
+    wait_until((holdfast.folder / "one.slow.invalid").exists, "the look-up")
+    assert holdfast.status()["agent"]["pid"] == agent.process.pid
+    stop_soon(agent.process)
+
+
+def test_a_reload_that_is_undone_listens_on_the_old_name_again(holdfast, tcp):
+    port = free_port()
+    holdfast.configure(inputs=[{"type": "tcp", "host": f"localhost:{port}"}],
+                       outputs=[tcp.output()])
+    agent = holdfast.start()
+    holdfast.configure(inputs=[{"type": "tcp", "host": f"localhost:{tcp.port}"}],
+                       outputs=[tcp.output()])
+    agent.reload("reload refused")
+    wait_until(lambda: holdfast.status()["inputs"], "the old input")
+    with Client(port) as client:
+        client.write(b"line\n")
+    tcp.wait_for_messages(["line"])
+
+
+def test_a_stop_finishes_a_short_read_of_standard_input(holdfast, tcp):
+    lines, source = hard_lines(5000), holdfast.folder / "lines"
+    append(source, lines)
+    holdfast.configure(inputs=[{"type": "stdin", "id": "slow", "processors": GROK}],
+                       outputs=[tcp.output()], spool={"retain": "1h"})
+    with open(source, "rb", buffering=0) as file:
+        agent = holdfast.start(stdin=file)
+        wait_until(lambda: read_by(holdfast, "slow"), "the first step")
+        agent.stop()
+        taken = file.tell()
+    assert taken < 128 * 1024
+    assert messages(holdfast.stored()) == source.read_text()[:taken].split()
+
+
 def test_a_hung_sync_holds_up_no_reload_and_no_stop(holdfast, tcp, stalls):
     log = holdfast.folder / "app.log"
 
@@ -179,7 +241,8 @@ def test_under_any_limit_on_descriptors_it_works_or_names_the_limit(holdfast, tc
     log = holdfast.folder / "app.log"
     holdfast.configure(inputs=[tail(log)], outputs=[tcp.output()])
     append(log, ["line"])
-    refusal = holdfast.once(expect=1, preexec_fn=limit(resource.RLIMIT_NOFILE, 32)).stderr
+    for most in 5, 32:
+        refusal = holdfast.once(expect=1, preexec_fn=limit(resource.RLIMIT_NOFILE, most)).stderr
     needed = int(refusal.split("needs at least ")[1].split(";")[0])
     holdfast.once(preexec_fn=limit(resource.RLIMIT_NOFILE, needed))
     tcp.wait_for_messages(["line"])

@@ -113,3 +113,10 @@ void buf_consume(struct buf *buf, size_t count)
 	if (count && buf->len)
 		memmove(buf->data, buf->data + count, buf->len);
 }
+
+void scratch_reset(struct buf *scratch)
+{
+	if (scratch->capacity > 4 * MIB)
+		buf_free(scratch);
+	scratch->len = 0;
+}

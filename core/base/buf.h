@@ -57,3 +57,6 @@ void buf_add_base64(struct buf *buf, struct str bytes);
 
 /* Removes the first `count` bytes. */
 void buf_consume(struct buf *buf, size_t count);
+
+/* Empties a buffer, and gives back what one outsized use made it take. */
+void scratch_reset(struct buf *scratch);

@@ -46,9 +46,9 @@ struct value *event_fields(struct event *event, struct arena *arena)
 
 void event_add_id(struct buf *out, const struct event *event)
 {
-	buf_add_hex(out, str_of(event->origin->writer, WRITER_ID_SIZE));
+	buf_add_hex(out, str_of(event_id_writer(event), WRITER_ID_SIZE));
 	buf_add_char(out, '-');
-	buf_add_u64(out, event->seq);
+	buf_add_u64(out, event_id_seq(event));
 }
 
 /* A lone value becomes the first item, so that nothing is overwritten. */

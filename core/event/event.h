@@ -18,12 +18,21 @@ enum { MAX_CONFIGURED_CLASSES = 16, LONGEST_CLASS_NAME = 32 };
 #define EVENT_NO_OFFSET UINT64_MAX
 #define EVENT_CONFLICTS "_conflicts" /* see merge.h */
 
+/* Where events that came from another Holdfast were first stored. */
+struct event_source {
+	struct str device;
+	struct str class_name; /* there; it need not exist here */
+	uint8_t writer[WRITER_ID_SIZE];
+	struct str output; /* the device's, which they were routed to; empty if they were not */
+};
+
 /* What a run of events from one source has in common. It is stored and rendered once a run. */
 struct origin {
 	struct str tag;
 	struct value fields;	/* an object: host.name, log.file.path, configured fields */
 	const uint8_t *writer;	/* WRITER_ID_SIZE bytes once read from the spool; NULL before */
 	const char *class_name; /* likewise */
+	const struct event_source *source; /* NULL for this agent's own events */
 };
 
 struct event {
@@ -34,7 +43,15 @@ struct event {
 	uint64_t offset;      /* log.offset, or EVENT_NO_OFFSET */
 	uint64_t outputs;     /* set by routing: bit i is the configuration's output i */
 	uint64_t seq;	      /* set by the spool, from 1 in each class */
-	uint8_t class_index;  /* set by routing */
+	uint64_t source_seq;  /* its number at origin->source */
+
+	/* So many numbers just before this one were not routed to the output that reads it; and the
+	 * same at its source. Either may be too small. */
+	uint32_t skipped;
+	uint32_t source_skipped;
+
+	uint8_t class_index; /* set by routing */
+	bool is_unrouted;    /* it goes to an output by a command, and not by its routes */
 };
 
 /* A zeroed batch is empty and ready. */
@@ -78,6 +95,17 @@ struct value *event_fields(struct event *event, struct arena *arena);
 static inline const struct value *event_view(const struct event *event)
 {
 	return event->fields ? event->fields : &event->origin->fields;
+}
+
+/* The two parts of a stored event's id, which it keeps from one Holdfast to the next. */
+static inline const uint8_t *event_id_writer(const struct event *event)
+{
+	return event->origin->source ? event->origin->source->writer : event->origin->writer;
+}
+
+static inline uint64_t event_id_seq(const struct event *event)
+{
+	return event->origin->source ? event->source_seq : event->seq;
 }
 
 /* Adds "<writer in hex>-<sequence number>". The event must come from the spool. */

@@ -91,7 +91,7 @@ static void render_fields(struct json_encoder *encoder, const struct event *even
 	if (place != ID_NOWHERE) {
 		buf_add_str(out, place == ID_IN_EVENT ? STR(",\"event\":{\"id\":\"")
 						      : STR(",\"holdfast_id\":\""));
-		buf_add_hex(out, str_of(event->origin->writer, WRITER_ID_SIZE));
+		buf_add_hex(out, str_of(event_id_writer(event), WRITER_ID_SIZE));
 		buf_add_char(out, '-');
 		encoder->seq_at = out->len;
 		buf_add_char(out, '"');
@@ -154,7 +154,7 @@ void json_add_event(struct json_encoder *encoder, struct buf *out, const struct 
 	if (!fits_rendered_fields(encoder, event))
 		render_fields(encoder, event);
 
-	size_t done = fill_hole(out, &encoder->fields, 0, encoder->seq_at, event->seq);
+	size_t done = fill_hole(out, &encoder->fields, 0, encoder->seq_at, event_id_seq(event));
 	done = fill_hole(out, &encoder->fields, done, encoder->offset_at, event->offset);
 	buf_add_str(out, str_skip(buf_str(&encoder->fields), done));
 }

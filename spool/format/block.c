@@ -34,13 +34,6 @@ static uint32_t check_of(struct str bytes, uint64_t seed)
 	return (uint32_t)XXH3_64bits_withSeed(bytes.ptr, bytes.len, seed);
 }
 
-void scratch_reset(struct buf *scratch)
-{
-	if (scratch->capacity > 4 * MIB)
-		buf_free(scratch);
-	scratch->len = 0;
-}
-
 /* Level 1 with a table that fits the processor's first cache: an eighth faster on logs, and a
  * hundredth larger. */
 static ZSTD_CCtx *new_compressor(void)

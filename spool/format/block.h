@@ -5,13 +5,13 @@
 #pragma once
 
 #include "core/base/array.h"
-#include "core/event/event.h"
+#include "core/event/columns.h"
 #include "spool/format/keys.h"
 
 enum { SPOOL_FORMAT = 1, BLOCK_HEADER_SIZE = 148, HASH_SIZE = 32 };
 
 #define BLOCK_MAGIC "\xb7HFB"
-#define BLOCK_TARGET (256 * KIB)     /* of plain events */
+#define BLOCK_TARGET COLUMNS_TARGET
 #define BLOCK_PART_LIMIT (512 * MIB) /* of the clear part, and of the body in either form */
 
 enum block_kind {
@@ -31,20 +31,6 @@ enum block_flag {
 struct hash {
 	uint8_t bytes[HASH_SIZE];
 };
-
-/* Both ends are included. */
-struct time_range {
-	int64_t first_ns;
-	int64_t last_ns;
-};
-
-#define NO_TIME_RANGE ((struct time_range){INT64_MAX, INT64_MIN})
-
-static inline void time_range_widen(struct time_range *period, struct time_range other)
-{
-	period->first_ns = MIN(period->first_ns, other.first_ns);
-	period->last_ns = MAX(period->last_ns, other.last_ns);
-}
 
 struct block_header {
 	uint8_t kind;
@@ -148,6 +134,3 @@ void block_compress(struct block_context *context, struct buf *out, struct str p
 bool block_decompress(struct block_context *context, struct buf *out, struct str compressed);
 
 void block_context_free(struct block_context *context);
-
-/* Empties a buffer, and gives back what one outsized block made it take. */
-void scratch_reset(struct buf *scratch);

@@ -1,0 +1,399 @@
+#include "core/event/columns.h"
+
+#include "core/base/bytes.h"
+
+/* A run is the events that share an origin, an arrival and their outputs, and that follow one
+ * another at their source if they have one. */
+enum run_flag {
+	RUN_ORIGIN = 1,	 /* a tag and fields follow; else they are the previous run's */
+	RUN_RESTART = 2, /* the predictor starts afresh, and the arrival is not a difference */
+	RUN_SOURCE = 4,	 /* its numbers at the source follow, and so does the source of an origin */
+	RUN_KNOWN_FLAGS = 7,
+};
+
+/* An event's first number is its message's length plus one, or 0 for none, above these bits. */
+enum { EVENT_FIELDS = 1, EVENT_TIME = 2, EVENT_OFFSET = 4, EVENT_FLAG_BITS = 3 };
+
+enum stored_type {
+	STORED_NULL,
+	STORED_FALSE,
+	STORED_TRUE,
+	STORED_INT,
+	STORED_NUMBER,
+	STORED_STRING,
+	STORED_ARRAY,
+	STORED_OBJECT,
+};
+
+enum { LONGEST_SEPARATOR = 8 };
+
+#define FIRST_PREDICTOR ((struct predictor){.message_end = EVENT_NO_OFFSET})
+
+static inline uint64_t expected_offset(const struct predictor *predictor)
+{
+	return predictor->message_end == EVENT_NO_OFFSET
+		       ? EVENT_NO_OFFSET
+		       : predictor->message_end + predictor->separator;
+}
+
+static inline void update_predictor(struct predictor *predictor, const struct event *event)
+{
+	if (event->offset - predictor->message_end <= LONGEST_SEPARATOR)
+		predictor->separator = event->offset - predictor->message_end;
+	predictor->message_end = event->offset == EVENT_NO_OFFSET
+					 ? EVENT_NO_OFFSET
+					 : event->offset + event->message.len;
+	predictor->time = (uint64_t)event->time_ns;
+}
+
+/* Encoding */
+
+static void add_difference(struct buf *out, uint64_t number, uint64_t base)
+{
+	buf_add_varint(out, zigzag_encode((int64_t)(number - base)));
+}
+
+static void add_value(struct buf *out, const struct value *value)
+{
+	switch (value->type) {
+	case VALUE_NULL:
+		buf_add_char(out, STORED_NULL);
+		break;
+	case VALUE_BOOL:
+		buf_add_char(out, value->boolean ? STORED_TRUE : STORED_FALSE);
+		break;
+	case VALUE_INT:
+		buf_add_char(out, STORED_INT);
+		buf_add_varint(out, zigzag_encode(value->integer));
+		break;
+	case VALUE_NUMBER:
+	case VALUE_STRING:
+		buf_add_char(out, value->type == VALUE_NUMBER ? STORED_NUMBER : STORED_STRING);
+		buf_add_sized(out, value->text);
+		break;
+	case VALUE_ARRAY:
+	case VALUE_OBJECT:
+		buf_add_char(out, value->type == VALUE_ARRAY ? STORED_ARRAY : STORED_OBJECT);
+		buf_add_varint(out, value->count);
+		for (uint32_t i = 0; i < value->count; i++) {
+			if (value->type == VALUE_OBJECT)
+				buf_add_sized(out, value->members[i].key);
+			add_value(out, &value->members[i].value);
+		}
+		break;
+	}
+}
+
+size_t columns_size(const struct columns *columns)
+{
+	size_t size = 0;
+
+	for (size_t i = 0; i < COLUMN_COUNT; i++)
+		size += columns->bytes[i].len;
+	return size;
+}
+
+static void add_source(struct buf *out, const struct event_source *source)
+{
+	buf_add_sized(out, source->device);
+	buf_add_sized(out, source->class_name);
+	buf_add(out, source->writer, WRITER_ID_SIZE);
+	buf_add_sized(out, source->output);
+}
+
+/* Whether the origin differs from the latest, which it then becomes. */
+static bool change_origin(struct columns *columns, const struct origin *origin)
+{
+	struct buf encoded = columns->next_origin;
+
+	encoded.len = 0;
+	buf_add_sized(&encoded, origin->tag);
+	add_value(&encoded, &origin->fields);
+	if (origin->source)
+		add_source(&encoded, origin->source);
+	columns->next_origin = columns->origin;
+	columns->origin = encoded;
+	return !str_equal(buf_str(&columns->origin), buf_str(&columns->next_origin));
+}
+
+static void add_run(struct columns *columns, const struct event *first, size_t count,
+		    bool may_change_origin, int64_t arrival_ns)
+{
+	struct buf *runs = &columns->bytes[COLUMN_RUNS];
+	bool is_first = columns->count == 0;
+	bool has_origin = may_change_origin && (change_origin(columns, first->origin) || is_first);
+	uint64_t outputs = columns->omits_outputs ? 0 : first->outputs;
+
+	buf_add_varint(runs, (has_origin ? RUN_ORIGIN : 0U) | (is_first ? RUN_RESTART : 0U) |
+				     (first->origin->source ? RUN_SOURCE : 0U));
+	buf_add_varint(runs, count);
+	buf_add_varint(runs, outputs);
+	add_difference(runs, (uint64_t)arrival_ns, is_first ? 0 : (uint64_t)columns->arrival_ns);
+	if (has_origin)
+		buf_add_str(runs, buf_str(&columns->origin));
+	if (first->origin->source) {
+		add_difference(runs, first->source_seq, columns->predictor.source_end);
+		buf_add_varint(runs, first->source_skipped);
+		columns->predictor.source_end = first->source_seq + count;
+	}
+	for (uint64_t bits = outputs; bits; bits &= bits - 1)
+		columns->owed[__builtin_ctzll(bits)] += count;
+	columns->arrival_ns = arrival_ns;
+	columns->count += (uint32_t)count;
+	time_range_widen(&columns->arrivals, (struct time_range){arrival_ns, arrival_ns});
+}
+
+static inline void add_event(struct columns *columns, const struct event *event)
+{
+	struct buf *numbers = &columns->bytes[COLUMN_NUMBERS];
+	struct predictor *predictor = &columns->predictor;
+	uint64_t head = event->message.ptr ? (uint64_t)event->message.len + 1 : 0;
+
+	head = head << EVENT_FLAG_BITS | (event->fields ? EVENT_FIELDS : 0U) |
+	       ((uint64_t)event->time_ns != predictor->time ? EVENT_TIME : 0U) |
+	       (event->offset != expected_offset(predictor) ? EVENT_OFFSET : 0U);
+	buf_add_varint(numbers, head);
+	if (head & EVENT_TIME)
+		add_difference(numbers, (uint64_t)event->time_ns, predictor->time);
+	if (head & EVENT_OFFSET)
+		add_difference(numbers, event->offset, predictor->message_end);
+	if (event->fields)
+		add_value(&columns->bytes[COLUMN_FIELDS], event->fields);
+	if (event->message.ptr)
+		buf_add_str(&columns->bytes[COLUMN_MESSAGES], event->message);
+	time_range_widen(&columns->times, (struct time_range){event->time_ns, event->time_ns});
+	update_predictor(predictor, event);
+}
+
+static inline bool has_room_for(const struct columns *columns, const struct event *event)
+{
+	enum { USUAL_OVERHEAD = 1024 };
+
+	return columns_size(columns) + event->message.len + USUAL_OVERHEAD <= COLUMNS_TARGET;
+}
+
+static inline bool continues_run(const struct columns *columns, const struct event *event)
+{
+	const struct event *previous = event - 1;
+
+	return event->origin == previous->origin &&
+	       (event->outputs == previous->outputs || columns->omits_outputs) &&
+	       (!event->origin->source || event->source_seq == previous->source_seq + 1);
+}
+
+size_t columns_add(struct columns *columns, const struct event *events, size_t count,
+		   int64_t arrival_ns)
+{
+	size_t taken = 0;
+
+	if (columns->count == 0) {
+		columns->predictor = FIRST_PREDICTOR;
+		columns->times = columns->arrivals = NO_TIME_RANGE;
+	}
+	while (taken < count && (columns->count == 0 || has_room_for(columns, &events[taken]))) {
+		const struct event *first = &events[taken];
+		size_t start = taken;
+
+		do
+			add_event(columns, &events[taken++]);
+		while (taken < count && continues_run(columns, &events[taken]) &&
+		       has_room_for(columns, &events[taken]));
+		add_run(columns, first, taken - start,
+			start == 0 || first->origin != events[start - 1].origin, arrival_ns);
+	}
+	return taken;
+}
+
+void columns_write(struct columns *columns, struct buf *plain)
+{
+	buf_grow(plain, columns_size(columns) + COLUMN_COUNT * 10);
+	for (size_t i = 0; i < COLUMN_COUNT; i++) {
+		buf_add_sized(plain, buf_str(&columns->bytes[i]));
+		scratch_reset(&columns->bytes[i]);
+	}
+	memset(columns->owed, 0, sizeof(columns->owed));
+	columns->count = 0;
+}
+
+void columns_free(struct columns *columns)
+{
+	for (size_t i = 0; i < COLUMN_COUNT; i++)
+		buf_free(&columns->bytes[i]);
+	buf_free(&columns->origin);
+	buf_free(&columns->next_origin);
+}
+
+/* Decoding */
+
+struct decoder {
+	struct byte_reader in[COLUMN_COUNT];
+	struct arena *arena;
+	const struct columns_context *context;
+	size_t members_left;
+	struct predictor predictor;
+	const struct origin *origin;
+	uint64_t arrival;
+};
+
+static uint64_t take_difference(struct byte_reader *in, uint64_t base)
+{
+	return base + (uint64_t)zigzag_decode(bytes_varint(in));
+}
+
+static void take_members(struct decoder *decoder, struct byte_reader *in, struct value *container,
+			 unsigned depth);
+
+/* Values are built in their place: a copy of one that was just written stalls the processor. */
+static inline void take_value(struct decoder *decoder, struct byte_reader *in, struct value *value,
+			      unsigned depth)
+{
+	uint64_t type = bytes_le(in, 1);
+
+	if (type == STORED_STRING || type == STORED_NUMBER) {
+		value->type = type == STORED_STRING ? VALUE_STRING : VALUE_NUMBER;
+		value->text = bytes_sized(in);
+	} else if (type == STORED_OBJECT || type == STORED_ARRAY) {
+		*value = type == STORED_OBJECT ? VALUE_EMPTY_OBJECT : VALUE_EMPTY_ARRAY;
+		take_members(decoder, in, value, depth);
+	} else if (type == STORED_INT) {
+		*value = value_int(zigzag_decode(bytes_varint(in)));
+	} else if (type == STORED_FALSE || type == STORED_TRUE) {
+		*value = value_bool(type == STORED_TRUE);
+	} else {
+		*value = (struct value){.type = VALUE_NULL};
+		in->failed |= type != STORED_NULL;
+	}
+}
+
+static void take_members(struct decoder *decoder, struct byte_reader *in, struct value *container,
+			 unsigned depth)
+{
+	uint64_t count = bytes_varint(in);
+
+	if (count > decoder->members_left || count > SIZE_MAX / sizeof(struct member) ||
+	    depth > VALUE_MAX_STORED_DEPTH) {
+		in->failed = true;
+		return;
+	}
+	decoder->members_left -= (size_t)count;
+	container->members = arena_alloc(decoder->arena, (size_t)count * sizeof(struct member));
+	while (container->count < count && !in->failed) {
+		struct member *member = &container->members[container->count++];
+
+		member->key = container->type == VALUE_OBJECT ? bytes_sized(in) : STR_NONE;
+		take_value(decoder, in, &member->value, depth + 1);
+	}
+}
+
+static void take_fields(struct decoder *decoder, struct byte_reader *in, struct value *fields)
+{
+	take_value(decoder, in, fields, 0);
+	if (fields->type != VALUE_OBJECT)
+		*fields = VALUE_EMPTY_OBJECT;
+}
+
+static inline void take_event(struct decoder *decoder, struct event *event)
+{
+	struct byte_reader *numbers = &decoder->in[COLUMN_NUMBERS];
+	struct predictor *predictor = &decoder->predictor;
+	uint64_t head = bytes_varint(numbers);
+	uint64_t length = head >> EVENT_FLAG_BITS;
+
+	event->time_ns = (int64_t)(head & EVENT_TIME ? take_difference(numbers, predictor->time)
+						     : predictor->time);
+	event->offset = head & EVENT_OFFSET ? take_difference(numbers, predictor->message_end)
+					    : expected_offset(predictor);
+	event->message = length ? bytes_take(&decoder->in[COLUMN_MESSAGES], length - 1) : STR_NONE;
+	if (head & EVENT_FIELDS) {
+		event->fields = arena_alloc(decoder->arena, sizeof(struct value));
+		take_fields(decoder, &decoder->in[COLUMN_FIELDS], event->fields);
+	}
+	update_predictor(predictor, event);
+}
+
+static const struct origin *take_origin(struct decoder *decoder, bool has_source)
+{
+	struct byte_reader *runs = &decoder->in[COLUMN_RUNS];
+	struct origin *origin = arena_alloc(decoder->arena, sizeof(*origin));
+
+	*origin = decoder->context->origin;
+	origin->tag = bytes_sized(runs);
+	take_fields(decoder, runs, &origin->fields);
+	if (has_source) {
+		struct event_source *source = arena_alloc(decoder->arena, sizeof(*source));
+
+		source->device = bytes_sized(runs);
+		source->class_name = bytes_sized(runs);
+		bytes_copy(runs, source->writer, WRITER_ID_SIZE);
+		source->output = bytes_sized(runs);
+		origin->source = source;
+	}
+	return origin;
+}
+
+static bool take_run(struct decoder *decoder, struct batch *batch)
+{
+	const struct columns_context *context = decoder->context;
+	struct byte_reader *runs = &decoder->in[COLUMN_RUNS];
+	uint64_t flags = bytes_varint(runs);
+	uint64_t count = bytes_varint(runs);
+	uint64_t outputs = bytes_varint(runs);
+	bool has_source = flags & RUN_SOURCE;
+	uint64_t source_seq = 0;
+	uint64_t skipped = 0;
+
+	if (flags & RUN_RESTART) {
+		decoder->predictor = FIRST_PREDICTOR;
+		decoder->arrival = 0;
+	}
+	decoder->arrival = take_difference(runs, decoder->arrival);
+	if (flags & RUN_ORIGIN)
+		decoder->origin = take_origin(decoder, has_source);
+	if (has_source) {
+		source_seq = take_difference(runs, decoder->predictor.source_end);
+		skipped = bytes_varint(runs);
+		decoder->predictor.source_end = source_seq + count;
+	}
+	if (runs->failed || flags > RUN_KNOWN_FLAGS || !decoder->origin ||
+	    has_source != (decoder->origin->source != NULL) || count == 0 ||
+	    count > context->count - batch->count || skipped > MIN(source_seq, UINT32_MAX) ||
+	    source_seq > UINT64_MAX - count)
+		return false;
+	for (size_t i = 0; i < count; i++) {
+		struct event *event = &batch->events[batch->count + i];
+
+		*event = (struct event){.origin = decoder->origin,
+					.outputs = outputs,
+					.seq = context->first_seq + batch->count + i,
+					.source_seq = has_source ? source_seq + i : 0};
+		take_event(decoder, event);
+		if (context->arrivals_ns)
+			context->arrivals_ns[batch->count + i] = (int64_t)decoder->arrival;
+	}
+	batch->events[batch->count].source_skipped = (uint32_t)skipped;
+	batch->count += (size_t)count;
+	return true;
+}
+
+bool columns_read(struct batch *batch, struct str plain, const struct columns_context *context)
+{
+	struct decoder decoder = {
+		.context = context, .arena = &batch->arena, .members_left = context->most_members};
+	struct byte_reader in = {.rest = plain};
+
+	for (size_t i = 0; i < COLUMN_COUNT; i++)
+		decoder.in[i].rest = bytes_sized(&in);
+	if (in.failed || context->count > decoder.in[COLUMN_NUMBERS].rest.len)
+		return false;
+	if (batch->capacity < context->count) {
+		batch->events = mem_resize(batch->events, context->count, sizeof(struct event));
+		batch->capacity = context->count;
+	}
+
+	bool is_sound = true;
+	while (is_sound && batch->count < context->count)
+		is_sound = take_run(&decoder, batch);
+	for (size_t i = 0; i < COLUMN_COUNT; i++)
+		is_sound = is_sound && !decoder.in[i].failed && decoder.in[i].rest.len == 0;
+	return is_sound;
+}

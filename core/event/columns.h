@@ -1,0 +1,56 @@
+/* Events as bytes, for the spool and the relay protocol alike: four columns, so that like bytes lie
+ * together for zstd. docs/spool-format.md draws them.
+ *
+ * A column starts afresh with its first event, so columns are joined without decoding them. */
+#pragma once
+
+#include "core/base/time_range.h"
+#include "core/event/event.h"
+
+#define COLUMNS_TARGET (256 * KIB)
+
+enum column { COLUMN_RUNS, COLUMN_NUMBERS, COLUMN_FIELDS, COLUMN_MESSAGES, COLUMN_COUNT };
+
+/* What encoder and decoder both expect of the next event. */
+struct predictor {
+	uint64_t time;
+	uint64_t message_end; /* the previous event's offset and length, or EVENT_NO_OFFSET */
+	uint64_t separator;   /* what lay between the last two messages in their file */
+	uint64_t source_end;  /* of the latest run that has a source */
+};
+
+/* Events on their way into a block. A zeroed one is empty and ready. */
+struct columns {
+	struct buf bytes[COLUMN_COUNT];
+	struct buf origin; /* the latest one, encoded */
+	struct buf next_origin;
+	struct predictor predictor;
+	int64_t arrival_ns; /* of the latest run */
+	bool omits_outputs; /* set by the owner: every event is written as owed to none */
+	uint32_t count;
+	struct time_range times;
+	struct time_range arrivals;
+	uint64_t owed[EVENT_MAX_OUTPUTS];
+};
+
+size_t columns_size(const struct columns *columns);
+
+/* Adds events up to COLUMNS_TARGET, and returns how many it took: some, if it was empty. */
+size_t columns_add(struct columns *columns, const struct event *events, size_t count,
+		   int64_t arrival_ns);
+
+/* Empties the columns into `plain`. */
+void columns_write(struct columns *columns, struct buf *plain);
+void columns_free(struct columns *columns);
+
+/* What the bytes do not say about their events. */
+struct columns_context {
+	uint32_t count;
+	uint64_t first_seq;
+	struct origin origin; /* each origin starts as a copy of it */
+	size_t most_members;  /* of all objects and arrays together */
+	int64_t *arrivals_ns; /* if not NULL, it is given `count` times */
+};
+
+/* Fills an empty batch, whose events borrow from `plain`. False if the bytes are malformed. */
+bool columns_read(struct batch *batch, struct str plain, const struct columns_context *context);

@@ -88,7 +88,7 @@ static const struct server_protocol protocol = {
 	.state_size = sizeof(struct session),
 	.names_source = true,
 	.receive = receive,
-	.farewell = {RELP_SERVER_CLOSE, sizeof(RELP_SERVER_CLOSE) - 1},
+	.goodbye = {RELP_SERVER_CLOSE, sizeof(RELP_SERVER_CLOSE) - 1},
 };
 
 static int check(void *self, struct conf_node *node, struct err *err)

@@ -59,33 +59,37 @@ void shipment_judge(struct shipment *shipment, size_t index, enum verdict verdic
 /* Ends the attempt: exactly once, from inside `send` or later. The reason is copied. */
 void shipment_finish(struct shipment *shipment, enum verdict verdict, const char *reason);
 
-/* What the consumer loop lends to one link. It outlives the link. */
-struct link_context {
+/* The old name, until ack/ has the new one. */
+#define link_context transport_context
+
+/* A transport is an output's means of sending to one host, across any number of connections.
+ * This is what the consumer loop lends to one. It outlives the transport. */
+struct transport_context {
 	uv_loop_t *loop;
 	const char *output_id;
 	const char *host;    /* one of the hosts; NULL for a type without them */
 	uint64_t timeout_ms; /* fail an attempt after this long without progress */
 	struct meter *meter; /* counts and paces the bytes on the wire */
 
-	/* For types with `in_transit`, which add to it: the bytes ever queued on this link. */
+	/* For types with `in_transit`, which add to it: the bytes ever queued on this transport. */
 	uint64_t written;
 
 	/* For types with `in_transit`: the connection ended, so what was lately called delivered
 	 * may not have arrived. The consumer loop decides how much to send again. */
-	void (*disconnected)(struct link_context *context, const char *reason);
+	void (*disconnected)(struct transport_context *context, const char *reason);
 
 	/* No retry can ever succeed, as with a closed pipe. Shipments must still be finished. */
-	void (*fail)(struct link_context *context, const char *reason);
+	void (*fail)(struct transport_context *context, const char *reason);
 
-	void (*closed)(struct link_context *context);
+	void (*closed)(struct transport_context *context);
 };
 
 struct output_type {
 	const char *name;
 	const char *summary; /* one sentence, for help */
 	const struct setting *settings;
-	size_t size;	       /* of `config`: zeroed, then filled from the settings */
-	unsigned window;       /* shipments in flight on one link; 1 unless it keeps their order */
+	size_t size;	 /* of `config`: zeroed, then filled from the settings */
+	unsigned window; /* shipments in flight on one transport; 1 unless it keeps their order */
 	unsigned batch_events; /* most events in a shipment, unless configured */
 	size_t batch_bytes;    /* most bytes in a shipment, roughly as JSON, unless configured */
 
@@ -94,33 +98,35 @@ struct output_type {
 	int (*from_url)(struct conf_node *node, const char *url, struct err *err);
 
 	/* Optional. Checks what the table cannot, without touching anything outside the process,
-	 * and names the hosts: a link is opened to each. With none, there is a single link. */
+	 * and names the hosts: a transport is opened to each. With none, there is a single
+	 * transport. */
 	int (*check)(void *config, struct conf_node *node, struct text_list *hosts,
 		     struct err *err);
 
 	/* Optional. The files that it writes on this machine; of a series, the first. */
 	struct text_list (*written_paths)(const void *config, struct arena *arena);
 
-	/* Makes a link, which connects when it first needs to and again after each failure. */
-	int (*open)(void **link, const void *config, struct link_context *context, struct err *err);
+	/* Makes a transport, which connects when it first needs to and again after each failure. */
+	int (*open)(void **transport, const void *config, struct transport_context *context,
+		    struct err *err);
 
 	/* Sends in the order of the calls. A shipment of no events is `check --connect`: reach the
 	 * destination, store nothing there, and finish. */
-	void (*send)(void *link, struct shipment *shipment);
+	void (*send)(void *transport, struct shipment *shipment);
 
 	/* Only for protocols without acknowledgements, which call a shipment delivered once it is
 	 * written: how many written bytes the peer's system has yet to confirm; 0 if unconnected.
 	 */
-	size_t (*in_transit)(void *link);
+	size_t (*in_transit)(void *transport);
 
 	/* Optional, beside in_transit: whether these settings turn acknowledgements on. */
 	bool (*is_acknowledged)(const void *config);
 
-	/* Finishes what is in flight without waiting for the destination, frees the link, then
+	/* Finishes what is in flight without waiting for the destination, frees the transport, then
 	 * calls context->closed, now or later. */
-	void (*close)(void *link);
+	void (*close)(void *transport);
 
 	/* Optional, for `holdfast setup`: prepares the destination, then finishes the shipment,
 	 * which has no events. */
-	void (*setup)(void *link, struct shipment *shipment);
+	void (*setup)(void *transport, struct shipment *shipment);
 };

@@ -1,5 +1,5 @@
 /* The settings of every output that writes to a stream. */
-#include "outputs/socket_link.h"
+#include "outputs/socket_transport.h"
 
 #include "core/net/address.h"
 

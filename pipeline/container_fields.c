@@ -138,7 +138,7 @@ static bool parse_log_path(struct pod_log *log, struct str path)
 	       cut_in_three(pod, &log->namespace, &log->pod, &log->uid);
 }
 
-static bool parse_link_name(struct pod_log *log, struct str name)
+static bool parse_symlink_name(struct pod_log *log, struct str name)
 {
 	struct str extension;
 
@@ -147,30 +147,32 @@ static bool parse_link_name(struct pod_log *log, struct str name)
 	       cut_in_three(name, &log->pod, &log->namespace, &log->container);
 }
 
-static bool parse_link_target(struct pod_log *log, struct arena *arena, const char *link)
+static bool parse_symlink_target(struct pod_log *log, struct arena *arena, const char *symlink)
 {
 	char *target = arena_alloc(arena, PATH_MAX);
-	ssize_t len = readlink(link, target, PATH_MAX);
+	ssize_t len = readlink(symlink, target, PATH_MAX);
 
 	return len > 0 && parse_log_path(log, str_of(target, (size_t)len));
 }
 
-/* Only the name of the link, in the folder beside that of the pods, has the container's id. */
+/* Only the name of the symlink, in the folder beside that of the pods, has the container's id. */
 static struct str find_id(const struct pod_log *log, struct arena *scratch)
 {
-	const char *links = arena_printf(scratch, "%.*s/../containers", STR_ARG(log->pods_folder));
-	DIR *folder = opendir(links);
+	const char *symlinks =
+		arena_printf(scratch, "%.*s/../containers", STR_ARG(log->pods_folder));
+	DIR *folder = opendir(symlinks);
 	struct str id = STR_NONE;
 
 	for (struct dirent *entry; folder && !id.ptr && (entry = readdir(folder));) {
-		struct pod_log link;
+		struct pod_log symlink;
 
-		if (parse_link_name(&link, str_from(entry->d_name)) &&
-		    str_equal(link.pod, log->pod) && str_equal(link.container, log->container) &&
-		    parse_link_target(&link, scratch,
-				      arena_printf(scratch, "%s/%s", links, entry->d_name)) &&
-		    str_equal(link.uid, log->uid) && str_equal(link.restart, log->restart))
-			id = arena_copy(scratch, link.id);
+		if (parse_symlink_name(&symlink, str_from(entry->d_name)) &&
+		    str_equal(symlink.pod, log->pod) &&
+		    str_equal(symlink.container, log->container) &&
+		    parse_symlink_target(&symlink, scratch,
+					 arena_printf(scratch, "%s/%s", symlinks, entry->d_name)) &&
+		    str_equal(symlink.uid, log->uid) && str_equal(symlink.restart, log->restart))
+			id = arena_copy(scratch, symlink.id);
 	}
 	if (folder)
 		closedir(folder);
@@ -185,9 +187,9 @@ static bool identify(struct pod_log *log, struct arena *scratch, const char *pat
 		log->id = find_id(log, scratch);
 		return true;
 	}
-	if (!parse_link_name(log, str_from(basename(path))))
+	if (!parse_symlink_name(log, str_from(basename(path))))
 		return false;
-	log->uid = parse_link_target(&target, scratch, path) ? target.uid : STR_NONE;
+	log->uid = parse_symlink_target(&target, scratch, path) ? target.uid : STR_NONE;
 	return true;
 }
 

@@ -1,4 +1,4 @@
-/* The running agent's account of itself. */
+/* The running agent's status document and totals. */
 #pragma once
 
 #include "agent/run/state.h"

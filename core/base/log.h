@@ -43,7 +43,7 @@ struct log_fault {
 };
 
 /* Warns, unless this fault said the same within the hour. A fault whose wording keeps changing
- * is heard four times, then after a minute, after two, and so on up to an hour. */
+ * is logged four times, then after a minute, after two, and so on up to an hour. */
 void log_fault(struct log_fault *fault, const char *format, ...) PRINTF_LIKE(2);
 
 /* Ends the fault, and tells whether it was active, so that recovery is announced once. */

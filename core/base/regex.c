@@ -117,7 +117,7 @@ static struct str escape_hyphens(struct arena *arena, struct str pattern)
 }
 
 /* Two common mistakes that PCRE2 would take for literal text, so that the pattern never matches. */
-static int refuse_slips(struct str pattern, struct err *err)
+static int refuse_mistakes(struct str pattern, struct err *err)
 {
 	while (pattern.len) {
 		if (pattern.ptr[0] == '\b')
@@ -136,7 +136,7 @@ static int refuse_slips(struct str pattern, struct err *err)
 
 int regex_compile(struct regex **regex, struct arena *arena, struct str pattern, struct err *err)
 {
-	if (refuse_slips(pattern, err) != 0)
+	if (refuse_mistakes(pattern, err) != 0)
 		return -EINVAL;
 
 	pcre2_code *code = compile(pattern, PCRE2_UTF, err);

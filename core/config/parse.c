@@ -165,7 +165,7 @@ static void start_parser(yaml_parser_t *parser, struct str text)
 
 /* libyaml's loader takes time quadratic in the nesting and stops after one document, so a first
  * pass over the events refuses deep nesting and a second document. */
-static int survey(const char *file, struct str text, struct err *err)
+static int check_structure(const char *file, struct str text, struct err *err)
 {
 	yaml_parser_t parser;
 	yaml_event_type_t type = YAML_NO_EVENT;
@@ -203,7 +203,7 @@ int conf_parse(struct conf_node **root, struct arena *arena, const char *file, s
 {
 	struct builder builder = {.err = err};
 	yaml_parser_t parser;
-	int rc = survey(file, text, err);
+	int rc = check_structure(file, text, err);
 
 	if (rc != 0)
 		return rc;

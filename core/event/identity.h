@@ -1,4 +1,5 @@
-/* How a stored event is told from every other, and from nothing when it is sent again. */
+/* The ids of a stored event, which differ between events and stay the same when one is sent again.
+ */
 #pragma once
 
 #include "core/base/buf.h"

@@ -45,8 +45,8 @@ struct merge {
 	struct arena *arena;
 	struct merge_rules rules;
 	size_t reserved_count;
-	struct value losers;	 /* by their dotted names, which may repeat */
-	struct buf other_losers; /* beyond MOST_NAMED_CONFLICTS: a JSON object, not yet closed */
+	struct value conflicts;	    /* by their dotted names, which may repeat */
+	struct buf other_conflicts; /* beyond MOST_NAMED_CONFLICTS: a JSON object, not yet closed */
 };
 
 /* One object of the event, as members are merged into it. */
@@ -106,18 +106,18 @@ struct path conflict_path(struct arena *arena, const struct path *member)
 }
 
 /* @metadata is not sent, so neither is what loses there. */
-static void give_way(struct merge *merge, struct str name, const struct value *value)
+static void add_conflict(struct merge *merge, struct str name, const struct value *value)
 {
 	if (value->type == VALUE_NULL || str_starts_with(name, STR("@metadata")))
 		return;
-	if (merge->losers.count < MOST_NAMED_CONFLICTS) {
-		value_append(merge->arena, &merge->losers, name, as_text(merge->arena, value));
+	if (merge->conflicts.count < MOST_NAMED_CONFLICTS) {
+		value_append(merge->arena, &merge->conflicts, name, as_text(merge->arena, value));
 		return;
 	}
-	buf_add_char(&merge->other_losers, merge->other_losers.len ? ',' : '{');
-	json_add_string(&merge->other_losers, name);
-	buf_add_char(&merge->other_losers, ':');
-	json_add_value(&merge->other_losers, value);
+	buf_add_char(&merge->other_conflicts, merge->other_conflicts.len ? ',' : '{');
+	json_add_string(&merge->other_conflicts, name);
+	buf_add_char(&merge->other_conflicts, ':');
+	json_add_value(&merge->other_conflicts, value);
 }
 
 /* A name that is taken gains a number. */
@@ -132,7 +132,7 @@ static void keep(struct arena *arena, struct value *kept, struct str dotted, str
 	buf_free(&name);
 }
 
-static void keep_losers(struct merge *merge, struct value *fields)
+static void store_conflicts(struct merge *merge, struct value *fields)
 {
 	struct arena *arena = merge->arena;
 	struct value *kept = value_slot(arena, fields, STR(EVENT_CONFLICTS));
@@ -141,14 +141,15 @@ static void keep_losers(struct merge *merge, struct value *fields)
 	if (kept->type != VALUE_OBJECT)
 		*kept = VALUE_EMPTY_OBJECT;
 	if (in_the_way.type != VALUE_OBJECT)
-		give_way(merge, STR(EVENT_CONFLICTS), &in_the_way);
-	for (uint32_t i = 0; i < merge->losers.count; i++)
-		keep(arena, kept, merge->losers.members[i].key, merge->losers.members[i].value);
-	if (merge->other_losers.len) {
-		buf_add_char(&merge->other_losers, '}');
+		add_conflict(merge, STR(EVENT_CONFLICTS), &in_the_way);
+	for (uint32_t i = 0; i < merge->conflicts.count; i++)
+		keep(arena, kept, merge->conflicts.members[i].key,
+		     merge->conflicts.members[i].value);
+	if (merge->other_conflicts.len) {
+		buf_add_char(&merge->other_conflicts, '}');
 		keep(arena, kept, STR("_others"),
-		     value_string(arena_copy(arena, buf_str(&merge->other_losers))));
-		buf_free(&merge->other_losers);
+		     value_string(arena_copy(arena, buf_str(&merge->other_conflicts))));
+		buf_free(&merge->other_conflicts);
 	}
 }
 
@@ -233,7 +234,7 @@ static bool merge_member(struct merge *merge, const struct level *level, struct 
 	struct str root;
 
 	if (field && field->name.len < name.len) {
-		give_way(merge, name, &member.value);
+		add_conflict(merge, name, &member.value);
 		return true;
 	}
 
@@ -258,7 +259,7 @@ static bool merge_member(struct merge *merge, const struct level *level, struct 
 		model = own;
 	enum value_type type = field ? field->type : model ? model->type : VALUE_NULL;
 	if (type != VALUE_NULL && !fits(&member.value, type)) {
-		give_way(merge, name, &member.value);
+		add_conflict(merge, name, &member.value);
 		return true;
 	}
 	if (type == VALUE_STRING)
@@ -275,7 +276,7 @@ static bool merge_member(struct merge *merge, const struct level *level, struct 
 		*slot = member.value;
 	else if ((type != VALUE_NULL || merge->rules.describes_event) &&
 		 !are_equal(own, &member.value))
-		give_way(merge, name, &member.value);
+		add_conflict(merge, name, &member.value);
 	return true;
 }
 
@@ -352,7 +353,7 @@ static void set_message(struct merge *merge, struct event *event, struct value m
 	if (merge->rules.describes_event || !event_get(event, merge->arena, PATH("message"), &own))
 		event_set(event, merge->arena, PATH("message"), message);
 	else if (!are_equal(&own, &message))
-		give_way(merge, STR("message"), &message);
+		add_conflict(merge, STR("message"), &message);
 }
 
 static bool names_a_host(const struct value *record)
@@ -382,16 +383,16 @@ void event_absorb(struct event *event, struct arena *arena, struct value *record
 		if (has_only_text(&taken))
 			event_add_tags(event, arena, taken);
 		else
-			give_way(&merge, STR("tags"), &taken);
+			add_conflict(&merge, STR("tags"), &taken);
 	}
 	bool has_time = take_member(arena, record, STR("@timestamp"), &taken);
 	merge_object(&merge, fields, &event->origin->fields, STR(""), record);
 	if (has_time && rules.describes_event)
 		set_time(event, arena, taken);
 	else if (has_time)
-		give_way(&merge, STR("@timestamp"), &taken);
-	if (merge.losers.count)
-		keep_losers(&merge, fields);
+		add_conflict(&merge, STR("@timestamp"), &taken);
+	if (merge.conflicts.count)
+		store_conflicts(&merge, fields);
 }
 
 void event_adopt(struct event *event, struct arena *arena, struct value *record)
@@ -440,8 +441,8 @@ static void merge_into_added(struct value *fields, struct arena *arena, const st
 
 	*fields = value_share(*added);
 	merge_object(&merge, fields, added, STR(""), &record);
-	if (merge.losers.count)
-		keep_losers(&merge, fields);
+	if (merge.conflicts.count)
+		store_conflicts(&merge, fields);
 }
 
 void event_add_fields(struct event *event, struct arena *arena, const struct value *added,

@@ -273,7 +273,7 @@ static const struct member **add_new_members(struct arena *arena, struct value *
 {
 	uint32_t count = object->count;
 	struct index index = index_new(count, MIN(count, from->count) > WIDEST_SEARCHED);
-	const struct member **rivals = NULL;
+	const struct member **collisions = NULL;
 
 	value_reserve(arena, object, from->count);
 	for (uint32_t i = 0; index.slots && i < count; i++)
@@ -286,12 +286,12 @@ static const struct member **add_new_members(struct arena *arena, struct value *
 			value_append(arena, object, incoming->key, value_share(incoming->value));
 			continue;
 		}
-		if (!rivals)
-			rivals = arena_array(arena, count, sizeof(const struct member *));
-		rivals[existing - object->members] = incoming;
+		if (!collisions)
+			collisions = arena_array(arena, count, sizeof(const struct member *));
+		collisions[existing - object->members] = incoming;
 	}
 	free(index.slots);
-	return rivals;
+	return collisions;
 }
 
 /* Each member is merged into once, however often a document repeats its key. */
@@ -299,16 +299,16 @@ void value_merge(struct arena *arena, struct value *object, const struct value *
 		 bool overwrite)
 {
 	uint32_t count = object->count;
-	const struct member **rivals = add_new_members(arena, object, from);
+	const struct member **collisions = add_new_members(arena, object, from);
 
-	for (uint32_t i = 0; rivals && i < count; i++) {
+	for (uint32_t i = 0; collisions && i < count; i++) {
 		struct value *existing = &object->members[i].value;
 
-		if (!rivals[i])
+		if (!collisions[i])
 			continue;
-		if (existing->type == VALUE_OBJECT && rivals[i]->value.type == VALUE_OBJECT)
-			value_merge(arena, existing, &rivals[i]->value, overwrite);
+		if (existing->type == VALUE_OBJECT && collisions[i]->value.type == VALUE_OBJECT)
+			value_merge(arena, existing, &collisions[i]->value, overwrite);
 		else if (overwrite)
-			*existing = value_share(rivals[i]->value);
+			*existing = value_share(collisions[i]->value);
 	}
 }

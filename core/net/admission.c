@@ -20,7 +20,7 @@ static bool fits(const struct admission *admission, const struct waiter *waiter)
 	return admission->used == 0 || admission->used + waiter->size <= admission->limit;
 }
 
-static void on_impatient(uv_timer_t *timer)
+static void on_stalled(uv_timer_t *timer)
 {
 	struct admission *admission = timer->data;
 	struct waiter *waiter;
@@ -36,10 +36,10 @@ static void on_impatient(uv_timer_t *timer)
 }
 
 /* The loop's clock stands still during a turn, which is long when many clients arrive at once. */
-static void renew_patience(struct admission *admission)
+static void restart_timer(struct admission *admission)
 {
 	uv_update_time(admission->timer->loop);
-	uv_timer_start(admission->timer, on_impatient, admission->patience_ms, 0);
+	uv_timer_start(admission->timer, on_stalled, admission->patience_ms, 0);
 }
 
 void admission_open(struct admission *admission, uv_loop_t *loop, uint64_t limit,
@@ -66,7 +66,7 @@ bool admission_ask(struct admission *admission, struct waiter *waiter, uint64_t 
 	bool is_admitted = is_first && fits(admission, waiter);
 	move(admission, waiter, is_admitted ? &admission->inside : &admission->waiting);
 	if (is_first && !is_admitted)
-		renew_patience(admission);
+		restart_timer(admission);
 	return is_admitted;
 }
 
@@ -77,7 +77,7 @@ void admission_leave(struct admission *admission, struct waiter *waiter)
 	move(admission, waiter, NULL);
 	while ((next = TAILQ_FIRST(&admission->waiting)) && fits(admission, next)) {
 		move(admission, next, &admission->inside);
-		renew_patience(admission);
+		restart_timer(admission);
 		admission->admit(next);
 	}
 }

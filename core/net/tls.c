@@ -28,15 +28,16 @@ static void *without_const(const void *pointer)
 	return both.out;
 }
 
-int tls_refusal(long verdict, struct err *err)
+int tls_refusal(long verify_result, struct err *err)
 {
-	const char *cause = verdict == X509_V_ERR_APPLICATION_VERIFICATION
+	const char *cause = verify_result == X509_V_ERR_APPLICATION_VERIFICATION
 				    ? "no key in its chain matches ssl.ca_sha256"
-				    : X509_verify_cert_error_string(verdict);
+				    : X509_verify_cert_error_string(verify_result);
 
 	return err_set(err, -EPROTO, "the peer's certificate is refused: %s%s", cause,
-		       verdict == X509_V_ERR_CERT_NOT_YET_VALID ? "; is this machine's clock set?"
-								: "");
+		       verify_result == X509_V_ERR_CERT_NOT_YET_VALID
+			       ? "; is this machine's clock set?"
+			       : "");
 }
 
 int tls_error(const SSL *session, const char *what, struct err *err)

@@ -75,4 +75,4 @@ void tls_source_free(struct tls_source *source);
 int tls_error(const SSL *session, const char *what, struct err *err);
 
 /* Says why verification failed, from its X509_V_ERR_ code. */
-int tls_refusal(long verdict, struct err *err);
+int tls_refusal(long verify_result, struct err *err);

@@ -14,21 +14,22 @@ static const struct setting settings[] = {
 
 struct pager {
 	const struct pager_config *config;
-	struct link_context *context;
+	struct transport_context *context;
 };
 
-static int open_link(void **link, const void *config, struct link_context *context, struct err *err)
+static int open_transport(void **transport, const void *config, struct transport_context *context,
+			  struct err *err)
 {
 	struct pager *pager = mem_alloc(sizeof(*pager));
 
 	*pager = (struct pager){config, context};
-	*link = pager;
+	*transport = pager;
 	return 0;
 }
 
-static void send_shipment(void *link, struct shipment *shipment)
+static void send_shipment(void *transport, struct shipment *shipment)
 {
-	const struct pager *pager = link;
+	const struct pager *pager = transport;
 
 	for (size_t i = 0; i < shipment->count; i++) {
 		struct str message = shipment->events[i].message;
@@ -45,11 +46,11 @@ static void send_shipment(void *link, struct shipment *shipment)
 		shipment_finish(shipment, VERDICT_TRY_LATER, strerror(errno));
 }
 
-static void close_link(void *link)
+static void close_transport(void *transport)
 {
-	struct link_context *context = ((struct pager *)link)->context;
+	struct transport_context *context = ((struct pager *)transport)->context;
 
-	free(link);
+	free(transport);
 	context->closed(context);
 }
 
@@ -61,7 +62,7 @@ const struct output_type pager_output = {
 	.window = 1,
 	.batch_events = 100,
 	.batch_bytes = 64 * KIB,
-	.open = open_link,
+	.open = open_transport,
 	.send = send_shipment,
-	.close = close_link,
+	.close = close_transport,
 };

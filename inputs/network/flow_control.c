@@ -1,7 +1,7 @@
 /* Shares the intake's room and a memory budget among the senders.
  *
  * Any sender may keep a small unfinished message. Larger ones share the budget, and when that is
- * spent they take turns, so one of them can always finish. */
+ * spent one at a time may exceed it, so that one can always finish. */
 #include "inputs/network/server_parts.h"
 
 #define SMALLEST_READ (4 * KIB)
@@ -26,15 +26,15 @@ bool server_can_serve(struct server *server, const struct sender *sender)
 
 static bool has_memory_for(struct server *server, struct sender *sender)
 {
-	size_t beyond_budget = server->turn ? server->turn->buffered : 0;
+	size_t beyond_budget = server->over_budget ? server->over_budget->buffered : 0;
 
 	if (sender->buffered <= SMALL_MESSAGE || server->buffered - beyond_budget <= BUFFER_BUDGET)
 		return true;
-	if (!server->turn) {
-		server->turn = sender;
-		server->turn_buffered = NOT_LOOKED_AT;
+	if (!server->over_budget) {
+		server->over_budget = sender;
+		server->over_budget_size = NOT_SAMPLED;
 	}
-	return server->turn == sender;
+	return server->over_budget == sender;
 }
 
 bool server_admits(struct server *server, struct sender *sender)
@@ -44,14 +44,15 @@ bool server_admits(struct server *server, struct sender *sender)
 	       has_memory_for(server, sender);
 }
 
-/* Stalled senders show themselves only once all that they sent is read. If each kept the turn
- * until it was closed, a few hundred would hold up the rest for many minutes. */
-void server_pass_turn_if_idle(struct server *server, struct sender *sender)
+/* Stalled senders show themselves only once all that they sent is read. If each stayed
+ * server->over_budget until it was closed, a few hundred would hold up the rest for many minutes.
+ */
+void server_release_if_idle(struct server *server, struct sender *sender)
 {
-	if (server->turn != sender || server->buffered > 2 * BUFFER_BUDGET ||
+	if (server->over_budget != sender || server->buffered > 2 * BUFFER_BUDGET ||
 	    stream_has_unread(sender->stream))
 		return;
-	server->turn = NULL;
+	server->over_budget = NULL;
 	server_wake(server);
 }
 
@@ -62,12 +63,12 @@ void server_account(struct server *server, struct sender *sender, size_t buffere
 
 	server->buffered += buffered - sender->buffered;
 	sender->buffered = buffered;
-	if (has_shrunk || buffered >= sender->moved_to + LEAST_PROGRESS) {
-		sender->moved_to = buffered;
-		sender->moved_at_ms = uv_now(server->intake->loop);
+	if (has_shrunk || buffered >= sender->progress_size + LEAST_PROGRESS) {
+		sender->progress_size = buffered;
+		sender->progress_ms = uv_now(server->intake->loop);
 	}
-	if (has_shrunk && server->turn == sender)
-		server->turn = NULL;
+	if (has_shrunk && server->over_budget == sender)
+		server->over_budget = NULL;
 	if (has_shrunk && was_tight)
 		server_wake(server);
 }

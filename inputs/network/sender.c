@@ -40,7 +40,7 @@ static void end_unpacking(struct server *server)
 }
 
 /* Gives back what the sender has of the server's memory. Others may have been waiting for it. */
-static void withdraw(struct sender *sender)
+static void release_memory(struct sender *sender)
 {
 	struct server *server = sender->server;
 	bool was_unpacking = server->unpacking == sender;
@@ -57,7 +57,7 @@ void sender_drop(struct sender *sender)
 	struct server *server = sender->server;
 
 	TAILQ_REMOVE(&server->senders, sender, in_list);
-	withdraw(sender);
+	release_memory(sender);
 	listener_drop(server->listener, sender->stream);
 	if (server->protocol->release)
 		server->protocol->release(sender->state);
@@ -89,7 +89,7 @@ static void close_if_answered(struct sender *sender)
 
 /* Ends every run of the protocol's callbacks. Emits first, so that the replies' ticket covers
  * the events. */
-static void settle(struct sender *sender)
+static void end_callbacks(struct sender *sender)
 {
 	struct server *server = sender->server;
 
@@ -97,7 +97,7 @@ static void settle(struct sender *sender)
 	defer_new_replies(sender);
 	if (sender->phase == SENDER_LEAVING) {
 		stream_pause(sender->stream);
-		withdraw(sender);
+		release_memory(sender);
 		close_if_answered(sender);
 	}
 	if (!server->unpacking && server->inflated.capacity > 4 * RECORD_BATCH_BYTES)
@@ -147,7 +147,7 @@ void sender_finish(struct sender *sender, struct str rest)
 	if (protocol->finish && protocol->finish(sender, rest, &err) != 0)
 		note_failure(sender, err.text);
 	sender_leave(sender);
-	settle(sender);
+	end_callbacks(sender);
 }
 
 /* Feeds the protocol until the bytes, the contents, the room or the time run out. */
@@ -196,7 +196,7 @@ void sender_keep_contents(struct sender *sender)
 	server->contents = buf_str(kept);
 }
 
-static void serve_and_settle(struct sender *sender, struct str *bytes)
+static void serve_and_emit(struct sender *sender, struct str *bytes)
 {
 	struct err err;
 
@@ -204,7 +204,7 @@ static void serve_and_settle(struct sender *sender, struct str *bytes)
 		sender_fail(sender, err.text);
 		return;
 	}
-	settle(sender);
+	end_callbacks(sender);
 	/* Contents yet to be unpacked may lie in the stream's buffer, which is reused. */
 	if (sender->server->unpacking)
 		sender_keep_contents(sender);
@@ -213,7 +213,7 @@ static void serve_and_settle(struct sender *sender, struct str *bytes)
 void sender_continue(struct sender *sender)
 {
 	if (server_has_room(sender->server))
-		serve_and_settle(sender, &STR(""));
+		serve_and_emit(sender, &STR(""));
 }
 
 static bool is_tls_hello(struct str bytes)
@@ -234,12 +234,12 @@ static size_t on_received(void *owner, struct str bytes)
 	struct server *server = sender->server;
 	struct str rest = bytes;
 
-	if (!sender->has_spoken && is_tls_hello(bytes))
+	if (!sender->has_sent_data && is_tls_hello(bytes))
 		sender_fail(sender, "it speaks TLS, and this input has no `ssl` settings");
-	sender->has_spoken = true;
+	sender->has_sent_data = true;
 	bool is_served = sender->phase == SENDER_READING && server_can_serve(server, sender);
 	if (is_served)
-		serve_and_settle(sender, &rest);
+		serve_and_emit(sender, &rest);
 	server->received_bytes += bytes.len - rest.len;
 	if (sender->phase >= SENDER_LEAVING)
 		return bytes.len;
@@ -249,7 +249,7 @@ static size_t on_received(void *owner, struct str bytes)
 	server_account(server, sender, rest.len + sender->retained);
 	sender->needs_more = is_served && server_can_serve(server, sender);
 	if (sender->needs_more && server_admits(server, sender)) {
-		server_pass_turn_if_idle(server, sender);
+		server_release_if_idle(server, sender);
 	} else {
 		sender->phase = SENDER_PAUSED;
 		stream_pause(sender->stream);
@@ -308,7 +308,7 @@ void sender_tick(struct sender *sender, bool is_keepalive_due)
 		sender_reply_now(sender, protocol->keepalive);
 	if (protocol->tick && sender->phase == SENDER_READING) {
 		protocol->tick(sender);
-		settle(sender);
+		end_callbacks(sender);
 	}
 }
 

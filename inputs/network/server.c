@@ -1,15 +1,15 @@
 /* The listener and its senders as a whole: start, stop, and the timer. While others wait for
- * memory, senders that have stalled are closed, and so is one that has the turn and hardly moves.
+ * memory, senders that have stalled are closed, and so is one over the budget that hardly moves.
  */
 #include "inputs/network/server_parts.h"
 
 #include "core/base/report.h"
 
-#define LEAST_TURN_PROGRESS (64 * KIB) /* between two looks */
+#define LEAST_PROGRESS_BETWEEN_CHECKS (64 * KIB)
 #define STALLED "it stalled in a long message while others waited for memory"
 
 enum { STALL_MS = 2000 };
-enum { TICK_MS = 1000, TICKS_BETWEEN_LOOKS = 2, STOP_TICK_MS = 20, LONGEST_STOP_MS = 1000 };
+enum { TICK_MS = 1000, TICKS_BETWEEN_CHECKS = 2, STOP_TICK_MS = 20, LONGEST_STOP_MS = 1000 };
 
 const struct setting server_settings[] = {
 	SETTING_GROUP("", struct server, listening, listener_settings),
@@ -28,12 +28,12 @@ const struct setting server_inflating_settings[] = {
 	SETTINGS_END,
 };
 
-static bool is_awaited(const struct sender *sender)
+static bool has_nothing_to_read(const struct sender *sender)
 {
 	return sender->needs_more && !stream_has_unread(sender->stream);
 }
 
-static bool is_anyone_held_up(const struct server *server)
+static bool is_anyone_waiting_for_memory(const struct server *server)
 {
 	const struct sender *sender;
 
@@ -41,7 +41,7 @@ static bool is_anyone_held_up(const struct server *server)
 		return false;
 	TAILQ_FOREACH (sender, &server->senders, in_list)
 		if (sender->phase == SENDER_PAUSED && sender->buffered > SMALL_MESSAGE &&
-		    !is_awaited(sender))
+		    !has_nothing_to_read(sender))
 			return true;
 	return false;
 }
@@ -49,19 +49,19 @@ static bool is_anyone_held_up(const struct server *server)
 static bool has_stalled(const struct sender *sender)
 {
 	return sender->phase < SENDER_LEAVING && sender->buffered > SMALL_MESSAGE &&
-	       uv_now(sender->server->intake->loop) - sender->moved_at_ms >= STALL_MS &&
-	       is_awaited(sender);
+	       uv_now(sender->server->intake->loop) - sender->progress_ms >= STALL_MS &&
+	       has_nothing_to_read(sender);
 }
 
-static void look_at_turn(struct server *server)
+static void check_over_budget(struct server *server)
 {
-	struct sender *holder = server->turn;
+	struct sender *holder = server->over_budget;
 
-	if (!holder || holder->phase != SENDER_READING || !is_anyone_held_up(server))
-		server->turn_buffered = NOT_LOOKED_AT;
-	else if (server->turn_buffered == NOT_LOOKED_AT ||
-		 holder->buffered - server->turn_buffered >= LEAST_TURN_PROGRESS)
-		server->turn_buffered = holder->buffered;
+	if (!holder || holder->phase != SENDER_READING || !is_anyone_waiting_for_memory(server))
+		server->over_budget_size = NOT_SAMPLED;
+	else if (server->over_budget_size == NOT_SAMPLED ||
+		 holder->buffered - server->over_budget_size >= LEAST_PROGRESS_BETWEEN_CHECKS)
+		server->over_budget_size = holder->buffered;
 	else
 		sender_fail(holder, STALLED);
 }
@@ -69,16 +69,16 @@ static void look_at_turn(struct server *server)
 static void on_tick(uv_timer_t *timer)
 {
 	struct server *server = timer->data;
-	bool is_look_due = ++server->ticks % TICKS_BETWEEN_LOOKS == 0;
-	bool is_memory_wanted = is_anyone_held_up(server);
+	bool is_check_due = ++server->ticks % TICKS_BETWEEN_CHECKS == 0;
+	bool is_memory_wanted = is_anyone_waiting_for_memory(server);
 	struct sender *sender;
 
-	if (is_look_due)
-		look_at_turn(server);
+	if (is_check_due)
+		check_over_budget(server);
 	TAILQ_FOREACH (sender, &server->senders, in_list) {
 		if (is_memory_wanted && has_stalled(sender))
 			sender_fail(sender, STALLED);
-		sender_tick(sender, is_look_due);
+		sender_tick(sender, is_check_due);
 	}
 	if (TAILQ_EMPTY(&server->senders))
 		uv_timer_stop(timer);
@@ -134,9 +134,9 @@ static void on_closed(uv_handle_t *timer)
 	intake_closed(server->intake);
 }
 
-static void dismiss(struct sender *sender)
+static void close_at_stop(struct sender *sender)
 {
-	sender_reply_now(sender, sender->server->protocol->farewell);
+	sender_reply_now(sender, sender->server->protocol->goodbye);
 	if (!sender->is_acknowledged &&
 	    (sender->phase == SENDER_PAUSED || sender->buffered > sender->retained))
 		sender_fail(sender, "the input stopped before all that it sent was read");
@@ -150,7 +150,7 @@ static void close_all(struct server *server)
 		struct sender *sender = TAILQ_FIRST(&server->senders);
 
 		if (sender->phase < SENDER_LEAVING)
-			dismiss(sender);
+			close_at_stop(sender);
 		sender_drop(sender);
 	}
 	listener_close(server->listener);
@@ -175,7 +175,7 @@ static void on_stop_tick(uv_timer_t *timer)
 	bool is_quiet = server->taken_at_stop == server->taken_by_last_tick;
 
 	server->taken_by_last_tick =
-		server->intake->is_out_of_time ? NOT_LOOKED_AT : server->taken_at_stop;
+		server->intake->is_out_of_time ? NOT_SAMPLED : server->taken_at_stop;
 	if ((is_quiet && !awaits_commit(server)) || uv_now(timer->loop) >= server->stop_by_ms)
 		close_all(server);
 	else
@@ -188,7 +188,7 @@ void server_stop(void *self)
 
 	server->is_stopping = true;
 	server->stop_by_ms = uv_now(server->intake->loop) + LONGEST_STOP_MS;
-	server->taken_by_last_tick = NOT_LOOKED_AT;
+	server->taken_by_last_tick = NOT_SAMPLED;
 	if (!server->listener) {
 		close_all(server);
 		return;

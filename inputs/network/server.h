@@ -43,7 +43,7 @@ struct server_protocol {
 	void (*release)(void *state);
 
 	struct str keepalive; /* sent every few seconds to a sender that is kept waiting */
-	struct str farewell;  /* sent when the input stops */
+	struct str goodbye;   /* sent when the input stops */
 };
 
 /* The first member of the input, so that the callbacks below serve as the input's own. */
@@ -69,9 +69,9 @@ struct server {
 	struct buf inflated;
 	struct pieces pieces; /* of the first event in the contents */
 
-	size_t buffered;      /* unfinished messages of all senders */
-	struct sender *turn;  /* the one that may go on buffering beyond the budget */
-	size_t turn_buffered; /* what it had buffered at the last look */
+	size_t buffered;	    /* unfinished messages of all senders */
+	struct sender *over_budget; /* the one sender that may buffer beyond the budget */
+	size_t over_budget_size;    /* what it had buffered at the last check */
 
 	struct backpressure backpressure;
 	bool is_stopping;
@@ -103,14 +103,14 @@ struct sender {
 	TAILQ_ENTRY(sender) in_list;
 	struct stream *stream;
 	size_t buffered;
-	size_t moved_to; /* what it had buffered when it was last seen to make progress */
-	uint64_t moved_at_ms;
+	size_t progress_size; /* what it had buffered when it was last seen to make progress */
+	uint64_t progress_ms;
 	bool needs_more;    /* what it has buffered was looked at, and is no whole message */
 	struct buf replies; /* not yet sent; `pending` says for which commit each waits */
 	ARRAY(struct pending_reply) pending;
 	enum { SENDER_READING, SENDER_PAUSED, SENDER_LEAVING, SENDER_CLOSING } phase;
 	bool has_opened;
-	bool has_spoken;
+	bool has_sent_data;
 	bool is_acknowledged; /* so it sends again what gets no reply */
 };
 

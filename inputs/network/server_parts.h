@@ -6,7 +6,7 @@
 
 #define BUFFER_BUDGET (8 * MIB)
 #define SMALL_MESSAGE (8 * KIB)
-#define NOT_LOOKED_AT SIZE_MAX
+#define NOT_SAMPLED SIZE_MAX
 
 /* sender.c */
 
@@ -34,11 +34,11 @@ bool server_has_room(struct server *server);
 /* Whether what the sender has brought may be made into events now. */
 bool server_can_serve(struct server *server, const struct sender *sender);
 
-/* Whether the sender may be read now. It may be given the turn. */
+/* Whether the sender may be read now. It may become server->over_budget. */
 bool server_admits(struct server *server, struct sender *sender);
 
-/* Gives the turn to the next sender if this one has nothing more to be read. */
-void server_pass_turn_if_idle(struct server *server, struct sender *sender);
+/* Lets another sender exceed the budget if this one has nothing more to be read. */
+void server_release_if_idle(struct server *server, struct sender *sender);
 
 /* Records how much memory the sender's unfinished message takes. */
 void server_account(struct server *server, struct sender *sender, size_t buffered);

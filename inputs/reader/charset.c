@@ -3,7 +3,7 @@
 #include "core/base/log.h"
 #include "core/base/utf8.h"
 
-enum { MOST_GROWTH = 4, LARGEST_KEPT_SCRATCH = 64 * 1024, MOST_NAMED_MISFITS = 1000 };
+enum { MOST_GROWTH = 4, LARGEST_KEPT_SCRATCH = 64 * 1024, MOST_NAMED_SOURCES = 1000 };
 
 /* Converts as far as it can and leaves the rest in *text. Returns 0, EILSEQ or EINVAL. */
 static int convert(iconv_t converter, struct str *text, struct buf *out)
@@ -115,29 +115,31 @@ bool charset_fits(const struct charset *charset, struct str line)
 	return charset->is_converted ? !charset->has_replaced : utf8_is_valid(line);
 }
 
-static void forget_misfits(void *misfits)
+static void free_warnings(void *encoding_warnings)
 {
-	map_free(&((struct misfits *)misfits)->named, NULL);
+	map_free(&((struct encoding_warnings *)encoding_warnings)->named, NULL);
 }
 
-struct misfits *misfits_new(struct arena *arena, const char *encoding)
+struct encoding_warnings *encoding_warnings_new(struct arena *arena, const char *encoding)
 {
-	struct misfits *misfits = ARENA_NEW(arena, struct misfits);
+	struct encoding_warnings *encoding_warnings = ARENA_NEW(arena, struct encoding_warnings);
 
-	misfits->encoding = encoding;
-	arena_defer(arena, forget_misfits, misfits);
-	return misfits;
+	encoding_warnings->encoding = encoding;
+	arena_defer(arena, free_warnings, encoding_warnings);
+	return encoding_warnings;
 }
 
-void misfits_report(struct misfits *misfits, struct str file, struct str tag)
+void encoding_warn(struct encoding_warnings *encoding_warnings, struct str file, struct str tag)
 {
-	if (misfits->named.count == MOST_NAMED_MISFITS || map_put(&misfits->named, file, misfits))
+	if (encoding_warnings->named.count == MOST_NAMED_SOURCES ||
+	    map_put(&encoding_warnings->named, file, encoding_warnings))
 		return;
 	log_warn(
 		"%s%.*s has bytes that are not %s, which are sent as U+FFFD; set `encoding` on its "
 		"input to the one that it is written in, such as windows-1252 or gbk%s",
 		file.len ? "" : "the text tagged ", STR_ARG(file.len ? file : tag),
-		misfits->encoding,
-		misfits->named.count == MOST_NAMED_MISFITS ? "; further such files are not named"
-							   : "");
+		encoding_warnings->encoding,
+		encoding_warnings->named.count == MOST_NAMED_SOURCES
+			? "; further such files are not named"
+			: "");
 }

@@ -30,14 +30,14 @@ struct str charset_decode(struct charset *charset, struct arena *arena, struct s
 /* Whether a line that has just been read, and decoded if need be, was in this character set. */
 bool charset_fits(const struct charset *charset, struct str line);
 
-/* The sources of one input that have been said to be in another character set. */
-struct misfits {
+/* The sources of one input that have had their warning about a wrong `encoding`. */
+struct encoding_warnings {
 	const char *encoding; /* as configured */
 	struct map named;
 };
 
 /* Lives in the arena. */
-struct misfits *misfits_new(struct arena *arena, const char *encoding);
+struct encoding_warnings *encoding_warnings_new(struct arena *arena, const char *encoding);
 
-/* Says so, once for each source. `file` is empty for a stream that has no path. */
-void misfits_report(struct misfits *misfits, struct str file, struct str tag);
+/* Warns, once for each source. `file` is empty for a stream that has no path. */
+void encoding_warn(struct encoding_warnings *encoding_warnings, struct str file, struct str tag);

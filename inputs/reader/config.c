@@ -129,7 +129,7 @@ static int plan_framing(struct reader_config *config, struct conf_node *node, st
 	framing->skips_holes = *delimiter.ptr != '\0';
 	if (open_charset(framing, node->arena, config->encoding, delimiter, err) != 0)
 		return conf_error(conf_at(node, "encoding"), err, "%s", err->text);
-	config->plan->misfits = misfits_new(
+	config->plan->encoding_warnings = encoding_warnings_new(
 		node->arena, framing->charset.is_converted ? config->encoding : "UTF-8");
 	return 0;
 }

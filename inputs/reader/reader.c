@@ -62,7 +62,7 @@ int reader_feed(struct reader *reader, struct str bytes, const struct origin *or
 {
 	enter(reader, origin, batch);
 	if (reader->text == TEXT_ASCII && !utf8_is_ascii(bytes))
-		reader->text = TEXT_DOUBTFUL;
+		reader->text = TEXT_NOT_ASCII;
 	return bytes.len ? split_feed(reader, bytes, err) : 0;
 }
 

@@ -43,8 +43,8 @@ static void check_encoding(struct reader *reader, struct str text)
 		return;
 
 	const struct value *file = path_get(&origin->fields, PATH("log", "file", "path"));
-	misfits_report(reader->plan->misfits,
-		       file && file->type == VALUE_STRING ? file->text : STR(""), origin->tag);
+	encoding_warn(reader->plan->encoding_warnings,
+		      file && file->type == VALUE_STRING ? file->text : STR(""), origin->tag);
 	reader->text = TEXT_REPORTED;
 }
 
@@ -54,7 +54,7 @@ static void push_line(struct reader *reader, struct str text, uint64_t offset, u
 	const struct origin *origin = reader->origins[STDIO_NONE];
 	uint64_t shown_offset = reader->has_offsets ? offset : EVENT_NO_OFFSET;
 
-	if (reader->text == TEXT_DOUBTFUL)
+	if (reader->text == TEXT_NOT_ASCII)
 		check_encoding(reader, text);
 	/* At any line's start, because files get concatenated. */
 	if (!(flags & LINE_CONTINUED))
@@ -186,7 +186,7 @@ void split_finish(struct reader *reader)
 }
 
 /* Something has come after a run of NULs, so its length is known. */
-static void settle_nuls(struct reader *reader)
+static void end_nul_run(struct reader *reader)
 {
 	struct splitter *splitter = &reader->splitter;
 
@@ -221,7 +221,7 @@ static void feed_characters(struct reader *reader, struct str text)
 		if (text.len == 0)
 			return;
 		if (splitter->nuls)
-			settle_nuls(reader);
+			end_nul_run(reader);
 		struct str part = str_head(text, find(text, 0, str_of(zeros, unit), unit));
 		feed_text(reader, part);
 		text = str_skip(text, part.len);

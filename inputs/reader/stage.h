@@ -85,14 +85,14 @@ struct reader_plan {
 	uint64_t truncated_bytes;
 	struct log_fault not_json;
 	struct log_fault lone_returns;
-	struct misfits *misfits;
+	struct encoding_warnings *encoding_warnings;
 };
 
 struct reader {
 	struct reader_plan *plan;
 	size_t limit; /* of an event's text */
 	bool has_offsets;
-	enum { TEXT_ASCII, TEXT_DOUBTFUL, TEXT_REPORTED } text; /* of the present stream so far */
+	enum { TEXT_ASCII, TEXT_NOT_ASCII, TEXT_REPORTED } text; /* of the present stream so far */
 	struct splitter splitter;
 	struct stage *stages;
 	uint64_t base; /* where the present stream starts in all that the reader has been fed */

@@ -1,7 +1,7 @@
 /* Elasticsearch and OpenSearch. Each event is created under its id, so an attempt whose reply was
  * lost can be repeated without making a duplicate. */
 #include "outputs/http/elasticsearch_template.h"
-#include "outputs/http/http_link.h"
+#include "outputs/http/http_transport.h"
 
 #include "core/base/log.h"
 #include "core/base/secret.h"
@@ -250,25 +250,25 @@ static void fail(struct http_exchange *exchange, const char *what,
 static void on_template_installed(struct http_exchange *exchange,
 				  const struct http_response *response)
 {
-	const char *shortfall = exchange->note;
+	const char *pipeline_error = exchange->note;
 
 	*exchange->is_prepared = http_is_success(response) && has_member(response, "acknowledged");
 	if (!*exchange->is_prepared) {
 		fail(exchange, "cannot install the index template", response);
-	} else if (shortfall && exchange->shipment->count == 0) {
-		http_finish(exchange, VERDICT_TRY_LATER, shortfall);
+	} else if (pipeline_error && exchange->shipment->count == 0) {
+		http_finish(exchange, VERDICT_TRY_LATER, pipeline_error);
 	} else {
-		if (shortfall)
-			log_warn("%s", shortfall);
+		if (pipeline_error)
+			log_warn("%s", pipeline_error);
 		send_events(exchange);
 	}
 }
 
-static void put_template(struct http_exchange *exchange, struct str document, char *shortfall)
+static void put_template(struct http_exchange *exchange, struct str document, char *pipeline_error)
 {
 	const struct elasticsearch *config = exchange->config;
 
-	exchange->note = shortfall;
+	exchange->note = pipeline_error;
 	buf_add_str(&exchange->body, document);
 	http_ask(exchange, "PUT", config->template.path, "", on_template_installed);
 }
@@ -304,7 +304,7 @@ static void install_template(struct http_exchange *exchange)
 		 on_pipeline_installed);
 }
 
-static void on_template_sought(struct http_exchange *exchange, const struct http_response *response)
+static void on_template_lookup(struct http_exchange *exchange, const struct http_response *response)
 {
 	*exchange->is_prepared =
 		http_is_success(response) && has_member(response, "index_templates");
@@ -327,9 +327,9 @@ static void on_greeted(struct http_exchange *exchange, const struct http_respons
 		fail(exchange, "no greeting from Elasticsearch or OpenSearch", response);
 }
 
-static void send_shipment(void *link, struct shipment *shipment)
+static void send_shipment(void *transport, struct shipment *shipment)
 {
-	struct http_exchange *exchange = http_link_begin(link, shipment);
+	struct http_exchange *exchange = http_transport_begin(transport, shipment);
 	const struct elasticsearch *config = exchange->config;
 
 	if (shipment->count == 0)
@@ -340,12 +340,12 @@ static void send_shipment(void *link, struct shipment *shipment)
 		install_template(exchange);
 	else
 		http_ask(exchange, "GET", config->template.path, "filter_path=index_templates.name",
-			 on_template_sought);
+			 on_template_lookup);
 }
 
-static void set_up(void *link, struct shipment *shipment)
+static void set_up(void *transport, struct shipment *shipment)
 {
-	struct http_exchange *exchange = http_link_begin(link, shipment);
+	struct http_exchange *exchange = http_transport_begin(transport, shipment);
 	const struct elasticsearch *config = exchange->config;
 
 	if (config->template.path)
@@ -366,8 +366,8 @@ const struct output_type elasticsearch_output = {
 		CHOICES("elasticsearch", "elasticsearch+https", "opensearch", "opensearch+https"),
 	.from_url = from_url,
 	.check = check,
-	.open = http_link_open,
+	.open = http_transport_open,
 	.send = send_shipment,
-	.close = http_link_close,
+	.close = http_transport_close,
 	.setup = set_up,
 };

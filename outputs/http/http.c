@@ -1,5 +1,5 @@
 /* Posts events as JSON. No protocol says what success looks like, so the user may. */
-#include "outputs/http/http_link.h"
+#include "outputs/http/http_transport.h"
 
 #include "core/event/json.h"
 
@@ -77,9 +77,9 @@ static void add_array(struct buf *out, const struct shipment *shipment)
 	json_encoder_free(&encoder);
 }
 
-static void send_shipment(void *link, struct shipment *shipment)
+static void send_shipment(void *transport, struct shipment *shipment)
 {
-	struct http_exchange *exchange = http_link_begin(link, shipment);
+	struct http_exchange *exchange = http_transport_begin(transport, shipment);
 	const struct http *http = exchange->config;
 
 	if (http->format == FORMAT_LINES)
@@ -100,7 +100,7 @@ const struct output_type http_output = {
 	.schemes = CHOICES("http", "https"),
 	.from_url = http_from_url,
 	.check = check,
-	.open = http_link_open,
+	.open = http_transport_open,
 	.send = send_shipment,
-	.close = http_link_close,
+	.close = http_transport_close,
 };

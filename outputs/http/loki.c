@@ -1,6 +1,6 @@
 /* Grafana Loki. An ingester reports only on the last stream of a push, and drops what it refuses
  * of the others in silence. So a shipment is divided by stream, and each part pushed on its own. */
-#include "outputs/http/http_link.h"
+#include "outputs/http/http_transport.h"
 
 #include "core/base/escape.h"
 #include "core/base/map.h"
@@ -41,10 +41,10 @@ struct stream {
 
 /* A shipment on its way. It and its streams live in the shipment's arena. */
 struct delivery {
-	void *link;
+	void *transport;
 	struct shipment *shipment;
 	struct stream *unsent;
-	unsigned holds;		/* pushes under way, and callers of push_next */
+	unsigned references;	/* pushes under way, and callers of push_next */
 	struct outcome outcome; /* of the events that get none of their own */
 };
 
@@ -198,16 +198,16 @@ static void push_next(struct delivery *delivery)
 
 	if (!stream)
 		return;
-	struct http_exchange *exchange = http_link_begin(delivery->link, &stream->part);
+	struct http_exchange *exchange = http_transport_begin(delivery->transport, &stream->part);
 	delivery->unsent = stream->next;
-	delivery->holds++;
+	delivery->references++;
 	encode(&exchange->body, exchange->config, stream);
 	http_ask(exchange, "POST", "", "", on_reply);
 }
 
 static void release(struct delivery *delivery)
 {
-	if (--delivery->holds == 0)
+	if (--delivery->references == 0)
 		shipment_finish(delivery->shipment, delivery->outcome.verdict,
 				delivery->outcome.reason);
 }
@@ -265,7 +265,7 @@ static struct stream **find_streams(struct delivery *delivery, size_t *count)
 	struct buf text = {0};
 
 	for (size_t i = 0; i < shipment->count; i++) {
-		struct str labels = render_labels(http_link_config(delivery->link),
+		struct str labels = render_labels(http_transport_config(delivery->transport),
 						  &shipment->events[i], &rendered, &text, arena);
 
 		streams[i] = map_get(&known, labels);
@@ -308,17 +308,18 @@ static size_t divide(struct delivery *delivery)
 	return count;
 }
 
-static void send_shipment(void *link, struct shipment *shipment)
+static void send_shipment(void *transport, struct shipment *shipment)
 {
 	if (shipment->count == 0) {
-		struct http_exchange *exchange = http_link_begin(link, shipment);
+		struct http_exchange *exchange = http_transport_begin(transport, shipment);
 
 		buf_add_str(&exchange->body, STR(LOKI_EMPTY_PUSH));
 		http_ask(exchange, "POST", "", "", on_reply);
 		return;
 	}
 	struct delivery *delivery = ARENA_NEW(&shipment->arena, struct delivery);
-	*delivery = (struct delivery){.link = link, .shipment = shipment, .holds = 1};
+	*delivery =
+		(struct delivery){.transport = transport, .shipment = shipment, .references = 1};
 
 	size_t connections = 1 + divide(delivery) / STREAMS_PER_CONNECTION;
 	for (size_t i = 0; i < MIN(connections, MOST_CONNECTIONS); i++)
@@ -337,7 +338,7 @@ const struct output_type loki_output = {
 	.schemes = CHOICES("loki", "loki+https"),
 	.from_url = http_from_url,
 	.check = check,
-	.open = http_link_open,
+	.open = http_transport_open,
 	.send = send_shipment,
-	.close = http_link_close,
+	.close = http_transport_close,
 };

@@ -1,5 +1,5 @@
 /* OTLP/HTTP with protobuf bodies. */
-#include "outputs/http/http_link.h"
+#include "outputs/http/http_transport.h"
 
 #include "core/base/log.h"
 #include "core/base/utf8.h"
@@ -80,9 +80,9 @@ static void on_reply(struct http_exchange *exchange, const struct http_response 
 	http_finish(exchange, VERDICT_DELIVERED, NULL);
 }
 
-static void send_shipment(void *link, struct shipment *shipment)
+static void send_shipment(void *transport, struct shipment *shipment)
 {
-	struct http_exchange *exchange = http_link_begin(link, shipment);
+	struct http_exchange *exchange = http_transport_begin(transport, shipment);
 	const struct otlp *config = exchange->config;
 
 	otlp_add_request(&exchange->body, shipment->events, shipment->count, &config->resource);
@@ -100,7 +100,7 @@ const struct output_type otlp_output = {
 	.schemes = CHOICES("otlp", "otlp+https"),
 	.from_url = http_from_url,
 	.check = check,
-	.open = http_link_open,
+	.open = http_transport_open,
 	.send = send_shipment,
-	.close = http_link_close,
+	.close = http_transport_close,
 };

@@ -1,4 +1,4 @@
-/* Produces to Kafka through librdkafka, whose threads wake the loop when they have news.
+/* Produces to Kafka through librdkafka, whose threads wake the loop when they have events for it.
  * librdkafka follows leaders, reconnects and repeats requests by itself, and brokers know a repeat
  * only from the same producer. So a producer with unanswered records is kept until the timeout.
  * Then, or if it is idle and has no broker, it is thrown away and the next attempt makes a new one:
@@ -26,25 +26,25 @@ struct pending {
 	rd_kafka_resp_err_t error;
 };
 
-struct receipt {
+struct record_id {
 	struct pending *pending;
 	size_t index;
 };
 
 struct kafka {
 	const struct kafka_config *config;
-	struct link_context *context;
+	struct transport_context *context;
 	rd_kafka_t *producer;
-	rd_kafka_queue_t *news;
+	rd_kafka_queue_t *events;
 	STAILQ_HEAD(, pending) pendings;
 	uint64_t progress_ms;
 	uint64_t all_down_ms; /* 0 unless every broker has failed since the last progress */
 	bool is_broken;
-	struct err trouble; /* librdkafka's latest complaint */
+	struct err last_error; /* from librdkafka */
 	struct buf record;
 	uv_async_t wake;
 	uv_timer_t watch;
-	unsigned holds; /* handles that are open, and producers being destroyed */
+	unsigned references; /* handles that are open, and producers being destroyed */
 };
 
 struct disposal {
@@ -54,9 +54,9 @@ struct disposal {
 
 static void release(struct kafka *kafka)
 {
-	struct link_context *context = kafka->context;
+	struct transport_context *context = kafka->context;
 
-	if (--kafka->holds > 0)
+	if (--kafka->references > 0)
 		return;
 	buf_free(&kafka->record);
 	free(kafka);
@@ -91,7 +91,7 @@ static void finish_first(struct kafka *kafka, enum verdict verdict, const char *
 	shipment_finish(pending->shipment, verdict, reason);
 }
 
-/* The producer is never polled again, so it never looks at a receipt again. */
+/* The producer is never polled again, so it never looks at a record_id again. */
 static void abandon(struct kafka *kafka, const char *reason)
 {
 	static const struct blocking_job_ops destroying = {destroy_off_loop, on_destroyed,
@@ -103,11 +103,11 @@ static void abandon(struct kafka *kafka, const char *reason)
 		return;
 
 	struct disposal *disposal = mem_alloc(sizeof(*disposal));
-	rd_kafka_queue_cb_event_enable(kafka->news, NULL, NULL);
-	rd_kafka_queue_destroy(kafka->news);
+	rd_kafka_queue_cb_event_enable(kafka->events, NULL, NULL);
+	rd_kafka_queue_destroy(kafka->events);
 	*disposal = (struct disposal){.kafka = kafka, .producer = kafka->producer};
 	kafka->producer = NULL;
-	kafka->holds++;
+	kafka->references++;
 	blocking_job_abandon_after(blocking_job_start(kafka->context->loop, &destroying, disposal),
 				   CLOSE_PATIENCE_MS);
 }
@@ -136,34 +136,34 @@ static enum verdict verdict_of(const struct kafka *kafka, rd_kafka_resp_err_t er
 	}
 }
 
-static void note_error(struct kafka *kafka, const struct receipt *receipt,
+static void note_error(struct kafka *kafka, const struct record_id *record_id,
 		       rd_kafka_resp_err_t error, const char *topic)
 {
-	struct pending *pending = receipt->pending;
+	struct pending *pending = record_id->pending;
 
 	if (verdict_of(kafka, pending->error) == VERDICT_TRY_LATER)
 		return;
 	pending->error = error;
-	err_set(&kafka->trouble, 0, "topic %s: %s%s", topic, rd_kafka_err2str(error),
+	err_set(&kafka->last_error, 0, "topic %s: %s%s", topic, rd_kafka_err2str(error),
 		error == RD_KAFKA_RESP_ERR_INVALID_TIMESTAMP ? "; is a clock wrong?" : "");
 	/* All records of the topic fail alike, so halving the batch would show nothing. */
 	if (verdict_of(kafka, error) == VERDICT_FAILED)
-		shipment_judge(pending->shipment, receipt->index, VERDICT_FAILED,
-			       str_from(kafka->trouble.text));
+		shipment_judge(pending->shipment, record_id->index, VERDICT_FAILED,
+			       str_from(kafka->last_error.text));
 }
 
 static void on_report(rd_kafka_t *producer, const rd_kafka_message_t *message, void *opaque)
 {
-	const struct receipt *receipt = message->_private;
+	const struct record_id *record_id = message->_private;
 	struct kafka *kafka = opaque;
 
-	receipt->pending->unanswered--;
+	record_id->pending->unanswered--;
 	kafka->progress_ms = uv_now(kafka->context->loop);
 	kafka->all_down_ms = 0;
 	if (message->err)
-		note_error(kafka, receipt, message->err, rd_kafka_topic_name(message->rkt));
+		note_error(kafka, record_id, message->err, rd_kafka_topic_name(message->rkt));
 	else
-		shipment_judge(receipt->pending->shipment, receipt->index, VERDICT_DELIVERED,
+		shipment_judge(record_id->pending->shipment, record_id->index, VERDICT_DELIVERED,
 			       STR_NONE);
 }
 
@@ -175,8 +175,8 @@ static void on_error(rd_kafka_t *producer, int error, const char *reason, void *
 
 	if (error == RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN)
 		kafka->all_down_ms = uv_now(kafka->context->loop);
-	if (error != RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN || !*kafka->trouble.text)
-		err_set(&kafka->trouble, 0, "%.*s",
+	if (error != RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN || !*kafka->last_error.text)
+		err_set(&kafka->last_error, 0, "%.*s",
 			(int)(timing ? (size_t)(timing - reason) : strlen(reason)), reason);
 	kafka->is_broken = kafka->is_broken || error == RD_KAFKA_RESP_ERR__FATAL;
 }
@@ -186,7 +186,7 @@ static void on_log(const rd_kafka_t *producer, int level, const char *facility, 
 	log_debug("librdkafka: %s", text);
 }
 
-static void on_news(rd_kafka_t *producer, void *opaque)
+static void on_events(rd_kafka_t *producer, void *opaque)
 {
 	uv_async_send(&((struct kafka *)opaque)->wake);
 }
@@ -208,10 +208,10 @@ static void finish_answered(struct kafka *kafka)
 
 		if (first->unanswered > 0 || (first->shipment->count == 0 && !knows_cluster(kafka)))
 			return;
-		finish_first(kafka, verdict, kafka->trouble.text);
+		finish_first(kafka, verdict, kafka->last_error.text);
 		/* A new producer would wait again for a missing topic to be created. */
 		if (verdict == VERDICT_TRY_LATER)
-			abandon(kafka, kafka->trouble.text);
+			abandon(kafka, kafka->last_error.text);
 	}
 }
 
@@ -225,7 +225,7 @@ static void on_wake(uv_async_t *wake)
 		continue;
 	finish_answered(kafka);
 	if (kafka->is_broken || (kafka->all_down_ms && STAILQ_EMPTY(&kafka->pendings)))
-		abandon(kafka, kafka->trouble.text);
+		abandon(kafka, kafka->last_error.text);
 }
 
 static void on_watch(uv_timer_t *watch)
@@ -239,13 +239,13 @@ static void on_watch(uv_timer_t *watch)
 		return;
 	if (kafka->all_down_ms && now_ms - kafka->all_down_ms >= timeout_ms / SECOND_CHANCE_SHARE &&
 	    !knows_cluster(kafka)) {
-		abandon(kafka, kafka->trouble.text);
+		abandon(kafka, kafka->last_error.text);
 	} else if (now_ms - kafka->progress_ms >= timeout_ms) {
-		err_prefix(&kafka->trouble, 0, "Kafka acknowledged nothing for %s",
+		err_prefix(&kafka->last_error, 0, "Kafka acknowledged nothing for %s",
 			   units_duration(timeout_ms).text);
 		if (knows_cluster(kafka))
-			finish_first(kafka, VERDICT_FAILED, kafka->trouble.text);
-		abandon(kafka, kafka->trouble.text);
+			finish_first(kafka, VERDICT_FAILED, kafka->last_error.text);
+		abandon(kafka, kafka->last_error.text);
 	}
 }
 
@@ -264,9 +264,9 @@ static int make_producer(struct kafka *kafka, struct err *err)
 		return rc;
 	kafka->all_down_ms = 0;
 	kafka->is_broken = false;
-	kafka->trouble.text[0] = '\0';
-	kafka->news = rd_kafka_queue_get_main(kafka->producer);
-	rd_kafka_queue_cb_event_enable(kafka->news, on_news, kafka);
+	kafka->last_error.text[0] = '\0';
+	kafka->events = rd_kafka_queue_get_main(kafka->producer);
+	rd_kafka_queue_cb_event_enable(kafka->events, on_events, kafka);
 	return 0;
 }
 
@@ -306,22 +306,22 @@ static int64_t timestamp_of(const struct kafka_config *config, const struct even
 	return config->timestamp == KAFKA_EVENT_TIME ? MAX(event->time_ns / NS_PER_MS, 0) : 0;
 }
 
-static void produce(struct kafka *kafka, struct receipt *receipt, struct json_encoder *encoder)
+static void produce(struct kafka *kafka, struct record_id *record_id, struct json_encoder *encoder)
 {
 	const struct kafka_config *config = kafka->config;
-	struct shipment *shipment = receipt->pending->shipment;
-	const struct event *event = &shipment->events[receipt->index];
+	struct shipment *shipment = record_id->pending->shipment;
+	const struct event *event = &shipment->events[record_id->index];
 	struct buf *record = &kafka->record;
 	struct err no_key;
 
 	record->len = 0;
-	if (!add_topic(kafka, shipment, receipt->index))
+	if (!add_topic(kafka, shipment, record_id->index))
 		return;
 	size_t key_at = record->len;
 	bool has_key = config->key.text.ptr &&
 		       format_add(record, &config->key, event, &shipment->arena, &no_key) == 0;
 	size_t value_at = record->len;
-	if (!codec_add(&config->codec, encoder, record, shipment, receipt->index))
+	if (!codec_add(&config->codec, encoder, record, shipment, record_id->index))
 		return;
 
 	rd_kafka_headers_t *headers = make_headers(config);
@@ -330,17 +330,17 @@ static void produce(struct kafka *kafka, struct receipt *receipt, struct json_en
 		has_key ? record->data + key_at : NULL, value_at - key_at, RD_KAFKA_VTYPE_VALUE,
 		record->data + value_at, record->len - value_at, RD_KAFKA_VTYPE_TIMESTAMP,
 		timestamp_of(config, event), RD_KAFKA_VTYPE_HEADERS, headers,
-		RD_KAFKA_VTYPE_MSGFLAGS, RD_KAFKA_MSG_F_COPY, RD_KAFKA_VTYPE_OPAQUE, receipt,
+		RD_KAFKA_VTYPE_MSGFLAGS, RD_KAFKA_MSG_F_COPY, RD_KAFKA_VTYPE_OPAQUE, record_id,
 		RD_KAFKA_VTYPE_END);
 	if (error && headers)
 		rd_kafka_headers_destroy(headers);
 	if (error == RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE) {
-		shipment_judge(shipment, receipt->index, VERDICT_REJECTED,
+		shipment_judge(shipment, record_id->index, VERDICT_REJECTED,
 			       STR("the record is larger than max_message_bytes"));
 	} else if (error) {
-		note_error(kafka, receipt, error, record->data);
+		note_error(kafka, record_id, error, record->data);
 	} else {
-		receipt->pending->unanswered++;
+		record_id->pending->unanswered++;
 		meter_count_sent(kafka->context->meter, record->len);
 	}
 }
@@ -354,9 +354,9 @@ static void ask_for_brokers(const struct kafka *kafka)
 		rd_kafka_metadata_destroy(metadata);
 }
 
-static void send_kafka(void *link, struct shipment *shipment)
+static void send_kafka(void *transport, struct shipment *shipment)
 {
-	struct kafka *kafka = link;
+	struct kafka *kafka = transport;
 	struct json_encoder encoder = {0};
 	struct err err;
 
@@ -370,14 +370,14 @@ static void send_kafka(void *link, struct shipment *shipment)
 	}
 
 	struct pending *pending = ARENA_NEW(&shipment->arena, struct pending);
-	struct receipt *receipts =
-		arena_array(&shipment->arena, shipment->count, sizeof(*receipts));
+	struct record_id *record_ids =
+		arena_array(&shipment->arena, shipment->count, sizeof(*record_ids));
 	pending->shipment = shipment;
 	STAILQ_INSERT_TAIL(&kafka->pendings, pending, entry);
 	for (size_t i = 0;
 	     i < shipment->count && verdict_of(kafka, pending->error) != VERDICT_TRY_LATER; i++) {
-		receipts[i] = (struct receipt){pending, i};
-		produce(kafka, &receipts[i], &encoder);
+		record_ids[i] = (struct record_id){pending, i};
+		produce(kafka, &record_ids[i], &encoder);
 	}
 	json_encoder_free(&encoder);
 	if (shipment->count == 0)
@@ -385,7 +385,7 @@ static void send_kafka(void *link, struct shipment *shipment)
 	finish_answered(kafka);
 }
 
-static int open_kafka(void **link, const void *config, struct link_context *context,
+static int open_kafka(void **transport, const void *config, struct transport_context *context,
 		      struct err *err)
 {
 	struct kafka *kafka = mem_alloc(sizeof(*kafka));
@@ -393,15 +393,15 @@ static int open_kafka(void **link, const void *config, struct link_context *cont
 
 	if (rc != 0) {
 		free(kafka);
-		return err_set(err, rc, "watch for news from librdkafka: %s", uv_strerror(rc));
+		return err_set(err, rc, "watch for events from librdkafka: %s", uv_strerror(rc));
 	}
 	uv_timer_init(context->loop, &kafka->watch);
 	kafka->wake.data = kafka->watch.data = kafka;
-	kafka->holds = 2;
+	kafka->references = 2;
 	kafka->config = config;
 	kafka->context = context;
 	STAILQ_INIT(&kafka->pendings);
-	*link = kafka;
+	*transport = kafka;
 	return 0;
 }
 
@@ -410,9 +410,9 @@ static void on_handle_closed(uv_handle_t *handle)
 	release(handle->data);
 }
 
-static void close_kafka(void *link)
+static void close_kafka(void *transport)
 {
-	struct kafka *kafka = link;
+	struct kafka *kafka = transport;
 
 	on_wake(&kafka->wake);
 	abandon(kafka, "the output was closed");

@@ -328,7 +328,7 @@ static void set_partitioner(struct properties *properties, enum kafka_partitione
 }
 
 /* Only the producer that sent a request can repeat it without duplicates. So it must give up on a
- * silent connection, and make another, before the link's deadline ends the producer itself. */
+ * silent connection, and make another, before the transport's deadline ends the producer itself. */
 static void set_timers(struct properties *properties, uint64_t timeout_ms)
 {
 	uint64_t reconnect_ms = MIN(timeout_ms / 10, LONGEST_RECONNECT_WAIT_MS);

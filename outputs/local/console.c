@@ -1,7 +1,7 @@
 /* Writes to standard output. A reader that stalls holds up this output alone; one that has gone
  * away is gone for good, so any failed write is final. */
 #include "core/base/utf8.h"
-#include "outputs/local/blocking_link.h"
+#include "outputs/local/blocking_transport.h"
 
 #include <limits.h>
 #include <poll.h>
@@ -14,7 +14,7 @@ struct console_config {
 };
 
 struct console {
-	struct blocking_link link;
+	struct blocking_transport transport;
 	bool is_file;
 	bool escapes_controls;
 	struct buf shown;
@@ -63,9 +63,9 @@ static struct str make_printable(struct buf *shown, struct str lines)
 	return buf_str(shown);
 }
 
-static int write_console(struct blocking_link *link, struct str lines, struct err *err)
+static int write_console(struct blocking_transport *transport, struct str lines, struct err *err)
 {
-	struct console *console = CONTAINER_OF(link, struct console, link);
+	struct console *console = CONTAINER_OF(transport, struct console, transport);
 
 	if (console->escapes_controls)
 		lines = make_printable(&console->shown, lines);
@@ -75,7 +75,7 @@ static int write_console(struct blocking_link *link, struct str lines, struct er
 
 		if (poll(&output, 1, -1) <= 0)
 			continue;
-		if (link->is_abandoned)
+		if (transport->is_abandoned)
 			return -ECANCELED;
 		ssize_t written = write(STDOUT_FILENO, piece.ptr, piece.len);
 		if (written >= 0)
@@ -88,15 +88,15 @@ static int write_console(struct blocking_link *link, struct str lines, struct er
 	return 0;
 }
 
-static void close_console(struct blocking_link *link)
+static void close_console(struct blocking_transport *transport)
 {
-	buf_free(&CONTAINER_OF(link, struct console, link)->shown);
+	buf_free(&CONTAINER_OF(transport, struct console, transport)->shown);
 }
 
-static int open_console(void **link, const void *self, struct link_context *context,
+static int open_console(void **transport, const void *self, struct transport_context *context,
 			struct err *err)
 {
-	static const struct blocking_link_ops ops = {
+	static const struct blocking_transport_ops ops = {
 		.write = write_console, .close = close_console, .is_failure_final = true};
 	const struct console_config *config = self;
 	struct stat info;
@@ -105,10 +105,10 @@ static int open_console(void **link, const void *self, struct link_context *cont
 		return err_errno(err, "look at standard output");
 
 	struct console *console =
-		blocking_link_new(sizeof(*console), &ops, &config->codec, context);
+		blocking_transport_new(sizeof(*console), &ops, &config->codec, context);
 	console->is_file = S_ISREG(info.st_mode);
 	console->escapes_controls = config->codec.format.text.ptr && isatty(STDOUT_FILENO);
-	*link = &console->link;
+	*transport = &console->transport;
 	return 0;
 }
 
@@ -123,6 +123,6 @@ const struct output_type console_output = {
 	.schemes = CHOICES("stdout"),
 	.check = check_console,
 	.open = open_console,
-	.send = blocking_link_send,
-	.close = blocking_link_close,
+	.send = blocking_transport_send,
+	.close = blocking_transport_close,
 };

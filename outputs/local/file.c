@@ -4,7 +4,7 @@
  * Rotation renames NAME to NAME.000001, NAME.000002 and so on; those are never renamed again. */
 #include "core/base/file.h"
 #include "core/event/json.h"
-#include "outputs/local/blocking_link.h"
+#include "outputs/local/blocking_transport.h"
 
 #include <curl/curl.h>
 #include <dirent.h>
@@ -31,8 +31,8 @@ struct file_config {
 	mode_t mode;
 };
 
-struct file_link {
-	struct blocking_link link;
+struct file_transport {
+	struct blocking_transport transport;
 	struct file_config config; /* a copy, with its texts in `arena` */
 	struct arena arena;
 	int fd;
@@ -109,14 +109,14 @@ static int file_from_url(struct conf_node *node, const char *url, struct err *er
 
 /* Opening */
 
-static void close_file(struct file_link *file)
+static void close_file(struct file_transport *file)
 {
 	if (file->fd >= 0)
 		close(file->fd);
 	file->fd = -1;
 }
 
-static int find_last_line(const struct file_link *file, uint64_t *start)
+static int find_last_line(const struct file_transport *file, uint64_t *start)
 {
 	char chunk[16 * KIB];
 
@@ -136,7 +136,7 @@ static int find_last_line(const struct file_link *file, uint64_t *start)
 }
 
 /* An editor or a copy may have dropped only the newline, from an event that was acknowledged. */
-static bool may_be_whole(const struct file_link *file, uint64_t start)
+static bool may_be_whole(const struct file_transport *file, uint64_t start)
 {
 	size_t length = (size_t)MIN(file->size - start, LONGEST_PARSED_LINE);
 	struct arena arena = {0};
@@ -155,7 +155,7 @@ static bool may_be_whole(const struct file_link *file, uint64_t start)
 }
 
 /* An unfinished line that may be someone else's is ended instead of removed. */
-static int mend_last_line(struct file_link *file)
+static int mend_last_line(struct file_transport *file)
 {
 	const struct str opening = STR("{\"@timestamp\":\"");
 	char head[16];
@@ -177,7 +177,7 @@ static int mend_last_line(struct file_link *file)
 	return file_write_all(file->fd, STR("\n"));
 }
 
-static int open_file(struct file_link *file, struct err *err)
+static int open_file(struct file_transport *file, struct err *err)
 {
 	const struct file_config *config = &file->config;
 	const int flags = O_RDWR | O_APPEND | O_CLOEXEC | O_NONBLOCK | O_NOCTTY;
@@ -206,7 +206,7 @@ static int open_file(struct file_link *file, struct err *err)
 }
 
 /* Someone else may have moved, removed or emptied the file. */
-static int follow_name(struct file_link *file, struct err *err)
+static int follow_name(struct file_transport *file, struct err *err)
 {
 	struct stat named;
 	struct stat held;
@@ -259,7 +259,7 @@ static int rename_and_prune(const struct file_config *config, DIR *folder, struc
 	return 0;
 }
 
-static int rotate(struct file_link *file, struct err *err)
+static int rotate(struct file_transport *file, struct err *err)
 {
 	DIR *folder = opendir(file->config.folder);
 
@@ -273,13 +273,13 @@ static int rotate(struct file_link *file, struct err *err)
 
 /* Writing */
 
-static bool ends_record(const struct file_link *file, struct str lines, size_t end)
+static bool ends_record(const struct file_transport *file, struct str lines, size_t end)
 {
 	return !file->config.codec.is_pretty || str_ends_with(str_head(lines, end), STR("\n}\n"));
 }
 
 /* The records that the file has room for; an empty file always takes one. */
-static struct str fitting_lines(const struct file_link *file, struct str lines)
+static struct str fitting_lines(const struct file_transport *file, struct str lines)
 {
 	uint64_t limit = file->config.rotate_kib * KIB;
 	size_t fitting = 0;
@@ -299,7 +299,7 @@ static struct str fitting_lines(const struct file_link *file, struct str lines)
 	return lines;
 }
 
-static int append(struct file_link *file, struct str lines, struct err *err)
+static int append(struct file_transport *file, struct str lines, struct err *err)
 {
 	if (file_write_all(file->fd, lines) == 0 && fdatasync(file->fd) == 0) {
 		file->size += lines.len;
@@ -324,9 +324,9 @@ static int check_writable(const struct file_config *config, struct err *err)
 	return rc;
 }
 
-static int write_file(struct blocking_link *link, struct str lines, struct err *err)
+static int write_file(struct blocking_transport *transport, struct str lines, struct err *err)
 {
-	struct file_link *file = CONTAINER_OF(link, struct file_link, link);
+	struct file_transport *file = CONTAINER_OF(transport, struct file_transport, transport);
 
 	if (lines.len == 0)
 		return check_writable(&file->config, err);
@@ -345,27 +345,29 @@ static int write_file(struct blocking_link *link, struct str lines, struct err *
 	return rc;
 }
 
-static void close_link(struct blocking_link *link)
+static void close_transport(struct blocking_transport *transport)
 {
-	struct file_link *file = CONTAINER_OF(link, struct file_link, link);
+	struct file_transport *file = CONTAINER_OF(transport, struct file_transport, transport);
 
 	close_file(file);
 	arena_free(&file->arena);
 }
 
-static int open_file_link(void **link, const void *self, struct link_context *context,
-			  struct err *err)
+static int open_file_transport(void **transport, const void *self,
+			       struct transport_context *context, struct err *err)
 {
-	static const struct blocking_link_ops ops = {.write = write_file, .close = close_link};
+	static const struct blocking_transport_ops ops = {.write = write_file,
+							  .close = close_transport};
 	const struct file_config *config = self;
-	struct file_link *file = blocking_link_new(sizeof(*file), &ops, &config->codec, context);
+	struct file_transport *file =
+		blocking_transport_new(sizeof(*file), &ops, &config->codec, context);
 
 	file->config = *config;
 	file->config.folder = arena_copy(&file->arena, str_from(config->folder)).ptr;
 	file->config.name = arena_copy(&file->arena, str_from(config->name)).ptr;
 	file->config.path = arena_copy(&file->arena, str_from(config->path)).ptr;
 	file->fd = -1;
-	*link = &file->link;
+	*transport = &file->transport;
 	return 0;
 }
 
@@ -381,7 +383,7 @@ const struct output_type file_output = {
 	.from_url = file_from_url,
 	.check = check_file,
 	.written_paths = written_paths,
-	.open = open_file_link,
-	.send = blocking_link_send,
-	.close = blocking_link_close,
+	.open = open_file_transport,
+	.send = blocking_transport_send,
+	.close = blocking_transport_close,
 };

@@ -4,7 +4,7 @@
 #include "core/wire/forward.h"
 #include "core/base/random.h"
 #include "core/wire/forward_handshake.h"
-#include "outputs/socket_link.h"
+#include "outputs/socket_transport.h"
 #include "outputs/stream/size_limit.h"
 
 enum {
@@ -62,29 +62,29 @@ static struct str chunk_id(struct session *session, uint64_t count)
 	return buf_str(&session->chunk_id);
 }
 
-static void begin_sending(struct socket_link *link)
+static void begin_sending(struct socket_transport *transport)
 {
-	struct session *session = link->state;
+	struct session *session = transport->state;
 
 	session->phase = SENDING;
-	socket_link_ready(link);
+	socket_transport_ready(transport);
 }
 
-static void greet(struct socket_link *link)
+static void greet(struct socket_transport *transport)
 {
-	const struct forward *forward = link->config;
-	struct session *session = link->state;
+	const struct forward *forward = transport->config;
+	struct session *session = transport->state;
 
 	random_fill(session->random, sizeof(session->random));
 	if (!forward->identity.shared_key)
-		begin_sending(link);
+		begin_sending(transport);
 }
 
-static void add_message(struct socket_link *link, struct buf *out, struct str tag,
+static void add_message(struct socket_transport *transport, struct buf *out, struct str tag,
 			struct str entries, size_t count)
 {
-	const struct forward *forward = link->config;
-	struct session *session = link->state;
+	const struct forward *forward = transport->config;
+	struct session *session = transport->state;
 	struct forward_message message = {.tag = tag, .entries = entries};
 	struct buf compressed = {0};
 
@@ -106,11 +106,11 @@ static bool ends_run(const struct shipment *shipment, size_t index)
 	return index + 1 == shipment->count || !str_equal(event[1].origin->tag, event->origin->tag);
 }
 
-static void encode(struct socket_link *link, struct parcel *parcel, struct buf *out)
+static void encode(struct socket_transport *transport, struct request *request, struct buf *out)
 {
-	const struct forward *forward = link->config;
-	const struct session *session = link->state;
-	struct shipment *shipment = parcel->shipment;
+	const struct forward *forward = transport->config;
+	const struct session *session = transport->state;
+	struct shipment *shipment = request->shipment;
 	struct arena scratch = {0};
 	struct buf entries = {0};
 	size_t count = 0;
@@ -127,58 +127,58 @@ static void encode(struct socket_link *link, struct parcel *parcel, struct buf *
 			entries.len = start;
 
 		if (ends_run(shipment, i) && count > 0) {
-			add_message(link, out, event->origin->tag, buf_str(&entries), count);
+			add_message(transport, out, event->origin->tag, buf_str(&entries), count);
 			entries.len = count = 0;
 		}
 	}
-	parcel->awaited = session->sent;
+	request->awaited = session->sent;
 	buf_free(&entries);
 	arena_free(&scratch);
 }
 
-static int read_helo(struct socket_link *link, struct str helo, struct err *err)
+static int read_helo(struct socket_transport *transport, struct str helo, struct err *err)
 {
-	const struct forward *forward = link->config;
-	struct session *session = link->state;
+	const struct forward *forward = transport->config;
+	struct session *session = transport->state;
 	struct buf ping = {0};
 	int rc = forward_answer_helo(&ping, helo, &forward->identity, salt_of(session),
 				     &session->nonce, err);
 
 	if (rc == 0)
-		socket_link_write(link, buf_str(&ping));
+		socket_transport_write(transport, buf_str(&ping));
 	buf_free(&ping);
 	session->phase = AWAITING_PONG;
 	return rc;
 }
 
-static int read_pong(struct socket_link *link, struct str pong, struct err *err)
+static int read_pong(struct socket_transport *transport, struct str pong, struct err *err)
 {
-	const struct forward *forward = link->config;
-	const struct session *session = link->state;
+	const struct forward *forward = transport->config;
+	const struct session *session = transport->state;
 	int rc = forward_check_pong(pong, &forward->identity, salt_of(session),
 				    buf_str(&session->nonce), err);
 
 	if (rc == 0)
-		begin_sending(link);
+		begin_sending(transport);
 	return rc;
 }
 
 /* So that a connection that ends before the last message repeats only the unanswered ones. */
-static void deliver_oldest_message(struct parcel *parcel)
+static void deliver_oldest_message(struct request *request)
 {
-	const struct shipment *shipment = parcel->shipment;
+	const struct shipment *shipment = request->shipment;
 
-	socket_link_answer_next(parcel, VERDICT_DELIVERED, STR_NONE);
-	for (; !ends_run(shipment, parcel->answered - 1); parcel->answered++)
-		if (shipment_outcome(shipment, parcel->answered)->verdict != VERDICT_REJECTED)
-			shipment_judge(parcel->shipment, parcel->answered, VERDICT_DELIVERED,
+	socket_transport_answer_next(request, VERDICT_DELIVERED, STR_NONE);
+	for (; !ends_run(shipment, request->answered - 1); request->answered++)
+		if (shipment_outcome(shipment, request->answered)->verdict != VERDICT_REJECTED)
+			shipment_judge(request->shipment, request->answered, VERDICT_DELIVERED,
 				       STR_NONE);
 }
 
-static int read_ack(struct socket_link *link, struct str ack, struct err *err)
+static int read_ack(struct socket_transport *transport, struct str ack, struct err *err)
 {
-	struct session *session = link->state;
-	struct parcel *oldest = socket_link_oldest(link);
+	struct session *session = transport->state;
+	struct request *oldest = socket_transport_oldest(transport);
 	struct str chunk;
 
 	if (forward_is_helo(ack))
@@ -190,24 +190,24 @@ static int read_ack(struct socket_link *link, struct str ack, struct err *err)
 	if (!oldest || !str_equal(chunk, chunk_id(session, session->acknowledged)))
 		return err_set(err, -EBADMSG, "it acknowledges another message than the oldest");
 	if (++session->acknowledged == oldest->awaited)
-		socket_link_finish_oldest(link);
+		socket_transport_finish_oldest(transport);
 	else
 		deliver_oldest_message(oldest);
 	return 0;
 }
 
-static int take_reply(struct socket_link *link, struct str *bytes, struct err *err)
+static int take_reply(struct socket_transport *transport, struct str *bytes, struct err *err)
 {
-	struct session *session = link->state;
+	struct session *session = transport->state;
 	struct str reply;
 	int rc = msgpack_take_whole(bytes, &session->scan, FORWARD_MAX_GREETING, &reply, err);
 
 	if (rc != 0)
 		return rc;
 	if (session->phase == AWAITING_HELO)
-		return read_helo(link, reply, err);
-	return session->phase == AWAITING_PONG ? read_pong(link, reply, err)
-					       : read_ack(link, reply, err);
+		return read_helo(transport, reply, err);
+	return session->phase == AWAITING_PONG ? read_pong(transport, reply, err)
+					       : read_ack(transport, reply, err);
 }
 
 static void release(void *state)
@@ -236,7 +236,8 @@ static bool is_acknowledged(const void *config)
 	return forward->requires_ack;
 }
 
-static int open_link(void **link, const void *config, struct link_context *context, struct err *err)
+static int open_transport(void **transport, const void *config, struct transport_context *context,
+			  struct err *err)
 {
 	static const struct socket_protocol acknowledged = {
 		.default_port = DEFAULT_PORT,
@@ -252,8 +253,9 @@ static int open_link(void **link, const void *config, struct link_context *conte
 		.encode = encode,
 	};
 
-	return socket_link_open(link, is_acknowledged(config) ? &acknowledged : &unacknowledged,
-				config, context, err);
+	return socket_transport_open(transport,
+				     is_acknowledged(config) ? &acknowledged : &unacknowledged,
+				     config, context, err);
 }
 
 const struct output_type forward_output = {
@@ -268,9 +270,9 @@ const struct output_type forward_output = {
 	.schemes = CHOICES("forward", "forward+tls"),
 	.from_url = socket_from_url,
 	.check = check,
-	.open = open_link,
-	.send = socket_link_send,
-	.in_transit = socket_link_in_transit,
+	.open = open_transport,
+	.send = socket_transport_send,
+	.in_transit = socket_transport_in_transit,
 	.is_acknowledged = is_acknowledged,
-	.close = socket_link_close,
+	.close = socket_transport_close,
 };

@@ -1,9 +1,9 @@
 /* Sends to Logstash's beats input, or any other Lumberjack receiver. A shipment is one window;
- * acknowledgements name no window, so they belong to the oldest. A parcel's `awaited` is the number
- * of its last frame. */
+ * acknowledgements name no window, so they belong to the oldest. A request's `awaited` is the
+ * number of its last frame. */
 #include "core/base/compress.h"
 #include "core/wire/lumberjack.h"
-#include "outputs/socket_link.h"
+#include "outputs/socket_transport.h"
 #include "outputs/stream/size_limit.h"
 
 enum { DEFAULT_PORT = 5044 };
@@ -57,15 +57,15 @@ static void add_compressed(struct buf *out, int level, struct str frames)
 	buf_free(&compressed);
 }
 
-static void encode(struct socket_link *link, struct parcel *parcel, struct buf *out)
+static void encode(struct socket_transport *transport, struct request *request, struct buf *out)
 {
-	const struct logstash *logstash = link->config;
+	const struct logstash *logstash = transport->config;
 	struct buf frames = {0};
-	uint32_t count = add_event_frames(logstash, parcel->shipment, &frames);
+	uint32_t count = add_event_frames(logstash, request->shipment, &frames);
 
 	if (count == 0)
 		return;
-	parcel->awaited = count;
+	request->awaited = count;
 	lumberjack_add_frame(
 		out, &(struct lumberjack_frame){.type = LUMBERJACK_WINDOW, .number = count});
 	if (logstash->compression_level > 0)
@@ -76,25 +76,26 @@ static void encode(struct socket_link *link, struct parcel *parcel, struct buf *
 }
 
 /* So that a connection that ends within a window repeats only the rest of it. */
-static void deliver_up_to(struct socket_link *link, struct parcel *parcel, uint32_t number)
+static void deliver_up_to(struct socket_transport *transport, struct request *request,
+			  uint32_t number)
 {
-	struct session *session = link->state;
+	struct session *session = transport->state;
 
-	if (number == parcel->awaited) {
+	if (number == request->awaited) {
 		session->acknowledged = 0;
-		socket_link_finish_oldest(link);
+		socket_transport_finish_oldest(transport);
 		return;
 	}
 	while (session->acknowledged < number) {
-		socket_link_answer_next(parcel, VERDICT_DELIVERED, STR_NONE);
+		socket_transport_answer_next(request, VERDICT_DELIVERED, STR_NONE);
 		session->acknowledged++;
 	}
 }
 
 /* The number 0 only shows that the receiver is alive. */
-static int take_ack(struct socket_link *link, struct str *bytes, struct err *err)
+static int take_ack(struct socket_transport *transport, struct str *bytes, struct err *err)
 {
-	struct parcel *oldest = socket_link_oldest(link);
+	struct request *oldest = socket_transport_oldest(transport);
 	struct lumberjack_frame frame;
 	int rc = lumberjack_take_frame(bytes, 0, &frame, err);
 
@@ -106,7 +107,7 @@ static int take_ack(struct socket_link *link, struct str *bytes, struct err *err
 	if (frame.number > (oldest ? oldest->awaited : 0))
 		return err_set(err, -EBADMSG, "it acknowledges an event that was not sent");
 	if (oldest)
-		deliver_up_to(link, oldest, frame.number);
+		deliver_up_to(transport, oldest, frame.number);
 	return 0;
 }
 
@@ -115,7 +116,8 @@ static int check(void *config, struct conf_node *node, struct text_list *hosts, 
 	return socket_check(config, node, DEFAULT_PORT, hosts, err);
 }
 
-static int open_link(void **link, const void *config, struct link_context *context, struct err *err)
+static int open_transport(void **transport, const void *config, struct transport_context *context,
+			  struct err *err)
 {
 	static const struct socket_protocol protocol = {
 		.default_port = DEFAULT_PORT,
@@ -124,7 +126,7 @@ static int open_link(void **link, const void *config, struct link_context *conte
 		.take_reply = take_ack,
 	};
 
-	return socket_link_open(link, &protocol, config, context, err);
+	return socket_transport_open(transport, &protocol, config, context, err);
 }
 
 const struct output_type logstash_output = {
@@ -139,7 +141,7 @@ const struct output_type logstash_output = {
 	.schemes = CHOICES("logstash", "logstash+tls"),
 	.from_url = socket_from_url,
 	.check = check,
-	.open = open_link,
-	.send = socket_link_send,
-	.close = socket_link_close,
+	.open = open_transport,
+	.send = socket_transport_send,
+	.close = socket_transport_close,
 };

@@ -1,8 +1,8 @@
 /* Sends syslog over RELP. Each event is a command with a response of its own, and responses come
- * in order. A parcel's `awaited` counts the responses to come. */
+ * in order. A request's `awaited` counts the responses to come. */
 #include "core/wire/relp.h"
 #include "core/base/utf8.h"
-#include "outputs/socket_link.h"
+#include "outputs/socket_transport.h"
 #include "outputs/stream/size_limit.h"
 #include "outputs/stream/syslog_message.h"
 
@@ -34,29 +34,29 @@ static void add_command(struct session *session, struct buf *out, struct str com
 	relp_add_frame(out, session->sent, command, data);
 }
 
-static void write_command(struct socket_link *link, struct str command, struct str data)
+static void write_command(struct socket_transport *transport, struct str command, struct str data)
 {
 	struct buf frame = {0};
 
-	add_command(link->state, &frame, command, data);
-	socket_link_write(link, buf_str(&frame));
+	add_command(transport->state, &frame, command, data);
+	socket_transport_write(transport, buf_str(&frame));
 	buf_free(&frame);
 }
 
-static void greet(struct socket_link *link)
+static void greet(struct socket_transport *transport)
 {
-	write_command(link, STR("open"), STR(RELP_OFFERS));
+	write_command(transport, STR("open"), STR(RELP_OFFERS));
 }
 
-static void leave(struct socket_link *link)
+static void say_goodbye(struct socket_transport *transport)
 {
-	write_command(link, STR("close"), STR(""));
+	write_command(transport, STR("close"), STR(""));
 }
 
-static void encode(struct socket_link *link, struct parcel *parcel, struct buf *out)
+static void encode(struct socket_transport *transport, struct request *request, struct buf *out)
 {
-	const struct relp *relp = link->config;
-	struct shipment *shipment = parcel->shipment;
+	const struct relp *relp = transport->config;
+	struct shipment *shipment = request->shipment;
 	struct syslog_encoder encoder = {.style = &relp->style};
 
 	for (size_t i = 0; i < shipment->count; i++) {
@@ -64,8 +64,8 @@ static void encode(struct socket_link *link, struct parcel *parcel, struct buf *
 
 		if (!size_limit_admits(shipment, i, message.len, relp->max_message_bytes))
 			continue;
-		add_command(link->state, out, STR("syslog"), message);
-		parcel->awaited++;
+		add_command(transport->state, out, STR("syslog"), message);
+		request->awaited++;
 	}
 	syslog_encoder_free(&encoder);
 }
@@ -77,15 +77,15 @@ static struct str reason_of(struct buf *reason, const struct relp_frame *respons
 	return buf_str(reason);
 }
 
-static int read_opening(struct socket_link *link, const struct relp_frame *response,
+static int read_opening(struct socket_transport *transport, const struct relp_frame *response,
 			struct err *err)
 {
-	struct session *session = link->state;
+	struct session *session = transport->state;
 	struct buf reason = {0};
 
 	session->is_open = relp_is_accepted(response) && relp_offers_syslog(response->data);
 	if (session->is_open) {
-		socket_link_ready(link);
+		socket_transport_ready(transport);
 		return 0;
 	}
 	struct str shown = reason_of(&reason, response);
@@ -94,25 +94,27 @@ static int read_opening(struct socket_link *link, const struct relp_frame *respo
 	return -EACCES;
 }
 
-/* Each event is settled at once, so that a broken connection repeats only the unanswered ones. */
-static void settle_next(struct socket_link *link, struct parcel *parcel,
-			const struct relp_frame *response)
+/* Each event gets its verdict at once, so that a broken connection repeats only the unanswered
+ * ones. */
+static void judge_next(struct socket_transport *transport, struct request *request,
+		       const struct relp_frame *response)
 {
 	struct buf reason = {0};
 
 	if (relp_is_accepted(response))
-		socket_link_answer_next(parcel, VERDICT_DELIVERED, STR_NONE);
+		socket_transport_answer_next(request, VERDICT_DELIVERED, STR_NONE);
 	else
-		socket_link_answer_next(parcel, VERDICT_REFUSED, reason_of(&reason, response));
+		socket_transport_answer_next(request, VERDICT_REFUSED,
+					     reason_of(&reason, response));
 	buf_free(&reason);
-	if (--parcel->awaited == 0)
-		socket_link_finish_oldest(link);
+	if (--request->awaited == 0)
+		socket_transport_finish_oldest(transport);
 }
 
-static int take_response(struct socket_link *link, struct str *bytes, struct err *err)
+static int take_response(struct socket_transport *transport, struct str *bytes, struct err *err)
 {
-	struct session *session = link->state;
-	struct parcel *oldest = socket_link_oldest(link);
+	struct session *session = transport->state;
+	struct request *oldest = socket_transport_oldest(transport);
 	struct relp_frame response;
 	int rc = relp_take_frame(bytes, LONGEST_RESPONSE, &response, err);
 
@@ -125,9 +127,9 @@ static int take_response(struct socket_link *link, struct str *bytes, struct err
 		return err_set(err, -EBADMSG, "it does not answer the oldest command");
 	session->answered = response.number;
 	if (!session->is_open)
-		return read_opening(link, &response, err);
+		return read_opening(transport, &response, err);
 	if (oldest)
-		settle_next(link, oldest, &response);
+		judge_next(transport, oldest, &response);
 	return 0;
 }
 
@@ -136,7 +138,8 @@ static int check(void *config, struct conf_node *node, struct text_list *hosts, 
 	return socket_check(config, node, DEFAULT_PORT, hosts, err);
 }
 
-static int open_link(void **link, const void *config, struct link_context *context, struct err *err)
+static int open_transport(void **transport, const void *config, struct transport_context *context,
+			  struct err *err)
 {
 	static const struct socket_protocol protocol = {
 		.default_port = DEFAULT_PORT,
@@ -144,10 +147,10 @@ static int open_link(void **link, const void *config, struct link_context *conte
 		.greet = greet,
 		.encode = encode,
 		.take_reply = take_response,
-		.leave = leave,
+		.say_goodbye = say_goodbye,
 	};
 
-	return socket_link_open(link, &protocol, config, context, err);
+	return socket_transport_open(transport, &protocol, config, context, err);
 }
 
 const struct output_type relp_output = {
@@ -162,7 +165,7 @@ const struct output_type relp_output = {
 	.schemes = CHOICES("relp", "relp+tls"),
 	.from_url = socket_from_url,
 	.check = check,
-	.open = open_link,
-	.send = socket_link_send,
-	.close = socket_link_close,
+	.open = open_transport,
+	.send = socket_transport_send,
+	.close = socket_transport_close,
 };

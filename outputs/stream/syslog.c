@@ -1,5 +1,5 @@
-/* RFC 5424 on a stream. Nothing acknowledges it: see socket_link.h for what that promises. */
-#include "outputs/socket_link.h"
+/* RFC 5424 on a stream. Nothing acknowledges it: see socket_transport.h for what that promises. */
+#include "outputs/socket_transport.h"
 #include "outputs/stream/size_limit.h"
 #include "outputs/stream/syslog_message.h"
 
@@ -23,10 +23,10 @@ static const struct setting settings[] = {
 	SETTINGS_END,
 };
 
-static void encode(struct socket_link *link, struct parcel *parcel, struct buf *out)
+static void encode(struct socket_transport *transport, struct request *request, struct buf *out)
 {
-	const struct syslog *syslog = link->config;
-	struct shipment *shipment = parcel->shipment;
+	const struct syslog *syslog = transport->config;
+	struct shipment *shipment = request->shipment;
 	struct syslog_encoder encoder = {.style = &syslog->style};
 
 	for (size_t i = 0; i < shipment->count; i++) {
@@ -43,14 +43,15 @@ static int check(void *config, struct conf_node *node, struct text_list *hosts, 
 	return socket_check(config, node, PLAIN_PORT, hosts, err);
 }
 
-static int open_link(void **link, const void *config, struct link_context *context, struct err *err)
+static int open_transport(void **transport, const void *config, struct transport_context *context,
+			  struct err *err)
 {
 	static const struct socket_protocol plain = {.default_port = PLAIN_PORT, .encode = encode};
 	static const struct socket_protocol secure = {.default_port = TLS_PORT, .encode = encode};
 	const struct syslog *syslog = config;
 
-	return socket_link_open(link, syslog->socket.tls.enabled ? &secure : &plain, config,
-				context, err);
+	return socket_transport_open(transport, syslog->socket.tls.enabled ? &secure : &plain,
+				     config, context, err);
 }
 
 const struct output_type syslog_output = {
@@ -66,8 +67,8 @@ const struct output_type syslog_output = {
 	.schemes = CHOICES("syslog", "syslog+tls"),
 	.from_url = socket_from_url,
 	.check = check,
-	.open = open_link,
-	.send = socket_link_send,
-	.in_transit = socket_link_in_transit,
-	.close = socket_link_close,
+	.open = open_transport,
+	.send = socket_transport_send,
+	.in_transit = socket_transport_in_transit,
+	.close = socket_transport_close,
 };

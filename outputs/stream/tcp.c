@@ -1,11 +1,11 @@
 /* JSON lines on a stream. Nothing acknowledges them, so the latest are sent again after a break. */
-#include "outputs/socket_link.h"
+#include "outputs/socket_transport.h"
 
 #include "core/event/json.h"
 
-static void encode(struct socket_link *link, struct parcel *parcel, struct buf *out)
+static void encode(struct socket_transport *transport, struct request *request, struct buf *out)
 {
-	json_add_lines(out, parcel->shipment->events, parcel->shipment->count);
+	json_add_lines(out, request->shipment->events, request->shipment->count);
 }
 
 static int check(void *config, struct conf_node *node, struct text_list *hosts, struct err *err)
@@ -13,11 +13,12 @@ static int check(void *config, struct conf_node *node, struct text_list *hosts, 
 	return socket_check(config, node, 0, hosts, err);
 }
 
-static int open_link(void **link, const void *config, struct link_context *context, struct err *err)
+static int open_transport(void **transport, const void *config, struct transport_context *context,
+			  struct err *err)
 {
 	static const struct socket_protocol protocol = {.encode = encode};
 
-	return socket_link_open(link, &protocol, config, context, err);
+	return socket_transport_open(transport, &protocol, config, context, err);
 }
 
 const struct output_type tcp_output = {
@@ -31,8 +32,8 @@ const struct output_type tcp_output = {
 	.schemes = CHOICES("tcp", "tls"),
 	.from_url = socket_from_url,
 	.check = check,
-	.open = open_link,
-	.send = socket_link_send,
-	.in_transit = socket_link_in_transit,
-	.close = socket_link_close,
+	.open = open_transport,
+	.send = socket_transport_send,
+	.in_transit = socket_transport_in_transit,
+	.close = socket_transport_close,
 };

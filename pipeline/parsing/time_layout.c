@@ -233,7 +233,7 @@ static bool names_a_day(const bool has[])
 }
 
 /* What makes a layout fit no time, or the wrong one. NULL if there is nothing. */
-static const char *find_slip(const struct time_layout *layout, struct str text)
+static const char *find_mistake(const struct time_layout *layout, struct str text)
 {
 	static const char *const joda[] = {"yy", "YY",	"MM",  "dd", "HH", "hh",
 					   "mm", "SSS", ":ss", "XX", "ZZ", "'T'"};
@@ -276,9 +276,9 @@ int time_layout_compile(const struct time_layout **layout, struct arena *arena, 
 
 	int rc = str_find(text, STR("%")) ? compile_strptime(made, text, err)
 					  : compile_go(made, text, err);
-	const char *slip = rc == 0 ? find_slip(made, text) : NULL;
-	if (slip)
-		rc = err_set(err, -EINVAL, "%s", slip);
+	const char *mistake = rc == 0 ? find_mistake(made, text) : NULL;
+	if (mistake)
+		rc = err_set(err, -EINVAL, "%s", mistake);
 	if (rc == 0)
 		return 0;
 	return err_set(err, rc,

@@ -185,7 +185,7 @@ static const char *make_uuid(struct arena *arena, XXH128_hash_t bits)
 }
 
 /* What Filebeat adds between an input's processors and the global ones. */
-static void add_shape(struct translation *translation, const struct conf_node *root)
+static void add_filebeat_fields(struct translation *translation, const struct conf_node *root)
 {
 	static XXH128_hash_t this_run; /* the same after a reload, so that nothing seems changed */
 	struct conf_node *fields = native_add_fields(translation->native);
@@ -290,7 +290,7 @@ int filebeat_translate(struct conf_node *root, struct buf *warnings, struct err 
 	place_spool(&translation, root);
 	translate_sources(&translation, root);
 	add_type_to_modules(translation.native);
-	add_shape(&translation, root);
+	add_filebeat_fields(&translation, root);
 	translate_processors(&translation, root, "processors", translation.native);
 	translate_outputs(&translation, root);
 	CONF_EACH (child, conf_find(root, "setup"))

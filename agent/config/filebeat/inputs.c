@@ -221,7 +221,7 @@ static void translate_common(struct translation *translation, struct conf_node *
 	native_default(fields, "input.type", type);
 	translate_index(translation, from, fields);
 	translate_processors(translation, from, "processors", to);
-	translation_carry(translation, common_input_settings, from, to);
+	translation_move_known(translation, common_input_settings, from, to);
 	native_escape_formats(to);
 }
 
@@ -234,11 +234,11 @@ static void make_id(const struct translation *translation, struct conf_node *to,
 					       (unsigned)XXH32(text, strlen(text), 0))
 				: type;
 	const char *id = stem;
-	unsigned twins = 1;
+	unsigned uses = 1;
 
 	CONF_EACH (other, conf_find(translation->native, "inputs"))
 		if (conf_text(other, "id") && strcmp(conf_text(other, "id"), id) == 0)
-			id = arena_printf(to->arena, "%s-%u", stem, ++twins);
+			id = arena_printf(to->arena, "%s-%u", stem, ++uses);
 	native_default(to, "id", id);
 }
 
@@ -273,8 +273,9 @@ void translate_input(struct translation *translation, struct conf_node *from)
 	if (kind->translate)
 		kind->translate(translation, from, to);
 	translate_common(translation, from, to, type);
-	translation_carry(translation,
-			  native_input_settings(translation, to, conf_text(to, "type")), from, to);
+	translation_move_known(translation,
+			       native_input_settings(translation, to, conf_text(to, "type")), from,
+			       to);
 	translation_finish_connection(translation, from);
 	make_id(translation, to, type);
 }
@@ -290,8 +291,8 @@ void translate_module_input(struct translation *translation, struct conf_node *f
 	translation_take(translation, from, "type");
 	translate_log(translation, from, to);
 	translate_common(translation, from, to, "log");
-	translation_carry(translation, native_input_settings(translation, to, "filestream"), from,
-			  to);
+	translation_move_known(translation, native_input_settings(translation, to, "filestream"),
+			       from, to);
 }
 
 /* Which files belong to a container, and how they are framed, is the native input's business. */
@@ -310,8 +311,8 @@ static void translate_default_config(struct translation *translation, struct con
 	translate_parsers(translation, from, to, true);
 	translate_log(translation, from, to);
 	translate_common(translation, from, input, "container");
-	translation_carry(translation, native_input_settings(translation, to, "filestream"), from,
-			  to);
+	translation_move_known(translation, native_input_settings(translation, to, "filestream"),
+			       from, to);
 }
 
 void translate_provider(struct translation *translation, struct conf_node *from)

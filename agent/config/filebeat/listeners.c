@@ -78,8 +78,8 @@ void translate_syslog(struct translation *translation, struct conf_node *from, s
 	}
 	translation_ignore(translation, conf_find(listener, "framing"),
 			   "both framings are recognised");
-	translation_carry(translation, native_input_settings(translation, to, "syslog"), listener,
-			  to);
+	translation_move_known(translation, native_input_settings(translation, to, "syslog"),
+			       listener, to);
 	translation_finish_connection(translation, listener);
 	conf_detach(protocol);
 }

@@ -41,8 +41,8 @@ static bool names_only_disabled(const struct conf_node *module)
 }
 
 /* Filebeat 7 reads the filesets that a module's entry leaves out, and later releases do not. */
-static void settle_unnamed_filesets(struct translation *translation, struct conf_node *from,
-				    struct conf_node *to, const struct conf_node *filesets)
+static void apply_unnamed_filesets(struct translation *translation, struct conf_node *from,
+				   struct conf_node *to, const struct conf_node *filesets)
 {
 	CONF_EACH (fileset, filesets) {
 		if (conf_find(from, fileset->key) || fileset_is_optional(fileset))
@@ -73,7 +73,7 @@ void translate_module(struct translation *translation, struct conf_node *from)
 		return;
 	}
 	if (catalog_find(&filesets, NULL, name, &left_to_native_check) == 0) {
-		settle_unnamed_filesets(translation, from, to, filesets);
+		apply_unnamed_filesets(translation, from, to, filesets);
 	} else if (names_only_disabled(from)) {
 		translation_warn(translation, from, "has no effect: it turns on no fileset");
 		conf_detach(to);

@@ -7,8 +7,8 @@
 
 static const struct key_rule common_rules[] = {
 	{"max_retries", KEY_IGNORED, "events are sent again until they arrive"},
-	{"worker", KEY_IGNORED, "each host has one link, with several batches in flight"},
-	{"workers", KEY_IGNORED, "each host has one link, with several batches in flight"},
+	{"worker", KEY_IGNORED, "each host has one connection, with several batches in flight"},
+	{"workers", KEY_IGNORED, "each host has one connection, with several batches in flight"},
 	{"non_indexable_policy", KEY_IGNORED, "refused events become dead letters in the spool"},
 	{"queue", KEY_IGNORED, "every event goes through the spool"},
 	KEY_RULES_END,
@@ -105,8 +105,8 @@ static void translate_output(struct translation *translation, struct conf_node *
 	translation_apply(translation, common_rules, from, to);
 	if (strcmp(name, "logstash") == 0)
 		translate_logstash(translation, from, to);
-	translation_carry(translation, common_output_settings, from, to);
-	translation_carry(translation, type->settings, from, to);
+	translation_move_known(translation, common_output_settings, from, to);
+	translation_move_known(translation, type->settings, from, to);
 	translation_finish_connection(translation, from);
 
 	if (strcmp(name, "elasticsearch") == 0)

@@ -52,8 +52,8 @@ static void translate_settings(struct translation *translation, const struct pro
 	translation_take(translation, from, "id");
 	if (when && when->kind == CONF_NULL)
 		conf_reach(to, "when");
-	translation_carry(translation, type->settings, from, to);
-	translation_carry(translation, processor_settings, from, to);
+	translation_move_known(translation, type->settings, from, to);
+	translation_move_known(translation, processor_settings, from, to);
 
 	/* Where the options steer what is removed or changed, an unknown one must not pass. */
 	if (!strstr(type->name, "_metadata"))

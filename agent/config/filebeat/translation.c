@@ -98,12 +98,12 @@ static struct conf_node *take_unexpanded(struct conf_node *map, const char *key)
 
 	if (!node || node->kind == CONF_NULL)
 		return NULL;
-	struct conf_node *twin = ARENA_NEW(node->arena, struct conf_node);
-	*twin = *node;
-	CONF_EACH (child, twin)
-		child->parent = twin;
+	struct conf_node *copy = ARENA_NEW(node->arena, struct conf_node);
+	*copy = *node;
+	CONF_EACH (child, copy)
+		child->parent = copy;
 	empty(node);
-	return twin;
+	return copy;
 }
 
 struct conf_node *translation_take(struct translation *translation, struct conf_node *map,
@@ -173,9 +173,9 @@ void translation_apply(struct translation *translation, const struct key_rule *r
 		       struct conf_node *from, struct conf_node *to)
 {
 	for (const struct key_rule *rule = rules; rule && rule->key; rule++) {
-		if (rule->fate == KEY_RENAMED)
+		if (rule->action == KEY_RENAMED)
 			translation_move(translation, from, rule->key, to, rule->text);
-		else if (rule->fate == KEY_IGNORED)
+		else if (rule->action == KEY_IGNORED)
 			translation_ignore(translation, conf_find(from, rule->key), rule->text);
 		else
 			translation_refuse(translation, conf_find(from, rule->key), rule->text);
@@ -240,37 +240,37 @@ static void drop_old_tls_versions(struct translation *translation, struct conf_n
 	}
 }
 
-struct carrying {
+struct moving {
 	struct translation *translation;
 	struct conf_node *from;
 	struct conf_node *to;
 };
 
-static int carry_setting(void *context, const char *name, const struct setting *setting,
-			 size_t offset)
+static int move_setting(void *context, const char *name, const struct setting *setting,
+			size_t offset)
 {
-	const struct carrying *carrying = context;
-	const char *written = conf_text(carrying->from, name);
+	const struct moving *moving = context;
+	const char *written = conf_text(moving->from, name);
 	bool is_variable = written && str_starts_with(str_from(written), STR("${"));
 
 	if (written && stands_for_default(setting, written)) {
-		take_unexpanded(carrying->from, name);
+		take_unexpanded(moving->from, name);
 		return 0;
 	}
 	struct conf_node *moved =
-		translation_move(carrying->translation, carrying->from, name, carrying->to, name);
+		translation_move(moving->translation, moving->from, name, moving->to, name);
 	if (moved && moved->text && is_variable && setting->kind == &as_list)
 		split_list(moved);
-	drop_refused_zero(carrying->translation, setting, conf_find(carrying->to, name));
+	drop_refused_zero(moving->translation, setting, conf_find(moving->to, name));
 	if (strcmp(name, "ssl.supported_protocols") == 0)
-		drop_old_tls_versions(carrying->translation, moved);
+		drop_old_tls_versions(moving->translation, moved);
 	return 0;
 }
 
-void translation_carry(struct translation *translation, const struct setting *table,
-		       struct conf_node *from, struct conf_node *to)
+void translation_move_known(struct translation *translation, const struct setting *table,
+			    struct conf_node *from, struct conf_node *to)
 {
-	settings_each(table, carry_setting, &(struct carrying){translation, from, to});
+	settings_each(table, move_setting, &(struct moving){translation, from, to});
 }
 
 void translation_finish(struct translation *translation, struct conf_node *section)

@@ -1,6 +1,6 @@
 /* Translating moves keys out of Filebeat's tree into a native one, so whatever stays behind had no
  * effect. A value's variables are expanded as it moves: as in Filebeat, one that is never used may
- * be unset. The first error sticks, and the rest then runs to its end without being heard. */
+ * be unset. The first error sticks, and later ones are ignored. */
 #pragma once
 
 #include "core/config/setting.h"
@@ -18,7 +18,7 @@ struct translation {
 /* What becomes of a key that no native setting shares a name and meaning with. */
 struct key_rule {
 	const char *key;
-	enum { KEY_RENAMED, KEY_IGNORED, KEY_REFUSED } fate;
+	enum { KEY_RENAMED, KEY_IGNORED, KEY_REFUSED } action;
 	const char *text; /* the native name, or the reason */
 };
 
@@ -62,8 +62,8 @@ void translation_apply(struct translation *translation, const struct key_rule *r
 		       struct conf_node *from, struct conf_node *to);
 
 /* Moves every key that the table has. */
-void translation_carry(struct translation *translation, const struct setting *table,
-		       struct conf_node *from, struct conf_node *to);
+void translation_move_known(struct translation *translation, const struct setting *table,
+			    struct conf_node *from, struct conf_node *to);
 
 /* Warns of all that is left in a section. For an input or output, what is left of the settings that
  * protect its connection is refused. */

@@ -1,31 +1,31 @@
-/* The link of every output that speaks HTTP. An output's `send` begins an exchange, fills its body
- * and asks; the reply either finishes the exchange or leads to another request. */
+/* The transport of every output that speaks HTTP. An output's `send` begins an exchange, fills its
+ * body and asks; the reply either finishes the exchange or leads to another request. */
 #pragma once
 
 #include "core/net/http_client.h"
 #include "outputs/http/http_settings.h"
 #include "outputs/output.h"
 
-/* One shipment's dealings with the destination. */
+/* The requests and replies of one shipment. */
 struct http_exchange {
 	const void *config; /* the output's, which starts with a struct http_config */
 	struct shipment *shipment;
 	struct buf body;   /* of the next request; asking empties it */
 	void *note;	   /* the output's own */
-	bool *is_prepared; /* the output's own, kept by the link until a connection fails */
+	bool *is_prepared; /* the output's own, kept by the transport until a connection fails */
 };
 
 /* Runs only if a reply came. It must finish the exchange or ask again, as the last thing it does
  * with the exchange or the response. */
 typedef void (*http_reply_fn)(struct http_exchange *exchange, const struct http_response *response);
 
-int http_link_open(void **opened, const void *config, struct link_context *context,
-		   struct err *err);
-void http_link_close(void *opened);
+int http_transport_open(void **opened, const void *config, struct transport_context *context,
+			struct err *err);
+void http_transport_close(void *opened);
 
-const void *http_link_config(const void *opened); /* the output's */
+const void *http_transport_config(const void *opened); /* the output's */
 
-struct http_exchange *http_link_begin(void *opened, struct shipment *shipment);
+struct http_exchange *http_transport_begin(void *opened, struct shipment *shipment);
 
 /* `path` and `query`, either of which may be "", extend the host's URL. A GET has no body. */
 void http_ask(struct http_exchange *exchange, const char *method, const char *path,

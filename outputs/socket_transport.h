@@ -1,11 +1,13 @@
-/* The link of every output that writes to a stream. It connects on demand, queues shipments, fails
- * them all when the connection breaks, and leaves only the bytes to a protocol:
+/* The transport of every output that writes to a stream. It connects on demand, queues shipments,
+ *fails them all when the connection breaks, and leaves only the bytes to a protocol:
  *
- *	static int open_link(void **link, const void *config, struct link_context *context, ...)
+ *	static int open_transport(void **transport, const void *config, struct transport_context
+ **context, ...)
  *	{
- *		return socket_link_open(link, &protocol, config, context, err);
+ *		return socket_transport_open(transport, &protocol, config, context, err);
  *	}
- *	... .open = open_link, .send = socket_link_send, .close = socket_link_close */
+ *	... .open = open_transport, .send = socket_transport_send, .close = socket_transport_close
+*/
 #pragma once
 
 #include "core/net/tls.h"
@@ -26,14 +28,14 @@ int socket_check(struct socket_config *config, struct conf_node *node, uint16_t 
 /* An output's `from_url`, for scheme://host:port. A scheme that ends in "tls" turns TLS on. */
 int socket_from_url(struct conf_node *node, const char *url, struct err *err);
 
-/* What a protocol sees of its link. */
-struct socket_link {
+/* What a protocol sees of its transport. */
+struct socket_transport {
 	const void *config; /* the output's */
 	void *state;	    /* state_size bytes, zeroed for each connection */
 };
 
 /* A shipment on its way. */
-struct parcel {
+struct request {
 	struct shipment *shipment;
 	size_t answered;  /* the events before this index have their verdicts */
 	uint64_t awaited; /* the protocol's, to match acknowledgements with */
@@ -43,43 +45,45 @@ struct socket_protocol {
 	uint16_t default_port;
 	size_t state_size;
 
-	/* Optional. Runs once connected, and may write. Shipments then wait for socket_link_ready.
+	/* Optional. Runs once connected, and may write. Shipments then wait for
+	 * socket_transport_ready.
 	 */
-	void (*greet)(struct socket_link *link);
+	void (*greet)(struct socket_transport *transport);
 
 	/* Adds the shipment, which has at least one event, to the end of `out`. It may judge single
 	 * events; if it adds nothing, the shipment is finished as delivered but for those. */
-	void (*encode)(struct socket_link *link, struct parcel *parcel, struct buf *out);
+	void (*encode)(struct socket_transport *transport, struct request *request,
+		       struct buf *out);
 
 	/* Moves one reply, 1 MiB at most, out of *bytes and acts on it. -EAGAIN if it is not all
 	 * there; any other failure drops the connection, and what is unanswered has failed.
 	 * NULL for a protocol without replies: a shipment is then delivered once it is written, and
-	 * the output sets `in_transit` to socket_link_in_transit. */
-	int (*take_reply)(struct socket_link *link, struct str *bytes, struct err *err);
+	 * the output sets `in_transit` to socket_transport_in_transit. */
+	int (*take_reply)(struct socket_transport *transport, struct str *bytes, struct err *err);
 
 	/* Optional. May write a goodbye before an idle connection is closed. */
-	void (*leave)(struct socket_link *link);
+	void (*say_goodbye)(struct socket_transport *transport);
 
 	/* Optional. Frees what the state holds, which may still be all zeroes. */
 	void (*release)(void *state);
 };
 
-int socket_link_open(void **opened, const struct socket_protocol *protocol, const void *config,
-		     struct link_context *context, struct err *err);
-void socket_link_send(void *opened, struct shipment *shipment);
-size_t socket_link_in_transit(void *opened);
-void socket_link_close(void *opened);
+int socket_transport_open(void **opened, const struct socket_protocol *protocol, const void *config,
+			  struct transport_context *context, struct err *err);
+void socket_transport_send(void *opened, struct shipment *shipment);
+size_t socket_transport_in_transit(void *opened);
+void socket_transport_close(void *opened);
 
 /* The rest is for the protocol's callbacks. Each takes effect when the callback returns. */
 
-void socket_link_write(struct socket_link *link, struct str bytes);
-void socket_link_ready(struct socket_link *link);
+void socket_transport_write(struct socket_transport *transport, struct str bytes);
+void socket_transport_ready(struct socket_transport *transport);
 
-/* Of the parcels that are encoded and not finished; NULL if there are none. */
-struct parcel *socket_link_oldest(struct socket_link *link);
+/* Of the requests that are encoded and not finished; NULL if there are none. */
+struct request *socket_transport_oldest(struct socket_transport *transport);
 
 /* Gives a verdict to its oldest event that was sent and has none. It outlasts a break. */
-void socket_link_answer_next(struct parcel *parcel, enum verdict verdict, struct str reason);
+void socket_transport_answer_next(struct request *request, enum verdict verdict, struct str reason);
 
 /* The oldest is delivered, but for the events that were judged singly. */
-void socket_link_finish_oldest(struct socket_link *link);
+void socket_transport_finish_oldest(struct socket_transport *transport);

@@ -1,4 +1,4 @@
-#include "outputs/http/http_link.h"
+#include "outputs/http/http_transport.h"
 
 #include "core/base/url.h"
 #include "core/base/utf8.h"
@@ -12,37 +12,38 @@ enum { LONGEST_EXCERPT = 400, PAGE_SIGNS_WITHIN = 1024, MOST_KEPT_BODY = 4 * 102
 /* It is in use while the exchange has a shipment. */
 struct connection {
 	struct http_exchange exchange;
-	struct link *link;
+	struct transport *transport;
 	SLIST_ENTRY(connection) next;
 	struct http_client *client;
 	struct buf payload; /* the body, compressed */
 	http_reply_fn replied;
 };
 
-struct link {
+struct transport {
 	const struct http_config *config;
-	struct link_context *context;
+	struct transport_context *context;
 	SLIST_HEAD(, connection) connections; /* as many as were ever in use at once */
 	bool is_prepared;
 };
 
-int http_link_open(void **opened, const void *config, struct link_context *context, struct err *err)
+int http_transport_open(void **opened, const void *config, struct transport_context *context,
+			struct err *err)
 {
-	struct link *link = mem_alloc(sizeof(*link));
+	struct transport *transport = mem_alloc(sizeof(*transport));
 
-	link->config = config;
-	link->context = context;
-	*opened = link;
+	transport->config = config;
+	transport->context = context;
+	*opened = transport;
 	return 0;
 }
 
-void http_link_close(void *opened)
+void http_transport_close(void *opened)
 {
-	struct link *link = opened;
-	struct link_context *context = link->context;
+	struct transport *transport = opened;
+	struct transport_context *context = transport->context;
 
-	for (struct connection *connection; (connection = SLIST_FIRST(&link->connections));) {
-		SLIST_REMOVE_HEAD(&link->connections, next);
+	for (struct connection *connection; (connection = SLIST_FIRST(&transport->connections));) {
+		SLIST_REMOVE_HEAD(&transport->connections, next);
 		if (connection->client)
 			http_client_close(connection->client);
 		if (connection->exchange.shipment)
@@ -52,28 +53,28 @@ void http_link_close(void *opened)
 		buf_free(&connection->payload);
 		free(connection);
 	}
-	free(link);
+	free(transport);
 	context->closed(context);
 }
 
-const void *http_link_config(const void *opened)
+const void *http_transport_config(const void *opened)
 {
-	return ((const struct link *)opened)->config;
+	return ((const struct transport *)opened)->config;
 }
 
-struct http_exchange *http_link_begin(void *opened, struct shipment *shipment)
+struct http_exchange *http_transport_begin(void *opened, struct shipment *shipment)
 {
-	struct link *link = opened;
-	struct connection *connection = SLIST_FIRST(&link->connections);
+	struct transport *transport = opened;
+	struct connection *connection = SLIST_FIRST(&transport->connections);
 
 	while (connection && connection->exchange.shipment)
 		connection = SLIST_NEXT(connection, next);
 	if (!connection) {
 		connection = mem_alloc(sizeof(*connection));
-		connection->link = link;
-		connection->exchange.config = link->config;
-		connection->exchange.is_prepared = &link->is_prepared;
-		SLIST_INSERT_HEAD(&link->connections, connection, next);
+		connection->transport = transport;
+		connection->exchange.config = transport->config;
+		connection->exchange.is_prepared = &transport->is_prepared;
+		SLIST_INSERT_HEAD(&transport->connections, connection, next);
 	}
 	connection->exchange.shipment = shipment;
 	return &connection->exchange;
@@ -110,7 +111,7 @@ static void on_response(void *owner, const struct http_response *response)
 	struct shipment *shipment = connection->exchange.shipment;
 
 	if (response->failure) {
-		connection->link->is_prepared = false;
+		connection->transport->is_prepared = false;
 		http_finish(&connection->exchange,
 			    response->was_connected ? VERDICT_FAILED : VERDICT_TRY_LATER,
 			    response->failure);
@@ -122,13 +123,13 @@ static void on_response(void *owner, const struct http_response *response)
 
 static int open_client(struct connection *connection, struct err *err)
 {
-	const struct link *link = connection->link;
+	const struct transport *transport = connection->transport;
 	struct http_client_options options = {
-		.loop = link->context->loop,
-		.timeout_ms = link->context->timeout_ms,
-		.meter = link->context->meter,
-		.tls = &link->config->tls,
-		.proxy_url = link->config->proxy_disable ? "" : link->config->proxy_url,
+		.loop = transport->context->loop,
+		.timeout_ms = transport->context->timeout_ms,
+		.meter = transport->context->meter,
+		.tls = &transport->config->tls,
+		.proxy_url = transport->config->proxy_disable ? "" : transport->config->proxy_url,
 		.done = on_response,
 		.owner = connection,
 	};
@@ -137,14 +138,14 @@ static int open_client(struct connection *connection, struct err *err)
 	if (!options.proxy_url)
 		rc = proxy_from_environment(&options.proxy_url,
 					    &connection->exchange.shipment->arena,
-					    link->context->host, err);
+					    transport->context->host, err);
 	return rc == 0 ? http_client_open(&connection->client, &options, err) : rc;
 }
 
 /* The body is left empty for the next request, which is not written before this one has ended. */
 static struct str make_payload(struct connection *connection)
 {
-	const struct http_config *config = connection->link->config;
+	const struct http_config *config = connection->transport->config;
 	struct str body = buf_str(&connection->exchange.body);
 
 	connection->exchange.body.len = connection->payload.len = 0;
@@ -159,7 +160,7 @@ void http_ask(struct http_exchange *exchange, const char *method, const char *pa
 	      const char *query, http_reply_fn replied)
 {
 	struct connection *connection = CONTAINER_OF(exchange, struct connection, exchange);
-	const struct http_config *config = connection->link->config;
+	const struct http_config *config = connection->transport->config;
 	struct http_call call = {.method = method, .headers = config->header_lines};
 	struct buf url = {0};
 	struct err err;
@@ -168,7 +169,7 @@ void http_ask(struct http_exchange *exchange, const char *method, const char *pa
 		call.body = make_payload(connection);
 		call.encoding = (enum compression)config->compression;
 	}
-	http_add_url(&url, connection->link->context->host, path, query);
+	http_add_url(&url, connection->transport->context->host, path, query);
 	call.url = buf_cstr(&url);
 	connection->replied = replied;
 

@@ -354,6 +354,7 @@ const struct input_type forward_input = {
 	.settings = settings,
 	.size = sizeof(struct forward),
 	.listens = true,
+	.sets_tags = true,
 	.check = check,
 	.start = start,
 	.resume = server_resume,

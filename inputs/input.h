@@ -23,9 +23,11 @@ struct input_type {
 	size_t size;	  /* of `self`: zeroed, filled from the settings, and owned by the caller */
 	bool has_end;	  /* can be read to an end, and so takes part in `run --once` */
 	bool keeps_files; /* across a reload; its start takes nothing that another may hold */
-	bool listens;  /* `self` starts with a struct address, which is looked up before `start` */
-	bool sets_ids; /* an `@metadata._id` is the operator's choice, not a sender's, so it stays
-			*/
+	bool listens;	/* `self` starts with a struct address, which is looked up before `start` */
+	bool sets_ids;	/* an `@metadata._id` stays: the operator chose it, not a sender */
+	bool sets_tags; /* its events may have other tags than the intake's origin */
+	bool names_classes;  /* in each origin's class_name; see intake_has_room_in */
+	uint8_t class_index; /* otherwise their class, unless the configuration gives one */
 
 	/* Optional. Checks what the table cannot, without touching anything outside the process.
 	 * `start` may never follow, so whatever it keeps goes into node->arena. */
@@ -70,6 +72,7 @@ typedef void (*position_fn)(void *context, struct str key, struct str position);
 /* Provided by the agent; inputs use the functions below. */
 struct intake_ops {
 	bool (*has_room)(struct intake *intake);
+	bool (*has_room_in)(struct intake *intake, const char *class_name);
 	bool (*process)(struct intake *intake, struct batch *batch);
 	void (*emit)(struct intake *intake, struct batch *batch);
 	void (*save)(struct intake *intake, struct str key, struct str position);
@@ -108,6 +111,13 @@ struct intake {
 static inline bool intake_has_room(struct intake *intake)
 {
 	return intake->ops->has_room(intake);
+}
+
+/* For a type that names classes, intake_has_room leaves full classes out of account. Ask this too
+ * before taking more events of one class. A name that is not configured means `default`. */
+static inline bool intake_has_room_in(struct intake *intake, const char *class_name)
+{
+	return intake->ops->has_room_in(intake, class_name);
 }
 
 /* Call it after adding each event to a batch: a pattern may take milliseconds over one. It runs the

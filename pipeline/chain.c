@@ -126,6 +126,15 @@ int chain_build(struct step **chain, struct conf_node *list, struct err *err)
 	return 0;
 }
 
+bool chain_sets_tag(const struct step *chain)
+{
+	for (const struct step *step = chain; step; step = step->next)
+		if (step->type ? step->type->sets_tag
+			       : chain_sets_tag(step->then) || chain_sets_tag(step->otherwise))
+			return true;
+	return false;
+}
+
 static void record_failure(struct chain_context *context, const char *what, const char *reason)
 {
 	struct buf *text = &context->work.scratch;

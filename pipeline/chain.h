@@ -22,6 +22,9 @@ static inline void chain_begin_batch(struct chain_context *context, struct batch
 /* A chain is its first step, or NULL if it is empty. `list` may be NULL. */
 int chain_build(struct step **chain, struct conf_node *list, struct err *err);
 
+/* Whether an event may leave the chain with another tag. */
+bool chain_sets_tag(const struct step *chain);
+
 /* False if the event is dropped. */
 bool chain_run(struct step *chain, struct event *event, struct chain_context *context);
 

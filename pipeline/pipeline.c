@@ -6,6 +6,7 @@
 
 struct pipeline {
 	struct arena *arena;
+	const struct pipeline_config *config;
 	struct step *processors;
 	struct router *router;
 	struct chain_context context;
@@ -17,6 +18,8 @@ struct pipeline_entry {
 	struct pipeline *pipeline;
 	struct step *processors;
 	struct table *table;
+	uint8_t class_index;
+	struct class_reach reach;
 };
 
 static void release_scratch(void *scratch)
@@ -31,20 +34,44 @@ int pipeline_build(struct pipeline **pipeline, struct arena *arena,
 	int rc = chain_build(&made->processors, config->processors, err);
 
 	made->arena = arena;
+	made->config = config;
 	arena_defer(arena, release_scratch, &made->context.work.scratch);
 	*pipeline = made;
 	return rc != 0 ? rc : router_build(&made->router, arena, config, err);
 }
 
 int pipeline_add_entry(struct pipeline *pipeline, struct pipeline_entry **entry,
-		       struct conf_node *processors, struct conf_node *label, struct err *err)
+		       const struct entry_config *config, struct err *err)
 {
 	struct pipeline_entry *made = ARENA_NEW(pipeline->arena, struct pipeline_entry);
-	int rc = chain_build(&made->processors, processors, err);
+	int rc = chain_build(&made->processors, config->processors, err);
 
 	made->pipeline = pipeline;
+	made->class_index = config->class_index;
 	*entry = made;
-	return rc != 0 ? rc : router_find_entry(pipeline->router, label, &made->table, err);
+	if (rc == 0)
+		rc = router_find_entry(pipeline->router, config->label, &made->table, err);
+	if (rc != 0)
+		return rc;
+
+	bool keeps_tag = !chain_sets_tag(made->processors) && !chain_sets_tag(pipeline->processors);
+	made->reach =
+		router_reach(pipeline->router, made->table, keeps_tag ? config->tag : STR_NONE,
+			     made->processors || pipeline->processors);
+	return 0;
+}
+
+static uint8_t class_on_entry(const struct pipeline_entry *entry, const char *class_name)
+{
+	return entry->class_index == CLASS_FROM_ORIGIN
+		       ? class_names_index(&entry->pipeline->config->class_names, class_name)
+		       : entry->class_index;
+}
+
+uint64_t pipeline_classes(const struct pipeline_entry *entry, const char *class_name)
+{
+	return entry->reach.given | (uint64_t)entry->reach.may_keep
+					    << class_on_entry(entry, class_name);
 }
 
 static void warn_unmatched(struct pipeline *pipeline, struct str tag, bool is_kept)
@@ -64,8 +91,8 @@ static void warn_unmatched(struct pipeline *pipeline, struct str tag, bool is_ke
 }
 
 /* False if the event is to be removed. */
-static bool run_event(struct pipeline_entry *entry, struct event *event, bool keep_unmatched,
-		      struct pipeline_counts *counts)
+static bool run_event(struct pipeline_entry *entry, struct event *event,
+		      struct retention_query query, struct pipeline_counts *counts)
 {
 	struct pipeline *pipeline = entry->pipeline;
 	struct chain_context *context = &pipeline->context;
@@ -73,6 +100,7 @@ static bool run_event(struct pipeline_entry *entry, struct event *event, bool ke
 
 	context->failure = NULL;
 	event->outputs = 0;
+	event->class_index = class_on_entry(entry, event->origin->class_name);
 	if (chain_run(entry->processors, event, context) &&
 	    chain_run(pipeline->processors, event, context))
 		routing = router_route(pipeline->router, entry->table, event, context);
@@ -80,18 +108,20 @@ static bool run_event(struct pipeline_entry *entry, struct event *event, bool ke
 	if (routing != ROUTING_UNMATCHED)
 		return routing == ROUTING_MATCHED;
 	counts->unmatched++;
-	warn_unmatched(pipeline, event->origin->tag, keep_unmatched);
-	return keep_unmatched;
+
+	bool is_kept = query.retains(query.context, event->class_index);
+	warn_unmatched(pipeline, event->origin->tag, is_kept);
+	return is_kept;
 }
 
-void pipeline_run(struct pipeline_entry *entry, struct batch *batch, bool keep_unmatched,
+void pipeline_run(struct pipeline_entry *entry, struct batch *batch, struct retention_query query,
 		  struct pipeline_counts *counts)
 {
 	struct pipeline *pipeline = entry->pipeline;
 	bool only_routes = !entry->processors && !pipeline->processors && !pipeline->context.notes;
-	const struct origin *origin = NULL;
+	const struct origin *origin = &(struct origin){0}; /* of the latest event */
 	bool is_direct = false;
-	uint64_t outputs = 0;
+	struct direct_route direct = {0};
 	size_t kept = batch->processed;
 
 	chain_begin_batch(&pipeline->context, batch);
@@ -100,12 +130,15 @@ void pipeline_run(struct pipeline_entry *entry, struct batch *batch, bool keep_u
 
 		if (only_routes && event->origin != origin) {
 			origin = event->origin;
-			is_direct = router_is_direct(entry->table, origin->tag, &outputs);
+			direct.class_index = class_on_entry(entry, origin->class_name);
+			is_direct = router_is_direct(entry->table, origin->tag, &direct);
 		}
-		if (is_direct)
-			event->outputs = outputs;
-		else if (!run_event(entry, event, keep_unmatched, counts))
+		if (is_direct) {
+			event->outputs = direct.outputs;
+			event->class_index = direct.class_index;
+		} else if (!run_event(entry, event, query, counts)) {
 			continue;
+		}
 		if (kept < i)
 			batch->events[kept] = *event;
 		kept++;
@@ -116,16 +149,17 @@ void pipeline_run(struct pipeline_entry *entry, struct batch *batch, bool keep_u
 
 bool pipeline_only_routes(const struct pipeline_entry *entry, struct str tag)
 {
-	uint64_t outputs;
+	struct direct_route direct;
 
 	return !entry->processors && !entry->pipeline->processors &&
-	       router_is_direct(entry->table, tag, &outputs);
+	       router_is_direct(entry->table, tag, &direct);
 }
 
-void pipeline_explain(struct pipeline_entry *entry, struct batch *batch, bool keep_unmatched,
-		      struct pipeline_counts *counts, struct buf *notes)
+void pipeline_explain(struct pipeline_entry *entry, struct batch *batch,
+		      struct retention_query query, struct pipeline_counts *counts,
+		      struct buf *notes)
 {
 	entry->pipeline->context.notes = notes;
-	pipeline_run(entry, batch, keep_unmatched, counts);
+	pipeline_run(entry, batch, query, counts);
 	entry->pipeline->context.notes = NULL;
 }

@@ -29,6 +29,7 @@ struct processor_type {
 	const char *failure_tag; /* "_grokparsefailure"; by default "_<name>_failure" */
 	const char *gave_up_tag; /* by default "_regextimeout" */
 	bool runs_if_undecided;	 /* also when its `when` cannot be decided */
+	bool sets_tag;
 
 	/* Optional. Checks what the table cannot, and prepares. What it keeps goes into
 	 * node->arena. */

@@ -18,6 +18,8 @@ struct rule {
 	struct step *processors; /* of a filter */
 	uint64_t outputs;	 /* of a match, unless it has a label */
 	struct table *label;
+	bool sets_class;
+	uint8_t class_index;
 };
 
 /* All the rules whose patterns match one tag. Those past the first match are needed when a
@@ -35,6 +37,7 @@ struct table {
 	struct rule *rules;
 	size_t count;
 	enum { UNSEEN, BEING_WALKED, FREE_OF_LOOPS } walk;
+	struct class_reach reach[2]; /* within router_reach: for its tag, and for any */
 
 	struct map routes;
 	struct route *by_age[CACHED_TAGS]; /* a ring; the oldest makes way */
@@ -47,7 +50,7 @@ struct router {
 	struct table *tables; /* the first is @ROOT */
 	size_t count;
 	struct table *error; /* or NULL */
-	struct text_list output_ids;
+	const struct pipeline_config *config;
 };
 
 struct rule_settings {
@@ -56,6 +59,7 @@ struct rule_settings {
 	struct conf_node *processors;
 	struct text_list to;
 	const char *label;
+	const char *class_name;
 };
 
 const struct setting route_settings[] = {
@@ -69,6 +73,8 @@ const struct setting route_settings[] = {
 		"The ids of the outputs that a match sends to. An empty list only stores."),
 	SETTING("label", as_text, struct rule_settings, label, NULL,
 		"The table of routes that a match hands its events to, in place of `to`."),
+	SETTING("class", as_text, struct rule_settings, class_name, NULL,
+		"The class of the events that a match takes, in place of their input's."),
 	SETTING("when", as_condition, struct rule_settings, when, NULL,
 		"Apply the route only to the events for which this condition holds."),
 	SETTINGS_END,
@@ -101,20 +107,22 @@ static int add_output(const struct router *router, struct rule *rule, const stru
 		      struct err *err)
 {
 	struct suggestion suggestion = {.typed = id->text};
+	const struct text_list *ids = &router->config->output_ids;
 
-	for (size_t i = 0; i < router->output_ids.count; i++) {
-		if (strcmp(router->output_ids.items[i], id->text) == 0) {
+	for (size_t i = 0; i < ids->count; i++) {
+		if (strcmp(ids->items[i], id->text) == 0) {
 			rule->outputs |= UINT64_C(1) << i;
 			return 0;
 		}
-		suggest_consider(&suggestion, router->output_ids.items[i]);
+		suggest_consider(&suggestion, ids->items[i]);
 	}
 	return suggest_error(&suggestion, id, "output", err);
 }
 
 static int check_shape(const struct conf_node *node, struct err *err)
 {
-	static const char *const keys[] = {"filter", "processors", "match", "to", "label", "when"};
+	static const char *const keys[] = {"filter", "processors", "match", "to",
+					   "label",  "class",	   "when"};
 	bool is_filter = conf_find(node, "filter");
 	int destinations = (conf_find(node, "to") != NULL) + (conf_find(node, "label") != NULL);
 
@@ -128,6 +136,8 @@ static int check_shape(const struct conf_node *node, struct err *err)
 		return conf_error(node, err, "a route has either `filter` or `match`");
 	if (is_filter && (destinations || !conf_find(node, "processors")))
 		return conf_error(node, err, "a filter has `processors`, and no `to` or `label`");
+	if (is_filter && conf_find(node, "class"))
+		return conf_error(conf_at(node, "class"), err, "goes in a `match`, not a filter");
 	if (!is_filter && (destinations != 1 || conf_find(node, "processors")))
 		return conf_error(
 			node, err,
@@ -148,7 +158,13 @@ static int build_rule(struct router *router, struct rule *rule, struct conf_node
 	*rule = (struct rule){.pattern = settings.pattern,
 			      .when = settings.when,
 			      .node = node,
-			      .is_filter = settings.processors != NULL};
+			      .is_filter = settings.processors != NULL,
+			      .sets_class = settings.class_name != NULL};
+	if (rule->sets_class)
+		rc = class_names_find(&router->config->class_names, settings.class_name,
+				      conf_at(node, "class"), &rule->class_index, err);
+	if (rc != 0)
+		return rc;
 	if (settings.label)
 		return find_label(router, conf_find(node, "label"), &rule->label, err);
 	CONF_EACH (id, conf_find(node, "to")) {
@@ -249,7 +265,7 @@ int router_build(struct router **router, struct arena *arena, const struct pipel
 	struct router *made = ARENA_NEW(arena, struct router);
 	int rc = name_tables(made, arena, config, err);
 
-	made->output_ids = config->output_ids;
+	made->config = config;
 	arena_defer(arena, release_routes, made);
 	for (size_t i = 0; rc == 0 && i < made->count; i++)
 		rc = made->tables[i].list ? build_table(made, &made->tables[i], err)
@@ -302,15 +318,77 @@ static const struct route *find_route(struct table *table, struct str tag)
 	return table->latest;
 }
 
-bool router_is_direct(struct table *table, struct str tag, uint64_t *outputs)
+bool router_is_direct(struct table *table, struct str tag, struct direct_route *direct)
 {
 	const struct route *route = find_route(table, tag);
 	const struct rule *first = route->count ? route->rules[0] : NULL;
 
 	if (!first || first->is_filter || first->when || route->gave_up)
 		return false;
-	*outputs = first->outputs;
-	return !first->label || router_is_direct(first->label, tag, outputs);
+	direct->outputs = first->outputs;
+	if (first->sets_class)
+		direct->class_index = first->class_index;
+	return !first->label || router_is_direct(first->label, tag, direct);
+}
+
+/* What may have happened to an event on the ways that router_reach has followed so far. */
+struct survey {
+	bool may_have_failed;
+	bool may_have_any_tag;
+};
+
+static struct class_reach reach_of(struct table *table, struct str tag, struct survey *survey)
+{
+	struct class_reach *known = &table->reach[tag.ptr == NULL];
+	struct class_reach reach = {0};
+	bool may_go_on = true;
+
+	if (known->given || known->may_keep)
+		return *known;
+	for (size_t i = 0; may_go_on && i < table->count; i++) {
+		const struct rule *rule = &table->rules[i];
+		enum regex_result result =
+			tag.ptr ? tag_pattern_match(&rule->pattern, tag) : REGEX_MATCH;
+		bool is_certain = !rule->when && result == REGEX_MATCH &&
+				  (tag.ptr || tag_pattern_is_all(&rule->pattern));
+
+		if (result != REGEX_MATCH && result != REGEX_GAVE_UP)
+			continue;
+		survey->may_have_failed |= rule->is_filter || !is_certain;
+		if (chain_sets_tag(rule->processors))
+			tag = STR_NONE;
+		survey->may_have_any_tag |= !tag.ptr;
+		if (rule->is_filter)
+			continue;
+
+		struct class_reach beyond = rule->label ? reach_of(rule->label, tag, survey)
+							: (struct class_reach){.may_keep = true};
+		reach.given |= beyond.given;
+		if (rule->sets_class)
+			reach.given |= (uint64_t)beyond.may_keep << rule->class_index;
+		else
+			reach.may_keep |= beyond.may_keep;
+		may_go_on = !is_certain;
+	}
+	reach.may_keep |= may_go_on;
+	*known = reach;
+	return reach;
+}
+
+struct class_reach router_reach(struct router *router, struct table *table, struct str tag,
+				bool may_have_failed)
+{
+	struct survey survey = {.may_have_failed = may_have_failed};
+
+	for (size_t i = 0; i < router->count; i++)
+		memset(router->tables[i].reach, 0, sizeof(router->tables[i].reach));
+
+	struct class_reach reach = reach_of(table, tag, &survey);
+	if (router->error && survey.may_have_failed && table != router->error)
+		reach.given |=
+			reach_of(router->error, survey.may_have_any_tag ? STR_NONE : tag, &survey)
+				.given;
+	return reach;
 }
 
 /* The first rule past `after` that applies to the event as it now is, or NULL. */
@@ -344,6 +422,8 @@ static enum routing walk(struct table *table, struct event *event, struct chain_
 {
 	for (const struct rule *rule = NULL; (rule = next_rule(table, rule, event, context));) {
 		note_rule(context->notes, table, rule);
+		if (rule->sets_class)
+			event->class_index = rule->class_index;
 		if (rule->label)
 			return walk(rule->label, event, context);
 		if (!rule->is_filter) {

@@ -18,10 +18,26 @@ int router_build(struct router **router, struct arena *arena, const struct pipel
 int router_find_entry(struct router *router, const struct conf_node *label, struct table **table,
 		      struct err *err);
 
-/* Runs the filters that match the event and sets its outputs. If anything has failed on it by
- * then, @ERROR may give it other outputs. */
+/* Runs the filters that match the event and sets its outputs, and its class if a match
+ * names one. If anything has failed on it by then, @ERROR may give it others. */
 enum routing router_route(struct router *router, struct table *table, struct event *event,
 			  struct chain_context *context);
 
-/* True if all events with this tag go to *outputs unchanged. */
-bool router_is_direct(struct table *table, struct str tag, uint64_t *outputs);
+struct direct_route {
+	uint64_t outputs;
+	uint8_t class_index; /* left as it is unless a match names one */
+};
+
+/* True if all events with this tag take one route, unchanged. */
+bool router_is_direct(struct table *table, struct str tag, struct direct_route *direct);
+
+/* What can become of the class of an event that enters a table. */
+struct class_reach {
+	uint64_t given; /* bit i: a match can give it class_index i */
+	bool may_keep;	/* it can keep the one that it came with */
+};
+
+/* For events with this tag, or with any if it is STR_NONE. `may_have_failed` says that processors
+ * ran on them before. */
+struct class_reach router_reach(struct router *router, struct table *table, struct str tag,
+				bool may_have_failed);

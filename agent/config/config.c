@@ -1,5 +1,6 @@
 #include "agent/config/config.h"
 
+#include "agent/config/classes.h"
 #include "agent/config/config_file.h"
 #include "agent/config/loop_check.h"
 #include "core/base/map.h"
@@ -194,6 +195,25 @@ static int load_list(struct config *config, struct conf_node *list, load_fn load
 	return rc;
 }
 
+static int add_entry(struct config *config, struct pipeline *pipeline,
+		     struct configured_input *input, struct err *err)
+{
+	const struct input_type *type = input->type;
+	struct entry_config entry = {
+		.processors = input->processors,
+		.label = input->label,
+		.tag = type->sets_tags ? STR_NONE : input->origin.tag,
+		.class_index = type->names_classes ? CLASS_FROM_ORIGIN : type->class_index,
+	};
+	int rc = 0;
+
+	if (input->class_name)
+		rc = class_names_find(&config->routing.class_names, input->class_name,
+				      conf_at(input->component.node, "class"), &entry.class_index,
+				      err);
+	return rc != 0 ? rc : pipeline_add_entry(pipeline, &input->entry, &entry, err);
+}
+
 static int build_pipeline(struct config *config, struct err *err)
 {
 	struct text_list *ids = &config->routing.output_ids;
@@ -203,12 +223,8 @@ static int build_pipeline(struct config *config, struct err *err)
 	for (; ids->count < config->output_count; ids->count++)
 		ids->items[ids->count] = config->outputs[ids->count].component.id;
 	int rc = pipeline_build(&pipeline, &config->arena, &config->routing, err);
-	for (size_t i = 0; rc == 0 && i < config->input_count; i++) {
-		struct configured_input *input = &config->inputs[i];
-
-		rc = pipeline_add_entry(pipeline, &input->entry, input->processors, input->label,
-					err);
-	}
+	for (size_t i = 0; rc == 0 && i < config->input_count; i++)
+		rc = add_entry(config, pipeline, &config->inputs[i], err);
 	return rc;
 }
 
@@ -222,6 +238,8 @@ static int load(struct config *config, struct err *err)
 		rc = refuse_formats(config->root, err);
 	if (rc == 0)
 		rc = settings_load(config->root, config_settings, config, err);
+	if (rc == 0)
+		rc = classes_load(config, err);
 	if (rc == 0)
 		rc = monitoring_check(&config->monitoring, conf_find(config->root, "monitoring"),
 				      err);
@@ -239,13 +257,11 @@ static int load(struct config *config, struct err *err)
 	rc = load_list(config, config->input_list, load_input, err);
 	if (rc == 0)
 		rc = load_list(config, config->output_list, load_output, err);
-	if (rc == 0 && config->output_count == 0 && config->spool.retain_ms == 0)
-		rc = conf_error(conf_at(config->root, "outputs"), err,
-				"events would go nowhere: add an output, or keep them with "
-				"spool.retain");
 	if (rc == 0)
 		rc = loop_check(config, err);
-	return rc == 0 ? build_pipeline(config, err) : rc;
+	if (rc == 0)
+		rc = build_pipeline(config, err);
+	return rc == 0 ? classes_check_kept(config, err) : rc;
 }
 
 int config_from_tree(struct config **config, const struct conf_node *tree, const char *path,

@@ -30,6 +30,7 @@ struct component {
 struct configured_input {
 	struct component component;
 	const char *tag;
+	const char *class_name;
 	struct conf_node *label;
 	struct conf_node *processors;
 	struct decoration decoration;
@@ -59,6 +60,7 @@ struct config {
 	struct decoration decoration;
 	struct text_list include;
 	struct spool_config spool;
+	struct conf_node *class_section;
 	struct pipeline_config routing;
 	struct conf_node *input_list;
 	struct conf_node *output_list;

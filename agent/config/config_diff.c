@@ -5,7 +5,8 @@
 /* Keys of an input that only the pipeline reads, so that changing them restarts nothing. */
 static bool is_for_pipeline(const struct conf_node *node)
 {
-	return strcmp(node->key, "processors") == 0 || strcmp(node->key, "label") == 0;
+	return strcmp(node->key, "processors") == 0 || strcmp(node->key, "label") == 0 ||
+	       strcmp(node->key, "class") == 0;
 }
 
 /* Either may be NULL. */

@@ -19,6 +19,10 @@ const struct setting config_settings[] = {
 		"Globs of further files that hold `inputs`, `modules` or `outputs`, relative to "
 		"this file's folder."),
 	SETTING_GROUP("spool", struct config, spool, spool_settings),
+	SETTING("spool.classes", as_section, struct config, class_section, NULL,
+		"Classes of events by name, each with its own priority, room and retention; at "
+		"most "
+		"16."),
 	SETTING("inputs", as_section, struct config, input_list, NULL, "The list of inputs."),
 	SETTING("modules", as_section, struct config, modules, NULL,
 		"Ready-made inputs to enable: each a name, or `module: NAME` with settings for its "
@@ -62,6 +66,8 @@ const struct setting common_input_settings[] = {
 	SETTING_GROUP("", struct configured_input, component, component_settings),
 	SETTING("tag", as_text, struct configured_input, tag, NULL,
 		"What routes match its events by; by default the id."),
+	SETTING("class", as_text, struct configured_input, class_name, NULL,
+		"The class of its events, one of spool.classes, unless a route gives another."),
 	SETTING("label", as_section, struct configured_input, label, NULL,
 		"The table of routes that its events enter, in place of `routes`."),
 	SETTING("processors", as_section, struct configured_input, processors, NULL,

@@ -19,6 +19,7 @@ struct running_input {
 	const struct configured_input *input;
 	struct config *routing; /* keeps `entry` alive */
 	struct pipeline_entry *entry;
+	uint64_t classes; /* those in which it needs room to read at all */
 	char *state_owner;
 	enum { INPUT_READING, INPUT_ENDED, INPUT_STOPPING, INPUT_CLOSED } state;
 	bool is_early;	   /* a reload started it before setting its outputs, so it gets no room */
@@ -41,7 +42,7 @@ static uint64_t lap_ms(struct agent *agent)
 	return agent->lap_began_ms - since_ms;
 }
 
-static bool has_room(struct intake *intake)
+static bool has_room_for(struct intake *intake, uint64_t classes)
 {
 	struct agent *agent = running_of(intake)->agent;
 
@@ -50,6 +51,36 @@ static bool has_room(struct intake *intake)
 	return !intake->is_out_of_time && agent->phase <= PHASE_STOPPING_INPUTS &&
 	       !agent->is_half_changed && !running_of(intake)->is_early &&
 	       !agent->spool_is_broken && spool_has_room(agent->spool);
+}
+
+static bool has_room(struct intake *intake)
+{
+	return has_room_for(intake, running_of(intake)->classes);
+}
+
+static bool has_room_in(struct intake *intake, const char *class_name)
+{
+	return has_room_for(intake, pipeline_classes(running_of(intake)->entry, class_name));
+}
+
+/* The spool learns of a reload's classes last, once nothing else can refuse the reload. An input
+ * that emits before then, unasked, may have routes that number the classes differently. */
+static uint8_t class_in_spool(const struct running_input *running, unsigned class_index)
+{
+	const struct agent *agent = running->agent;
+	const struct config *in_force = agent->fallback ? agent->fallback : agent->config;
+
+	if (!agent->is_half_changed || class_index < FIRST_CONFIGURED_CLASS)
+		return (uint8_t)class_index;
+	return class_names_index(&in_force->routing.class_names,
+				 running->routing->routing.class_names.items[class_index]);
+}
+
+static bool retains(const void *context, unsigned class_index)
+{
+	const struct running_input *running = context;
+
+	return spool_retains(running->agent->spool);
 }
 
 static void trust_ids(struct batch *batch)
@@ -82,7 +113,8 @@ static void run_pipeline(struct running_input *running, struct batch *batch)
 		trust_ids(batch);
 	else if (!running->input->type->sets_ids)
 		distrust_ids(batch);
-	pipeline_run(running->entry, batch, spool_retains(agent->spool), &running->counts);
+	pipeline_run(running->entry, batch, (struct retention_query){retains, running},
+		     &running->counts);
 }
 
 static bool process(struct intake *intake, struct batch *batch)
@@ -105,6 +137,10 @@ static void emit(struct intake *intake, struct batch *batch)
 	struct running_input *running = running_of(intake);
 
 	run_pipeline(running, batch);
+	if (running->agent->is_half_changed)
+		for (size_t i = 0; i < batch->count; i++)
+			batch->events[i].class_index =
+				class_in_spool(running, batch->events[i].class_index);
 	/* An early input emits only as it is stopped, when its reload has been refused. */
 	if (!running->agent->spool_is_broken && !running->is_early)
 		spool_append(running->agent->spool, batch);
@@ -169,6 +205,7 @@ static void closed(struct intake *intake)
 
 static const struct intake_ops intake_ops = {
 	.has_room = has_room,
+	.has_room_in = has_room_in,
 	.process = process,
 	.emit = emit,
 	.save = save,
@@ -189,6 +226,16 @@ static bool has_input_like(const struct config *config, const struct configured_
 	return false;
 }
 
+/* `input` is of agent->config. */
+static void set_routes(struct running_input *running, const struct configured_input *input)
+{
+	config_release(running->routing);
+	running->routing = config_retain(running->agent->config);
+	running->entry = input->entry;
+	running->classes = input->type->names_classes ? 0 : pipeline_classes(input->entry, NULL);
+	running->intake.only_routes = pipeline_only_routes(input->entry, input->origin.tag);
+}
+
 static int start_input(struct agent *agent, const struct configured_input *input, bool is_early,
 		       struct err *err)
 {
@@ -198,8 +245,6 @@ static int start_input(struct agent *agent, const struct configured_input *input
 	running->agent = agent;
 	running->config = config_retain(agent->config);
 	running->input = input;
-	running->routing = config_retain(agent->config);
-	running->entry = input->entry;
 	running->state_owner =
 		arena_printf(&running->config->arena, INPUT_STATE_OWNER, input->component.id);
 	running->intake = (struct intake){
@@ -209,9 +254,9 @@ static int start_input(struct agent *agent, const struct configured_input *input
 		.spool_path = running->config->spool.path,
 		.origin = input->origin,
 		.max_event_size = spool_max_event_size(agent->spool),
-		.only_routes = pipeline_only_routes(input->entry, input->origin.tag),
 		.once = agent->options->mode == AGENT_ONCE,
 	};
+	set_routes(running, input);
 	TAILQ_INSERT_TAIL(&agent->inputs, running, in_list);
 
 	if (agent->has_started) {
@@ -282,10 +327,7 @@ void running_inputs_reroute(struct agent *agent)
 
 		if (!running)
 			continue;
-		config_release(running->routing);
-		running->routing = config_retain(agent->config);
-		running->entry = input->entry;
-		running->intake.only_routes = pipeline_only_routes(input->entry, input->origin.tag);
+		set_routes(running, input);
 		running->is_early = false;
 	}
 }

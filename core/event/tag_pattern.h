@@ -20,9 +20,14 @@ extern const struct setting_kind as_tag_pattern;
 int tag_pattern_compile(struct tag_pattern *pattern, struct arena *arena, struct str text,
 			struct err *err);
 
+static inline bool tag_pattern_is_all(const struct tag_pattern *pattern)
+{
+	return pattern->alternatives.count == 0;
+}
+
 static inline enum regex_result tag_pattern_match(const struct tag_pattern *pattern, struct str tag)
 {
-	if (pattern->alternatives.count == 0)
+	if (tag_pattern_is_all(pattern))
 		return REGEX_MATCH;
 	return regex_list_search(&pattern->alternatives, tag);
 }

@@ -180,8 +180,10 @@ static int read_choice(struct choice *choice, struct conf_node *written, struct 
 }
 
 static int add_fileset(struct conf_node *inputs, const char *module, struct conf_node *definition,
-		       struct conf_node *written, struct err *err)
+		       const struct conf_node *entry, struct err *err)
 {
+	struct conf_node *written = conf_find(entry, definition->key);
+	const struct conf_node *class = conf_find(entry, "class");
 	struct conf_node *input;
 	struct choice choice;
 	int rc = read_choice(&choice, written, err);
@@ -191,6 +193,8 @@ static int add_fileset(struct conf_node *inputs, const char *module, struct conf
 	rc = make_input(&input, module, definition, &choice, err);
 	if (rc != 0)
 		return rc;
+	if (class && !conf_find(choice.input, "class"))
+		conf_copy(conf_reach(input, "class"), class);
 	name_input(input, inputs, arena_printf(inputs->arena, "%s.%s", module, definition->key));
 	conf_copy(conf_append(inputs), input);
 	return 0;
@@ -204,7 +208,7 @@ static int check_fileset_names(struct conf_node *entry, const struct conf_node *
 		struct choice choice;
 
 		if (strcmp(written->key, "module") == 0 || strcmp(written->key, "enabled") == 0 ||
-		    conf_find(filesets, written->key))
+		    strcmp(written->key, "class") == 0 || conf_find(filesets, written->key))
 			continue;
 		if (read_choice(&choice, written, err) != 0 || choice.enabled)
 			return unknown_key(filesets, written->key, written, "fileset", err);
@@ -232,8 +236,7 @@ static int add_module(struct conf_node *inputs, struct conf_node *entry, const c
 	if (rc != 0)
 		return rc;
 	CONF_EACH (definition, filesets) {
-		rc = add_fileset(inputs, name->text, definition, conf_find(entry, definition->key),
-				 err);
+		rc = add_fileset(inputs, name->text, definition, entry, err);
 		if (rc != 0)
 			return rc;
 	}

@@ -93,6 +93,7 @@ const struct processor_type rewrite_tag_processor = {
 	.summary = "Gives the event another tag, which the routes that follow go by.",
 	.settings = settings,
 	.size = sizeof(struct rewrite_tag),
+	.sets_tag = true,
 	.check = check,
 	.run = run,
 };

@@ -4,6 +4,11 @@
 #include "test/fuzz/fuzz.h"
 
 /* NULL if the processor fails. */
+static bool retains(const void *context, unsigned class_index)
+{
+	return true;
+}
+
 static const struct value *decode(struct pipeline_entry *entry, struct batch *batch,
 				  struct str record)
 {
@@ -12,7 +17,7 @@ static const struct value *decode(struct pipeline_entry *entry, struct batch *ba
 	struct buf notes = {0};
 
 	batch_add(batch, &origin, 0, record);
-	pipeline_explain(entry, batch, true, &counts, &notes);
+	pipeline_explain(entry, batch, (struct retention_query){retains, NULL}, &counts, &notes);
 	buf_free(&notes);
 	return value_get(event_view(batch->events), STR("columns"));
 }
@@ -65,7 +70,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	if (conf_parse(&config.processors, &arena, "fuzz", str_from(yaml), &err) != 0 ||
 	    pipeline_build(&pipeline, &arena, &config, &err) != 0 ||
-	    pipeline_add_entry(pipeline, &entry, NULL, NULL, &err) != 0)
+	    pipeline_add_entry(pipeline, &entry, &(struct entry_config){0}, &err) != 0)
 		abort();
 	const struct value *columns = decode(entry, &batch, str_of(data, size));
 	if (columns)

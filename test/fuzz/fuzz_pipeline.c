@@ -7,6 +7,11 @@
 
 enum { EVENTS = 2 };
 
+static bool retains(const void *context, unsigned class_index)
+{
+	return false;
+}
+
 static void run(struct pipeline_entry *entry, struct str line)
 {
 	const struct origin origin = {.tag = line, .fields = VALUE_EMPTY_OBJECT};
@@ -16,7 +21,7 @@ static void run(struct pipeline_entry *entry, struct str line)
 
 	for (uint64_t i = 0; i < EVENTS; i++)
 		batch_add(&batch, &origin, 0, line)->offset = i;
-	pipeline_explain(entry, &batch, false, &counts, &text);
+	pipeline_explain(entry, &batch, (struct retention_query){retains, NULL}, &counts, &text);
 	if (batch.count + counts.filtered != EVENTS || origin.fields.count != 0)
 		abort();
 	json_add_lines(&text, batch.events, batch.count);
@@ -27,6 +32,7 @@ static void run(struct pipeline_entry *entry, struct str line)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	const char *outputs[] = {"a", "b"};
+	const char *classes[] = {"default", "holdfast", "a"};
 	struct str text = str_of(data, size);
 	struct arena arena = {0};
 	struct pipeline_entry *entry;
@@ -41,10 +47,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		const struct pipeline_config config = {conf_find(root, "processors"),
 						       conf_find(root, "routes"),
 						       conf_find(root, "labels"),
-						       {outputs, ARRAY_SIZE(outputs)}};
+						       {outputs, ARRAY_SIZE(outputs)},
+						       {classes, ARRAY_SIZE(classes)}};
 
 		if (pipeline_build(&pipeline, &arena, &config, &err) == 0 &&
-		    pipeline_add_entry(pipeline, &entry, NULL, NULL, &err) == 0)
+		    pipeline_add_entry(pipeline, &entry, &(struct entry_config){0}, &err) == 0)
 			run(entry, line);
 	}
 	arena_free(&arena);

@@ -65,6 +65,10 @@ int command_choose_spool(const struct spool_choice *choice, struct arena *arena,
 		return conf_error(conf_at(root, "spool"), err, "expected keys with values");
 	if (choice->spool)
 		conf_set(folder, choice->spool);
+	/* A command goes by the classes that the spool has stored. */
+	struct conf_node *classes = conf_find(section, "classes");
+	if (classes)
+		conf_detach(classes);
 	*config = (struct spool_config){0};
 	return settings_load(section, spool_settings, config, err);
 }

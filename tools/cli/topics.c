@@ -1,6 +1,6 @@
 #include "tools/cli/topics.h"
 
-#include "agent/config/config.h"
+#include "agent/config/classes.h"
 #include "core/base/report.h"
 #include "inputs/reader/stage.h"
 #include "inputs/registry.h"
@@ -55,6 +55,8 @@ cJSON *topics_describe(const struct command *const *commands)
 	}
 	add_topic(topics, "section", "config", "The top level of the configuration.",
 		  config_settings);
+	add_topic(topics, "section", "classes", "What each class under `spool.classes` takes.",
+		  class_settings);
 	add_topic(topics, "section", "inputs", "What every input takes.", common_input_settings);
 	add_topic(topics, "section", "outputs", "What every output takes.", common_output_settings);
 	add_topic(topics, "section", "routes", "What each item of `routes`, or of a label, takes.",

@@ -1,5 +1,5 @@
 #include "ack/connect_check.h"
-#include "agent/config/config.h"
+#include "agent/config/classes.h"
 #include "core/base/url.h"
 #include "core/base/utf8.h"
 #include "core/config/yaml.h"
@@ -138,6 +138,7 @@ static enum exit_status check(const struct invocation *invocation)
 		config_release(config);
 		return status;
 	}
+	classes_warn_of_blocking(config);
 	buf_printf(&text, "%s is valid: %zu input%s, %zu output%s", config->path,
 		   config->input_count, config->input_count == 1 ? "" : "s", config->output_count,
 		   config->output_count == 1 ? "" : "s");

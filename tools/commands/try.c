@@ -1,6 +1,6 @@
 /* Feeds standard input to one input's parsers and to the pipeline, and prints what comes out.
  * It touches neither the spool nor the input's sources, and sends nothing. */
-#include "agent/config/config.h"
+#include "agent/config/classes.h"
 #include "core/base/escape.h"
 #include "core/base/file.h"
 #include "core/base/utf8.h"
@@ -25,7 +25,8 @@ static const struct setting try_flags[] = {
 	SETTING("tag", as_text, struct try_flags, tag, NULL,
 		"The tag that the lines arrive with, in place of the input's."),
 	SETTING("json", as_bool, struct try_flags, json, NULL,
-		"Print one JSON object for each event: dropped, tag, outputs, steps, metadata, "
+		"Print one JSON object for each event: dropped, tag, class, outputs, steps, "
+		"metadata, "
 		"event."),
 	SETTINGS_END,
 };
@@ -61,9 +62,14 @@ static struct value list_outputs(const struct config *config, uint64_t bits, str
 	return outputs;
 }
 
+static const char *class_of(const struct config *config, const struct event *event)
+{
+	return config->routing.class_names.items[event->class_index];
+}
+
 /* `event` is NULL if it was dropped. */
-static void add_json(struct buf *out, const struct event *event, const struct value *steps,
-		     const struct value *outputs)
+static void add_json(struct buf *out, const struct config *config, const struct event *event,
+		     const struct value *steps, const struct value *outputs)
 {
 	const struct value *metadata =
 		event ? value_get(event_view(event), STR("@metadata")) : NULL;
@@ -79,15 +85,15 @@ static void add_json(struct buf *out, const struct event *event, const struct va
 	if (event) {
 		buf_add_str(out, STR(",\"tag\":"));
 		json_add_string(out, event->origin->tag);
-		buf_add_str(out, STR(",\"event\":"));
+		buf_printf(out, ",\"class\":\"%s\",\"event\":", class_of(config, event));
 		json_add_lines(out, event, 1);
 		out->len--; /* its newline */
 	}
 	buf_add_str(out, STR("}\n"));
 }
 
-static void add_text(struct buf *out, const struct event *event, const struct value *steps,
-		     const struct value *outputs)
+static void add_text(struct buf *out, const struct config *config, const struct event *event,
+		     const struct value *steps, const struct value *outputs)
 {
 	if (event)
 		json_add_lines(out, event, 1);
@@ -108,11 +114,18 @@ static void add_text(struct buf *out, const struct event *event, const struct va
 	}
 	buf_add_str(out, STR("  tag "));
 	utf8_add_printable(out, event->origin->tag);
+	if (config->class_section)
+		buf_printf(out, ", in class %s,", class_of(config, event));
 	buf_add_str(out,
 		    outputs->count ? STR(" goes to ") : STR(" is stored and goes to no output"));
 	for (uint32_t i = 0; i < outputs->count; i++)
 		buf_printf(out, "%s%.*s", i ? ", " : "", STR_ARG(outputs->members[i].value.text));
 	buf_add_char(out, '\n');
+}
+
+static bool retains(const void *config, unsigned class_index)
+{
+	return classes_get(config, class_index).retain_ms > 0;
 }
 
 static void run_sample(struct dry_run *dry_run, const struct event *sample)
@@ -122,14 +135,16 @@ static void run_sample(struct dry_run *dry_run, const struct event *sample)
 
 	*batch_add(single, NULL, 0, STR_NONE) = *sample;
 	dry_run->notes.len = dry_run->out.len = 0;
-	pipeline_explain(dry_run->input->entry, single, dry_run->config->spool.retain_ms > 0,
-			 &counts, &dry_run->notes);
+	pipeline_explain(dry_run->input->entry, single,
+			 (struct retention_query){retains, dry_run->config}, &counts,
+			 &dry_run->notes);
 
 	const struct event *event = single->count ? single->events : NULL;
 	struct value steps = list_steps(buf_str(&dry_run->notes), &single->arena);
 	struct value outputs =
 		list_outputs(dry_run->config, event ? event->outputs : 0, &single->arena);
-	(dry_run->flags->json ? add_json : add_text)(&dry_run->out, event, &steps, &outputs);
+	(dry_run->flags->json ? add_json : add_text)(&dry_run->out, dry_run->config, event, &steps,
+						     &outputs);
 	fwrite(dry_run->out.data, 1, dry_run->out.len, stdout);
 	dry_run->count++;
 	batch_clear(single);

@@ -20,7 +20,7 @@
 #define ARCHIVE_SUMS "SHA256SUMS"
 #define ARCHIVE_SIGNATURE "SHA256SUMS.sig"
 
-enum { ARCHIVE_FORMAT = 1, ARCHIVE_MOST_FILES = 200000 };
+enum { ARCHIVE_FORMAT = 2, ARCHIVE_MOST_FILES = 200000 };
 
 struct archive;
 
@@ -47,3 +47,6 @@ struct archive_check {
 /* -EBADMSG, naming the file, if anything was changed, added or removed.
  * -EPROTONOSUPPORT for a newer format. */
 int archive_check(struct archive_check *check, struct arena *arena, int fd, struct err *err);
+
+/* -EBADMSG if the manifest says that the spool failed its check, or that events were unreadable. */
+int archive_check_source(const cJSON *manifest, struct err *err);

@@ -2,21 +2,17 @@
  * The order of the files does not matter, so one that was unpacked and packed again passes. */
 #include "archive/archive.h"
 
-#include "archive/tar.h"
+#include "archive/digest.h"
+#include "archive/unpack.h"
 #include "core/base/map.h"
 #include "core/base/report.h"
 
 #include <inttypes.h>
-#include <openssl/evp.h>
-#include <openssl/sha.h>
-#include <unistd.h>
-#include <zstd.h>
 
 #define LARGEST_KEPT_FILE (32 * MIB)
-#define CHUNK (128 * KIB)
 
 struct file {
-	struct str hash;     /* in hex */
+	struct hash hash;
 	struct str contents; /* of the files that describe the archive */
 	bool is_listed;
 };
@@ -24,53 +20,9 @@ struct file {
 struct reader {
 	struct archive_check *check;
 	struct arena *arena;
-	int fd;
-	uint64_t bytes_read;
-	ZSTD_DCtx *decompressor;
-	ZSTD_inBuffer in;
-	bool is_between_frames;
-	EVP_MD_CTX *hasher;
+	struct unpacker *unpacker;
 	struct map files;
-	char compressed[CHUNK];
-	char plain[CHUNK];
 };
-
-static int refill(struct reader *reader, struct err *err)
-{
-	ssize_t got = TEMP_FAILURE_RETRY(read(reader->fd, reader->compressed, CHUNK));
-
-	if (got < 0)
-		return err_errno(err, "read");
-	reader->in = (ZSTD_inBuffer){reader->compressed, (size_t)got, 0};
-	reader->bytes_read += (size_t)got;
-	if (reader->check->progress)
-		reader->check->progress(reader->check->context, reader->bytes_read);
-	return 0;
-}
-
-/* Fills `plain` with `len` bytes. -ENODATA if the archive ends in good order before the first. */
-static int take(struct reader *reader, size_t len, struct err *err)
-{
-	ZSTD_outBuffer out = {reader->plain, len, 0};
-
-	while (out.pos < len) {
-		int rc = reader->in.pos == reader->in.size ? refill(reader, err) : 0;
-		size_t before = out.pos;
-
-		if (rc != 0)
-			return rc;
-		if (reader->in.size == 0 && reader->is_between_frames)
-			return err_set(err, before ? -EBADMSG : -ENODATA, "it is cut short");
-		size_t hint = ZSTD_decompressStream(reader->decompressor, &out, &reader->in);
-		if (ZSTD_isError(hint))
-			return err_set(err, -EBADMSG, "it is damaged, or no tar.zst file: %s",
-				       ZSTD_getErrorName(hint));
-		reader->is_between_frames = hint == 0;
-		if (reader->in.size == 0 && out.pos == before && hint != 0)
-			return err_set(err, -EBADMSG, "it is cut short");
-	}
-	return 0;
-}
 
 static bool is_description(struct str name)
 {
@@ -79,30 +31,22 @@ static bool is_description(struct str name)
 }
 
 /* `copy`, unless it is NULL, receives the contents. */
-static int hash_contents(struct reader *reader, uint64_t size, char *copy, struct str *hash,
-			 struct err *err)
+static int hash_contents(struct reader *reader, char *copy, struct hash *hash, struct err *err)
 {
-	unsigned char digest[SHA256_DIGEST_LENGTH];
-	bool is_hashed = EVP_DigestInit_ex(reader->hasher, EVP_sha256(), NULL) == 1;
-	struct buf hex = {0};
+	const struct archive_check *check = reader->check;
+	struct digest digest = {0};
+	struct str piece;
+	int rc;
 
-	for (uint64_t done = 0; done < size;) {
-		size_t len = (size_t)MIN(size - done, CHUNK);
-		int rc = take(reader, len, err);
-
-		if (rc != 0)
-			return rc;
-		is_hashed = is_hashed && EVP_DigestUpdate(reader->hasher, reader->plain, len) == 1;
+	while ((rc = unpacker_read(reader->unpacker, &piece, err)) == 0 && piece.len) {
+		digest_add(&digest, piece);
 		if (copy)
-			memcpy(copy + done, reader->plain, len);
-		done += len;
+			copy = mempcpy(copy, piece.ptr, piece.len);
+		if (check->progress)
+			check->progress(check->context, unpacker_bytes_read(reader->unpacker));
 	}
-	if (!is_hashed || EVP_DigestFinal_ex(reader->hasher, digest, NULL) != 1)
-		mem_exhausted();
-	buf_add_hex(&hex, str_of(digest, sizeof(digest)));
-	*hash = arena_copy(reader->arena, buf_str(&hex));
-	buf_free(&hex);
-	return take(reader, tar_padding(size), err);
+	*hash = digest_end(&digest);
+	return rc;
 }
 
 static int read_file(struct reader *reader, const struct tar_entry *entry, struct err *err)
@@ -124,32 +68,18 @@ static int read_file(struct reader *reader, const struct tar_entry *entry, struc
 		copy = arena_alloc(reader->arena, (size_t)entry->size + 1);
 		file->contents = str_of(copy, (size_t)entry->size);
 	}
-	return hash_contents(reader, entry->size, copy, &file->hash, err);
+	return hash_contents(reader, copy, &file->hash, err);
 }
 
 static int read_files(struct reader *reader, struct err *err)
 {
-	static const char end_mark[TAR_BLOCK];
-	bool has_ended = false;
 	struct tar_entry entry;
 	int rc;
 
-	while ((rc = take(reader, TAR_BLOCK, err)) == 0) {
-		if (memcmp(reader->plain, end_mark, TAR_BLOCK) == 0) {
-			has_ended = true;
-			continue;
-		}
-		if (has_ended)
-			return err_set(err, -EBADMSG, "something was added after its end");
-		rc = tar_read_header(reader->plain, &entry, err);
-		if (rc == 0 && !entry.is_folder)
-			rc = read_file(reader, &entry, err);
-		if (rc != 0)
-			break;
-	}
-	if (rc == -ENODATA)
-		return has_ended ? 0 : -EBADMSG;
-	return rc;
+	while ((rc = unpacker_next(reader->unpacker, &entry, err)) == 0 &&
+	       (rc = read_file(reader, &entry, err)) == 0)
+		continue;
+	return rc == -ENODATA ? 0 : rc;
 }
 
 /* STR_NONE if the archive lacks the file. */
@@ -190,15 +120,16 @@ static int check_listed(struct reader *reader, struct err *err)
 
 	while (rest.len) {
 		struct str name;
-		struct str hash;
+		struct str hex;
+		struct hash hash;
 
 		str_cut(&rest, '\n', &name);
-		str_cut(&name, ' ', &hash);
+		str_cut(&name, ' ', &hex);
 		name = str_trim(name);
 		struct file *file = map_get(&reader->files, name);
 		if (!file)
 			return err_set(err, -EBADMSG, "%.*s is missing", STR_ARG(name));
-		if (!str_equal(file->hash, hash))
+		if (!str_from_hex(hex, hash.bytes, HASH_SIZE) || !hash_equal(&file->hash, &hash))
 			return err_set(err, -EBADMSG, "%.*s was changed", STR_ARG(name));
 		file->is_listed = true;
 	}
@@ -225,7 +156,7 @@ static void release_manifest(void *manifest)
 
 /* The format is looked at first: a newer one may be listed or signed in another way, and that must
  * not read as tampering. */
-static int judge(struct reader *reader, struct err *err)
+static int check_all(struct reader *reader, struct err *err)
 {
 	struct str text = contents_of(reader, ARCHIVE_MANIFEST);
 	cJSON *manifest = cJSON_ParseWithLength(text.ptr, text.len);
@@ -250,19 +181,29 @@ static int judge(struct reader *reader, struct err *err)
 
 int archive_check(struct archive_check *check, struct arena *arena, int fd, struct err *err)
 {
-	struct reader *reader = mem_alloc(sizeof(*reader));
+	struct reader reader = {.check = check, .arena = arena, .unpacker = unpacker_new(fd)};
+	int rc = read_files(&reader, err);
 
-	reader->check = check;
-	reader->arena = arena;
-	reader->fd = fd;
-	reader->decompressor = mem_check(ZSTD_createDCtx());
-	reader->hasher = mem_check(EVP_MD_CTX_new());
-	int rc = read_files(reader, err);
 	if (rc == 0)
-		rc = judge(reader, err);
-	map_free(&reader->files, NULL);
-	EVP_MD_CTX_free(reader->hasher);
-	ZSTD_freeDCtx(reader->decompressor);
-	free(reader);
+		rc = check_all(&reader, err);
+	map_free(&reader.files, NULL);
+	unpacker_free(reader.unpacker);
 	return rc;
+}
+
+int archive_check_source(const cJSON *manifest, struct err *err)
+{
+	const char *fault = cJSON_GetStringValue(report_get_first(manifest, "faults"));
+
+	if (fault)
+		return err_set(err, -EBADMSG,
+			       "the spool that it came from was damaged or changed, as `faults` in "
+			       "its manifest says: %s",
+			       fault);
+	if (report_get_first(manifest, "unreadable"))
+		return err_set(
+			err, -EBADMSG,
+			"it lacks events that were damaged in the spool: see `unreadable` in "
+			"its manifest");
+	return 0;
 }

@@ -1,6 +1,7 @@
 #include "core/base/str.h"
 
 #include <ctype.h>
+#include <openssl/crypto.h>
 
 const char *str_find(struct str text, struct str needle)
 {
@@ -62,5 +63,20 @@ bool str_to_i64(struct str text, int64_t *number)
 	if (!str_to_u64(text, &magnitude) || magnitude > (uint64_t)INT64_MAX + negative)
 		return false;
 	*number = (int64_t)(negative ? 0 - magnitude : magnitude);
+	return true;
+}
+
+bool str_from_hex(struct str text, void *bytes, size_t size)
+{
+	if (text.len != 2 * size)
+		return false;
+	for (size_t i = 0; i < size; i++) {
+		int high = OPENSSL_hexchar2int((unsigned char)text.ptr[2 * i]);
+		int low = OPENSSL_hexchar2int((unsigned char)text.ptr[2 * i + 1]);
+
+		if (high < 0 || low < 0)
+			return false;
+		((uint8_t *)bytes)[i] = (uint8_t)(high << 4 | low);
+	}
 	return true;
 }

@@ -113,3 +113,6 @@ struct str str_trim(struct str text);
 /* The whole text as a decimal integer; false if it is not one or does not fit. */
 bool str_to_u64(struct str text, uint64_t *number);
 bool str_to_i64(struct str text, int64_t *number);
+
+/* False unless the text is the hex digits of exactly `size` bytes. */
+bool str_from_hex(struct str text, void *bytes, size_t size);

@@ -14,6 +14,10 @@ int json_parse(struct value *value, struct arena *arena, struct str text, struct
 int json_parse_within(struct value *value, struct arena *arena, struct str text, size_t *remaining,
 		      struct err *err);
 
+/* The same for an event that was stored, which processors may have taken past both limits. It may
+ * have one level around it. The caller limits the text's size. */
+int json_parse_stored(struct value *value, struct arena *arena, struct str text, struct err *err);
+
 void json_add_value(struct buf *out, const struct value *value);
 
 /* Adds a string as it is and anything else as JSON: a value as part of a text. */

@@ -19,7 +19,9 @@ struct builder {
 	size_t count;
 	size_t capacity;
 	size_t depth;
-	size_t open[VALUE_MAX_DEPTH]; /* where each container is on the stack; its members follow */
+	size_t most_depth;
+	/* Where each container is on the stack; its members follow. */
+	size_t open[VALUE_MAX_STORED_DEPTH + 1];
 	struct member first_stack[FIRST_STACK];
 };
 
@@ -87,7 +89,7 @@ static int on_key(void *context, const unsigned char *text, size_t len)
 
 static int open_container(struct builder *builder, struct value empty)
 {
-	if (builder->depth == VALUE_MAX_DEPTH)
+	if (builder->depth == builder->most_depth)
 		return false;
 	builder->open[builder->depth++] = builder->count;
 	return place(builder, empty);
@@ -195,8 +197,8 @@ static struct str replace_lone_surrogates(struct arena *arena, struct str text)
 	return copy ? str_of(copy, text.len) : text;
 }
 
-int json_parse_within(struct value *value, struct arena *arena, struct str text, size_t *remaining,
-		      struct err *err)
+static int parse(struct value *value, struct arena *arena, struct str text, size_t *remaining,
+		 size_t most_depth, struct err *err)
 {
 	static const yajl_callbacks callbacks = {
 		.yajl_null = on_null,
@@ -217,6 +219,7 @@ int json_parse_within(struct value *value, struct arena *arena, struct str text,
 	builder.text = text = replace_lone_surrogates(arena, text);
 	builder.key = STR_NONE;
 	builder.remaining = *remaining;
+	builder.most_depth = most_depth;
 	builder.is_full = false;
 	builder.stack = builder.first_stack;
 	builder.capacity = FIRST_STACK;
@@ -233,7 +236,7 @@ int json_parse_within(struct value *value, struct arena *arena, struct str text,
 	if (builder.is_full) {
 		rc = err_set(err, -EBADMSG, "JSON holds more than %d values", JSON_MAX_VALUES);
 	} else if (status == yajl_status_client_canceled) {
-		rc = err_set(err, -EBADMSG, "JSON nests deeper than %d levels", VALUE_MAX_DEPTH);
+		rc = err_set(err, -EBADMSG, "JSON nests deeper than %zu levels", most_depth);
 	} else if (status != yajl_status_ok) {
 		unsigned char *reason = yajl_get_error(parser, 0, NULL, 0);
 
@@ -250,6 +253,17 @@ int json_parse_within(struct value *value, struct arena *arena, struct str text,
 		free(builder.stack);
 	yajl_free(parser);
 	return rc;
+}
+
+int json_parse_within(struct value *value, struct arena *arena, struct str text, size_t *remaining,
+		      struct err *err)
+{
+	return parse(value, arena, text, remaining, VALUE_MAX_DEPTH, err);
+}
+
+int json_parse_stored(struct value *value, struct arena *arena, struct str text, struct err *err)
+{
+	return parse(value, arena, text, &(size_t){SIZE_MAX}, VALUE_MAX_STORED_DEPTH + 1, err);
 }
 
 int json_parse(struct value *value, struct arena *arena, struct str text, struct err *err)

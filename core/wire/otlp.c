@@ -8,7 +8,6 @@
 #include "core/wire/syslog.h"
 
 #include <math.h>
-#include <openssl/crypto.h>
 #include <strings.h>
 
 /* Field numbers, by message. */
@@ -207,17 +206,8 @@ static void add_hex_id(struct buf *out, unsigned field, struct str hex, size_t s
 {
 	char id[TRACE_ID_SIZE];
 
-	if (hex.len != 2 * size)
-		return;
-	for (size_t i = 0; i < size; i++) {
-		int high = OPENSSL_hexchar2int((unsigned char)hex.ptr[2 * i]);
-		int low = OPENSSL_hexchar2int((unsigned char)hex.ptr[2 * i + 1]);
-
-		if (high < 0 || low < 0)
-			return;
-		id[i] = (char)(high << 4 | low);
-	}
-	protobuf_add_bytes(out, field, str_of(id, size));
+	if (str_from_hex(hex, id, size))
+		protobuf_add_bytes(out, field, str_of(id, size));
 }
 
 static void add_record(struct buf *out, const struct event *event, struct arena *arena)

@@ -36,6 +36,8 @@ static int check_file(struct archive_check *check, struct arena *arena, const ch
 	check->context = &reading;
 	int rc = archive_check(check, arena, fd, err);
 	check->context = NULL;
+	if (rc == 0)
+		rc = archive_check_source(check->manifest, err);
 	progress_clear(&reading.progress);
 	close(fd);
 	return rc == 0 ? 0 : err_prefix(err, rc, "%s", path);
@@ -51,9 +53,6 @@ static void print_findings(const struct archive_check *check)
 	       counted(report_get_count(manifest, "events"), "event").text,
 	       counted((uint64_t)gaps, "gap").text);
 	document_print(report_get(manifest, "selection"));
-	if (cJSON_GetArraySize(report_get(manifest, "faults")))
-		puts("The spool that it came from was damaged or changed: see `faults` in its "
-		     "manifest.");
 	if (!check->is_signed)
 		puts("It is not signed, so anyone could have made it.");
 	else if (check->key_count == 0)

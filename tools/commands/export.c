@@ -1,10 +1,10 @@
 /* The archive appears under its name only once it is whole and on disk. A spool that fails its
  * check is exported all the same, as evidence, with the faults under the archive's signature. */
 #include "archive/archive.h"
+#include "archive/line.h"
 #include "core/base/clock.h"
 #include "core/base/file.h"
 #include "core/base/version.h"
-#include "core/event/json.h"
 #include "spool/keys.h"
 #include "spool/verify.h"
 #include "tools/cli/inspect.h"
@@ -94,7 +94,7 @@ static int add_events(void *context, const struct spool_page *page, uint64_t don
 		return 0;
 	if (job->part_events == 0)
 		job->part_first_seq = batch->events[0].seq;
-	json_add_lines(&job->part, batch->events, batch->count);
+	lines_add(&job->part, batch->events, batch->count);
 	job->last_seq = batch->events[batch->count - 1].seq;
 	job->part_events += batch->count;
 	job->events += batch->count;

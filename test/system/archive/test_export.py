@@ -54,6 +54,9 @@ def test_the_manuals_commands_check_an_archive_without_holdfast(holdfast, export
         return subprocess.run(["sh", "-ec", script], cwd=holdfast.folder, capture_output=True)
     assert check().returncode == 0
     events = json_lines((holdfast.folder / EVENTS).read_bytes())
+    for event in events:
+        assert event.pop("@metadata") == {"class": "default", "tag": "app",
+                                          "id": event["event"]["id"]}
     assert events == holdfast.stored("--from-seq", 11, "--to-seq", 20) and len(events) == 10
 
     exported.write_bytes(pack({**unpack(exported), EVENTS: b"{}\n"}.items()))
@@ -81,7 +84,7 @@ def test_verify_names_what_was_done_to_an_archive(holdfast, exported):
         (pack({**files, EVENTS: files[EVENTS].replace(b"line 12", b"line 21")}.items()),
          "events-000001.jsonl was changed"),
         (pack({**files, "holdfast-export/manifest.json": b"{}"}.items()), "manifest.json was ch"),
-        (pack([("holdfast-export/manifest.json", b'{"format": 2}')]), "use a newer holdfast"),
+        (pack([("holdfast-export/manifest.json", b'{"format": 3}')]), "use a newer holdfast"),
         (pack({**files, "holdfast-export/SHA256SUMS": b""}.items()), "signature"),
         (pack({**files, "holdfast-export/events-2.jsonl": b""}.items()), "2.jsonl was added"),
         (pack([*files.items(), (EVENTS, b"")]), "twice"),
@@ -136,6 +139,7 @@ def test_damage_is_stated_before_and_after_a_repair(holdfast):
     assert "damaged" in command(holdfast, "cat", expect=1).stderr
     command(holdfast, "export", "--out", "before.tar.zst", expect=1)
     before = manifest_of(holdfast.folder / "before.tar.zst")
+    assert "was damaged" in holdfast.run("verify", "before.tar.zst", expect=1).stderr
     [lost] = before["unreadable"]
     assert (lost["first_seq"], lost["last_seq"]) == (block.first_seq, block.last_seq)
     assert before["events"] + lost["last_seq"] - lost["first_seq"] + 1 == len(lines)

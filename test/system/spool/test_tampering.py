@@ -52,7 +52,7 @@ def test_export_does_not_vouch_for_a_changed_spool(holdfast, segment):
     segment.write_bytes(data)
     failed = command(holdfast, "export", "--from-seq", 3000, "--out", "x.tar.zst", expect=1)
     assert "the chain breaks" in failed.stderr
-    assert "damaged or changed" in holdfast.run("verify", "x.tar.zst").stdout
+    assert "damaged or changed" in holdfast.run("verify", "x.tar.zst", expect=1).stderr
 
 
 @pytest.mark.parametrize("loss", ["record", "oldest segment", "newest segment"])

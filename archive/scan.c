@@ -1,0 +1,115 @@
+/* An export is read twice: once to check it, since its hashes come last, and once for its events.
+ */
+#include "archive/scan.h"
+
+#include "archive/archive.h"
+#include "archive/line.h"
+#include "archive/unpack.h"
+#include "core/base/map.h"
+#include "core/base/report.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+struct reading {
+	const struct archive_scan *scan;
+	struct unpacker *unpacker;
+	uint64_t size;
+	bool is_format_1;
+	struct map wanted; /* the names of files that have not been read yet */
+};
+
+static bool may_hold_selected(const struct matcher *matcher, const cJSON *file)
+{
+	const struct event_bounds bounds = {.last_seq = UINT64_MAX,
+					    .earliest_ns = report_get_time(file, "earliest"),
+					    .latest_ns = report_get_time(file, "latest")};
+
+	return !matcher || !report_get(file, "latest") || matcher_may_match(matcher, &bounds);
+}
+
+static int visit(void *context, const struct spool_page *page)
+{
+	const struct reading *reading = context;
+
+	return reading->scan->events(reading->scan->context, page,
+				     unpacker_bytes_read(reading->unpacker), reading->size);
+}
+
+static int read_lines(struct reading *reading, struct err *err)
+{
+	struct line_reader lines = {.matcher = reading->scan->matcher,
+				    .is_format_1 = reading->is_format_1,
+				    .visit = visit,
+				    .context = reading};
+	struct str piece;
+	int rc;
+
+	while ((rc = unpacker_read(reading->unpacker, &piece, err)) == 0 && piece.len &&
+	       (rc = line_reader_feed(&lines, piece, err)) == 0)
+		continue;
+	if (rc == 0)
+		rc = line_reader_end(&lines, err);
+	line_reader_free(&lines);
+	return rc;
+}
+
+static int read_files(struct reading *reading, const cJSON *manifest, int fd, struct err *err)
+{
+	struct tar_entry entry;
+	int rc = 0;
+
+	REPORT_EACH (file, manifest, "files")
+		if (report_get_text(file, "name") &&
+		    may_hold_selected(reading->scan->matcher, file))
+			map_put(&reading->wanted, str_from(report_get_text(file, "name")), reading);
+	reading->unpacker = unpacker_new(fd);
+	while (rc == 0 && reading->wanted.count &&
+	       (rc = unpacker_next(reading->unpacker, &entry, err)) == 0) {
+		struct str name = str_from(entry.name);
+
+		if (str_take(&name, STR(ARCHIVE_FOLDER)) && map_remove(&reading->wanted, name))
+			rc = read_lines(reading, err);
+	}
+	unpacker_free(reading->unpacker);
+	map_free(&reading->wanted, NULL);
+	return rc;
+}
+
+static int scan_export(const struct archive_scan *scan, struct arena *arena, int fd,
+		       struct err *err)
+{
+	struct archive_check check = {.keys = scan->keys, .key_count = scan->key_count};
+	int rc = archive_check(&check, arena, fd, err);
+
+	if (rc != 0)
+		return rc;
+	off_t size = lseek(fd, 0, SEEK_CUR);
+	if (size < 0 || lseek(fd, 0, SEEK_SET) != 0)
+		return err_errno(err, "it must be a file, since it is read twice");
+
+	struct reading reading = {.scan = scan,
+				  .size = (uint64_t)size,
+				  .is_format_1 = report_get_count(check.manifest, "format") == 1};
+	if (reading.is_format_1 && scan->matcher && scan->matcher->selection.tag)
+		return err_set(err, -EINVAL, "--tag cannot be used: format 1 kept no tags");
+	rc = read_files(&reading, check.manifest, fd, err);
+	return rc == 0 ? archive_check_source(check.manifest, err) : rc;
+}
+
+int archive_scan(const char *place, const struct archive_scan *scan, struct err *err)
+{
+	if (scan->matcher && scan->matcher->selection.by_arrival)
+		return err_set(err, -EINVAL,
+			       "--arrival-time cannot be used: an archive keeps only the events' "
+			       "own times");
+
+	struct arena arena = {0};
+	int fd = open(place, O_RDONLY | O_CLOEXEC);
+	if (fd < 0)
+		return err_errno(err, "open %s", place);
+	int rc = scan_export(scan, &arena, fd, err);
+	close(fd);
+	arena_free(&arena);
+	return rc == 0 ? 0 : err_prefix(err, rc, "%s", place);
+}

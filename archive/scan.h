@@ -1,0 +1,22 @@
+/* Brings back the events of an export, of any format, or of a bucket. Nothing is visited before its
+ * hash and signature have been checked. */
+#pragma once
+
+#include "core/query/selection.h"
+#include "spool/format/keys.h"
+#include "spool/spool.h"
+
+struct archive_scan {
+	struct matcher *matcher;       /* NULL selects all */
+	const struct public_key *keys; /* if there are any, one of them must have signed */
+	size_t key_count;
+	void *context;
+	/* Selected events of one class, as if read from a spool but without arrivals_ns. They last
+	 * until it returns, and a result other than 0 ends the walk and is returned.
+	 * done of total is progress; a total of 0 is unknown. */
+	int (*events)(void *context, const struct spool_page *page, uint64_t done, uint64_t total);
+};
+
+/* `place` is a path or an s3:// URL. -EINVAL for a selection by what the archive did not keep.
+ * -EBADMSG if it was changed or, after the walk, if it came from a spool with faults. */
+int archive_scan(const char *place, const struct archive_scan *scan, struct err *err);

@@ -34,6 +34,7 @@ static struct glob_part compile_part(struct arena *arena, struct str text)
 int glob_compile(struct glob *glob, struct arena *arena, const char *pattern, bool is_recursive,
 		 struct err *err)
 {
+	const struct glob_part any_depth = {.kind = PART_ANY_DEPTH, .text = "*"};
 	char current[PATH_MAX] = "";
 	struct str part;
 	bool has_any_depth = false;
@@ -61,8 +62,12 @@ int glob_compile(struct glob *glob, struct arena *arena, const char *pattern, bo
 			if (has_any_depth)
 				return err_set(err, -EINVAL, "a path may hold ** only once");
 			has_any_depth = true;
-			glob->parts[glob->count++] =
-				(struct glob_part){.kind = PART_ANY_DEPTH, .text = "*"};
+			glob->parts[glob->count++] = any_depth;
+		} else if (is_recursive && !has_any_depth && str_starts_with(part, STR("**"))) {
+			/* As in Java's globs, "**.log" is at any depth too. */
+			has_any_depth = true;
+			glob->parts[glob->count++] = any_depth;
+			glob->parts[glob->count++] = compile_part(arena, str_skip(part, 1));
 		} else if (part.len && !str_equal(part, STR("."))) {
 			glob->parts[glob->count++] = compile_part(arena, part);
 		}

@@ -127,8 +127,8 @@ static struct source *find_unfinished(struct tailer *tailer, const struct source
 static int start_reader(struct tailer *tailer, struct source *source, struct err *err)
 {
 	struct source *earlier = find_unfinished(tailer, source);
-	struct excerpt head;
-	int rc = content_head(&source->file->content, &head, err);
+	struct excerpt head = {.len = 0};
+	int rc = source_offset(source) ? content_head(&source->file->content, &head, err) : 0;
 
 	if (earlier) {
 		source->reader_base = reader_next_stream(

@@ -5,7 +5,7 @@
 void pattern_add_literal(struct buf *pattern, const char *path)
 {
 	for (; *path; path++)
-		buf_printf(pattern, "%s%c", strchr("*?[\\{%,|~$!(", *path) ? "\\" : "", *path);
+		buf_printf(pattern, "%s%c", strchr("*?[\\{%,|~$!( ", *path) ? "\\" : "", *path);
 }
 
 /* The next character that is neither escaped nor in a [class], or the end. */
@@ -37,16 +37,21 @@ static const char *alternative_end(const char *at)
 	return NULL;
 }
 
-/* The first {a,b}. As in a shell, braces that are not closed or hold no comma are text. */
+/* The one that closes this brace; NULL if there is none. */
+static const char *closing_brace(const char *brace)
+{
+	do
+		brace = alternative_end(brace + 1);
+	while (brace && *brace == ',');
+	return brace;
+}
+
+/* The first {a,b}. As in a shell, braces that hold no comma are text. */
 static const char *find_braces(const char *pattern, const char **close)
 {
 	for (const char *at = next_plain(pattern); *at; at = next_plain(at + 1)) {
-		*close = *at == '{' ? alternative_end(at + 1) : NULL;
-		if (!*close || **close != ',')
-			continue;
-		while (*close && **close == ',')
-			*close = alternative_end(*close + 1);
-		if (*close)
+		*close = *at == '{' ? closing_brace(at) : NULL;
+		if (*close && *close != alternative_end(at + 1))
 			return at;
 	}
 	return NULL;
@@ -75,6 +80,8 @@ static const char *foreign_syntax(const char *pattern, const char *at)
 		return "dates and fields such as %Y are not filled in; write * in their place";
 	if (*at == ',' && strspn(at + 1 + strspn(at + 1, " "), "/*"))
 		return "a comma does not separate paths; write a list: [/one, /other]";
+	if (*at == ' ' && at[1] == '/')
+		return "a space does not separate paths; write a list: [/one, /other]";
 	if (*at == '|')
 		return "(a|b) is not a pattern here; write {a,b}";
 	if (*at == '(' && at > pattern && strchr("!@+", at[-1]))
@@ -84,6 +91,8 @@ static const char *foreign_syntax(const char *pattern, const char *at)
 		return "a path is a glob, not a regular expression; write * in place of .*";
 	if (*at == '.' && at > pattern && str_starts_with(str_from(at - 1), STR("/.../")))
 		return "... does not stand for folders; write **";
+	if (*at == '{' && !closing_brace(at))
+		return "a brace is not closed; write {a,b}";
 	if (*at == '{' && is_range(at))
 		return "ranges such as {1..3} are not expanded; write [1-3] or {1,2,3}";
 	return NULL;

@@ -34,6 +34,7 @@ struct scan {
 	size_t applied;
 	size_t steps;
 	struct map folders; /* in which to look for rotated files */
+	bool is_admitting;
 	bool is_in_spool;   /* the folder that is being looked at is the spool's */
 	bool misses_a_log;  /* which may have been renamed to anything */
 };
@@ -330,8 +331,8 @@ static int compare_paths(const void *first, const void *second)
 			  ((const struct sighting *)second)->path);
 }
 
-/* In the order of their names, which is then that of their turns. */
-static void admit_new_files(struct scan *scan)
+/* Keeps only the new files, in the order of their names, which is then that of their turns. */
+static void sort_new_files(struct scan *scan)
 {
 	size_t count = 0;
 
@@ -342,8 +343,9 @@ static void admit_new_files(struct scan *scan)
 	}
 	if (count > 1)
 		qsort(scan->sightings, count, sizeof(*scan->sightings), compare_paths);
-	for (size_t i = 0; i < count; i++)
-		admit(scan->tailer, scan->sightings[i].file);
+	scan->count = count;
+	scan->applied = 0;
+	scan->is_admitting = true;
 }
 
 /* A writer that has mapped the file fills its NULs without a sign. */
@@ -407,15 +409,20 @@ void scan_begin(struct tailer *tailer)
 		glob_walk_add(&scan->walk, &tailer->config.patterns.globs[i]);
 }
 
-/* The matches are visited and applied, and then their neighbours. False when that is done. */
+/* The matches are visited and applied, then their neighbours, and then the new files are admitted.
+ * False when that is done. */
 static bool take_step(struct scan *scan)
 {
 	if (glob_walk_step(&scan->walk))
 		return true;
-	if (scan->applied < scan->count)
+	if (scan->applied < scan->count && scan->is_admitting)
+		admit(scan->tailer, scan->sightings[scan->applied++].file);
+	else if (scan->applied < scan->count)
 		apply(scan->tailer, &scan->sightings[scan->applied++]);
 	else if (scan->visitor.match == on_match)
 		find_rotated(scan);
+	else if (!scan->is_admitting)
+		sort_new_files(scan);
 	else
 		return false;
 	return true;
@@ -428,7 +435,6 @@ bool scan_continue(struct tailer *tailer, int64_t until_ns)
 	while (take_step(scan))
 		if (++scan->steps > UNDIVIDED_STEPS && clock_coarse_ns() >= until_ns)
 			return false;
-	admit_new_files(scan);
 	free(scan->sightings);
 	map_free(&scan->folders, NULL);
 	arena_free(&scan->arena);

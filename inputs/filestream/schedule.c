@@ -41,14 +41,14 @@ static bool has_room(struct tailer *tailer)
 
 static bool has_work(struct tailer *tailer)
 {
-	return queue_next_unidentified(tailer, RANKS) ||
+	return tailer->is_starting || queue_next_unidentified(tailer, RANKS) ||
 	       (!TAILQ_EMPTY(&tailer->turns) && has_room(tailer));
 }
 
-static bool has_read_all(const struct tailer *tailer)
+static bool has_read_all(struct tailer *tailer)
 {
-	return !queue_next_unidentified(tailer, RANKS) && TAILQ_EMPTY(&tailer->turns) &&
-	       !tailer->blocked_count && !tailer->is_scan_wanted;
+	return !has_work(tailer) && TAILQ_EMPTY(&tailer->turns) && !tailer->blocked_count &&
+	       !tailer->is_scan_wanted;
 }
 
 static void plan_work(struct tailer *tailer)
@@ -102,8 +102,7 @@ static void end_run(struct tailer *tailer)
 	intake_ended(tailer->intake, tailer->failure.text[0] ? &tailer->failure : NULL);
 }
 
-/* Returns whether reading may follow. It waits for all but an archive that takes long, so that the
- * order within each family is known. */
+/* Returns whether it is done, but for an archive that takes long. */
 static bool identify_some(struct tailer *tailer)
 {
 	for (unsigned count = 0; count < MOST_TURNS_AT_ONCE; count++) {
@@ -144,18 +143,15 @@ static void identify_all(struct tailer *tailer)
 		;
 }
 
-/* Where files start at their ends must be saved for all of them together: after a restart, the rest
- * would count as written since. */
 static void end_first_scan(struct tailer *tailer)
 {
 	struct file *file;
 
 	TAILQ_FOREACH (file, &tailer->files, in_all)
 		if (file->start != START_AT_BEGINNING)
-			break;
-	if (file)
-		identify_all(tailer);
-	sources_save_start(tailer);
+			tailer->is_starting = true;
+	if (!tailer->is_starting || identify_some(tailer))
+		sources_save_start(tailer);
 	if (TAILQ_EMPTY(&tailer->files))
 		log_info("input %s: no file matches its paths%s", tailer->intake->id,
 			 tailer->intake->once ? "" : " yet");
@@ -201,7 +197,11 @@ static void on_work(uv_idle_t *idle)
 		end_run(tailer);
 		return;
 	}
-	if (identify_some(tailer))
+	bool is_identified = identify_some(tailer);
+	if (is_identified && tailer->is_starting)
+		sources_save_start(tailer);
+	/* Any new file may continue an orphan, and then goes before the rest of that log. */
+	if (is_identified || (TAILQ_EMPTY(&tailer->orphans) && !tailer->is_starting))
 		read_some(tailer);
 	if (tailer->phase == TAILER_READING)
 		start_no_later(&tailer->upkeep_timer, on_upkeep, UPKEEP_SPACING_MS);
@@ -244,6 +244,10 @@ void schedule_finish_scan(struct tailer *tailer)
 {
 	while (tailer->scanning)
 		scan_some(tailer);
+	if (tailer->is_starting) {
+		identify_all(tailer);
+		sources_save_start(tailer);
+	}
 }
 
 static void on_drain_timer(uv_timer_t *timer)

@@ -175,6 +175,7 @@ static void restore(void *context, struct str key, struct str position)
 void sources_restore(struct tailer *tailer)
 {
 	tailer->has_run_before = mem_alloc(tailer->config.patterns.count * sizeof(bool));
+	random_fill(&tailer->next_key, sizeof(tailer->next_key));
 	intake_restore(tailer->intake, restore, tailer);
 	if (!tailer->first_start_ns)
 		tailer->first_start_ns = tailer->start_ns;
@@ -200,8 +201,19 @@ void sources_save_start(struct tailer *tailer)
 		is_news = is_news || !tailer->has_run_before[i];
 	}
 	intake_save(tailer->intake, PATTERNS_KEY, buf_str(out));
-	if (is_news)
+	if (is_news || tailer->is_starting)
 		intake_commit_soon(tailer->intake);
+	if (!tailer->is_starting)
+		return;
+	tailer->is_starting = false;
+	for (struct map_entry *entry = NULL; (entry = map_next(&tailer->families, entry));) {
+		const struct family *family = entry->value;
+		struct source *source;
+
+		TAILQ_FOREACH (source, &family->sources, in_family)
+			if (source->is_unsaved)
+				source_save(tailer, source);
+	}
 }
 
 static struct str key_of(const struct source *source)
@@ -232,6 +244,9 @@ void source_save(struct tailer *tailer, struct source *source)
 {
 	struct saved saved = source_describe(source);
 
+	source->is_unsaved = tailer->is_starting;
+	if (source->is_unsaved)
+		return;
 	tailer->encoded.len = 0;
 	saved_encode(&tailer->encoded, &saved);
 	intake_save(tailer->intake, key_of(source), buf_str(&tailer->encoded));
@@ -251,7 +266,7 @@ struct source *source_new(struct tailer *tailer, struct file *file)
 {
 	struct source *source = make_source(tailer, file->path);
 
-	random_fill(&source->key, sizeof(source->key));
+	source->key = tailer->next_key++;
 	source->made_in_scan = tailer->scan;
 	attach(source, file, SOURCE_PROVISIONAL);
 	source_follow_file(tailer, source);

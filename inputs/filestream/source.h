@@ -7,7 +7,7 @@
 /* Loads the input's sources, as orphans, and what it has saved about itself. */
 void sources_restore(struct tailer *tailer);
 
-/* Saves that the input has started, once the files that it starts at their ends have sources. */
+/* Saves that the input has started, with the sources that is_starting has held back. */
 void sources_save_start(struct tailer *tailer);
 
 struct source *source_new(struct tailer *tailer, struct file *file); /* provisional; not saved */

@@ -149,6 +149,7 @@ struct source {
 	uint64_t seal;
 	bool is_complete;
 	bool is_from_earlier_run;
+	bool is_unsaved; /* see is_starting */
 	bool is_restored;      /* and not yet seen in a file in this run */
 	unsigned made_in_scan; /* 0 if restored */
 	size_t first_line_len; /* 0 if it is not known, or longer than the head */
@@ -204,6 +205,7 @@ struct tailer {
 	struct family_list turns;
 
 	size_t source_count;
+	uint64_t next_key; /* from a random start */
 	struct source_list orphans;
 	struct source_list reading; /* those with a reader */
 	struct map missing_by_id;
@@ -218,6 +220,9 @@ struct tailer {
 	uint64_t earliest_scan_ms;
 	bool *has_run_before; /* for each of the patterns */
 	bool is_reloaded;
+	/* Files are being put at their ends. Nothing is read or saved until all are: after a kill,
+	 * the rest would count as written since. */
+	bool is_starting;
 	int64_t first_start_ns;
 	int64_t start_ns;
 

@@ -276,8 +276,9 @@ def test_the_temporary_files_of_editors_and_rsync_are_not_logs(logs):
     ("*.std{out,err}.0", ["a.stderr.0", "a.stdout.0"]),
     ("{a.stdout,{x,y}/b}.{0,1}", ["a.stdout.0", "x/b.1"]),
     ("a.std{,in}.0", ["a.stdin.0"]), ("{c}", ["{c}"]), (r"\{d,e}", ["{d,e}"]),
-    (r"100\%Y", ["100%Y"]), ("[{]c[,}]", ["{c}"])])
-def test_braces(logs, pattern, names):
+    (r"100\%Y", ["100%Y"]), ("[{]c[,}]", ["{c}"]), ("**.1", ["x/b.1"]),
+    ("**in.0", ["a.stdin.0"])])
+def test_braces_and_stars(logs, pattern, names):
     (logs.folder / "x").mkdir()
     for name in ("a.stdout.0", "a.stderr.0", "a.stdin.0", "x/b.1", "{c}", "{d,e}", "100%Y"):
         append(logs.folder / name, [name])
@@ -293,6 +294,7 @@ def test_braces(logs, pattern, names):
     ("/l/app{1..3}.log", "write [1-3]"), (r"C:\logs\*.log", "Windows path"),
     ("/l/.../a.log", "write **"), (r"/l/.*\.log", "not a regular expression"),
     ("/l/*.txt,*.log", "write a list"), ("/l/!(a).log", "exclude_files"),
+    ("/l/a.log /l/b.log", "write a list"), ("/l/{a,b.log", "not closed"),
     ("/l/" + "{a,b}" * 40, "over 1024 paths")])
 def test_the_path_syntax_of_other_programs_is_refused_by_name(holdfast, http, pattern, remedy):
     holdfast.configure(inputs=[{"type": "filestream", "id": "in", "paths": [pattern]}],

@@ -31,8 +31,19 @@ struct file *file_new(struct tailer *tailer, const struct file_stat *stat)
 
 static void unlist_path(struct tailer *tailer, const struct file *file)
 {
-	if (file->path && map_get(&tailer->files_by_path, str_from(file->path)) == file)
-		map_remove(&tailer->files_by_path, str_from(file->path));
+	if (!file->path)
+		return;
+	if (file->family->live == file)
+		file->family->live = NULL;
+	else if (map_get(&tailer->rotated_by_path, str_from(file->path)) == file)
+		map_remove(&tailer->rotated_by_path, str_from(file->path));
+}
+
+static void leave_family(struct tailer *tailer, struct file *file)
+{
+	unlist_path(tailer, file);
+	family_free_path(file->family, file->path);
+	family_leave(tailer, file->family);
 }
 
 void file_move(struct tailer *tailer, struct file *file, const char *path, const char *link)
@@ -41,12 +52,14 @@ void file_move(struct tailer *tailer, struct file *file, const char *path, const
 
 	if (file->family && file->family != family)
 		file->family->renamed_id = file->stat.id;
-	family_leave(tailer, file->family);
+	leave_family(tailer, file);
 	file->family = family;
-	unlist_path(tailer, file);
-	replace_text(&file->path, path);
+	file->path = family_copy_path(family, path);
 	replace_text(&file->link, link);
-	map_put(&tailer->files_by_path, str_from(path), file);
+	if (file_has_rotated_name(file))
+		map_put(&tailer->rotated_by_path, str_from(path), file);
+	else
+		family->live = file;
 	file->is_detached = false;
 	if (file->source)
 		source_follow_file(tailer, file->source);
@@ -109,12 +122,10 @@ void file_free(struct tailer *tailer, struct file *file)
 	close_content(tailer, file);
 	file_rest(tailer, file);
 	file_set_unread(tailer, file, 0);
-	unlist_path(tailer, file);
 	map_remove(&tailer->files_by_id, file_id_key(&file->stat.id));
 	TAILQ_REMOVE(&tailer->files, file, in_all);
 	file->family->changes++;
-	family_leave(tailer, file->family);
-	free(file->path);
+	leave_family(tailer, file);
 	free(file->link);
 	free(file->problem);
 	free(file);
@@ -209,7 +220,8 @@ void file_fail(struct tailer *tailer, struct file *file, int code, const struct 
 {
 	bool is_in_content = code == -EILSEQ || code == -ENOTSUP || code == -EBADMSG;
 
-	if (code == -ESTALE && ++file->failed_opens <= MOST_STALE_OPENS) {
+	if (code == -ESTALE && file->failed_opens < MOST_STALE_OPENS) {
+		file->failed_opens++;
 		file_block(tailer, file, NEVER);
 		tailer->is_scan_wanted = true;
 		return;
@@ -245,8 +257,9 @@ int file_holds_source(struct file *file, struct err *err)
 
 	const char *line_end = source->first_line_len ? NULL : memchr(head.bytes, '\n', head.len);
 	if (line_end) {
-		source->first_line_len = (size_t)(line_end - head.bytes) + 1;
-		source->first_line_hash = content_hash(str_of(head.bytes, source->first_line_len));
+		source->first_line_len = (uint16_t)(line_end - head.bytes + 1);
+		source->first_line_hash =
+			(uint32_t)content_hash(str_of(head.bytes, source->first_line_len));
 	}
 	return true;
 }

@@ -101,7 +101,7 @@ static void release(struct tailer *tailer)
 	index_free(&tailer->in_place);
 	index_free(&tailer->departed);
 	map_free(&tailer->files_by_id, NULL);
-	map_free(&tailer->files_by_path, NULL);
+	map_free(&tailer->rotated_by_path, NULL);
 	map_free(&tailer->families, NULL);
 	map_free(&tailer->missing_by_id, NULL);
 	map_free(&tailer->complaints, free);

@@ -273,7 +273,7 @@ static void wait_as_copy(struct tailer *tailer, struct file *file, const struct 
 	file_set_unread(tailer, file, 0);
 	if (match->is_unfinished)
 		file_wait_for_archive(tailer, file, match->awaited);
-	else if (file->stat.is_deleted) /* the original may be hard to find a second time */
+	else if (file_is_deleted(file)) /* the original may be hard to find a second time */
 		set_aside(tailer, file);
 	else if (tailer->intake->once)
 		file_close(tailer, file);

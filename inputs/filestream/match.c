@@ -144,7 +144,8 @@ static bool has_first_line(const struct search *search, const struct source *sou
 
 	return search->head->len == EXCERPT_SIZE ||
 	       (len && len <= search->head->len &&
-		content_hash(str_of(search->head->bytes, len)) == source->first_line_hash);
+		(uint32_t)content_hash(str_of(search->head->bytes, len)) ==
+			source->first_line_hash);
 }
 
 /* Then a power cut may have taken its end, and the writer have gone on from there. */
@@ -305,12 +306,13 @@ static uint64_t copy_deadline(const struct search *search, const struct file *or
 	bool is_rotated = file_has_rotated_name(file) && has_same_name(file, original->family);
 	bool is_related =
 		has_same_name(file, original->family) || is_named_after(file, original->path);
-	bool is_copy = is_only_a_copy(search, original, likeness);
 
-	if (file->is_detached)
-		return likeness == STARTS_IT && (is_copy || is_related) ? NEVER : 0;
-	if (is_copy || search->tailer->intake->once)
-		return is_copy ? NEVER : 0;
+	if (is_only_a_copy(search, original, likeness) ||
+	    (likeness == STARTS_IT && file->is_detached && is_related))
+		return NEVER;
+	if (search->tailer->intake->once || file_is_deleted(file) ||
+	    (file->is_detached && search->tailer->phase != TAILER_READING))
+		return 0;
 	if (likeness == EXTENDS_IT && (!is_related || is_rotated))
 		return file->found_ms + OTHER_COPY_WAIT_MS;
 	return MIN(file->changed_ms + (is_rotated ? ROTATED_COPY_WAIT_MS : OTHER_COPY_WAIT_MS),
@@ -372,8 +374,7 @@ static int consider_open_file(struct search *search, struct file *original)
 	}
 	if (likeness == UNLIKE)
 		return 0;
-	bool is_deleted = source && original->is_detached && original->stat.is_deleted &&
-			  may_have_moved_to(search, source);
+	bool is_deleted = source && file_is_deleted(original) && may_have_moved_to(search, source);
 	if (is_deleted && likeness == STARTS_IT)
 		return consider_deleted(search, original);
 	if (is_deleted || (source && is_backed_up(search, original, (enum likeness)likeness)))
@@ -470,7 +471,7 @@ static int search_family(struct search *search)
 {
 	struct tailer *tailer = search->tailer;
 	struct file *file = search->file;
-	struct file *live = map_get(&tailer->files_by_path, str_from(file->family->base));
+	struct file *live = file->family->live;
 
 	/* If an archive took an orphan first, its original would be taken for a new log. */
 	int rc = consider_file(search, search->namesake);
@@ -527,7 +528,7 @@ static struct file *find_namesake(const struct tailer *tailer, const struct file
 {
 	struct buf path = {0};
 	struct file *namesake = name_add_original(&path, str_from(file->path))
-					? map_get(&tailer->files_by_path, buf_str(&path))
+					? file_at(tailer, buf_str(&path))
 					: NULL;
 
 	buf_free(&path);

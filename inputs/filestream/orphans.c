@@ -72,8 +72,7 @@ static void give_up(struct tailer *tailer, struct source *source)
 
 	if (is_gap)
 		intake_report_gap(tailer->intake, source->path, bytes);
-	else if (source->is_restored && source->mark.end >= EXCERPT_SIZE &&
-		 map_get(&tailer->files_by_path, str_from(source->path)) &&
+	else if (source->is_restored && source->mark.end >= EXCERPT_SIZE && source->family->live &&
 		 strcmp(source->path, source->family->base) == 0 && tailer->config.clean_removed)
 		log_warn(
 			"input %s: %s was rotated or rewritten while it was not being read, and no "

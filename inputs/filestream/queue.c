@@ -35,6 +35,24 @@ void family_leave(struct tailer *tailer, struct family *family)
 	free(family);
 }
 
+char *family_copy_path(const struct family *family, const char *path)
+{
+	return strcmp(path, family->base) == 0 ? family->base : mem_strdup(path);
+}
+
+void family_free_path(const struct family *family, char *path)
+{
+	if (path && path != family->base)
+		free(path);
+}
+
+struct file *file_at(const struct tailer *tailer, struct str path)
+{
+	const struct family *family = map_get(&tailer->families, path);
+
+	return family && family->live ? family->live : map_get(&tailer->rotated_by_path, path);
+}
+
 struct family *family_for_turns(const struct tailer *tailer, struct family *family)
 {
 	struct family *successor =

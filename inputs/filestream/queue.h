@@ -7,6 +7,13 @@
 struct family *family_join(struct tailer *tailer, const char *path);
 void family_leave(struct tailer *tailer, struct family *family); /* accepts NULL */
 
+/* The path of a member of the family. Most are its base, and share that text. */
+char *family_copy_path(const struct family *family, const char *path);
+void family_free_path(const struct family *family, char *path);
+
+/* The file that has this name, or NULL. */
+struct file *file_at(const struct tailer *tailer, struct str path);
+
 /* A log has been rotated from the successor's name to this family's, and is followed there. */
 void family_succeed(struct tailer *tailer, struct family *family, const struct family *successor);
 

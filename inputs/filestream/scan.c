@@ -35,8 +35,8 @@ struct scan {
 	size_t steps;
 	struct map folders; /* in which to look for rotated files */
 	bool is_admitting;
-	bool is_in_spool;   /* the folder that is being looked at is the spool's */
-	bool misses_a_log;  /* which may have been renamed to anything */
+	bool is_in_spool;  /* the folder that is being looked at is the spool's */
+	bool misses_a_log; /* which may have been renamed to anything */
 };
 
 static bool is_same_text(const char *a, const char *b)
@@ -65,7 +65,7 @@ static void sight(struct scan *scan, const struct file_stat *stat, struct sighti
 	sighting.file = file = file ? file : file_new(tailer, stat);
 	if (file->seen_in_scan != tailer->scan) {
 		file->seen_in_scan = tailer->scan;
-		file->sighting = scan->count++;
+		file->sighting = (unsigned)scan->count++;
 		scan->sightings = mem_grow(scan->sightings, &scan->capacity, scan->count,
 					   sizeof(*scan->sightings));
 		sighting.is_new = !file->path;
@@ -152,7 +152,7 @@ static void on_neighbour(struct glob_visitor *visitor, const char *path, bool is
 {
 	struct scan *scan = CONTAINER_OF(visitor, struct scan, visitor);
 	struct tailer *tailer = scan->tailer;
-	const struct file *known = map_get(&tailer->files_by_path, str_from(path));
+	const struct file *known = file_at(tailer, str_from(path));
 	struct file_stat stat;
 
 	if (scan->is_in_spool || (known && known->seen_in_scan == tailer->scan))

@@ -221,7 +221,7 @@ static void on_scan(uv_timer_t *timer)
 static void on_changed(struct watcher *watcher, struct str path)
 {
 	struct tailer *tailer = CONTAINER_OF(watcher, struct tailer, watcher);
-	struct file *file = path.ptr ? map_get(&tailer->files_by_path, path) : NULL;
+	struct file *file = path.ptr ? file_at(tailer, path) : NULL;
 
 	if (file)
 		file_wake(tailer, file);

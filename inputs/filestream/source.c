@@ -43,6 +43,7 @@ static void leave_family(struct tailer *tailer, struct source *source)
 	TAILQ_REMOVE(&family->sources, source, in_family);
 	family->source_count--;
 	family->changes++;
+	family_free_path(family, source->path);
 	family_leave(tailer, family);
 }
 
@@ -66,7 +67,7 @@ static void set_path(struct tailer *tailer, struct source *source, const char *p
 	source->family = family;
 	family->source_count++;
 	TAILQ_INSERT_TAIL(&family->sources, source, in_family);
-	replace_text(&source->path, path);
+	source->path = family_copy_path(family, path);
 }
 
 static struct source *make_source(struct tailer *tailer, const char *path)
@@ -443,7 +444,6 @@ void source_free(struct tailer *tailer, struct source *source)
 	leave_family(tailer, source);
 	tailer->source_count--;
 	free(source->checkpoints);
-	free(source->path);
 	free(source);
 }
 

@@ -38,24 +38,24 @@ TAILQ_HEAD(family_list, family);
 struct family {
 	char *base;
 	char *link; /* by which the globs reach it: a symbolic link, or a former name; or NULL */
-	char *successor; /* the base of the log that its files were rotated from, or NULL */
+	char *successor;   /* the base of the log that its files were rotated from, or NULL */
+	struct file *live; /* the one at the base, or NULL */
 	unsigned references;
 	bool is_followed; /* the globs match its base or link, so its rotated files count too */
+	bool has_rotated; /* a source has left it for another family */
+	bool is_unsorted; /* its queue */
+	bool takes_turns;
 	int64_t followed_since_ns; /* as saved, if all its positions have one; else 0 */
 
 	struct source_list sources; /* those that have left their names come first */
 	unsigned source_count;
-	bool has_rotated; /* a source has left it for another family */
-	struct file_id
-		renamed_id; /* of the latest file that left it for another family; or zeroed */
-	unsigned changes;   /* counts moves and losses, which waiting files wait for */
-	struct source *last_read; /* if it was left in the middle of an event; or NULL */
+	unsigned changes;	   /* counts moves and losses, which waiting files wait for */
+	struct file_id renamed_id; /* of the latest file that left for another family, or zeroed */
+	struct source *last_read;  /* if it was left in the middle of an event; or NULL */
 
 	struct file_list queue;
-	bool is_unsorted;
 	unsigned blocking; /* files that are unidentified or blocked */
 	unsigned waiting;  /* files that wait for it, and not for ever */
-	bool takes_turns;
 	TAILQ_ENTRY(family) in_turns;
 };
 
@@ -83,31 +83,31 @@ struct file {
 	struct family *family;
 	struct source *source;
 	struct content content;
+	char *problem; /* why it cannot be read, or NULL */
+	uint64_t size_when_found;
+	enum start start;
 	bool is_matched;  /* by the globs, and not only as a rotated name */
 	bool is_detached; /* no scan finds it any more; only its descriptor is left */
 	bool is_archive;
 	bool has_waited;      /* as a possible copy */
 	bool ends_in_nuls;    /* which a writer may fill without changing its size or time */
 	bool was_left_behind; /* it was rotated before the agent started, and is unchanged since */
-	char *problem;	      /* why it cannot be read, or NULL */
-	enum start start;
-	uint64_t size_when_found;
+	uint8_t failed_opens;
+
+	unsigned found_in_scan;
+	unsigned seen_in_scan;
+	unsigned sighting;
 
 	enum file_state state;
+	unsigned family_changes;   /* of the awaited family, when it began to wait */
 	struct file_list *list;	   /* that its state puts it in, or NULL */
 	struct family *counted_in; /* the family that its state concerns, or NULL */
-	unsigned family_changes;   /* of that family, when it began to wait */
 	uint64_t retry_ms;
 
 	uint64_t goal; /* at this size it lets the rest of its family go first; 0 if not set */
 	uint64_t unread;
-	uint64_t
-		holes_end; /* NULs before this offset are a true hole if they last until holes_ms */
+	uint64_t holes_end; /* NULs before this are a true hole if they last until holes_ms */
 	uint64_t holes_ms;
-	unsigned found_in_scan;
-	unsigned seen_in_scan;
-	size_t sighting;
-	unsigned failed_opens;
 
 	uint64_t found_ms; /* when it was first seen with its present content */
 	uint64_t changed_ms;
@@ -137,28 +137,28 @@ enum source_state {
 struct source {
 	uint64_t key;
 	enum source_state state;
-	struct file *file; /* NULL for an orphan */
+	unsigned made_in_scan; /* 0 if restored */
+	struct file *file;     /* NULL for an orphan */
 	struct family *family;
 	struct file_id id; /* with the path, of its file or the last one it had */
 	char *path;
 	struct mark mark;
 	struct checkpoints *checkpoints; /* NULL if there are none, as for most quiet logs */
 	uint64_t known_end;		 /* as in struct saved */
-	uint32_t known_hash;
 	uint64_t saved_known_end;
 	uint64_t seal;
+	uint32_t known_hash;
+	uint32_t first_line_hash;
+	uint16_t first_line_len; /* 0 if it is not known, or longer than the head */
 	bool is_complete;
 	bool is_from_earlier_run;
-	bool is_unsaved; /* see is_starting */
 	bool is_restored;      /* and not yet seen in a file in this run */
-	unsigned made_in_scan; /* 0 if restored */
-	size_t first_line_len; /* 0 if it is not known, or longer than the head */
-	uint64_t first_line_hash;
+	bool is_unsaved;       /* see is_starting */
+	bool is_in_long_event; /* the latest read only added to what its reader holds */
 
 	struct reader *reader;
 	uint64_t read_at;
-	uint64_t hole;	       /* NULs after read_at; they are passed once something follows them */
-	bool is_in_long_event; /* the latest read only added to what the reader holds */
+	uint64_t hole; /* NULs after read_at; they are passed once something follows them */
 	uint64_t active_ms;
 
 	/* An event that a rotation divides is finished by the reader of the later source. Until
@@ -196,7 +196,7 @@ struct tailer {
 	size_t open_count;
 	struct file *inflating[MOST_INFLATING]; /* the archives that were last read, or NULLs */
 	struct map files_by_id;
-	struct map files_by_path;
+	struct map rotated_by_path;
 	struct file_list unidentified[RANKS];
 	uint64_t retry_ms; /* no blocked or waiting file's is earlier */
 	size_t blocked_count;
@@ -261,10 +261,16 @@ static inline bool file_is_open(const struct file *file)
 	return file->content.fd >= 0;
 }
 
+/* And a scan has seen that. */
+static inline bool file_is_deleted(const struct file *file)
+{
+	return file->is_detached && file->stat.is_deleted;
+}
+
 /* Whether it is deleted, and open only in case its writer adds to it. */
 static inline bool file_is_spare(const struct file *file)
 {
-	return file->start == START_AS_SPARE && file->stat.is_deleted &&
+	return file->start == START_AS_SPARE && file_is_deleted(file) &&
 	       file->stat.size == file->size_when_found;
 }
 

@@ -325,6 +325,20 @@ def test_starting_at_the_end_skips_only_what_was_there(logs, settings):
     assert logs.finish() == ["later", "rotated while down"]
 
 
+@pytest.mark.parametrize("end", ["stop", "kill"])
+def test_a_start_that_is_cut_short_sends_no_old_rotated_files(logs, holdfast, end):
+    """So many are put at their ends over several turns of the loop."""
+    logs.configure("*.log", logging={"level": "debug"})
+    names = [f"{number}.log" for number in range(1000)]
+    for name in names:
+        append(logs.folder / name, [name])
+        append(logs.folder / f"{name}.1", ["from before"])
+    agent = holdfast.start()
+    agent.wait_for_log("is new")
+    getattr(agent, end)()
+    assert sorted(logs.finish()) == sorted(names)
+
+
 def test_more_files_than_descriptors(logs, holdfast):
     logs.configure("*.log")
     paths = [logs.folder / f"{number}.log" for number in range(400)]

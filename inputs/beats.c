@@ -2,8 +2,6 @@
 #include "core/wire/lumberjack.h"
 #include "inputs/network/server.h"
 
-enum { DEFAULT_PORT = 5044 };
-
 struct window {
 	uint32_t awaited; /* events */
 	int64_t time_ns;  /* for events that bring none */
@@ -131,6 +129,7 @@ static int receive(struct sender *sender, struct str *bytes, struct err *err)
 }
 
 static const struct server_protocol protocol = {
+	.default_port = 5044,
 	.state_size = sizeof(struct window),
 	.receive = receive,
 	.receive_packed = receive_packed,
@@ -139,14 +138,7 @@ static const struct server_protocol protocol = {
 
 static int check(void *self, struct conf_node *node, struct err *err)
 {
-	struct server *server = self;
-
-	return listener_check(&server->listening, node, DEFAULT_PORT, err);
-}
-
-static int start(void *self, struct intake *intake, struct err *err)
-{
-	return server_start(self, intake, &protocol, err);
+	return server_check(self, node, &protocol, err);
 }
 
 static int sample(void *self, struct intake *intake, struct str bytes, struct err *err)
@@ -162,7 +154,7 @@ const struct input_type beats_input = {
 	.size = sizeof(struct server),
 	.listens = true,
 	.check = check,
-	.start = start,
+	.start = server_start,
 	.resume = server_resume,
 	.committed = server_committed,
 	.stop = server_stop,

@@ -260,6 +260,7 @@ static void release(void *state)
 }
 
 static const struct server_protocol protocol = {
+	.default_port = DEFAULT_PORT,
 	.state_size = sizeof(struct session),
 	.greet = greet,
 	.receive = receive,
@@ -273,7 +274,7 @@ static int check(void *self, struct conf_node *node, struct err *err)
 	int rc = forward_identity_check(&forward->identity, node, ".server", err);
 
 	if (rc == 0)
-		rc = listener_check(&forward->server.listening, node, DEFAULT_PORT, err);
+		rc = server_check(&forward->server, node, &protocol, err);
 	if (rc == 0 && forward->answers_heartbeats && forward->server.listening.address.is_unix)
 		rc = conf_error(conf_at(node, "udp_heartbeat"), err,
 				"a Unix socket has no UDP port");
@@ -283,7 +284,7 @@ static int check(void *self, struct conf_node *node, struct err *err)
 static int start(void *self, struct intake *intake, struct err *err)
 {
 	struct forward *forward = self;
-	int rc = server_start(&forward->server, intake, &protocol, err);
+	int rc = server_start(&forward->server, intake, err);
 
 	if (rc == 0 && forward->answers_heartbeats)
 		rc = udp_heartbeat_open(&forward->heartbeat, intake->loop,

@@ -6,6 +6,7 @@
 #include "core/base/clock.h"
 #include "core/base/report.h"
 #include "core/event/json.h"
+#include "core/net/socket.h"
 #include "inputs/input.h"
 #include "inputs/position.h"
 
@@ -16,7 +17,7 @@ struct heartbeat {
 	uint64_t period_ms;
 
 	struct intake *intake;
-	uv_timer_t timer;
+	uv_timer_t *timer;
 	bool is_due;
 	uint64_t day;
 	uint64_t written_today;
@@ -125,7 +126,7 @@ static void resume(void *self)
 
 static void on_timer(uv_timer_t *timer)
 {
-	struct heartbeat *heartbeat = CONTAINER_OF(timer, struct heartbeat, timer);
+	struct heartbeat *heartbeat = timer->data;
 
 	heartbeat->is_due = true;
 	resume(heartbeat);
@@ -141,14 +142,9 @@ static int start(void *self, struct intake *intake, struct err *err)
 	cJSON_Delete(status);
 	heartbeat->intake = intake;
 	intake_restore(intake, restore_sums, heartbeat);
-	uv_timer_init(intake->loop, &heartbeat->timer);
-	uv_timer_start(&heartbeat->timer, on_timer, 0, heartbeat->period_ms);
+	heartbeat->timer = timer_new(intake->loop, heartbeat);
+	uv_timer_start(heartbeat->timer, on_timer, 0, heartbeat->period_ms);
 	return 0;
-}
-
-static void on_closed(uv_handle_t *timer)
-{
-	intake_closed(CONTAINER_OF(timer, struct heartbeat, timer)->intake);
 }
 
 static void stop(void *self)
@@ -158,7 +154,8 @@ static void stop(void *self)
 
 	count_writes(heartbeat, status);
 	cJSON_Delete(status);
-	uv_close((uv_handle_t *)&heartbeat->timer, on_closed);
+	handle_free(heartbeat->timer);
+	intake_closed(heartbeat->intake);
 }
 
 const struct input_type heartbeat_input = {

@@ -10,6 +10,7 @@
 #include "core/base/report.h"
 #include "core/event/kinds.h"
 #include "core/net/http_server.h"
+#include "core/net/socket.h"
 #include "core/wire/documents.h"
 #include "inputs/network/record.h"
 
@@ -48,7 +49,7 @@ struct http {
 
 	struct intake *intake;
 	struct http_server *server;
-	uv_timer_t timer;
+	uv_timer_t *timer;
 	struct posts waiting;
 	struct posts uncommitted;
 	size_t waiting_bytes;
@@ -298,15 +299,8 @@ static void handle(void *context, struct http_request *request)
 	http->waiting_bytes += post->sent_size;
 	TAILQ_INSERT_TAIL(&http->waiting, post, in_list);
 	resume(http);
-	if (!TAILQ_EMPTY(&http->waiting) && !uv_is_active((uv_handle_t *)&http->timer))
-		uv_timer_start(&http->timer, on_tick, TICK_MS, TICK_MS);
-}
-
-static void on_closed(uv_handle_t *timer)
-{
-	struct http *http = timer->data;
-
-	intake_closed(http->intake);
+	if (!TAILQ_EMPTY(&http->waiting) && !uv_is_active((uv_handle_t *)http->timer))
+		uv_timer_start(http->timer, on_tick, TICK_MS, TICK_MS);
 }
 
 static void free_posts(struct posts *list)
@@ -327,7 +321,8 @@ static void close_input(uv_timer_t *timer)
 	free_posts(&http->waiting);
 	free_posts(&http->uncommitted);
 	batch_free(&http->batch);
-	uv_close((uv_handle_t *)timer, on_closed);
+	handle_free(http->timer);
+	intake_closed(http->intake);
 }
 
 static void committed(void *self, uint64_t ticket)
@@ -347,7 +342,7 @@ static void committed(void *self, uint64_t ticket)
 		http->accepted++;
 		free_post(&http->uncommitted, post);
 		if (http->is_stopping && !next)
-			close_input(&http->timer);
+			close_input(http->timer);
 	}
 }
 
@@ -356,7 +351,7 @@ static void stop(void *self)
 	struct http *http = self;
 
 	http->is_stopping = true;
-	uv_timer_start(&http->timer, close_input,
+	uv_timer_start(http->timer, close_input,
 		       TAILQ_EMPTY(&http->uncommitted) ? 0 : STOP_PATIENCE_MS, 0);
 }
 
@@ -382,8 +377,7 @@ static int start(void *self, struct intake *intake, struct err *err)
 	http->intake = intake;
 	TAILQ_INIT(&http->waiting);
 	TAILQ_INIT(&http->uncommitted);
-	uv_timer_init(intake->loop, &http->timer);
-	http->timer.data = http;
+	http->timer = timer_new(intake->loop, http);
 	return http_server_open(&http->server, intake->loop, &http->listening, &service, err);
 }
 

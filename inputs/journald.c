@@ -3,6 +3,7 @@
 #include "core/base/log.h"
 #include "core/base/report.h"
 #include "core/base/units.h"
+#include "core/net/socket.h"
 #include "inputs/journald_entry.h"
 #include "inputs/journald_seek.h"
 
@@ -40,7 +41,7 @@ struct journald {
 	size_t source_count;
 	struct batch batch;
 	bool has_ended;
-	uv_timer_t timer;
+	uv_timer_t *timer;
 };
 
 #define JOURNALD(key, as, member, ...) SETTING(key, as, struct journald, member, __VA_ARGS__)
@@ -270,7 +271,7 @@ static void end_input(struct journald *journald)
 
 static void on_timer(uv_timer_t *timer)
 {
-	struct journald *journald = CONTAINER_OF(timer, struct journald, timer);
+	struct journald *journald = timer->data;
 	bool has_more = false;
 
 	if (!intake_has_room(journald->intake)) {
@@ -290,8 +291,8 @@ static void resume_journald(void *self)
 {
 	struct journald *journald = self;
 
-	if (!journald->has_ended && !uv_is_active((uv_handle_t *)&journald->timer))
-		uv_timer_start(&journald->timer, on_timer, 0, 0);
+	if (!journald->has_ended && !uv_is_active((uv_handle_t *)journald->timer))
+		uv_timer_start(journald->timer, on_timer, 0, 0);
 }
 
 static void restore_position(void *self, struct str key, struct str position)
@@ -316,21 +317,15 @@ static int start_journald(void *self, struct intake *intake, struct err *err)
 	struct journald *journald = self;
 
 	journald->intake = intake;
-	journald->has_ended = false;
 	journald->source_count = MAX(journald->paths.count, 1);
 	journald->sources = mem_alloc(journald->source_count * sizeof(struct source));
 	journald->sources[0].name = LOCAL_JOURNAL;
 	for (size_t i = 0; i < journald->paths.count; i++)
 		journald->sources[i].name = journald->sources[i].path = journald->paths.items[i];
 	intake_restore(intake, restore_position, journald);
-	uv_timer_init(intake->loop, &journald->timer);
+	journald->timer = timer_new(intake->loop, journald);
 	resume_journald(journald);
 	return 0;
-}
-
-static void on_closed(uv_handle_t *timer)
-{
-	intake_closed(CONTAINER_OF(timer, struct journald, timer)->intake);
 }
 
 static void stop_journald(void *self)
@@ -345,7 +340,8 @@ static void stop_journald(void *self)
 	journald->source_count = 0;
 	journald->has_ended = true;
 	batch_free(&journald->batch);
-	uv_close((uv_handle_t *)&journald->timer, on_closed);
+	handle_free(journald->timer);
+	intake_closed(journald->intake);
 }
 
 static void report_journald(void *self, cJSON *entry)

@@ -3,6 +3,7 @@
 #include "core/base/log.h"
 #include "core/base/report.h"
 #include "core/base/units.h"
+#include "core/net/socket.h"
 #include "core/net/stream.h"
 #include "inputs/input.h"
 #include "inputs/position.h"
@@ -39,7 +40,7 @@ struct redis {
 	struct tls_source tls_source;
 	size_t polling;
 	bool awaits_room;
-	uv_timer_t timer;
+	uv_timer_t *timer;
 };
 
 static const struct setting settings[] = {
@@ -278,7 +279,7 @@ static void begin_poll(struct server *server)
 
 static void on_timer(uv_timer_t *timer)
 {
-	struct redis *redis = CONTAINER_OF(timer, struct redis, timer);
+	struct redis *redis = timer->data;
 
 	redis->awaits_room = !intake_has_room(redis->intake);
 	if (redis->awaits_room)
@@ -298,7 +299,7 @@ static void resume_redis(void *self)
 		if (redis->servers[i].reply)
 			emit_entries(&redis->servers[i]);
 	if (redis->awaits_room)
-		uv_timer_start(&redis->timer, on_timer, 0, 0);
+		uv_timer_start(redis->timer, on_timer, 0, 0);
 }
 
 static int start_redis(void *self, struct intake *intake, struct err *err)
@@ -306,17 +307,11 @@ static int start_redis(void *self, struct intake *intake, struct err *err)
 	struct redis *redis = self;
 
 	redis->intake = intake;
-	redis->polling = 0;
 	redis->tls_source = (struct tls_source){.config = &redis->tls};
 	intake_restore(intake, restore_position, redis);
-	uv_timer_init(intake->loop, &redis->timer);
-	uv_timer_start(&redis->timer, on_timer, 0, 0);
+	redis->timer = timer_new(intake->loop, redis);
+	uv_timer_start(redis->timer, on_timer, 0, 0);
 	return 0;
-}
-
-static void on_closed(uv_handle_t *timer)
-{
-	intake_closed(CONTAINER_OF(timer, struct redis, timer)->intake);
 }
 
 static void stop_redis(void *self)
@@ -329,7 +324,8 @@ static void stop_redis(void *self)
 	}
 	tls_source_free(&redis->tls_source);
 	redis->awaits_room = false;
-	uv_close((uv_handle_t *)&redis->timer, on_closed);
+	handle_free(redis->timer);
+	intake_closed(redis->intake);
 }
 
 static void report_redis(void *self, cJSON *entry)

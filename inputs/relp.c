@@ -4,8 +4,6 @@
 #include "core/wire/syslog.h"
 #include "inputs/network/server.h"
 
-enum { DEFAULT_PORT = 20514 };
-
 struct relp {
 	struct server server;
 	const struct zone *zone;
@@ -85,6 +83,7 @@ static int receive(struct sender *sender, struct str *bytes, struct err *err)
 }
 
 static const struct server_protocol protocol = {
+	.default_port = 20514,
 	.state_size = sizeof(struct session),
 	.names_source = true,
 	.receive = receive,
@@ -93,30 +92,12 @@ static const struct server_protocol protocol = {
 
 static int check(void *self, struct conf_node *node, struct err *err)
 {
-	struct relp *relp = self;
-
-	return listener_check(&relp->server.listening, node, DEFAULT_PORT, err);
-}
-
-static int start(void *self, struct intake *intake, struct err *err)
-{
-	return server_start(self, intake, &protocol, err);
+	return server_check(self, node, &protocol, err);
 }
 
 static int sample(void *self, struct intake *intake, struct str bytes, struct err *err)
 {
-	const struct relp *relp = self;
-	struct batch batch = {0};
-
-	for (struct str line; bytes.len > 0;) {
-		str_cut(&bytes, '\n', &line);
-		line = syslog_trim(line);
-		if (line.len > 0)
-			syslog_decode(batch_add(&batch, &intake->origin, event_read_time(), line),
-				      &batch.arena, relp->zone);
-	}
-	intake_emit(intake, &batch);
-	batch_free(&batch);
+	record_sample_syslog(intake, bytes, ((const struct relp *)self)->zone);
 	return 0;
 }
 
@@ -128,7 +109,7 @@ const struct input_type relp_input = {
 	.size = sizeof(struct relp),
 	.listens = true,
 	.check = check,
-	.start = start,
+	.start = server_start,
 	.resume = server_resume,
 	.committed = server_committed,
 	.stop = server_stop,

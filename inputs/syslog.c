@@ -35,20 +35,12 @@ static const struct setting settings[] = {
 	SETTINGS_END,
 };
 
-static void add_event(struct batch *batch, const struct origin *origin, const struct zone *zone,
-		      struct str message)
-{
-	message = syslog_trim(message);
-	if (message.len > 0)
-		syslog_decode(batch_add(batch, origin, event_read_time(), message), &batch->arena,
-			      zone);
-}
-
 static void add_received(struct sender *sender, struct str message)
 {
 	const struct syslog *syslog = CONTAINER_OF(sender->server, struct syslog, server);
 
-	add_event(sender_batch(sender), sender_origin(sender, STR_NONE), syslog->zone, message);
+	record_add_syslog(sender_batch(sender), sender_origin(sender, STR_NONE), syslog->zone,
+			  message);
 }
 
 static int receive(struct sender *sender, struct str *bytes, struct err *err)
@@ -127,6 +119,7 @@ static int check(void *self, struct conf_node *node, struct err *err)
 	struct listener_config *listening = &syslog->server.listening;
 	int rc = read_protocol(syslog, &node, err);
 
+	syslog->server.protocol = &protocol;
 	if (rc == 0)
 		rc = listener_check(listening, node,
 				    listening->tls.certificate ? TLS_PORT : PLAIN_PORT, err);
@@ -148,16 +141,6 @@ static void decode_datagram(struct datagrams *datagrams, struct event *event, st
 	syslog_decode(event, arena, CONTAINER_OF(datagrams, struct syslog, datagrams)->zone);
 }
 
-static void on_datagrams_closed(struct datagrams *datagrams)
-{
-	struct server *server = &CONTAINER_OF(datagrams, struct syslog, datagrams)->server;
-
-	if (server->protocol)
-		server_stop(server);
-	else
-		intake_closed(datagrams->intake);
-}
-
 static int start(void *self, struct intake *intake, struct err *err)
 {
 	struct syslog *syslog = self;
@@ -168,9 +151,8 @@ static int start(void *self, struct intake *intake, struct err *err)
 	datagrams->address = syslog->server.listening.address;
 	datagrams->max_size = syslog->server.max_message_size;
 	datagrams->decode = decode_datagram;
-	datagrams->closed = on_datagrams_closed;
 	if (syslog->takes_streams)
-		rc = server_start(&syslog->server, intake, &protocol, err);
+		rc = server_start(&syslog->server, intake, err);
 	if (rc == 0 && syslog->takes_datagrams)
 		rc = datagrams_start(datagrams, intake, err);
 	if (rc == 0 && syslog->is_socket_public && chmod(datagrams->address.host, 0666) != 0)
@@ -192,6 +174,10 @@ static void stop(void *self)
 	struct syslog *syslog = self;
 
 	datagrams_stop(&syslog->datagrams);
+	if (syslog->takes_streams)
+		server_stop(&syslog->server);
+	else
+		intake_closed(syslog->datagrams.intake);
 }
 
 static void report(void *self, cJSON *entry)
@@ -205,17 +191,7 @@ static void report(void *self, cJSON *entry)
 
 static int sample(void *self, struct intake *intake, struct str bytes, struct err *err)
 {
-	const struct syslog *syslog = self;
-	struct batch batch = {0};
-
-	while (bytes.len > 0) {
-		struct str line;
-
-		str_cut(&bytes, '\n', &line);
-		add_event(&batch, &intake->origin, syslog->zone, line);
-	}
-	intake_emit(intake, &batch);
-	batch_free(&batch);
+	record_sample_syslog(intake, bytes, ((const struct syslog *)self)->zone);
 	return 0;
 }
 

@@ -88,12 +88,7 @@ static int check(void *self, struct conf_node *node, struct err *err)
 	struct tcp *tcp = self;
 	int rc = reader_config_check(&tcp->reading, node, err);
 
-	return rc != 0 ? rc : listener_check(&tcp->server.listening, node, 0, err);
-}
-
-static int start(void *self, struct intake *intake, struct err *err)
-{
-	return server_start(self, intake, &protocol, err);
+	return rc != 0 ? rc : server_check(&tcp->server, node, &protocol, err);
 }
 
 static void report(void *self, cJSON *entry)
@@ -118,7 +113,7 @@ const struct input_type tcp_input = {
 	.size = sizeof(struct tcp),
 	.listens = true,
 	.check = check,
-	.start = start,
+	.start = server_start,
 	.resume = server_resume,
 	.stop = server_stop,
 	.report = report,

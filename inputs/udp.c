@@ -24,32 +24,12 @@ static int check(void *self, struct conf_node *node, struct err *err)
 	return 0;
 }
 
-static void on_closed(struct datagrams *datagrams)
-{
-	intake_closed(datagrams->intake);
-}
-
-static int start(void *self, struct intake *intake, struct err *err)
-{
-	struct udp *udp = self;
-
-	udp->datagrams.closed = on_closed;
-	return datagrams_start(&udp->datagrams, intake, err);
-}
-
-static void resume(void *self)
-{
-	datagrams_resume(self);
-}
-
 static void stop(void *self)
 {
-	datagrams_stop(self);
-}
+	struct datagrams *datagrams = self;
 
-static void report(void *self, cJSON *entry)
-{
-	datagrams_report(self, entry);
+	datagrams_stop(datagrams);
+	intake_closed(datagrams->intake);
 }
 
 const struct input_type udp_input = {
@@ -59,8 +39,8 @@ const struct input_type udp_input = {
 	.size = sizeof(struct udp),
 	.listens = true,
 	.check = check,
-	.start = start,
-	.resume = resume,
+	.start = datagrams_start,
+	.resume = datagrams_resume,
 	.stop = stop,
-	.report = report,
+	.report = datagrams_report,
 };

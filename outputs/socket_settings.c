@@ -10,15 +10,16 @@ const struct setting socket_settings[] = {
 	SETTINGS_END,
 };
 
-int socket_check(struct socket_config *config, struct conf_node *node, uint16_t default_port,
-		 struct text_list *hosts, struct err *err)
+int socket_check(struct socket_config *config, struct conf_node *node,
+		 const struct socket_protocol *protocol, struct text_list *hosts, struct err *err)
 {
 	CONF_EACH (host, conf_find(node, "hosts")) {
 		struct address address;
 
-		if (address_from_text(&address, host->text, default_port, err) != 0)
+		if (address_from_text(&address, host->text, protocol->default_port, err) != 0)
 			return conf_error(host, err, "%s", err->text);
 	}
+	config->protocol = protocol;
 	*hosts = config->hosts;
 	return tls_check_client(&config->tls, node, err);
 }

@@ -265,12 +265,15 @@ static void on_ended(void *owner, struct str rest, const char *failure)
 
 static const struct stream_handler handler = {on_opened, on_received, on_sent, on_ended};
 
-int socket_transport_open(void **opened, const struct socket_protocol *protocol, const void *config,
-			  struct transport_context *context, struct err *err)
+int socket_transport_open(void **opened, const void *config, struct transport_context *context,
+			  struct err *err)
 {
 	const struct socket_config *socket_config = config;
+	const struct socket_protocol *protocol = socket_config->protocol;
+	uint16_t port = socket_config->tls.enabled ? protocol->tls_port : 0;
 	struct address address;
-	int rc = address_from_text(&address, context->host, protocol->default_port, err);
+	int rc = address_from_text(&address, context->host, port ? port : protocol->default_port,
+				   err);
 
 	if (rc != 0)
 		return rc;

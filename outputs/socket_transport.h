@@ -1,13 +1,11 @@
 /* The transport of every output that writes to a stream. It connects on demand, queues shipments,
  *fails them all when the connection breaks, and leaves only the bytes to a protocol:
  *
- *	static int open_transport(void **transport, const void *config, struct transport_context
- **context, ...)
+ *	static int check(void *config, struct conf_node *node, struct text_list *hosts, ...)
  *	{
- *		return socket_transport_open(transport, &protocol, config, context, err);
+ *		return socket_check(config, node, &protocol, hosts, err);
  *	}
- *	... .open = open_transport, .send = socket_transport_send, .close = socket_transport_close
-*/
+ *	... .check = check, .open = socket_transport_open, .send = socket_transport_send */
 #pragma once
 
 #include "core/net/tls.h"
@@ -17,13 +15,14 @@
 struct socket_config {
 	struct text_list hosts;
 	struct tls_config tls;
+	const struct socket_protocol *protocol; /* set by the check */
 };
 
 extern const struct setting socket_settings[];
 
-/* For the output's `check`. With a default_port of 0, each host must name one. */
-int socket_check(struct socket_config *config, struct conf_node *node, uint16_t default_port,
-		 struct text_list *hosts, struct err *err);
+/* For the output's `check`. */
+int socket_check(struct socket_config *config, struct conf_node *node,
+		 const struct socket_protocol *protocol, struct text_list *hosts, struct err *err);
 
 /* An output's `from_url`, for scheme://host:port. A scheme that ends in "tls" turns TLS on. */
 int socket_from_url(struct conf_node *node, const char *url, struct err *err);
@@ -42,7 +41,8 @@ struct request {
 };
 
 struct socket_protocol {
-	uint16_t default_port;
+	uint16_t default_port; /* with 0, each host must name one */
+	uint16_t tls_port;     /* if the default is another under TLS */
 	size_t state_size;
 
 	/* Optional. Runs once connected, and may write. Shipments then wait for
@@ -68,8 +68,8 @@ struct socket_protocol {
 	void (*release)(void *state);
 };
 
-int socket_transport_open(void **opened, const struct socket_protocol *protocol, const void *config,
-			  struct transport_context *context, struct err *err);
+int socket_transport_open(void **opened, const void *config, struct transport_context *context,
+			  struct err *err);
 void socket_transport_send(void *opened, struct shipment *shipment);
 size_t socket_transport_in_transit(void *opened);
 void socket_transport_close(void *opened);

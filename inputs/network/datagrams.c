@@ -2,6 +2,7 @@
 
 #include "core/base/report.h"
 #include "core/base/units.h"
+#include "core/net/socket.h"
 #include "core/wire/syslog.h"
 
 #include <linux/sock_diag.h>
@@ -111,10 +112,12 @@ static void on_readable(uv_poll_t *poll, int status, int events)
 		datagrams_resume(datagrams);
 }
 
-void datagrams_resume(struct datagrams *datagrams)
+void datagrams_resume(void *self)
 {
-	if (datagrams->is_open && !uv_is_active((uv_handle_t *)&datagrams->poll))
-		uv_poll_start(&datagrams->poll, UV_READABLE, on_readable);
+	struct datagrams *datagrams = self;
+
+	if (datagrams->poll && !uv_is_active((uv_handle_t *)datagrams->poll))
+		uv_poll_start(datagrams->poll, UV_READABLE, on_readable);
 }
 
 static int watch(struct datagrams *datagrams, struct err *err)
@@ -124,12 +127,14 @@ static int watch(struct datagrams *datagrams, struct err *err)
 	if (setsockopt(datagrams->fd, SOL_SOCKET, SO_RCVBUFFORCE, &size, sizeof(size)) != 0 &&
 	    setsockopt(datagrams->fd, SOL_SOCKET, SO_RCVBUF, &size, sizeof(size)) != 0)
 		return err_errno(err, "set read_buffer");
-	int rc = uv_poll_init(datagrams->intake->loop, &datagrams->poll, datagrams->fd);
-	return rc != 0 ? err_set(err, rc, "watch the socket: %s", uv_strerror(rc)) : 0;
+	datagrams->poll = watch_new(datagrams->intake->loop, datagrams->fd, datagrams);
+	return datagrams->poll ? 0 : err_set(err, -EIO, "cannot watch the socket");
 }
 
-int datagrams_start(struct datagrams *datagrams, struct intake *intake, struct err *err)
+int datagrams_start(void *self, struct intake *intake, struct err *err)
 {
+	struct datagrams *datagrams = self;
+
 	datagrams->intake = intake;
 	datagrams->fd = address_bind(&datagrams->address, SOCK_DGRAM, err);
 	if (datagrams->fd < 0)
@@ -142,15 +147,15 @@ int datagrams_start(struct datagrams *datagrams, struct intake *intake, struct e
 	datagrams->max_size =
 		MIN(datagrams->max_size, MIN(intake->max_event_size, LONGEST_DATAGRAM));
 	datagrams->space = mem_resize(NULL, 1, (size_t)datagrams->max_size);
-	datagrams->poll.data = datagrams;
-	datagrams->is_open = true;
 	datagrams_resume(datagrams);
 	return 0;
 }
 
-void datagrams_report(struct datagrams *datagrams, cJSON *entry)
+void datagrams_report(void *self, cJSON *entry)
 {
-	if (!datagrams->is_open)
+	struct datagrams *datagrams = self;
+
+	if (!datagrams->poll)
 		return;
 	count_drops(datagrams);
 
@@ -158,13 +163,6 @@ void datagrams_report(struct datagrams *datagrams, cJSON *entry)
 	report_count(counts, "received", datagrams->received);
 	report_count(counts, "dropped", datagrams->dropped);
 	report_count(counts, "truncated", datagrams->truncated);
-}
-
-static void on_closed(uv_handle_t *poll)
-{
-	struct datagrams *datagrams = poll->data;
-
-	datagrams->closed(datagrams);
 }
 
 static void drain(struct datagrams *datagrams)
@@ -187,13 +185,11 @@ static void drain(struct datagrams *datagrams)
 
 void datagrams_stop(struct datagrams *datagrams)
 {
-	if (!datagrams->is_open) {
-		datagrams->closed(datagrams);
+	if (!datagrams->poll)
 		return;
-	}
 	drain(datagrams);
-	datagrams->is_open = false;
-	uv_close((uv_handle_t *)&datagrams->poll, on_closed);
+	handle_free(datagrams->poll);
+	datagrams->poll = NULL;
 	close(datagrams->fd);
 	if (datagrams->address.is_unix)
 		unlink(datagrams->address.host);

@@ -14,13 +14,11 @@ struct datagrams {
 	uint64_t read_buffer;
 	uint64_t max_size;
 	void (*decode)(struct datagrams *datagrams, struct event *event, struct arena *arena);
-	void (*closed)(struct datagrams *datagrams);
 
 	struct intake *intake;
 	struct backpressure backpressure;
-	uv_poll_t poll;
+	uv_poll_t *poll; /* NULL unless the socket is open */
 	int fd;
-	bool is_open;
 	char *space; /* for one datagram */
 	struct batch batch;
 	uint64_t received;
@@ -33,10 +31,10 @@ struct datagrams {
 /* For SETTING_GROUP("", ...): read_buffer. */
 extern const struct setting datagram_settings[];
 
-/* Each of the others does nothing, but for `closed`, if the socket was never opened. */
-int datagrams_start(struct datagrams *datagrams, struct intake *intake, struct err *err);
-void datagrams_resume(struct datagrams *datagrams);
-void datagrams_report(struct datagrams *datagrams, cJSON *entry);
+/* These fit struct input_type. The last three do nothing if the socket was never opened. */
+int datagrams_start(void *self, struct intake *intake, struct err *err);
+void datagrams_resume(void *self);
+void datagrams_report(void *self, cJSON *entry);
 
-/* Emits what the kernel still holds, or logs it as dropped. `closed` follows, now or later. */
+/* Emits what the kernel still holds, or logs it as dropped.  */
 void datagrams_stop(struct datagrams *datagrams);

@@ -4,6 +4,7 @@
 #include "core/event/json.h"
 #include "core/event/merge.h"
 #include "core/wire/documents.h"
+#include "core/wire/syslog.h"
 
 struct origin *record_origin(struct arena *arena, const struct intake *intake, const char *peer)
 {
@@ -73,6 +74,27 @@ int record_sample(struct intake *intake, struct str bytes, const struct path *ta
 	}
 	batch_free(&batch);
 	return rc;
+}
+
+void record_add_syslog(struct batch *batch, const struct origin *origin, const struct zone *zone,
+		       struct str message)
+{
+	message = syslog_trim(message);
+	if (message.len > 0)
+		syslog_decode(batch_add(batch, origin, event_read_time(), message), &batch->arena,
+			      zone);
+}
+
+void record_sample_syslog(struct intake *intake, struct str bytes, const struct zone *zone)
+{
+	struct batch batch = {0};
+
+	for (struct str line; bytes.len > 0;) {
+		str_cut(&bytes, '\n', &line);
+		record_add_syslog(&batch, &intake->origin, zone, line);
+	}
+	intake_emit(intake, &batch);
+	batch_free(&batch);
 }
 
 int record_check_size(const struct intake *intake, size_t size, struct err *err)

@@ -1,6 +1,7 @@
 /* What the network inputs do alike to make events of what they receive. */
 #pragma once
 
+#include "core/base/zone.h"
 #include "core/net/address.h"
 #include "inputs/input.h"
 
@@ -21,6 +22,13 @@ bool record_absorb_json(struct event *event, struct arena *arena, const struct p
 /* For an input's `sample`: emits each JSON object as a record, and any other line as text. */
 int record_sample(struct intake *intake, struct str bytes, const struct path *target,
 		  struct err *err);
+
+/* Adds the event of a syslog message, unless that is empty. */
+void record_add_syslog(struct batch *batch, const struct origin *origin, const struct zone *zone,
+		       struct str message);
+
+/* For an input's `sample`: emits each line as a syslog message. */
+void record_sample_syslog(struct intake *intake, struct str bytes, const struct zone *zone);
 
 /* 0, or -EMSGSIZE if the spool does not take an event of this size. */
 int record_check_size(const struct intake *intake, size_t size, struct err *err);

@@ -4,6 +4,7 @@
 #include "inputs/network/server_parts.h"
 
 #include "core/base/report.h"
+#include "core/net/socket.h"
 
 #define LEAST_PROGRESS_BETWEEN_CHECKS (64 * KIB)
 #define STALLED "it stalled in a long message while others waited for memory"
@@ -89,19 +90,25 @@ static void *on_accepted(void *context, struct stream *stream)
 	struct server *server = context;
 
 	server->accepted++;
-	if (!uv_is_active((uv_handle_t *)&server->timer))
-		uv_timer_start(&server->timer, on_tick, TICK_MS, TICK_MS);
+	if (!uv_is_active((uv_handle_t *)server->timer))
+		uv_timer_start(server->timer, on_tick, TICK_MS, TICK_MS);
 	return sender_new(server, stream);
 }
 
-int server_start(struct server *server, struct intake *intake,
+int server_check(struct server *server, struct conf_node *node,
 		 const struct server_protocol *protocol, struct err *err)
 {
-	server->intake = intake;
 	server->protocol = protocol;
+	return listener_check(&server->listening, node, protocol->default_port, err);
+}
+
+int server_start(void *self, struct intake *intake, struct err *err)
+{
+	struct server *server = self;
+
+	server->intake = intake;
+	server->timer = timer_new(intake->loop, server);
 	TAILQ_INIT(&server->senders);
-	uv_timer_init(intake->loop, &server->timer);
-	server->timer.data = server;
 	return listener_open(&server->listener, intake->loop, &server->listening, &sender_handler,
 			     on_accepted, server, err);
 }
@@ -125,15 +132,6 @@ void server_committed(void *self, uint64_t ticket)
 	server_wake(server);
 }
 
-static void on_closed(uv_handle_t *timer)
-{
-	struct server *server = timer->data;
-
-	batch_free(&server->batch);
-	buf_free(&server->inflated);
-	intake_closed(server->intake);
-}
-
 static void close_at_stop(struct sender *sender)
 {
 	sender_reply_now(sender, sender->server->protocol->goodbye);
@@ -155,7 +153,10 @@ static void close_all(struct server *server)
 	}
 	listener_close(server->listener);
 	server->listener = NULL;
-	uv_close((uv_handle_t *)&server->timer, on_closed);
+	handle_free(server->timer);
+	batch_free(&server->batch);
+	buf_free(&server->inflated);
+	intake_closed(server->intake);
 }
 
 static bool awaits_commit(const struct server *server)
@@ -196,7 +197,7 @@ void server_stop(void *self)
 	server->allowed_at_stop =
 		backpressure_allowance_at_stop(&server->backpressure, server->intake);
 	server_resume(server);
-	uv_timer_start(&server->timer, on_stop_tick, STOP_TICK_MS, STOP_TICK_MS);
+	uv_timer_start(server->timer, on_stop_tick, STOP_TICK_MS, STOP_TICK_MS);
 }
 
 void server_report(void *self, cJSON *entry)

@@ -18,8 +18,9 @@
 struct sender;
 
 struct server_protocol {
-	size_t state_size; /* for each connection, zeroed */
-	bool names_source; /* events get log.source.address */
+	uint16_t default_port; /* with 0, `host` is required */
+	size_t state_size;     /* for each connection, zeroed */
+	bool names_source;     /* events get log.source.address */
 
 	/* Optional. Runs once connected, and may reply. */
 	void (*greet)(struct sender *sender);
@@ -56,7 +57,7 @@ struct server {
 	struct intake *intake;
 	const struct server_protocol *protocol;
 	struct listener *listener;
-	uv_timer_t timer;
+	uv_timer_t *timer;
 	unsigned ticks;
 	TAILQ_HEAD(, sender) senders; /* the one served longest ago comes first */
 
@@ -119,10 +120,12 @@ struct sender {
 extern const struct setting server_settings[];
 extern const struct setting server_inflating_settings[];
 
-int server_start(struct server *server, struct intake *intake,
+/* For the input's `check`. */
+int server_check(struct server *server, struct conf_node *node,
 		 const struct server_protocol *protocol, struct err *err);
 
 /* For struct input_type. */
+int server_start(void *self, struct intake *intake, struct err *err);
 void server_resume(void *self);
 void server_committed(void *self, uint64_t ticket);
 void server_stop(void *self);

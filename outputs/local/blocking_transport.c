@@ -20,16 +20,15 @@ static void write_off_loop(void *self)
 static void finish_first(struct blocking_transport *transport, enum verdict verdict,
 			 const char *reason)
 {
-	struct shipment *shipment = transport->queue[0];
+	struct shipment *shipment = transport->queue.items[0];
 
-	memmove(transport->queue, transport->queue + 1,
-		--transport->queued * sizeof(struct shipment *));
+	array_remove(&transport->queue, 0, 1);
 	shipment_finish(shipment, verdict, reason);
 }
 
 static void fail_all(struct blocking_transport *transport, const char *reason)
 {
-	while (transport->queued)
+	while (transport->queue.count)
 		finish_first(transport, VERDICT_TRY_LATER, reason);
 }
 
@@ -37,7 +36,7 @@ static void free_transport(void *self)
 {
 	struct blocking_transport *transport = self;
 
-	free(transport->queue);
+	free(transport->queue.items);
 	buf_free(&transport->lines);
 	pthread_mutex_destroy(&transport->encoding);
 	free(transport);
@@ -115,7 +114,7 @@ static void on_written(void *self, int rc)
 		buf_free(&transport->lines);
 	if (transport->is_closing)
 		start_closing(transport);
-	else if (transport->queued)
+	else if (transport->queue.count)
 		start_next(transport);
 }
 
@@ -124,7 +123,7 @@ static void start_next(struct blocking_transport *transport)
 	static const struct blocking_job_ops writing = {write_off_loop, on_written,
 							.discard = close_and_free};
 
-	transport->current = transport->queue[0];
+	transport->current = transport->queue.items[0];
 	transport->job = blocking_job_start(transport->context->loop, &writing, transport);
 }
 
@@ -142,10 +141,8 @@ void blocking_transport_send(void *self, struct shipment *shipment)
 {
 	struct blocking_transport *transport = self;
 
-	transport->queue = mem_grow(transport->queue, &transport->capacity, transport->queued + 1,
-				    sizeof(struct shipment *));
-	transport->queue[transport->queued++] = shipment;
-	if (transport->queued == 1)
+	*array_add(&transport->queue) = shipment;
+	if (transport->queue.count == 1)
 		start_next(transport);
 }
 
@@ -154,7 +151,7 @@ void blocking_transport_close(void *self)
 	struct blocking_transport *transport = self;
 
 	transport->is_closing = true;
-	if (transport->queued)
+	if (transport->queue.count)
 		blocking_job_abandon_after(transport->job, CLOSE_PATIENCE_MS);
 	else
 		start_closing(transport);

@@ -2,6 +2,7 @@
  * and in order. A failure fails those that queue behind it too. */
 #pragma once
 
+#include "core/base/array.h"
 #include "core/base/blocking_job.h"
 #include "outputs/codec.h"
 
@@ -27,9 +28,7 @@ struct blocking_transport {
 	const struct codec *codec;
 	struct transport_context *context;
 
-	struct shipment **queue;
-	size_t queued;
-	size_t capacity;
+	ARRAY(struct shipment *) queue;
 	bool is_closing;
 	struct blocking_job *job;
 

@@ -220,25 +220,6 @@ static void release(void *state)
 
 static int check(void *config, struct conf_node *node, struct text_list *hosts, struct err *err)
 {
-	struct forward *forward = config;
-	int rc = forward_identity_check(&forward->identity, node, "", err);
-
-	if (rc == 0 && forward->identity.shared_key && !forward->requires_ack)
-		rc = conf_error(conf_at(node, "require_ack"), err,
-				"with a shared_key, acknowledgements cannot be turned off");
-	return rc != 0 ? rc : socket_check(config, node, DEFAULT_PORT, hosts, err);
-}
-
-static bool is_acknowledged(const void *config)
-{
-	const struct forward *forward = config;
-
-	return forward->requires_ack;
-}
-
-static int open_transport(void **transport, const void *config, struct transport_context *context,
-			  struct err *err)
-{
 	static const struct socket_protocol acknowledged = {
 		.default_port = DEFAULT_PORT,
 		.state_size = sizeof(struct session),
@@ -252,10 +233,23 @@ static int open_transport(void **transport, const void *config, struct transport
 		.state_size = sizeof(struct session),
 		.encode = encode,
 	};
+	struct forward *forward = config;
+	int rc = forward_identity_check(&forward->identity, node, "", err);
 
-	return socket_transport_open(transport,
-				     is_acknowledged(config) ? &acknowledged : &unacknowledged,
-				     config, context, err);
+	if (rc == 0 && forward->identity.shared_key && !forward->requires_ack)
+		rc = conf_error(conf_at(node, "require_ack"), err,
+				"with a shared_key, acknowledgements cannot be turned off");
+	return rc != 0 ? rc
+		       : socket_check(config, node,
+				      forward->requires_ack ? &acknowledged : &unacknowledged,
+				      hosts, err);
+}
+
+static bool is_acknowledged(const void *config)
+{
+	const struct forward *forward = config;
+
+	return forward->requires_ack;
 }
 
 const struct output_type forward_output = {
@@ -270,7 +264,7 @@ const struct output_type forward_output = {
 	.schemes = CHOICES("forward", "forward+tls"),
 	.from_url = socket_from_url,
 	.check = check,
-	.open = open_transport,
+	.open = socket_transport_open,
 	.send = socket_transport_send,
 	.in_transit = socket_transport_in_transit,
 	.is_acknowledged = is_acknowledged,

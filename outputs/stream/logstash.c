@@ -113,12 +113,6 @@ static int take_ack(struct socket_transport *transport, struct str *bytes, struc
 
 static int check(void *config, struct conf_node *node, struct text_list *hosts, struct err *err)
 {
-	return socket_check(config, node, DEFAULT_PORT, hosts, err);
-}
-
-static int open_transport(void **transport, const void *config, struct transport_context *context,
-			  struct err *err)
-{
 	static const struct socket_protocol protocol = {
 		.default_port = DEFAULT_PORT,
 		.state_size = sizeof(struct session),
@@ -126,7 +120,7 @@ static int open_transport(void **transport, const void *config, struct transport
 		.take_reply = take_ack,
 	};
 
-	return socket_transport_open(transport, &protocol, config, context, err);
+	return socket_check(config, node, &protocol, hosts, err);
 }
 
 const struct output_type logstash_output = {
@@ -141,7 +135,7 @@ const struct output_type logstash_output = {
 	.schemes = CHOICES("logstash", "logstash+tls"),
 	.from_url = socket_from_url,
 	.check = check,
-	.open = open_transport,
+	.open = socket_transport_open,
 	.send = socket_transport_send,
 	.close = socket_transport_close,
 };

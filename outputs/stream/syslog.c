@@ -40,18 +40,10 @@ static void encode(struct socket_transport *transport, struct request *request, 
 
 static int check(void *config, struct conf_node *node, struct text_list *hosts, struct err *err)
 {
-	return socket_check(config, node, PLAIN_PORT, hosts, err);
-}
+	static const struct socket_protocol protocol = {
+		.default_port = PLAIN_PORT, .tls_port = TLS_PORT, .encode = encode};
 
-static int open_transport(void **transport, const void *config, struct transport_context *context,
-			  struct err *err)
-{
-	static const struct socket_protocol plain = {.default_port = PLAIN_PORT, .encode = encode};
-	static const struct socket_protocol secure = {.default_port = TLS_PORT, .encode = encode};
-	const struct syslog *syslog = config;
-
-	return socket_transport_open(transport, syslog->socket.tls.enabled ? &secure : &plain,
-				     config, context, err);
+	return socket_check(config, node, &protocol, hosts, err);
 }
 
 const struct output_type syslog_output = {
@@ -67,7 +59,7 @@ const struct output_type syslog_output = {
 	.schemes = CHOICES("syslog", "syslog+tls"),
 	.from_url = socket_from_url,
 	.check = check,
-	.open = open_transport,
+	.open = socket_transport_open,
 	.send = socket_transport_send,
 	.in_transit = socket_transport_in_transit,
 	.close = socket_transport_close,

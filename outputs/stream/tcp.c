@@ -10,15 +10,9 @@ static void encode(struct socket_transport *transport, struct request *request, 
 
 static int check(void *config, struct conf_node *node, struct text_list *hosts, struct err *err)
 {
-	return socket_check(config, node, 0, hosts, err);
-}
-
-static int open_transport(void **transport, const void *config, struct transport_context *context,
-			  struct err *err)
-{
 	static const struct socket_protocol protocol = {.encode = encode};
 
-	return socket_transport_open(transport, &protocol, config, context, err);
+	return socket_check(config, node, &protocol, hosts, err);
 }
 
 const struct output_type tcp_output = {
@@ -32,7 +26,7 @@ const struct output_type tcp_output = {
 	.schemes = CHOICES("tcp", "tls"),
 	.from_url = socket_from_url,
 	.check = check,
-	.open = open_transport,
+	.open = socket_transport_open,
 	.send = socket_transport_send,
 	.in_transit = socket_transport_in_transit,
 	.close = socket_transport_close,

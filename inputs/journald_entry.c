@@ -77,22 +77,6 @@ static struct str custom_key(struct arena *arena, struct str name)
 	return str_of(key, name.len);
 }
 
-/* A field that an entry repeats becomes a list. */
-static void store(struct arena *arena, struct value *slot, struct value value)
-{
-	if (slot->type == VALUE_NULL) {
-		*slot = value;
-		return;
-	}
-	if (slot->type != VALUE_ARRAY) {
-		struct value first = *slot;
-
-		*slot = VALUE_EMPTY_ARRAY;
-		value_append(arena, slot, STR_NONE, first);
-	}
-	value_append(arena, slot, STR_NONE, value);
-}
-
 static void add_field(struct value *fields, struct arena *arena, struct str name, struct str text)
 {
 	const struct translation *translation = translate(name);
@@ -114,7 +98,7 @@ static void add_field(struct value *fields, struct arena *arena, struct str name
 		parts[2] = custom_key(arena, name);
 		path.count = 3;
 	}
-	store(arena, path_slot(arena, fields, &path), value);
+	value_collect(arena, path_slot(arena, fields, &path), value);
 }
 
 /* What the journal calls a priority is syslog's severity, and outputs look for it there. */

@@ -11,8 +11,7 @@ static struct outcome make_outcome(struct shipment *shipment, enum verdict verdi
 	if (verdict == VERDICT_DELIVERED)
 		return outcome;
 	secret_add_masked(&masked, reason);
-	outcome.reason = arena_copy(&shipment->arena, buf_str(&masked)).ptr;
-	buf_free(&masked);
+	outcome.reason = arena_take(&shipment->arena, &masked).ptr;
 	return outcome;
 }
 

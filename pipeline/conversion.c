@@ -100,8 +100,7 @@ static bool to_string(struct value *value, struct arena *arena)
 	if (value->type == VALUE_NULL)
 		return false;
 	value_add_text(&text, value);
-	*value = value_string(arena_copy(arena, buf_str(&text)));
-	buf_free(&text);
+	*value = value_string(arena_take(arena, &text));
 	return true;
 }
 

@@ -94,7 +94,5 @@ int field_below(struct path *field, const struct path *parent, struct str name, 
 		buf_add_char(&text, '.');
 	}
 	buf_add_str(&text, name);
-	int rc = path_parse(field, arena, arena_copy(arena, buf_str(&text)), err);
-	buf_free(&text);
-	return rc;
+	return path_parse(field, arena, arena_take(arena, &text), err);
 }

@@ -63,8 +63,7 @@ static int make_position(struct takeover_file *file, struct arena *arena, struct
 	int rc = filestream_position_at(file->path, file->offset, key, &position, err);
 
 	file->key = arena_copy(arena, buf_str(key));
-	file->position = arena_copy(arena, buf_str(&position));
-	buf_free(&position);
+	file->position = arena_take(arena, &position);
 	return rc;
 }
 

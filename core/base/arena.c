@@ -65,6 +65,14 @@ struct str arena_copy(struct arena *arena, struct str text)
 	return str_of(copy, text.len);
 }
 
+struct str arena_take(struct arena *arena, struct buf *text)
+{
+	struct str copy = arena_copy(arena, buf_str(text));
+
+	buf_free(text);
+	return copy;
+}
+
 char *arena_printf(struct arena *arena, const char *format, ...)
 {
 	va_list args;

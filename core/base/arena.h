@@ -1,6 +1,7 @@
 /* Memory that is released all at once. A zeroed arena is empty and ready. */
 #pragma once
 
+#include "core/base/buf.h"
 #include "core/base/macros.h"
 #include "core/base/mem.h"
 #include "core/base/str.h"
@@ -20,6 +21,7 @@ void *arena_array(struct arena *arena, size_t count, size_t size) NEVER_NULL; /*
 
 /* The copy is followed by a NUL, so its ptr is also a C string. */
 struct str arena_copy(struct arena *arena, struct str text);
+struct str arena_take(struct arena *arena, struct buf *text); /* such a copy; frees the buffer */
 char *arena_printf(struct arena *arena, const char *format, ...) PRINTF_LIKE(2);
 
 /* Ties a resource to the arena: release(resource) runs at reset or free, newest first. */

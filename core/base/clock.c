@@ -111,14 +111,6 @@ uint32_t time_to_civil(int64_t time_ns, struct tm *civil)
 	return (uint32_t)nanos;
 }
 
-static bool take_one_of(struct str *text, const char *choices)
-{
-	if (text->len == 0 || text->ptr[0] == '\0' || !strchr(choices, text->ptr[0]))
-		return false;
-	*text = str_skip(*text, 1);
-	return true;
-}
-
 static bool take_digits(struct str *text, size_t count, int *number)
 {
 	return str_take_digits(text, count, number) == count;
@@ -126,22 +118,16 @@ static bool take_digits(struct str *text, size_t count, int *number)
 
 static bool take_time_of_day(struct str *text, struct tm *civil, int64_t *nanos)
 {
-	if (!take_digits(text, 2, &civil->tm_hour) || !take_one_of(text, ":") ||
+	if (!take_digits(text, 2, &civil->tm_hour) || !str_take_one_of(text, ":") ||
 	    !take_digits(text, 2, &civil->tm_min))
 		return false;
-	if (!take_one_of(text, ":"))
+	if (!str_take_one_of(text, ":"))
 		return true;
 	if (!take_digits(text, 2, &civil->tm_sec))
 		return false;
-	if (!take_one_of(text, ".,"))
+	if (!str_take_one_of(text, ".,"))
 		return true;
-
-	size_t digits = 0;
-	for (int64_t weight = NS_PER_SECOND / 10;
-	     digits < text->len && isdigit((unsigned char)text->ptr[digits]); weight /= 10)
-		*nanos += (text->ptr[digits++] - '0') * weight;
-	*text = str_skip(*text, digits);
-	return digits > 0;
+	return time_take_fraction(text, NS_PER_SECOND, nanos);
 }
 
 static bool parse_zone(struct str text, int64_t *east_ns)
@@ -149,16 +135,16 @@ static bool parse_zone(struct str text, int64_t *east_ns)
 	int hours;
 	int minutes = 0;
 
-	take_one_of(&text, " ");
+	str_take_one_of(&text, " ");
 	if (text.len == 0 || str_equal(text, STR("UTC")) || str_equal(text, STR("GMT")))
 		return true;
-	if (take_one_of(&text, "Zz"))
+	if (str_take_one_of(&text, "Zz"))
 		return text.len == 0;
 
 	int64_t sign = text.ptr[0] == '-' ? -1 : 1;
-	if (!take_one_of(&text, "+-") || !take_digits(&text, 2, &hours))
+	if (!str_take_one_of(&text, "+-") || !take_digits(&text, 2, &hours))
 		return false;
-	if ((take_one_of(&text, ":") || text.len) && !take_digits(&text, 2, &minutes))
+	if ((str_take_one_of(&text, ":") || text.len) && !take_digits(&text, 2, &minutes))
 		return false;
 	*east_ns = sign * (hours * 60 + minutes) * 60 * NS_PER_SECOND;
 	return text.len == 0 && hours < 24 && minutes < 60;
@@ -171,11 +157,11 @@ bool time_parse_iso8601(struct str text, int64_t *time_ns)
 	int64_t east_ns = 0;
 	int64_t whole;
 
-	if (!take_digits(&text, 4, &civil.tm_year) || !take_one_of(&text, "-") ||
-	    !take_digits(&text, 2, &civil.tm_mon) || !take_one_of(&text, "-") ||
+	if (!take_digits(&text, 4, &civil.tm_year) || !str_take_one_of(&text, "-") ||
+	    !take_digits(&text, 2, &civil.tm_mon) || !str_take_one_of(&text, "-") ||
 	    !take_digits(&text, 2, &civil.tm_mday))
 		return false;
-	if (take_one_of(&text, "Tt ") && !take_time_of_day(&text, &civil, &nanos))
+	if (str_take_one_of(&text, "Tt ") && !take_time_of_day(&text, &civil, &nanos))
 		return false;
 	civil.tm_year -= 1900;
 	civil.tm_mon -= 1;
@@ -211,4 +197,14 @@ void time_add_rfc3339(struct buf *out, int64_t time_ns)
 	add_padded(out, civil.tm_min, 2, ':');
 	add_padded(out, civil.tm_sec, 2, '.');
 	add_padded(out, fraction, digits, 'Z');
+}
+
+bool time_take_fraction(struct str *text, int64_t unit_ns, int64_t *nanos)
+{
+	struct str digits = str_take_while(text, isdigit);
+
+	*nanos = 0;
+	for (size_t i = 0; i < digits.len && (unit_ns /= 10) > 0; i++)
+		*nanos += (digits.ptr[i] - '0') * unit_ns;
+	return digits.len > 0;
 }

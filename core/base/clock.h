@@ -30,3 +30,6 @@ bool time_parse_iso8601(struct str text, int64_t *time_ns);
 
 /* Adds RFC 3339 in UTC, with as many of 3, 6 or 9 fraction digits as the time needs. */
 void time_add_rfc3339(struct buf *out, int64_t time_ns);
+
+/* Reads the digits after a decimal point as that fraction of the unit. False if there are none. */
+bool time_take_fraction(struct str *text, int64_t unit_ns, int64_t *nanos);

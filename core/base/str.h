@@ -70,6 +70,13 @@ static inline bool str_take_char(struct str *text, char byte)
 	return str_take(text, str_of(&byte, 1));
 }
 
+static inline bool str_take_one_of(struct str *text, const char *bytes)
+{
+	while (*bytes && !str_take_char(text, *bytes))
+		bytes++;
+	return *bytes != '\0';
+}
+
 /* Passes over the leading bytes that satisfy a test such as isalpha, and returns them. */
 static inline struct str str_take_while(struct str *text, int (*belongs)(int))
 {

@@ -58,8 +58,7 @@ static int parse_delimiter(const struct setting *setting, struct conf_node *node
 		return rc;
 	for (struct str text = str_from(node->text); rc == 0 && text.len;)
 		rc = delimiter_take_char(&text, &plain, node, err);
-	*(struct str *)member = arena_copy(node->arena, buf_str(&plain));
-	buf_free(&plain);
+	*(struct str *)member = arena_take(node->arena, &plain);
 	return rc;
 }
 

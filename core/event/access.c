@@ -24,8 +24,7 @@ static bool get_computed(const struct event *event, struct arena *arena, const s
 		event_add_id(&text, event);
 	else
 		return false;
-	*found = value_string(arena_copy(arena, buf_str(&text)));
-	buf_free(&text);
+	*found = value_string(arena_take(arena, &text));
 	return true;
 }
 

@@ -4,7 +4,7 @@ struct str event_trusted_id(const struct event *event)
 {
 	const struct value *id = path_get(event_view(event), PATH("@metadata", "_id"));
 
-	return id && id->type == VALUE_STRING ? id->text : STR_NONE;
+	return value_text(id);
 }
 
 const struct value *event_sender_id(const struct event *event)
@@ -16,6 +16,18 @@ const struct value *event_sender_id(const struct event *event)
 	if (!id)
 		id = path_get(event->fields, PATH("event", "id"));
 	return id && id->type == VALUE_STRING ? id : NULL;
+}
+
+struct str record_take_id(struct arena *arena, struct value *record, const struct path *path)
+{
+	const struct value *id = path->count ? path_get(record, path) : NULL;
+	struct str text = id && id->type == VALUE_INT
+				  ? str_from(arena_printf(arena, "%lld", (long long)id->integer))
+				  : value_text(id);
+
+	if (text.ptr)
+		path_remove(arena, record, path);
+	return text;
 }
 
 void event_add_delivery_id(struct buf *out, const struct event *event)
@@ -63,8 +75,7 @@ struct value event_emitted(const struct event *event, struct arena *arena)
 		event_add_id(&id, event);
 		*path_slot(arena, &emitted,
 			   place == ID_IN_EVENT ? PATH("event", "id") : PATH("holdfast_id")) =
-			value_string(arena_copy(arena, buf_str(&id)));
-		buf_free(&id);
+			value_string(arena_take(arena, &id));
 	}
 	return emitted;
 }

@@ -4,6 +4,7 @@
 
 #include "core/base/buf.h"
 #include "core/event/event.h"
+#include "core/event/path.h"
 
 /* `@metadata._id`, which `trust_ids` and `document_id` set; or empty. */
 struct str event_trusted_id(const struct event *event);
@@ -11,6 +12,10 @@ struct str event_trusted_id(const struct event *event);
 /* The text of the id that an event arrived with, or NULL: `@metadata._id`, else `holdfast_id`,
  * which a sender adds when `event.id` is an application's, else `event.id`. */
 const struct value *event_sender_id(const struct event *event);
+
+/* For `document_id`: removes the text or integer at the path from a decoded record, and returns it
+ * as text. STR_NONE if there is none, or if the path is empty. */
+struct str record_take_id(struct arena *arena, struct value *record, const struct path *path);
 
 /* Adds the id by which a receiver should drop repeats: the trusted one, or else ours. */
 void event_add_delivery_id(struct buf *out, const struct event *event);

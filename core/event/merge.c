@@ -78,9 +78,7 @@ static struct value as_text(struct arena *arena, const struct value *value)
 	if (value->type == VALUE_STRING)
 		return *value;
 	json_add_value(&json, value);
-	struct value text = value_string(arena_copy(arena, buf_str(&json)));
-	buf_free(&json);
-	return text;
+	return value_string(arena_take(arena, &json));
 }
 
 static void add_conflict_name(struct buf *out, struct str dotted)
@@ -100,8 +98,7 @@ struct path conflict_path(struct arena *arena, const struct path *member)
 		dotted = join_names(arena, dotted, member->parts[i]);
 	add_conflict_name(&name, dotted);
 	parts[0] = STR(EVENT_CONFLICTS);
-	parts[1] = arena_copy(arena, buf_str(&name));
-	buf_free(&name);
+	parts[1] = arena_take(arena, &name);
 	return (struct path){STR(""), parts, 2};
 }
 
@@ -128,8 +125,7 @@ static void keep(struct arena *arena, struct value *kept, struct str dotted, str
 	add_conflict_name(&name, dotted);
 	while (value_get(kept, buf_str(&name)))
 		buf_printf(&name, "_%u", kept->count);
-	value_append(arena, kept, arena_copy(arena, buf_str(&name)), text);
-	buf_free(&name);
+	value_append(arena, kept, arena_take(arena, &name), text);
 }
 
 static void store_conflicts(struct merge *merge, struct value *fields)
@@ -148,8 +144,7 @@ static void store_conflicts(struct merge *merge, struct value *fields)
 	if (merge->other_conflicts.len) {
 		buf_add_char(&merge->other_conflicts, '}');
 		keep(arena, kept, STR("_others"),
-		     value_string(arena_copy(arena, buf_str(&merge->other_conflicts))));
-		buf_free(&merge->other_conflicts);
+		     value_string(arena_take(arena, &merge->other_conflicts)));
 	}
 }
 

@@ -247,15 +247,6 @@ int msgpack_check_value(struct byte_reader *in, struct err *err)
 	return check_value(&(struct walk){.in = in, .err = err}, 0);
 }
 
-/* Moves the text into the arena. */
-static struct str keep_text(struct arena *arena, struct buf *text)
-{
-	struct str kept = arena_copy(arena, buf_str(text));
-
-	buf_free(text);
-	return kept;
-}
-
 /* Of any scalar but bytes. */
 static struct value scalar_value(struct arena *arena, struct token token)
 {
@@ -271,7 +262,7 @@ static struct value scalar_value(struct arena *arena, struct token token)
 		if (token.number <= INT64_MAX)
 			return value_int((int64_t)token.number);
 		buf_add_u64(&text, token.number);
-		return value_number(keep_text(arena, &text));
+		return value_number(arena_take(arena, &text));
 	case TOKEN_FLOAT:
 		return value_double(arena, token.real);
 	case TOKEN_EXTENSION:
@@ -279,7 +270,7 @@ static struct value scalar_value(struct arena *arena, struct token token)
 			time_add_rfc3339(&text, time_ns);
 		else
 			buf_add_base64(&text, token.bytes);
-		return value_string(keep_text(arena, &text));
+		return value_string(arena_take(arena, &text));
 	default:
 		return (struct value){.type = VALUE_NULL};
 	}
@@ -297,7 +288,7 @@ static int take_key(struct walk *walk, struct str *key)
 	struct value value = scalar_value(walk->arena, token);
 	struct buf text = {0};
 	value_add_text(&text, &value);
-	*key = keep_text(walk->arena, &text);
+	*key = arena_take(walk->arena, &text);
 	return 0;
 }
 

@@ -165,6 +165,21 @@ struct value *value_slot(struct arena *arena, struct value *object, struct str k
 	return member ? &member->value : value_append(arena, object, key, (struct value){0});
 }
 
+void value_collect(struct arena *arena, struct value *place, struct value value)
+{
+	struct value earlier = *place;
+
+	if (earlier.type == VALUE_NULL) {
+		*place = value;
+		return;
+	}
+	if (earlier.type != VALUE_ARRAY) {
+		*place = VALUE_EMPTY_ARRAY;
+		value_append(arena, place, STR_NONE, earlier);
+	}
+	value_append(arena, place, STR_NONE, value);
+}
+
 void value_remove_at(struct arena *arena, struct value *container, size_t index)
 {
 	value_unshare(arena, container);

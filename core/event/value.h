@@ -61,6 +61,12 @@ static inline bool value_has_members(const struct value *value)
 	return value->type == VALUE_ARRAY || value->type == VALUE_OBJECT;
 }
 
+/* The text of a string. STR_NONE for any other type, and for no value. */
+static inline struct str value_text(const struct value *value)
+{
+	return value && value->type == VALUE_STRING ? value->text : STR_NONE;
+}
+
 /* A view whose changes leave the original alone. The original must not change meanwhile. */
 static inline struct value value_share(struct value original)
 {
@@ -110,6 +116,9 @@ struct value *value_append(struct arena *arena, struct value *container, struct 
 
 /* The member's place, for writing; it is added as null if absent. */
 struct value *value_slot(struct arena *arena, struct value *object, struct str key);
+
+/* Fills a place that is null. From the second value on, the place holds a list of them all. */
+void value_collect(struct arena *arena, struct value *place, struct value value);
 
 void value_remove_at(struct arena *arena, struct value *container, size_t index);
 bool value_remove(struct arena *arena, struct value *object, struct str key);

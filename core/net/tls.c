@@ -9,8 +9,6 @@
 #include <openssl/x509v3.h>
 #include <stdio.h>
 #include <strings.h>
-#include <sys/stat.h>
-#include <xxhash.h>
 
 #define LONGEST_PEM (8 * MIB)
 
@@ -276,14 +274,7 @@ int tls_configure(SSL_CTX *context, const struct tls_config *config, struct err 
 
 static uint64_t stamp_file(const char *setting, uint64_t stamp)
 {
-	struct stat status;
-
-	if (!setting || tls_is_pem_text(setting) || stat(setting, &status) != 0)
-		return stamp;
-	const uint64_t facts[] = {status.st_ino, (uint64_t)status.st_size,
-				  (uint64_t)status.st_ctim.tv_sec,
-				  (uint64_t)status.st_ctim.tv_nsec};
-	return XXH3_64bits_withSeed(facts, sizeof(facts), stamp);
+	return setting && !tls_is_pem_text(setting) ? file_stamp(setting, stamp) : stamp;
 }
 
 static uint64_t stamp_files(const struct tls_config *config)

@@ -9,16 +9,6 @@
 
 enum { LONGEST_ID = 512, LONGEST_REASON = 1000 };
 
-static bool is_valid_utf8(struct str text)
-{
-	for (size_t len; text.len; text = str_skip(text, len)) {
-		len = utf8_char_length(text);
-		if (len == 0)
-			return false;
-	}
-	return true;
-}
-
 /* An id that is too long would fail the whole request, and two that differ only in invalid bytes
  * would be taken for one. Their hashes do neither. */
 static void add_id(struct buf *out, const struct event *event)
@@ -26,7 +16,7 @@ static void add_id(struct buf *out, const struct event *event)
 	unsigned char digest[SHA256_DIGEST_LENGTH];
 	struct str trusted = event_trusted_id(event);
 
-	if (trusted.len && trusted.len <= LONGEST_ID && is_valid_utf8(trusted)) {
+	if (trusted.len && trusted.len <= LONGEST_ID && utf8_is_valid(trusted)) {
 		json_add_string(out, trusted);
 		return;
 	}

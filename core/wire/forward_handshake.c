@@ -63,9 +63,7 @@ static struct str digest(struct arena *arena, struct str a, struct str b, struct
 	mem_check(SHA512((const unsigned char *)buf_cstr(&text), text.len, hash));
 	text.len = 0;
 	buf_add_hex(&text, str_of(hash, sizeof(hash)));
-	struct str hex = arena_copy(arena, buf_str(&text));
-	buf_free(&text);
-	return hex;
+	return arena_take(arena, &text);
 }
 
 static bool same_digest(struct str a, struct str b)

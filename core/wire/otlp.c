@@ -161,16 +161,9 @@ static struct value flatten(struct arena *arena, const struct value *object)
 	return flat;
 }
 
-static struct str text_at(const struct value *object, struct str key)
-{
-	const struct value *found = value_get(object, key);
-
-	return found && found->type == VALUE_STRING ? found->text : STR_NONE;
-}
-
 static struct str level_of(const struct value *attributes)
 {
-	struct str level = text_at(attributes, STR("log.level"));
+	struct str level = value_text(value_get(attributes, STR("log.level")));
 	const struct value *code = value_get(attributes, STR("log.syslog.severity.code"));
 
 	if (level.len == 0 && code && code->type == VALUE_INT &&
@@ -224,15 +217,17 @@ static void add_record(struct buf *out, const struct event *event, struct arena 
 
 	struct value attributes = flatten(arena, &fields);
 	add_severity(out, level_of(&attributes));
-	add_hex_id(out, RECORD_TRACE_ID, text_at(&attributes, STR("trace.id")), TRACE_ID_SIZE);
-	add_hex_id(out, RECORD_SPAN_ID, text_at(&attributes, STR("span.id")), SPAN_ID_SIZE);
+	add_hex_id(out, RECORD_TRACE_ID, value_text(value_get(&attributes, STR("trace.id"))),
+		   TRACE_ID_SIZE);
+	add_hex_id(out, RECORD_SPAN_ID, value_text(value_get(&attributes, STR("span.id"))),
+		   SPAN_ID_SIZE);
 	add_pairs(out, RECORD_ATTRIBUTES, &attributes, 0);
 	protobuf_end(out, record);
 }
 
 static struct str host_of(const struct event *event)
 {
-	return text_at(value_get(event_view(event), STR("host")), STR("name"));
+	return value_text(value_get(value_get(event_view(event), STR("host")), STR("name")));
 }
 
 static void add_resource(struct buf *out, const struct value *configured, struct str host,

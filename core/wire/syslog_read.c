@@ -67,24 +67,6 @@ static bool take_quoted(struct str *text, struct arena *arena, struct str *unesc
 	return true;
 }
 
-/* A parameter that is repeated becomes a list. */
-static void add_parameter(struct arena *arena, struct value *element, struct str name,
-			  struct str text)
-{
-	struct value *slot = value_slot(arena, element, name);
-	struct value earlier = *slot;
-
-	if (earlier.type == VALUE_NULL) {
-		*slot = value_string(text);
-		return;
-	}
-	if (earlier.type != VALUE_ARRAY) {
-		*slot = VALUE_EMPTY_ARRAY;
-		value_append(arena, slot, STR_NONE, earlier);
-	}
-	value_append(arena, slot, STR_NONE, value_string(text));
-}
-
 /* Takes what follows an opening bracket. */
 static bool take_element(struct str *text, struct arena *arena, struct syslog_header *header)
 {
@@ -101,7 +83,7 @@ static bool take_element(struct str *text, struct arena *arena, struct syslog_he
 		if (name.len == 0 || ++header->structured_count > SYSLOG_MAX_PARAMETERS ||
 		    !str_take(text, STR("=\"")) || !take_quoted(text, arena, &value))
 			return false;
-		add_parameter(arena, element, name, value);
+		value_collect(arena, value_slot(arena, element, name), value_string(value));
 	}
 	return str_take(text, STR("]"));
 }

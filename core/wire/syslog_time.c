@@ -30,14 +30,6 @@ static bool take_spaces(struct str *text)
 	return str_take_while(text, isblank).len > 0;
 }
 
-static bool take_one_of(struct str *text, const char *bytes)
-{
-	for (; *bytes; bytes++)
-		if (str_take_char(text, *bytes))
-			return true;
-	return false;
-}
-
 static bool starts_with_digit(struct str text)
 {
 	return text.len > 0 && isdigit((unsigned char)text.ptr[0]);
@@ -100,7 +92,7 @@ static bool take_month_name(struct str *text, int *month)
 /* Each date is taken with what parts it from the time of day. */
 static bool take_date_with_name(struct str *text, struct reading *reading)
 {
-	take_one_of(text, "*."); /* Cisco marks a clock that is not synchronised */
+	str_take_one_of(text, "*."); /* Cisco marks a clock that is not synchronised */
 	take_lone_year(text, reading);
 	take_spaces(text);
 	if (!take_month_name(text, &reading->civil.tm_mon) ||
@@ -114,7 +106,7 @@ static bool take_date_with_name(struct str *text, struct reading *reading)
 
 static bool take_month_and_day(struct str *text, struct tm *civil)
 {
-	if (!take_number(text, 2, &civil->tm_mon) || !take_one_of(text, "-/:"))
+	if (!take_number(text, 2, &civil->tm_mon) || !str_take_one_of(text, "-/:"))
 		return false;
 	civil->tm_mon--;
 	return take_number(text, 2, &civil->tm_mday);
@@ -122,11 +114,11 @@ static bool take_month_and_day(struct str *text, struct tm *civil)
 
 static bool take_year_first(struct str *text, struct reading *reading)
 {
-	if (!take_year(text, reading) || !take_one_of(text, "-/:") ||
+	if (!take_year(text, reading) || !str_take_one_of(text, "-/:") ||
 	    !take_month_and_day(text, &reading->civil))
 		return false;
 	reading->is_netscalers = str_take_char(text, ':');
-	return reading->is_netscalers || take_one_of(text, "Tt -");
+	return reading->is_netscalers || str_take_one_of(text, "Tt -");
 }
 
 /* NetScaler's, in which a setting puts either the month or the day first. */
@@ -155,17 +147,6 @@ static bool take_date(struct str *text, struct reading *reading)
 	return false;
 }
 
-static int64_t take_fraction(struct str *text)
-{
-	struct str digits = str_take_while(text, isdigit);
-	int64_t weight = NS_PER_SECOND;
-	int64_t nanos = 0;
-
-	for (size_t i = 0; i < digits.len; i++)
-		nanos += (digits.ptr[i] - '0') * (weight /= 10);
-	return nanos;
-}
-
 static bool take_time_of_day(struct str *text, struct reading *reading)
 {
 	struct tm *civil = &reading->civil;
@@ -179,8 +160,8 @@ static bool take_time_of_day(struct str *text, struct reading *reading)
 		return false;
 
 	struct str rest = *text;
-	if (take_one_of(&rest, ".,:") && starts_with_digit(rest)) {
-		reading->nanos = take_fraction(&rest);
+	if (str_take_one_of(&rest, ".,:") && starts_with_digit(rest)) {
+		time_take_fraction(&rest, NS_PER_SECOND, &reading->nanos);
 		*text = rest;
 	}
 	return true;
@@ -258,7 +239,7 @@ static void take_zone(struct str *text, const struct zone *zone, struct reading 
 	struct str rest = *text;
 	bool is_apart = take_spaces(&rest);
 
-	if (!is_apart && take_one_of(&rest, "Zz")) {
+	if (!is_apart && str_take_one_of(&rest, "Zz")) {
 		zoned.has_offset = true;
 	} else if (str_starts_with(rest, STR("+")) || str_starts_with(rest, STR("-"))) {
 		size_t length = rest.len;
@@ -349,7 +330,8 @@ bool syslog_take_epoch(struct str *text, int64_t *time_ns)
 		return false;
 	rest = str_skip(rest, seconds.len);
 	str_take_char(&rest, '.');
-	*time_ns = (int64_t)number * NS_PER_SECOND + take_fraction(&rest);
+	time_take_fraction(&rest, NS_PER_SECOND, time_ns);
+	*time_ns += (int64_t)number * NS_PER_SECOND;
 	*text = rest;
 	return true;
 }

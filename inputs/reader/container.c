@@ -38,13 +38,6 @@ struct record {
 	const struct value *attributes;
 };
 
-static struct str member_text(const struct value *object, struct str key)
-{
-	const struct value *member = value_get(object, key);
-
-	return member && member->type == VALUE_STRING ? member->text : STR_NONE;
-}
-
 static bool parse_docker(struct record *record, struct arena *arena, struct str text)
 {
 	struct value object;
@@ -52,9 +45,9 @@ static bool parse_docker(struct record *record, struct arena *arena, struct str 
 
 	if (json_parse(&object, arena, text, &ignored) != 0)
 		return false;
-	record->time = member_text(&object, STR("time"));
-	record->stream = member_text(&object, STR("stream"));
-	record->text = member_text(&object, STR("log"));
+	record->time = value_text(value_get(&object, STR("time")));
+	record->stream = value_text(value_get(&object, STR("stream")));
+	record->text = value_text(value_get(&object, STR("log")));
 	record->attributes = value_get(&object, STR("attrs"));
 	record->is_partial = !str_ends_with(record->text, STR("\n"));
 	if (!record->is_partial)

@@ -1,5 +1,6 @@
 /* Decodes a line that is one JSON object. Any other line stays text, and is tagged. */
 #include "core/event/dotted_keys.h"
+#include "core/event/identity.h"
 #include "core/event/json.h"
 #include "core/event/kinds.h"
 #include "core/event/merge.h"
@@ -69,21 +70,6 @@ static void keep_as_text(struct stage *stage, struct line *line, const char *rea
 			  "_jsonparsefailure");
 }
 
-static struct str take_document_id(const struct ndjson_config *config, struct arena *arena,
-				   struct value *record)
-{
-	const struct value *id =
-		config->document_id.count ? path_get(record, &config->document_id) : NULL;
-
-	if (!id || (id->type != VALUE_STRING && id->type != VALUE_INT))
-		return STR_NONE;
-	struct str text = id->type == VALUE_STRING
-				  ? id->text
-				  : str_from(arena_printf(arena, "%lld", (long long)id->integer));
-	path_remove(arena, record, &config->document_id);
-	return text;
-}
-
 /* The field in which the text of message_key has ended up. */
 static const struct path *find_text(const struct ndjson_config *config, struct arena *arena,
 				    struct event *event, struct str text)
@@ -137,7 +123,7 @@ static void apply(struct stage *stage, struct line *line, struct value *record)
 		config->message_key.count ? path_get(record, &config->message_key) : NULL;
 	bool has_text = text && text->type == VALUE_STRING;
 	struct str found_text = has_text ? text->text : line->text;
-	struct str id = take_document_id(config, arena, record);
+	struct str id = record_take_id(arena, record, &config->document_id);
 
 	if (!store(config, arena, &line->event, record)) {
 		keep_as_text(stage, line, "a field that is not an object is in the target's way");

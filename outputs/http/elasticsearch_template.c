@@ -75,9 +75,7 @@ static struct str render(const struct template_config *config, const struct valu
 	json_add_value(&text, settings);
 	buf_printf(&text, ",\"mappings\":%s}}", elasticsearch_mappings);
 
-	struct str document = arena_copy(arena, buf_str(&text));
-	buf_free(&text);
-	return document;
+	return arena_take(arena, &text);
 }
 
 static void render_documents(struct template_config *config, const struct conf_node *node)

@@ -210,9 +210,7 @@ const char *http_describe(struct http_exchange *exchange, const struct http_resp
 		buf_add_str(&text, STR(": "));
 		utf8_add_printable(&text, utf8_head(body, LONGEST_EXCERPT));
 	}
-	const char *kept = arena_copy(&exchange->shipment->arena, buf_str(&text)).ptr;
-	buf_free(&text);
-	return kept;
+	return arena_take(&exchange->shipment->arena, &text).ptr;
 }
 
 /* A portal, wrong credentials, a wrong address or a busy server. An event can cause anything else,

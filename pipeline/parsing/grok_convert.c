@@ -7,7 +7,6 @@
 
 #include <ctype.h>
 #include <math.h>
-#include <openssl/crypto.h>
 
 enum { MAX_ITEMS = 1000 }; /* of a list; the rest of the text is one more */
 
@@ -54,18 +53,8 @@ static struct str to_lowercase(struct arena *arena, struct str text)
 	struct buf lower = {0};
 
 	unicode_add_recased(&lower, text, unicode_lower);
-	text = arena_copy(arena, buf_str(&lower));
-	buf_free(&lower);
+	text = arena_take(arena, &lower);
 	return text;
-}
-
-/* What the two digits at the start stand for, or -1. */
-static int hex_byte(struct str text)
-{
-	int high = text.len >= 2 ? OPENSSL_hexchar2int((unsigned char)text.ptr[0]) : -1;
-	int low = high >= 0 ? OPENSSL_hexchar2int((unsigned char)text.ptr[1]) : -1;
-
-	return low >= 0 ? high << 4 | low : -1;
 }
 
 /* NULs, which separate the arguments of a command, become spaces. */
@@ -73,15 +62,11 @@ static struct str from_hex(struct arena *arena, struct str text)
 {
 	char *bytes = arena_alloc(arena, text.len / 2 + 1);
 
-	if (text.len % 2)
+	if (!str_from_hex(text, bytes, text.len / 2))
 		return text;
-	for (size_t i = 0; i < text.len / 2; i++) {
-		int byte = hex_byte(str_skip(text, 2 * i));
-
-		if (byte < 0)
-			return text;
-		bytes[i] = (char)(byte ? byte : ' ');
-	}
+	for (size_t i = 0; i < text.len / 2; i++)
+		if (bytes[i] == '\0')
+			bytes[i] = ' ';
 	return str_of(bytes, text.len / 2);
 }
 
@@ -94,10 +79,13 @@ static struct str from_percent(struct arena *arena, struct str text)
 	char *bytes = arena_alloc(arena, text.len);
 	size_t len = 0;
 	for (size_t i = 0; i < text.len; i++) {
-		int byte = text.ptr[i] == '%' ? hex_byte(str_skip(text, i + 1)) : -1;
+		char byte = text.ptr[i];
+		bool is_escape = byte == '%' &&
+				 str_from_hex(str_head(str_skip(text, i + 1), 2), &byte, 1) &&
+				 byte != '\0';
 
-		bytes[len++] = (char)(byte > 0 ? byte : text.ptr[i]);
-		i += byte > 0 ? 2 : 0;
+		bytes[len++] = (char)(is_escape ? byte : text.ptr[i]);
+		i += is_escape ? 2 : 0;
 	}
 	return utf8_is_valid(str_of(bytes, len)) ? str_of(bytes, len) : text;
 }

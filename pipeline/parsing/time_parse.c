@@ -46,22 +46,12 @@ static bool take_space(struct str *text)
 	       str_take(text, STR("\xe2\x80\xaf"));
 }
 
-static bool take_fraction(struct str *text, int64_t unit_ns, int64_t *nanos)
-{
-	struct str digits = str_take_while(text, isdigit);
-
-	*nanos = 0;
-	for (size_t i = 0; i < digits.len && (unit_ns /= 10) > 0; i++)
-		*nanos += (digits.ptr[i] - '0') * unit_ns;
-	return digits.len > 0;
-}
-
 static void take_point_and_fraction(struct str *text, int64_t unit_ns, int64_t *nanos)
 {
 	if (text->len < 2 || (text->ptr[0] != '.' && text->ptr[0] != ','))
 		return;
 	struct str digits = str_skip(*text, 1);
-	if (take_fraction(&digits, unit_ns, nanos))
+	if (time_take_fraction(&digits, unit_ns, nanos))
 		*text = digits;
 }
 
@@ -150,7 +140,7 @@ static bool take_step(struct reading *reading, const struct time_step *step)
 	case TIME_SECOND:
 		return str_take_digits(text, 2, &civil->tm_sec) > 0;
 	case TIME_FRACTION:
-		return take_fraction(text, NS_PER_SECOND, &reading->nanos);
+		return time_take_fraction(text, NS_PER_SECOND, &reading->nanos);
 	case TIME_POINT_AND_FRACTION:
 		take_point_and_fraction(text, NS_PER_SECOND, &reading->nanos);
 		return true;

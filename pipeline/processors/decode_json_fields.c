@@ -1,4 +1,5 @@
 #include "core/event/dotted_keys.h"
+#include "core/event/identity.h"
 #include "core/event/json.h"
 #include "core/event/merge.h"
 #include "pipeline/conversion.h"
@@ -78,21 +79,6 @@ static void merge_at_top(const struct decode_json *self, struct event *event, st
 					  .reserves_error = self->add_error_key});
 }
 
-static struct value take_id(const struct decode_json *self, struct value *record,
-			    struct arena *arena)
-{
-	const struct value *found =
-		self->document_id.count ? path_get(record, &self->document_id) : NULL;
-	struct value id = {0};
-
-	if (found && (found->type == VALUE_STRING || found->type == VALUE_INT)) {
-		id = *found;
-		value_convert(&id, CONVERSION_STRING, arena);
-		path_remove(arena, record, &self->document_id);
-	}
-	return id;
-}
-
 static enum processor_result decode(const struct decode_json *self, const struct path *field,
 				    struct str text, struct event *event, struct workspace *work)
 {
@@ -111,13 +97,13 @@ static enum processor_result decode(const struct decode_json *self, const struct
 	if (self->expand_keys)
 		value_expand_keys(work->arena, &record);
 
-	struct value id = take_id(self, &record, work->arena);
+	struct str id = record_take_id(work->arena, &record, &self->document_id);
 	if (target->count == 0)
 		merge_at_top(self, event, &record, work->arena);
 	else if (processor_set(work, event, target, record) != PROCESSOR_DONE)
 		return PROCESSOR_FAILED;
-	if (id.type == VALUE_STRING)
-		return processor_set(work, event, PATH("@metadata", "_id"), id);
+	if (id.ptr)
+		return processor_set(work, event, PATH("@metadata", "_id"), value_string(id));
 	return PROCESSOR_DONE;
 }
 

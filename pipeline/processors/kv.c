@@ -60,23 +60,6 @@ static bool is_wanted(const struct kv *kv, struct str key)
 	       !is_listed(&kv->exclude_keys, key);
 }
 
-/* A key that comes again makes a list. */
-static void add_pair(struct arena *arena, struct value *pairs, struct str key, struct str text)
-{
-	struct value *slot = value_slot(arena, pairs, key);
-	struct value earlier = *slot;
-
-	if (earlier.type == VALUE_NULL) {
-		*slot = value_string(text);
-		return;
-	}
-	if (earlier.type == VALUE_STRING) {
-		*slot = VALUE_EMPTY_ARRAY;
-		value_append(arena, slot, STR_NONE, earlier);
-	}
-	value_append(arena, slot, STR_NONE, value_string(text));
-}
-
 static enum processor_result store(const struct kv *kv, struct value *pairs, struct event *event,
 				   struct workspace *work)
 {
@@ -117,7 +100,8 @@ static enum processor_result run(void *self, struct event *event, struct workspa
 		has_pairs = true;
 		if (!is_wanted(kv, key))
 			continue;
-		add_pair(work->arena, &pairs, key, value);
+		value_collect(work->arena, value_slot(work->arena, &pairs, key),
+			      value_string(value));
 		if (pairs.count > MAX_KEYS || ++taken > MAX_PAIRS)
 			return processor_fail(work, "%.*s has more than %d keys or %d pairs",
 					      STR_ARG(kv->field.text), MAX_KEYS, MAX_PAIRS);

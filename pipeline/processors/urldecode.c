@@ -1,7 +1,5 @@
 #include "pipeline/edits.h"
 
-#include <openssl/crypto.h>
-
 static const struct setting settings[] = {
 	EDITS_SETTINGS(
 		"fields", "true",
@@ -21,25 +19,17 @@ static int check(void *self, struct conf_node *node, struct err *err)
 	return edits_load(self, item_settings, err);
 }
 
-static int hex_digit(struct str text, size_t at)
-{
-	return at < text.len ? OPENSSL_hexchar2int((unsigned char)text.ptr[at]) : -1;
-}
-
 static bool add_decoded(struct buf *out, struct str text)
 {
 	for (size_t i = 0; i < text.len; i++) {
-		int byte = text.ptr[i] == '+' ? ' ' : (unsigned char)text.ptr[i];
+		char byte = (char)(text.ptr[i] == '+' ? ' ' : text.ptr[i]);
 
 		if (byte == '%') {
-			int high = hex_digit(text, ++i);
-			int low = hex_digit(text, ++i);
-
-			if (high < 0 || low < 0)
+			if (!str_from_hex(str_head(str_skip(text, i + 1), 2), &byte, 1))
 				return false;
-			byte = high << 4 | low;
+			i += 2;
 		}
-		buf_add_char(out, (char)byte);
+		buf_add_char(out, byte);
 	}
 	return true;
 }

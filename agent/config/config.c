@@ -81,13 +81,10 @@ static int build_origin(struct config *config, struct configured_input *input, s
 /* Reads `enabled` and `type` first: they decide whether the rest is read, and by which table. */
 static int begin_component(struct component *component, struct conf_node *node, struct err *err)
 {
-	struct conf_node *enabled = conf_find(node, "enabled");
-
 	*component = (struct component){.node = node, .enabled = true};
 	if (node->kind != CONF_MAP)
 		return conf_error(node, err, "expected keys with values, starting with type");
-	if (enabled && as_bool.parse(&(struct setting){.kind = &as_bool}, enabled,
-				     &component->enabled, err) != 0)
+	if (conf_read_bool(conf_find(node, "enabled"), &component->enabled, err) != 0)
 		return -EINVAL;
 	if (!component->enabled || conf_text(node, "type"))
 		return 0;

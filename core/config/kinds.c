@@ -53,6 +53,11 @@ static int parse_bool(const struct setting *setting, struct conf_node *node, voi
 	return bad_value(node, "true or false", err);
 }
 
+int conf_read_bool(struct conf_node *node, bool *truth, struct err *err)
+{
+	return node ? parse_bool(&(struct setting){.kind = &as_bool}, node, truth, err) : 0;
+}
+
 struct quantity {
 	bool (*parse)(struct str text, uint64_t *number);
 	struct phrase (*show)(uint64_t number);

@@ -89,6 +89,9 @@ int settings_load_many(struct conf_node *map, const struct settings_target *targ
 		       struct err *err);
 int settings_load(struct conf_node *map, const struct setting *table, void *owner, struct err *err);
 
+/* For a switch that is needed before its table is loaded. Without a node, *truth stays as it is. */
+int conf_read_bool(struct conf_node *node, bool *truth, struct err *err);
+
 /* Visits each setting of a table and its groups, with its whole name and its offset in the
  * owner. Stops at, and returns, the first result that is not 0. */
 typedef int (*setting_visit_fn)(void *context, const char *name, const struct setting *setting,

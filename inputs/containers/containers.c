@@ -70,8 +70,7 @@ static int check(void *state, struct conf_node *node, struct err *err)
 			return conf_error(node, err,
 					  "docker.path and kubernetes.path must start with /");
 	self->reads_by_default = true;
-	if (enabled && as_bool.parse(&(struct setting){.kind = &as_bool}, enabled,
-				     &self->reads_by_default, err) != 0)
+	if (conf_read_bool(enabled, &self->reads_by_default, err) != 0)
 		return -EINVAL;
 	if (!self->reads_by_default && !self->uses_hints)
 		return conf_error(enabled, err, "no container would be read; set hints.enabled");

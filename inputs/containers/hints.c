@@ -35,11 +35,6 @@ static const struct setting settings[] = {
 	SETTINGS_END,
 };
 
-static int read_bool(struct conf_node *node, bool *truth, struct err *err)
-{
-	return as_bool.parse(&settings[0], node, truth, err);
-}
-
 static bool is_name(struct str name)
 {
 	size_t parts = 1;
@@ -111,7 +106,7 @@ static int translate_json(struct conf_node *json, struct err *err)
 	if (json->kind != CONF_MAP)
 		return conf_error(json, err, "expected settings such as json.keys_under_root");
 	if (under_root) {
-		if (read_bool(under_root, &is_under_root, err) != 0)
+		if (conf_read_bool(under_root, &is_under_root, err) != 0)
 			return -EINVAL;
 		conf_detach(under_root);
 	}
@@ -264,8 +259,8 @@ bool hints_enable(struct arena *arena, const struct container_description *conta
 		struct err ignored; /* hints_read reports it */
 
 		if (label && label->type == VALUE_STRING &&
-		    read_bool(conf_set(conf_new(arena, CONF_NULL, ""), label->text.ptr),
-			      &is_enabled, &ignored) == 0)
+		    conf_read_bool(conf_set(conf_new(arena, CONF_NULL, ""), label->text.ptr),
+				   &is_enabled, &ignored) == 0)
 			return is_enabled;
 	}
 	return by_default;

@@ -106,14 +106,11 @@ int catalog_find(struct conf_node **filesets, const char *folder, const struct c
 
 bool fileset_is_optional(const struct conf_node *definition)
 {
-	struct conf_node *node = conf_find(definition, "optional");
 	bool is_optional = false;
-	struct err left_to_the_filesets_check;
+	struct err ignored; /* reported when the fileset is loaded */
 
-	return node &&
-	       as_bool.parse(&(struct setting){0}, node, &is_optional,
-			     &left_to_the_filesets_check) == 0 &&
-	       is_optional;
+	conf_read_bool(conf_find(definition, "optional"), &is_optional, &ignored);
+	return is_optional;
 }
 
 void modules_add_list(struct buf *out)

@@ -220,13 +220,12 @@ static int add_module(struct conf_node *inputs, struct conf_node *entry, const c
 		      struct err *err)
 {
 	struct conf_node *name = entry->kind == CONF_MAP ? conf_find(entry, "module") : entry;
-	struct conf_node *enabled = conf_find(entry, "enabled");
 	struct conf_node *filesets;
 	bool is_enabled = true;
 
 	if (!name || name->kind != CONF_SCALAR)
 		return conf_error(entry, err, "expected the name of a module, or `module: NAME`");
-	int rc = enabled ? as_bool.parse(&choice_settings[0], enabled, &is_enabled, err) : 0;
+	int rc = conf_read_bool(conf_find(entry, "enabled"), &is_enabled, err);
 	if (rc != 0 || !is_enabled)
 		return rc;
 

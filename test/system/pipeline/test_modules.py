@@ -154,6 +154,9 @@ def test_a_users_module_is_found_in_its_folder_before_a_built_in_one(holdfast):
     (folder / "pump.yml").write_text(definition.replace("target_field", "target"))
     assert "pump.yml:" in refusal(holdfast, modules_path=folder, modules=["pump"])
 
+    (folder / "pump.yml").write_text("filesets: {log: {optional: [true], input: {type: stdin}}}")
+    assert "true or false" in refusal(holdfast, modules_path=folder, modules=["pump"])
+
 
 @pytest.mark.parametrize("entry, reason", [
     ("ngnix", 'did you mean "nginx"'),

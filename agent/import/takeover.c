@@ -1,7 +1,6 @@
 #include "agent/import/takeover.h"
 
 #include "core/base/map.h"
-#include "inputs/containers/containers.h"
 #include "inputs/filestream/filestream.h"
 
 #include <sys/stat.h>
@@ -16,13 +15,6 @@ struct planning {
 	int rc;
 	struct err *err;
 };
-
-static void add_file(struct takeover *takeover, struct takeover_file file)
-{
-	takeover->files =
-		mem_grow(takeover->files, &takeover->capacity, takeover->count + 1, sizeof(file));
-	takeover->files[takeover->count++] = file;
-}
 
 /* The index of the input's decision on the file, or SIZE_MAX, in a place that can be changed. */
 static size_t *decision_on(struct planning *planning, const struct stat *file)
@@ -43,15 +35,17 @@ static size_t *decision_on(struct planning *planning, const struct stat *file)
 static bool add_prefix(struct buf *key, const struct configured_input *input, const char *path,
 		       const char *former_path)
 {
-	if (input->type == &filestream_input)
-		return filestream_wants(input->self, path) ||
-		       filestream_wants(input->self, former_path);
-	if (input->type != &containers_input)
+	const struct input_type *type = input->type;
+
+	if (!type->each_file && type != &filestream_input)
 		return false;
+	if (!type->add_key_prefix)
+		return type->reads_path(input->self, path) ||
+		       type->reads_path(input->self, former_path);
 
 	char *real = realpath(path, NULL);
-	bool is_read = containers_add_key_prefix(input->self, path, key) ||
-		       (real && containers_add_key_prefix(input->self, real, key));
+	bool is_read = type->add_key_prefix(input->self, path, key) ||
+		       (real && type->add_key_prefix(input->self, real, key));
 	free(real);
 	return is_read;
 }
@@ -100,10 +94,10 @@ static int offer(struct planning *planning, const struct saved_offset *saved, co
 
 	size_t *index = decision_on(planning, &status);
 	if (*index == SIZE_MAX) {
-		*index = takeover->count;
-		add_file(takeover, file);
-	} else if (is_better(&file, &takeover->files[*index])) {
-		takeover->files[*index] = file;
+		*index = takeover->files.count;
+		*array_add(&takeover->files) = file;
+	} else if (is_better(&file, &takeover->files.items[*index])) {
+		takeover->files.items[*index] = file;
 	}
 	return 1;
 }
@@ -113,7 +107,7 @@ static bool is_compressed(const char *path)
 	return str_ends_with(str_from(path), STR(".gz"));
 }
 
-/* A link is there by its target too, because that is what gets rotated. */
+/* A symbolic link is there by its target too, because that is what gets rotated. */
 static void add_to_set(struct map *paths, const char *path)
 {
 	char *real = realpath(path, NULL);
@@ -141,7 +135,7 @@ static int plan_saved(struct planning *planning, const struct config *config,
 	if (rc == -ENOENT) {
 		add_to_set(&planning->lost, saved->path);
 		unused.note = arena_printf(takeover->arena, "%s", planning->err->text);
-		add_file(takeover, unused);
+		*array_add(&takeover->files) = unused;
 		return 0;
 	}
 	for (size_t i = 0; rc >= 0 && i < config->input_count; i++) {
@@ -151,7 +145,7 @@ static int plan_saved(struct planning *planning, const struct config *config,
 	}
 	unused.note = "no input reads it";
 	if (!is_read)
-		add_file(takeover, unused);
+		*array_add(&takeover->files) = unused;
 	return MIN(rc, 0);
 }
 
@@ -199,8 +193,8 @@ static void plan_unmarked(void *context, const char *path)
 		planning->rc = make_position(&file, takeover->arena, &key, planning->err);
 	}
 	buf_free(&key);
-	*index = takeover->count;
-	add_file(takeover, file);
+	*index = takeover->files.count;
+	*array_add(&takeover->files) = file;
 }
 
 static int compare_files(const void *left, const void *right)
@@ -223,11 +217,13 @@ int takeover_plan(struct takeover *takeover, const struct config *config, struct
 		planning.input = &config->inputs[i];
 		if (planning.input->type == &filestream_input)
 			filestream_each_file(planning.input->self, plan_unmarked, &planning);
-		else if (planning.input->type == &containers_input)
-			containers_each_file(planning.input->self, plan_unmarked, &planning);
+		else if (planning.input->type->each_file)
+			planning.input->type->each_file(planning.input->self, plan_unmarked,
+							&planning);
 	}
-	if (takeover->count)
-		qsort(takeover->files, takeover->count, sizeof(*takeover->files), compare_files);
+	if (takeover->files.count)
+		qsort(takeover->files.items, takeover->files.count, sizeof(struct takeover_file),
+		      compare_files);
 	map_free(&planning.by_file, NULL);
 	map_free(&planning.saved_paths, NULL);
 	map_free(&planning.lost, NULL);

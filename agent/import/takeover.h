@@ -4,6 +4,7 @@
 
 #include "agent/config/config.h"
 #include "agent/import/locate.h"
+#include "core/base/array.h"
 #include "inputs/filestream/import.h"
 
 struct takeover_file {
@@ -22,9 +23,7 @@ struct takeover {
 	struct fingerprint_range range;
 	struct arena *arena;
 
-	struct takeover_file *files; /* the caller frees it */
-	size_t count;
-	size_t capacity;
+	ARRAY(struct takeover_file) files; /* the caller frees the items */
 };
 
 /* Fails if a file exists but cannot be read. */

@@ -1,13 +1,13 @@
 /* Scans the runtimes' folders, and keeps a follower for each container in them. One whose files
  * are gone is read to its end before it is stopped, and only then are its positions forgotten.
  * A folder that cannot be listed says nothing about its containers: they stay. */
-#include "inputs/containers/containers.h"
 
 #include "core/base/log.h"
 #include "core/base/map.h"
 #include "core/base/report.h"
 #include "inputs/containers/follower.h"
 #include "inputs/filestream/filestream.h"
+#include "inputs/input.h"
 
 enum { RUNTIME_ALL = RUNTIME_COUNT };
 
@@ -78,7 +78,8 @@ static int check(void *state, struct conf_node *node, struct err *err)
 			  "/0.log", err);
 }
 
-bool containers_add_key_prefix(const void *state, const char *path, struct buf *key)
+/* `path` is not a symbolic link. False if it is not a log in the folders of the input. */
+static bool add_key_prefix(const void *state, const char *path, struct buf *key)
 {
 	const struct containers *self = state;
 
@@ -104,8 +105,8 @@ static void list_file(void *context, const struct found_container *found)
 	listing->visit(listing->context, found->path);
 }
 
-void containers_each_file(const void *state, void (*visit)(void *context, const char *path),
-			  void *context)
+static void each_file(const void *state, void (*visit)(void *context, const char *path),
+		      void *context)
 {
 	const struct containers *self = state;
 	struct err ignored; /* the input reports it when it runs */
@@ -443,8 +444,8 @@ const struct input_type containers_input = {
 	.sets_ids = true,
 	.keeps_files = true,
 	.check = check,
-	.each_file = containers_each_file,
-	.add_key_prefix = containers_add_key_prefix,
+	.each_file = each_file,
+	.add_key_prefix = add_key_prefix,
 	.start = start,
 	.resume = resume,
 	.stop = stop,

@@ -60,8 +60,7 @@ static void note_position(void *has_positions, struct str key, struct str value)
 static int refuse_started_inputs(struct spool *spool, const struct takeover *takeover,
 				 struct err *err)
 {
-	for (size_t i = 0; i < takeover->count; i++) {
-		const struct takeover_file *file = &takeover->files[i];
+	ARRAY_EACH (file, &takeover->files) {
 		bool has_positions = false;
 
 		if (file->key.len)
@@ -88,8 +87,8 @@ static int save(const struct takeover *takeover, const struct config *config, st
 	saving.rc = spool_open(&saving.spool, &loop, &config->spool, &saving.listener, err);
 	if (saving.rc == 0) {
 		saving.rc = refuse_started_inputs(saving.spool, takeover, err);
-		for (size_t i = 0; saving.rc == 0 && i < takeover->count; i++) {
-			const struct takeover_file *file = &takeover->files[i];
+		for (size_t i = 0; saving.rc == 0 && i < takeover->files.count; i++) {
+			const struct takeover_file *file = &takeover->files.items[i];
 
 			if (file->key.len)
 				spool_save_state(saving.spool, owner_of(takeover, file), file->key,
@@ -107,9 +106,7 @@ static void print_plan(const struct takeover *takeover)
 	struct table table = {.alignment = "llrl"};
 
 	TABLE_ROW(&table, "INPUT", "FILE", "OFFSET", "NOTE");
-	for (size_t i = 0; i < takeover->count; i++) {
-		const struct takeover_file *file = &takeover->files[i];
-
+	ARRAY_EACH (file, &takeover->files) {
 		TABLE_ROW(&table, file->input ? file->input->component.id : NULL, file->path,
 			  file->offset == FILESTREAM_END ? "end" : units_count(file->offset).text,
 			  file->note ? file->note : "resumed");
@@ -122,8 +119,8 @@ static int carry_out(const struct takeover *takeover, const struct config *confi
 {
 	size_t positions = 0;
 
-	for (size_t i = 0; i < takeover->count; i++)
-		positions += takeover->files[i].key.len > 0;
+	ARRAY_EACH (file, &takeover->files)
+		positions += file->key.len > 0;
 	print_plan(takeover);
 	if (positions == 0)
 		return err_set(err, -ENOENT,
@@ -158,7 +155,7 @@ static enum exit_status import_registry(const struct invocation *invocation)
 	if (rc == 0 && offsets.is_incomplete)
 		rc = err_set(&err, -EBADMSG, "only the offsets before the broken line %s imported",
 			     flags->dry_run ? "would be" : "were");
-	free(takeover.files);
+	free(takeover.files.items);
 	saved_offsets_free(&offsets);
 	config_release(config);
 	return rc == 0 ? EXIT_DONE : command_fail(EXIT_FAILED, &err);

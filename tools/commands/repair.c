@@ -4,20 +4,10 @@
 
 #include <stdio.h>
 
-struct flags {
-	struct spool_choice where;
-};
-
-static const struct setting flags[] = {
-	SETTING_GROUP("", struct flags, where, spool_flags),
-	SETTINGS_END,
-};
-
 static enum exit_status run(const struct invocation *invocation)
 {
-	const struct flags *given = invocation->flags;
 	struct request request = request_new(invocation->arena, "repair");
-	enum exit_status status = request_send(&request, &given->where);
+	enum exit_status status = request_send(&request, invocation->flags);
 
 	if (status != EXIT_DONE)
 		return status;
@@ -35,7 +25,7 @@ const struct command repair_command = {
 	.name = "repair",
 	.usage = "",
 	.summary = "Read the whole spool, keep what is intact, and record what is not as gaps.",
-	.flags = flags,
-	.size = sizeof(struct flags),
+	.flags = spool_flags,
+	.size = sizeof(struct spool_choice),
 	.run = run,
 };

@@ -5,15 +5,6 @@
 
 #include <stdio.h>
 
-struct setup_flags {
-	struct config_choice config;
-};
-
-static const struct setting setup_flags[] = {
-	SETTING_GROUP("", struct setup_flags, config, config_flags),
-	SETTINGS_END,
-};
-
 static void on_heard(void *context, const char *host, const char *failure)
 {
 	const struct destination *destination = context;
@@ -29,13 +20,13 @@ static void on_heard(void *context, const char *host, const char *failure)
 
 static enum exit_status set_up(const struct invocation *invocation)
 {
-	const struct setup_flags *flags = invocation->flags;
+	const struct config_choice *flags = invocation->flags;
 	struct config *config;
 	struct err err;
 	bool found = false;
 	size_t failures = 0;
 
-	if (config_read(&config, flags->config.path, &err) != 0)
+	if (config_read(&config, flags->path, &err) != 0)
 		return command_fail(EXIT_USAGE, &err);
 	for (size_t i = 0; i < config->output_count; i++) {
 		struct destination *destination = &config->outputs[i].destination;
@@ -55,7 +46,7 @@ const struct command setup_command = {
 	.name = "setup",
 	.usage = "[-c FILE]",
 	.summary = "Install each elasticsearch output's index template and ingest pipeline.",
-	.flags = setup_flags,
-	.size = sizeof(struct setup_flags),
+	.flags = config_flags,
+	.size = sizeof(struct config_choice),
 	.run = set_up,
 };

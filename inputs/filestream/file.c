@@ -31,8 +31,6 @@ struct file *file_new(struct tailer *tailer, const struct file_stat *stat)
 
 static void unlist_path(struct tailer *tailer, const struct file *file)
 {
-	if (!file->path)
-		return;
 	if (file->family->live == file)
 		file->family->live = NULL;
 	else if (map_get(&tailer->rotated_by_path, str_from(file->path)) == file)
@@ -52,7 +50,8 @@ void file_move(struct tailer *tailer, struct file *file, const char *path, const
 
 	if (file->family && file->family != family)
 		file->family->renamed_id = file->stat.id;
-	leave_family(tailer, file);
+	if (file->family)
+		leave_family(tailer, file);
 	file->family = family;
 	file->path = family_copy_path(family, path);
 	replace_text(&file->link, link);

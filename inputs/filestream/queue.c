@@ -42,7 +42,7 @@ char *family_copy_path(const struct family *family, const char *path)
 
 void family_free_path(const struct family *family, char *path)
 {
-	if (path && path != family->base)
+	if (path != family->base)
 		free(path);
 }
 

@@ -80,3 +80,10 @@ bool str_from_hex(struct str text, void *bytes, size_t size)
 	}
 	return true;
 }
+
+bool str_is_one_of(struct str text, const char *const *words)
+{
+	while (*words && !str_equal(text, str_from(*words)))
+		words++;
+	return *words != NULL;
+}

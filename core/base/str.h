@@ -103,6 +103,10 @@ static inline size_t str_take_digits(struct str *text, size_t most, int *number)
 	return count;
 }
 
+/* `words` ends with NULL. */
+bool str_is_one_of(struct str text, const char *const *words);
+#define STR_IS_ONE_OF(text, ...) str_is_one_of(text, (const char *const[]){__VA_ARGS__, NULL})
+
 /* Where needle first occurs, or NULL. */
 const char *str_find(struct str text, struct str needle);
 

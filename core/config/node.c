@@ -119,8 +119,11 @@ void conf_copy(struct conf_node *node, const struct conf_node *from)
 	}
 }
 
-void conf_detach(struct conf_node *node)
+struct conf_node *conf_detach(struct conf_node *node)
 {
+	if (!node)
+		return NULL;
+
 	struct conf_node *parent = node->parent;
 	struct conf_node *before = NULL;
 
@@ -130,6 +133,7 @@ void conf_detach(struct conf_node *node)
 	if (parent->last == node)
 		parent->last = before;
 	parent->count--;
+	return node;
 }
 
 static int visit_leaves(struct conf_node *map, const char *prefix, conf_leaf_fn visit,

@@ -59,8 +59,8 @@ struct conf_node *conf_set(struct conf_node *node, const char *text);
 /* Makes the node a deep copy of `from`, which may be in another arena, places included. */
 void conf_copy(struct conf_node *node, const struct conf_node *from);
 
-/* Takes the node out of its parent. */
-void conf_detach(struct conf_node *node);
+/* Takes the node, which may be NULL, out of its parent, and returns it. */
+struct conf_node *conf_detach(struct conf_node *node);
 
 /* Visits all below a map that is not itself a map, with its dotted path from that map. The path
  * lives in the arena. Stops at, and returns, the first result that is not 0. */

@@ -16,7 +16,7 @@ static const char *const allowed_processors[] = {
 	"add_fields", "add_locale",  "add_tags",    "convert",	 "decode_json_fields", "dissect",
 	"drop_event", "drop_fields", "fingerprint", "grok",	 "include_fields",     "kv",
 	"lowercase",  "rate_limit",  "rename",	    "timestamp", "truncate_fields",    "uppercase",
-	"urldecode",
+	"urldecode",  NULL,
 };
 
 static const struct setting settings[] = {
@@ -105,11 +105,9 @@ static int translate_json(struct conf_node *json, struct err *err)
 
 	if (json->kind != CONF_MAP)
 		return conf_error(json, err, "expected settings such as json.keys_under_root");
-	if (under_root) {
-		if (conf_read_bool(under_root, &is_under_root, err) != 0)
-			return -EINVAL;
-		conf_detach(under_root);
-	}
+	if (conf_read_bool(under_root, &is_under_root, err) != 0)
+		return -EINVAL;
+	conf_detach(under_root);
 	if (!conf_find(json, "target"))
 		conf_set(conf_reach(json, "target"), is_under_root ? "" : "json");
 	return 0;
@@ -189,9 +187,8 @@ static int check_processor(const struct conf_node *processor, struct err *err)
 	if (processor->key && str_starts_with(str_from(processor->key), STR("add_")) &&
 	    contains_format(processor))
 		return conf_error(processor, err, "a hint can add only fixed text");
-	for (size_t i = 0; i < ARRAY_SIZE(allowed_processors); i++)
-		if (processor->key && strcmp(processor->key, allowed_processors[i]) == 0)
-			return 0;
+	if (processor->key && str_is_one_of(str_from(processor->key), allowed_processors))
+		return 0;
 	return conf_error(processor, err, "is not a processor that a hint may use");
 }
 
@@ -268,8 +265,6 @@ bool hints_enable(struct arena *arena, const struct container_description *conta
 
 static bool mentions_masking(struct str text)
 {
-	static const char *const maskers[] = {"redact", "replace", "script", "drop_fields",
-					      "include_fields"};
 	struct str word = str_head(text, 0);
 
 	for (size_t at = 0; at <= text.len; at++) {
@@ -278,9 +273,9 @@ static bool mentions_masking(struct str text)
 			word.len++;
 			continue;
 		}
-		for (size_t i = 0; i < ARRAY_SIZE(maskers); i++)
-			if (str_equal(word, str_from(maskers[i])))
-				return true;
+		if (STR_IS_ONE_OF(word, "redact", "replace", "script", "drop_fields",
+				  "include_fields"))
+			return true;
 		word = str_of(text.ptr + MIN(at + 1, text.len), 0);
 	}
 	return false;

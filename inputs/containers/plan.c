@@ -15,18 +15,9 @@ struct draft {
 	struct conf_node *other_parsers;
 };
 
-static struct conf_node *take(struct conf_node *map, const char *key)
-{
-	struct conf_node *node = conf_find(map, key);
-
-	if (node)
-		conf_detach(node);
-	return node;
-}
-
 static void take_parsers(struct draft *draft, struct conf_node *input)
 {
-	struct conf_node *parsers = take(input, "parsers");
+	struct conf_node *parsers = conf_detach(conf_find(input, "parsers"));
 
 	if (!parsers || parsers->kind == CONF_NULL)
 		return;
@@ -142,8 +133,8 @@ int plan_build(struct plan *plan, struct arena *arena, const struct conf_node *d
 		return conf_error(defaults, err, "expected settings of filestream");
 	if (defaults)
 		conf_copy(draft.input, defaults);
-	take(draft.input, "enabled");
-	draft.multiline = take(draft.input, "multiline");
+	conf_detach(conf_find(draft.input, "enabled"));
+	draft.multiline = conf_detach(conf_find(draft.input, "multiline"));
 	take_parsers(&draft, draft.input);
 
 	int rc = hints->module ? apply_module(plan, &draft, hints, err) : 0;

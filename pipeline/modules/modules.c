@@ -96,10 +96,7 @@ static void set_text(struct conf_node *map, const char *path, const char *text)
 /* Puts a processor that names the module and fileset before the others. */
 static void add_identity(struct conf_node *input, const char *module, const char *fileset)
 {
-	struct conf_node *own = conf_find(input, "processors");
-
-	if (own)
-		conf_detach(own);
+	struct conf_node *own = conf_detach(conf_find(input, "processors"));
 	struct conf_node *processors = conf_reach(input, "processors");
 	struct conf_node *adding = conf_reach(conf_append(processors), "add_fields");
 	set_text(adding, "target", "");
@@ -273,10 +270,8 @@ int modules_expand(struct conf_node *root, struct err *err)
 	struct conf_node *folder = conf_find(root, "modules_path");
 	int rc = add_modules(root, modules, folder, err);
 
-	if (modules)
-		conf_detach(modules);
-	if (folder)
-		conf_detach(folder);
+	conf_detach(modules);
+	conf_detach(folder);
 	return rc;
 }
 

@@ -21,23 +21,13 @@ struct pair {
 	bool is_quoted;
 };
 
-static bool is_one_of(struct str text, const char *const *words)
-{
-	for (; *words; words++)
-		if (str_equal(text, str_from(*words)))
-			return true;
-	return false;
-}
-
-#define IS_ONE_OF(text, ...) is_one_of(text, (const char *const[]){__VA_ARGS__, NULL})
-
 /* These hold text that a user chose. It is in quotes, or in hexadecimal if it has a space, a
  * quote or a byte outside printable ASCII. */
 static bool may_be_encoded(struct str key)
 {
-	return IS_ONE_OF(key, "acct", "cmd", "comm", "cwd", "dir", "exe", "file", "grp", "key",
-			 "name", "new-disk", "new_group", "ocomm", "old-disk", "path", "proctitle",
-			 "profile", "root_dir", "sw", "vm", "watch");
+	return STR_IS_ONE_OF(key, "acct", "cmd", "comm", "cwd", "dir", "exe", "file", "grp", "key",
+			     "name", "new-disk", "new_group", "ocomm", "old-disk", "path",
+			     "proctitle", "profile", "root_dir", "sw", "vm", "watch");
 }
 
 static int is_capital_hex(int byte)
@@ -98,19 +88,19 @@ static void take_value(struct str *text, struct pair *pair)
 		return;
 	}
 	str_cut(text, ' ', &pair->value);
-	if (IS_ONE_OF(pair->key, "op", "reason")) { /* phrases, which programs do not quote */
+	if (STR_IS_ONE_OF(pair->key, "op", "reason")) { /* phrases, which programs do not quote */
 		take_words(text);
 		pair->value = str_trim(str_head(start, start.len - text->len));
 	}
 	/* Before audit 2.1, a program's part ended in "(hostname=a, addr=b, terminal=c res=d)". */
-	if (IS_ONE_OF(pair->key, "hostname", "addr", "terminal", "res") &&
+	if (STR_IS_ONE_OF(pair->key, "hostname", "addr", "terminal", "res") &&
 	    (str_ends_with(pair->value, STR(",")) || str_ends_with(pair->value, STR(")"))))
 		pair->value.len--;
 }
 
 static void add_pair(struct reader *reader, struct str key, struct str text)
 {
-	if (text.len > 0 && !IS_ONE_OF(text, "?", "(null)") &&
+	if (text.len > 0 && !STR_IS_ONE_OF(text, "?", "(null)") &&
 	    !value_get(&reader->record->pairs, key))
 		value_append(reader->arena, &reader->record->pairs, key, value_string(text));
 }
@@ -157,7 +147,7 @@ static void add_access_decision(struct reader *reader, struct str words)
 /* Kernels before 3.14 wrote "old auid=1 new auid=2" for "old-auid=1 auid=2". */
 static struct str qualified_key(struct arena *arena, struct str words, struct str key)
 {
-	if (!str_equal(words, STR("old ")) || !IS_ONE_OF(key, "auid", "ses"))
+	if (!str_equal(words, STR("old ")) || !STR_IS_ONE_OF(key, "auid", "ses"))
 		return key;
 	return str_from(arena_printf(arena, "old-%.*s", STR_ARG(key)));
 }

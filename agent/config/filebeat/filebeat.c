@@ -127,8 +127,7 @@ static void translate_external(struct translation *translation, struct conf_node
 		native_default(native, "reload.enabled", "true");
 		translation_move(translation, section, "reload.period", native, "reload.period");
 	}
-	if (section)
-		conf_detach(section);
+	conf_detach(section);
 }
 
 static void translate_sources(struct translation *translation, struct conf_node *root)
@@ -279,8 +278,7 @@ int filebeat_translate(struct conf_node *root, struct buf *warnings, struct err 
 					  .err = err};
 	const char *version =
 		translation_take_text(&translation, root, "holdfast.filebeat_version", NULL);
-	if (conf_find(root, "holdfast.filebeat_version"))
-		conf_detach(conf_find(root, "holdfast.filebeat_version"));
+	conf_detach(conf_find(root, "holdfast.filebeat_version"));
 	translation.is_version_given = version != NULL;
 	translation.version = version ? version : ASSUMED_VERSION;
 

@@ -64,8 +64,7 @@ static void translate_parsers(struct translation *translation, struct conf_node 
 			struct conf_node *key = conf_find(item, ignored[i][0]);
 
 			translation_ignore(translation, key, ignored[i][1]);
-			if (key)
-				conf_detach(key);
+			conf_detach(key);
 		}
 
 		struct conf_node *parser = native_append(to, "parsers", item);
@@ -303,8 +302,7 @@ static void translate_default_config(struct translation *translation, struct con
 	struct conf_node *to = conf_reach(input, "hints.default_config");
 
 	for (size_t i = 0; i < ARRAY_SIZE(implied); i++)
-		if (conf_find(from, implied[i]))
-			conf_detach(conf_find(from, implied[i]));
+		conf_detach(conf_find(from, implied[i]));
 	translation_move(translation, from, "enabled", to, "enabled");
 	translation_refuse(translation, conf_find(from, "stream"),
 			   "both streams are read; drop one with drop_event on `stream`");

@@ -121,8 +121,8 @@ static void translate_output(struct translation *translation, struct conf_node *
 
 void translate_outputs(struct translation *translation, struct conf_node *root)
 {
-	static const char *const types[] = {"elasticsearch", "logstash", "kafka", "file",
-					    "console"};
+	static const char *const types[] = {"elasticsearch", "logstash", "kafka",
+					    "file",	     "console",	 NULL};
 	struct conf_node *outputs = conf_reach(root, "output");
 	bool is_cloud = conf_text(root, "cloud.id");
 
@@ -134,16 +134,12 @@ void translate_outputs(struct translation *translation, struct conf_node *root)
 	if (is_cloud && !conf_find(outputs, "elasticsearch"))
 		conf_reach(outputs, "elasticsearch")->kind = CONF_MAP;
 	CONF_EACH (from, outputs) {
-		size_t i = 0;
-
-		while (i < ARRAY_SIZE(types) && strcmp(types[i], from->key) != 0)
-			i++;
 		if (from->kind == CONF_NULL && !is_cloud)
 			continue;
 		if (!translation_take_bool(translation, from, "enabled", true))
 			continue;
-		if (i < ARRAY_SIZE(types))
-			translate_output(translation, root, from, types[i]);
+		if (str_is_one_of(str_from(from->key), types))
+			translate_output(translation, root, from, from->key);
 		else
 			translation_refuse(
 				translation, conf_set(from, ""),

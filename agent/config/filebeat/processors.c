@@ -9,7 +9,7 @@ static const char *const enrichers[] = {
 	"add_process_metadata",	 "add_session_metadata",
 	"add_network_direction", "community_id",
 	"detect_mime_type",	 "dns",
-	"registered_domain",
+	"registered_domain",	 NULL,
 };
 
 struct conf_node *native_add_fields(struct conf_node *to)
@@ -77,12 +77,9 @@ static void translate_processor(struct translation *translation, struct conf_nod
 	const struct processor_type *type;
 	struct err cause;
 
-	for (size_t i = 0; i < ARRAY_SIZE(enrichers); i++) {
-		if (strcmp(from->key, enrichers[i]) == 0) {
-			translation_warn(translation, from,
-					 "has no effect: its fields are not added");
-			return;
-		}
+	if (str_is_one_of(str_from(from->key), enrichers)) {
+		translation_warn(translation, from, "has no effect: its fields are not added");
+		return;
 	}
 	if (strcmp(from->key, "add_id") == 0) {
 		translation_warn(translation, from, "has no effect: every event has an id already");

@@ -38,8 +38,9 @@ static struct event stored_line(void)
 	static const uint8_t writer[WRITER_ID_SIZE] = {1, 2, 3, 4, 5, 6, 7, 8, 9, 10};
 	struct origin *origin = ARENA_NEW(&arena, struct origin);
 
-	*origin = (struct origin){STR("tag"), parsed("{" SHARED ",\"log\":{\"file\":\"f\"}}"),
-				  writer};
+	*origin = (struct origin){.tag = STR("tag"),
+				  .fields = parsed("{" SHARED ",\"log\":{\"file\":\"f\"}}"),
+				  .writer = writer};
 	return (struct event){.time_ns = 1000000000,
 			      .message = STR("hi"),
 			      .origin = origin,

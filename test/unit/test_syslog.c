@@ -7,7 +7,7 @@
 #define NOW "2025-01-02T12:00:00.000Z"
 #define THEN "2025-01-02T02:04:05.000Z" /* 03:04:05 in the zone */
 
-static const struct origin origin = {{"tag", 3}, {.type = VALUE_OBJECT}, NULL};
+static const struct origin origin = {.tag = {"tag", 3}, .fields = {.type = VALUE_OBJECT}};
 static struct batch batch;
 static struct buf out;
 

@@ -1,25 +1,32 @@
-/* A condition is a tree: `all`, `any` and `not` above, and a test of one field at each leaf. */
+/* A condition is a tree: `all`, `any` and `not` above, and a test of one field, or of the event's
+ * time, at each leaf. */
 #include "core/query/condition.h"
 
+#include "core/base/clock.h"
 #include "core/config/suggest.h"
 #include "core/event/json.h"
+#include "core/query/field_values.h"
 #include "core/query/ip_ranges.h"
 
-enum order { BELOW = 1, EQUAL = 2, ABOVE = 4 };
+#include <inttypes.h>
+#include <math.h>
 
 typedef enum truth (*field_test_fn)(const struct condition *leaf, const struct value *value,
 				    struct arena *arena);
 
 struct condition {
-	enum { CONDITION_ALL, CONDITION_ANY, CONDITION_NOT, CONDITION_FIELD } kind;
+	enum { CONDITION_ALL, CONDITION_ANY, CONDITION_NOT, CONDITION_FIELD, CONDITION_TIME } kind;
 	struct condition *first; /* of its parts */
 	struct condition *last;
 	struct condition *next;
 
 	struct path field;
 	field_test_fn test;
-	bool looks_into_lists; /* holds if it does for any item */
+	/* It holds if it does for any of these. */
+	enum { THE_VALUE, ITS_ITEMS, ALL_VALUES_OF_THE_NAME } reach;
 	struct value operand;
+	struct str typed; /* the operand's text */
+	int64_t time_ns;
 	unsigned orders; /* of a comparison: those that satisfy it */
 	struct regex *regex;
 	struct network_list networks;
@@ -30,17 +37,48 @@ static enum truth truth(bool holds)
 	return holds ? TRUTH_YES : TRUTH_NO;
 }
 
-/* The order of two numbers, or 0 if either is none. Integers beyond 2^53 compare exactly. */
-static unsigned compare_numbers(const struct value *a, const struct value *b)
+static unsigned compare_integers(int64_t a, int64_t b)
+{
+	return a < b ? BELOW : a > b ? ABOVE : EQUAL;
+}
+
+static unsigned compare_texts(struct str a, struct str b)
+{
+	int order = a.len && b.len ? memcmp(a.ptr, b.ptr, MIN(a.len, b.len)) : 0;
+
+	return order ? compare_integers(order, 0)
+		     : compare_integers((int64_t)a.len, (int64_t)b.len);
+}
+
+static const char *digits_of(const struct value *number, struct arena *arena)
+{
+	return number->type == VALUE_INT
+		       ? arena_printf(arena, "%" PRId64, number->integer)
+		       : arena_copy(arena, number_as_decimal(arena, number->text)).ptr;
+}
+
+static unsigned compare_magnitudes(const char *a, const char *b)
+{
+	unsigned order = compare_integers((int64_t)strcspn(a, "."), (int64_t)strcspn(b, "."));
+
+	return order == EQUAL ? compare_texts(str_from(a), str_from(b)) : order;
+}
+
+/* The order of two numbers, or 0 if either is none. From 2^53 on, where neighbours share a double,
+ * their digits decide. */
+static unsigned compare_numbers(const struct value *a, const struct value *b, struct arena *arena)
 {
 	double x;
 	double y;
 
 	if (a->type == VALUE_INT && b->type == VALUE_INT)
-		return a->integer < b->integer ? BELOW : a->integer > b->integer ? ABOVE : EQUAL;
+		return compare_integers(a->integer, b->integer);
 	if (!value_to_double(a, &x) || !value_to_double(b, &y))
 		return 0;
-	return x < y ? BELOW : x > y ? ABOVE : EQUAL;
+	unsigned order = x < y ? BELOW : x > y ? ABOVE : EQUAL;
+	if (order != EQUAL || fabs(x) < 0x1p53)
+		return order;
+	return compare_magnitudes(digits_of(x > 0 ? a : b, arena), digits_of(x > 0 ? b : a, arena));
 }
 
 static enum truth test_equals(const struct condition *leaf, const struct value *value,
@@ -52,7 +90,18 @@ static enum truth test_equals(const struct condition *leaf, const struct value *
 		return truth(value->type == VALUE_STRING && str_equal(value->text, wanted->text));
 	if (wanted->type == VALUE_BOOL)
 		return truth(value->type == VALUE_BOOL && value->boolean == wanted->boolean);
-	return truth(compare_numbers(value, wanted) == EQUAL);
+	return truth(compare_numbers(value, wanted, arena) == EQUAL);
+}
+
+/* What was typed has no type, so the field's own decides. */
+static enum truth test_equals_typed(const struct condition *leaf, const struct value *value,
+				    struct arena *arena)
+{
+	if (value->type == VALUE_STRING)
+		return truth(str_equal(value->text, leaf->typed));
+	if (value->type == VALUE_NULL)
+		return truth(leaf->operand.type == VALUE_NULL);
+	return test_equals(leaf, value, arena);
 }
 
 static enum truth test_contains(const struct condition *leaf, const struct value *value,
@@ -67,8 +116,37 @@ static enum truth test_regexp(const struct condition *leaf, const struct value *
 {
 	if (value->type != VALUE_STRING)
 		return TRUTH_NO;
-	enum regex_result result = regex_search(leaf->regex, value->text, 0);
-	return result == REGEX_GAVE_UP ? TRUTH_UNKNOWN : truth(result == REGEX_MATCH);
+	return truth_of_search(regex_search(leaf->regex, value->text, 0));
+}
+
+static enum truth test_regexp_as_text(const struct condition *leaf, const struct value *value,
+				      struct arena *arena)
+{
+	struct buf text = {0};
+
+	if (value->type == VALUE_STRING || value->type == VALUE_NULL)
+		return test_regexp(leaf, value, arena);
+	json_add_value(&text, value);
+	struct value printed = value_string(buf_str(&text));
+	enum truth result = test_regexp(leaf, &printed, arena);
+	buf_free(&text);
+	return result;
+}
+
+static enum truth test_text_range(const struct condition *leaf, const struct value *value,
+				  struct arena *arena)
+{
+	return truth(value->type == VALUE_STRING &&
+		     compare_texts(value->text, leaf->typed) & leaf->orders);
+}
+
+static enum truth test_time_range(const struct condition *leaf, const struct value *value,
+				  struct arena *arena)
+{
+	int64_t time_ns;
+
+	return truth(value->type == VALUE_STRING && time_parse_iso8601(value->text, &time_ns) &&
+		     compare_integers(time_ns, leaf->time_ns) & leaf->orders);
 }
 
 static enum truth test_range(const struct condition *leaf, const struct value *value,
@@ -76,11 +154,15 @@ static enum truth test_range(const struct condition *leaf, const struct value *v
 {
 	struct value number = *value;
 	struct err ignored;
+	int64_t integer;
 
 	/* What dissect and grok cut out of a line is text until it is converted. */
-	if (value->type == VALUE_STRING && json_parse(&number, arena, value->text, &ignored) != 0)
+	if (value->type == VALUE_STRING && str_to_i64(value->text, &integer))
+		number = value_int(integer);
+	else if (value->type == VALUE_STRING &&
+		 json_parse(&number, arena, value->text, &ignored) != 0)
 		return TRUTH_NO;
-	return truth(compare_numbers(&number, &leaf->operand) & leaf->orders);
+	return truth(compare_numbers(&number, &leaf->operand, arena) & leaf->orders);
 }
 
 static enum truth test_network(const struct condition *leaf, const struct value *value,
@@ -98,22 +180,57 @@ static enum truth test_present(const struct condition *leaf, const struct value 
 	return TRUTH_YES;
 }
 
+struct field_search {
+	const struct condition *leaf;
+	struct arena *arena;
+	enum truth best;
+};
+
+static bool test_value(void *context, const struct value *value)
+{
+	struct field_search *search = context;
+	enum truth found = search->leaf->test(search->leaf, value, search->arena);
+
+	search->best = MAX(search->best, found);
+	return found != TRUTH_YES;
+}
+
 static enum truth test_field(const struct condition *leaf, const struct event *event,
 			     struct arena *arena)
 {
-	enum truth best = TRUTH_NO;
+	struct field_search search = {leaf, arena, TRUTH_NO};
 	struct value value;
 
+	if (leaf->reach == ALL_VALUES_OF_THE_NAME) {
+		field_each_value(event, &leaf->field, arena, test_value, &search);
+		return search.best;
+	}
 	if (!event_get(event, arena, &leaf->field, &value))
 		return TRUTH_NO;
-	if (value.type != VALUE_ARRAY || !leaf->looks_into_lists)
+	if (value.type != VALUE_ARRAY || leaf->reach == THE_VALUE)
 		return leaf->test(leaf, &value, arena);
-	for (uint32_t i = 0; i < value.count && best != TRUTH_YES; i++) {
-		enum truth item = leaf->test(leaf, &value.members[i].value, arena);
+	for (uint32_t i = 0; i < value.count && search.best != TRUTH_YES; i++)
+		test_value(&search, &value.members[i].value);
+	return search.best;
+}
 
-		best = MAX(best, item);
+bool condition_may_hold(const struct condition *condition, int64_t earliest_ns, int64_t latest_ns)
+{
+	if (!condition)
+		return true;
+	if (condition->kind == CONDITION_TIME) {
+		int64_t time_ns = condition->time_ns;
+
+		return (condition->orders & BELOW && earliest_ns < time_ns) ||
+		       (condition->orders & ABOVE && latest_ns > time_ns) ||
+		       (condition->orders & EQUAL && earliest_ns <= time_ns &&
+			time_ns <= latest_ns);
 	}
-	return best;
+	for (const struct condition *part = condition->first;
+	     part && condition->kind == CONDITION_ALL; part = part->next)
+		if (!condition_may_hold(part, earliest_ns, latest_ns))
+			return false;
+	return true;
 }
 
 enum truth condition_test(const struct condition *condition, const struct event *event,
@@ -123,6 +240,8 @@ enum truth condition_test(const struct condition *condition, const struct event 
 		return TRUTH_YES;
 	if (condition->kind == CONDITION_FIELD)
 		return test_field(condition, event, arena);
+	if (condition->kind == CONDITION_TIME)
+		return truth(condition_may_hold(condition, event->time_ns, event->time_ns));
 
 	enum truth decisive = truth(condition->kind == CONDITION_ANY);
 	enum truth result = TRUTH_YES - decisive;
@@ -145,6 +264,43 @@ static struct condition *add_part(struct condition *parent, struct arena *arena)
 	return part;
 }
 
+int condition_add_comparison(struct condition **all, struct arena *arena,
+			     const struct comparison *comparison, struct err *err)
+{
+	static const field_test_fn tests[] = {
+		[COMPARE_EQUAL] = test_equals_typed, [COMPARE_PATTERN] = test_regexp_as_text,
+		[COMPARE_NUMBER] = test_range,	     [COMPARE_TEXT] = test_text_range,
+		[COMPARE_TIME] = test_time_range,    [COMPARE_EVENT_TIME] = NULL};
+	struct condition leaf = {.kind = tests[comparison->kind] ? CONDITION_FIELD : CONDITION_TIME,
+				 .test = tests[comparison->kind],
+				 .reach = ALL_VALUES_OF_THE_NAME,
+				 .operand = comparison->value,
+				 .typed = comparison->text,
+				 .time_ns = comparison->time_ns,
+				 .orders = comparison->orders};
+
+	if (comparison->kind == COMPARE_PATTERN &&
+	    regex_compile(&leaf.regex, arena, comparison->text, err) != 0)
+		return -EINVAL;
+	if (!*all)
+		*all = ARENA_NEW(arena, struct condition);
+
+	struct condition *parent = *all;
+	if (comparison->kind == COMPARE_EQUAL && comparison->orders != EQUAL) {
+		parent = add_part(parent, arena);
+		parent->kind = CONDITION_NOT;
+	}
+	if (comparison->fields.count > 1) {
+		parent = add_part(parent, arena);
+		parent->kind = CONDITION_ANY;
+	}
+	for (size_t i = 0; i < comparison->fields.count; i++) {
+		leaf.field = comparison->fields.items[i];
+		*add_part(parent, arena) = leaf;
+	}
+	return 0;
+}
+
 /* Adds a test of a field to `parent`, where the caller completes it as parent->last. */
 static int add_leaf(struct condition *parent, struct str field, field_test_fn test,
 		    const struct conf_node *node, struct err *err)
@@ -153,8 +309,8 @@ static int add_leaf(struct condition *parent, struct str field, field_test_fn te
 
 	leaf->kind = CONDITION_FIELD;
 	leaf->test = test;
-	leaf->looks_into_lists =
-		test == test_contains || test == test_regexp || test == test_network;
+	if (test == test_contains || test == test_regexp || test == test_network)
+		leaf->reach = ITS_ITEMS;
 	if (node->kind != CONF_SCALAR && (test != test_network || node->kind != CONF_LIST))
 		return conf_error(node, err,
 				  "expected one value; for a choice of several use `or`");
@@ -221,7 +377,7 @@ static int add_range(void *context, const char *path, struct conf_node *node, st
 	struct value *limit = &parent->last->operand;
 	parent->last->orders = orders;
 	if (json_parse(limit, node->arena, str_from(node->text), err) != 0 ||
-	    !compare_numbers(limit, limit))
+	    !compare_numbers(limit, limit, node->arena))
 		return conf_error(node, err, "\"%.100s\" is not a number", node->text);
 	return 0;
 }

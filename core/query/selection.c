@@ -6,6 +6,8 @@
 #include "core/event/tag_pattern.h"
 #include "core/query/typed_time.h"
 
+enum { SCRATCH_SIZE = 64 * 1024 };
+
 const struct setting selection_flags[] = {
 	SETTING("since", as_text, struct selection_words, since, NULL,
 		"Select events from this time on: a date (2026-03-01), a date and time, or an age "
@@ -26,6 +28,11 @@ const struct setting selection_flags[] = {
 	SETTING("grep", as_text, struct selection_words, grep, NULL,
 		"Select events whose message matches this regular expression. An event without a "
 		"message is matched by its fields as JSON."),
+	SETTING("where", as_list, struct selection_words, where, NULL,
+		"Select events by a field, as in 'user.name = ada' or 'status >= 500'. The "
+		"operators "
+		"are =, !=, <, <=, >, >= and ~ for a regular expression. FIELD,FIELD means either. "
+		"If repeated, all must hold."),
 	SETTINGS_END,
 };
 
@@ -47,18 +54,36 @@ static int parse_seq(const char *flag, const char *typed, uint64_t *seq, struct 
 		       flag, typed);
 }
 
-static int check_patterns(const struct selection *selection, struct err *err)
+static int refuse_comparison(const char *typed, struct err *err)
 {
-	struct arena scratch = {0};
-	struct matcher *matcher;
-	int rc = matcher_compile(&matcher, &scratch, selection, err);
-
-	arena_free(&scratch);
-	return rc;
+	return err_prefix(err, -EINVAL, "--where '%.100s'", typed);
 }
 
-int selection_parse(struct selection *selection, const struct selection_words *words,
-		    int64_t now_ns, struct err *err)
+/* An age is spelled out as a time, so that it means the same after a restart. */
+static int parse_where(struct text_list *where, struct arena *arena, const struct text_list *typed,
+		       int64_t now_ns, struct err *err)
+{
+	*where = (struct text_list){arena_array(arena, typed->count, sizeof(char *)), typed->count};
+	for (size_t i = 0; i < typed->count; i++) {
+		struct comparison comparison;
+		struct buf time = {0};
+
+		where->items[i] = typed->items[i];
+		if (comparison_parse(&comparison, arena, str_from(typed->items[i]), now_ns, err) !=
+		    0)
+			return refuse_comparison(typed->items[i], err);
+		if (comparison.kind != COMPARE_EVENT_TIME)
+			continue;
+		time_add_rfc3339(&time, comparison.time_ns);
+		where->items[i] =
+			arena_printf(arena, "@timestamp %s %s", comparison.sign, buf_cstr(&time));
+		buf_free(&time);
+	}
+	return 0;
+}
+
+int selection_parse(struct selection *selection, struct arena *arena,
+		    const struct selection_words *words, int64_t now_ns, struct err *err)
 {
 	*selection = SELECT_ALL;
 	selection->class_name = words->class_name;
@@ -68,7 +93,8 @@ int selection_parse(struct selection *selection, const struct selection_words *w
 	if (parse_time("--since", words->since, now_ns, &selection->since_ns, err) != 0 ||
 	    parse_time("--until", words->until, now_ns, &selection->until_ns, err) != 0 ||
 	    parse_seq("--from-seq", words->from_seq, &selection->from_seq, err) != 0 ||
-	    parse_seq("--to-seq", words->to_seq, &selection->to_seq, err) != 0)
+	    parse_seq("--to-seq", words->to_seq, &selection->to_seq, err) != 0 ||
+	    parse_where(&selection->where, arena, &words->where, now_ns, err) != 0)
 		return -EINVAL;
 	if (selection->since_ns >= selection->until_ns)
 		return err_set(err, -EINVAL,
@@ -76,14 +102,15 @@ int selection_parse(struct selection *selection, const struct selection_words *w
 			       "next day's date");
 	if (selection->from_seq > selection->to_seq)
 		return err_set(err, -EINVAL, "--to-seq is below --from-seq");
-	return check_patterns(selection, err);
+	return 0;
 }
 
 bool selection_is_all(const struct selection *selection)
 {
 	return selection->from_seq == 0 && selection->to_seq == UINT64_MAX &&
 	       selection->since_ns == INT64_MIN && selection->until_ns == INT64_MAX &&
-	       !selection->class_name && !selection->tag && !selection->grep;
+	       !selection->class_name && !selection->tag && !selection->grep &&
+	       selection->where.count == 0;
 }
 
 bool selection_has_class(const struct selection *selection, const char *class_name)
@@ -123,6 +150,10 @@ cJSON *selection_to_json(const struct selection *selection)
 		cJSON_AddStringToObject(json, "tag", selection->tag);
 	if (selection->grep)
 		cJSON_AddStringToObject(json, "grep", selection->grep);
+	if (selection->where.count)
+		cJSON_AddItemToObject(json, "where",
+				      cJSON_CreateStringArray(selection->where.items,
+							      (int)selection->where.count));
 	return json;
 }
 
@@ -147,6 +178,16 @@ static bool read_text(const cJSON *member, struct arena *arena, const char **tex
 	return true;
 }
 
+static bool read_texts(const cJSON *member, struct arena *arena, struct text_list *texts)
+{
+	*texts = (struct text_list){
+		arena_array(arena, (size_t)cJSON_GetArraySize(member), sizeof(char *)), 0};
+	for (const cJSON *item = member->child; item; item = item->next)
+		if (!read_text(item, arena, &texts->items[texts->count++]))
+			return false;
+	return cJSON_IsArray(member);
+}
+
 static bool read_member(struct selection *selection, struct arena *arena, const cJSON *member)
 {
 	const char *name = member->string;
@@ -165,6 +206,8 @@ static bool read_member(struct selection *selection, struct arena *arena, const 
 		return read_text(member, arena, &selection->tag);
 	if (strcmp(name, "grep") == 0)
 		return read_text(member, arena, &selection->grep);
+	if (strcmp(name, "where") == 0)
+		return read_texts(member, arena, &selection->where);
 	if (strcmp(name, "arrival_time") != 0)
 		return false;
 	selection->by_arrival = cJSON_IsTrue(member);
@@ -182,6 +225,34 @@ int selection_from_json(struct selection *selection, struct arena *arena, const 
 		if (!read_member(selection, arena, member))
 			return err_set(err, -EINVAL, "a selection cannot have this \"%.100s\"",
 				       member->string);
+	return 0;
+}
+
+static void release_scratch(void *scratch)
+{
+	arena_free(scratch);
+}
+
+static int compile_where(struct matcher *matcher, struct arena *arena,
+			 const struct text_list *where, struct err *err)
+{
+	const char **copies = arena_array(arena, where->count, sizeof(char *));
+
+	if (where->count > SELECTION_MAX_COMPARISONS)
+		return err_set(err, -EINVAL, "give --where at most %d times",
+			       SELECTION_MAX_COMPARISONS);
+	matcher->selection.where.items = copies;
+	arena_defer(arena, release_scratch, &matcher->scratch);
+	for (size_t i = 0; i < where->count; i++) {
+		struct str text = arena_copy(arena, str_from(where->items[i]));
+		struct comparison comparison;
+
+		copies[i] = text.ptr;
+		if (comparison_parse(&comparison, arena, text, clock_wall_ns(), err) != 0 ||
+		    condition_add_comparison(&matcher->where, arena, &comparison, err) != 0)
+			return refuse_comparison(text.ptr, err);
+		matcher->has_pattern |= comparison.kind == COMPARE_PATTERN;
+	}
 	return 0;
 }
 
@@ -207,9 +278,10 @@ int matcher_compile(struct matcher **matcher, struct arena *arena,
 		made->selection.grep = grep.ptr;
 		if (regex_compile(&made->grep, arena, grep, err) != 0)
 			return err_prefix(err, -EINVAL, "--grep");
+		made->has_pattern = true;
 	}
 	*matcher = made;
-	return 0;
+	return compile_where(made, arena, &selection->where, err);
 }
 
 static bool overlaps(const struct selection *selection, uint64_t first_seq, uint64_t last_seq,
@@ -224,7 +296,8 @@ bool matcher_may_match(const struct matcher *matcher, const struct event_bounds 
 {
 	bool by_arrival = matcher->selection.by_arrival;
 
-	return overlaps(&matcher->selection, bounds->first_seq, bounds->last_seq,
+	return condition_may_hold(matcher->where, bounds->earliest_ns, bounds->latest_ns) &&
+	       overlaps(&matcher->selection, bounds->first_seq, bounds->last_seq,
 			by_arrival ? bounds->first_arrival_ns : bounds->earliest_ns,
 			by_arrival ? bounds->last_arrival_ns : bounds->latest_ns);
 }
@@ -244,15 +317,21 @@ static enum regex_result grep(struct regex *pattern, const struct event *event)
 bool matcher_matches(struct matcher *matcher, const struct event *event, int64_t arrival_ns)
 {
 	int64_t time_ns = matcher->selection.by_arrival ? arrival_ns : event->time_ns;
-	enum regex_result result = REGEX_MATCH;
+	enum truth result = TRUTH_YES;
 
 	if (!overlaps(&matcher->selection, event->seq, event->seq, time_ns, time_ns))
 		return false;
 	if (matcher->tag)
-		result = tag_pattern_match(matcher->tag, event->origin->tag);
-	if (matcher->grep && result == REGEX_MATCH)
-		result = grep(matcher->grep, event);
-	if (result == REGEX_GAVE_UP && !matcher->undecided_seq)
+		result = truth_of_search(tag_pattern_match(matcher->tag, event->origin->tag));
+	if (matcher->where && result != TRUTH_NO) {
+		result =
+			truth_and(result, condition_test(matcher->where, event, &matcher->scratch));
+		if (matcher->scratch.size > SCRATCH_SIZE)
+			arena_free(&matcher->scratch);
+	}
+	if (matcher->grep && result != TRUTH_NO)
+		result = truth_and(result, truth_of_search(grep(matcher->grep, event)));
+	if (result == TRUTH_UNKNOWN && !matcher->undecided_seq)
 		matcher->undecided_seq = event->seq;
-	return result != REGEX_NO_MATCH;
+	return result != TRUTH_NO;
 }

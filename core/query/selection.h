@@ -3,9 +3,11 @@
 #pragma once
 
 #include "core/config/setting.h"
-#include "core/event/event.h"
+#include "core/query/condition.h"
 
 #include <cJSON.h>
+
+enum { SELECTION_MAX_COMPARISONS = 32 };
 
 /* An event is selected if it meets all of these. */
 struct selection {
@@ -14,9 +16,10 @@ struct selection {
 	uint64_t to_seq;
 	int64_t since_ns; /* since <= time < until */
 	int64_t until_ns;
-	bool by_arrival;  /* the time is that of the commit, not the event's own */
-	const char *tag;  /* a tag pattern, or NULL */
-	const char *grep; /* a regular expression, or NULL */
+	bool by_arrival;	/* the time is that of the commit, not the event's own */
+	const char *tag;	/* a tag pattern, or NULL */
+	const char *grep;	/* a regular expression, or NULL */
+	struct text_list where; /* comparisons */
 };
 
 #define SELECT_ALL \
@@ -32,13 +35,14 @@ struct selection_words {
 	bool by_arrival;
 	const char *tag;
 	const char *grep;
+	struct text_list where;
 };
 
 extern const struct setting selection_flags[];
 
 /* The selection borrows the words. Times such as "2h" count back from now_ns. */
-int selection_parse(struct selection *selection, const struct selection_words *words,
-		    int64_t now_ns, struct err *err);
+int selection_parse(struct selection *selection, struct arena *arena,
+		    const struct selection_words *words, int64_t now_ns, struct err *err);
 
 bool selection_is_all(const struct selection *selection);
 
@@ -56,6 +60,9 @@ struct matcher {
 	struct selection selection;
 	struct tag_pattern *tag;
 	struct regex *grep;
+	struct condition *where;
+	struct arena scratch;
+	bool has_pattern;	/* that is held against what events contain, and so may give up */
 	uint64_t undecided_seq; /* the first event on which a pattern gave up; 0 for none */
 };
 

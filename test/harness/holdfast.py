@@ -155,10 +155,16 @@ class Holdfast:
     def output_status(self, output_id):
         return next(entry for entry in self.status()["outputs"] if entry["id"] == output_id)
 
-    def stored(self, *selection):
+    def cat(self, *selection):
+        """What `cat` prints. It may fail for gaps that are on record, and for nothing else."""
         for _ in range(20):
             result = self.run("cat", "-c", self.config, *selection, expect=None)
             if "before they could be read" not in result.stderr:  # by a running agent
                 break
-        assert result.returncode == 0, result.stderr
-        return json_lines(result.stdout)
+        complaints = result.stderr.splitlines()
+        only_gaps = complaints and all("on record as a gap" in line for line in complaints)
+        assert result.returncode == (1 if only_gaps else 0), result.stderr
+        return result.stdout
+
+    def stored(self, *selection):
+        return json_lines(self.cat(*selection))

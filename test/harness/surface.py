@@ -73,7 +73,8 @@ def _start_busy_agent(holdfast, http, address):
     wait_for_output(holdfast, delivered=3, dead_letters=1)
     command(holdfast, "cursor", "set", "down", 2)
     command(holdfast, "replay", "--output", "down", "--since", "1d", "--until", "2200-01-01",
-            "--arrival-time", "--from-seq", 1, "--to-seq", 9, "--tag", "**", "--grep", ".")
+            "--arrival-time", "--from-seq", 1, "--to-seq", 9, "--tag", "**", "--grep", ".",
+            "--where", "a != 1")
     command(holdfast, "hold", "add", "--reason", "a case")
     return agent
 

@@ -80,20 +80,30 @@ static void what_could_mean_two_things_is_refused(void **state)
 
 static void a_selection_survives_being_stored(void **state)
 {
-	const struct selection_words words = {
-		"1970-01-01", "2026-03-01T00:00:00.000000001Z", "7", "9", true, "app.**", "\"\\d"};
+	const char *where[] = {"a = \"b\"", "@timestamp>=@60"};
+	const struct selection_words words = {.since = "1970-01-01",
+					      .until = "2026-03-01T00:00:00.000000001Z",
+					      .from_seq = "7",
+					      .to_seq = "9",
+					      .by_arrival = true,
+					      .tag = "app.**",
+					      .grep = "\"\\d",
+					      .where = {where, ARRAY_SIZE(where)}};
 	struct arena arena = {0};
 	struct selection typed;
 	struct selection read;
 	struct err err;
 
-	assert_int_equal(selection_parse(&typed, &words, NOW, &err), 0);
+	assert_int_equal(selection_parse(&typed, &arena, &words, NOW, &err), 0);
 	cJSON *json = selection_to_json(&typed);
 	assert_int_equal(selection_from_json(&read, &arena, json, &err), 0);
 	assert_true(read.since_ns == 0 && read.until_ns == typed.until_ns && read.by_arrival);
 	assert_true(read.from_seq == 7 && read.to_seq == 9);
 	assert_string_equal(read.tag, words.tag);
 	assert_string_equal(read.grep, words.grep);
+	assert_int_equal(read.where.count, 2);
+	assert_string_equal(read.where.items[0], where[0]);
+	assert_string_equal(read.where.items[1], "@timestamp >= 1970-01-01T00:01:00.000Z");
 
 	cJSON_AddTrueToObject(json, "from_a_newer_version");
 	assert_int_equal(selection_from_json(&read, &arena, json, &err), -EINVAL);

@@ -49,7 +49,7 @@ enum exit_status inspect_select(const struct selection_words *words, struct aren
 	struct selection selection;
 	struct err err;
 
-	if (selection_parse(&selection, words, event_read_time(), &err) != 0 ||
+	if (selection_parse(&selection, arena, words, event_read_time(), &err) != 0 ||
 	    matcher_compile(matcher, arena, &selection, &err) != 0)
 		return command_fail(EXIT_USAGE, &err);
 	return EXIT_DONE;

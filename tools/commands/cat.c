@@ -1,133 +1,141 @@
+#include "archive/scan.h"
 #include "core/base/clock.h"
-#include "core/base/escape.h"
-#include "core/base/file.h"
-#include "core/base/utf8.h"
-#include "core/event/json.h"
+#include "tools/cli/event_printer.h"
+#include "tools/cli/follow.h"
 #include "tools/cli/inspect.h"
 #include "tools/cli/progress.h"
-#include "tools/cli/terminal.h"
+#include "tools/cli/tally.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 struct flags {
 	struct spool_choice where;
 	struct selection_words select;
+	const char *archive;
 	const char *pending;
 	bool dead;
+	bool follow;
 	bool raw;
+	bool count;
+	const char *count_by;
+	bool json;
 };
 
 static const struct setting flags[] = {
 	SETTING_GROUP("", struct flags, where, spool_flags),
 	SETTING_GROUP("", struct flags, select, selection_flags),
+	SETTING("archive", as_text, struct flags, archive, NULL,
+		"Read this export, or a bucket as s3://BUCKET/PREFIX, and not a spool."),
 	SETTING("pending", as_text, struct flags, pending, NULL,
 		"Select the events that this output is still owed."),
 	SETTING("dead", as_bool, struct flags, dead, NULL,
 		"Show dead letters, each with its output, reason and time in `dead_letter`."),
+	SETTING("follow", as_bool, struct flags, follow, NULL,
+		"Go on to show events as they are stored, until interrupted."),
 	SETTING("raw", as_bool, struct flags, raw, NULL,
 		"Show only each event's message, byte for byte; on a terminal, controls are "
 		"escaped. An event without a message is shown as JSON."),
+	SETTING("count", as_bool, struct flags, count, NULL, "Show only the number of events."),
+	SETTING("count-by", as_text, struct flags, count_by, NULL,
+		"Show how many events have each value of this field, the most frequent first."),
+	SETTING("json", as_bool, struct flags, json, NULL,
+		"Show counts as JSON lines, with `count` and `value`."),
 	SETTINGS_END,
 };
 
 struct listing {
-	bool is_raw;
-	bool is_terminal;
+	const struct flags *given;
+	struct event_printer printer;
+	struct tally tally;
+	uint64_t count;
+	bool is_incomplete;
 	bool shows_progress;
-	bool met_damage;
-	struct buf out;
 	struct progress progress;
-	struct err *err;
+	struct err err;
 };
 
-/* Newlines and tabs shape a stack trace, and cannot command a terminal. */
-static void add_harmless(struct buf *out, struct str message)
+static bool counts(const struct flags *given)
 {
-	size_t start = 0;
-
-	for (size_t i = 0; i < message.len; i++) {
-		if (message.ptr[i] != '\n' && message.ptr[i] != '\t')
-			continue;
-		utf8_add_printable(out, str_of(message.ptr + start, i - start));
-		buf_add_char(out, message.ptr[i]);
-		start = i + 1;
-	}
-	utf8_add_printable(out, str_skip(message, start));
+	return given->count || given->count_by;
 }
 
-static void add_raw(struct listing *listing, const struct event *event)
+static int take_events(struct listing *listing, const struct event *events, size_t count)
 {
-	if (!event->message.ptr) {
-		json_add_lines(&listing->out, event, 1);
-		return;
-	}
-	if (listing->is_terminal)
-		add_harmless(&listing->out, event->message);
-	else
-		buf_add_str(&listing->out, event->message);
-	buf_add_char(&listing->out, '\n');
-}
-
-static int flush(struct listing *listing)
-{
-	if (listing->is_terminal && listing->out.len) {
-		struct buf safe = {0};
-
-		terminal_add_json(&safe, buf_str(&listing->out));
-		buf_free(&listing->out);
-		listing->out = safe;
+	listing->count += count;
+	if (listing->given->count_by)
+		return tally_add(&listing->tally, events, count, &listing->err);
+	if (listing->given->count || count == 0)
+		return 0;
+	if (listing->printer.is_terminal)
 		progress_clear(&listing->progress);
-	}
-	int rc = file_write_all(STDOUT_FILENO, buf_str(&listing->out));
-	listing->out.len = 0;
-	return rc == 0 ? 0 : err_errno(listing->err, "write to standard output");
+	return print_events(&listing->printer, events, count, &listing->err);
 }
 
-static int show_events(void *context, const struct spool_page *page, uint64_t done, uint64_t total)
+static int take_page(void *context, const struct spool_page *page, uint64_t done, uint64_t total)
 {
 	struct listing *listing = context;
 
-	if (listing->is_raw)
-		for (size_t i = 0; i < page->batch.count; i++)
-			add_raw(listing, &page->batch.events[i]);
-	else
-		json_add_lines(&listing->out, page->batch.events, page->batch.count);
+	if (follow_is_stopping())
+		return -EINTR;
 	if (listing->shows_progress)
 		progress_show(&listing->progress, done, total, "reading");
-	return flush(listing);
+	return take_events(listing, page->batch.events, page->batch.count);
 }
 
-static void note_loss(void *context, uint64_t first_seq, uint64_t last_seq, bool is_recorded)
+static struct value describe_refusal(const struct dead_letter *letter, struct arena *arena)
 {
-	struct listing *listing = context;
+	struct value refusal = VALUE_EMPTY_OBJECT;
+	struct buf time = {0};
 
-	log_warn("events %" PRIu64 " to %" PRIu64 " %s", first_seq, last_seq,
-		 is_recorded ? "were lost to damage, which is on record as a gap"
-			     : "are damaged and left out; see `holdfast verify`");
-	listing->met_damage = listing->met_damage || !is_recorded;
+	time_add_rfc3339(&time, letter->time_ns / NS_PER_MS * NS_PER_MS);
+	value_append(arena, &refusal, STR("output"), value_string(str_from(letter->output_id)));
+	value_append(arena, &refusal, STR("reason"), value_string(str_from(letter->reason)));
+	value_append(arena, &refusal, STR("time"), value_string(arena_copy(arena, buf_str(&time))));
+	buf_free(&time);
+	return refusal;
 }
 
-static int show_dead_letter(void *context, const struct dead_letter *letter)
+static int take_dead_letter(void *context, const struct dead_letter *letter)
 {
 	struct listing *listing = context;
-	struct buf *out = &listing->out;
+	struct arena arena = {0};
+	struct value refusal = describe_refusal(letter, &arena);
+	struct event event = *letter->event;
+	int rc;
 
-	if (listing->is_raw) {
-		add_raw(listing, letter->event);
-		return flush(listing);
+	if (counts(listing->given)) {
+		event_set(&event, &arena, PATH("dead_letter"), refusal);
+		rc = take_events(listing, &event, 1);
+	} else {
+		rc = print_dead_letter(&listing->printer, &event, &refusal, &listing->err);
 	}
-	json_add_lines(out, letter->event, 1);
-	out->len -= strlen("}\n");
-	buf_add_str(out, STR(",\"dead_letter\":{\"output\":"));
-	json_add_string(out, str_from(letter->output_id));
-	buf_add_str(out, STR(",\"reason\":"));
-	json_add_string(out, str_from(letter->reason));
-	buf_add_str(out, STR(",\"time\":\""));
-	time_add_rfc3339(out, letter->time_ns / NS_PER_MS * NS_PER_MS);
-	buf_add_str(out, STR("\"}}\n"));
-	return flush(listing);
+	arena_free(&arena);
+	return rc;
+}
+
+static void note_absent(struct listing *listing, uint64_t first_seq, uint64_t last_seq,
+			const char *fate)
+{
+	progress_clear(&listing->progress);
+	log_warn("events %" PRIu64 " to %" PRIu64 " %s", first_seq, last_seq, fate);
+	listing->is_incomplete = true;
+}
+
+static void note_lost(void *context, uint64_t first_seq, uint64_t last_seq, bool is_recorded)
+{
+	note_absent(context, first_seq, last_seq,
+		    is_recorded ? "were lost to damage, which is on record as a gap"
+				: "are damaged and left out; see `holdfast verify`");
+}
+
+static void note_deleted(void *context, uint64_t first_seq, uint64_t last_seq)
+{
+	note_absent(
+		context, first_seq, last_seq,
+		"were deleted before they could be read; to keep them longer, set spool.retain");
 }
 
 /* At the end of a pipe there may be a pager, which then owns the terminal. */
@@ -138,54 +146,115 @@ static bool is_pipe(int fd)
 	return fstat(fd, &info) == 0 && S_ISFIFO(info.st_mode);
 }
 
-static enum exit_status list(const struct flags *given, const struct spool_config *config,
-			     struct spool_view *view, struct matcher *matcher)
+static void print_counts(const struct listing *listing)
 {
-	struct err err;
-	struct listing listing = {.is_raw = given->raw,
-				  .is_terminal = isatty(STDOUT_FILENO),
-				  .shows_progress = !is_pipe(STDOUT_FILENO),
-				  .err = &err};
+	if (listing->given->count_by)
+		tally_print(&listing->tally, listing->given->json);
+	else if (listing->given->count)
+		printf(listing->given->json ? "{\"count\":%" PRIu64 "}\n" : "%" PRIu64 "\n",
+		       listing->count);
+}
+
+static int read_spool(struct listing *listing, const struct spool_config *config,
+		      struct matcher *matcher)
+{
+	const struct flags *given = listing->given;
 	const struct spool_scan scan = {.matcher = matcher,
 					.pending_for = given->pending,
-					.context = &listing,
-					.events = show_events,
-					.lost = note_loss};
-	int rc = given->dead ? spool_view_each_dead_letter(view, matcher, show_dead_letter,
-							   &listing, &err)
-			     : spool_view_scan(view, &scan, &err);
+					.context = listing,
+					.events = take_page,
+					.lost = note_lost,
+					.deleted = given->follow ? note_deleted : NULL};
+	struct err *err = &listing->err;
+	struct spool_view *view;
 
-	progress_clear(&listing.progress);
-	buf_free(&listing.out);
-	if (rc == -EPIPE) /* as in `cat | head`: the reader has all it wants */
-		return EXIT_DONE;
-	if (rc == -ENOKEY)
-		err_prefix(&err, rc, "read %s", config->path);
+	if (given->follow)
+		return follow_spool(config, &scan, err);
+	int rc = spool_view_open(&view, config, err);
 	if (rc != 0)
-		return spool_fail(rc, config, &err);
-	return listing.met_damage ? EXIT_FAILED : EXIT_DONE;
+		return rc;
+	rc = given->dead
+		     ? spool_view_each_dead_letter(view, matcher, take_dead_letter, listing, err)
+		     : spool_view_scan(view, &scan, err);
+	spool_view_close(view);
+	return rc == -ENOKEY ? err_prefix(err, rc, "read %s", config->path) : rc;
+}
+
+static int read_archive(struct listing *listing, struct matcher *matcher)
+{
+	const struct archive_scan scan = {
+		.matcher = matcher, .context = listing, .events = take_page};
+
+	return archive_scan(listing->given->archive, &scan, &listing->err);
+}
+
+static enum exit_status list(struct listing *listing, const struct spool_config *config,
+			     struct matcher *matcher)
+{
+	int rc = listing->given->archive ? read_archive(listing, matcher)
+					 : read_spool(listing, config, matcher);
+
+	progress_clear(&listing->progress);
+	if (rc == 0)
+		print_counts(listing);
+	/* As in `cat | head`, or at an interruption, the reader has all that it wants. */
+	if (rc != 0 && rc != -EPIPE && rc != -EINTR)
+		return spool_fail(rc, config, &listing->err);
+	return listing->is_incomplete ? EXIT_FAILED : EXIT_DONE;
+}
+
+static const char *find_conflict(const struct flags *given)
+{
+	if (given->dead + !!given->pending + given->follow + !!given->archive > 1)
+		return "--dead, --pending, --follow and --archive exclude each other";
+	if (given->archive && (given->where.spool || given->where.config))
+		return "--archive reads no spool, so it takes neither --spool nor -c";
+	if (given->raw + given->count + !!given->count_by > 1)
+		return "--raw, --count and --count-by exclude each other";
+	if (given->raw && given->json)
+		return "--raw and --json exclude each other";
+	if (given->follow && counts(given))
+		return "--follow never ends, so it cannot give a count";
+	if (given->follow && (given->select.until || given->select.to_seq))
+		return "--follow never ends, so it takes neither --until nor --to-seq";
+	return NULL;
 }
 
 static enum exit_status run(const struct invocation *invocation)
 {
 	const struct flags *given = invocation->flags;
-	struct spool_config config;
+	struct listing listing = {
+		.given = given,
+		.printer = {.is_raw = given->raw, .is_terminal = isatty(STDOUT_FILENO)},
+		.shows_progress = !given->follow && !is_pipe(STDOUT_FILENO)};
+	struct arena *arena = invocation->arena;
+	const char *conflict = find_conflict(given);
+	struct spool_config config = {0};
 	struct matcher *matcher;
-	struct spool_view *view;
 
-	if (given->dead && given->pending)
-		return usage_error("--dead and --pending exclude each other: a dead letter is no "
-				   "longer owed");
-	enum exit_status status = inspect_select(&given->select, invocation->arena, &matcher);
-	if (status == EXIT_DONE)
-		status = inspect_open(&given->where, invocation->arena, &config, &view);
-	return status == EXIT_DONE ? list(given, &config, view, matcher) : status;
+	if (conflict)
+		return usage_error("%s", conflict);
+	if (given->count_by &&
+	    comparison_parse_fields(&listing.tally.fields, arena, str_from(given->count_by),
+				    &listing.err) != 0)
+		return usage_error("--count-by: %s", listing.err.text);
+	enum exit_status status = inspect_select(&given->select, arena, &matcher);
+	if (status != EXIT_DONE)
+		return status;
+	if (!given->archive &&
+	    command_choose_spool(&given->where, arena, &config, &listing.err) != 0)
+		return command_fail(EXIT_USAGE, &listing.err);
+	status = list(&listing, &config, matcher);
+	event_printer_free(&listing.printer);
+	tally_free(&listing.tally);
+	return status;
 }
 
 const struct command cat_command = {
 	.name = "cat",
-	.usage = "[SELECT] [--pending ID | --dead] [--raw]",
-	.summary = "Print stored events as JSON lines.",
+	.usage = "[SELECT] [--pending ID | --dead | --follow | --archive FILE|URL] "
+		 "[--raw | --count | --count-by FIELD]",
+	.summary = "Print stored events as JSON lines, or count them.",
 	.flags = flags,
 	.size = sizeof(struct flags),
 	.run = run,

@@ -68,7 +68,7 @@ static enum exit_status add(const struct flags *given, struct arena *arena)
 	struct matcher *matcher;
 	enum exit_status status = inspect_select(&given->select, arena, &matcher);
 
-	if (status == EXIT_DONE && given->select.grep)
+	if (status == EXIT_DONE && matcher->has_pattern)
 		status = try_pattern(given, arena, matcher);
 	if (status != EXIT_DONE)
 		return status;

@@ -10,13 +10,13 @@ _holdfast_words() {
 	check) echo --config --connect --print ;;
 	try) echo --config --input --tag --json ;;
 	status) echo --spool --config --json --watch ;;
-	cat) echo --spool --config --since --until --arrival-time --class --from-seq --to-seq --tag --grep --pending --dead --raw ;;
+	cat) echo --spool --config --since --until --arrival-time --class --from-seq --to-seq --tag --grep --where --archive --pending --dead --follow --raw --count --count-by --json ;;
 	verify) echo --spool --config --public-key --head ;;
 	repair) echo --spool --config ;;
-	replay) echo --spool --config --output --dead --cancel --since --until --arrival-time --class --from-seq --to-seq --tag --grep ;;
+	replay) echo --spool --config --output --dead --cancel --since --until --arrival-time --class --from-seq --to-seq --tag --grep --where ;;
 	purge) echo --spool --config --dead --output ;;
 	cursor) echo --spool --config --json ;;
-	export) echo --spool --config --out --signing-key --decrypt --since --until --arrival-time --class --from-seq --to-seq --tag --grep ;;
+	export) echo --spool --config --out --signing-key --decrypt --since --until --arrival-time --class --from-seq --to-seq --tag --grep --where ;;
 	hold) echo --spool --config --since --until --reason --json ;;
 	retention) echo --spool --config --confirm ;;
 	audit) echo --spool --config --since --until --json ;;

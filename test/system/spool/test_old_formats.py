@@ -72,10 +72,11 @@ def test_a_spool_reads_as_it_did(holdfast, http, fixture, ending):
     assert f"OK: {len(exact_lines(expected['answers']['cat']))} events" in verdict
     assert ("Not signed yet" in verdict) == (ending == "killed")
     for question, answer in expected["answers"].items():
-        found, known = exact_lines(command(holdfast, *question.split()).stdout), exact_lines(answer)
-        assert known and known == (found if question.startswith("cat")
-                                   else as_far_as_known(found, known)), question
-    assert "\nnot UTF-8: \udcff\udcfe\n" in command(holdfast, "cat", "--raw").stdout
+        (name, *flags), known = question.split(), exact_lines(answer)
+        found = (exact_lines(holdfast.cat(*flags)) if name == "cat" else
+                 as_far_as_known(exact_lines(command(holdfast, name, *flags).stdout), known))
+        assert known and known == found, question
+    assert "\nnot UTF-8: \udcff\udcfe\n" in holdfast.cat("--raw")
 
     for name in ESTIMATES:
         del expected["status"]["spool"][name]

@@ -10,7 +10,7 @@ struct kept_file {
 	char *input_id;
 	int fd;
 	char *path;
-	char *link;	     /* through which it was found, or NULL */
+	char *symlink;	     /* through which it was found, or NULL */
 	uint64_t lost_bytes; /* if no input takes it */
 };
 
@@ -18,7 +18,7 @@ TAILQ_HEAD(kept_files, kept_file);
 
 /* Owns the descriptor, and copies the texts. */
 void kept_files_add(struct kept_files *files, const char *input_id, int fd, const char *path,
-		    const char *link, uint64_t lost_bytes);
+		    const char *symlink, uint64_t lost_bytes);
 
 /* Frees the entry, and returns its descriptor. */
 int kept_files_take(struct kept_files *files, struct kept_file *file);

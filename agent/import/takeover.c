@@ -1,7 +1,6 @@
 #include "agent/import/takeover.h"
 
 #include "core/base/map.h"
-#include "inputs/filestream/filestream.h"
 
 #include <sys/stat.h>
 
@@ -37,7 +36,7 @@ static bool add_prefix(struct buf *key, const struct configured_input *input, co
 {
 	const struct input_type *type = input->type;
 
-	if (!type->each_file && type != &filestream_input)
+	if (!type->each_file)
 		return false;
 	if (!type->add_key_prefix)
 		return type->reads_path(input->self, path) ||
@@ -215,9 +214,7 @@ int takeover_plan(struct takeover *takeover, const struct config *config, struct
 		planning.rc = plan_saved(&planning, config, &takeover->offsets->items[i]);
 	for (size_t i = 0; i < config->input_count; i++) {
 		planning.input = &config->inputs[i];
-		if (planning.input->type == &filestream_input)
-			filestream_each_file(planning.input->self, plan_unmarked, &planning);
-		else if (planning.input->type->each_file)
+		if (planning.input->type->each_file)
 			planning.input->type->each_file(planning.input->self, plan_unmarked,
 							&planning);
 	}

@@ -353,7 +353,7 @@ static void find_kept(struct containers *self, const struct kept_files *files)
 
 	TAILQ_FOREACH (file, files, in_list)
 		if (strcmp(file->input_id, self->group.intake->id) == 0)
-			map_put(&paths, str_from(file->link ? file->link : file->path), self);
+			map_put(&paths, str_from(file->symlink ? file->symlink : file->path), self);
 	for (struct map_entry *entry = NULL; (entry = map_next(&paths, entry));)
 		for (enum runtime runtime = 0; runtime < RUNTIME_COUNT; runtime++)
 			if (uses(self, runtime) && (runtime != RUNTIME_DOCKER || !self->uses_hints))

@@ -44,7 +44,7 @@ static void leave_family(struct tailer *tailer, struct file *file)
 	family_leave(tailer, file->family);
 }
 
-void file_move(struct tailer *tailer, struct file *file, const char *path, const char *link)
+void file_move(struct tailer *tailer, struct file *file, const char *path, const char *symlink)
 {
 	struct family *family = family_join(tailer, path);
 
@@ -54,7 +54,7 @@ void file_move(struct tailer *tailer, struct file *file, const char *path, const
 		leave_family(tailer, file);
 	file->family = family;
 	file->path = family_copy_path(family, path);
-	replace_text(&file->link, link);
+	replace_text(&file->symlink, symlink);
 	if (file_has_rotated_name(file))
 		map_put(&tailer->rotated_by_path, str_from(path), file);
 	else
@@ -125,7 +125,7 @@ void file_free(struct tailer *tailer, struct file *file)
 	TAILQ_REMOVE(&tailer->files, file, in_all);
 	file->family->changes++;
 	leave_family(tailer, file);
-	free(file->link);
+	free(file->symlink);
 	free(file->problem);
 	free(file);
 }

@@ -5,7 +5,7 @@
 #include "inputs/filestream/tailer.h"
 
 struct file *file_new(struct tailer *tailer, const struct file_stat *stat); /* then file_move */
-void file_move(struct tailer *tailer, struct file *file, const char *path, const char *link);
+void file_move(struct tailer *tailer, struct file *file, const char *path, const char *symlink);
 void file_detach(struct tailer *tailer, struct file *file);
 
 /* The first leaves an orphan, also for content that never had a source. The second leaves no

@@ -71,7 +71,7 @@ static void release_file(struct tailer *tailer, struct file *file)
 		source_save(tailer, source);
 	if (kept && file_is_open(file) && !file_is_spare(file))
 		kept_files_add(kept, tailer->intake->id, file_yield_descriptor(tailer, file),
-			       file->path, file->link, file->is_detached ? file->unread : 0);
+			       file->path, file->symlink, file->is_detached ? file->unread : 0);
 	file_free(tailer, file);
 }
 
@@ -205,8 +205,8 @@ static void list_match(struct glob_visitor *visitor, const char *path, bool is_n
 		listing->visit(listing->context, path);
 }
 
-void filestream_each_file(const void *self, void (*visit)(void *context, const char *path),
-			  void *context)
+static void each_file(const void *self, void (*visit)(void *context, const char *path),
+		      void *context)
 {
 	const struct tailer_config *config = &((const struct tailer *)self)->config;
 	struct listing listing = {{.match = list_match}, config, visit, context};
@@ -225,6 +225,7 @@ const struct input_type filestream_input = {
 	.keeps_files = true,
 	.check = tailer_check,
 	.reads_path = filestream_wants,
+	.each_file = each_file,
 	.start = start,
 	.resume = resume,
 	.stop = stop,

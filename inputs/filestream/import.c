@@ -41,7 +41,7 @@ int filestream_position_at(const char *path, uint64_t offset, struct buf *key, s
 	int rc = stat_path(path, AT_SYMLINK_NOFOLLOW, &stat);
 
 	if (rc == 0 && (S_ISLNK(stat.mode) || *path != '/') && realpath(path, target)) {
-		saved.link = *path == '/' ? saved.path : STR("");
+		saved.alias = *path == '/' ? saved.path : STR("");
 		saved.path = str_from(target);
 	}
 	rc = content_open(&content, path, &stat);

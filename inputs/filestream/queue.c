@@ -30,7 +30,7 @@ void family_leave(struct tailer *tailer, struct family *family)
 		return;
 	map_remove(&tailer->families, str_from(family->base));
 	free(family->base);
-	free(family->link);
+	free(family->alias);
 	free(family->successor);
 	free(family);
 }
@@ -73,7 +73,7 @@ void family_succeed(struct tailer *tailer, struct family *family, const struct f
 	if (family->is_followed || !successor->is_followed)
 		return;
 	family->is_followed = true;
-	replace_text(&family->link, successor->link ? successor->link : successor->base);
+	replace_text(&family->alias, successor->alias ? successor->alias : successor->base);
 }
 
 bool family_awaits_files(const struct tailer *tailer, struct family *family)

@@ -3,7 +3,7 @@
 #include "inputs/position.h"
 
 /* | version:1 | flags:1 | device | inode | birth | end | head:8 | tail:8 | end - from, each stream
- * | | seal | followed since | missing since | path | link | | known end - end | known hash:4,
+ * | | seal | followed since | missing since | path | alias | | known end - end | known hash:4,
  * unless that is 0 | count:1 | | for each checkpoint: its end - the last's | end - offset | hash:4
  * | Numbers without a width are varints, times in zigzag; texts have their length before them. The
  * last two rows may be absent. */
@@ -63,7 +63,7 @@ void saved_encode(struct buf *out, const struct saved *saved)
 	buf_add_varint(out, zigzag_encode(saved->followed_since_ns));
 	buf_add_varint(out, zigzag_encode(saved->missing_since_ns));
 	buf_add_sized(out, saved->path);
-	buf_add_sized(out, saved->link);
+	buf_add_sized(out, saved->alias);
 	buf_add_varint(out, saved->known_end - mark->end);
 	if (saved->known_end > mark->end)
 		buf_add_le(out, saved->known_hash, 4);
@@ -95,7 +95,7 @@ bool saved_decode(struct saved *saved, struct str bytes)
 	saved->followed_since_ns = zigzag_decode(bytes_varint(&in));
 	saved->missing_since_ns = zigzag_decode(bytes_varint(&in));
 	saved->path = bytes_sized(&in);
-	saved->link = bytes_sized(&in);
+	saved->alias = bytes_sized(&in);
 	saved->known_end = mark->end;
 	saved->checkpoints.count = 0;
 	if (in.rest.len) {

@@ -18,7 +18,7 @@ struct saved {
 	int64_t followed_since_ns;
 	int64_t missing_since_ns; /* of its folder, or 0 */
 	struct str path;
-	struct str link; /* through which its family was found, or empty */
+	struct str alias; /* through which its family was found, or empty */
 };
 
 void saved_encode(struct buf *out, const struct saved *saved);

@@ -16,7 +16,7 @@ enum { UNDIVIDED_STEPS = 2000 };
 struct sighting {
 	struct file *file;
 	const char *path;
-	const char *link;
+	const char *symlink;
 	bool is_matched;
 	bool has_changed;
 	bool is_new;
@@ -47,14 +47,14 @@ static bool is_same_text(const char *a, const char *b)
 static bool is_current(const struct sighting *sighting)
 {
 	return is_same_text(sighting->path, sighting->file->path) &&
-	       is_same_text(sighting->link, sighting->file->link);
+	       is_same_text(sighting->symlink, sighting->file->symlink);
 }
 
 /* Among several names, a file keeps the one it has, and otherwise takes one that is no link. */
 static bool is_better(const struct sighting *sighting, const struct sighting *other)
 {
 	return sighting->is_matched && !is_current(other) &&
-	       (is_current(sighting) || (other->link && !sighting->link));
+	       (is_current(sighting) || (other->symlink && !sighting->symlink));
 }
 
 static void sight(struct scan *scan, const struct file_stat *stat, struct sighting sighting)
@@ -77,8 +77,8 @@ static void sight(struct scan *scan, const struct file_stat *stat, struct sighti
 		return;
 	}
 	sighting.path = arena_copy(&scan->arena, str_from(sighting.path)).ptr;
-	if (sighting.link)
-		sighting.link = arena_copy(&scan->arena, str_from(sighting.link)).ptr;
+	if (sighting.symlink)
+		sighting.symlink = arena_copy(&scan->arena, str_from(sighting.symlink)).ptr;
 	scan->sightings[file->sighting] = sighting;
 }
 
@@ -112,8 +112,8 @@ static void on_match(struct glob_visitor *visitor, const char *path, bool is_nam
 			return;
 		rc = stat_path(path, 0, &stat);
 		if (realpath(path, target))
-			sighting =
-				(struct sighting){.path = target, .link = path, .is_matched = true};
+			sighting = (struct sighting){
+				.path = target, .symlink = path, .is_matched = true};
 	}
 	if (rc == -ENOENT || rc == -ENOTDIR)
 		return;
@@ -221,7 +221,7 @@ static bool was_followed_before(const struct tailer *tailer, const struct family
 	for (size_t i = 0; i < patterns->count; i++)
 		if (tailer->has_run_before[i] &&
 		    (glob_matches(&patterns->globs[i], family->base) ||
-		     (family->link && glob_matches(&patterns->globs[i], family->link))))
+		     (family->alias && glob_matches(&patterns->globs[i], family->alias))))
 			return true;
 	return false;
 }
@@ -278,14 +278,14 @@ static void apply(struct tailer *tailer, struct sighting *sighting)
 	if (has_moved && file->path)
 		sighting->former = family_join(tailer, file->path);
 	if (has_moved)
-		file_move(tailer, file, sighting->path, sighting->link);
+		file_move(tailer, file, sighting->path, sighting->symlink);
 	file->is_matched = sighting->is_matched;
 
 	struct family *family = file->family;
-	if (file->is_matched && (file->link || !file_has_rotated_name(file))) {
+	if (file->is_matched && (file->symlink || !file_has_rotated_name(file))) {
 		family->is_followed = true;
-		if (!is_same_text(family->link, file->link))
-			replace_text(&family->link, file->link);
+		if (!is_same_text(family->alias, file->symlink))
+			replace_text(&family->alias, file->symlink);
 	}
 	if (sighting->is_new)
 		return;
@@ -451,7 +451,7 @@ static bool is_adoptable(struct tailer *tailer, const struct kept_file *kept,
 	struct family *family = family_join(tailer, kept->path);
 	bool is_wanted =
 		family->is_followed ||
-		tailer_wants(&tailer->config, kept->link ? kept->link : kept->path) ||
+		tailer_wants(&tailer->config, kept->symlink ? kept->symlink : kept->path) ||
 		(stat->is_deleted && map_get(&tailer->missing_by_id, file_id_key(&stat->id)));
 
 	family_leave(tailer, family);
@@ -471,7 +471,7 @@ void scan_adopt(struct tailer *tailer, struct kept_files *kept_files)
 		struct file *file = file_new(tailer, &stat);
 
 		file->found_in_scan = 1;
-		file_move(tailer, file, kept->path, kept->link);
+		file_move(tailer, file, kept->path, kept->symlink);
 		file->is_matched = tailer_wants(&tailer->config, file_shown_path(file));
 		file_adopt_descriptor(tailer, file, kept_files_take(kept_files, kept));
 		bind_by_id(tailer, file);

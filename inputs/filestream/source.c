@@ -124,10 +124,10 @@ static void restore_source(struct tailer *tailer, struct str key, const struct s
 			       ? SOURCE_TRUNCATED
 			       : SOURCE_MISSING);
 
-	if (saved->link.len && !family->link) {
-		family->link = mem_check(strndup(saved->link.ptr, saved->link.len));
+	if (saved->alias.len && !family->alias) {
+		family->alias = mem_check(strndup(saved->alias.ptr, saved->alias.len));
 		family->is_followed =
-			family->is_followed || tailer_wants(&tailer->config, family->link);
+			family->is_followed || tailer_wants(&tailer->config, family->alias);
 	}
 	if (family->source_count == 1 || !saved->followed_since_ns)
 		family->followed_since_ns = saved->followed_since_ns;
@@ -224,7 +224,7 @@ static struct str key_of(const struct source *source)
 
 struct saved source_describe(const struct source *source)
 {
-	const char *link = source->family->link;
+	const char *alias = source->family->alias;
 
 	return (struct saved){
 		.id = source->id,
@@ -237,7 +237,7 @@ struct saved source_describe(const struct source *source)
 		.is_displaced = source->state == SOURCE_TRUNCATED,
 		.missing_since_ns = source->missing_since_ns,
 		.path = str_from(source->path),
-		.link = link ? str_from(link) : STR(""),
+		.alias = alias ? str_from(alias) : STR(""),
 	};
 }
 

@@ -37,11 +37,11 @@ TAILQ_HEAD(family_list, family);
 
 struct family {
 	char *base;
-	char *link; /* by which the globs reach it: a symbolic link, or a former name; or NULL */
+	char *alias; /* by which the globs reach it: a symbolic link, or a former name; or NULL */
 	char *successor;   /* the base of the log that its files were rotated from, or NULL */
 	struct file *live; /* the one at the base, or NULL */
 	unsigned references;
-	bool is_followed; /* the globs match its base or link, so its rotated files count too */
+	bool is_followed; /* the globs match its base or alias, so its rotated files count too */
 	bool has_rotated; /* a source has left it for another family */
 	bool is_unsorted; /* its queue */
 	bool takes_turns;
@@ -79,7 +79,7 @@ enum start { START_AT_BEGINNING, START_AT_END, START_AT_END_IF_OLDEST, START_AS_
 struct file {
 	struct file_stat stat;
 	char *path;
-	char *link; /* the name that matched, if that is a symbolic link to the path; or NULL */
+	char *symlink; /* the name that matched, if that is a symbolic link to the path; or NULL */
 	struct family *family;
 	struct source *source;
 	struct content content;
@@ -242,7 +242,7 @@ _Static_assert(offsetof(struct tailer, config) == 0, "the settings are filled in
 
 static inline const char *file_shown_path(const struct file *file)
 {
-	return file->link ? file->link : file->path;
+	return file->symlink ? file->symlink : file->path;
 }
 
 /* What rotation has added to its name. */

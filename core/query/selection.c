@@ -4,6 +4,7 @@
 #include "core/base/report.h"
 #include "core/event/json.h"
 #include "core/event/tag_pattern.h"
+#include "core/query/field_values.h"
 #include "core/query/typed_time.h"
 
 enum { SCRATCH_SIZE = 64 * 1024 };
@@ -233,6 +234,15 @@ static void release_scratch(void *scratch)
 	arena_free(scratch);
 }
 
+static struct condition **condition_for(struct matcher *matcher,
+					const struct comparison *comparison)
+{
+	for (size_t i = 0; i < comparison->fields.count; i++)
+		if (!field_is_of_origin(&comparison->fields.items[i]))
+			return &matcher->where_own;
+	return &matcher->where_shared;
+}
+
 static int compile_where(struct matcher *matcher, struct arena *arena,
 			 const struct text_list *where, struct err *err)
 {
@@ -249,7 +259,8 @@ static int compile_where(struct matcher *matcher, struct arena *arena,
 
 		copies[i] = text.ptr;
 		if (comparison_parse(&comparison, arena, text, clock_wall_ns(), err) != 0 ||
-		    condition_add_comparison(&matcher->where, arena, &comparison, err) != 0)
+		    condition_add_comparison(condition_for(matcher, &comparison), arena,
+					     &comparison, err) != 0)
 			return refuse_comparison(text.ptr, err);
 		matcher->has_pattern |= comparison.kind == COMPARE_PATTERN;
 	}
@@ -296,7 +307,7 @@ bool matcher_may_match(const struct matcher *matcher, const struct event_bounds 
 {
 	bool by_arrival = matcher->selection.by_arrival;
 
-	return condition_may_hold(matcher->where, bounds->earliest_ns, bounds->latest_ns) &&
+	return condition_may_hold(matcher->where_own, bounds->earliest_ns, bounds->latest_ns) &&
 	       overlaps(&matcher->selection, bounds->first_seq, bounds->last_seq,
 			by_arrival ? bounds->first_arrival_ns : bounds->earliest_ns,
 			by_arrival ? bounds->last_arrival_ns : bounds->latest_ns);
@@ -314,24 +325,51 @@ static enum regex_result grep(struct regex *pattern, const struct event *event)
 	return result;
 }
 
-bool matcher_matches(struct matcher *matcher, const struct event *event, int64_t arrival_ns)
+static enum truth test(struct matcher *matcher, const struct condition *condition,
+		       const struct event *event)
 {
+	if (matcher->scratch.size > SCRATCH_SIZE)
+		arena_free(&matcher->scratch);
+	return condition_test(condition, event, &matcher->scratch);
+}
+
+static enum truth test_origin(struct matching *matching, const struct event *event)
+{
+	struct matcher *matcher = matching->matcher;
+
+	if (event->origin != matching->origin) {
+		matching->origin = event->origin;
+		matching->has_shared = false;
+		matching->tag = matcher->tag ? truth_of_search(tag_pattern_match(
+						       matcher->tag, event->origin->tag))
+					     : TRUTH_YES;
+	}
+	if (matching->tag == TRUTH_NO || !matcher->where_shared)
+		return matching->tag;
+	if (event->fields || !matching->has_shared)
+		matching->shared = test(matcher, matcher->where_shared, event);
+	matching->has_shared = !event->fields;
+	return truth_and(matching->tag, matching->shared);
+}
+
+bool matching_selects(struct matching *matching, const struct event *event, int64_t arrival_ns)
+{
+	struct matcher *matcher = matching->matcher;
 	int64_t time_ns = matcher->selection.by_arrival ? arrival_ns : event->time_ns;
-	enum truth result = TRUTH_YES;
 
 	if (!overlaps(&matcher->selection, event->seq, event->seq, time_ns, time_ns))
 		return false;
-	if (matcher->tag)
-		result = truth_of_search(tag_pattern_match(matcher->tag, event->origin->tag));
-	if (matcher->where && result != TRUTH_NO) {
-		result =
-			truth_and(result, condition_test(matcher->where, event, &matcher->scratch));
-		if (matcher->scratch.size > SCRATCH_SIZE)
-			arena_free(&matcher->scratch);
-	}
+	enum truth result = test_origin(matching, event);
+	if (matcher->where_own && result != TRUTH_NO)
+		result = truth_and(result, test(matcher, matcher->where_own, event));
 	if (matcher->grep && result != TRUTH_NO)
 		result = truth_and(result, truth_of_search(grep(matcher->grep, event)));
 	if (result == TRUTH_UNKNOWN && !matcher->undecided_seq)
 		matcher->undecided_seq = event->seq;
 	return result != TRUTH_NO;
+}
+
+bool matcher_matches(struct matcher *matcher, const struct event *event, int64_t arrival_ns)
+{
+	return matching_selects(&(struct matching){.matcher = matcher}, event, arrival_ns);
 }

@@ -60,7 +60,8 @@ struct matcher {
 	struct selection selection;
 	struct tag_pattern *tag;
 	struct regex *grep;
-	struct condition *where;
+	struct condition *where_shared; /* on fields that an origin gives to its plain events */
+	struct condition *where_own;
 	struct arena scratch;
 	bool has_pattern;	/* that is held against what events contain, and so may give up */
 	uint64_t undecided_seq; /* the first event on which a pattern gave up; 0 for none */
@@ -85,3 +86,15 @@ bool matcher_may_match(const struct matcher *matcher, const struct event_bounds 
 
 /* An event on which a pattern gives up is selected, and noted in undecided_seq. */
 bool matcher_matches(struct matcher *matcher, const struct event *event, int64_t arrival_ns);
+
+/* The same for many events, deciding once for neighbours that share an origin. Set the matcher and
+ * zero the rest; use it only while the events that it has seen still exist. */
+struct matching {
+	struct matcher *matcher;
+	const struct origin *origin; /* the latest, of which the rest tells */
+	enum truth tag;
+	enum truth shared;
+	bool has_shared;
+};
+
+bool matching_selects(struct matching *matching, const struct event *event, int64_t arrival_ns);

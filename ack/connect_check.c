@@ -32,6 +32,7 @@ static int try_host(const struct destination *destination, enum connect_check_ki
 	const struct output_type *type = destination->type;
 	struct meter meter = {0};
 	struct attempt attempt = {.context = {.loop = loop,
+					      .name = destination->name,
 					      .output_id = destination->id,
 					      .host = host,
 					      .timeout_ms = destination->config.timeout_ms,

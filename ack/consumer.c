@@ -242,6 +242,7 @@ int consumer_start(struct consumer **started, uv_loop_t *loop, struct spool *spo
 	struct consumer *consumer = mem_alloc(sizeof(*consumer));
 	struct lane_context *context = &consumer->dispatch.context;
 	const struct link_context model = {.loop = loop,
+					   .name = destination->name,
 					   .output_id = destination->id,
 					   .timeout_ms = destination->config.timeout_ms,
 					   .meter = &consumer->dispatch.meter,

@@ -30,6 +30,7 @@ extern const struct setting consumer_settings[];
 /* One configured output. It outlives its consumer. */
 struct destination {
 	const char *id;
+	const char *name; /* the agent's */
 	const struct output_type *type;
 	void *type_config;
 	struct text_list hosts;

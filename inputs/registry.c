@@ -23,6 +23,7 @@
 	X(tcp)                   \
 	X(udp)                   \
 	X(relp)                  \
+	X(holdfast)              \
 	X(beats)                 \
 	X(forward)               \
 	X(http)                  \

@@ -7,6 +7,7 @@
 #include "core/event/event.h"
 #include "core/net/meter.h"
 
+#include <cJSON.h>
 #include <uv.h>
 
 /* Each says more about the events than the one before. Of a whole shipment, the last four make the
@@ -32,6 +33,7 @@ struct outcome {
 struct shipment {
 	const struct event *events;
 	size_t count;
+	bool is_replay;
 	struct arena arena; /* scratch for the output, released after the attempt */
 
 	/* For types with `in_transit`, if not 0: call it delivered only once the connection has
@@ -62,14 +64,36 @@ void shipment_finish(struct shipment *shipment, enum verdict verdict, const char
 /* The old name, until ack/ has the new one. */
 #define link_context transport_context
 
+struct transport_context;
+
+/* What an output may ask of the spool. */
+struct spool_access {
+	/* As spool_report makes it. The caller deletes it. */
+	cJSON *(*status)(struct transport_context *context);
+
+	/* One small value for each output, which commits with its cursors. Empty at first. */
+	struct str (*load_state)(struct transport_context *context);
+	void (*save_state)(struct transport_context *context, struct str state);
+
+	/* Starts to move the output's cursor back. */
+	int (*rewind)(struct transport_context *context, const char *class_name, uint64_t seq,
+		      struct err *err);
+};
+
 /* A transport is an output's means of sending to one host, across any number of connections.
  * This is what the consumer loop lends to one. It outlives the transport. */
 struct transport_context {
 	uv_loop_t *loop;
+	const char *name;		  /* the agent's */
+	const struct spool_access *spool; /* NULL for `check --connect` and `setup` */
 	const char *output_id;
 	const char *host;    /* one of the hosts; NULL for a type without them */
 	uint64_t timeout_ms; /* fail an attempt after this long without progress */
 	struct meter *meter; /* counts and paces the bytes on the wire */
+
+	/* Set by the transport, unless 0: from this monotonic time on it wants a shipment, even one
+	 * of no events. */
+	uint64_t contact_at_ms;
 
 	/* For types with `in_transit`, which add to it: the bytes ever queued on this transport. */
 	uint64_t written;

@@ -14,6 +14,7 @@
 	X(file)            \
 	X(console)         \
 	X(elasticsearch)   \
+	X(holdfast)        \
 	X(logstash)        \
 	X(forward)         \
 	IF_KAFKA(X(kafka)) \

@@ -117,7 +117,7 @@ static void send_entry(struct transport *transport, struct entry *entry)
 
 	TAILQ_REMOVE(&transport->waiting, entry, queue);
 	TAILQ_INSERT_TAIL(&transport->sent, entry, queue);
-	if (entry->request.shipment->count)
+	if (entry->request.shipment->count || transport->protocol->stays_connected)
 		transport->protocol->encode(&transport->public, &entry->request,
 					    stream_output(stream));
 	entry->end = stream_written(stream);
@@ -139,6 +139,7 @@ static void on_released(uv_handle_t *timer)
 
 	tls_source_free(&transport->tls);
 	free(transport->public.state);
+	free(transport->public.lasting);
 	free(transport);
 	context->closed(context);
 }
@@ -278,8 +279,9 @@ int socket_transport_open(void **opened, const void *config, struct transport_co
 	if (rc != 0)
 		return rc;
 	struct transport *transport = mem_alloc(sizeof(*transport));
-	transport->public =
-		(struct socket_transport){config, mem_alloc(MAX(protocol->state_size, 1))};
+	transport->public = (struct socket_transport){config, mem_alloc(protocol->state_size),
+						      mem_alloc(protocol->lasting_size), context,
+						      &transport->tls};
 	transport->protocol = protocol;
 	transport->context = context;
 	transport->address = address;
@@ -288,6 +290,10 @@ int socket_transport_open(void **opened, const void *config, struct transport_co
 	TAILQ_INIT(&transport->sent);
 	TAILQ_INIT(&transport->finished);
 	uv_timer_init(context->loop, &transport->timer);
+	if (protocol->stays_connected)
+		context->contact_at_ms = clock_monotonic_ms();
+	if (protocol->begin)
+		protocol->begin(&transport->public);
 	*opened = transport;
 	return 0;
 }

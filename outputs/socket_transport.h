@@ -31,6 +31,9 @@ int socket_from_url(struct conf_node *node, const char *url, struct err *err);
 struct socket_transport {
 	const void *config; /* the output's */
 	void *state;	    /* state_size bytes, zeroed for each connection */
+	void *lasting;	    /* lasting_size bytes, zeroed once */
+	struct transport_context *context;
+	struct tls_source *tls;
 };
 
 /* A shipment on its way. */
@@ -38,12 +41,21 @@ struct request {
 	struct shipment *shipment;
 	size_t answered;  /* the events before this index have their verdicts */
 	uint64_t awaited; /* the protocol's, to match acknowledgements with */
+	void *context;	  /* the protocol's too */
 };
 
 struct socket_protocol {
 	uint16_t default_port; /* with 0, each host must name one */
 	uint16_t tls_port;     /* if the default is another under TLS */
 	size_t state_size;
+	size_t lasting_size;
+
+	/* It asks for contact at the start and after each connection, and encodes shipments of no
+	 * events too. */
+	bool stays_connected;
+
+	/* Optional. Runs once, when the transport is opened. */
+	void (*begin)(struct socket_transport *transport);
 
 	/* Optional. Runs once connected, and may write. Shipments then wait for
 	 * socket_transport_ready.

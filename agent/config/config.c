@@ -143,6 +143,7 @@ static int load_output(struct config *config, struct conf_node *node, struct map
 	if (rc == 0)
 		rc = claim_id(&output->component, LONGEST_OUTPUT_ID, ids, err);
 	destination->id = output->component.id;
+	destination->name = config->name;
 	if (rc == 0 && type->check)
 		rc = type->check(destination->type_config, node, &destination->hosts, err);
 	return rc;

@@ -68,5 +68,6 @@ bool inputs_are_same(const struct configured_input *a, const struct configured_i
 
 bool outputs_are_same(const struct configured_output *a, const struct configured_output *b)
 {
-	return components_are_same(&a->component, &b->component);
+	return components_are_same(&a->component, &b->component) &&
+	       strcmp(a->destination.name, b->destination.name) == 0;
 }

@@ -2,6 +2,8 @@
 
 #include "core/base/bytes.h"
 
+#include <ctype.h>
+
 /* A run is the events that share an origin, an arrival and their outputs, and that follow one
  * another at their source if they have one. */
 enum run_flag {
@@ -240,6 +242,20 @@ static uint64_t take_difference(struct byte_reader *in, uint64_t base)
 	return base + (uint64_t)zigzag_decode(bytes_varint(in));
 }
 
+static bool is_json_number(struct str text)
+{
+	str_take_char(&text, '-');
+	if (!str_take_char(&text, '0') && str_take_while(&text, isdigit).len == 0)
+		return false;
+	if (str_take_char(&text, '.') && str_take_while(&text, isdigit).len == 0)
+		return false;
+	if (!str_take_char(&text, 'e') && !str_take_char(&text, 'E'))
+		return text.len == 0;
+	if (!str_take_char(&text, '+'))
+		str_take_char(&text, '-');
+	return str_take_while(&text, isdigit).len > 0 && text.len == 0;
+}
+
 static void take_members(struct decoder *decoder, struct byte_reader *in, struct value *container,
 			 unsigned depth);
 
@@ -252,6 +268,9 @@ static inline void take_value(struct decoder *decoder, struct byte_reader *in, s
 	if (type == STORED_STRING || type == STORED_NUMBER) {
 		value->type = type == STORED_STRING ? VALUE_STRING : VALUE_NUMBER;
 		value->text = bytes_sized(in);
+		if (type == STORED_NUMBER && decoder->context->is_foreign &&
+		    !is_json_number(value->text))
+			value->type = VALUE_STRING;
 	} else if (type == STORED_OBJECT || type == STORED_ARRAY) {
 		*value = type == STORED_OBJECT ? VALUE_EMPTY_OBJECT : VALUE_EMPTY_ARRAY;
 		take_members(decoder, in, value, depth);
@@ -283,6 +302,8 @@ static void take_members(struct decoder *decoder, struct byte_reader *in, struct
 		member->key = container->type == VALUE_OBJECT ? bytes_sized(in) : STR_NONE;
 		take_value(decoder, in, &member->value, depth + 1);
 	}
+	if (decoder->context->is_foreign && !in->failed)
+		value_drop_repeated_keys(container);
 }
 
 static void take_fields(struct decoder *decoder, struct byte_reader *in, struct value *fields)

@@ -49,6 +49,7 @@ struct columns_context {
 	uint64_t first_seq;
 	struct origin origin; /* each origin starts as a copy of it */
 	size_t most_members;  /* of all objects and arrays together */
+	bool is_foreign; /* from a peer: repeated keys go, and a number that is none becomes text */
 	int64_t *arrivals_ns; /* if not NULL, it is given `count` times */
 };
 

@@ -8,6 +8,8 @@
 #include "core/net/dial.h"
 #include "core/net/socket.h"
 
+#include <openssl/ssl.h>
+
 enum {
 	READ_SIZE = 64 * 1024,
 	MOST_KEPT_OUTPUT = 2 * 1024 * 1024,
@@ -587,6 +589,11 @@ struct address_text stream_peer(const struct stream *stream)
 	if (getpeername(stream->channel.fd, &peer.any, &peer.len) != 0)
 		return (struct address_text){"unknown"};
 	return endpoint_show(&peer.any);
+}
+
+const X509 *stream_peer_certificate(const struct stream *stream)
+{
+	return stream->channel.session ? SSL_get0_peer_certificate(stream->channel.session) : NULL;
 }
 
 int stream_fd(const struct stream *stream)

@@ -85,4 +85,8 @@ void stream_limit_reads(struct stream *stream, size_t bytes);
 void stream_expect(struct stream *stream, bool expects_input);
 
 struct address_text stream_peer(const struct stream *stream);
+
+/* The verified one of an open stream, or NULL. */
+const X509 *stream_peer_certificate(const struct stream *stream);
+
 int stream_fd(const struct stream *stream); /* only for asking the kernel about the socket */

@@ -15,6 +15,8 @@
 /* A listener says little, and each client in a handshake holds a buffer for one record. */
 enum { SERVER_RECORD_SIZE = 2048 };
 
+enum { TICKET_SECONDS = 7 * 24 * 3600 }; /* the most that TLS 1.3 allows */
+
 /* For OpenSSL's interfaces that take a pointer to change, and only read through it. */
 static void *without_const(const void *pointer)
 {
@@ -166,16 +168,64 @@ static int load_identity(SSL_CTX *context, const struct tls_config *config, stru
 	return rc;
 }
 
-static bool has_fingerprint(const X509 *certificate, const char *wanted)
+struct tls_fingerprint tls_fingerprint(const X509 *certificate)
 {
 	unsigned char digest[SHA256_DIGEST_LENGTH];
-	struct buf hex = {0};
+	struct tls_fingerprint fingerprint;
 
-	if (X509_digest(certificate, EVP_sha256(), digest, NULL))
-		buf_add_hex(&hex, str_of(digest, sizeof(digest)));
-	bool matches = strcasecmp(buf_cstr(&hex), wanted) == 0;
-	buf_free(&hex);
-	return matches;
+	if (!X509_digest(certificate, EVP_sha256(), digest, NULL))
+		mem_exhausted();
+	for (size_t i = 0; i < sizeof(digest); i++)
+		snprintf(&fingerprint.hex[2 * i], 3, "%02x", digest[i]);
+	return fingerprint;
+}
+
+static bool has_fingerprint(const X509 *certificate, const char *wanted)
+{
+	return strcasecmp(tls_fingerprint(certificate).hex, wanted) == 0;
+}
+
+static bool has_revoked(STACK_OF(X509) * chain, const struct text_list *revoked)
+{
+	for (int i = 0; revoked->count && i < sk_X509_num(chain); i++) {
+		struct tls_fingerprint own = tls_fingerprint(sk_X509_value(chain, i));
+
+		for (size_t j = 0; j < revoked->count; j++)
+			if (strcasecmp(own.hex, revoked->items[j]) == 0)
+				return true;
+	}
+	return false;
+}
+
+static void add_text(struct buf *out, const ASN1_STRING *text)
+{
+	unsigned char *utf8 = NULL;
+	int len = ASN1_STRING_to_UTF8(&utf8, text);
+
+	buf_add(out, utf8, (size_t)MAX(len, 0));
+	OPENSSL_free(utf8);
+}
+
+void tls_add_name(struct buf *out, const X509 *certificate)
+{
+	const X509_NAME *subject = X509_get_subject_name(certificate);
+	int index = X509_NAME_get_index_by_NID(subject, NID_commonName, -1);
+
+	if (index >= 0) {
+		add_text(out, X509_NAME_ENTRY_get_data(X509_NAME_get_entry(subject, index)));
+		return;
+	}
+
+	GENERAL_NAMES *names = X509_get_ext_d2i(certificate, NID_subject_alt_name, NULL, NULL);
+	for (int i = 0; i < sk_GENERAL_NAME_num(names); i++) {
+		const GENERAL_NAME *name = sk_GENERAL_NAME_value(names, i);
+
+		if (name->type == GEN_DNS) {
+			add_text(out, name->d.dNSName);
+			break;
+		}
+	}
+	GENERAL_NAMES_free(names);
 }
 
 static bool is_pinned(const X509 *certificate, const struct text_list *pins)
@@ -234,6 +284,8 @@ static int verify_peer(X509_STORE_CTX *check, void *argument)
 		return refuse(check, X509_V_ERR_HOSTNAME_MISMATCH);
 
 	STACK_OF(X509) *chain = X509_STORE_CTX_get0_chain(check);
+	if (has_revoked(chain, &config->revoked))
+		return refuse(check, X509_V_ERR_CERT_REVOKED);
 	for (int i = 0; config->pins.count && i < sk_X509_num(chain); i++) {
 		if (is_pinned(sk_X509_value(chain, i), &config->pins))
 			return 1;
@@ -288,6 +340,55 @@ static uint64_t stamp_files(const struct tls_config *config)
 	return stamp;
 }
 
+/* A resumed session is not verified again, and must not outlive the peer's certificate. */
+static bool has_current_peer(SSL_SESSION *session)
+{
+	const X509 *peer = SSL_SESSION_get0_peer(session);
+
+	return !peer || X509_cmp_current_time(X509_get0_notAfter(peer)) > 0;
+}
+
+static SSL_TICKET_RETURN check_ticket(SSL *connection, SSL_SESSION *session,
+				      const unsigned char *key_name, size_t key_name_len,
+				      SSL_TICKET_STATUS status, void *argument)
+{
+	bool is_good = status == SSL_TICKET_SUCCESS || status == SSL_TICKET_SUCCESS_RENEW;
+
+	return is_good && has_current_peer(session) ? SSL_TICKET_RETURN_USE
+						    : SSL_TICKET_RETURN_IGNORE_RENEW;
+}
+
+/* A copy, because OpenSSL disowns the session of a connection that was cut. */
+static int keep_session(SSL *connection, SSL_SESSION *session)
+{
+	struct tls_source *source = SSL_get_app_data(connection);
+
+	if (SSL_get_SSL_CTX(connection) == source->context) {
+		SSL_SESSION_free(source->resumable);
+		source->resumable = SSL_SESSION_dup(session);
+	}
+	return 0;
+}
+
+/* A server keeps no sessions. It gives them out as tickets, under a key that ends with the context.
+ */
+static void set_resumption(SSL_CTX *context, const struct tls_config *config)
+{
+	SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
+	SSL_CTX_set_num_tickets(context, config->resumes_sessions);
+	if (!config->resumes_sessions) {
+		SSL_CTX_set_options(context, SSL_OP_NO_TICKET);
+	} else if (config->is_server) {
+		SSL_CTX_set_timeout(context, TICKET_SECONDS);
+		SSL_CTX_set_session_id_context(context, (const unsigned char *)"h", 1);
+		SSL_CTX_set_session_ticket_cb(context, NULL, check_ticket, NULL);
+	} else {
+		SSL_CTX_set_session_cache_mode(context,
+					       SSL_SESS_CACHE_CLIENT | SSL_SESS_CACHE_NO_INTERNAL);
+		SSL_CTX_sess_set_new_cb(context, keep_session);
+	}
+}
+
 int tls_source_refresh(struct tls_source *source, struct err *err)
 {
 	uint64_t stamp = stamp_files(source->config);
@@ -298,12 +399,9 @@ int tls_source_refresh(struct tls_source *source, struct err *err)
 	if (!context)
 		return tls_error(NULL, "cannot set up TLS", err);
 	/* Many peers close without close_notify, which is harmless: every protocol here frames its
-	 * own messages. No session is resumed, so that each connection uses the present
-	 * certificates. */
-	SSL_CTX_set_options(context, SSL_OP_IGNORE_UNEXPECTED_EOF | SSL_OP_NO_RENEGOTIATION |
-					     SSL_OP_NO_TICKET);
-	SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
-	SSL_CTX_set_num_tickets(context, 0);
+	 * own messages. */
+	SSL_CTX_set_options(context, SSL_OP_IGNORE_UNEXPECTED_EOF | SSL_OP_NO_RENEGOTIATION);
+	set_resumption(context, source->config);
 	SSL_CTX_set_mode(context, SSL_MODE_ENABLE_PARTIAL_WRITE |
 					  SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER |
 					  SSL_MODE_RELEASE_BUFFERS);
@@ -313,7 +411,7 @@ int tls_source_refresh(struct tls_source *source, struct err *err)
 
 	int rc = tls_configure(context, source->config, err);
 	if (rc == 0) {
-		SSL_CTX_free(source->context);
+		tls_source_free(source);
 		source->context = context;
 		return 0;
 	}
@@ -333,6 +431,17 @@ int tls_try_files(const struct tls_config *config, struct err *err)
 	if (own && X509_cmp_current_time(X509_get0_notAfter(own)) < 0)
 		rc = err_set(err, -EKEYEXPIRED, "ssl.certificate has expired");
 	tls_source_free(&source);
+	return rc;
+}
+
+int tls_add_own_name(struct buf *out, struct tls_source *source, struct err *err)
+{
+	if (!source->config->enabled || !source->config->certificate)
+		return 0;
+
+	int rc = tls_source_refresh(source, err);
+	if (rc == 0)
+		tls_add_name(out, SSL_CTX_get0_certificate(source->context));
 	return rc;
 }
 
@@ -369,11 +478,20 @@ int tls_source_session(struct tls_source *source, const char *host, SSL **sessio
 		return 0;
 	}
 	SSL_set_connect_state(*session);
+	SSL_set_app_data(*session, source);
+	if (source->resumable && has_current_peer(source->resumable)) {
+		SSL_SESSION *copy = mem_check(SSL_SESSION_dup(source->resumable));
+
+		SSL_set_session(*session, copy);
+		SSL_SESSION_free(copy);
+	}
 	return expect_host(*session, source->config, host) ? 0 : tls_error(NULL, host, err);
 }
 
 void tls_source_free(struct tls_source *source)
 {
 	SSL_CTX_free(source->context);
+	SSL_SESSION_free(source->resumable);
 	source->context = NULL;
+	source->resumable = NULL;
 }

@@ -19,8 +19,12 @@ struct tls_config {
 	struct text_list curves;
 	struct text_list pins;
 	const char *trusted_fingerprint;
-	int verification; /* enum tls_verification */
-	int client_check; /* enum tls_client_check */
+	struct text_list revoked; /* fingerprints */
+	int verification;	  /* enum tls_verification */
+	int client_check;	  /* enum tls_client_check */
+
+	/* Set by a type whose peers reconnect often. A change to any file ends all sessions. */
+	bool resumes_sessions;
 
 	/* Worked out by the check. */
 	bool is_server;
@@ -62,6 +66,7 @@ struct tls_source {
 	const struct tls_config *config;
 	SSL_CTX *context;
 	uint64_t files_stamp;
+	struct ssl_session_st *resumable; /* a client's latest, with its one server */
 };
 
 /* If files that were good turn bad, as halfway through a renewal, it warns and keeps the old. */
@@ -70,6 +75,19 @@ int tls_source_refresh(struct tls_source *source, struct err *err);
 /* `host` is the name that the server must prove; NULL for the server's own side. */
 int tls_source_session(struct tls_source *source, const char *host, SSL **session, struct err *err);
 void tls_source_free(struct tls_source *source);
+
+/* Adds the name in the source's own certificate, if it has one. */
+int tls_add_own_name(struct buf *out, struct tls_source *source, struct err *err);
+
+/* Adds the subject's common name, or without one its first DNS name; or nothing. */
+void tls_add_name(struct buf *out, const X509 *certificate);
+
+/* A certificate's SHA-256. */
+struct tls_fingerprint {
+	char hex[65];
+};
+
+struct tls_fingerprint tls_fingerprint(const X509 *certificate);
 
 /* Empties OpenSSL's queue of errors into "<what>: <cause>". `session` may be NULL. */
 int tls_error(const SSL *session, const char *what, struct err *err);

@@ -52,6 +52,9 @@ const struct setting tls_server_settings[] = {
 		"Whether clients must present a certificate. The default is required if "
 		"certificate_authorities is set, and none otherwise.",
 		.choices = CHOICES("none", "optional", "required")),
+	SETTING("revoked", as_list, struct tls_config, revoked, NULL,
+		"The SHA-256 fingerprints, in hex, of certificates to refuse although their "
+		"authority is trusted."),
 	SETTINGS_END,
 };
 
@@ -153,21 +156,19 @@ static int check_pins(const struct tls_config *config, const struct conf_node *s
 }
 
 /* Tools print fingerprints in either case, with colons or without. */
-static int check_fingerprint(struct tls_config *config, const struct conf_node *ssl,
-			     struct err *err)
+static int check_fingerprint(const char **fingerprint, const struct conf_node *at, struct err *err)
 {
-	char *digits = arena_printf(ssl->arena, "%s", config->trusted_fingerprint);
+	char *digits = arena_printf(at->arena, "%s", *fingerprint);
 	size_t count = 0;
 
-	for (const char *next = config->trusted_fingerprint; *next; next++) {
+	for (const char *next = *fingerprint; *next; next++) {
 		if (*next != ':')
 			digits[count++] = *next;
 	}
 	digits[count] = '\0';
-	config->trusted_fingerprint = digits;
+	*fingerprint = digits;
 	if (count != 64 || strspn(digits, "0123456789abcdefABCDEF") != count)
-		return conf_error(conf_at(ssl, "ca_trusted_fingerprint"), err,
-				  "expected a SHA-256 hash as 64 hex digits");
+		return conf_error(at, err, "expected a SHA-256 hash as 64 hex digits");
 	return 0;
 }
 
@@ -187,7 +188,10 @@ static int check_shared(struct tls_config *config, const struct conf_node *ssl, 
 	if (rc == 0)
 		rc = check_pins(config, ssl, err);
 	if (rc == 0 && config->trusted_fingerprint)
-		rc = check_fingerprint(config, ssl, err);
+		rc = check_fingerprint(&config->trusted_fingerprint,
+				       conf_at(ssl, "ca_trusted_fingerprint"), err);
+	for (size_t i = 0; rc == 0 && i < config->revoked.count; i++)
+		rc = check_fingerprint(&config->revoked.items[i], conf_at(ssl, "revoked"), err);
 	return rc;
 }
 
@@ -216,8 +220,9 @@ int tls_check_server(struct tls_config *config, struct conf_node *node, struct e
 	if (config->client_check != TLS_CLIENT_NONE && config->authorities.count == 0)
 		return conf_error(conf_at(ssl, "client_authentication"), err,
 				  "needs certificate_authorities, to check clients against");
-	if (config->client_check == TLS_CLIENT_NONE && config->pins.count)
-		return conf_error(conf_at(ssl, "ca_sha256"), err,
+	if (config->client_check == TLS_CLIENT_NONE &&
+	    (config->pins.count || config->revoked.count))
+		return conf_error(conf_at(ssl, config->pins.count ? "ca_sha256" : "revoked"), err,
 				  "has no effect while client_authentication is none");
 	return 0;
 }

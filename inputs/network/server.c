@@ -156,6 +156,8 @@ static void close_all(struct server *server)
 	handle_free(server->timer);
 	batch_free(&server->batch);
 	buf_free(&server->inflated);
+	if (server->protocol->close)
+		server->protocol->close(server);
 	intake_closed(server->intake);
 }
 

@@ -16,6 +16,7 @@
 #include <sys/queue.h>
 
 struct sender;
+struct server;
 
 struct server_protocol {
 	uint16_t default_port; /* with 0, `host` is required */
@@ -42,6 +43,9 @@ struct server_protocol {
 
 	/* Optional. Frees what the state holds. */
 	void (*release)(void *state);
+
+	/* Optional. Frees what the input holds, once the last connection is gone. */
+	void (*close)(struct server *server);
 
 	struct str keepalive; /* sent every few seconds to a sender that is kept waiting */
 	struct str goodbye;   /* sent when the input stops */

@@ -1,0 +1,59 @@
+#include "core/wire/relay_ranges.h"
+
+bool relay_ranges_hold(const struct relay_ranges *ranges, const uint8_t *writer, uint64_t seq,
+		       bool allows_holes, uint64_t *until)
+{
+	ARRAY_EACH (range, ranges) {
+		if (range->end <= seq || (range->has_holes && !allows_holes) ||
+		    memcmp(range->writer, writer, WRITER_ID_SIZE) != 0)
+			continue;
+		*until = MIN(*until, range->first <= seq ? range->end : range->first);
+		if (range->first <= seq)
+			return true;
+	}
+	return false;
+}
+
+bool relay_ranges_add(struct relay_ranges *ranges, struct relay_range added)
+{
+	bool has_joined_last = false;
+	size_t kept = 0;
+	size_t before = ranges->count;
+
+	ARRAY_EACH (range, ranges) {
+		has_joined_last = range->end >= added.first && range->first <= added.end &&
+				  memcmp(range->writer, added.writer, WRITER_ID_SIZE) == 0;
+		if (has_joined_last) {
+			added.first = MIN(added.first, range->first);
+			added.end = MAX(added.end, range->end);
+			added.has_holes = added.has_holes || range->has_holes;
+		} else {
+			ranges->items[kept++] = *range;
+		}
+	}
+	ranges->count = kept;
+	if (kept == RELAY_MOST_RANGES)
+		array_remove(ranges, 0, 1);
+	*array_add(ranges) = added;
+	return before > 0 && !(has_joined_last && ranges->count == before);
+}
+
+void relay_add_range(struct buf *out, const struct relay_range *range)
+{
+	buf_add(out, range->writer, WRITER_ID_SIZE);
+	buf_add_varint(out, range->first);
+	buf_add_varint(out, range->end - range->first);
+	buf_add_varint(out, range->has_holes);
+}
+
+struct relay_range relay_take_range(struct byte_reader *in)
+{
+	struct relay_range range;
+
+	bytes_copy(in, range.writer, WRITER_ID_SIZE);
+	range.first = bytes_varint(in);
+	range.end = range.first + bytes_varint(in);
+	range.has_holes = bytes_varint(in) != 0;
+	in->failed = in->failed || range.end <= range.first;
+	return range;
+}

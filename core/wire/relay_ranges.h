@@ -1,0 +1,34 @@
+/* Which of a sender's sequence numbers a receiver has. A number names an event only together with
+ * its writer, since a restored or cloned spool uses numbers again. */
+#pragma once
+
+#include "core/base/array.h"
+#include "core/base/bytes.h"
+#include "core/event/event.h"
+
+enum { RELAY_MOST_RANGES = 256 };
+
+struct relay_range {
+	uint64_t first;
+	uint64_t end;
+	uint8_t writer[WRITER_ID_SIZE];
+	bool has_holes; /* some of its numbers were not for the output that sent the others */
+};
+
+/* The one that was added to most recently comes last. A zeroed list is empty and ready. */
+struct relay_ranges {
+	struct relay_range *items;
+	size_t count;
+	size_t capacity;
+};
+
+/* Whether a range holds `seq`. Lowers *until to a number below which the answer stays the same. */
+bool relay_ranges_hold(const struct relay_ranges *ranges, const uint8_t *writer, uint64_t seq,
+		       bool allows_holes, uint64_t *until);
+
+/* Joins it with the ranges that it touches. Past RELAY_MOST_RANGES the least recent is forgotten,
+ * which can cause a repeat but no loss. True if any but the last range changed. */
+bool relay_ranges_add(struct relay_ranges *ranges, struct relay_range added);
+
+void relay_add_range(struct buf *out, const struct relay_range *range);
+struct relay_range relay_take_range(struct byte_reader *in);

@@ -1,0 +1,89 @@
+/* What a receiver knows of each device. It is saved as the input's positions, so it commits with
+ * the events, and a commit costs only what changed. */
+#pragma once
+
+#include "core/base/map.h"
+#include "core/wire/relay.h"
+#include "inputs/input.h"
+
+enum { DEVICE_MOST_STREAMS = 128 }; /* past it, the one that was used least recently is forgotten */
+
+/* The numbers of one class of a device: those that one of its outputs has sent, or its gaps. */
+struct device_stream {
+	struct device *device;
+	char *class_name;
+	char *output; /* empty for events that were not routed to their output; NULL for gaps */
+	struct relay_ranges ranges; /* those of gaps have a writer of zeroes */
+	uint64_t used;		    /* the table's clock */
+	bool is_unsaved;
+	bool has_unsaved_past; /* all but the last range, which are saved apart */
+};
+
+/* What a device has told of itself. Each is empty until then. */
+enum device_text {
+	DEVICE_LIFE, /* the body of its latest sign of life, for relay_read_life */
+	DEVICE_VERSION,
+	DEVICE_HEAD,
+	DEVICE_CERTIFICATE, /* SHA-256, in hex */
+	DEVICE_VIA,	    /* the relay that last spoke for it */
+	DEVICE_TEXT_COUNT,
+};
+
+struct device {
+	struct str name; /* followed by a NUL */
+	int64_t last_seen_ns;
+	uint64_t events;     /* taken in, without repeats */
+	uint64_t twins;	     /* times that two senders were found to run under its name */
+	uint64_t renumbered; /* times that a new writer used numbers again: a backup, or a twin */
+	struct buf texts[DEVICE_TEXT_COUNT];
+	ARRAY(struct device_stream *) streams;
+	bool is_unsaved;
+
+	uint8_t run[RELAY_ID_SIZE]; /* of the latest hello; zeroes if none since the start */
+};
+
+struct device_table {
+	struct intake *intake;
+	uint64_t most_devices;
+	uint8_t id[RELAY_ID_SIZE];
+	struct map devices; /* by name */
+	uint64_t clock;
+	ARRAY(struct device *) unsaved;
+	struct buf key;
+	struct buf value;
+};
+
+/* Reads what the intake has saved. Close the table even if this fails. */
+int device_table_open(struct device_table *table, struct intake *intake, uint64_t most_devices,
+		      struct err *err);
+void device_table_close(struct device_table *table);
+
+/* Call it in the callback of the loop that made the changes and emitted their events. */
+void device_table_save(struct device_table *table);
+
+/* NULL if it is not known. A device lasts as long as the table. */
+static inline struct device *device_table_find(const struct device_table *table, struct str name)
+{
+	return map_get(&table->devices, name);
+}
+
+/* Finds or adds the device, notes that it was seen now, and has its counts saved.
+ * -EUSERS if there are too many. */
+int device_table_see(struct device_table *table, struct str name, struct device **device,
+		     struct err *err);
+
+void device_set_text(struct device_table *table, struct device *device, enum device_text kind,
+		     struct str text);
+
+/* Whether the device's event with this number need not be stored again. `source` gives its class,
+ * writer and output. Lowers *until as relay_ranges_hold does. */
+bool device_has(const struct device *device, const struct event_source *source, uint64_t seq,
+		uint64_t *until);
+
+/* Whether another writer of the device has sent this number, and this one nothing so far. */
+bool device_is_renumbering(const struct device *device, const struct event_source *source,
+			   uint64_t seq);
+
+/* With an output whose ptr is NULL, the range is a gap. */
+void device_add_range(struct device_table *table, struct device *device, struct str class_name,
+		      struct str output, struct relay_range range);

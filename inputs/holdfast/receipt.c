@@ -1,0 +1,241 @@
+#include "inputs/holdfast/receipt.h"
+
+#include "core/event/merge.h"
+
+int receiver_open(struct receiver *receiver, struct intake *intake, uint64_t most_devices,
+		  struct err *err)
+{
+	receiver->intake = intake;
+	receiver->added = value_share(intake->origin.fields);
+	path_remove(&receiver->arena, &receiver->added, PATH("host", "name"));
+	return device_table_open(&receiver->table, intake, most_devices, err);
+}
+
+void receiver_close(struct receiver *receiver)
+{
+	device_table_close(&receiver->table);
+	batch_free(&receiver->batch);
+	arena_free(&receiver->arena);
+}
+
+/* A relay keeps what it has no class for in `default`. Any other class is one that it chose. */
+static struct str class_of(const struct receipt *receipt, const struct origin *origin)
+{
+	return origin->source && str_equal(receipt->sender.class_name, STR(DEFAULT_CLASS_NAME))
+		       ? origin->source->class_name
+		       : receipt->sender.class_name;
+}
+
+bool receipt_has_room(const struct receipt *receipt, struct receiver *receiver)
+{
+	const struct origin *origin = NULL;
+	struct str asked = STR("");
+
+	for (size_t i = 0; i < receipt->events->count; i++) {
+		if (receipt->events->events[i].origin == origin)
+			continue;
+		origin = receipt->events->events[i].origin;
+		if (str_equal(asked, class_of(receipt, origin)))
+			continue;
+		asked = arena_copy(&receipt->events->arena, class_of(receipt, origin));
+		if (!intake_has_room_in(receiver->intake, asked.ptr))
+			return false;
+	}
+	return true;
+}
+
+/* Fields */
+
+static bool is_named(const struct value *fields, struct str device)
+{
+	const struct value *id = path_get(fields, PATH("device", "id"));
+
+	return id && id->type == VALUE_STRING && str_equal(id->text, device);
+}
+
+static bool has_key_from(const struct value *fields, struct str prefix)
+{
+	for (uint32_t i = 0; i < fields->count; i++)
+		if (str_starts_with(fields->members[i].key, prefix))
+			return true;
+	return false;
+}
+
+/* Whatever else claims to be device.id, in any spelling, gives way to it. */
+static void name_device(struct event *event, struct arena *arena, struct str device)
+{
+	struct value own = VALUE_EMPTY_OBJECT;
+
+	if (is_named(event->fields, device) && !has_key_from(event->fields, STR("device.")))
+		return;
+	*path_slot(arena, &own, PATH("device", "id")) = value_string(device);
+	if (has_key_from(event->fields, STR("device")))
+		event_impose(event, arena, &own);
+	else
+		value_append(arena, event->fields, STR("device"), own.members[0].value);
+}
+
+static void add_fields(const struct receiver *receiver, struct event *event, struct arena *arena,
+		       struct str device)
+{
+	if (receiver->added.count > 0) {
+		struct value added = value_share(receiver->added);
+		const struct value *tags = value_get(&receiver->added, STR("tags"));
+
+		if (value_remove(arena, &added, STR("tags")))
+			event_add_tags(event, arena, value_share(*tags));
+		event_add_fields(event, arena, &added, false);
+	}
+	name_device(event, arena, device);
+}
+
+static const struct origin *make_origin(const struct receipt *receipt, struct receiver *receiver,
+					const struct origin *given)
+{
+	struct arena *arena = &receipt->events->arena;
+	struct origin *origin = origin_derive(arena, given);
+	struct event_source *source = ARENA_NEW(arena, struct event_source);
+	struct event shared = {.origin = given, .fields = &origin->fields};
+
+	*source = given->source ? *given->source : receipt->sender;
+	if (!receipt->is_relay && !str_equal(source->device, receipt->sender.device)) {
+		log_fault(&receiver->unlisted_relay,
+			  "input %s: %.*s passes on the events of other devices, but is not among "
+			  "`relays`; they are stored under its own name",
+			  receiver->intake->id, STR_ARG(receipt->sender.device));
+		source->device = receipt->sender.device;
+	}
+	origin->source = source;
+	origin->class_name = arena_copy(arena, class_of(receipt, given)).ptr;
+	/* The agent looks for a sender's choice of id only among an event's own fields. */
+	path_remove(arena, &origin->fields, PATH("@metadata", "_id"));
+	add_fields(receiver, &shared, arena, source->device);
+	return origin;
+}
+
+/* False once the input's time is up. */
+static bool take_event(const struct receipt *receipt, struct receiver *receiver,
+		       const struct event *given)
+{
+	struct batch *batch = &receiver->batch;
+	struct str device = receipt->made->source->device;
+	size_t index = batch->count;
+	struct event *event = batch_add(batch, NULL, 0, STR_NONE);
+
+	*event = *given;
+	event->origin = receipt->made;
+	event->skipped = 0;
+	if (!given->origin->source) {
+		event->source_seq = given->seq;
+		event->source_skipped = given->skipped;
+	}
+	if (event->fields)
+		add_fields(receiver, event, &batch->arena, device);
+
+	bool has_time = intake_process(receiver->intake, batch);
+	/* A processor may have decoded a message that names a device. */
+	if (index < batch->count && event->fields && has_key_from(event->fields, STR("device")))
+		name_device(event, &batch->arena, device);
+	return has_time;
+}
+
+/* Numbers */
+
+/* One of an event's two numberings. */
+struct numbering {
+	const struct event_source *source;
+	bool is_at_source;
+	struct device *device;
+	uint64_t until; /* below it, the table's answer is that for the first event */
+};
+
+static uint64_t seq_in(const struct numbering *numbering, const struct event *event)
+{
+	return numbering->is_at_source ? event->source_seq : event->seq;
+}
+
+/* Where the numbers begin that the event accounts for. */
+static uint64_t start_in(const struct numbering *numbering, const struct event *event)
+{
+	uint32_t skipped = numbering->is_at_source ? event->source_skipped : event->skipped;
+
+	return seq_in(numbering, event) - (numbering->source->output.len ? skipped : 0);
+}
+
+static bool continues(const struct numbering *numbering, const struct event *event)
+{
+	return start_in(numbering, event) == seq_in(numbering, event - 1) + 1 &&
+	       seq_in(numbering, event) < numbering->until;
+}
+
+static void record(struct receiver *receiver, const struct numbering *numbering,
+		   const struct event *first, size_t count)
+{
+	const struct event_source *source = numbering->source;
+	struct relay_range range = {.first = start_in(numbering, first),
+				    .end = seq_in(numbering, first + count - 1) + 1};
+
+	if (device_is_renumbering(numbering->device, source, seq_in(numbering, first))) {
+		numbering->device->renumbered++;
+		log_fault(&receiver->renumbering,
+			  "input %s: %s uses sequence numbers again: its spool is new or restored, "
+			  "or two senders have this name; all of their events are stored",
+			  receiver->intake->id, numbering->device->name.ptr);
+	}
+	range.has_holes = range.end - range.first > count;
+	memcpy(range.writer, source->writer, WRITER_ID_SIZE);
+	device_add_range(&receiver->table, numbering->device, source->class_name, source->output,
+			 range);
+}
+
+/* Takes events that share an origin, leave no number unaccounted for, and are all new or all
+ * repeats. -EAGAIN if they are to be the last for now. */
+static int take_run(struct receipt *receipt, struct receiver *receiver, struct err *err)
+{
+	const struct event *first = &receipt->events->events[receipt->next];
+	size_t most = receipt->is_heavy ? 1 : receipt->events->count - receipt->next;
+	bool is_repeat = false;
+
+	if (first->origin != receipt->given)
+		receipt->made = make_origin(receipt, receiver, first->origin);
+	receipt->given = first->origin;
+
+	struct numbering numberings[] = {{&receipt->sender, false, NULL, UINT64_MAX},
+					 {receipt->made->source, true, NULL, UINT64_MAX}};
+	struct numbering *last = &numberings[first->origin->source != NULL];
+	for (struct numbering *one = numberings; one <= last; one++) {
+		int rc = device_table_see(&receiver->table, one->source->device, &one->device, err);
+
+		if (rc != 0)
+			return rc;
+		if (device_has(one->device, one->source, seq_in(one, first), &one->until))
+			is_repeat = true;
+	}
+
+	bool has_time = true;
+	size_t count = 0;
+	do
+		has_time = is_repeat || take_event(receipt, receiver, &first[count]);
+	while (++count < most && has_time && first[count].origin == first->origin &&
+	       continues(numberings, &first[count]) && continues(last, &first[count]));
+
+	for (struct numbering *one = numberings; one <= last; one++)
+		record(receiver, one, first, count);
+	if (last->device != numberings->device)
+		device_set_text(&receiver->table, last->device, DEVICE_VIA, receipt->sender.device);
+	*(is_repeat ? &receiver->repeats : &last->device->events) += count;
+	receipt->next += count;
+	return has_time && !receipt->is_heavy ? 0 : -EAGAIN;
+}
+
+int receipt_take(struct receipt *receipt, struct receiver *receiver, struct err *err)
+{
+	int rc = 0;
+
+	/* Repeats go through no pipeline, so the time is asked for here as well. */
+	while (rc == 0 && !receipt_is_done(receipt) && (rc = take_run(receipt, receiver, err)) == 0)
+		rc = intake_process(receiver->intake, &receiver->batch) ? 0 : -EAGAIN;
+	intake_emit(receiver->intake, &receiver->batch);
+	device_table_save(&receiver->table);
+	return rc == -EAGAIN ? 0 : rc;
+}

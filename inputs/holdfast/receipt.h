@@ -1,0 +1,50 @@
+/* Takes in another Holdfast's events: each once, and under the name that its sender may use.
+ *
+ * An event has a number at the sender and, if that is a relay, another at its source. Both are
+ * looked up and recorded. The first settles whatever one link repeats; the second also what a
+ * restored relay or a second path brings. */
+#pragma once
+
+#include "core/base/log.h"
+#include "inputs/holdfast/device_table.h"
+
+/* What the receipts of one input share. */
+struct receiver {
+	struct intake *intake;
+	struct device_table table;
+	struct value added; /* the input's own fields and tags */
+	struct arena arena;
+	struct batch batch;
+	uint64_t repeats;
+	struct log_fault renumbering;
+	struct log_fault unlisted_relay;
+};
+
+/* Close it even if this fails. */
+int receiver_open(struct receiver *receiver, struct intake *intake, uint64_t most_devices,
+		  struct err *err);
+void receiver_close(struct receiver *receiver);
+
+/* Events of one class and writer of one sender. The caller fills in the first part. */
+struct receipt {
+	struct event_source sender; /* whose numbers the events' `seq` and `skipped` are */
+	bool is_relay;		    /* it may speak for the devices that their sources name */
+	struct batch *events;	    /* which are changed */
+	bool is_heavy; /* so much is shared that even a few events may fill the spool */
+
+	size_t next;
+	const struct origin *given; /* the latest one, and what was made of it */
+	const struct origin *made;
+};
+
+/* Whether each class that the events would go into has room. */
+bool receipt_has_room(const struct receipt *receipt, struct receiver *receiver);
+
+/* Emits events and saves their ranges until the input's time is up: call it until
+ * receipt_is_done. After a failure, the events before `next` are taken. */
+int receipt_take(struct receipt *receipt, struct receiver *receiver, struct err *err);
+
+static inline bool receipt_is_done(const struct receipt *receipt)
+{
+	return receipt->next == receipt->events->count;
+}

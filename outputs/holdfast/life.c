@@ -1,0 +1,108 @@
+/* Signs of life go ahead of the next piece when they are due, or alone if there is none. So they
+ * wait only for what is already on its way, which the consumer loop keeps to a few seconds. */
+#include "outputs/holdfast/session.h"
+
+#include "core/base/clock.h"
+#include "core/base/version.h"
+
+#include <xxhash.h>
+
+/* While a backlog drains, and after each piece that may have been its last. */
+enum { BUSY_EVERY_MS = 10 * 1000, SETTLE_MS = 1000, SHORTEST_EVERY_MS = 100 };
+
+static void set_due(struct socket_transport *transport, uint64_t due_ms)
+{
+	struct session *session = transport->state;
+
+	transport->context->contact_at_ms = session->life_due_ms = due_ms;
+}
+
+static unsigned add_gaps(const struct session *session, const struct progress_report *progress,
+			 bool has_new_gaps, struct buf *out)
+{
+	ARRAY_EACH (gap, &session->losses)
+		relay_add_gap(out, gap);
+	if (has_new_gaps)
+		ARRAY_EACH (gap, &progress->gaps)
+			relay_add_gap(out, gap);
+	return (unsigned)(session->losses.count + (has_new_gaps ? progress->gaps.count : 0));
+}
+
+unsigned life_add(struct socket_transport *transport, struct buf *out)
+{
+	struct session *session = transport->state;
+	struct peer *peer = transport->lasting;
+	bool is_stranger = peer->told.receiver != session->receiver;
+	struct progress_report progress;
+
+	if (!transport->context->spool)
+		return 0;
+	progress_read(&progress, transport->context);
+
+	char *head = progress.head ? cJSON_PrintUnformatted(progress.head) : NULL;
+	struct relay_life life = {.device = STR(""),
+				  .version = is_stranger ? STR(HOLDFAST_VERSION) : STR(""),
+				  .head = str_from(head ? head : "")};
+	peer->telling = (struct told){session->receiver, XXH3_64bits(life.head.ptr, life.head.len),
+				      progress.gap_count};
+	if (!is_stranger && peer->telling.head == peer->told.head)
+		life.head.len = 0;
+	ARRAY_EACH (cls, &progress.classes)
+		if (cls->end_seq > 1 && life.class_count < RELAY_MOST_CLASSES)
+			life.classes[life.class_count++] = cls->told;
+	unsigned gaps = add_gaps(session, &progress,
+				 is_stranger || progress.gap_count != peer->told.gap_count, out);
+	relay_add_life(out, &life);
+
+	session->told_of_backlog = progress.waiting > 0;
+	session->has_news = false;
+	session->life_sent_ms = clock_monotonic_ms();
+	set_due(transport, session->life_sent_ms + MAX(session->life_every_ms, SHORTEST_EVERY_MS));
+	cJSON_free(head);
+	progress_free(&progress);
+	return gaps + 1;
+}
+
+/* The receiver has recorded its loss, so there is nothing more to look for there. */
+static void forget_losses(struct socket_transport *transport)
+{
+	struct session *session = transport->state;
+	struct sent_state state;
+
+	sent_state_load(&state, transport->context);
+	for (size_t i = state.acknowledged.count; i-- > 0;) {
+		struct acknowledged *had = &state.acknowledged.items[i];
+
+		ARRAY_EACH (gap, &session->losses)
+			if (had->receiver == session->receiver &&
+			    str_equal(had->class_name, gap->class_name))
+				had->first = MAX(had->first, gap->end);
+		if (had->first >= had->end)
+			array_remove(&state.acknowledged, i, 1);
+	}
+	sent_state_save(&state, transport->context);
+	sent_state_free(&state);
+	session->losses.count = 0;
+}
+
+void life_answered(struct socket_transport *transport)
+{
+	struct session *session = transport->state;
+	struct peer *peer = transport->lasting;
+
+	peer->told = peer->telling;
+	if (session->losses.count > 0)
+		forget_losses(transport);
+}
+
+void life_note_progress(struct socket_transport *transport)
+{
+	struct session *session = transport->state;
+
+	session->has_news = true;
+	if (!session->told_of_backlog)
+		return;
+	session->life_due_ms = MIN(session->life_due_ms, session->life_sent_ms + BUSY_EVERY_MS);
+	transport->context->contact_at_ms =
+		MIN(session->life_due_ms, clock_monotonic_ms() + SETTLE_MS);
+}

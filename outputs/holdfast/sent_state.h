@@ -1,0 +1,53 @@
+/* What a `holdfast` output keeps in the spool. It is read for each use and saved after each change,
+ * as the transports of several hosts share it. Without a spool, nothing is kept. */
+#pragma once
+
+#include "core/wire/relay.h"
+#include "outputs/output.h"
+
+/* What one receiver has acknowledged of one class. If it no longer has the last of it, it was
+ * restored from a backup. */
+struct acknowledged {
+	uint64_t receiver; /* a hash of its id and of this device's name there */
+	struct str class_name;
+	uint64_t first;
+	uint64_t end;
+	uint8_t writer[WRITER_ID_SIZE]; /* of the last event */
+};
+
+/* A sender's `name`, and the name in its certificate or nothing. */
+struct sender_names {
+	struct str configured;
+	struct str certified;
+};
+
+/* Events that were waiting when the names changed, as in a clone of another device's image. */
+struct inheritance {
+	struct sender_names names; /* under which they were stored */
+	struct str class_name;
+	uint64_t end;
+};
+
+struct sent_state {
+	struct arena arena;
+	struct sender_names names;
+	ARRAY(struct inheritance) inheritances;	 /* oldest first */
+	ARRAY(struct acknowledged) acknowledged; /* least recently changed first */
+};
+
+enum { MOST_ACKNOWLEDGED = 48 };
+
+void sent_state_load(struct sent_state *state, struct transport_context *context);
+void sent_state_save(const struct sent_state *state, struct transport_context *context);
+void sent_state_free(struct sent_state *state);
+
+/* Saves the names if they are new. What waits at that moment becomes an inheritance. */
+void sent_state_set_names(struct transport_context *context, struct sender_names names);
+
+/* NULL if the event is this sender's own. */
+const struct inheritance *sent_state_inheritance(const struct sent_state *state,
+						 const struct event *event);
+
+/* Saves that the receiver has these events, which are of one class and in order. */
+void sent_state_acknowledge(struct transport_context *context, uint64_t receiver,
+			    const struct event *first, const struct event *last);

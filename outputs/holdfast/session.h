@@ -1,0 +1,78 @@
+/* Between the parts of the `holdfast` output: greeting.c opens a connection, life.c reports on the
+ * device, and holdfast.c sends events and reads the answers. */
+#pragma once
+
+#include "core/wire/relay_piece.h"
+#include "outputs/holdfast/progress.h"
+#include "outputs/holdfast/sent_state.h"
+#include "outputs/socket_transport.h"
+
+struct holdfast {
+	struct socket_config socket;
+	uint64_t compression_level;
+	uint64_t life_every_ms;
+};
+
+struct class_session {
+	char *name;
+	struct relay_ranges stored; /* as the welcome told them */
+	size_t unanswered;	    /* requests with pieces */
+};
+
+/* One connection. */
+struct session {
+	bool has_magic;
+	bool is_welcome;
+	uint64_t receiver; /* as in struct acknowledged */
+	struct buf device; /* this sender's name there */
+	bool is_proven;
+	size_t piece_limit;
+	uint64_t life_every_ms;
+	struct sent_state state; /* as of the welcome */
+	ARRAY(struct class_session) classes;
+	ARRAY(struct relay_gap) losses; /* of a restored receiver, until it has answered them */
+
+	struct relay_history history;
+	ZSTD_CCtx *compressor;
+	struct columns columns;
+	struct buf plain;
+
+	uint64_t life_due_ms;
+	uint64_t life_sent_ms; /* 0 before the first */
+	bool told_of_backlog;
+	bool has_news; /* events were answered since the last sign of life */
+};
+
+/* What outlasts a connection. A `told` one is believed only once it is answered. */
+struct told {
+	uint64_t receiver;
+	uint64_t head; /* a hash */
+	uint64_t gap_count;
+};
+
+struct peer {
+	struct told told;
+	struct told telling;
+	bool is_slow; /* the latest piece was answered late, so bytes are dearer than time */
+};
+
+/* greeting.c */
+
+struct class_session *session_class(struct session *session, struct str name);
+
+/* Notes a change of this sender's names. */
+void greeting_note_names(struct socket_transport *transport);
+
+void greeting_send(struct socket_transport *transport);
+int greeting_receive(struct socket_transport *transport, struct str body, struct err *err);
+
+/* life.c */
+
+/* Adds a sign of life and any gaps, and returns how many frames they are. */
+unsigned life_add(struct socket_transport *transport, struct buf *out);
+
+/* The frames of the latest life_add have been answered. */
+void life_answered(struct socket_transport *transport);
+
+/* Events have been answered, which may bring the next sign of life forward. */
+void life_note_progress(struct socket_transport *transport);

@@ -6,12 +6,6 @@
 
 #define LIMIT MIB
 
-static void require(bool holds)
-{
-	if (!holds)
-		abort();
-}
-
 static void require_same(const struct event *a, const struct event *b)
 {
 	struct buf texts[2] = {{0}};
@@ -23,8 +17,7 @@ static void require_same(const struct event *a, const struct event *b)
 	json_add_lines(&texts[1], b, 1);
 	require(str_equal(buf_str(&texts[0]), buf_str(&texts[1])));
 	require(a->seq == b->seq && a->source_seq == b->source_seq);
-	require(json_parse(&parsed, &arena, buf_str(&texts[0]), &err) == 0 ||
-		strstr(err.text, "deep") || strstr(err.text, "nest"));
+	require(json_parse_stored(&parsed, &arena, buf_str(&texts[0]), &err) == 0);
 	buf_free(&texts[0]);
 	buf_free(&texts[1]);
 	arena_free(&arena);

@@ -23,12 +23,6 @@ static struct block_file_name names[SEGMENTS];
 static struct block_file_id newest;
 static struct buf originals[SEGMENTS];
 
-static void require(bool holds)
-{
-	if (!holds)
-		abort();
-}
-
 static void on_committed(struct spool_listener *listener, uint64_t ticket)
 {
 	uv_stop(uv_default_loop());

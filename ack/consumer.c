@@ -60,8 +60,9 @@ bool consumer_is_idle(const struct consumer *consumer)
 	struct spool_replay replay;
 
 	return lane_is_sent(live) && consumer->dispatch.lanes[REPLAY].attempts == 0 &&
-	       spool_cursor(context->spool, context->output_id) >= live->acknowledged &&
-	       !spool_replay_next(context->spool, context->output_id, &replay) &&
+	       spool_cursor(context->spool, CLASS_DEFAULT, context->output_id) >=
+		       live->acknowledged &&
+	       !spool_replay_next(context->spool, CLASS_DEFAULT, context->output_id, &replay) &&
 	       (live->overlap.count == 0 ||
 		(context->is_hurried && has_settled_down(live, clock_monotonic_ms())));
 }
@@ -276,7 +277,8 @@ static bool is_keeping_up(const struct dispatch *dispatch)
 	const struct lane_context *context = &dispatch->context;
 
 	return !context->health.failing_since_ns && !dispatch->lanes[REPLAY].is_active &&
-	       spool_waiting(context->spool, context->output_id) <= context->config.batch_events;
+	       spool_waiting(context->spool, CLASS_DEFAULT, context->output_id) <=
+		       context->config.batch_events;
 }
 
 void consumer_stop(struct consumer *consumer, uint64_t grace_ms)
@@ -317,7 +319,8 @@ void consumer_report(const struct consumer *consumer, cJSON *entry)
 	const struct lane_context *context = &dispatch->context;
 
 	report_text(entry, "state", state_name(consumer));
-	health_report(&context->health, spool_waiting(context->spool, context->output_id),
+	health_report(&context->health,
+		      spool_waiting(context->spool, CLASS_DEFAULT, context->output_id),
 		      clock_monotonic_ms(), entry);
 	report_count(entry, "in_flight", dispatch->events_in_flight);
 	report_count(entry, "sent_bytes", dispatch->meter.sent);

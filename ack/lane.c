@@ -23,9 +23,11 @@ struct pending_letter {
 static void begin_at(struct lane *lane, uint64_t position)
 {
 	lane->acknowledged = position;
-	lane->revision = spool_cursor_revision(lane->context->spool, lane->context->output_id);
+	lane->revision = spool_cursor_revision(lane->context->spool, CLASS_DEFAULT,
+					       lane->context->output_id);
 	lane->is_stale = false;
-	lane->gathered_to = lane->is_replay ? NEVER : spool_end(lane->context->spool);
+	lane->gathered_to =
+		lane->is_replay ? NEVER : spool_end(lane->context->spool, CLASS_DEFAULT);
 	lane->gather_until_ms = 0;
 	window_init(&lane->window, position);
 }
@@ -34,7 +36,8 @@ void lane_init(struct lane *lane, struct lane_context *context, bool is_replay)
 {
 	*lane = (struct lane){.context = context, .is_replay = is_replay, .is_active = !is_replay};
 	STAILQ_INIT(&lane->pending_letters);
-	begin_at(lane, is_replay ? 0 : spool_cursor(context->spool, context->output_id));
+	begin_at(lane,
+		 is_replay ? 0 : spool_cursor(context->spool, CLASS_DEFAULT, context->output_id));
 }
 
 static void drop_first_letter(struct lane *lane)
@@ -59,8 +62,10 @@ void lane_free(struct lane *lane)
 static uint64_t lane_end(const struct lane *lane)
 {
 	if (!lane->is_replay)
-		return spool_end(lane->context->spool);
-	return lane->is_active ? spool_replay_end(lane->context->spool, lane->replay.id) : 0;
+		return spool_end(lane->context->spool, CLASS_DEFAULT);
+	return lane->is_active
+		       ? spool_replay_end(lane->context->spool, CLASS_DEFAULT, lane->replay.id)
+		       : 0;
 }
 
 static int lane_read(struct lane *lane, uint64_t from, struct spool_page *page, struct err *err)
@@ -68,8 +73,10 @@ static int lane_read(struct lane *lane, uint64_t from, struct spool_page *page, 
 	const struct lane_context *context = lane->context;
 
 	*page = (struct spool_page){0};
-	return lane->is_replay ? spool_replay_read(context->spool, lane->replay.id, from, page, err)
-			       : spool_read(context->spool, context->output_id, from, page, err);
+	return lane->is_replay ? spool_replay_read(context->spool, CLASS_DEFAULT, lane->replay.id,
+						   from, page, err)
+			       : spool_read(context->spool, CLASS_DEFAULT, context->output_id, from,
+					    page, err);
 }
 
 void lane_settle(struct lane *lane, const struct event *event, struct slot *slot,
@@ -98,8 +105,8 @@ static void store_dead_letters(struct lane *lane, uint64_t now_ms)
 	struct lane_context *context = lane->context;
 
 	for (struct pending_letter *first; (first = STAILQ_FIRST(&lane->pending_letters));) {
-		if (spool_dead_letter(context->spool, context->output_id, &first->event,
-				      first->reason) != 0) {
+		if (spool_dead_letter(context->spool, CLASS_DEFAULT, context->output_id,
+				      &first->event, first->reason) != 0) {
 			if (now_ms >= lane->complain_at_ms)
 				health_fault(&context->health,
 					     "there is no room for another dead letter",
@@ -119,11 +126,11 @@ static void acknowledge(struct lane *lane, const struct progress *progress)
 	struct lane_context *context = lane->context;
 
 	if (lane->is_replay)
-		spool_replay_acknowledge(context->spool, lane->replay.id, progress->position,
-					 progress->delivered);
+		spool_replay_acknowledge(context->spool, CLASS_DEFAULT, lane->replay.id,
+					 progress->position, progress->delivered);
 	else
-		spool_acknowledge(context->spool, context->output_id, progress->position,
-				  progress->delivered);
+		spool_acknowledge(context->spool, CLASS_DEFAULT, context->output_id,
+				  progress->position, progress->delivered);
 	lane->acknowledged = progress->position;
 }
 
@@ -154,13 +161,13 @@ static bool pass(struct lane *lane, uint64_t now_ms, uint64_t overlap_ms)
 static bool is_outdated(const struct lane *lane)
 {
 	return lane->revision !=
-	       spool_cursor_revision(lane->context->spool, lane->context->output_id);
+	       spool_cursor_revision(lane->context->spool, CLASS_DEFAULT, lane->context->output_id);
 }
 
 static void restart_live(struct lane *lane)
 {
 	const struct lane_context *context = lane->context;
-	uint64_t cursor = spool_cursor(context->spool, context->output_id);
+	uint64_t cursor = spool_cursor(context->spool, CLASS_DEFAULT, context->output_id);
 	struct progress progress;
 
 	/* A gap may have swallowed only a part of what was in flight, and delivered. */
@@ -181,7 +188,8 @@ static void restart_replay(struct lane *lane)
 	const struct lane_context *context = lane->context;
 
 	lane_free(lane);
-	lane->is_active = spool_replay_next(context->spool, context->output_id, &lane->replay);
+	lane->is_active =
+		spool_replay_next(context->spool, CLASS_DEFAULT, context->output_id, &lane->replay);
 	begin_at(lane, lane->is_active ? lane->replay.next : 0);
 	/* A replay of nothing has no page whose passing would finish it. */
 	if (lane->is_active && lane->replay.next >= lane->replay.end)
@@ -195,9 +203,10 @@ static bool is_in_step(const struct lane *lane)
 	struct spool_replay replay;
 
 	if (!lane->is_replay)
-		return spool_cursor(context->spool, context->output_id) == lane->acknowledged &&
+		return spool_cursor(context->spool, CLASS_DEFAULT, context->output_id) ==
+			       lane->acknowledged &&
 		       !is_outdated(lane);
-	if (!spool_replay_next(context->spool, context->output_id, &replay))
+	if (!spool_replay_next(context->spool, CLASS_DEFAULT, context->output_id, &replay))
 		return !lane->is_active;
 	return lane->is_active && replay.id == lane->replay.id && replay.next == lane->acknowledged;
 }
@@ -236,7 +245,7 @@ static bool is_gathering(struct lane *lane, uint64_t now_ms)
 		return false;
 	if (lane->gather_until_ms == 0)
 		lane->gather_until_ms = now_ms + context->config.max_wait_ms;
-	uint64_t waiting = spool_waiting(context->spool, context->output_id);
+	uint64_t waiting = spool_waiting(context->spool, CLASS_DEFAULT, context->output_id);
 	if (!context->is_hurried && now_ms < lane->gather_until_ms && waiting > 0 &&
 	    waiting < lane->window.count + context->config.batch_events)
 		return true;

@@ -1,6 +1,8 @@
 /* What an operator may change in an open spool. Each change is recorded in the chain with the user
  * who asked, and is staged: it is on disk with the ticket of the next spool_commit_soon. Consumers
- * need waking afterwards. A refusal changes nothing. */
+ * need waking afterwards. A refusal changes nothing.
+ *
+ * A class_name of NULL means every class or, beside a sequence number or a period, `default`. */
 #pragma once
 
 #include "core/query/selection.h"
@@ -13,21 +15,22 @@ int spool_job_result(const struct spool *spool, uint64_t *count, struct err *err
 
 /* Makes `seq` the next event that the output gets. What it skips becomes a gap. A number before
  * the oldest stored event means that event; one past spool_end is refused. */
-int spool_cursor_set(struct spool *spool, const char *output_id, uint64_t seq, const char *user,
-		     struct err *err);
+int spool_cursor_set(struct spool *spool, const char *output_id, const char *class_name,
+		     uint64_t seq, const char *user, struct err *err);
 
 /* Hands what an output is owed to another. The first is forgotten, and its dead letters go along,
  * unless it is configured. If the spool does not know `to_id` yet, this is a renaming. */
-int spool_cursor_move(struct spool *spool, const char *from_id, const char *to_id, const char *user,
-		      struct err *err);
+int spool_cursor_move(struct spool *spool, const char *from_id, const char *to_id,
+		      const char *class_name, const char *user, struct err *err);
 
 /* Gives up what the output is owed, as a gap, and its replays. An output that is no longer
  * configured is forgotten. */
-int spool_cursor_drop(struct spool *spool, const char *output_id, const char *user,
-		      struct err *err);
+int spool_cursor_drop(struct spool *spool, const char *output_id, const char *class_name,
+		      const char *user, struct err *err);
 
 /* Removes an output's committed dead letters, or all outputs' if output_id is NULL. */
-int spool_purge_dead(struct spool *spool, const char *output_id, const char *user, struct err *err);
+int spool_purge_dead(struct spool *spool, const char *output_id, const char *class_name,
+		     const char *user, struct err *err);
 
 /* Reads every block, and records what is damaged as gaps. */
 int spool_repair(struct spool *spool, const char *user, struct err *err);
@@ -46,8 +49,8 @@ int spool_hold_release(struct spool *spool, uint64_t id, const char *user, struc
 
 /* Puts a period in force that is shorter than the stored one. It must be the one that the agent was
  * last configured with, which status shows as "configured_retain_ms". */
-int spool_confirm_retention(struct spool *spool, uint64_t retain_ms, const char *user,
-			    struct err *err);
+int spool_confirm_retention(struct spool *spool, const char *class_name, uint64_t retain_ms,
+			    const char *user, struct err *err);
 
 /* Adds a record to the chain. Takes `details`, an object or NULL, whose members join the record's.
  * Records are not encrypted. */

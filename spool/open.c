@@ -4,12 +4,12 @@
 #include "core/base/clock.h"
 #include "core/base/file.h"
 #include "core/base/report.h"
-#include "core/base/units.h"
 #include "spool/disk/block_file.h"
 #include "spool/disk/marker.h"
 #include "spool/keys.h"
 #include "spool/read/report.h"
 #include "spool/upkeep/damage.h"
+#include "spool/write/records.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -60,8 +60,9 @@ static int require_keys(const struct spool_view *view, struct err *err)
 {
 	int rc = 0;
 
-	ARRAY_EACH (segment, &view->segments)
-		rc = rc ? rc : require_key(view, &segment->key, err);
+	ARRAY_EACH (cls, &view->ledger.classes)
+		ARRAY_EACH (segment, &cls->segments)
+			rc = rc ? rc : require_key(view, &segment->key, err);
 	ARRAY_EACH (file, &view->letter_files)
 		rc = rc ? rc : require_key(view, &file->key, err);
 	return rc;
@@ -100,7 +101,24 @@ static int load(struct spool *spool, const struct spool_config *config, struct e
 		return create(view, err);
 	if (rc == -ENOKEY)
 		return err_prefix(err, rc, "open %s", config->path);
-	return rc != 0 ? rc : require_keys(view, err);
+	if (rc == 0)
+		rc = require_keys(view, err);
+	return rc != 0 ? rc : spool_check_classes(spool, config, err);
+}
+
+static int close_segments(struct spool_view *view, struct spool_class *cls, bool *has_closed,
+			  struct err *err)
+{
+	int rc = 0;
+
+	ARRAY_EACH (segment, &cls->segments) {
+		if (rc == 0 && !segment->checksum && segment->size) {
+			rc = segment_close(&view->folder, segment, err);
+			*has_closed = true;
+		}
+	}
+	class_recount(cls);
+	return rc;
 }
 
 /* What a crash left in the page cache must be on disk before anything builds on it. */
@@ -111,38 +129,20 @@ static int sync_after_crash(struct spool *spool, struct err *err)
 	bool may_be_unsynced = view->undeleted.count || view->letter_files.count;
 
 	if (rc == 0)
-		rc = folder_remove(&view->folder, LETTERS_DRAFT_NAME, err);
+		rc = folder_remove(&view->folder, PLAIN_DRAFT_NAME, err);
+	if (rc == 0 && view->format < 2)
+		rc = folder_remove(&view->folder, "dead.tmp", err);
 	if (rc == 0 && view->letter_files.count)
 		rc = folder_sync_file(&view->folder,
 				      block_file_name(&array_last(&view->letter_files)->file).text,
 				      err);
-	ARRAY_EACH (segment, &view->segments) {
-		if (rc == 0 && !segment->checksum && segment->size) {
-			rc = segment_close(&view->folder, segment, err);
-			may_be_unsynced = true;
-		}
-	}
+	ARRAY_EACH (cls, &view->ledger.classes)
+		rc = rc ? rc : close_segments(view, cls, &may_be_unsynced, err);
+	if (rc == 0 && may_be_unsynced && view->catalog.size)
+		rc = folder_sync_file(&view->folder, CATALOG_NAME, err);
 	if (rc == 0 && may_be_unsynced)
 		rc = folder_sync(&view->folder, err);
 	return rc;
-}
-
-static void apply_configured_retention(struct spool *spool)
-{
-	struct ledger *ledger = &spool->view.ledger;
-	uint64_t wanted = spool->config.retain_ms;
-
-	if (wanted < ledger->retain_ms)
-		log_warn("spool: retain is %s, but the spool keeps events for %s, and goes on "
-			 "doing so until `holdfast retention --confirm` confirms the shorter "
-			 "period",
-			 units_duration(wanted).text, units_duration(ledger->retain_ms).text);
-	if (wanted != ledger->configured_retain_ms || spool->config.max_size != ledger->max_size)
-		staging_note_change(&spool->staged);
-	ledger->configured_retain_ms = wanted;
-	ledger->max_size = spool->config.max_size;
-	if (wanted > ledger->retain_ms)
-		retention_set(spool, wanted, NULL);
 }
 
 static void apply_configured_keys(struct spool *spool)
@@ -172,6 +172,7 @@ static void free_spool(struct spool *spool)
 	staging_free(&spool->staged);
 	buf_free(&spool->purge.rewrite.bytes);
 	job_end(&spool->job);
+	head_free(&spool->signer.head);
 	writer_free(&spool->committer.writer);
 	view_free(&spool->view);
 	free(spool);
@@ -197,17 +198,26 @@ static void start(struct spool *spool)
 	signer_start(&spool->signer, view, uv_now(spool->loop));
 	if (!view->ledger.max_size && spool->config.is_offline)
 		view->ledger.max_size = spool->config.max_size;
+	if (view->format < 2)
+		records_upgrade(spool);
 	if (!spool->config.is_offline) {
-		apply_configured_retention(spool);
+		if (spool->config.max_size != view->ledger.max_size)
+			staging_note_change(&spool->staged);
+		view->ledger.max_size = spool->config.max_size;
+		spool_set_classes(spool, &spool->config);
 		apply_configured_keys(spool);
 	}
+	spool->config.classes = (struct class_list){0};
 	space_init(&spool->space, view);
 	damage_record(spool, &view->damage, NULL);
-	view->counted_end = UINT64_MAX;
+	ARRAY_EACH (cls, &view->ledger.classes) {
+		cls->counted_end = UINT64_MAX;
+		if (cls->tail.count)
+			staging_note_change(&spool->staged);
+	}
 	retention_check_clock(spool);
 	space_measure_room(&spool->space, NULL);
-	if (view->tail.count || view->undeleted.count ||
-	    signer_is_due(&spool->signer, uv_now(spool->loop)))
+	if (view->undeleted.count || signer_is_due(&spool->signer, uv_now(spool->loop)))
 		staging_note_change(&spool->staged);
 	scheduler_start(spool, on_closed);
 }
@@ -250,5 +260,7 @@ void spool_raise_max_size(struct spool *spool, uint64_t max_size)
 
 void spool_report(struct spool *spool, cJSON *status)
 {
-	view_report(&spool->view, space_is_full(&spool->space), status);
+	view_report(&spool->view,
+		    spool->space.state == SPACE_OK ? spool->space.full_classes : UINT64_MAX,
+		    status);
 }

@@ -23,8 +23,7 @@ static void fail(struct spool *spool, const struct err *err)
 static void measure_room(struct spool *spool, const struct commit *failed)
 {
 	space_measure_room(&spool->space, spool->committer.writer.lmdb);
-	space_log(&spool->space, failed, spool->config.when_full == SPOOL_DROP_OLDEST,
-		  uv_now(spool->loop));
+	space_log(&spool->space, failed, uv_now(spool->loop));
 }
 
 static void run_commit(void *spool)
@@ -117,10 +116,12 @@ static void on_handle_closed(uv_handle_t *handle)
 
 static void report_unsaved(struct spool *spool)
 {
-	const struct staged_events *events = &spool->staged.events;
-	uint64_t left_out = events->next_seq - spool->view.end_seq + events->columns.count;
+	uint64_t left_out = 0;
 	struct err err;
 
+	staging_cut_blocks(&spool->staged);
+	ARRAY_EACH (cls, &spool->view.ledger.classes)
+		left_out += spool->staged.classes[cls->id].next_seq - cls->end.seq;
 	if (left_out) {
 		err_set(&err, -ENOSPC,
 			"the spool had no room for the last %s events; files will be read again "
@@ -217,7 +218,7 @@ static void on_tick(uv_timer_t *timer)
 {
 	struct spool *spool = timer->data;
 	uint64_t now_ms = uv_now(spool->loop);
-	bool was_full = space_is_full(&spool->space);
+	uint64_t full_classes = spool->space.full_classes;
 	struct err err;
 
 	if (spool->committer.phase != COMMITTER_IDLE)
@@ -226,12 +227,12 @@ static void on_tick(uv_timer_t *timer)
 	/* Other programs take and free disk space too. A new ticket leads to `committed`, which
 	 * resumes the inputs. */
 	measure_room(spool, NULL);
-	if (was_full && !space_is_full(&spool->space))
+	if (full_classes & ~spool->space.full_classes)
 		spool_commit_soon(spool);
 	space_log_forecast(&spool->space);
 	reclaim_segments(spool);
 	if (signer_is_due(&spool->signer, now_ms) ||
-	    committer_segment_is_old(&spool->committer, now_ms) ||
+	    committer_old_segments(&spool->committer, now_ms) ||
 	    (spool->view.undeleted.count && spool_ledger_is_saved(spool)))
 		staging_note_change(&spool->staged);
 	if (folder_check_path(&spool->view.folder, &err) != 0)

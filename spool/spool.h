@@ -20,6 +20,8 @@ enum spool_when_full { SPOOL_BLOCK, SPOOL_DROP_OLDEST };
 
 #define CLASS_RESERVE_AUTO UINT64_MAX
 
+enum { DEFAULT_CLASS_PRIORITY = 5 };
+
 struct class_config {
 	const char *name;
 	uint64_t priority; /* a lower number is sent sooner and dropped later */
@@ -54,6 +56,13 @@ struct spool_config {
 
 extern const struct setting spool_settings[];
 
+/* For messages: " of class NAME", or nothing for `default`. */
+struct class_phrase {
+	char text[LONGEST_CLASS_NAME + 16];
+};
+
+struct class_phrase of_class(const char *name);
+
 /* Each runs on the loop, never from inside a call to the spool. */
 struct spool_listener {
 	/* The commit with this ticket is on disk: there may be events to read, and room. */
@@ -75,6 +84,17 @@ void spool_close(struct spool *spool);
 /* Does nothing unless it is larger. The largest event stays what it was at the opening. */
 void spool_raise_max_size(struct spool *spool, uint64_t max_size);
 
+/* For a reload; spool_open does both. The second says what event->class_index means from now on,
+ * and needs the first to have passed. Consumers need waking afterwards. */
+int spool_check_classes(struct spool *spool, const struct spool_config *config, struct err *err);
+void spool_set_classes(struct spool *spool, const struct spool_config *config);
+
+/* Delivery goes by the spool's own ids for its classes, which begin with CLASS_DEFAULT and
+ * CLASS_HOLDFAST and never change. A class that is no longer configured keeps its id. */
+size_t spool_class_count(const struct spool *spool);
+const struct class_config *spool_class(const struct spool *spool, unsigned class_id);
+int spool_find_class(struct spool *spool, const char *name, unsigned *class_id, struct err *err);
+
 struct spool_output {
 	const char *id;
 	bool required;
@@ -86,9 +106,10 @@ void spool_set_outputs(struct spool *spool, const struct spool_output *outputs, 
 
 /* Intake */
 
-bool spool_has_room(struct spool *spool);
+/* Bit i of the classes is for event->class_index i. */
+bool spool_has_room(struct spool *spool, uint64_t class_indexes);
 size_t spool_max_event_size(const struct spool *spool);
-bool spool_retains(const struct spool *spool);
+bool spool_retains(const struct spool *spool, unsigned class_index);
 
 /* Stages a copy of the events. */
 void spool_append(struct spool *spool, const struct batch *batch);
@@ -98,6 +119,13 @@ void spool_append(struct spool *spool, const struct batch *batch);
 typedef void (*spool_state_fn)(void *context, struct str key, struct str value);
 void spool_save_state(struct spool *spool, const char *owner, struct str key, struct str value);
 void spool_each_state(struct spool *spool, const char *owner, spool_state_fn visit, void *context);
+
+/* A few small values that commit with the cursors, and so also while events wait for room. They are
+ * in every commit, and are not encrypted. A ptr of NULL removes the key, or says that it is absent.
+ */
+void spool_set_value(struct spool *spool, const char *key, struct str bytes);
+struct str spool_value(const struct spool *spool, const char *key);
+bool spool_value_is_saved(const struct spool *spool, const char *key);
 
 /* Records and announces that a file is gone with at least so many bytes unread; 0 if unknown. */
 void spool_add_unread_gap(struct spool *spool, const char *input_id, const char *path,
@@ -113,15 +141,15 @@ bool spool_expects_events(const struct spool *spool);
 /* Delivery */
 
 /* The sequence number after the last committed event. */
-uint64_t spool_end(const struct spool *spool);
+uint64_t spool_end(const struct spool *spool, unsigned class_id);
 
 /* The first sequence number that the output has not passed. The spool itself moves a cursor over
  * a gap, and so may a command. */
-uint64_t spool_cursor(const struct spool *spool, const char *output_id);
+uint64_t spool_cursor(const struct spool *spool, unsigned class_id, const char *output_id);
 
 /* Changes when the output becomes owed events that it was not owed before, as by `cursor move`.
  * What was read ahead of the cursor may then lack some, and must not be acknowledged. */
-uint64_t spool_cursor_revision(const struct spool *spool, const char *output_id);
+uint64_t spool_cursor_revision(const struct spool *spool, unsigned class_id, const char *output_id);
 
 /* Events of one block, decoded. The caller owns it, and it pins nothing in the spool. */
 struct spool_page {
@@ -135,19 +163,19 @@ struct spool_page {
 /* Reads the next events at or after `from`, which is below spool_end, that are owed to the output,
  * or all events if output_id is NULL. Damage is salvaged and recorded as a gap on the way.
  * A failure is transient: try again later. */
-int spool_read(struct spool *spool, const char *output_id, uint64_t from, struct spool_page *page,
-	       struct err *err);
+int spool_read(struct spool *spool, unsigned class_id, const char *output_id, uint64_t from,
+	       struct spool_page *page, struct err *err);
 void spool_page_free(struct spool_page *page);
 
 /* Moves the cursor forward to next_seq; `delivered` of the events on the way were delivered. */
-void spool_acknowledge(struct spool *spool, const char *output_id, uint64_t next_seq,
-		       uint64_t delivered);
+void spool_acknowledge(struct spool *spool, unsigned class_id, const char *output_id,
+		       uint64_t next_seq, uint64_t delivered);
 
 /* Stages a dead letter, which is on disk no later than any cursor staged after it.
  * An event that has one for this output keeps it, and gets no second.
  * -ENOSPC if dead letters have used their share: the output must wait. */
-int spool_dead_letter(struct spool *spool, const char *output_id, const struct event *event,
-		      const char *reason);
+int spool_dead_letter(struct spool *spool, unsigned class_id, const char *output_id,
+		      const struct event *event, const char *reason);
 
 /* Replays: stored events or dead letters that an output is to be sent again, under their ids. */
 
@@ -159,23 +187,25 @@ struct spool_replay {
 };
 
 /* The output's oldest unfinished replay, if it has one. */
-bool spool_replay_next(struct spool *spool, const char *output_id, struct spool_replay *replay);
+bool spool_replay_next(struct spool *spool, unsigned class_id, const char *output_id,
+		       struct spool_replay *replay);
 
 /* How far it can be read now: its last dead letters may await their commit. 0 if it is gone. */
-uint64_t spool_replay_end(struct spool *spool, uint64_t id);
+uint64_t spool_replay_end(struct spool *spool, unsigned class_id, uint64_t id);
 
 /* Like spool_read. The page holds the selected events, and its next_seq is a position. */
-int spool_replay_read(struct spool *spool, uint64_t id, uint64_t from, struct spool_page *page,
-		      struct err *err);
+int spool_replay_read(struct spool *spool, unsigned class_id, uint64_t id, uint64_t from,
+		      struct spool_page *page, struct err *err);
 
 /* Dead letters that it passes are removed, but for those refused again. The replay ends when it
  * has reached `end` and that is done. */
-void spool_replay_acknowledge(struct spool *spool, uint64_t id, uint64_t next, uint64_t delivered);
+void spool_replay_acknowledge(struct spool *spool, unsigned class_id, uint64_t id, uint64_t next,
+			      uint64_t delivered);
 
 /* Status */
 
 /* Committed events that the output is owed and has not passed. */
-uint64_t spool_waiting(const struct spool *spool, const char *output_id);
+uint64_t spool_waiting(const struct spool *spool, unsigned class_id, const char *output_id);
 
 /* Adds "spool", "gaps" and "outputs" to a status document. */
 void spool_report(struct spool *spool, cJSON *status);

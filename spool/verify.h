@@ -8,13 +8,14 @@ struct verification {
 	const struct public_key *keys; /* with any, the chain must be signed, and only by these */
 	size_t key_count;
 	bool allows_earlier_keys; /* other keys' signatures are skipped, not faults */
-	struct head *heads; /* kept elsewhere; each must be part of the chain. They get sorted */
+	const struct head *heads; /* kept elsewhere; each must be part of the chain */
 	size_t head_count;
 	void (*progress)(struct verification *verification, uint64_t done, uint64_t total);
 
 	/* Results. The spool is sound if there are no faults. The caller frees the damage. */
 	struct damage damage;
 	uint64_t events;
+	uint64_t segments;
 	uint64_t blocks;
 	uint64_t signatures;
 	uint64_t unsigned_events; /* after the last signature */

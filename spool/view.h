@@ -17,7 +17,10 @@ void spool_view_report(struct spool_view *view, cJSON *status);
 
 bool spool_view_is_encrypted(const struct spool_view *view);
 
-/* The chain's end: {"link", "hash", "end_seq"}. The caller deletes it. */
+/* See spool_set_value. */
+struct str spool_view_value(const struct spool_view *view, const char *key);
+
+/* The end of the chain of `default`: {"link", "hash", "end_seq"}. The caller deletes it. */
 cJSON *spool_view_head(const struct spool_view *view);
 
 /* In the walks below, what a visit is given lasts until it returns, and a result other than 0 ends
@@ -27,18 +30,20 @@ struct spool_scan {
 	struct matcher *matcher; /* NULL selects all */
 	const char *pending_for; /* if not NULL, only what this output is still owed */
 	void *context;
-	/* The selected events of a block, in order; there may be none. done of total is progress.
-	 */
+	/* Selected events of one class, in order; there may be none. Classes are merged by arrival.
+	 * done of total is progress. */
 	int (*events)(void *context, const struct spool_page *page, uint64_t done, uint64_t total);
 	/* Optional. Events that might have been selected are lost to damage; the walk goes on.
 	 * is_recorded tells whether the spool already lists this as a gap. */
-	void (*lost)(void *context, uint64_t first_seq, uint64_t last_seq, bool is_recorded);
+	void (*lost)(void *context, const char *class_name, uint64_t first_seq, uint64_t last_seq,
+		     bool is_recorded);
 	/* Optional. Events that might have been selected were deleted by the rules, or have been
 	 * since the view was opened. Without it, the latter ends the walk with -ESTALE. */
-	void (*deleted)(void *context, uint64_t first_seq, uint64_t last_seq);
+	void (*deleted)(void *context, const char *class_name, uint64_t first_seq,
+			uint64_t last_seq);
 };
 
-/* -ENOENT if pending_for names no output; -E2BIG if the matcher cannot decide on an event. */
+/* -ENOENT for an unknown class or pending_for; -E2BIG if the matcher cannot decide on an event. */
 int spool_view_scan(struct spool_view *view, const struct spool_scan *scan, struct err *err);
 
 struct dead_letter {
@@ -57,7 +62,7 @@ int spool_view_each_dead_letter(struct spool_view *view, struct matcher *matcher
 				dead_letter_fn visit, void *context, struct err *err);
 
 /* The chain's records, oldest first: {"number", "time", "action", "user", ...}. "user" is null for
- * what the agent did unasked. The latest ones outlive the segments that held them.
+ * what the agent did unasked. What people did, and the latest others, outlive their segments.
  * -EBADMSG, after the walk, if damage that is not on record may have taken some. */
 typedef int (*spool_record_fn)(void *context, const cJSON *record);
 int spool_view_each_record(struct spool_view *view, spool_record_fn visit, void *context,

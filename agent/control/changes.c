@@ -39,14 +39,14 @@ static int get_selection(struct change *change, struct selection *selection, str
 
 static int set_cursor(struct change *change, struct err *err)
 {
-	uint64_t seq = spool_end(change->spool);
+	uint64_t seq = spool_end(change->spool, CLASS_DEFAULT);
 	const char *output;
 
 	if (get_text(change, "output", &output, err) != 0 ||
 	    (!report_get_flag(change->request, "to_end") &&
 	     get_count(change, "seq", &seq, err) != 0))
 		return -EINVAL;
-	return spool_cursor_set(change->spool, output, seq, change->user, err);
+	return spool_cursor_set(change->spool, output, NULL, seq, change->user, err);
 }
 
 static int move_cursor(struct change *change, struct err *err)
@@ -56,7 +56,7 @@ static int move_cursor(struct change *change, struct err *err)
 
 	if (get_text(change, "output", &from, err) != 0 || get_text(change, "to", &to, err) != 0)
 		return -EINVAL;
-	return spool_cursor_move(change->spool, from, to, change->user, err);
+	return spool_cursor_move(change->spool, from, to, NULL, change->user, err);
 }
 
 static int drop_cursor(struct change *change, struct err *err)
@@ -64,7 +64,7 @@ static int drop_cursor(struct change *change, struct err *err)
 	const char *output;
 	int rc = get_text(change, "output", &output, err);
 
-	return rc != 0 ? rc : spool_cursor_drop(change->spool, output, change->user, err);
+	return rc != 0 ? rc : spool_cursor_drop(change->spool, output, NULL, change->user, err);
 }
 
 static int add_replay(struct change *change, struct err *err)
@@ -98,7 +98,7 @@ static int purge_dead_letters(struct change *change, struct err *err)
 	if (cJSON_HasObjectItem(change->request, "output") &&
 	    get_text(change, "output", &output, err) != 0)
 		return -EINVAL;
-	return spool_purge_dead(change->spool, output, change->user, err);
+	return spool_purge_dead(change->spool, output, NULL, change->user, err);
 }
 
 static int add_hold(struct change *change, struct err *err)
@@ -131,7 +131,8 @@ static int confirm_retention(struct change *change, struct err *err)
 	uint64_t retain_ms;
 	int rc = get_count(change, "retain_ms", &retain_ms, err);
 
-	return rc != 0 ? rc : spool_confirm_retention(change->spool, retain_ms, change->user, err);
+	return rc != 0 ? rc
+		       : spool_confirm_retention(change->spool, NULL, retain_ms, change->user, err);
 }
 
 static int repair(struct change *change, struct err *err)
@@ -188,8 +189,8 @@ int change_poll(const struct spool *spool, const cJSON *request, cJSON *result, 
 		return rc;
 	report_count(result, handler->job_count, count);
 	if (handler->apply == set_cursor) {
-		report_count(result, "cursor", spool_cursor(spool, output));
-		report_count(result, "waiting", spool_waiting(spool, output));
+		report_count(result, "cursor", spool_cursor(spool, CLASS_DEFAULT, output));
+		report_count(result, "waiting", spool_waiting(spool, CLASS_DEFAULT, output));
 	}
 	return 0;
 }

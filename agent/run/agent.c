@@ -155,6 +155,15 @@ static void change(struct agent *agent)
 	agent_request_review(agent);
 }
 
+static uint64_t count_stored(const struct spool *spool)
+{
+	uint64_t count = 0;
+
+	for (unsigned id = 0; id < spool_class_count(spool); id++)
+		count += spool_end(spool, id);
+	return count;
+}
+
 static bool work_is_done(struct agent *agent)
 {
 	if (agent->options->mode == AGENT_FOLLOW || !running_inputs_have_ended(agent))
@@ -168,10 +177,10 @@ static bool work_is_done(struct agent *agent)
 	agent->totals.has_read_all = true;
 	if (!running_outputs_are_idle(agent))
 		return false;
-	if (agent->idle_at_seq == spool_end(agent->spool))
+	if (agent->idle_at_seq == count_stored(agent->spool))
 		return true;
 	/* Delivery may have met damage, which the spool tells of in an event: commit once more. */
-	agent->idle_at_seq = spool_end(agent->spool);
+	agent->idle_at_seq = count_stored(agent->spool);
 	agent->last_ticket = spool_commit_soon(agent->spool);
 	return false;
 }

@@ -18,15 +18,39 @@ static bool is_named(const struct spool_output *outputs, size_t count, const cha
 	return false;
 }
 
-static void mark_unconfigured(struct spool *spool, struct account *account)
+static void mark_unconfigured(struct spool *spool, const char *id)
 {
-	if (account->waiting)
+	uint64_t waiting = 0;
+
+	ARRAY_EACH (cls, &spool->view.ledger.classes) {
+		struct account *account = class_account(cls, id);
+
+		if (!account)
+			continue;
+		if (account->is_configured)
+			staging_note_change(&spool->staged);
+		account->is_configured = false;
+		waiting += account->waiting;
+	}
+	if (waiting)
 		log_warn("spool: %s events wait for output %s, which is not configured; they are "
 			 "kept until `holdfast cursor move` or `holdfast cursor drop`",
-			 units_count(account->waiting).text, account->id);
-	if (account->is_configured)
+			 units_count(waiting).text, id);
+}
+
+static void mark_configured(struct spool *spool, struct spool_class *cls,
+			    struct spool_output output)
+{
+	struct account *account = class_account(cls, output.id);
+
+	if (cls->id == CLASS_AUDIT)
+		return;
+	if (!account)
+		account = class_add_account(cls, str_from(output.id), cls->end.seq);
+	if (!account->is_configured || account->is_required != output.required)
 		staging_note_change(&spool->staged);
-	account->is_configured = false;
+	account->is_configured = true;
+	account->is_required = output.required;
 }
 
 void spool_set_outputs(struct spool *spool, const struct spool_output *outputs, size_t count)
@@ -34,63 +58,69 @@ void spool_set_outputs(struct spool *spool, const struct spool_output *outputs, 
 	struct ledger *ledger = &spool->view.ledger;
 
 	staging_set_outputs(&spool->staged, outputs, count);
-	ARRAY_EACH (account, &ledger->accounts)
+	ARRAY_EACH (account, &ledger_default(ledger)->accounts)
 		if (!is_named(outputs, count, account->id))
-			mark_unconfigured(spool, account);
-	for (size_t i = 0; i < count; i++) {
-		struct account *account = ledger_account(ledger, outputs[i].id);
-
-		if (!account)
-			account = ledger_add_account(ledger, str_from(outputs[i].id),
-						     spool->view.end_seq);
-		if (!account->is_configured || account->is_required != outputs[i].required)
-			staging_note_change(&spool->staged);
-		account->is_configured = true;
-		account->is_required = outputs[i].required;
-	}
+			mark_unconfigured(spool, account->id);
+	ARRAY_EACH (cls, &ledger->classes)
+		for (size_t i = 0; i < count; i++)
+			mark_configured(spool, cls, outputs[i]);
 	records_announce(spool);
 }
 
-uint64_t spool_end(const struct spool *spool)
+void cursors_add_class(struct spool *spool, struct spool_class *cls)
 {
-	return spool->view.end_seq;
+	ARRAY_EACH (account, &ledger_default(&spool->view.ledger)->accounts)
+		if (account->is_configured)
+			mark_configured(spool, cls,
+					(struct spool_output){account->id, account->is_required});
 }
 
-uint64_t spool_cursor(const struct spool *spool, const char *output_id)
+static const struct account *find_account(const struct spool *spool, unsigned class_id,
+					  const char *output_id)
 {
-	const struct account *account = ledger_account(&spool->view.ledger, output_id);
-
-	return account ? account->cursor : spool->view.end_seq;
+	return class_account(&spool->view.ledger.classes.items[class_id], output_id);
 }
 
-uint64_t spool_cursor_revision(const struct spool *spool, const char *output_id)
+uint64_t spool_end(const struct spool *spool, unsigned class_id)
 {
-	const struct account *account = ledger_account(&spool->view.ledger, output_id);
+	return spool->view.ledger.classes.items[class_id].end.seq;
+}
+
+uint64_t spool_cursor(const struct spool *spool, unsigned class_id, const char *output_id)
+{
+	const struct account *account = find_account(spool, class_id, output_id);
+
+	return account ? account->cursor : spool_end(spool, class_id);
+}
+
+uint64_t spool_cursor_revision(const struct spool *spool, unsigned class_id, const char *output_id)
+{
+	const struct account *account = find_account(spool, class_id, output_id);
 
 	return account ? account->revision : 0;
 }
 
-uint64_t spool_waiting(const struct spool *spool, const char *output_id)
+uint64_t spool_waiting(const struct spool *spool, unsigned class_id, const char *output_id)
 {
-	const struct account *account = ledger_account(&spool->view.ledger, output_id);
+	const struct account *account = find_account(spool, class_id, output_id);
 
 	return account ? account->waiting : 0;
 }
 
-int cursors_read(struct spool *spool, const char *output_id, struct matcher *matcher, uint64_t from,
-		 uint64_t to, struct spool_page *page, struct err *err)
+int cursors_read(struct spool *spool, struct spool_class *cls, const char *output_id,
+		 struct matcher *matcher, uint64_t from, uint64_t to, struct spool_page *page,
+		 struct err *err)
 {
 	struct spool_view *view = &spool->view;
 
 	*page = (struct spool_page){.next_seq = from};
 	for (int i = 0; i < BLOCKS_PER_READ && page->next_seq < to && page->batch.count == 0; i++) {
-		const struct account *account =
-			output_id ? ledger_account(&view->ledger, output_id) : NULL;
+		const struct account *account = output_id ? class_account(cls, output_id) : NULL;
 		struct block_ref ref;
 
-		from = view_skip_unselected(view, matcher, page->next_seq);
+		from = class_skip_unselected(cls, matcher, page->next_seq);
 		spool_page_free(page);
-		int rc = view_find(view, from, &ref, err);
+		int rc = view_find(view, cls, from, &ref, err);
 		page->next_seq = ref.end_seq;
 		if (rc == 0 && ref.first_seq < to && block_ref_may_match(&ref, matcher))
 			rc = view_load(view, &ref, account, from, to, page, err);
@@ -106,27 +136,27 @@ int cursors_read(struct spool *spool, const char *output_id, struct matcher *mat
 	return 0;
 }
 
-int spool_read(struct spool *spool, const char *output_id, uint64_t from, struct spool_page *page,
-	       struct err *err)
+int spool_read(struct spool *spool, unsigned class_id, const char *output_id, uint64_t from,
+	       struct spool_page *page, struct err *err)
 {
-	struct account *account;
-	int rc = output_id ? ledger_find_account(&spool->view.ledger, output_id, &account, err) : 0;
+	struct spool_class *cls = &spool->view.ledger.classes.items[class_id];
 
-	return rc != 0 ? rc
-		       : cursors_read(spool, output_id, NULL, from, spool->view.end_seq, page, err);
+	if (output_id && !class_account(cls, output_id))
+		return err_set(err, -ENOENT, "the spool knows no output \"%s\"", output_id);
+	return cursors_read(spool, cls, output_id, NULL, from, cls->end.seq, page, err);
 }
 
-void spool_acknowledge(struct spool *spool, const char *output_id, uint64_t next_seq,
-		       uint64_t delivered)
+void spool_acknowledge(struct spool *spool, unsigned class_id, const char *output_id,
+		       uint64_t next_seq, uint64_t delivered)
 {
-	struct account *account = ledger_account(&spool->view.ledger, output_id);
+	struct spool_class *cls = &spool->view.ledger.classes.items[class_id];
+	struct account *account = class_account(cls, output_id);
 
-	next_seq = MIN(next_seq, spool->view.end_seq);
+	next_seq = MIN(next_seq, cls->end.seq);
 	if (!account || next_seq <= account->cursor)
 		return;
 
-	bool leaves_segment =
-		view_segment(&spool->view, account->cursor) != view_segment(&spool->view, next_seq);
+	bool leaves_segment = class_segment(cls, account->cursor) != class_segment(cls, next_seq);
 	uint64_t passed = MIN(delivered + account_count_refused(account, next_seq),
 			      next_seq - account->cursor);
 	account_pass(&spool->staged, account, next_seq, passed, &account->delivered);

@@ -5,14 +5,38 @@
 #include "spool/read/quota.h"
 #include "spool/state.h"
 
+/* Each class leaves a little of the share to every higher one. */
+static uint64_t share_of(const struct spool_view *view, const struct spool_class *cls)
+{
+	uint64_t share = view_letter_share(view);
+	uint64_t higher = 0;
+
+	ARRAY_EACH (other, &view->ledger.classes)
+		higher += other->is_configured && !class_is_built_in(other) &&
+			  other->config.priority < cls->config.priority;
+	return share - share / (2 * (uint64_t)MAX_CONFIGURED_CLASSES) * higher;
+}
+
+/* A bit for each class whose letters may be dropped for this one's. */
+static uint64_t droppable_for(const struct ledger *ledger, const struct spool_class *cls)
+{
+	uint64_t classes = 0;
+
+	ARRAY_EACH (other, &ledger->classes)
+		if (other->config.when_full == SPOOL_DROP_OLDEST &&
+		    other->config.priority >= cls->config.priority)
+			classes |= UINT64_C(1) << other->id;
+	return classes;
+}
+
 /* A commit writes letters before cursors, so a letter that did not fit would stop every output.
  * The first letter fits the share whatever its size. */
-static bool has_room_for(const struct spool *spool, uint64_t size)
+static bool has_room_for(const struct spool *spool, const struct spool_class *cls, uint64_t size)
 {
 	const struct spool_view *view = &spool->view;
 	uint64_t staged = spool->staged.letters_size + size;
 	uint64_t stored = letters_size(view);
-	uint64_t share = view_letter_share(view);
+	uint64_t share = share_of(view, cls);
 	struct allocator quota = space_for_upkeep(&spool->space);
 	uint64_t spare = MIN(folder_free_bytes(&view->folder), quota.budget);
 
@@ -37,12 +61,12 @@ static void note_refused_again(struct replay *replay, struct block *letter)
 	block_free(letter);
 }
 
-static int stage_letter(struct spool *spool, const char *output_id, struct block *letter)
+static int stage_letter(struct spool *spool, const struct spool_class *cls, struct block *letter)
 {
-	if (!has_room_for(spool, letter_size_bound(letter))) {
+	if (!has_room_for(spool, cls, letter_size_bound(letter))) {
 		block_free(letter);
-		spool->purge.needs_room = spool->config.when_full == SPOOL_DROP_OLDEST;
-		if (spool->purge.needs_room || spool->staged.letters.count)
+		spool->purge.droppable |= droppable_for(&spool->view.ledger, cls);
+		if (spool->purge.droppable || spool->staged.letters.count)
 			staging_due_within(&spool->staged, 0);
 		return -ENOSPC;
 	}
@@ -50,21 +74,22 @@ static int stage_letter(struct spool *spool, const char *output_id, struct block
 	return 0;
 }
 
-int spool_dead_letter(struct spool *spool, const char *output_id, const struct event *event,
-		      const char *reason)
+int spool_dead_letter(struct spool *spool, unsigned class_id, const char *output_id,
+		      const struct event *event, const char *reason)
 {
-	struct ledger *ledger = &spool->view.ledger;
-	struct account *account = ledger_account(ledger, output_id);
+	struct spool_class *cls = &spool->view.ledger.classes.items[class_id];
+	struct account *account = class_account(cls, output_id);
 	int rc = 0;
 
 	if (!account)
 		return -ENOENT;
 
 	struct block *letter = letter_make(account->id, event, reason);
-	if (letters_have(&spool->view, output_id, event->seq))
-		note_refused_again(ledger_letter_replay(ledger, output_id), letter);
+	letter->header.class_id = cls->id;
+	if (letters_have(cls, output_id, event->seq))
+		note_refused_again(class_letter_replay(cls, output_id), letter);
 	else
-		rc = stage_letter(spool, output_id, letter);
+		rc = stage_letter(spool, cls, letter);
 	if (rc == 0 && event->seq >= account->cursor)
 		account_refuse(account, event->seq);
 	return rc;

@@ -11,9 +11,9 @@
 
 struct plan {
 	struct spool *spool;
-	bool drops_all;
+	uint64_t dropped_classes;
 	struct buf kept;
-	struct gap removed;
+	struct gap removed[MAX_CLASSES];
 };
 
 static struct resent_letter *find_settled(struct replay *replay, uint64_t number)
@@ -55,24 +55,25 @@ static bool is_purging(const struct job *job)
 static bool is_purged(const struct spool *spool, const struct letter *letter)
 {
 	return is_purging(&spool->job) && letter->header->link < spool->job.end &&
-	       letters_belong(&spool->view, letter->output, spool->job.output);
+	       spool->job.classes >> letter->cls->id & 1 &&
+	       letters_belong(letter->cls, letter->output, spool->job.output);
 }
 
 static int sort_letter(void *context, const struct letter *letter)
 {
 	struct plan *plan = context;
-	struct spool_view *view = &plan->spool->view;
+	struct gap *removed = &plan->removed[letter->cls->id];
 	const struct resent_letter *resent = NULL;
 	uint64_t seq = letter->header->first_seq;
 
-	ARRAY_EACH (replay, &view->ledger.replays)
-		if (!resent && letters_belong(view, letter->output, replay->output))
+	ARRAY_EACH (replay, &letter->cls->replays)
+		if (!resent && letters_belong(letter->cls, letter->output, replay->output))
 			resent = find_settled(replay, letter->header->link);
-	if (plan->drops_all || is_purged(plan->spool, letter) || (resent && !resent->refusal)) {
-		letters_remove(view, letter->output, seq);
-		plan->removed.count++;
-		plan->removed.first_seq = MIN(plan->removed.first_seq, seq);
-		plan->removed.end_seq = MAX(plan->removed.end_seq, seq + 1);
+	if (plan->dropped_classes >> letter->cls->id & 1 || is_purged(plan->spool, letter) ||
+	    (resent && !resent->refusal)) {
+		letters_remove(letter->cls, letter->output, seq);
+		removed->first_seq = removed->count++ ? MIN(removed->first_seq, seq) : seq;
+		removed->end_seq = MAX(removed->end_seq, seq + 1);
 	} else if (resent) {
 		keep_refused(plan, letter, resent->refusal);
 	} else {
@@ -92,11 +93,10 @@ static void report_failure(struct spool *spool, const struct err *failure)
 
 /* False if some of its letters are damaged: a rewrite would drop them, so they must be recorded
  * as a gap first. */
-static bool prepare_file(struct spool *spool, struct letter_file *file, bool drops_all)
+static bool prepare_file(struct spool *spool, struct letter_file *file, uint64_t dropped_classes)
 {
 	struct spool_view *view = &spool->view;
-	struct plan plan = {spool, drops_all,
-			    .removed = {.first_seq = UINT64_MAX, .cause = GAP_DEAD_LETTERS}};
+	struct plan plan = {spool, .dropped_classes = dropped_classes};
 	struct err err;
 
 	if (letters_each_in_file(view, file, 0, sort_letter, &plan, &err) != 0) {
@@ -108,10 +108,17 @@ static bool prepare_file(struct spool *spool, struct letter_file *file, bool dro
 		return false;
 	}
 	letters_apply_removals(view);
-	file->count = sub_or_zero(file->count, plan.removed.count);
+	file->classes &= ~dropped_classes;
 	spool->purge.rewrite = (struct rewrite){file->file, plan.kept};
-	if (drops_all && plan.removed.count)
-		records_add_gap(spool, plan.removed, NULL, NULL);
+	ARRAY_EACH (cls, &view->ledger.classes) {
+		struct gap gap = plan.removed[cls->id];
+
+		file->count = sub_or_zero(file->count, gap.count);
+		gap.cause = GAP_DEAD_LETTERS;
+		gap.class_id = cls->id;
+		if (dropped_classes >> cls->id & 1 && gap.count)
+			records_add_gap(spool, gap, NULL, NULL);
+	}
 	return true;
 }
 
@@ -120,31 +127,46 @@ static uint64_t first_due(const struct spool *spool, bool is_closing)
 {
 	uint64_t number = is_purging(&spool->job) && !is_closing ? spool->job.next : UINT64_MAX;
 
-	ARRAY_EACH (replay, &spool->view.ledger.replays)
-		if (replay->resent.count && replay->resent.items[0].number < replay->next)
-			number = MIN(number, replay->resent.items[0].number);
+	ARRAY_EACH (cls, &spool->view.ledger.classes)
+		ARRAY_EACH (replay, &cls->replays)
+			if (replay->resent.count && replay->resent.items[0].number < replay->next)
+				number = MIN(number, replay->resent.items[0].number);
 	return number;
+}
+
+static const struct letter_file *oldest_of(const struct spool_view *view, uint64_t classes)
+{
+	ARRAY_EACH (file, &view->letter_files)
+		if (file->classes & classes)
+			return file;
+	return NULL;
 }
 
 void purge_prepare(struct spool *spool, bool is_closing)
 {
 	struct spool_view *view = &spool->view;
 	struct purge *purge = &spool->purge;
-	bool drops_oldest = purge->needs_room && !is_closing;
-	uint64_t number = drops_oldest ? 0 : first_due(spool, is_closing);
+	const struct letter_file *oldest = is_closing ? NULL : oldest_of(view, purge->droppable);
+	uint64_t number = oldest ? oldest->file.first : first_due(spool, is_closing);
 	struct letter_file *file = letters_file(view, number);
 
 	if (purge->is_prepared)
 		return;
 	do
 		damage_record_letters(spool, NULL);
-	while (file && !prepare_file(spool, file, drops_oldest));
+	while (file && !prepare_file(spool, file, oldest ? purge->droppable : 0));
+	purge->droppable = 0;
 	if (number == UINT64_MAX)
 		return;
 	purge->is_prepared = true;
-	purge->covers_to = MIN(letters_file_end(view, file), staging_letters_end(&spool->staged));
-	ARRAY_EACH (replay, &view->ledger.replays)
-		replay->rewritten_to = MIN(purge->covers_to, replay->next);
+	/* Dropping may pass over files that a replay or a purge has yet to deal with. */
+	if (number <= first_due(spool, is_closing) ||
+	    file == letters_file(view, first_due(spool, is_closing)))
+		purge->covers_to =
+			MIN(letters_file_end(view, file), staging_letters_end(&spool->staged));
+	ARRAY_EACH (cls, &view->ledger.classes)
+		ARRAY_EACH (replay, &cls->replays)
+			replay->rewritten_to = MIN(purge->covers_to, replay->next);
 	staging_note_urgent_change(&spool->staged);
 }
 
@@ -181,24 +203,37 @@ void purge_apply(struct spool *spool, const struct err *failure)
 	staging_note_urgent_change(&spool->staged);
 }
 
-int spool_purge_dead(struct spool *spool, const char *output_id, const char *user, struct err *err)
+int spool_purge_dead(struct spool *spool, const char *output_id, const char *class_name,
+		     const char *user, struct err *err)
 {
-	struct spool_view *view = &spool->view;
-	uint64_t count = letters_of(view, output_id);
+	struct ledger *ledger = &spool->view.ledger;
 	struct account *account;
+	uint64_t classes;
+	uint64_t count = 0;
 
-	if (output_id && count == 0 && ledger_find_account(&view->ledger, output_id, &account, err))
+	if (job_find_classes(ledger, class_name, &classes, err) != 0)
+		return -ENOENT;
+	ARRAY_EACH (cls, &ledger->classes)
+		count += classes >> cls->id & 1 ? letters_of(cls, output_id) : 0;
+	if (output_id && count == 0 && ledger_find_account(ledger, output_id, &account, err))
 		return -ENOENT;
 	if (job_start(&spool->job, "purge", NULL, output_id, user, err) != 0)
 		return -EBUSY;
-	ARRAY_EACH (letter, &spool->staged.letters)
-		count -= letters_belong(view, letter_output(*letter), output_id);
+	ARRAY_EACH (letter, &spool->staged.letters) {
+		uint8_t id = (*letter)->header.class_id;
+
+		count -= classes >> id & 1 && letters_belong(ledger_class(ledger, id),
+							     letter_output(*letter), output_id);
+	}
+	spool->job.classes = classes;
 	spool->job.count = count;
 	spool->job.end = staging_letters_end(&spool->staged);
 	spool->purge.covers_to = 0; /* a rewrite that is prepared knows nothing of this job */
 
 	cJSON *details = cJSON_CreateObject();
 	report_text(details, "output", output_id);
+	if (class_name)
+		report_text(details, "class", class_name);
 	report_count(details, "count", count);
 	spool_record(spool, "purge", user, details);
 	staging_due_within(&spool->staged, 0);

@@ -6,7 +6,7 @@
 #include "spool/write/commit.h"
 
 struct purge {
-	bool needs_room; /* drop the oldest file */
+	uint64_t droppable; /* for room: a bit for each class whose oldest letters may go */
 	bool is_prepared;
 	struct rewrite rewrite;
 	uint64_t covers_to; /* the number after the last that the rewrite has dealt with */

@@ -1,5 +1,5 @@
 /* Sending stored events or dead letters again. A replay is a position in the ledger, so it goes on
- * after a restart like a cursor. */
+ * after a restart like a cursor. One that selects several classes has a position in each. */
 #include "spool/consumers/replay.h"
 
 #include "core/base/report.h"
@@ -37,15 +37,38 @@ static cJSON *describe(const struct replay *replay)
 	return details;
 }
 
+/* Adds the replay to a class, if that has anything for it. */
+static void add_to_class(struct spool *spool, struct spool_class *cls, struct replay replay,
+			 const struct selection *selection)
+{
+	const struct spool_view *view = &spool->view;
+
+	replay.next = MAX(selection->from_seq, class_first_seq(cls));
+	replay.end = MIN(selection->to_seq, cls->end.seq - 1) + 1;
+	if (replay.of_letters) {
+		replay.end = view->ledger.last_letter + 1; /* staged ones too, as in the status */
+		replay.next = view->letter_files.count ? view->letter_files.items[0].file.first
+						       : staging_letters_end(&spool->staged);
+	}
+	if (replay.next >= replay.end || (replay.of_letters && !letters_of(cls, replay.output)))
+		return;
+	replay.output = mem_strdup(replay.output);
+	replay.selection = mem_strdup(replay.selection);
+	*array_add(&cls->replays) = replay;
+}
+
 int spool_replay_add(struct spool *spool, const char *output_id, const struct selection *selection,
 		     bool of_dead_letters, const char *user, uint64_t *id, struct err *err)
 {
-	struct spool_view *view = &spool->view;
+	struct ledger *ledger = &spool->view.ledger;
 	struct arena arena = {0};
 	struct matcher *matcher;
 	struct account *account;
-	int rc = ledger_find_account(&view->ledger, output_id, &account, err);
+	struct spool_class *named;
+	int rc = ledger_find_account(ledger, output_id, &account, err);
 
+	if (rc == 0 && selection->class_name)
+		rc = ledger_find_class(ledger, selection->class_name, &named, err);
 	if (rc == 0)
 		rc = matcher_compile(&matcher, &arena, selection, err);
 	arena_free(&arena);
@@ -53,40 +76,41 @@ int spool_replay_add(struct spool *spool, const char *output_id, const struct se
 		return rc;
 
 	cJSON *json = selection_to_json(selection);
-	struct replay replay = {.id = ++view->ledger.last_replay,
-				.output = mem_strdup(output_id),
+	struct replay replay = {.id = ++ledger->last_replay,
+				.output = account->id,
 				.selection = mem_check(cJSON_PrintUnformatted(json)),
-				.of_letters = of_dead_letters,
-				.next = MAX(selection->from_seq, view_first_seq(view)),
-				.end = MIN(selection->to_seq, view->end_seq - 1) + 1};
+				.of_letters = of_dead_letters};
 	cJSON_Delete(json);
-	if (of_dead_letters) {
-		replay.end = view->ledger.last_letter + 1; /* staged ones too, as in the status */
-		replay.next = view->letter_files.count ? view->letter_files.items[0].file.first
-						       : staging_letters_end(&spool->staged);
-	}
 	*id = replay.id;
-	*array_add(&view->ledger.replays) = replay;
+	ARRAY_EACH (cls, &ledger->classes)
+		if (selection_has_class(selection, cls->name))
+			add_to_class(spool, cls, replay, selection);
 	spool_record(spool, "replay", user, describe(&replay));
-	if (replay.next >= replay.end)
-		ledger_remove_replay(&view->ledger, array_last(&view->ledger.replays));
+	free(replay.selection);
 	return 0;
 }
 
 int spool_replay_cancel(struct spool *spool, uint64_t id, const char *user, struct err *err)
 {
-	struct replay *replay = ledger_replay(&spool->view.ledger, id);
+	bool is_found = false;
 
-	if (!replay)
-		return err_set(err, -ENOENT, "there is no unfinished replay %" PRIu64, id);
-	spool_record(spool, "replay_cancel", user, describe(replay));
-	ledger_remove_replay(&spool->view.ledger, replay);
-	return 0;
+	ARRAY_EACH (cls, &spool->view.ledger.classes) {
+		struct replay *replay = class_replay(cls, id);
+
+		if (!replay)
+			continue;
+		if (!is_found)
+			spool_record(spool, "replay_cancel", user, describe(replay));
+		is_found = true;
+		class_remove_replay(cls, replay);
+	}
+	return is_found ? 0 : err_set(err, -ENOENT, "there is no unfinished replay %" PRIu64, id);
 }
 
-bool spool_replay_next(struct spool *spool, const char *output_id, struct spool_replay *replay)
+bool spool_replay_next(struct spool *spool, unsigned class_id, const char *output_id,
+		       struct spool_replay *replay)
 {
-	ARRAY_EACH (stored, &spool->view.ledger.replays) {
+	ARRAY_EACH (stored, &spool->view.ledger.classes.items[class_id].replays) {
 		if (strcmp(stored->output, output_id) != 0)
 			continue;
 		*replay = (struct spool_replay){stored->id, stored->next, stored->end,
@@ -96,9 +120,9 @@ bool spool_replay_next(struct spool *spool, const char *output_id, struct spool_
 	return false;
 }
 
-uint64_t spool_replay_end(struct spool *spool, uint64_t id)
+uint64_t spool_replay_end(struct spool *spool, unsigned class_id, uint64_t id)
 {
-	const struct replay *replay = ledger_replay(&spool->view.ledger, id);
+	const struct replay *replay = class_replay(&spool->view.ledger.classes.items[class_id], id);
 
 	if (!replay)
 		return 0;
@@ -112,6 +136,7 @@ uint64_t spool_replay_end(struct spool *spool, uint64_t id)
 
 struct letter_page {
 	struct spool_view *view;
+	const struct spool_class *cls;
 	uint64_t end;
 	struct replay *replay;
 	struct matcher *matcher;
@@ -147,7 +172,8 @@ static int add_letter(void *context, const struct letter *letter)
 
 	if (letter->header->link >= reading->end)
 		return PAGE_IS_FULL;
-	if (!letters_belong(reading->view, letter->output, reading->replay->output))
+	if (letter->cls != reading->cls ||
+	    !letters_belong(letter->cls, letter->output, reading->replay->output))
 		return 0;
 	if (reading->opened++ == LETTERS_PER_PAGE || page->size >= BLOCK_TARGET ||
 	    (batch->count && letter->header->first_seq <= batch->events[batch->count - 1].seq)) {
@@ -173,13 +199,15 @@ static int add_letter(void *context, const struct letter *letter)
 	return 0;
 }
 
-static int read_letters(struct spool *spool, struct replay *replay, struct matcher *matcher,
-			uint64_t from, struct spool_page *page, struct err *err)
+static int read_letters(struct spool *spool, const struct spool_class *cls, struct replay *replay,
+			struct matcher *matcher, uint64_t from, struct spool_page *page,
+			struct err *err)
 {
 	struct spool_view *view = &spool->view;
 	struct letter_file *file = letters_file(view, from);
-	uint64_t end = MIN(spool_replay_end(spool, replay->id), letters_file_end(view, file));
-	struct letter_page reading = {view, end, replay, matcher, page, err, 0};
+	uint64_t end =
+		MIN(spool_replay_end(spool, cls->id, replay->id), letters_file_end(view, file));
+	struct letter_page reading = {view, cls, end, replay, matcher, page, err, 0};
 
 	page->next_seq = MAX(end, from);
 	page->arrivals_ns = arena_array(&page->batch.arena, LETTERS_PER_PAGE, sizeof(int64_t));
@@ -191,10 +219,11 @@ static int read_letters(struct spool *spool, struct replay *replay, struct match
 	return MIN(rc, 0);
 }
 
-int spool_replay_read(struct spool *spool, uint64_t id, uint64_t from, struct spool_page *page,
-		      struct err *err)
+int spool_replay_read(struct spool *spool, unsigned class_id, uint64_t id, uint64_t from,
+		      struct spool_page *page, struct err *err)
 {
-	struct replay *replay = ledger_replay(&spool->view.ledger, id);
+	struct spool_class *cls = &spool->view.ledger.classes.items[class_id];
+	struct replay *replay = class_replay(cls, id);
 	struct arena arena = {0};
 	struct matcher *matcher;
 
@@ -203,19 +232,17 @@ int spool_replay_read(struct spool *spool, uint64_t id, uint64_t from, struct sp
 		return err_set(err, -ENOENT, "replay %" PRIu64 " was cancelled", id);
 	int rc = matcher_from_text(&matcher, &arena, replay->selection, err);
 	if (rc == 0 && replay->of_letters)
-		rc = read_letters(spool, replay, matcher, from, page, err);
+		rc = read_letters(spool, cls, replay, matcher, from, page, err);
 	else if (rc == 0)
-		rc = cursors_read(spool, NULL, matcher, from, replay->end, page, err);
+		rc = cursors_read(spool, cls, NULL, matcher, from, replay->end, page, err);
 	arena_free(&arena);
 	return rc;
 }
 
-void replays_finish(struct spool *spool)
+static void finish_in_class(struct spool *spool, struct spool_class *cls)
 {
-	struct ledger *ledger = &spool->view.ledger;
-
-	for (size_t i = ledger->replays.count; i-- > 0;) {
-		struct replay *replay = &ledger->replays.items[i];
+	for (size_t i = cls->replays.count; i-- > 0;) {
+		struct replay *replay = &cls->replays.items[i];
 		size_t count = 0;
 
 		while (!spool->purge.is_prepared && count < replay->resent.count &&
@@ -226,15 +253,25 @@ void replays_finish(struct spool *spool)
 			continue;
 
 		cJSON *details = describe(replay);
+		if (cls->id != CLASS_DEFAULT)
+			report_text(details, "class", cls->name);
 		report_count(details, "delivered", replay->delivered);
 		spool_record(spool, "replay_done", NULL, details);
-		ledger_remove_replay(ledger, replay);
+		class_remove_replay(cls, replay);
 	}
 }
 
-void spool_replay_acknowledge(struct spool *spool, uint64_t id, uint64_t next, uint64_t delivered)
+void replays_finish(struct spool *spool)
 {
-	struct replay *replay = ledger_replay(&spool->view.ledger, id);
+	ARRAY_EACH (cls, &spool->view.ledger.classes)
+		finish_in_class(spool, cls);
+}
+
+void spool_replay_acknowledge(struct spool *spool, unsigned class_id, uint64_t id, uint64_t next,
+			      uint64_t delivered)
+{
+	struct spool_class *cls = &spool->view.ledger.classes.items[class_id];
+	struct replay *replay = class_replay(cls, id);
 
 	if (!replay || next <= replay->next)
 		return;

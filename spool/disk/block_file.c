@@ -8,10 +8,9 @@
 enum { SECTOR = 4096, CHUNK = 2 * SECTOR };
 enum { CHECKSUM_STEP = 128 * 1024 }; /* part of the format: the result depends on it */
 
-static int open_for_reading(const struct folder *folder, const struct block_file_id *file,
-			    struct err *err)
+static int open_for_reading(const struct folder *folder, const char *name, struct err *err)
 {
-	int fd = folder_open_file(folder, block_file_name(file).text, O_RDONLY, err);
+	int fd = folder_open_file(folder, name, O_RDONLY, err);
 
 	return fd == -ENOENT || fd == -EIO || fd == -EUCLEAN ? -EBADMSG : fd;
 }
@@ -39,10 +38,12 @@ static ssize_t read_at(int fd, char *bytes, size_t size, uint64_t offset)
 	return (ssize_t)done;
 }
 
-/* A commit's final blocks follow a page header, and then each other. The header's size depends
- * on the writer's word size and its line of LMDB. */
-static bool starts_value(uint64_t offset)
+/* A commit's final blocks start a page, and then follow each other. In an LMDB file the page has a
+ * header, whose size depends on the writer's word size and its line of LMDB. */
+static bool starts_commit(const struct block_file_id *file, uint64_t offset)
 {
+	if (file_is_appended(file))
+		return offset % SECTOR == 0;
 	return offset % SECTOR == 12 || offset % SECTOR == 16 || offset % SECTOR == 24;
 }
 
@@ -83,8 +84,9 @@ static int scan_chunk(const struct block_file_id *file, struct str chunk, uint64
 		const struct block_location *last = locations->count ? array_last(locations) : NULL;
 		bool follows = last && last->is_in_place &&
 			       last->offset + block_size(&last->header) == offset + at;
-		bool is_in_place = !(header.flags & BLOCK_PROVISIONAL) &&
-				   (follows || starts_value(offset + at) || file->has_letters);
+		bool is_in_place =
+			!(header.flags & BLOCK_PROVISIONAL) &&
+			(follows || starts_commit(file, offset + at) || file->has_letters);
 
 		*array_add(locations) = (struct block_location){offset + at, header, is_in_place};
 		/* Any other may be a stale copy, partly overwritten by blocks that count. */
@@ -123,7 +125,7 @@ static int scan(const struct folder *folder, const struct block_file_id *file, i
 int block_file_scan(const struct folder *folder, const struct block_file_id *file,
 		    location_list *locations, struct buf *contents, struct err *err)
 {
-	int fd = open_for_reading(folder, file, err);
+	int fd = open_for_reading(folder, block_file_name(file).text, err);
 	size_t size = 0;
 
 	if (fd < 0)
@@ -150,7 +152,7 @@ static int damaged(const struct folder *folder, const struct block_file_id *file
 static int fetch(const struct folder *folder, const struct block_file_id *file, uint64_t offset,
 		 size_t size, struct buf *bytes, struct err *err)
 {
-	int fd = open_for_reading(folder, file, err);
+	int fd = open_for_reading(folder, block_file_name(file).text, err);
 	int rc = 0;
 
 	scratch_reset(bytes);
@@ -195,10 +197,25 @@ int block_file_read_clear(const struct folder *folder, const struct block_file_i
 	return rc;
 }
 
+int block_file_read_whole(const struct folder *folder, const char *name, struct buf *bytes,
+			  struct err *err)
+{
+	int fd = open_for_reading(folder, name, err);
+	ssize_t got;
+
+	if (fd < 0)
+		return fd;
+	while ((got = read_at(fd, buf_reserve(bytes, CHUNK), CHUNK, bytes->len)) > 0)
+		bytes->len += (size_t)got;
+	int rc = got < 0 ? err_errno(err, "read %s/%s", folder->path, name) : 0;
+	close(fd);
+	return rc;
+}
+
 int block_file_checksum(const struct folder *folder, const struct block_file_id *file,
 			uint64_t *checksum, struct err *err)
 {
-	int fd = open_for_reading(folder, file, err);
+	int fd = open_for_reading(folder, block_file_name(file).text, err);
 
 	*checksum = 0;
 	if (fd < 0)

@@ -22,6 +22,10 @@ int block_file_read_clear(const struct folder *folder, const struct block_file_i
 			  const struct block_location *location, struct buf *clear,
 			  struct err *err);
 
+/* Fills an empty buffer with a file of any name, unchecked. */
+int block_file_read_whole(const struct folder *folder, const char *name, struct buf *bytes,
+			  struct err *err);
+
 int block_file_checksum(const struct folder *folder, const struct block_file_id *file,
 			uint64_t *checksum, struct err *err);
 

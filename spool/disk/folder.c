@@ -27,20 +27,40 @@ struct block_file_name block_file_name(const struct block_file_id *file)
 {
 	struct block_file_name name;
 
-	snprintf(name.text, sizeof(name.text), "%016" PRIx64 "-%" PRIu64 "%s", file->id,
-		 file->first, file->has_letters ? LETTERS_SUFFIX : SEGMENT_SUFFIX);
+	if (file_is_appended(file))
+		snprintf(name.text, sizeof(name.text),
+			 "%016" PRIx64 "-%" PRIu64 "-%d-%s" APPENDED_SUFFIX, file->id, file->first,
+			 file->class_id, file->class_name);
+	else
+		snprintf(name.text, sizeof(name.text), "%016" PRIx64 "-%" PRIu64 "%s", file->id,
+			 file->first, file->has_letters ? LETTERS_SUFFIX : SEGMENT_SUFFIX);
 	return name;
+}
+
+static void parse_class(struct block_file_id *file, const char *text)
+{
+	char *rest;
+
+	file->class_id = (uint8_t)(strtoul(text, &rest, 10) % MAX_CLASSES);
+	if (*rest++ != '-')
+		return;
+
+	struct str name = str_of(rest, strcspn(rest, "."));
+	if (class_name_is_valid(name))
+		memcpy(file->class_name, name.ptr, name.len);
 }
 
 static bool parse_file_name(struct block_file_id *file, const char *name)
 {
 	char *rest;
 
-	file->id = strtoull(name, &rest, 16);
+	*file = (struct block_file_id){.id = strtoull(name, &rest, 16)};
 	if (rest != name + ID_DIGITS || *rest != '-')
 		return false;
 	file->first = strtoull(rest + 1, &rest, 10);
 	file->has_letters = strcmp(rest, LETTERS_SUFFIX) == 0;
+	if (*rest == '-')
+		parse_class(file, rest + 1);
 	return file->id && file->first <= INT64_MAX &&
 	       strcmp(block_file_name(file).text, name) == 0;
 }

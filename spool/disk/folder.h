@@ -1,14 +1,16 @@
 /* The spool's folder: the names in it, and its lock. */
 #pragma once
 
-#include "spool/format/segment.h"
+#include "spool/format/class.h"
 
 #define SEGMENT_SUFFIX ".seg"
+#define APPENDED_SUFFIX ".blocks"
 #define LETTERS_SUFFIX ".dead"
 #define MARKER_NAME "newest"
+#define CATALOG_NAME "catalog"
 #define RESERVE_NAME "reserve"
 #define SEGMENT_DRAFT_NAME "segment.tmp"
-#define LETTERS_DRAFT_NAME "dead.tmp"
+#define PLAIN_DRAFT_NAME "rewrite.tmp"
 
 struct folder {
 	const char *path;
@@ -16,7 +18,7 @@ struct folder {
 };
 
 struct block_file_name {
-	char text[48];
+	char text[96];
 };
 
 struct listed_file {

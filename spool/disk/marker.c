@@ -30,10 +30,10 @@ int marker_read(const struct folder *folder, struct marker *marker, struct err *
 	    bytes_le(&check, 8) != XXH3_64bits(bytes, MARKER_CHECKED))
 		return err_set(err, -EBADMSG, "%s/" MARKER_NAME " is damaged", folder->path);
 	uint64_t format = bytes_le(&in, 8);
-	if (format != SPOOL_FORMAT)
+	if (format > SPOOL_FORMAT)
 		return err_set(err, -EPROTONOSUPPORT,
 			       "the spool %s has format %" PRIu64
-			       ", and this holdfast knows only %d: use a newer holdfast",
+			       ", and this holdfast knows none after %d: use a newer holdfast",
 			       folder->path, format, SPOOL_FORMAT);
 	marker->newest.id = bytes_le(&in, 8);
 	marker->newest.first = bytes_le(&in, 8);

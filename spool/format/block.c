@@ -107,7 +107,8 @@ static void add_header(struct buf *out, const struct block_header *header)
 	buf_add(out, header->previous.bytes, HASH_SIZE);
 	buf_add(out, header->key.bytes, KEY_ID_SIZE);
 	buf_add(out, header->writer, WRITER_ID_SIZE);
-	buf_add_le(out, 0, 2);
+	buf_add_le(out, header->class_id, 1);
+	buf_add_le(out, 0, 1);
 
 	uint32_t check = check_of(str_skip(buf_str(out), start + CHECKED_FROM), SPOOL_FORMAT);
 	out->len = start + CHECK_AT;
@@ -136,6 +137,7 @@ static void take_fields(struct block_header *header, struct byte_reader *in)
 	bytes_copy(in, header->previous.bytes, HASH_SIZE);
 	bytes_copy(in, header->key.bytes, KEY_ID_SIZE);
 	bytes_copy(in, header->writer, WRITER_ID_SIZE);
+	header->class_id = (uint8_t)bytes_le(in, 1);
 }
 
 int block_parse_header(struct block_header *header, struct str bytes)
@@ -149,13 +151,15 @@ int block_parse_header(struct block_header *header, struct str bytes)
 	if (check != check_of(in.rest, format))
 		return -EBADMSG;
 	take_fields(header, &in);
-	if (format != SPOOL_FORMAT || header->flags & ~KNOWN_FLAGS)
+	if (format > SPOOL_FORMAT || header->flags & ~KNOWN_FLAGS)
 		return -EPROTONOSUPPORT;
+	header->format = (uint8_t)format;
 
 	bool has_events = header->kind == BLOCK_EVENTS || header->kind == BLOCK_DEAD_LETTER;
-	bool is_sound = header->kind >= BLOCK_EVENTS && header->kind <= BLOCK_DEAD_LETTER &&
-			has_events == (header->count > 0) && header->first_seq <= INT64_MAX &&
-			header->link <= INT64_MAX && header->clear_size <= BLOCK_PART_LIMIT &&
+	bool is_sound = header->kind >= BLOCK_EVENTS && header->kind <= BLOCK_CATALOG &&
+			header->class_id < MAX_CLASSES && has_events == (header->count > 0) &&
+			header->first_seq <= INT64_MAX && header->link <= INT64_MAX &&
+			header->clear_size <= BLOCK_PART_LIMIT &&
 			header->stored_size <= BLOCK_PART_LIMIT;
 	return is_sound ? 0 : -EBADMSG;
 }
@@ -170,6 +174,7 @@ struct hash block_encode(struct block_context *context, struct buf *out,
 		block_compress(context, &context->compressed, plain);
 	header->flags = (uint8_t)((header->flags & ~BLOCK_SEALED) | (is_sealed ? BLOCK_SEALED : 0));
 	header->key = is_sealed ? keyring_current(context->keyring) : (struct key_id){0};
+	header->format = SPOOL_FORMAT;
 	header->clear_size = (uint32_t)clear.len;
 	header->stored_size = (uint32_t)context->compressed.len + (is_sealed ? SEAL_OVERHEAD : 0U);
 	header->plain_size = (uint32_t)plain.len;

@@ -8,7 +8,11 @@
 #include "core/event/columns.h"
 #include "spool/format/keys.h"
 
-enum { SPOOL_FORMAT = 1, BLOCK_HEADER_SIZE = 148, HASH_SIZE = 32 };
+enum { SPOOL_FORMAT = 2, BLOCK_HEADER_SIZE = 148, HASH_SIZE = 32 };
+
+/* A spool numbers its classes as it first meets them, and never uses a number again. The third has
+ * no events: its chain holds the records that are kept for good. */
+enum { CLASS_AUDIT = CLASS_HOLDFAST + 1, MAX_CLASSES = 64 };
 
 #define BLOCK_MAGIC "\xb7HFB"
 #define BLOCK_TARGET COLUMNS_TARGET
@@ -20,6 +24,7 @@ enum block_kind {
 	BLOCK_SIGNATURE,
 	BLOCK_STATE,
 	BLOCK_DEAD_LETTER,
+	BLOCK_CATALOG,
 };
 
 enum block_flag {
@@ -35,6 +40,7 @@ struct hash {
 struct block_header {
 	uint8_t kind;
 	uint8_t flags;
+	uint8_t class_id;
 	uint32_t count;	 /* of events */
 	uint64_t file;	 /* the id of the file that it was written for */
 	uint32_t commit; /* within the file, from 1 */
@@ -48,6 +54,7 @@ struct block_header {
 	struct hash previous;
 
 	/* Set by block_encode. */
+	uint8_t format;
 	uint32_t clear_size;
 	uint32_t stored_size;
 	uint32_t plain_size;

@@ -99,7 +99,8 @@ void columns_join(struct block *joined, struct block *const *blocks, size_t coun
 
 /* Decoding */
 
-bool columns_decode(const struct block_header *header, struct str plain, struct spool_page *page)
+bool columns_decode(const struct block_header *header, const char *class_name, struct str plain,
+		    struct spool_page *page)
 {
 	struct arena *arena = &page->batch.arena;
 	/* An event and a member each take a byte, so a block cannot ask for more than its size. */
@@ -108,6 +109,7 @@ bool columns_decode(const struct block_header *header, struct str plain, struct 
 
 	if (header->count > plain.len)
 		return false;
+	context.origin.class_name = class_name;
 	context.origin.writer =
 		memcpy(arena_alloc(arena, WRITER_ID_SIZE), header->writer, WRITER_ID_SIZE);
 	context.origin.class_name = DEFAULT_CLASS_NAME;

@@ -2,10 +2,13 @@
 
 #include "core/base/bytes.h"
 
+#include <stdio.h>
+
 /* One description of each struct serves both directions, so the two cannot drift apart. */
 struct transfer {
 	struct buf *out; /* NULL when reading */
 	struct byte_reader in;
+	unsigned format;
 };
 
 static void number(struct transfer *io, uint64_t *value)
@@ -32,6 +35,21 @@ static void flag(struct transfer *io, bool *is_set)
 	*is_set = value != 0;
 }
 
+static void small_number(struct transfer *io, uint8_t *value, uint64_t limit)
+{
+	uint64_t wide = *value;
+
+	number(io, &wide);
+	io->in.failed |= wide >= limit;
+	*value = (uint8_t)(wide % limit);
+}
+
+static void period(struct transfer *io, struct time_range *range)
+{
+	timestamp(io, &range->first_ns);
+	timestamp(io, &range->last_ns);
+}
+
 static void slice(struct transfer *io, struct str *bytes)
 {
 	if (io->out)
@@ -40,18 +58,24 @@ static void slice(struct transfer *io, struct str *bytes)
 		*bytes = bytes_sized(&io->in);
 }
 
-static char *copy_text(struct str bytes)
-{
-	return mem_check(strndup(bytes.ptr, bytes.len));
-}
-
 static void text(struct transfer *io, char **value)
 {
 	struct str bytes = *value ? str_from(*value) : STR("");
 
 	slice(io, &bytes);
 	if (!io->out)
-		*value = copy_text(bytes);
+		*value = mem_check(strndup(bytes.ptr, bytes.len));
+}
+
+/* It becomes part of a file's name. */
+static void class_name(struct transfer *io, char name[LONGEST_CLASS_NAME + 1])
+{
+	struct str bytes = str_from(name);
+
+	slice(io, &bytes);
+	io->in.failed |= bytes.len && !class_name_is_valid(bytes);
+	if (!io->out && !io->in.failed)
+		snprintf(name, LONGEST_CLASS_NAME + 1, "%.*s", (int)bytes.len, bytes.ptr);
 }
 
 static void fixed(struct transfer *io, uint8_t *bytes, size_t size)
@@ -133,6 +157,18 @@ static void transfer_range(struct transfer *io, struct missing_range *missing)
 	flag(io, &missing->is_lost);
 }
 
+static void transfer_seq_range(struct transfer *io, struct missing_range *missing)
+{
+	transfer_range(io, missing);
+	if (io->format >= 2)
+		flag(io, &missing->has_times);
+	if (io->format >= 2 && missing->has_times) {
+		period(io, &missing->times);
+		period(io, &missing->arrivals);
+		number(io, &missing->kept_ms);
+	}
+}
+
 static void transfer_link_range(struct transfer *io, struct missing_range *missing)
 {
 	transfer_range(io, missing);
@@ -140,17 +176,42 @@ static void transfer_link_range(struct transfer *io, struct missing_range *missi
 	fixed(io, missing->after.bytes, HASH_SIZE);
 }
 
-static void transfer_missing(struct transfer *io, struct ledger *ledger)
+static void transfer_missing(struct transfer *io, struct spool_class *cls)
 {
-	LIST(io, &ledger->missing_seqs, transfer_range);
-	LIST(io, &ledger->missing_links, transfer_link_range);
+	LIST(io, &cls->missing_seqs, transfer_seq_range);
+	LIST(io, &cls->missing_links, transfer_link_range);
 }
 
-static void transfer_current(struct transfer *io, struct ledger *ledger)
+static void transfer_class(struct transfer *io, struct spool_class *cls)
 {
-	number(io, &ledger->max_size);
-	number(io, &ledger->retain_ms);
-	number(io, &ledger->configured_retain_ms);
+	uint8_t when_full = (uint8_t)cls->config.when_full;
+
+	class_name(io, cls->name);
+	flag(io, &cls->is_configured);
+	number(io, &cls->config.priority);
+	number(io, &cls->config.reserve);
+	number(io, &cls->config.max_size);
+	small_number(io, &when_full, SPOOL_DROP_OLDEST + 1);
+	cls->config.when_full = when_full;
+	number(io, &cls->config.retain_ms);
+	number(io, &cls->configured_retain_ms);
+	LIST(io, &cls->accounts, transfer_account);
+	LIST(io, &cls->replays, transfer_replay);
+	transfer_missing(io, cls);
+}
+
+static void transfer_value(struct transfer *io, struct ledger_value *value)
+{
+	struct str bytes = buf_str(&value->bytes);
+
+	text(io, &value->key);
+	slice(io, &bytes);
+	if (!io->out)
+		buf_add_str(&value->bytes, bytes);
+}
+
+static void transfer_counters(struct transfer *io, struct ledger *ledger)
+{
 	fixed(io, ledger->encryption_key.bytes, KEY_ID_SIZE);
 	fixed(io, ledger->signing_key.bytes, KEY_ID_SIZE);
 	number(io, &ledger->last_hold);
@@ -161,10 +222,33 @@ static void transfer_current(struct transfer *io, struct ledger *ledger)
 	number(io, &ledger->gap_count);
 	number(io, &ledger->gap_events);
 	number(io, &ledger->sent_head_link);
-	LIST(io, &ledger->accounts, transfer_account);
+}
+
+static void read_current_of_format_1(struct transfer *io, struct ledger *ledger)
+{
+	struct spool_class *cls = ledger_default(ledger);
+
+	number(io, &ledger->max_size);
+	number(io, &cls->config.retain_ms);
+	number(io, &cls->configured_retain_ms);
+	transfer_counters(io, ledger);
+	LIST(io, &cls->accounts, transfer_account);
 	LIST(io, &ledger->holds, transfer_hold);
-	LIST(io, &ledger->replays, transfer_replay);
-	transfer_missing(io, ledger);
+	LIST(io, &cls->replays, transfer_replay);
+	transfer_missing(io, cls);
+}
+
+static void transfer_current(struct transfer *io, struct ledger *ledger)
+{
+	uint8_t count = (uint8_t)ledger->classes.count;
+
+	number(io, &ledger->max_size);
+	transfer_counters(io, ledger);
+	LIST(io, &ledger->holds, transfer_hold);
+	LIST(io, &ledger->values, transfer_value);
+	small_number(io, &count, MAX_CLASSES + 1);
+	for (uint8_t id = 0; id < count && !io->in.failed; id++)
+		transfer_class(io, ledger_class(ledger, id));
 }
 
 static void transfer_gap(struct transfer *io, struct gap *gap)
@@ -176,8 +260,15 @@ static void transfer_gap(struct transfer *io, struct gap *gap)
 	text(io, &gap->output);
 	timestamp(io, &gap->time_ns);
 	flag(io, &gap->is_announced);
+	if (io->format >= 2)
+		small_number(io, &gap->class_id, MAX_CLASSES);
 	if (gap->cause >= GAP_CAUSE_COUNT)
 		gap->cause = GAP_DAMAGE;
+	if (gap->cause == GAP_UNREAD) {
+		text(io, &gap->input);
+		text(io, &gap->path);
+		number(io, &gap->bytes);
+	}
 }
 
 static void transfer_history(struct transfer *io, struct ledger *ledger)
@@ -185,14 +276,6 @@ static void transfer_history(struct transfer *io, struct ledger *ledger)
 	LIST(io, &ledger->gaps, transfer_gap);
 	LIST(io, &ledger->records, text);
 	text(io, &ledger->head);
-	/* At the end, where a build that does not know this cause passes over them. */
-	ARRAY_EACH (gap, &ledger->gaps) {
-		if (gap->cause == GAP_UNREAD) {
-			text(io, &gap->input);
-			text(io, &gap->path);
-			number(io, &gap->bytes);
-		}
-	}
 }
 
 static void transfer_segment(struct transfer *io, struct segment *segment)
@@ -202,14 +285,28 @@ static void transfer_segment(struct transfer *io, struct segment *segment)
 	number(io, &segment->end_seq);
 	transfer_chain(io, &segment->start);
 	transfer_chain(io, &segment->end);
-	timestamp(io, &segment->times.first_ns);
-	timestamp(io, &segment->times.last_ns);
-	timestamp(io, &segment->arrivals.first_ns);
-	timestamp(io, &segment->arrivals.last_ns);
+	period(io, &segment->times);
+	period(io, &segment->arrivals);
 	timestamp(io, &segment->kept_from_ns);
 	fixed(io, segment->key.bytes, KEY_ID_SIZE);
 	number(io, &segment->size);
 	number(io, &segment->checksum);
+	if (io->format >= 2) {
+		small_number(io, &segment->file.class_id, MAX_CLASSES);
+		class_name(io, segment->file.class_name);
+	}
+	io->in.failed |= segment->start.link > segment->end.link;
+}
+
+static void transfer_end(struct transfer *io, struct class_end *end)
+{
+	number(io, &end->chain.link);
+	if (end->chain.link)
+		fixed(io, end->chain.hash.bytes, HASH_SIZE);
+	number(io, &end->final_end);
+	number(io, &end->seq);
+	timestamp(io, &end->kept_from_ns);
+	io->in.failed |= end->final_end > end->seq || end->seq > INT64_MAX;
 }
 
 static void transfer_state(struct transfer *io, struct state *state)
@@ -219,34 +316,36 @@ static void transfer_state(struct transfer *io, struct state *state)
 	timestamp(io, &state->kept_from_ns);
 	slice(io, &state->current);
 	slice(io, &state->history);
-	slice(io, &state->catalog);
+	if (io->format >= 2)
+		LIST(io, &state->ends, transfer_end);
+	else
+		slice(io, &state->catalog);
 }
 
 void state_encode(const struct state *state, struct buf *out)
 {
 	struct state copy = *state;
 
-	transfer_state(&(struct transfer){.out = out}, &copy);
+	transfer_state(&(struct transfer){out, .format = SPOOL_FORMAT}, &copy);
 }
 
-bool state_decode(struct state *state, struct str bytes)
+bool state_decode(struct state *state, unsigned format, struct str bytes)
 {
-	struct transfer io = {.in.rest = bytes};
+	struct transfer io = {.in.rest = bytes, .format = format};
 
 	*state = (struct state){0};
 	transfer_state(&io, state);
-	return !io.in.failed && state->final_end <= INT64_MAX;
+	return !io.in.failed && state->final_end <= INT64_MAX && state->ends.count < MAX_CLASSES;
 }
 
 static void clear_current(struct ledger *ledger)
 {
-	while (ledger->accounts.count)
-		ledger_remove_account(ledger, array_last(&ledger->accounts));
+	ARRAY_EACH (cls, &ledger->classes)
+		class_clear(cls);
 	while (ledger->holds.count)
 		ledger_remove_hold(ledger, array_last(&ledger->holds));
-	while (ledger->replays.count)
-		ledger_remove_replay(ledger, array_last(&ledger->replays));
-	ledger->missing_seqs.count = ledger->missing_links.count = 0;
+	while (ledger->values.count)
+		ledger_remove_value(ledger, array_last(&ledger->values));
 }
 
 static void clear_history(struct ledger *ledger)
@@ -262,42 +361,50 @@ static void clear_history(struct ledger *ledger)
 
 void ledger_encode_current(struct ledger *ledger, struct buf *out)
 {
-	transfer_current(&(struct transfer){.out = out}, ledger);
+	transfer_current(&(struct transfer){out, .format = SPOOL_FORMAT}, ledger);
 }
 
-bool ledger_decode_current(struct ledger *ledger, struct str bytes)
+bool ledger_decode_current(struct ledger *ledger, unsigned format, struct str bytes)
 {
-	struct transfer io = {.in.rest = bytes};
+	struct transfer io = {.in.rest = bytes, .format = format};
 
 	clear_current(ledger);
-	transfer_current(&io, ledger);
+	if (format >= 2)
+		transfer_current(&io, ledger);
+	else
+		read_current_of_format_1(&io, ledger);
 	if (io.in.failed)
 		clear_current(ledger);
+	ARRAY_EACH (cls, &ledger->classes)
+		ARRAY_EACH (account, &cls->accounts)
+			account->cls = cls;
 	return !io.in.failed;
 }
 
 void ledger_encode_history(struct ledger *ledger, struct buf *out)
 {
-	transfer_history(&(struct transfer){.out = out}, ledger);
+	transfer_history(&(struct transfer){out, .format = SPOOL_FORMAT}, ledger);
 }
 
-bool ledger_decode_history(struct ledger *ledger, struct str bytes)
+bool ledger_decode_history(struct ledger *ledger, unsigned format, struct str bytes)
 {
-	struct transfer io = {.in.rest = bytes};
+	struct transfer io = {.in.rest = bytes, .format = format};
 
 	clear_history(ledger);
 	transfer_history(&io, ledger);
+	ARRAY_EACH (gap, &ledger->gaps)
+		ledger_class(ledger, gap->class_id);
 	return !io.in.failed;
 }
 
 void catalog_encode(struct segment *segment, struct buf *out)
 {
-	transfer_segment(&(struct transfer){.out = out}, segment);
+	transfer_segment(&(struct transfer){out, .format = SPOOL_FORMAT}, segment);
 }
 
-bool catalog_decode(segment_list *segments, struct str bytes)
+bool catalog_decode(segment_list *segments, unsigned format, struct str bytes)
 {
-	struct transfer io = {.in.rest = bytes};
+	struct transfer io = {.in.rest = bytes, .format = format};
 
 	while (io.in.rest.len) {
 		struct segment segment = {0};
@@ -310,22 +417,66 @@ bool catalog_decode(segment_list *segments, struct str bytes)
 	return true;
 }
 
-struct hash ledger_hash_missing(struct ledger *ledger)
+struct hash ledger_hash_missing(struct ledger *ledger, unsigned format)
 {
 	struct buf bytes = {0};
+	struct transfer io = {&bytes, .format = format};
 
-	transfer_missing(&(struct transfer){.out = &bytes}, ledger);
+	transfer_missing(&io, ledger_default(ledger));
+	for (uint8_t id = 1; format >= 2 && id < ledger->classes.count; id++) {
+		struct spool_class *cls = &ledger->classes.items[id];
+
+		if (cls->missing_seqs.count || cls->missing_links.count) {
+			class_name(&io, cls->name);
+			transfer_missing(&io, cls);
+		}
+	}
 	struct hash hash = hash_of(buf_str(&bytes));
 	buf_free(&bytes);
 	return hash;
 }
 
-struct account *ledger_account(const struct ledger *ledger, const char *id)
+void ledger_init(struct ledger *ledger)
 {
-	ARRAY_EACH (account, &ledger->accounts)
-		if (strcmp(account->id, id) == 0)
-			return account;
-	return NULL;
+	static const char *const names[] = {DEFAULT_CLASS_NAME, "holdfast", "holdfast-audit"};
+
+	for (uint8_t id = 0; id < ARRAY_SIZE(names); id++) {
+		class_init(&ledger->classes.items[id], id, names[id]);
+		ledger->classes.items[id].is_configured = true;
+	}
+	ledger->classes.count = ARRAY_SIZE(names);
+}
+
+struct spool_class *ledger_class(struct ledger *ledger, uint8_t id)
+{
+	for (; ledger->classes.count <= id; ledger->classes.count++)
+		class_init(&ledger->classes.items[ledger->classes.count],
+			   (uint8_t)ledger->classes.count, NULL);
+	return &ledger->classes.items[id];
+}
+
+static int not_found(const char *kind, const char *name, struct buf *known, struct err *err)
+{
+	err_set(err, -ENOENT, "the spool knows no %s \"%s\"; it knows %s", kind, name,
+		known->len ? buf_cstr(known) : "none");
+	buf_free(known);
+	return -ENOENT;
+}
+
+int ledger_find_class(struct ledger *ledger, const char *name, struct spool_class **cls,
+		      struct err *err)
+{
+	struct buf known = {0};
+
+	ARRAY_EACH (other, &ledger->classes) {
+		*cls = other;
+		if (other->id != CLASS_AUDIT && strcmp(other->name, name) == 0)
+			return 0;
+	}
+	ARRAY_EACH (other, &ledger->classes)
+		if (other->id != CLASS_AUDIT)
+			buf_printf(&known, "%s%s", known.len ? ", " : "", other->name);
+	return not_found("class", name, &known, err);
 }
 
 int ledger_find_account(const struct ledger *ledger, const char *id, struct account **account,
@@ -333,82 +484,35 @@ int ledger_find_account(const struct ledger *ledger, const char *id, struct acco
 {
 	struct buf known = {0};
 
-	*account = ledger_account(ledger, id);
+	*account = class_account(ledger_default(ledger), id);
 	if (*account)
 		return 0;
-	ARRAY_EACH (other, &ledger->accounts)
+	ARRAY_EACH (other, &ledger_default(ledger)->accounts)
 		buf_printf(&known, "%s%s", known.len ? ", " : "", other->id);
-	err_set(err, -ENOENT, "the spool knows no output \"%s\"; it knows %s", id,
-		known.len ? buf_cstr(&known) : "none");
-	buf_free(&known);
-	return -ENOENT;
+	return not_found("output", id, &known, err);
 }
 
-struct account *ledger_add_account(struct ledger *ledger, struct str id, uint64_t cursor)
+bool ledger_retains(const struct ledger *ledger)
 {
-	struct account *account = array_add(&ledger->accounts);
-
-	account->id = copy_text(id);
-	account->is_required = true;
-	account->cursor = cursor;
-	*array_add(&account->owed_ranges) = (struct owed_range){copy_text(id), 0, UINT64_MAX};
-	return account;
+	ARRAY_EACH (cls, &ledger->classes)
+		if (cls->config.retain_ms)
+			return true;
+	return ledger->holds.count > 0;
 }
 
-struct account *ledger_owner(const struct ledger *ledger, struct str name)
+struct ledger_value *ledger_value(const struct ledger *ledger, const char *key)
 {
-	struct account *target = NULL;
-
-	ARRAY_EACH (account, &ledger->accounts) {
-		if (str_equal(str_from(account->id), name))
-			return account;
-		ARRAY_EACH (range, &account->owed_ranges)
-			if (!target && str_equal(str_from(range->name), name))
-				target = account;
-	}
-	return target;
-}
-
-void account_refuse(struct account *account, uint64_t seq)
-{
-	size_t index = account->refused.count;
-
-	while (index > 0 && account->refused.items[index - 1] > seq)
-		index--;
-	if (index == 0 || account->refused.items[index - 1] != seq)
-		*array_insert(&account->refused, index) = seq;
-}
-
-struct replay *ledger_replay(const struct ledger *ledger, uint64_t id)
-{
-	ARRAY_EACH (replay, &ledger->replays)
-		if (replay->id == id)
-			return replay;
+	ARRAY_EACH (value, &ledger->values)
+		if (strcmp(value->key, key) == 0)
+			return value;
 	return NULL;
 }
 
-struct replay *ledger_letter_replay(const struct ledger *ledger, const char *output_id)
+void ledger_remove_value(struct ledger *ledger, struct ledger_value *value)
 {
-	ARRAY_EACH (replay, &ledger->replays)
-		if (replay->of_letters && strcmp(replay->output, output_id) == 0)
-			return replay;
-	return NULL;
-}
-
-void account_free(struct account *account)
-{
-	ARRAY_EACH (range, &account->owed_ranges)
-		free(range->name);
-	free(account->owed_ranges.items);
-	free(account->refused.items);
-	free(account->id);
-	*account = (struct account){0};
-}
-
-void ledger_remove_account(struct ledger *ledger, struct account *account)
-{
-	account_free(account);
-	array_remove(&ledger->accounts, array_index(&ledger->accounts, account), 1);
+	free(value->key);
+	buf_free(&value->bytes);
+	array_remove(&ledger->values, array_index(&ledger->values, value), 1);
 }
 
 void ledger_remove_hold(struct ledger *ledger, struct hold *hold)
@@ -416,23 +520,6 @@ void ledger_remove_hold(struct ledger *ledger, struct hold *hold)
 	free(hold->reason);
 	free(hold->user);
 	array_remove(&ledger->holds, array_index(&ledger->holds, hold), 1);
-}
-
-void replay_forget_resent(struct replay *replay, size_t count)
-{
-	for (size_t i = 0; i < count; i++)
-		if (replay->resent.items[i].refusal)
-			block_free(replay->resent.items[i].refusal);
-	array_remove(&replay->resent, 0, count);
-}
-
-void ledger_remove_replay(struct ledger *ledger, struct replay *replay)
-{
-	replay_forget_resent(replay, replay->resent.count);
-	free(replay->resent.items);
-	free(replay->output);
-	free(replay->selection);
-	array_remove(&ledger->replays, array_index(&ledger->replays, replay), 1);
 }
 
 void ledger_remove_gap(struct ledger *ledger, struct gap *gap)
@@ -447,12 +534,10 @@ void ledger_release(struct ledger *ledger)
 {
 	clear_current(ledger);
 	clear_history(ledger);
-	free(ledger->accounts.items);
+	ARRAY_EACH (cls, &ledger->classes)
+		class_free(cls);
 	free(ledger->holds.items);
-	free(ledger->replays.items);
-	free(ledger->missing_seqs.items);
-	free(ledger->missing_links.items);
+	free(ledger->values.items);
 	free(ledger->gaps.items);
 	free(ledger->records.items);
-	*ledger = (struct ledger){0};
 }

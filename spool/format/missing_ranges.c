@@ -24,9 +24,13 @@ static void append(range_list *ranges, struct missing_range range)
 
 	if (range.first >= range.end)
 		return;
-	if (last && last->end == range.first && last->is_lost == range.is_lost) {
+	if (last && last->end == range.first && last->is_lost == range.is_lost &&
+	    last->has_times == range.has_times) {
 		last->end = range.end;
 		last->after = range.after;
+		time_range_widen(&last->times, range.times);
+		time_range_widen(&last->arrivals, range.arrivals);
+		last->kept_ms = MIN(last->kept_ms, range.kept_ms);
 	} else {
 		*array_add(ranges) = range;
 	}
@@ -65,9 +69,10 @@ uint64_t ranges_skip(const range_list *ranges, uint64_t number)
 
 bool ranges_were_deleted(const range_list *ranges, uint64_t first, uint64_t end)
 {
-	const struct missing_range *range = ranges_find(ranges, first);
-
-	return range && !range->is_lost && range->end >= end;
+	ARRAY_EACH (range, ranges)
+		if (!range->is_lost && first >= range->first && first < range->end)
+			first = range->end;
+	return first >= end;
 }
 
 void ranges_subtract(range_list *parts, struct missing_range range, const range_list *known)

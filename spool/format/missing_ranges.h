@@ -12,6 +12,12 @@ struct missing_range {
 	 * Zeroes if unknown. */
 	struct hash before;
 	struct hash after;
+	/* Of deleted events: when they happened and arrived, and the least time for which one was
+	 * kept. Format 1 knew none of it. */
+	bool has_times;
+	struct time_range times;
+	struct time_range arrivals;
+	uint64_t kept_ms;
 };
 
 /* In order, and without overlaps. */

@@ -9,12 +9,21 @@ struct block_file_id {
 	uint64_t id;
 	uint64_t first; /* sequence number, or number of a dead letter */
 	bool has_letters;
+	uint8_t class_id;
+	char class_name[LONGEST_CLASS_NAME + 1]; /* of an appended segment; else empty */
 };
+
+/* Commits are made in the LMDB segments of the class `default`. All other segments are plain files
+ * that blocks are appended to. */
+static inline bool file_is_appended(const struct block_file_id *file)
+{
+	return file->class_name[0] != '\0';
+}
 
 struct block_location {
 	uint64_t offset;
 	struct block_header header;
-	bool is_in_place; /* a final block, where LMDB would have put it */
+	bool is_in_place; /* a final block, where its writer would have put it */
 };
 
 typedef ARRAY(struct block_location) location_list;
@@ -38,10 +47,14 @@ struct segment {
 	uint64_t checksum; /* of the whole file once it is closed; 0 if unknown */
 
 	/* Not stored. */
+	uint32_t commits;    /* that this process made in it */
+	bool is_cataloged;   /* as it is now */
 	location_list index; /* the chained blocks in order, if is_indexed */
 	bool is_indexed;
 	uint64_t used_at; /* for choosing which index to forget */
 };
+
+typedef ARRAY(struct segment) segment_list;
 
 static inline struct segment segment_empty(struct block_file_id file, struct chain_position chain)
 {

@@ -15,7 +15,8 @@ bool block_cache_fetch(struct block_cache *cache, const struct block_header *hea
 	for (size_t i = 0; i < cache->blocks.count; i++) {
 		struct block *block = cache->blocks.items[i];
 
-		if (block->header.first_seq != header->first_seq ||
+		if (block->header.class_id != header->class_id ||
+		    block->header.first_seq != header->first_seq ||
 		    block->header.count != header->count)
 			continue;
 		if (++block->reads < readers) {

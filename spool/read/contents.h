@@ -1,11 +1,7 @@
-/* What a spool holds, as both a reading command and the agent know it.
- *
- * The segments' final blocks come first, then the tail: the blocks that are on disk only in
- * provisional form, and are therefore kept in memory. With the ledger's missing ranges they cover
- * every sequence number below end_seq. */
+/* What a spool holds, as both a reading command and the agent know it. */
 #pragma once
 
-#include "spool/disk/folder.h"
+#include "spool/disk/catalog.h"
 #include "spool/format/columns.h"
 #include "spool/format/head.h"
 #include "spool/format/ledger.h"
@@ -23,22 +19,16 @@ struct letter_file {
 	uint64_t size;
 	uint64_t count;
 	struct key_id key;
-};
-
-typedef ARRAY(uint64_t) seq_list;
-
-/* The events that have a dead letter under one output's name, on disk or staged. */
-struct letter_set {
-	char *name;
-	seq_list seqs; /* in order */
-	seq_list removed;
+	uint64_t classes; /* a bit for each that has letters in it */
 };
 
 /* Damage that is not yet recorded. A zeroed one is empty and ready. */
 struct damage {
 	ARRAY(char *) faults; /* a sentence for each */
-	range_list seqs;
-	range_list links;
+	struct class_damage {
+		range_list seqs;
+		range_list links;
+	} classes[MAX_CLASSES];
 	bool is_end_lost;
 	uint64_t lost_letters;
 };
@@ -47,21 +37,17 @@ struct spool_view {
 	struct arena arena; /* the path and the keys */
 	struct folder folder;
 	struct block_context block_context;
-	struct ledger ledger;
+	struct ledger ledger; /* with the classes, and so the segments */
+	unsigned format;      /* of the latest state */
+	struct catalog catalog;
+	bool has_uncataloged;	    /* some closed segment is not in the catalog as it is now */
 	struct positions positions; /* read for the agent only */
-	segment_list segments;
-	block_list tail;
 	struct block_cache cache;
 	ARRAY(struct letter_file) letter_files;
-	ARRAY(struct letter_set) letter_sets;
 	bool letters_need_count; /* a file does not hold what it was thought to */
 	file_list undeleted;	 /* segments whose deletion is recorded but not done */
-	uint64_t newest_id;	 /* of a segment */
-	struct chain_position chain;
-	uint64_t final_end;
-	uint64_t end_seq;
-	uint64_t counted_end; /* the accounts know nothing of events from here on */
-	uint64_t active_id;   /* the segment that this process writes, whose index must stay */
+	uint64_t newest_id;	 /* of an LMDB segment */
+	uint64_t last_appended_id;
 	struct damage damage; /* from opening it */
 	struct buf scratch;
 	uint64_t index_uses;
@@ -73,6 +59,13 @@ int view_init(struct spool_view *view, const struct spool_config *config, struct
 /* Reads what the folder holds, and writes nothing. -ENOENT if that is no spool. */
 int view_recover(struct spool_view *view, bool wants_positions, struct err *err);
 void view_free(struct spool_view *view);
+
+/* The segment has changed, or was closed: the next commit enters it in the catalog. */
+static inline void view_recatalog(struct spool_view *view, struct segment *segment)
+{
+	segment->is_cataloged = false;
+	view->has_uncataloged = true;
+}
 
 /* Whether a running agent has deleted the segment, which may be NULL, since the view was opened. */
 bool view_segment_was_deleted(const struct spool_view *view, const struct segment *segment);

@@ -6,42 +6,43 @@
 
 enum { MAX_INDEXES = 8 };
 
-struct segment *view_segment(const struct spool_view *view, uint64_t seq)
+struct segment *class_segment(const struct spool_class *cls, uint64_t seq)
 {
+	const segment_list *segments = &cls->segments;
 	size_t low = 0;
-	size_t high = view->segments.count;
+	size_t high = segments->count;
 
 	while (low < high) {
 		size_t middle = low + (high - low) / 2;
 
-		if (view->segments.items[middle].end_seq <= seq)
+		if (segments->items[middle].end_seq <= seq)
 			low = middle + 1;
 		else
 			high = middle;
 	}
-	return low < view->segments.count && view->segments.items[low].file.first <= seq
-		       ? &view->segments.items[low]
+	return low < segments->count && segments->items[low].file.first <= seq
+		       ? &segments->items[low]
 		       : NULL;
 }
 
-uint64_t view_first_seq(const struct spool_view *view)
+uint64_t class_first_seq(const struct spool_class *cls)
 {
-	return MIN(ranges_skip(&view->ledger.missing_seqs, 1), view->end_seq);
+	return MIN(ranges_skip(&cls->missing_seqs, 1), cls->end.seq);
 }
 
-static void forget_oldest_index(struct spool_view *view)
+static void forget_oldest_index(struct spool_class *cls)
 {
 	struct segment *oldest = NULL;
 	size_t count = 0;
 
-	ARRAY_EACH (segment, &view->segments) {
-		if (!segment->is_indexed || segment->file.id == view->active_id)
+	ARRAY_EACH (segment, &cls->segments) {
+		if (!segment->is_indexed || segment->file.id == cls->active_id)
 			continue;
 		count++;
 		if (!oldest || segment->used_at < oldest->used_at)
 			oldest = segment;
 	}
-	if (oldest && count >= MAX_INDEXES + view->ledger.accounts.count)
+	if (oldest && count >= MAX_INDEXES + cls->accounts.count)
 		segment_forget_index(oldest);
 }
 
@@ -52,7 +53,7 @@ int view_index(struct spool_view *view, struct segment *segment, struct err *err
 	segment->used_at = ++view->index_uses;
 	if (segment->is_indexed)
 		return 0;
-	forget_oldest_index(view);
+	forget_oldest_index(ledger_class(&view->ledger, segment->file.class_id));
 	int rc = block_file_scan(&view->folder, &segment->file, &locations, NULL, err);
 	if (rc == 0)
 		segment_set_index(segment, &locations);
@@ -60,9 +61,10 @@ int view_index(struct spool_view *view, struct segment *segment, struct err *err
 	return rc;
 }
 
-struct block_ref block_ref_in_tail(const struct block *block)
+struct block_ref block_ref_in_tail(struct spool_class *cls, const struct block *block)
 {
-	return (struct block_ref){.first_seq = block->header.first_seq,
+	return (struct block_ref){.cls = cls,
+				  .first_seq = block->header.first_seq,
 				  .end_seq = block_end_seq(&block->header),
 				  .location.header = block->header,
 				  .in_tail = block};
@@ -90,9 +92,9 @@ static bool find_in_segment(struct block_ref *ref)
 	return false;
 }
 
-static bool find_in_tail(const struct spool_view *view, struct block_ref *ref)
+static bool find_in_tail(struct block_ref *ref)
 {
-	ARRAY_EACH (block, &view->tail) {
+	ARRAY_EACH (block, &ref->cls->tail) {
 		const struct block_header *header = &(*block)->header;
 
 		if (header->first_seq > ref->first_seq) {
@@ -100,25 +102,26 @@ static bool find_in_tail(const struct spool_view *view, struct block_ref *ref)
 			break;
 		}
 		if (block_end_seq(header) > ref->first_seq) {
-			*ref = block_ref_in_tail(*block);
+			*ref = block_ref_in_tail(ref->cls, *block);
 			return true;
 		}
 	}
-	ARRAY_EACH (segment, &view->segments)
+	ARRAY_EACH (segment, &ref->cls->segments)
 		if (segment->file.first > ref->first_seq)
 			ref->end_seq = MIN(ref->end_seq, segment->file.first);
 	return false;
 }
 
-int view_find(struct spool_view *view, uint64_t seq, struct block_ref *ref, struct err *err)
+int view_find(struct spool_view *view, struct spool_class *cls, uint64_t seq, struct block_ref *ref,
+	      struct err *err)
 {
-	seq = MIN(ranges_skip(&view->ledger.missing_seqs, MAX(seq, 1)), view->end_seq);
-	*ref = (struct block_ref){seq, view->end_seq, .segment = view_segment(view, seq)};
-	if (seq == view->end_seq)
+	seq = MIN(ranges_skip(&cls->missing_seqs, MAX(seq, 1)), cls->end.seq);
+	*ref = (struct block_ref){cls, seq, cls->end.seq, .segment = class_segment(cls, seq)};
+	if (seq == cls->end.seq)
 		return 0;
 
 	int rc = ref->segment ? view_index(view, ref->segment, err) : 0;
-	if (rc != 0 || (ref->segment ? find_in_segment(ref) : find_in_tail(view, ref)))
+	if (rc != 0 || (ref->segment ? find_in_segment(ref) : find_in_tail(ref)))
 		return rc;
 	return err_set(err, -EBADMSG, "events %" PRIu64 " to %" PRIu64 " are missing from %s", seq,
 		       ref->end_seq - 1, view->folder.path);
@@ -210,7 +213,7 @@ static int fetch_plain(struct spool_view *view, const struct block_ref *ref, str
 		buf_add_str(plain, buf_str(&ref->in_tail->plain));
 		return 0;
 	}
-	if (block_cache_fetch(&view->cache, header, view->ledger.accounts.count, plain))
+	if (block_cache_fetch(&view->cache, header, ref->cls->accounts.count, plain))
 		return 0;
 	int rc = block_file_read(&view->folder, &ref->segment->file, &ref->location, &view->scratch,
 				 err);
@@ -231,7 +234,8 @@ int view_load(struct spool_view *view, const struct block_ref *ref, const struct
 		return rc;
 	rc = fetch_plain(view, ref, &plain, err);
 	arena_defer(&page->batch.arena, free, plain.data);
-	if (rc == 0 && !columns_decode(&ref->location.header, buf_str(&plain), page))
+	if (rc == 0 &&
+	    !columns_decode(&ref->location.header, ref->cls->name, buf_str(&plain), page))
 		rc = err_set(err, -EBADMSG, "a block's events do not decode");
 	if (rc != 0)
 		spool_page_free(page);
@@ -264,9 +268,9 @@ int view_count_next(struct spool_view *view, const struct account *account, uint
 		    uint64_t to, uint64_t *count, struct err *err)
 {
 	struct block_ref ref;
-	int rc = view_find(view, *from, &ref, err);
+	int rc = view_find(view, account->cls, *from, &ref, err);
 
-	if (rc == 0 && ref.first_seq < MIN(to, view->end_seq))
+	if (rc == 0 && ref.first_seq < MIN(to, account->cls->end.seq))
 		rc = view_count_block(view, &ref, account, *from, to, count, err);
 	*from = ref.end_seq;
 	return rc == -EBADMSG ? 0 : rc;
@@ -277,7 +281,7 @@ int view_count(struct spool_view *view, const struct account *account, uint64_t 
 {
 	int rc = 0;
 
-	for (*count = 0; rc == 0 && from < MIN(to, view->end_seq);)
+	for (*count = 0; rc == 0 && from < MIN(to, account->cls->end.seq);)
 		rc = view_count_next(view, account, &from, to, count, err);
 	return rc;
 }
@@ -291,10 +295,10 @@ static bool may_match(const struct matcher *matcher, uint64_t first_seq, uint64_
 							      arrivals.first_ns, arrivals.last_ns});
 }
 
-uint64_t view_skip_unselected(const struct spool_view *view, const struct matcher *matcher,
-			      uint64_t seq)
+uint64_t class_skip_unselected(const struct spool_class *cls, const struct matcher *matcher,
+			       uint64_t seq)
 {
-	const struct segment *segment = view_segment(view, seq);
+	const struct segment *segment = class_segment(cls, seq);
 
 	if (!segment || !segment_has_events(segment) ||
 	    may_match(matcher, segment->file.first, segment->end_seq, segment->times,

@@ -5,6 +5,7 @@
 
 /* A block of events, in a segment or in the tail. Valid until the spool changes. */
 struct block_ref {
+	struct spool_class *cls;
 	uint64_t first_seq;
 	uint64_t end_seq;
 	struct segment *segment;
@@ -12,13 +13,14 @@ struct block_ref {
 	const struct block *in_tail;
 };
 
-struct segment *view_segment(const struct spool_view *view, uint64_t seq); /* or NULL */
+struct segment *class_segment(const struct spool_class *cls, uint64_t seq); /* or NULL */
 int view_index(struct spool_view *view, struct segment *segment, struct err *err);
-uint64_t view_first_seq(const struct spool_view *view);
+uint64_t class_first_seq(const struct spool_class *cls);
 
 /* Finds the block that holds the first event at or after seq that is not recorded as missing.
  * If there is none, both numbers are the end. With -EBADMSG they tell which events are damaged. */
-int view_find(struct spool_view *view, uint64_t seq, struct block_ref *ref, struct err *err);
+int view_find(struct spool_view *view, struct spool_class *cls, uint64_t seq, struct block_ref *ref,
+	      struct err *err);
 
 int view_fetch_clear(struct spool_view *view, const struct block_ref *ref,
 		     struct block_outputs *owed, struct err *err); /* valid until the next fetch */
@@ -40,10 +42,10 @@ int view_count(struct spool_view *view, const struct account *account, uint64_t 
 int view_count_next(struct spool_view *view, const struct account *account, uint64_t *from,
 		    uint64_t to, uint64_t *count, struct err *err);
 
-struct block_ref block_ref_in_tail(const struct block *block);
+struct block_ref block_ref_in_tail(struct spool_class *cls, const struct block *block);
 
 /* Where to go on if the selection rules out the whole segment at seq; else seq. */
-uint64_t view_skip_unselected(const struct spool_view *view, const struct matcher *matcher,
-			      uint64_t seq);
+uint64_t class_skip_unselected(const struct spool_class *cls, const struct matcher *matcher,
+			       uint64_t seq);
 bool block_ref_may_match(const struct block_ref *ref, const struct matcher *matcher);
 void page_select(struct spool_page *page, struct matcher *matcher);

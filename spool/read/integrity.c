@@ -22,13 +22,24 @@ void damage_free(struct damage *damage)
 	ARRAY_EACH (fault, &damage->faults)
 		free(*fault);
 	free(damage->faults.items);
-	free(damage->seqs.items);
-	free(damage->links.items);
+	for (size_t id = 0; id < MAX_CLASSES; id++) {
+		free(damage->classes[id].seqs.items);
+		free(damage->classes[id].links.items);
+	}
 	*damage = (struct damage){0};
 }
 
-static void note_missing(struct damage *damage, range_list *found, const range_list *recorded,
-			 struct missing_range range, const char *where)
+/* Follows a class's numbers of events and of links, and notes each jump. */
+struct continuity {
+	const struct spool_class *cls;
+	struct damage *damage;
+	const char *where;
+	uint64_t seq;
+	struct chain_position chain;
+};
+
+static void note_missing(struct continuity *continuity, const char *what, range_list *found,
+			 const range_list *recorded, struct missing_range range)
 {
 	range_list parts = {0};
 
@@ -39,41 +50,36 @@ static void note_missing(struct damage *damage, range_list *found, const range_l
 
 		if (known && known->end >= part->end)
 			continue;
-		damage_add(damage, "%s: %s %" PRIu64 " to %" PRIu64 " are damaged or missing",
-			   where, found == &damage->seqs ? "events" : "links of the chain",
-			   part->first, part->end - 1);
+		damage_add(continuity->damage,
+			   "%s: %s %" PRIu64 " to %" PRIu64 "%s are damaged or missing",
+			   continuity->where, what, part->first, part->end - 1,
+			   of_class(continuity->cls->name).text);
 		ranges_add(found, *part);
 	}
 	free(parts.items);
 }
 
-/* Follows the numbers of events and of links, and notes each jump. */
-struct continuity {
-	const struct ledger *ledger;
-	struct damage *damage;
-	const char *where;
-	uint64_t seq;
-	struct chain_position chain;
-};
-
 static void reach_seq(struct continuity *continuity, uint64_t seq)
 {
+	const struct spool_class *cls = continuity->cls;
+
 	if (seq > continuity->seq)
-		note_missing(continuity->damage, &continuity->damage->seqs,
-			     &continuity->ledger->missing_seqs,
-			     (struct missing_range){.first = continuity->seq, .end = seq},
-			     continuity->where);
+		note_missing(continuity, "events", &continuity->damage->classes[cls->id].seqs,
+			     &cls->missing_seqs,
+			     (struct missing_range){.first = continuity->seq, .end = seq});
 	continuity->seq = MAX(continuity->seq, seq);
 }
 
 static void reach_link(struct continuity *continuity, struct chain_position chain)
 {
+	const struct spool_class *cls = continuity->cls;
+
 	if (chain.link > continuity->chain.link)
-		note_missing(continuity->damage, &continuity->damage->links,
-			     &continuity->ledger->missing_links,
+		note_missing(continuity, "links of the chain",
+			     &continuity->damage->classes[cls->id].links, &cls->missing_links,
 			     (struct missing_range){continuity->chain.link, chain.link, true,
-						    continuity->chain.hash, chain.hash},
-			     continuity->where);
+						    .before = continuity->chain.hash,
+						    .after = chain.hash});
 	continuity->chain = chain;
 }
 
@@ -81,8 +87,8 @@ int integrity_check_segment(struct spool_view *view, struct segment *segment, st
 			    block_fn visit, void *context, struct err *err)
 {
 	struct block_file_name name = block_file_name(&segment->file);
-	struct continuity continuity = {&view->ledger, damage, name.text, segment->file.first,
-					segment->start};
+	struct continuity continuity = {ledger_class(&view->ledger, segment->file.class_id), damage,
+					name.text, segment->file.first, segment->start};
 	struct buf bytes = {0};
 	int rc = view_index(view, segment, err);
 
@@ -137,20 +143,22 @@ int integrity_check_file(struct spool_view *view, struct segment *segment, struc
 	return 0;
 }
 
-void integrity_check_boundaries(const struct spool_view *view, struct damage *damage)
+void integrity_check_boundaries(const struct spool_class *cls, struct damage *damage)
 {
-	struct continuity continuity = {&view->ledger, damage, "a segment is missing", .seq = 1};
+	struct continuity continuity = {cls, damage, "a segment is missing", .seq = 1};
 
-	ARRAY_EACH (segment, &view->segments) {
+	ARRAY_EACH (segment, &cls->segments) {
 		reach_seq(&continuity, segment->file.first);
 		reach_link(&continuity, segment->start);
 		continuity.seq = MAX(continuity.seq, segment->end_seq);
 		continuity.chain = segment->end;
 	}
+	reach_link(&continuity, cls->end.chain);
+	reach_seq(&continuity, cls->end.final_end);
 	continuity.where = "the newest segment";
-	ARRAY_EACH (block, &view->tail) {
+	ARRAY_EACH (block, &cls->tail) {
 		reach_seq(&continuity, (*block)->header.first_seq);
 		continuity.seq = block_end_seq(&(*block)->header);
 	}
-	reach_seq(&continuity, view->end_seq);
+	reach_seq(&continuity, cls->end.seq);
 }

@@ -18,4 +18,4 @@ int integrity_check_file(struct spool_view *view, struct segment *segment, struc
 			 block_fn visit, void *context, struct err *err);
 
 /* Notes what is missing between the segments and in the tail. */
-void integrity_check_boundaries(const struct spool_view *view, struct damage *damage);
+void integrity_check_boundaries(const struct spool_class *cls, struct damage *damage);

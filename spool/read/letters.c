@@ -35,7 +35,10 @@ int letters_each_in_file(struct spool_view *view, struct letter_file *file, uint
 			continue;
 		found++;
 		if (header->link >= from_number)
-			rc = visit(context, &(struct letter){file, header, bytes, owed.names[0]});
+			rc = visit(context,
+				   &(struct letter){file,
+						    ledger_class(&view->ledger, header->class_id),
+						    header, bytes, owed.names[0]});
 	}
 	view->letters_need_count |= rc == 0 && found < file->count;
 	buf_free(&contents);
@@ -75,7 +78,7 @@ int letter_open(struct spool_view *view, const struct letter *letter, struct mat
 	*page = (struct spool_page){0};
 	arena_defer(&page->batch.arena, free, plain.data);
 	*reason = arena_copy(&page->batch.arena, bytes_sized(&in)).ptr;
-	if (rc == 0 && !columns_decode(letter->header, in.rest, page))
+	if (rc == 0 && !columns_decode(letter->header, letter->cls->name, in.rest, page))
 		rc = err_set(err, -EBADMSG, "dead letter %" PRIu64 " does not decode",
 			     letter->header->link);
 	if (rc != 0)
@@ -85,13 +88,13 @@ int letter_open(struct spool_view *view, const struct letter *letter, struct mat
 	return rc;
 }
 
-static struct letter_set *find_set(struct spool_view *view, struct str name)
+static struct letter_set *find_set(struct spool_class *cls, struct str name)
 {
-	ARRAY_EACH (set, &view->letter_sets)
+	ARRAY_EACH (set, &cls->letter_sets)
 		if (str_equal(str_from(set->name), name))
 			return set;
 
-	struct letter_set *set = array_add(&view->letter_sets);
+	struct letter_set *set = array_add(&cls->letter_sets);
 	set->name = mem_check(strndup(name.ptr, name.len));
 	return set;
 }
@@ -126,78 +129,83 @@ static size_t find_seq(const seq_list *list, uint64_t seq)
 	return low;
 }
 
-bool letters_belong(const struct spool_view *view, struct str name, const char *output_id)
+bool letters_belong(const struct spool_class *cls, struct str name, const char *output_id)
 {
-	const struct account *owner = ledger_owner(&view->ledger, name);
+	const struct account *owner = class_letter_owner(cls, name);
 
 	return !output_id || str_equal(owner ? str_from(owner->id) : name, str_from(output_id));
 }
 
-uint64_t letters_of(const struct spool_view *view, const char *output_id)
+uint64_t letters_of(const struct spool_class *cls, const char *output_id)
 {
 	uint64_t count = 0;
 
-	ARRAY_EACH (set, &view->letter_sets)
-		if (letters_belong(view, str_from(set->name), output_id))
+	ARRAY_EACH (set, &cls->letter_sets)
+		if (letters_belong(cls, str_from(set->name), output_id))
 			count += set->seqs.count;
 	return count;
 }
 
-bool letters_have(const struct spool_view *view, const char *output_id, uint64_t seq)
+bool letters_have(const struct spool_class *cls, const char *output_id, uint64_t seq)
 {
-	ARRAY_EACH (set, &view->letter_sets) {
+	ARRAY_EACH (set, &cls->letter_sets) {
 		size_t index = find_seq(&set->seqs, seq);
 
 		if (index < set->seqs.count && set->seqs.items[index] == seq &&
-		    letters_belong(view, str_from(set->name), output_id))
+		    letters_belong(cls, str_from(set->name), output_id))
 			return true;
 	}
 	return false;
 }
 
-void letters_add(struct spool_view *view, struct str name, uint64_t seq)
+void letters_add(struct spool_class *cls, struct str name, uint64_t seq)
 {
-	seq_list *seqs = &find_set(view, name)->seqs;
+	seq_list *seqs = &find_set(cls, name)->seqs;
 	size_t index = find_seq(seqs, seq);
 
 	*array_insert(seqs, index) = seq;
 }
 
-void letters_remove(struct spool_view *view, struct str name, uint64_t seq)
+void letters_remove(struct spool_class *cls, struct str name, uint64_t seq)
 {
-	struct letter_set *set = find_set(view, name);
+	struct letter_set *set = find_set(cls, name);
 
 	*array_add(&set->removed) = seq;
 }
 
+static void apply_removals(struct letter_set *set)
+{
+	size_t kept = 0;
+	size_t next = 0;
+
+	sort_seqs(&set->removed);
+	ARRAY_EACH (seq, &set->seqs) {
+		while (next < set->removed.count && set->removed.items[next] < *seq)
+			next++;
+		if (next < set->removed.count && set->removed.items[next] == *seq)
+			next++;
+		else
+			set->seqs.items[kept++] = *seq;
+	}
+	set->seqs.count = kept;
+	set->removed.count = 0;
+}
+
 void letters_apply_removals(struct spool_view *view)
 {
-	ARRAY_EACH (set, &view->letter_sets) {
-		size_t kept = 0;
-		size_t next = 0;
-
-		if (set->removed.count == 0)
-			continue;
-		sort_seqs(&set->removed);
-		ARRAY_EACH (seq, &set->seqs) {
-			while (next < set->removed.count && set->removed.items[next] < *seq)
-				next++;
-			if (next < set->removed.count && set->removed.items[next] == *seq)
-				next++;
-			else
-				set->seqs.items[kept++] = *seq;
-		}
-		set->seqs.count = kept;
-		set->removed.count = 0;
-	}
+	ARRAY_EACH (cls, &view->ledger.classes)
+		ARRAY_EACH (set, &cls->letter_sets)
+			if (set->removed.count)
+				apply_removals(set);
 }
 
 static int count_letter(void *context, const struct letter *letter)
 {
 	struct spool_view *view = context;
-	struct letter_set *set = find_set(view, letter->output);
+	struct letter_set *set = find_set(letter->cls, letter->output);
 
 	letter->file->count++;
+	letter->file->classes |= UINT64_C(1) << letter->cls->id;
 	letter->file->key = letter->header->key;
 	view->ledger.last_letter = MAX(view->ledger.last_letter, letter->header->link);
 	*array_add(&set->seqs) = letter->header->first_seq;
@@ -210,12 +218,14 @@ int letters_count(struct spool_view *view, struct damage *damage, struct err *er
 
 	ARRAY_EACH (file, &view->letter_files)
 		file->count = 0;
-	ARRAY_EACH (set, &view->letter_sets)
-		set->seqs.count = set->removed.count = 0;
+	ARRAY_EACH (cls, &ledger->classes)
+		ARRAY_EACH (set, &cls->letter_sets)
+			set->seqs.count = set->removed.count = 0;
 
 	int rc = letters_each(view, count_letter, view, err);
-	ARRAY_EACH (set, &view->letter_sets)
-		sort_seqs(&set->seqs);
+	ARRAY_EACH (cls, &ledger->classes)
+		ARRAY_EACH (set, &cls->letter_sets)
+			sort_seqs(&set->seqs);
 	view->letters_need_count = false;
 	if (rc == 0 && letters_total(view) < ledger->letter_count) {
 		damage->lost_letters = ledger->letter_count - letters_total(view);
@@ -223,17 +233,6 @@ int letters_count(struct spool_view *view, struct damage *damage, struct err *er
 			   damage->lost_letters);
 	}
 	return rc;
-}
-
-void letters_free(struct spool_view *view)
-{
-	ARRAY_EACH (set, &view->letter_sets) {
-		free(set->name);
-		free(set->seqs.items);
-		free(set->removed.items);
-	}
-	free(view->letter_sets.items);
-	free(view->letter_files.items);
 }
 
 uint64_t letters_size(const struct spool_view *view)

@@ -7,6 +7,7 @@
 /* A dead letter as it is stored. */
 struct letter {
 	struct letter_file *file;
+	struct spool_class *cls;
 	const struct block_header *header;
 	struct str bytes;
 	struct str output;
@@ -34,17 +35,16 @@ int letter_open(struct spool_view *view, const struct letter *letter, struct mat
 
 /* Counts the letters on disk anew, for each file and each output. */
 int letters_count(struct spool_view *view, struct damage *damage, struct err *err);
-void letters_free(struct spool_view *view);
 
 /* Whether the letters stored under a name are this output's. With NULL, all are. */
-bool letters_belong(const struct spool_view *view, struct str name, const char *output_id);
-uint64_t letters_of(const struct spool_view *view, const char *output_id);
-bool letters_have(const struct spool_view *view, const char *output_id, uint64_t seq);
+bool letters_belong(const struct spool_class *cls, struct str name, const char *output_id);
+uint64_t letters_of(const struct spool_class *cls, const char *output_id);
+bool letters_have(const struct spool_class *cls, const char *output_id, uint64_t seq);
 
-void letters_add(struct spool_view *view, struct str name, uint64_t seq);
+void letters_add(struct spool_class *cls, struct str name, uint64_t seq);
 
 /* Removals take effect together, with letters_apply_removals. */
-void letters_remove(struct spool_view *view, struct str name, uint64_t seq);
+void letters_remove(struct spool_class *cls, struct str name, uint64_t seq);
 void letters_apply_removals(struct spool_view *view);
 
 uint64_t letters_size(const struct spool_view *view);

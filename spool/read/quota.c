@@ -3,36 +3,34 @@
 #include "spool/disk/folder.h"
 #include "spool/read/letters.h"
 
-/* The folder itself and the marker; and for each segment, its entry and the filesystem's map. */
-#define FOLDER_OVERHEAD (32 * KIB)
-#define FILE_OVERHEAD (4 * KIB)
+#define FOLDER_OVERHEAD (32 * KIB) /* the folder itself and the marker */
 #define HOUR_NS (3600 * INT64_C(1000000000))
 
-enum { CATALOG_ENTRY_SIZE = 160 };
+#define WORKING_ROOM (512 * KIB)
+
+enum { CATALOG_ENTRY_SIZE = 192 };
 
 uint64_t view_used(const struct spool_view *view)
 {
-	uint64_t used = FOLDER_OVERHEAD + letters_size(view) +
+	uint64_t used = FOLDER_OVERHEAD + view->catalog.size + letters_size(view) +
 			folder_file_size(&view->folder, RESERVE_NAME);
 
-	ARRAY_EACH (segment, &view->segments)
-		used += segment->size + FILE_OVERHEAD;
+	ARRAY_EACH (cls, &view->ledger.classes)
+		used += class_size(cls);
 	ARRAY_EACH (undeleted_file, &view->undeleted)
 		used += undeleted_file->size + FILE_OVERHEAD;
 	return used;
 }
 
-static uint64_t snapshot_size(const struct spool_view *view)
-{
-	return view->positions.size + (uint64_t)view->segments.count * CATALOG_ENTRY_SIZE;
-}
-
-/* Enough to open a segment with the tail and a snapshot, and to go on moving cursors in it. */
+/* Enough to write the catalog anew, to open a segment with the tail and a snapshot, and to go on
+ * moving cursors in it. */
 uint64_t view_reserve_target(const struct spool_view *view)
 {
-	uint64_t target = 2 * BLOCK_TARGET + snapshot_size(view) / (64 * KIB) * (64 * KIB);
+	uint64_t state = view->positions.size;
 
-	return MIN(target, view->ledger.max_size / 4);
+	ARRAY_EACH (cls, &view->ledger.classes)
+		state += cls->segments.count * (uint64_t)CATALOG_ENTRY_SIZE;
+	return MIN(2 * BLOCK_TARGET + state / (64 * KIB) * (64 * KIB), view->ledger.max_size / 4);
 }
 
 uint64_t view_letter_share(const struct spool_view *view)
@@ -54,36 +52,136 @@ uint64_t view_intake_room(const struct spool_view *view)
 
 uint64_t view_intake_margin(const struct spool_view *view)
 {
-	return BLOCK_TARGET + 64 * KIB + MIN(snapshot_size(view), view->ledger.max_size / 8);
+	return BLOCK_TARGET + 64 * KIB + MIN(view->positions.size, view->ledger.max_size / 8);
 }
 
-int64_t view_full_at(const struct spool_view *view, int64_t now_ns)
+uint64_t view_class_limit(const struct spool_view *view, const struct spool_class *cls)
+{
+	uint64_t quota = view->ledger.max_size;
+
+	if (cls->id == CLASS_HOLDFAST)
+		return MIN(quota / 32, 16 * MIB);
+	if (cls->id == CLASS_AUDIT)
+		return ledger_retains(&view->ledger) ? quota : quota / 16;
+	return cls->config.max_size ? MIN(cls->config.max_size, quota) : quota;
+}
+
+static bool takes_input(const struct spool_class *cls)
+{
+	return cls->is_configured && !class_is_built_in(cls);
+}
+
+static uint64_t automatic_reserve(const struct ledger *ledger, const struct spool_class *cls)
+{
+	uint64_t count = 0;
+	bool has_lower = false;
+
+	ARRAY_EACH (other, &ledger->classes) {
+		count += takes_input(other);
+		has_lower |= takes_input(other) && other->config.priority > cls->config.priority;
+	}
+	return has_lower ? ledger->max_size / 4 / MAX(count, 1) : 0;
+}
+
+/* A class that drops its oldest events keeps a little even against higher ones. With none it would
+ * block, and so hold up the higher events that follow in the same source. */
+uint64_t view_class_reserve(const struct spool_view *view, const struct spool_class *other,
+			    const struct spool_class *cls)
+{
+	const struct class_config *config = &other->config;
+	uint64_t least = config->when_full == SPOOL_DROP_OLDEST
+				 ? MIN(WORKING_ROOM, view->ledger.max_size / 32)
+				 : 0;
+
+	if (!takes_input(other))
+		return 0;
+	if (config->priority > cls->config.priority)
+		return least;
+	return MAX(least, config->reserve == CLASS_RESERVE_AUTO
+				  ? automatic_reserve(&view->ledger, other)
+				  : config->reserve);
+}
+
+static uint64_t room_for_others(const struct spool_view *view, const struct spool_class *cls)
+{
+	uint64_t room = 0;
+
+	ARRAY_EACH (other, &view->ledger.classes)
+		if (other != cls)
+			room += sub_or_zero(view_class_reserve(view, other, cls),
+					    class_size(other));
+	return room;
+}
+
+uint64_t view_class_room(const struct spool_view *view, const struct spool_class *cls,
+			 uint64_t room)
+{
+	uint64_t used = class_size(cls);
+	uint64_t own = sub_or_zero(view_class_reserve(view, cls, cls), used);
+	uint64_t left = sub_or_zero(view_class_limit(view, cls), used);
+
+	if (class_is_built_in(cls))
+		return left;
+	return MIN(left, MAX(MIN(own, room), sub_or_zero(room, room_for_others(view, cls))));
+}
+
+uint64_t view_full_classes(const struct spool_view *view, uint64_t room)
+{
+	uint64_t full = 0;
+
+	ARRAY_EACH (cls, &view->ledger.classes)
+		if (takes_input(cls) && view_class_room(view, cls, room) == 0)
+			full |= UINT64_C(1) << cls->id;
+	return full;
+}
+
+/* When it will have taken `left` more bytes, if its retention does not free some before. */
+static int64_t class_full_at(const struct spool_class *cls, bool has_future_hold, double least,
+			     double left, int64_t now_ns)
 {
 	const double year_ns = 365.0 * 24 * 3600 * 1e9;
-	double retain_ns = (double)view->ledger.retain_ms * 1e6;
-	struct time_range arrivals = NO_TIME_RANGE;
+	double retain_ns = (double)cls->config.retain_ms * 1e6;
+	int64_t first_ns = INT64_MAX;
 	double stored = 0;
-	bool has_future_hold = false;
 
-	ARRAY_EACH (hold, &view->ledger.holds)
-		has_future_hold |= hold->until_ns > now_ns;
 	/* What only a hold keeps says nothing of the rate. */
-	ARRAY_EACH (segment, &view->segments) {
+	ARRAY_EACH (segment, &cls->segments) {
 		if (segment_has_events(segment) && segment->arrivals.first_ns >= CLOCK_IS_SET_NS &&
 		    (has_future_hold ||
 		     (double)now_ns - (double)segment->kept_from_ns <= retain_ns)) {
-			time_range_widen(&arrivals, segment->arrivals);
+			first_ns = MIN(first_ns, segment->arrivals.first_ns);
 			stored += (double)segment->size;
 		}
 	}
 	/* A shorter time is one burst, and a smaller size is mostly the segments' own overhead. */
-	if (stored < (double)view->ledger.max_size / 64 || arrivals.first_ns > now_ns - HOUR_NS)
+	if (stored < least || first_ns > now_ns - HOUR_NS)
 		return 0;
 
-	double span_ns = (double)(now_ns - arrivals.first_ns);
-	double left = (double)sub_or_zero(view_intake_room(view), view_intake_margin(view));
+	double span_ns = (double)(now_ns - first_ns);
 	double wait_ns = left / stored * span_ns;
 	if ((!has_future_hold && span_ns + wait_ns > retain_ns) || wait_ns > 100 * year_ns)
 		return 0;
 	return now_ns + (int64_t)wait_ns;
+}
+
+int64_t view_full_at(const struct spool_view *view, int64_t now_ns)
+{
+	uint64_t room = sub_or_zero(view_intake_room(view), view_intake_margin(view));
+	bool has_future_hold = false;
+	int64_t first_ns = 0;
+
+	ARRAY_EACH (hold, &view->ledger.holds)
+		has_future_hold |= hold->until_ns > now_ns;
+	ARRAY_EACH (cls, &view->ledger.classes) {
+		int64_t at_ns =
+			takes_input(cls)
+				? class_full_at(cls, has_future_hold,
+						(double)view_class_limit(view, cls) / 64,
+						(double)view_class_room(view, cls, room), now_ns)
+				: 0;
+
+		if (at_ns && (!first_ns || at_ns < first_ns))
+			first_ns = at_ns;
+	}
+	return first_ns;
 }

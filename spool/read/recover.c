@@ -1,13 +1,14 @@
 /* Works out what a folder holds, after a clean stop, a crash or damage alike, without writing.
  *
- * The latest intact snapshot gives the older segments; that segment and any newer ones are then
- * read commit by commit. So the cost does not grow with what is retained. */
+ * The LMDB segment with the latest intact snapshot, and any newer ones, are read commit by commit.
+ * That gives the ledger and each class's end; inventory.c then finds the other segments. */
 #include "spool/disk/block_file.h"
 #include "spool/disk/lmdb_meta.h"
 #include "spool/disk/marker.h"
 #include "spool/keys.h"
 #include "spool/read/contents.h"
 #include "spool/read/integrity.h"
+#include "spool/read/inventory.h"
 #include "spool/read/letters.h"
 
 #include <inttypes.h>
@@ -16,7 +17,8 @@ struct recovery {
 	struct spool_view *view;
 	bool wants_positions;
 	struct marker marker;
-	file_list files; /* the segments */
+	file_list files; /* the LMDB segments */
+	struct inventory inventory;
 	struct buf bytes;
 	struct buf clear;
 	struct buf plain;
@@ -36,8 +38,8 @@ int view_init(struct spool_view *view, const struct spool_config *config, struct
 {
 	struct keyring *keyring;
 
-	*view = (struct spool_view){
-		.folder.fd = -1, .final_end = 1, .end_seq = 1, .counted_end = 1};
+	*view = (struct spool_view){.folder.fd = -1, .format = SPOOL_FORMAT};
+	ledger_init(&view->ledger);
 	view->folder.path = arena_copy(&view->arena, str_from(config->path)).ptr;
 	int rc = keyring_load(&keyring, &view->arena, config->encryption_keys, err);
 	if (rc == 0)
@@ -47,12 +49,8 @@ int view_init(struct spool_view *view, const struct spool_config *config, struct
 
 void view_free(struct spool_view *view)
 {
-	ARRAY_EACH (segment, &view->segments)
-		segment_forget_index(segment);
-	block_list_free(&view->tail);
-	free(view->segments.items);
 	block_list_free(&view->cache.blocks);
-	letters_free(view);
+	free(view->letter_files.items);
 	free(view->undeleted.items);
 	damage_free(&view->damage);
 	positions_free(&view->positions);
@@ -140,32 +138,54 @@ static int apply_positions(struct recovery *recovery, const struct block_header 
 	return positions_decode(&view->positions, buf_str(&recovery->plain)) ? 0 : -EBADMSG;
 }
 
+static void apply_ends(struct ledger *ledger, const struct state *state, uint64_t default_seq)
+{
+	struct spool_class *cls = ledger_default(ledger);
+
+	cls->counted_end = default_seq;
+	cls->end.seq = MAX(cls->end.seq, default_seq);
+	ARRAY_EACH (end, &state->ends) {
+		cls = ledger_class(ledger, (uint8_t)(array_index(&state->ends, end) + 1));
+		uint64_t seq = MAX(cls->end.seq, end->seq);
+
+		cls->counted_end = end->seq;
+		cls->end = *end;
+		cls->end.seq = seq;
+	}
+}
+
 static int apply_state(struct recovery *recovery, struct reading *reading,
 		       const struct block_header *header)
 {
 	struct spool_view *view = recovery->view;
 	struct segment *segment = &reading->segment;
-	struct state state;
+	unsigned format = header->format;
+	struct state state = {0};
 
 	recovery->clear.len = 0;
-	if (!block_decompress(&view->block_context, &recovery->clear,
-			      block_clear(header, buf_str(&recovery->bytes))) ||
-	    !state_decode(&state, buf_str(&recovery->clear)) ||
-	    !ledger_decode_current(&view->ledger, state.current) ||
-	    (state.history.len && !ledger_decode_history(&view->ledger, state.history)) ||
-	    (view->segments.count == 0 && !catalog_decode(&view->segments, state.catalog)))
+	bool is_sound = block_decompress(&view->block_context, &recovery->clear,
+					 block_clear(header, buf_str(&recovery->bytes))) &&
+			state_decode(&state, format, buf_str(&recovery->clear)) &&
+			ledger_decode_current(&view->ledger, format, state.current) &&
+			(!state.history.len ||
+			 ledger_decode_history(&view->ledger, format, state.history)) &&
+			catalog_decode(&recovery->inventory.entries, format, state.catalog);
+	if (is_sound)
+		apply_ends(&view->ledger, &state, header->first_seq);
+	free(state.ends.items);
+	if (!is_sound)
 		return -EBADMSG;
+	view->format = format;
 	segment->start = state.start;
 	segment->end = (struct chain_position){header->link, header->previous};
 	segment->end_seq = MAX(segment->end_seq, state.final_end);
 	segment->kept_from_ns = state.kept_from_ns;
-	view->counted_end = header->first_seq;
-	view->end_seq = MAX(view->end_seq, header->first_seq);
 	reading->state_commit = header->commit;
 	return apply_positions(recovery, header);
 }
 
-static int add_to_tail(struct recovery *recovery, const struct block_header *header)
+static int add_to_tail(struct recovery *recovery, struct spool_class *cls,
+		       const struct block_header *header)
 {
 	struct spool_view *view = recovery->view;
 	struct block *block = mem_alloc(sizeof(*block));
@@ -179,8 +199,8 @@ static int add_to_tail(struct recovery *recovery, const struct block_header *hea
 	block->header = *header;
 	block->header.flags = rc == -ENOKEY ? BLOCK_SEALED : 0;
 	buf_add_str(&block->clear, block_clear(header, bytes));
-	*array_add(&view->tail) = block;
-	view->end_seq = MAX(view->end_seq, block_end_seq(header));
+	*array_add(&cls->tail) = block;
+	cls->end.seq = MAX(cls->end.seq, block_end_seq(header));
 	return 0;
 }
 
@@ -222,26 +242,27 @@ static int apply_block(struct recovery *recovery, struct reading *reading,
 	return 0;
 }
 
-static int read_tail(struct recovery *recovery, const struct reading *reading)
+static int read_tails(struct recovery *recovery, const struct reading *reading)
 {
-	struct spool_view *view = recovery->view;
-	uint64_t next = reading->segment.end_seq;
-	size_t replaced = 0;
+	struct ledger *ledger = &recovery->view->ledger;
 
-	while (replaced < view->tail.count && view->tail.items[replaced]->header.first_seq < next)
-		replaced++;
-	block_list_drop(&view->tail, replaced);
+	ARRAY_EACH (cls, &ledger->classes)
+		class_trim_tail(cls);
 	ARRAY_EACH (location, &reading->locations) {
 		const struct block_header *header = &location->header;
 
-		if (view->tail.count)
-			next = block_end_seq(&(*array_last(&view->tail))->header);
 		if (header->kind != BLOCK_EVENTS || block_is_chained(header) ||
-		    header->commit > reading->last_commit || header->first_seq < next)
+		    header->commit > reading->last_commit)
+			continue;
+
+		struct spool_class *cls = ledger_class(ledger, header->class_id);
+		if (header->first_seq < (cls->tail.count
+						 ? block_end_seq(&(*array_last(&cls->tail))->header)
+						 : cls->end.final_end))
 			continue;
 		int rc = fetch(recovery, &reading->segment.file, location);
 		if (rc == 0)
-			rc = add_to_tail(recovery, header);
+			rc = add_to_tail(recovery, cls, header);
 		if (rc != 0 && rc != -EBADMSG)
 			return rc;
 	}
@@ -266,7 +287,7 @@ static int apply_commits(struct recovery *recovery, struct reading *reading)
 		else if (rc != -EBADMSG)
 			return rc;
 	}
-	return read_tail(recovery, reading);
+	return 0;
 }
 
 static void check_newest(struct recovery *recovery, struct reading *reading)
@@ -274,15 +295,18 @@ static void check_newest(struct recovery *recovery, struct reading *reading)
 	const struct marker *marker = &recovery->marker;
 	struct spool_view *view = recovery->view;
 	struct segment *segment = &reading->segment;
+	struct class_end *end = &ledger_default(&view->ledger)->end;
 	bool was_stopped = marker->newest.id == segment->file.id && marker->end_seq;
 
 	if (was_stopped) {
-		view->end_seq = MAX(view->end_seq, marker->end_seq);
+		end->seq = MAX(end->seq, marker->end_seq);
 		segment->size = marker->size;
 		segment->checksum = marker->checksum;
 	}
-	if (reading->knows_last_commit && reading->state_commit == reading->last_commit)
+	if (reading->knows_last_commit && reading->state_commit == reading->last_commit) {
+		recovery->inventory.knows_ends = true;
 		return;
+	}
 	const char *fault = reading->last_commit && reading->state_commit == reading->last_commit
 				    ? "the count of commits is damaged, so the last may be missing"
 				    : "the last commit is damaged or missing";
@@ -292,13 +316,13 @@ static void check_newest(struct recovery *recovery, struct reading *reading)
 		damage_add(&view->damage, "%s: %s", block_file_name(&segment->file).text, fault);
 	else
 		damage_add(&view->damage, "%s: %s, and with it any events from %" PRIu64 " on",
-			   block_file_name(&segment->file).text, fault, view->end_seq);
+			   block_file_name(&segment->file).text, fault, end->seq);
 }
 
 static int read_segment(struct recovery *recovery, const struct listed_file *listed)
 {
-	struct spool_view *view = recovery->view;
-	struct reading reading = {.segment = segment_empty(listed->file, view->chain)};
+	struct class_end *end = &ledger_default(&recovery->view->ledger)->end;
+	struct reading reading = {.segment = segment_empty(listed->file, end->chain)};
 	struct segment *segment = &reading.segment;
 
 	segment->size = listed->size;
@@ -306,16 +330,17 @@ static int read_segment(struct recovery *recovery, const struct listed_file *lis
 
 	if (rc == 0)
 		rc = apply_commits(recovery, &reading);
-	if (rc == 0) {
-		view->chain = segment->end;
-		view->final_end = MAX(view->final_end, segment->end_seq);
-		view->end_seq = MAX(view->end_seq, view->final_end);
-		if (listed == array_last(&recovery->files)) {
-			check_newest(recovery, &reading);
-			segment_set_index(segment, &reading.locations);
-		}
-		*array_add(&view->segments) = *segment;
+	end->chain = segment->end;
+	end->final_end = MAX(end->final_end, segment->end_seq);
+	end->seq = MAX(end->seq, end->final_end);
+	end->kept_from_ns = MAX(end->kept_from_ns, segment->kept_from_ns);
+	if (rc == 0)
+		rc = read_tails(recovery, &reading);
+	if (rc == 0 && listed == array_last(&recovery->files)) {
+		check_newest(recovery, &reading);
+		segment_set_index(segment, &reading.locations);
 	}
+	*array_add(&recovery->inventory.recovered) = *segment;
 	free(reading.locations.items);
 	return rc;
 }
@@ -352,94 +377,28 @@ static int read_segments(struct recovery *recovery)
 	return rc;
 }
 
-static bool was_deleted(const struct ledger *ledger, const struct segment *segment, bool exists)
-{
-	bool has_links = segment_has_links(segment);
-	bool has_seqs = segment->file.first < segment->end_seq;
-
-	if (!has_links && !has_seqs)
-		return !exists;
-	return (!has_links || ranges_were_deleted(&ledger->missing_links, segment->start.link,
-						  segment->end.link)) &&
-	       (!has_seqs ||
-		ranges_were_deleted(&ledger->missing_seqs, segment->file.first, segment->end_seq));
-}
-
-/* A file that the catalog does not know is either a deletion that a crash cut short, or foreign. */
-static int classify_unlisted(struct recovery *recovery, const struct listed_file *listed)
-{
-	struct spool_view *view = recovery->view;
-	location_list locations = {0};
-	int rc = block_file_scan(&view->folder, &listed->file, &locations, NULL, recovery->err);
-	const struct block_location *first = NULL;
-
-	ARRAY_EACH (location, &locations)
-		if (!first && block_is_chained(&location->header))
-			first = location;
-	if (locations.count &&
-	    (!first || ranges_were_deleted(&view->ledger.missing_links, first->header.link,
-					   first->header.link + 1)))
-		*array_add(&view->undeleted) = *listed;
-	else if (rc == 0 && listed->size)
-		damage_add(&view->damage, "%s is no part of this spool: move it elsewhere",
-			   block_file_name(&listed->file).text);
-	free(locations.items);
-	return rc;
-}
-
-/* Compares the catalog with the folder; both are in the order of their ids. */
-static int match_files(struct recovery *recovery)
-{
-	struct spool_view *view = recovery->view;
-	const file_list *files = &recovery->files;
-	size_t next = 0;
-	int rc = 0;
-
-	for (size_t i = 0; rc == 0 && i < view->segments.count; i++) {
-		struct segment *segment = &view->segments.items[i];
-
-		while (rc == 0 && next < files->count &&
-		       files->items[next].file.id < segment->file.id)
-			rc = classify_unlisted(recovery, &files->items[next++]);
-		bool is_listed =
-			next < files->count && files->items[next].file.id == segment->file.id;
-		uint64_t size = is_listed ? files->items[next++].size : 0;
-
-		if (was_deleted(&view->ledger, segment, size > 0)) {
-			if (is_listed)
-				*array_add(&view->undeleted) = files->items[next - 1];
-			segment_forget_index(segment);
-			array_remove(&view->segments, i--, 1);
-		} else if (rc == 0 &&
-			   (size < segment->size || segment->file.id == view->newest_id)) {
-			rc = integrity_check_segment(view, segment, &view->damage, NULL, NULL,
-						     recovery->err);
-		}
-	}
-	return rc;
-}
-
 /* The marker is read first: beside a running agent it may then be behind, but never ahead. */
 static int list_files(struct recovery *recovery)
 {
 	struct spool_view *view = recovery->view;
-	file_list all = {0};
+	file_list *all = &recovery->inventory.files;
 	int marker_rc = marker_read(&view->folder, &recovery->marker, recovery->err);
 
 	if (marker_rc != 0 && marker_rc != -ENOENT && marker_rc != -EBADMSG)
 		return marker_rc;
-	int rc = folder_list(&view->folder, &all, recovery->err);
-	ARRAY_EACH (listed, &all) {
+	int rc = folder_list(&view->folder, all, recovery->err);
+	ARRAY_EACH (listed, all) {
 		if (listed->file.has_letters)
 			*array_add(&view->letter_files) =
 				(struct letter_file){.file = listed->file, .size = listed->size};
+		else if (file_is_appended(&listed->file))
+			view->last_appended_id = listed->file.id;
 		else
 			*array_add(&recovery->files) = *listed;
 	}
-	free(all.items);
 	if (recovery->files.count)
 		view->newest_id = array_last(&recovery->files)->file.id;
-	if (rc == 0 && marker_rc != 0 && all.count == 0)
+	if (rc == 0 && marker_rc != 0 && all->count == 0)
 		return err_set(recovery->err, -ENOENT, "there is no spool at %s",
 			       view->folder.path);
 	if (marker_rc != 0)
@@ -459,11 +418,10 @@ int view_recover(struct spool_view *view, bool wants_positions, struct err *err)
 	if (rc == 0)
 		rc = read_segments(&recovery);
 	if (rc == 0)
-		rc = match_files(&recovery);
-	if (rc == 0) {
-		integrity_check_boundaries(view, &view->damage);
+		rc = inventory_take(&recovery.inventory, view, err);
+	if (rc == 0)
 		rc = letters_count(view, &view->damage, err);
-	}
+	inventory_free(&recovery.inventory);
 	free(recovery.files.items);
 	buf_free(&recovery.bytes);
 	buf_free(&recovery.clear);

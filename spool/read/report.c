@@ -16,7 +16,7 @@ static void report_if_known(cJSON *json, const char *name, uint64_t count, bool 
 		cJSON_AddNullToObject(json, name);
 }
 
-cJSON *gap_to_json(const struct gap *gap)
+cJSON *gap_to_json(const struct ledger *ledger, const struct gap *gap)
 {
 	static const char *const causes[GAP_CAUSE_COUNT] = {
 		"damage", "lost_end",	  "drop_oldest", "not_required",
@@ -27,6 +27,7 @@ cJSON *gap_to_json(const struct gap *gap)
 	report_if_known(json, "first_seq", gap->first_seq, !is_unread);
 	report_if_known(json, "last_seq", sub_or_zero(gap->end_seq, 1), !is_unread);
 	report_if_known(json, "count", gap->count, !is_unread && gap->cause != GAP_LOST_END);
+	report_text(json, "class", is_unread ? NULL : ledger->classes.items[gap->class_id].name);
 	report_text(json, "cause", causes[gap->cause]);
 	report_text(json, "output", *gap->output ? gap->output : NULL);
 	if (is_unread) {
@@ -47,10 +48,10 @@ static int64_t oldest_waiting(struct spool_view *view, const struct account *acc
 
 	if (account->waiting == 0)
 		return 0;
-	for (int i = 0; i < OLDEST_SEARCH_BLOCKS && seq < view->end_seq; i++) {
-		int rc = view_find(view, seq, &ref, &ignored);
+	for (int i = 0; i < OLDEST_SEARCH_BLOCKS && seq < account->cls->end.seq; i++) {
+		int rc = view_find(view, account->cls, seq, &ref, &ignored);
 
-		if (rc == 0 && ref.first_seq < view->end_seq)
+		if (rc == 0 && ref.first_seq < account->cls->end.seq)
 			rc = view_load(view, &ref, account, seq, UINT64_MAX, &page, &ignored);
 		int64_t found = page.batch.count ? page.arrivals_ns[0] : 0;
 		spool_page_free(&page);
@@ -61,9 +62,10 @@ static int64_t oldest_waiting(struct spool_view *view, const struct account *acc
 	return 0;
 }
 
-static void report_replay(const struct replay *replay, cJSON *entry)
+static void report_replay(const struct spool_class *cls, const struct replay *replay, cJSON *entry)
 {
 	report_count(entry, "id", replay->id);
+	report_text(entry, "class", cls->name);
 	cJSON_AddBoolToObject(entry, "of_dead_letters", replay->of_letters);
 	report_count(entry, "next", replay->next);
 	report_count(entry, "end", replay->end);
@@ -71,25 +73,54 @@ static void report_replay(const struct replay *replay, cJSON *entry)
 	cJSON_AddItemToObject(entry, "selection", cJSON_Parse(replay->selection));
 }
 
-static void report_account(struct spool_view *view, const struct account *account, cJSON *entry)
+static void report_counts(const struct account *account, int64_t oldest_ns, cJSON *entry)
 {
-	report_text(entry, "id", account->id);
-	cJSON_AddBoolToObject(entry, "configured", account->is_configured);
-	cJSON_AddBoolToObject(entry, "required", account->is_required);
 	report_count(entry, "cursor", account->cursor);
-	report_count(entry, "owed",
-		     account->delivered + account->waiting + account->dead + account->lost);
 	report_count(entry, "delivered", account->delivered);
 	report_count(entry, "waiting", account->waiting);
 	report_count(entry, "dead", account->dead);
 	report_count(entry, "gap", account->lost);
-	report_count(entry, "dead_letters", letters_of(view, account->id));
-	report_time(entry, "oldest_waiting_at", oldest_waiting(view, account));
+	report_time(entry, "oldest_waiting_at", oldest_ns);
+}
 
-	cJSON *replays = cJSON_AddArrayToObject(entry, "replays");
-	ARRAY_EACH (replay, &view->ledger.replays)
-		if (strcmp(replay->output, account->id) == 0)
-			report_replay(replay, report_item(replays));
+/* `first` is the output's account in `default`. */
+static void report_output(struct spool_view *view, const struct account *first, cJSON *entry)
+{
+	struct account sum = {.cursor = first->cursor};
+	cJSON *classes = cJSON_CreateArray();
+	cJSON *replays = cJSON_CreateArray();
+	int64_t oldest_ns = 0;
+	uint64_t letters = 0;
+
+	ARRAY_EACH (cls, &view->ledger.classes) {
+		const struct account *account = class_account(cls, first->id);
+
+		letters += letters_of(cls, first->id);
+		if (!account)
+			continue;
+
+		int64_t own_ns = oldest_waiting(view, account);
+		cJSON *part = report_item(classes);
+		report_text(part, "name", cls->name);
+		report_counts(account, own_ns, part);
+		sum.delivered += account->delivered;
+		sum.waiting += account->waiting;
+		sum.dead += account->dead;
+		sum.lost += account->lost;
+		if (own_ns && (!oldest_ns || own_ns < oldest_ns))
+			oldest_ns = own_ns;
+		ARRAY_EACH (replay, &cls->replays)
+			if (strcmp(replay->output, first->id) == 0)
+				report_replay(cls, replay, report_item(replays));
+	}
+	report_text(entry, "id", first->id);
+	cJSON_AddBoolToObject(entry, "configured", first->is_configured);
+	cJSON_AddBoolToObject(entry, "required", first->is_required);
+	report_count(entry, "owed", sum.delivered + sum.waiting + sum.dead + sum.lost);
+	report_counts(&sum, oldest_ns, entry);
+	report_count(entry, "dead_letters", letters);
+	cJSON_AddItemToObject(entry, "replays", replays);
+	cJSON_AddItemToObject(entry, "classes", classes);
 }
 
 void hold_report(const struct hold *hold, cJSON *entry)
@@ -104,25 +135,55 @@ bool spool_view_is_encrypted(const struct spool_view *view)
 {
 	bool is_encrypted = key_is_set(&view->ledger.encryption_key);
 
-	ARRAY_EACH (segment, &view->segments)
-		is_encrypted |= key_is_set(&segment->key);
+	ARRAY_EACH (cls, &view->ledger.classes)
+		ARRAY_EACH (segment, &cls->segments)
+			is_encrypted |= key_is_set(&segment->key);
 	return is_encrypted;
 }
 
-static void report_spool(const struct spool_view *view, bool is_full, cJSON *spool)
+static void report_events(const struct spool_class *cls, cJSON *entry)
+{
+	report_count(entry, "first_seq", class_first_seq(cls));
+	report_count(entry, "end_seq", cls->end.seq);
+	report_count(entry, "retain_ms", cls->config.retain_ms);
+	report_count(entry, "configured_retain_ms", cls->configured_retain_ms);
+}
+
+static void report_class(const struct spool_view *view, const struct spool_class *cls, bool is_full,
+			 cJSON *entry)
+{
+	report_text(entry, "name", cls->name);
+	cJSON_AddBoolToObject(entry, "configured", cls->is_configured);
+	report_count(entry, "priority", cls->config.priority);
+	report_count(entry, "used_bytes", class_size(cls));
+	report_count(entry, "max_bytes", view_class_limit(view, cls));
+	report_count(entry, "reserve_bytes", view_class_reserve(view, cls, cls));
+	report_text(entry, "when_full",
+		    cls->config.when_full == SPOOL_DROP_OLDEST ? "drop_oldest" : "block");
+	cJSON_AddBoolToObject(entry, "full", is_full);
+	report_count(entry, "segments", cls->segments.count);
+	report_events(cls, entry);
+}
+
+static void report_spool(const struct spool_view *view, uint64_t full_classes, cJSON *spool)
 {
 	const struct ledger *ledger = &view->ledger;
 	cJSON *head = cJSON_Parse(ledger->head);
+	cJSON *classes = cJSON_CreateArray();
+	size_t segments = 0;
 
+	ARRAY_EACH (cls, &ledger->classes) {
+		if (cls->id == CLASS_AUDIT)
+			continue;
+		segments += cls->segments.count;
+		report_class(view, cls, full_classes >> cls->id & 1, report_item(classes));
+	}
 	report_text(spool, "path", view->folder.path);
 	report_count(spool, "used_bytes", view_used(view));
 	report_count(spool, "max_bytes", ledger->max_size);
-	cJSON_AddBoolToObject(spool, "full", is_full);
-	report_count(spool, "segments", view->segments.count);
-	report_count(spool, "first_seq", view_first_seq(view));
-	report_count(spool, "end_seq", view->end_seq);
-	report_count(spool, "retain_ms", ledger->retain_ms);
-	report_count(spool, "configured_retain_ms", ledger->configured_retain_ms);
+	cJSON_AddBoolToObject(spool, "full", full_classes != 0);
+	report_count(spool, "segments", segments);
+	report_events(ledger_default(ledger), spool);
 	report_time(spool, "full_at", view_full_at(view, clock_wall_ns()));
 	cJSON_AddBoolToObject(spool, "encrypted", spool_view_is_encrypted(view));
 	report_count(spool, "dead_letters", letters_total(view));
@@ -130,6 +191,7 @@ static void report_spool(const struct spool_view *view, bool is_full, cJSON *spo
 	report_count(spool, "gap_count", ledger->gap_count);
 	report_count(spool, "gap_events", ledger->gap_events);
 	cJSON_AddItemToObject(spool, "head", head ? head : cJSON_CreateNull());
+	cJSON_AddItemToObject(spool, "classes", classes);
 
 	cJSON *holds = cJSON_AddArrayToObject(spool, "holds");
 	ARRAY_EACH (hold, &ledger->holds) {
@@ -141,19 +203,19 @@ static void report_spool(const struct spool_view *view, bool is_full, cJSON *spo
 	}
 }
 
-void view_report(struct spool_view *view, bool is_full, cJSON *status)
+void view_report(struct spool_view *view, uint64_t full_classes, cJSON *status)
 {
-	report_spool(view, is_full, cJSON_AddObjectToObject(status, "spool"));
+	report_spool(view, full_classes, cJSON_AddObjectToObject(status, "spool"));
 
 	cJSON *gaps = cJSON_AddArrayToObject(status, "gaps");
 	ARRAY_EACH (gap, &view->ledger.gaps) {
-		cJSON *entry = gap_to_json(gap);
+		cJSON *entry = gap_to_json(&view->ledger, gap);
 
 		report_time(entry, "time", gap->time_ns);
 		cJSON_AddItemToArray(gaps, entry);
 	}
 
 	cJSON *outputs = cJSON_AddArrayToObject(status, "outputs");
-	ARRAY_EACH (account, &view->ledger.accounts)
-		report_account(view, account, report_item(outputs));
+	ARRAY_EACH (account, &ledger_default(&view->ledger)->accounts)
+		report_output(view, account, report_item(outputs));
 }

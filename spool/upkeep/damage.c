@@ -11,39 +11,43 @@
 #define LOST_END_SKIP (UINT64_C(1) << 32)
 
 /* The ledger that counted the last events is lost, but their blocks name their outputs. */
-static void account_for_uncounted(struct spool *spool)
+static void account_for_uncounted(struct spool_view *view, struct spool_class *cls)
 {
-	struct spool_view *view = &spool->view;
 	struct block_ref ref;
 	struct block_outputs owed;
 	struct err ignored;
 
-	for (uint64_t seq = view->counted_end; seq < view->end_seq; seq = ref.end_seq) {
-		if (view_find(view, seq, &ref, &ignored) != 0 || ref.first_seq == view->end_seq ||
+	for (uint64_t seq = cls->counted_end; seq < cls->end.seq; seq = ref.end_seq) {
+		if (view_find(view, cls, seq, &ref, &ignored) != 0 ||
+		    ref.first_seq == cls->end.seq ||
 		    view_fetch_clear(view, &ref, &owed, &ignored) != 0)
 			continue;
-		for (size_t i = 0; i < owed.count; i++)
-			if (!ledger_owner(&view->ledger, owed.names[i]))
-				ledger_add_account(&view->ledger, owed.names[i], ref.first_seq);
+		for (size_t i = 0; i < owed.count; i++) {
+			struct spool_class *first = ledger_default(&view->ledger);
+
+			if (!class_letter_owner(cls, owed.names[i]))
+				class_add_account(cls, owed.names[i], ref.first_seq);
+			if (!class_letter_owner(first, owed.names[i]))
+				class_add_account(first, owed.names[i], first->end.seq);
+		}
 	}
-	ARRAY_EACH (account, &view->ledger.accounts) {
+	ARRAY_EACH (account, &cls->accounts) {
 		uint64_t count;
 
-		account->owed_until = view->end_seq;
-		if (view_count(view, account, view->counted_end, view->end_seq, &count, &ignored) ==
+		account->owed_until = cls->end.seq;
+		if (view_count(view, account, cls->counted_end, cls->end.seq, &count, &ignored) ==
 		    0)
 			account->waiting += count;
 	}
 }
 
 /* A lost block cannot say which outputs it was owed to, so what is left of each is counted. */
-static void account_for_loss(struct spool *spool, uint64_t end_seq)
+static void account_for_loss(struct spool_view *view, struct spool_class *cls, uint64_t end_seq)
 {
-	struct spool_view *view = &spool->view;
 	struct err ignored;
 	uint64_t left;
 
-	ARRAY_EACH (account, &view->ledger.accounts) {
+	ARRAY_EACH (account, &cls->accounts) {
 		if (account->cursor >= end_seq ||
 		    view_count(view, account, account->cursor, account->owed_until, &left,
 			       &ignored) != 0)
@@ -53,15 +57,16 @@ static void account_for_loss(struct spool *spool, uint64_t end_seq)
 	}
 }
 
-static void record_lost_end(struct spool *spool, const char *user)
+static void record_lost_end(struct spool *spool, struct spool_class *cls, const char *user)
 {
-	struct spool_view *view = &spool->view;
 	struct missing_range missing = {
-		.first = view->end_seq, .end = view->end_seq + LOST_END_SKIP, .is_lost = true};
+		.first = cls->end.seq, .end = cls->end.seq + LOST_END_SKIP, .is_lost = true};
 
-	ranges_add(&view->ledger.missing_seqs, missing);
-	spool->staged.events.next_seq = view->end_seq = missing.end;
-	records_add_gap(spool, (struct gap){missing.first, missing.end, .cause = GAP_LOST_END},
+	ranges_add(&cls->missing_seqs, missing);
+	spool->staged.classes[cls->id].next_seq = cls->end.seq = missing.end;
+	records_add_gap(spool,
+			(struct gap){missing.first, missing.end, .cause = GAP_LOST_END,
+				     .class_id = cls->id},
 			NULL, user);
 }
 
@@ -70,13 +75,16 @@ static void record_lost_end(struct spool *spool, const char *user)
 static void rechecksum_file(struct spool *spool, struct segment *segment)
 {
 	const struct folder *folder = &spool->view.folder;
+	struct spool_class *cls = ledger_class(&spool->view.ledger, segment->file.class_id);
 	struct err ignored;
 
-	if (segment->file.id == spool->view.active_id)
+	if (segment->file.id == cls->active_id)
 		return;
 	segment->size = folder_file_size(folder, block_file_name(&segment->file).text);
 	if (block_file_checksum(folder, &segment->file, &segment->checksum, &ignored) != 0)
 		segment->checksum = 0;
+	view_recatalog(&spool->view, segment);
+	class_recount(cls);
 }
 
 static bool overlaps(const range_list *ranges, uint64_t first, uint64_t end)
@@ -87,46 +95,54 @@ static bool overlaps(const range_list *ranges, uint64_t first, uint64_t end)
 	return false;
 }
 
+static void record_in_class(struct spool *spool, struct spool_class *cls,
+			    const struct damage *damage, const char *user)
+{
+	const struct class_damage *found = &damage->classes[cls->id];
+	struct spool_view *view = &spool->view;
+
+	ARRAY_EACH (missing, &found->links)
+		ranges_add(&cls->missing_links, *missing);
+	ARRAY_EACH (missing, &found->seqs)
+		ranges_add(&cls->missing_seqs, *missing);
+	if (cls->counted_end < cls->end.seq)
+		account_for_uncounted(view, cls);
+	if (found->seqs.count)
+		account_for_loss(view, cls, array_last(&found->seqs)->end);
+	if (damage->is_end_lost && !class_is_built_in(cls))
+		record_lost_end(spool, cls, user);
+	ARRAY_EACH (segment, &cls->segments)
+		if (overlaps(&found->links, segment->start.link, segment->end.link) ||
+		    overlaps(&found->seqs, segment->file.first, segment->end_seq) ||
+		    (damage == &view->damage && segment->file.id == view->newest_id))
+			rechecksum_file(spool, segment);
+	ARRAY_EACH (missing, &found->seqs)
+		records_add_gap(spool,
+				(struct gap){missing->first, missing->end,
+					     missing->end - missing->first, GAP_DAMAGE,
+					     .class_id = cls->id},
+				NULL, user);
+	staging_request_roll(&spool->staged, cls->id);
+}
+
 void damage_record(struct spool *spool, const struct damage *damage, const char *user)
 {
-	struct spool_view *view = &spool->view;
-	struct ledger *ledger = &view->ledger;
-
 	if (damage->faults.count == 0)
 		return;
 	ARRAY_EACH (fault, &damage->faults)
 		log_warn("spool: %s", *fault);
-	ARRAY_EACH (missing, &damage->links)
-		ranges_add(&ledger->missing_links, *missing);
-	ARRAY_EACH (missing, &damage->seqs)
-		ranges_add(&ledger->missing_seqs, *missing);
-	if (view->counted_end < view->end_seq)
-		account_for_uncounted(spool);
-	if (damage->seqs.count)
-		account_for_loss(spool, array_last(&damage->seqs)->end);
-	if (damage->is_end_lost)
-		record_lost_end(spool, user);
-	ARRAY_EACH (missing, &damage->seqs)
-		records_add_gap(spool,
-				(struct gap){missing->first, missing->end,
-					     missing->end - missing->first, .cause = GAP_DAMAGE},
-				NULL, user);
+	ARRAY_EACH (cls, &spool->view.ledger.classes)
+		record_in_class(spool, cls, damage, user);
 	if (damage->lost_letters)
 		records_add_gap(
 			spool,
 			(struct gap){.count = damage->lost_letters, .cause = GAP_DEAD_LETTERS},
 			NULL, user);
-	ARRAY_EACH (segment, &view->segments)
-		if (overlaps(&damage->links, segment->start.link, segment->end.link) ||
-		    overlaps(&damage->seqs, segment->file.first, segment->end_seq) ||
-		    (damage == &view->damage && segment->file.id == view->newest_id))
-			rechecksum_file(spool, segment);
 
 	cJSON *details = cJSON_CreateObject();
 	report_count(details, "faults", damage->faults.count);
 	report_text(details, "first_fault", damage->faults.items[0]);
 	spool_record(spool, "repair", user, details);
-	staging_request_roll(&spool->staged);
 }
 
 size_t damage_record_letters(struct spool *spool, const char *user)
@@ -160,6 +176,7 @@ static bool is_readable(struct spool *spool, const struct block_ref *ref)
 int damage_salvage(struct spool *spool, const struct block_ref *ref, struct err *err)
 {
 	struct damage damage = {0};
+	range_list *seqs = &damage.classes[ref->cls->id].seqs;
 	struct err cause = *err;
 	/* On a disk that fails as a whole everything looks damaged, and nothing may be skipped. */
 	int rc = folder_sync(&spool->view.folder, err);
@@ -168,11 +185,11 @@ int damage_salvage(struct spool *spool, const struct block_ref *ref, struct err 
 		rc = integrity_check_segment(&spool->view, ref->segment, &damage, NULL, NULL, err);
 
 	/* A block with the right hash that still cannot be read must not hold delivery for ever. */
-	if (rc == 0 && !ranges_find(&damage.seqs, ref->first_seq) && !is_readable(spool, ref)) {
+	if (rc == 0 && !ranges_find(seqs, ref->first_seq) && !is_readable(spool, ref)) {
 		damage_add(&damage, "%s", cause.text);
-		ranges_add(&damage.seqs, (struct missing_range){.first = ref->first_seq,
-								.end = ref->end_seq,
-								.is_lost = true});
+		ranges_add(seqs, (struct missing_range){.first = ref->first_seq,
+							.end = ref->end_seq,
+							.is_lost = true});
 	}
 	if (rc == 0)
 		damage_record(spool, &damage, NULL);
@@ -214,27 +231,44 @@ static int repair_next_letters(struct spool *spool, struct job *job)
 	return 0;
 }
 
-/* It goes by the ids of the segments, which may be deleted between two steps. */
+/* The segment with the lowest id that the job has yet to read, or NULL. */
+static struct segment *next_to_repair(const struct spool_class *cls, const struct job *job)
+{
+	struct segment *found = NULL;
+
+	ARRAY_EACH (segment, &cls->segments)
+		if (segment->file.id >= job->next && segment->file.id <= job->end &&
+		    (!found || segment->file.id < found->file.id))
+			found = segment;
+	return found;
+}
+
+/* It goes by the ids of the segments, which may be deleted between two steps. Those that are made
+ * after it has come to their class are left out. */
 static int repair_next_segment(struct spool *spool, struct job *job)
 {
+	struct spool_class *cls = job_class(job, &spool->view.ledger);
 	struct damage damage = {0};
 
-	ARRAY_EACH (segment, &spool->view.segments) {
-		if (segment->file.id < job->next || segment->file.id > job->end)
-			continue;
-		int rc =
-			integrity_check_file(&spool->view, segment, &damage, NULL, NULL, &job->err);
-		if (rc == 0 && damage.faults.count)
-			rechecksum_file(spool, segment);
-		job->next = segment->file.id + 1;
-		job->count += damage.faults.count;
-		damage_record(spool, &damage, job->user);
-		damage_free(&damage);
-		return rc != 0 ? rc : -EINPROGRESS;
+	if (job->next == 0)
+		job->end = MAX(spool->view.newest_id, spool->view.last_appended_id);
+
+	struct segment *segment = next_to_repair(cls, job);
+	if (!segment) {
+		job->next = 0;
+		job->classes &= ~(UINT64_C(1) << cls->id);
+		if (!job->classes)
+			job->step = repair_next_letters;
+		return -EINPROGRESS;
 	}
-	job->next = 0;
-	job->step = repair_next_letters;
-	return -EINPROGRESS;
+	int rc = integrity_check_file(&spool->view, segment, &damage, NULL, NULL, &job->err);
+	if (rc == 0 && damage.faults.count)
+		rechecksum_file(spool, segment);
+	job->next = segment->file.id + 1;
+	job->count += damage.faults.count;
+	damage_record(spool, &damage, job->user);
+	damage_free(&damage);
+	return rc != 0 ? rc : -EINPROGRESS;
 }
 
 int spool_repair(struct spool *spool, const char *user, struct err *err)
@@ -242,6 +276,5 @@ int spool_repair(struct spool *spool, const char *user, struct err *err)
 	if (job_start(&spool->job, "repair", repair_next_segment, NULL, user, err) != 0)
 		return -EBUSY;
 	spool->job.count = faults_at_opening(spool);
-	spool->job.end = spool->view.newest_id;
-	return 0;
+	return job_find_classes(&spool->view.ledger, NULL, &spool->job.classes, err);
 }

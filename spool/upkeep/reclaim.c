@@ -10,7 +10,7 @@
 
 #include <inttypes.h>
 
-enum { SPARED_SEGMENTS = 8, PATIENCE_MS = 2000 };
+enum { SPARED_SEGMENTS = 8, MOST_DELETIONS = 64, PATIENCE_MS = 2000 };
 
 #define DAY_NS (86400 * NS_PER_SECOND)
 
@@ -32,19 +32,25 @@ static bool replay_waits_for(const struct replay *replay, const struct segment *
 	       MAX(replay->next, segment->file.first) < MIN(replay->end, segment->end_seq);
 }
 
-static enum need need_for(const struct spool *spool, const struct segment *segment)
+static bool is_open(const struct spool_class *cls, const struct segment *segment)
 {
-	enum need strongest =
-		spool->config.when_full == SPOOL_DROP_OLDEST ? NEED_YIELDS : NEED_FIRM;
+	return segment->file.id == cls->active_id;
+}
+
+static enum need need_for(const struct spool *spool, const struct spool_class *cls,
+			  const struct segment *segment)
+{
+	enum need strongest = cls->config.when_full == SPOOL_DROP_OLDEST ? NEED_YIELDS : NEED_FIRM;
 	enum need need = NEED_NONE;
 
-	if (retention_keeps(spool, segment))
-		return NEED_FIRM;
-	ARRAY_EACH (account, &spool->view.ledger.accounts)
+	if (cls->id == CLASS_AUDIT || retention_period_keeps(spool, cls, segment) ||
+	    retention_hold_keeps(spool, segment))
+		return class_is_built_in(cls) ? NEED_YIELDS : NEED_FIRM;
+	ARRAY_EACH (account, &cls->accounts)
 		if (waits_for(account, segment))
 			need = MAX(need, account->is_required ? strongest : NEED_YIELDS);
-	ARRAY_EACH (replay, &spool->view.ledger.replays) {
-		const struct account *account = ledger_account(&spool->view.ledger, replay->output);
+	ARRAY_EACH (replay, &cls->replays) {
+		const struct account *account = class_account(cls, replay->output);
 
 		if (replay_waits_for(replay, segment))
 			need = MAX(need, account && account->is_required ? strongest : NEED_YIELDS);
@@ -52,58 +58,95 @@ static enum need need_for(const struct spool *spool, const struct segment *segme
 	return need;
 }
 
+/* How many of the oldest segments may have served their period, so that no pass looks at years of
+ * others. */
+static size_t count_candidates(const struct spool *spool, const struct spool_class *cls)
+{
+	size_t count = 0;
+
+	while (count < cls->segments.count &&
+	       (class_is_built_in(cls) ||
+		!retention_period_keeps(spool, cls, &cls->segments.items[count])))
+		count++;
+	return count;
+}
+
+/* The index of the next segment that might go: a candidate, or one of the newest few, which have no
+ * period if they have no links. */
+static size_t next_to_look_at(const struct spool_class *cls, size_t candidates, size_t index)
+{
+	return index < candidates ? index
+				  : MAX(index, (size_t)sub_or_zero(cls->segments.count,
+								   4 * (uint64_t)SPARED_SEGMENTS));
+}
+
+static void record_deletion(struct spool *spool, const struct spool_class *cls,
+			    const struct segment *segment)
+{
+	cJSON *details = cJSON_CreateObject();
+
+	if (cls->id != CLASS_DEFAULT)
+		report_text(details, "class", cls->name);
+	if (segment->file.first < segment->end_seq) {
+		report_count(details, "first_seq", segment->file.first);
+		report_count(details, "last_seq", segment->end_seq - 1);
+	}
+	report_count(details, "first_link", segment->start.link);
+	report_count(details, "last_link", segment->end.link - 1);
+	report_hash(details, "end_hash", &segment->end.hash);
+	spool_record(spool, cls->config.retain_ms ? "expire" : "reclaim", NULL, details);
+}
+
 /* The record and the missing ranges keep the range and the hashes, by which verify tells this from
  * tampering. */
-static void delete_segment(struct spool *spool, struct segment *segment)
+static void delete_segment(struct spool *spool, struct spool_class *cls, struct segment *segment)
 {
-	struct spool_view *view = &spool->view;
+	int64_t kept_ns = MAX(spool->clock.wall_ns - segment->kept_from_ns, 0);
 
-	ranges_add(&view->ledger.missing_seqs,
-		   (struct missing_range){.first = segment->file.first, .end = segment->end_seq});
-	ranges_add(&view->ledger.missing_links,
-		   (struct missing_range){segment->start.link, segment->end.link, false,
-					  segment->start.hash, segment->end.hash});
-	if (segment_has_links(segment)) {
-		cJSON *details = cJSON_CreateObject();
-
-		if (segment->file.first < segment->end_seq) {
-			report_count(details, "first_seq", segment->file.first);
-			report_count(details, "last_seq", segment->end_seq - 1);
-		}
-		report_count(details, "first_link", segment->start.link);
-		report_count(details, "last_link", segment->end.link - 1);
-		report_hash(details, "end_hash", &segment->end.hash);
-		spool_record(spool, view->ledger.retain_ms ? "expire" : "reclaim", NULL, details);
-	}
-	*array_add(&view->undeleted) = (struct listed_file){segment->file, segment->size};
+	ranges_add(&cls->missing_seqs,
+		   (struct missing_range){segment->file.first, segment->end_seq, .has_times = true,
+					  .times = segment->times, .arrivals = segment->arrivals,
+					  .kept_ms = (uint64_t)(kept_ns / NS_PER_MS)});
+	ranges_add(&cls->missing_links,
+		   (struct missing_range){segment->start.link, segment->end.link,
+					  .before = segment->start.hash,
+					  .after = segment->end.hash});
+	if (segment_has_links(segment))
+		record_deletion(spool, cls, segment);
+	*array_add(&spool->view.undeleted) = (struct listed_file){segment->file, segment->size};
 	segment_forget_index(segment);
-	array_remove(&view->segments, array_index(&view->segments, segment), 1);
+	array_remove(&cls->segments, array_index(&cls->segments, segment), 1);
+	class_recount(cls);
 	staging_note_change(&spool->staged);
 }
 
-static bool is_closed(const struct spool *spool, const struct segment *segment)
+static bool is_unneeded(const struct spool *spool, const struct spool_class *cls,
+			const struct segment *segment)
 {
-	return segment->file.id != spool->view.active_id;
+	return !is_open(cls, segment) && need_for(spool, cls, segment) == NEED_NONE;
 }
 
 /* Each start opens a segment. Deleting a few small ones is not worth a commit, and they are what
  * recovery falls back on if the newest is lost. */
-static bool is_worth_deleting(const struct spool *spool, bool needs_room)
+static bool is_worth_deleting(const struct spool *spool, const struct spool_class *cls,
+			      size_t candidates, bool needs_room)
 {
 	uint64_t size = 0;
 	size_t count = 0;
 
-	ARRAY_EACH (segment, &spool->view.segments) {
-		if (!is_closed(spool, segment) || need_for(spool, segment) != NEED_NONE)
+	for (size_t i = 0; (i = next_to_look_at(cls, candidates, i)) < cls->segments.count; i++) {
+		const struct segment *segment = &cls->segments.items[i];
+
+		if (!is_unneeded(spool, cls, segment))
 			continue;
 		bool is_due = segment_has_events(segment) &&
-			      (spool->view.ledger.retain_ms ||
+			      (cls->config.retain_ms ||
 			       spool->clock.wall_ns - DAY_NS > segment->kept_from_ns);
 		bool needs_old_key = key_is_set(&segment->key) &&
 				     !key_equal(&segment->key, &spool->view.ledger.encryption_key);
 		size += segment->size;
 		if (is_due || needs_old_key || ++count > SPARED_SEGMENTS ||
-		    size >= MIN(space_segment_target(&spool->space) / 2, MIB) ||
+		    size >= MIN(space_segment_target(&spool->space, cls) / 2, MIB) ||
 		    (needs_room &&
 		     (segment_has_events(segment) || segment->file.id != spool->view.newest_id)))
 			return true;
@@ -111,11 +154,29 @@ static bool is_worth_deleting(const struct spool *spool, bool needs_room)
 	return false;
 }
 
+static void delete_unneeded(struct spool *spool, struct spool_class *cls, bool needs_room)
+{
+	size_t candidates = count_candidates(spool, cls);
+	size_t deleted = 0;
+
+	if (!is_worth_deleting(spool, cls, candidates, needs_room))
+		return;
+	for (size_t i = 0; deleted < MOST_DELETIONS &&
+			   (i = next_to_look_at(cls, candidates, i)) < cls->segments.count;
+	     i++) {
+		if (is_unneeded(spool, cls, &cls->segments.items[i])) {
+			delete_segment(spool, cls, &cls->segments.items[i--]);
+			deleted++;
+		}
+	}
+}
+
 static void drop_waiting_events(struct spool *spool, struct account *account,
 				const struct segment *segment)
 {
 	struct gap gap = {MAX(account->cursor, segment->file.first), segment->end_seq,
-			  .cause = account->is_required ? GAP_DROP_OLDEST : GAP_NOT_REQUIRED};
+			  .cause = account->is_required ? GAP_DROP_OLDEST : GAP_NOT_REQUIRED,
+			  .class_id = account->cls->id};
 	uint64_t count = gap.end_seq - gap.first_seq;
 	uint64_t counted;
 	struct err ignored;
@@ -123,7 +184,7 @@ static void drop_waiting_events(struct spool *spool, struct account *account,
 	if (view_count(&spool->view, account, gap.first_seq, gap.end_seq, &counted, &ignored) == 0)
 		count = counted;
 	/* The cursor stays behind if it is in an older segment that a hold keeps. */
-	if (ranges_skip(&spool->view.ledger.missing_seqs, account->cursor) >= segment->file.first) {
+	if (ranges_skip(&account->cls->missing_seqs, account->cursor) >= segment->file.first) {
 		gap.count =
 			account_pass(&spool->staged, account, gap.end_seq, count, &account->lost);
 	} else {
@@ -136,62 +197,120 @@ static void drop_waiting_events(struct spool *spool, struct account *account,
 		records_add_gap(spool, gap, account->id, NULL);
 }
 
+static void drop_segment(struct spool *spool, struct spool_class *cls, struct segment *segment)
+{
+	ARRAY_EACH (account, &cls->accounts)
+		if (waits_for(account, segment))
+			drop_waiting_events(spool, account, segment);
+	ARRAY_EACH (replay, &cls->replays)
+		if (replay_waits_for(replay, segment))
+			log_warn("spool: replay %" PRIu64 " loses events%s up to %" PRIu64
+				 ", which are dropped for room",
+				 replay->id, of_class(cls->name).text, segment->end_seq - 1);
+	delete_segment(spool, cls, segment);
+}
+
 /* Reading a large file fills the spool faster than even a healthy output delivers. So nothing is
  * dropped while each output that waits for the segment finishes one every few seconds. */
-static bool is_worth_waiting(struct spool *spool, const struct segment *segment)
+static bool is_worth_waiting(struct spool *spool, const struct spool_class *cls,
+			     const struct segment *segment)
 {
-	if (!spool->space.drop_at_ms)
-		spool->space.drop_at_ms = uv_now(spool->loop) + PATIENCE_MS;
-	ARRAY_EACH (account, &spool->view.ledger.accounts)
+	uint64_t *drop_at_ms = &spool->space.drop_at_ms[cls->id];
+
+	if (!*drop_at_ms)
+		*drop_at_ms = uv_now(spool->loop) + PATIENCE_MS;
+	ARRAY_EACH (account, &cls->accounts)
 		if (waits_for(account, segment) && account->is_configured && !account->is_lagging)
-			return uv_now(spool->loop) < spool->space.drop_at_ms;
+			return uv_now(spool->loop) < *drop_at_ms;
 	return false;
 }
 
-static void make_room(struct spool *spool)
+/* The oldest segment that `giver` can do without for the sake of `cls`, or NULL. */
+static struct segment *find_spare(const struct spool *spool, struct spool_class *giver,
+				  const struct spool_class *cls)
 {
-	ARRAY_EACH (segment, &spool->view.segments) {
-		if (!segment_has_events(segment) || need_for(spool, segment) == NEED_FIRM)
-			continue;
-		if (is_worth_waiting(spool, segment))
-			return;
-		if (!is_closed(spool, segment)) {
-			if (!spool->staged.wants_roll)
-				staging_request_roll(&spool->staged);
-			return;
-		}
-		ARRAY_EACH (account, &spool->view.ledger.accounts)
-			if (waits_for(account, segment))
-				drop_waiting_events(spool, account, segment);
-		ARRAY_EACH (replay, &spool->view.ledger.replays)
-			if (replay_waits_for(replay, segment))
-				log_warn("spool: replay %" PRIu64 " loses events up to %" PRIu64
-					 ", which are dropped for room",
-					 replay->id, segment->end_seq - 1);
-		delete_segment(spool, segment);
-		return;
+	const struct spool_view *view = &spool->view;
+	size_t candidates = count_candidates(spool, giver);
+	bool may_drop = giver == cls || (!class_is_built_in(giver) &&
+					 giver->config.priority >= cls->config.priority &&
+					 class_size(giver) > view_class_reserve(view, giver, cls));
+
+	if (giver != cls && class_size(cls) >= view_class_limit(view, cls))
+		return NULL;
+	for (struct segment *segment = giver->segments.items;
+	     segment && segment < giver->segments.items + candidates; segment++) {
+		enum need need = need_for(spool, giver, segment);
+		/* Ending a segment after each few events that were delivered would wear the disk.
+		 */
+		bool is_small = giver != cls && is_open(giver, segment) &&
+				segment->size < space_segment_target(&spool->space, giver) / 4;
+
+		if ((segment_has_events(segment) || giver->id == CLASS_AUDIT) &&
+		    (need == NEED_NONE ? !is_small : need == NEED_YIELDS && may_drop))
+			return segment;
 	}
+	return NULL;
+}
+
+/* What nobody needs goes first; then what the lowest class does. */
+static uint64_t cost_of(const struct spool *spool, const struct spool_class *giver,
+			const struct segment *segment)
+{
+	return need_for(spool, giver, segment) == NEED_NONE ? 0
+							    : UINT64_MAX - giver->config.priority;
+}
+
+static void make_room(struct spool *spool, struct spool_class *cls)
+{
+	struct spool_class *giver = cls;
+	struct segment *spare = find_spare(spool, cls, cls);
+
+	ARRAY_EACH (other, &spool->view.ledger.classes) {
+		struct segment *segment = other == cls ? NULL : find_spare(spool, other, cls);
+
+		if (segment &&
+		    (!spare || cost_of(spool, other, segment) < cost_of(spool, giver, spare))) {
+			giver = other;
+			spare = segment;
+		}
+	}
+	if (!spare || (giver == cls && is_worth_waiting(spool, cls, spare)))
+		return;
+	if (!is_open(giver, spare))
+		drop_segment(spool, giver, spare);
+	else if (!spool->staged.classes[giver->id].wants_roll)
+		staging_request_roll(&spool->staged, giver->id);
+}
+
+static bool needs_room(const struct spool *spool, const struct spool_class *cls)
+{
+	const struct space *space = &spool->space;
+
+	if (class_is_built_in(cls))
+		return class_size(cls) >= view_class_limit(&spool->view, cls);
+	return space->full_classes >> cls->id & 1 ||
+	       (space->intake_room < space->wanted && staging_size(&spool->staged, cls->id));
 }
 
 /* Only one needed segment is dropped at a time: the waiting events may fit after that. */
 void reclaim_segments(struct spool *spool)
 {
-	segment_list *segments = &spool->view.segments;
-	bool needs_room = space_is_short(&spool->space);
+	struct spool_view *view = &spool->view;
+	bool is_short = false;
 
 	if (spool->config.is_offline || spool->job.planned.id)
 		return;
 	retention_check_clock(spool);
-	if (is_worth_deleting(spool, needs_room)) {
-		for (size_t i = 0; i < segments->count; i++)
-			if (is_closed(spool, &segments->items[i]) &&
-			    need_for(spool, &segments->items[i]) == NEED_NONE)
-				delete_segment(spool, &segments->items[i--]);
-	} else if (needs_room && spool->view.undeleted.count == 0) {
-		make_room(spool);
-	}
-	if (!needs_room || spool->view.undeleted.count)
-		spool->space.drop_at_ms = 0;
-	if (needs_room && spool->view.undeleted.count && spool->space.state != SPACE_ALL_WAIT)
+	ARRAY_EACH (cls, &view->ledger.classes)
+		is_short |= needs_room(spool, cls);
+	ARRAY_EACH (cls, &view->ledger.classes)
+		delete_unneeded(spool, cls, is_short);
+	ARRAY_EACH (cls, &view->ledger.classes)
+		if (view->undeleted.count == 0 && needs_room(spool, cls))
+			make_room(spool, cls);
+	ARRAY_EACH (cls, &view->ledger.classes)
+		if (view->undeleted.count || !needs_room(spool, cls))
+			spool->space.drop_at_ms[cls->id] = 0;
+	if (is_short && view->undeleted.count && spool->space.state != SPACE_ALL_WAIT)
 		staging_due_within(&spool->staged, 0);
 }

@@ -1,5 +1,6 @@
 /* Which segments go, and when. Retention and holds outrank drop_oldest and `required: false`, which
- * outrank waiting for an output. */
+ * outrank waiting for an output. A class that needs room takes it from the lowest class that can
+ * give some, and never from a higher one. */
 #pragma once
 
 #include "spool/spool.h"

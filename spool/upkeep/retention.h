@@ -1,7 +1,7 @@
 /* What keeps events after their delivery: the period, the clock that it counts by, and holds. */
 #pragma once
 
-#include "spool/format/segment.h"
+#include "spool/format/class.h"
 #include "spool/spool.h"
 
 struct retention_clock {
@@ -10,6 +10,11 @@ struct retention_clock {
 	int64_t jumped_ns; /* ahead, in all */
 };
 
-bool retention_keeps(const struct spool *spool, const struct segment *segment);
+/* Segments end their period in the order of their chain. */
+bool retention_period_keeps(const struct spool *spool, const struct spool_class *cls,
+			    const struct segment *segment);
+bool retention_hold_keeps(const struct spool *spool, const struct segment *segment);
+
 void retention_check_clock(struct spool *spool);
-void retention_set(struct spool *spool, uint64_t retain_ms, const char *user);
+void retention_set(struct spool *spool, struct spool_class *cls, uint64_t retain_ms,
+		   const char *user);

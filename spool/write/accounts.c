@@ -3,14 +3,14 @@
 #include "spool/read/letters.h"
 
 /* An inherited range also tells whose the dead letters of a forgotten output are. */
-static void forget_passed_ranges(const struct spool_view *view, struct account *account)
+static void forget_passed_ranges(struct account *account)
 {
 	for (size_t i = account->owed_ranges.count; i-- > 1;) {
 		const struct owed_range *range = &account->owed_ranges.items[i];
 
 		if (range->until <= account->cursor &&
-		    (ledger_account(&view->ledger, range->name) ||
-		     letters_of(view, account->id) == 0)) {
+		    (class_account(account->cls, range->name) ||
+		     letters_of(account->cls, account->id) == 0)) {
 			free(account->owed_ranges.items[i].name);
 			array_remove(&account->owed_ranges, i, 1);
 		}
@@ -30,7 +30,7 @@ uint64_t account_pass(struct staging *staged, struct account *account, uint64_t 
 		      uint64_t passed, uint64_t *outcome)
 {
 	uint64_t refused = account_count_refused(account, next_seq);
-	bool is_through = next_seq >= MIN(account->owed_until, staged->view->end_seq);
+	bool is_through = next_seq >= MIN(account->owed_until, account->cls->end.seq);
 
 	passed = is_through ? account->waiting : MIN(passed, account->waiting);
 	array_remove(&account->refused, 0, (size_t)refused);
@@ -39,7 +39,7 @@ uint64_t account_pass(struct staging *staged, struct account *account, uint64_t 
 	account->dead += refused;
 	*outcome += passed - refused;
 	account->cursor = next_seq;
-	forget_passed_ranges(staged->view, account);
+	forget_passed_ranges(account);
 	staging_note_change(staged);
 	return passed - refused;
 }

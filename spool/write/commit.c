@@ -1,39 +1,13 @@
 #include "spool/write/commit.h"
 
-#include "core/base/clock.h"
-#include "core/base/file.h"
 #include "spool/disk/block_file.h"
 #include "spool/disk/marker.h"
+#include "spool/disk/plain_file.h"
+#include "spool/write/encode.h"
 
-#include <fcntl.h>
-#include <stdio.h>
-#include <unistd.h>
+#define PAGE (4 * KIB)
 
 /* Dead letters go first, so that they are on disk before any cursor that has passed them. */
-
-static int append_letters(struct commit *commit, struct str bytes)
-{
-	struct letter_file *file = &commit->writer->letters;
-	const struct folder *folder = commit->allocator.folder;
-	struct block_file_name name = block_file_name(&file->file);
-	uint64_t start = file->size;
-	int fd = folder_open_file(folder, name.text, O_RDWR | O_CREAT, &commit->err);
-
-	if (fd < 0)
-		return fd;
-	int rc = allocator_extend(&commit->allocator, fd, &file->size, start + bytes.len, 0,
-				  &commit->err);
-	if (rc == 0 && (lseek(fd, (off_t)start, SEEK_SET) < 0 || file_write_all(fd, bytes) != 0 ||
-			fdatasync(fd) != 0))
-		rc = err_errno(&commit->err, "write %s/%s", folder->path, name.text);
-	close(fd);
-	if (rc == 0 && start == 0)
-		rc = folder_sync(folder, &commit->err);
-	if (rc != 0 && start == 0)
-		unlinkat(folder->fd, name.text, 0);
-	return rc;
-}
-
 static int write_letter_file(struct commit *commit)
 {
 	struct writer *writer = commit->writer;
@@ -45,7 +19,7 @@ static int write_letter_file(struct commit *commit)
 		writer->last_letter_file = block_file_next_id(writer->last_letter_file);
 		*file = (struct letter_file){.file = {writer->last_letter_file,
 						      commit->letters.items[next]->header.link,
-						      true}};
+						      .has_letters = true}};
 	}
 	scratch_reset(bytes);
 	for (; next < commit->letters.count && file->size + bytes->len < commit->letter_file_limit;
@@ -58,211 +32,115 @@ static int write_letter_file(struct commit *commit)
 		block_encode(&writer->block_context, bytes, &header, buf_str(&letter->clear),
 			     buf_str(&letter->plain));
 		file->key = header.key;
+		file->classes |= UINT64_C(1) << header.class_id;
 	}
 
-	int rc = append_letters(commit, buf_str(bytes));
+	int rc = plain_file_append(&commit->allocator, block_file_name(&file->file).text,
+				   file->size, file->size, buf_str(bytes), &commit->err);
 	if (rc != 0) {
 		file->file.id = 0;
 		return rc;
 	}
+	file->size += bytes->len;
 	file->count = next - commit->letters_written;
 	*array_add(&commit->letter_files) = *file;
 	commit->letters_written = next;
 	return 0;
 }
 
-/* Encoding */
-
-struct encoding {
-	struct commit *commit;
-	uint32_t part;
-};
-
-static void add_block(struct encoding *encoding, struct block_header header, struct str clear,
-		      struct str plain)
+static int write_catalog(struct commit *commit, segment_list *segments)
 {
-	struct writer *writer = encoding->commit->writer;
-	struct segment *segment = &encoding->commit->segment;
-	struct buf *out = header.flags & BLOCK_PROVISIONAL ? &writer->provisional : &writer->final;
-	size_t offset = out->len;
+	const struct folder *folder = commit->allocator.folder;
 
-	header.file = segment->file.id;
-	header.commit = writer->commits + 1;
-	header.part = encoding->part++;
-	header.link = segment->end.link;
-	header.previous = segment->end.hash;
+	ARRAY_EACH (segment, segments) {
+		if (segment->checksum)
+			continue;
 
-	struct hash hash = block_encode(&writer->block_context, out, &header, clear, plain);
-	segment_note(segment, &header);
-	if (block_is_chained(&header)) {
-		segment->end = (struct chain_position){header.link + 1, hash};
-		*array_add(&segment->index) = (struct block_location){offset, header, true};
-	}
-}
-
-static void add_events(struct encoding *encoding, size_t first, size_t end, uint8_t flags)
-{
-	struct block *const *blocks = encoding->commit->blocks.items + first;
-	struct block *block = blocks[0];
-
-	if (end - first > 1) {
-		block = &encoding->commit->writer->joined;
-		columns_join(block, blocks, end - first);
-	}
-	struct block_header header = block->header;
-	header.flags = flags;
-	add_block(encoding, header, buf_str(&block->clear), buf_str(&block->plain));
-}
-
-/* Where the blocks end that make one final block together with the one at `first`. */
-static size_t group_end(const block_list *blocks, size_t first)
-{
-	size_t size = blocks->items[first]->plain.len;
-	size_t end = first + 1;
-
-	while (end < blocks->count && (size += blocks->items[end]->plain.len) <= BLOCK_TARGET &&
-	       columns_can_join(blocks->items[end - 1], blocks->items[end]))
-		end++;
-	return end;
-}
-
-/* Joins small blocks into final ones. The last may still grow, and so stays provisional. */
-static void add_final_events(struct encoding *encoding)
-{
-	struct commit *commit = encoding->commit;
-	const block_list *blocks = &commit->blocks;
-
-	while (commit->final_count < blocks->count) {
-		size_t end = group_end(blocks, commit->final_count);
-
-		if (end == blocks->count && !commit->finalises)
-			break;
-		add_events(encoding, commit->final_count, end, 0);
-		commit->final_count = end;
-	}
-	commit->segment.end_seq = commit->final_count < blocks->count
-					  ? blocks->items[commit->final_count]->header.first_seq
-					  : commit->end_seq;
-}
-
-static struct block_header stamped(const struct commit *commit, uint8_t kind, uint8_t flags)
-{
-	return (struct block_header){.kind = kind,
-				     .flags = flags,
-				     .first_seq = commit->end_seq,
-				     .arrivals = {commit->now_ns, commit->now_ns}};
-}
-
-static void add_signature(struct encoding *encoding)
-{
-	struct commit *commit = encoding->commit;
-	struct head head = {.chain = commit->segment.end,
-			    .end_seq = commit->end_seq,
-			    .missing_hash = commit->missing_hash,
-			    .time_ns = commit->now_ns / NS_PER_MS * NS_PER_MS};
-
-	commit->head = head_sign(&head, commit->signing_key);
-	add_block(encoding, stamped(commit, BLOCK_SIGNATURE, 0), str_from(commit->head), STR(""));
-}
-
-/* `lowest` is the last layer of positions to include; LAYER_STAGED includes none. */
-static void add_state(struct encoding *encoding, uint8_t flags, enum layer lowest)
-{
-	struct commit *commit = encoding->commit;
-	struct writer *writer = commit->writer;
-	struct state state = {commit->segment.start, commit->segment.end_seq,
-			      commit->segment.kept_from_ns, .current = buf_str(&commit->current)};
-	struct buf clear = {0};
-
-	if (!(flags & BLOCK_PROVISIONAL)) {
-		state.history = buf_str(&commit->history);
-		state.catalog = buf_str(&commit->catalog);
-	}
-	scratch_reset(&writer->scratch);
-	state_encode(&state, &writer->scratch);
-	block_compress(&writer->block_context, &clear, buf_str(&writer->scratch));
-	scratch_reset(&writer->scratch);
-	positions_encode(commit->positions, lowest, &writer->scratch);
-	add_block(encoding, stamped(commit, BLOCK_STATE, flags), buf_str(&clear),
-		  buf_str(&writer->scratch));
-	buf_free(&clear);
-}
-
-/* With final blocks the current state is written twice, on different pages, so that one damaged
- * page does not lose it. The history has the previous signature, so the new one comes after it. */
-static void encode(struct commit *commit)
-{
-	struct encoding encoding = {.commit = commit};
-	struct writer *writer = commit->writer;
-
-	scratch_reset(&writer->final);
-	scratch_reset(&writer->provisional);
-	add_final_events(&encoding);
-	ARRAY_EACH (record, &commit->records)
-		add_block(&encoding, stamped(commit, BLOCK_RECORD, 0), str_from(*record), STR(""));
-	commit->has_final_state = writer->final.len || commit->history.len || commit->finalises;
-	if (writer->commits == 0)
-		add_state(&encoding, BLOCK_SNAPSHOT, LAYER_FINAL);
-	else if (commit->has_final_state)
-		add_state(&encoding, 0, LAYER_PROVISIONAL);
-	if (commit->signing_key)
-		add_signature(&encoding);
-	for (size_t i = MAX(commit->final_count, commit->tail_count); i < commit->blocks.count; i++)
-		add_events(&encoding, i, i + 1, BLOCK_PROVISIONAL);
-	add_state(&encoding, BLOCK_PROVISIONAL,
-		  commit->has_final_state ? LAYER_STAGED : LAYER_WRITING);
-}
-
-/* Writing */
-
-static int open_segment(struct commit *commit)
-{
-	struct writer *writer = commit->writer;
-	struct segment *previous = &commit->previous;
-
-	if (previous->file.id && !previous->checksum) {
-		uint64_t allocated = folder_file_size(commit->allocator.folder,
-						      block_file_name(&previous->file).text);
-		int rc = segment_close(commit->allocator.folder, previous, &commit->err);
-
+		uint64_t allocated = folder_file_size(folder, block_file_name(&segment->file).text);
+		int rc = segment_close(folder, segment, &commit->err);
 		if (rc != 0)
 			return rc;
-		commit->allocator.budget += sub_or_zero(allocated, previous->size);
+		commit->allocator.budget += sub_or_zero(allocated, segment->size);
 	}
-	if (previous->file.id)
-		catalog_encode(previous, &commit->catalog);
-	if (folder_check_path(commit->allocator.folder, &commit->err) != 0)
-		return -ESTALE; /* LMDB opens its file by the path */
-	writer->commits = 0;
-	writer->provisional_size = 0;
-	return lmdb_writer_create(&writer->lmdb, &commit->segment.file, &commit->allocator,
-				  &commit->err);
+	if (segments->count == 0 && !commit->catalog.needs_rewrite)
+		return 0;
+	return catalog_write(&commit->allocator, &commit->catalog, segments, &commit->err);
 }
 
-static int write_segment(struct commit *commit)
+static void place_index(struct segment *segment, uint64_t offset)
+{
+	ARRAY_EACH (location, &segment->index)
+		location->offset += offset;
+	segment->commits++;
+}
+
+/* Each commit starts a page, so that a torn write cannot reach what was committed before. */
+static int append_class(struct commit *commit, struct class_commit *part)
+{
+	struct segment *segment = &part->segment;
+	uint64_t offset = roundup(segment->size, PAGE);
+	const struct buf *bytes = &commit->writer->final;
+
+	encode_appended(commit, part);
+	if (bytes->len == 0)
+		return 0;
+	int rc = plain_file_append(&commit->allocator, block_file_name(&segment->file).text,
+				   segment->size, offset, buf_str(bytes), &commit->err);
+	if (rc != 0)
+		return rc;
+	part->has_appended = true;
+	part->previous_size = segment->size;
+	segment->size = offset + bytes->len;
+	place_index(segment, offset);
+	return 0;
+}
+
+/* The commit will be tried again, and other blocks will then get these links. */
+static int undo_appends(struct commit *commit)
+{
+	int rc = 0;
+
+	ARRAY_EACH (part, &commit->classes)
+		if (rc == 0 && part->has_appended)
+			rc = plain_file_cut(commit->allocator.folder,
+					    block_file_name(&part->segment.file).text,
+					    part->previous_size, &commit->err);
+	return rc;
+}
+
+static int open_lmdb(struct commit *commit)
+{
+	if (folder_check_path(commit->allocator.folder, &commit->err) != 0)
+		return -ESTALE; /* LMDB opens its file by the path */
+	commit->writer->provisional_size = 0;
+	return lmdb_writer_create(&commit->writer->lmdb, &commit_default(commit)->segment.file,
+				  &commit->allocator, &commit->err);
+}
+
+static int write_transaction(struct commit *commit)
 {
 	struct writer *writer = commit->writer;
-	uint64_t first_seq = commit->segment.end_seq;
+	struct segment *segment = &commit_default(commit)->segment;
+	uint64_t first_seq = segment->end_seq;
 	uint64_t offset = 0;
 
-	encode(commit);
+	encode_transaction(commit);
 
 	struct lmdb_write write = {
 		.first_seq = first_seq,
 		.final = buf_str(&writer->final),
 		.provisional = buf_str(&writer->provisional),
-		.removes_provisional =
-			commit->has_final_state && commit->final_count >= commit->tail_count,
+		.removes_provisional = commit->has_final_state,
 		.growth = commit->allocator.reserve < commit->reserve_target ? 0 : commit->growth,
 	};
+	ARRAY_EACH (part, &commit->classes)
+		write.removes_provisional &= part->final_count >= part->tail_count;
 	int rc =
 		lmdb_writer_commit(writer->lmdb, &write, &commit->allocator, &offset, &commit->err);
 	if (rc != 0)
 		return rc;
-	ARRAY_EACH (location, &commit->segment.index)
-		location->offset += offset;
-	commit->segment.size = lmdb_writer_allocated(writer->lmdb);
-	writer->commits++;
+	place_index(segment, offset);
+	segment->size = lmdb_writer_allocated(writer->lmdb);
 	if (write.removes_provisional)
 		writer->provisional_size = 0;
 	writer->provisional_size += write.provisional.len;
@@ -272,18 +150,31 @@ static int write_segment(struct commit *commit)
 /* The commit is on disk by now, and a marker that is behind does no harm. */
 static int write_marker(struct commit *commit)
 {
-	struct segment *segment = &commit->segment;
+	struct segment *segment = &commit_default(commit)->segment;
 	struct marker marker = {.newest = segment->file};
 	int rc = 0;
 
 	if (commit->is_last) {
 		segment->size = lmdb_writer_used(commit->writer->lmdb);
 		rc = segment_close(commit->allocator.folder, segment, &commit->err);
-		marker = (struct marker){segment->file, commit->end_seq, segment->size,
-					 segment->checksum};
+		marker = (struct marker){segment->file, commit_default(commit)->end.seq,
+					 segment->size, segment->checksum};
 	}
 	if (rc == 0)
 		rc = marker_write(commit->allocator.folder, &marker, &commit->err);
+	return error_is_transient(rc) ? 0 : rc;
+}
+
+/* What finds no room in the catalog is read at the next start. */
+static int close_appended(struct commit *commit)
+{
+	segment_list open = {0};
+
+	ARRAY_EACH (part, &commit->classes)
+		if (file_is_appended(&part->segment.file) && part->segment.size)
+			*array_add(&open) = part->segment;
+	int rc = write_catalog(commit, &open);
+	free(open.items);
 	return error_is_transient(rc) ? 0 : rc;
 }
 
@@ -303,35 +194,6 @@ static int remove_files(struct commit *commit, uint64_t spared_id)
 	return 0;
 }
 
-/* It needs room only for a moment, so it may borrow the reserve. */
-static int rewrite_letters(struct commit *commit)
-{
-	const struct rewrite *rewrite = commit->rewrite;
-	const struct folder *folder = commit->allocator.folder;
-	struct block_file_name name = block_file_name(&rewrite->file);
-	uint64_t old_size = folder_file_size(folder, name.text);
-	uint64_t size = 0;
-
-	if (rewrite->bytes.len == 0)
-		return folder_remove(folder, name.text, &commit->err);
-	int fd = folder_open_file(folder, LETTERS_DRAFT_NAME, O_RDWR | O_CREAT | O_TRUNC,
-				  &commit->err);
-	if (fd < 0)
-		return fd;
-	commit->allocator.may_use_reserve = true;
-	int rc = allocator_extend(&commit->allocator, fd, &size, rewrite->bytes.len, 0,
-				  &commit->err);
-	if (rc == 0 && (file_write_all(fd, buf_str(&rewrite->bytes)) != 0 || fsync(fd) != 0 ||
-			renameat(folder->fd, LETTERS_DRAFT_NAME, folder->fd, name.text) != 0))
-		rc = err_errno(&commit->err, "rewrite %s/%s", folder->path, name.text);
-	close(fd);
-	if (rc != 0)
-		unlinkat(folder->fd, LETTERS_DRAFT_NAME, 0);
-	else
-		commit->allocator.budget += old_size;
-	return rc;
-}
-
 static int write_all(struct commit *commit)
 {
 	struct writer *writer = commit->writer;
@@ -344,15 +206,19 @@ static int write_all(struct commit *commit)
 					    &commit->err);
 	while (rc == 0 && commit->letters_written < commit->letters.count)
 		rc = write_letter_file(commit);
+	if (rc == 0)
+		rc = write_catalog(commit, &commit->closed);
+	commit->has_cataloged = rc == 0;
+	for (size_t id = CLASS_DEFAULT + 1; rc == 0 && id < commit->classes.count; id++)
+		rc = append_class(commit, &commit->classes.items[id]);
 	if (rc == 0 && !writer->lmdb)
-		rc = open_segment(commit);
+		rc = open_lmdb(commit);
 	if (rc == 0)
-		rc = write_segment(commit);
-	if (rc == 0 && (writer->commits == 1 || commit->is_last))
+		rc = write_transaction(commit);
+	if (rc == 0 && (commit_default(commit)->is_new || commit->is_last))
 		rc = write_marker(commit);
-	/* What was staged is kept even in a folder that has moved, but is not acknowledged. */
-	if (rc == 0)
-		rc = folder_check_path(commit->allocator.folder, &commit->err);
+	if (rc == 0 && commit->is_last)
+		rc = close_appended(commit);
 	return rc;
 }
 
@@ -362,23 +228,26 @@ void commit_run(struct commit *commit)
 	struct err ignored;
 
 	commit->rc = write_all(commit);
+	/* What was staged is kept even in a folder that has moved, but is not acknowledged. */
+	if (folder_check_path(commit->allocator.folder, &commit->err) != 0)
+		commit->rc = -ESTALE;
 	if (commit->rc == 0) {
 		int rc = remove_files(commit, 0);
 
 		/* The commit stands, and what could not be deleted yet is left for the next. */
 		commit->rc = error_is_transient(rc) ? 0 : rc;
-		if (commit->rc == 0 && commit->rewrite->file.id) {
-			commit->rewrite_rc = rewrite_letters(commit);
-			if (commit->rewrite_rc == 0)
-				commit->rewrite_rc =
-					folder_sync(commit->allocator.folder, &commit->err);
-		}
+		if (commit->rc == 0 && commit->rewrite->file.id)
+			commit->rewrite_rc = plain_file_replace(
+				&commit->allocator, block_file_name(&commit->rewrite->file).text,
+				buf_str(&commit->rewrite->bytes), &commit->err);
 		if (commit->removed_count || commit->rewrite->file.id)
 			allocator_fill_reserve(&commit->allocator, commit->reserve_target,
 					       &ignored);
 		return;
 	}
-	if (writer->lmdb && writer->commits == 0) {
+	if (error_is_transient(commit->rc) && undo_appends(commit) != 0)
+		commit->rc = -EIO;
+	if (writer->lmdb && commit_default(commit)->segment.commits == 0) {
 		lmdb_writer_close(writer->lmdb);
 		writer->lmdb = NULL;
 	}
@@ -391,16 +260,19 @@ void commit_run(struct commit *commit)
 
 void commit_free(struct commit *commit)
 {
-	free(commit->blocks.items);
+	ARRAY_EACH (part, &commit->classes) {
+		free(part->blocks.items);
+		free(part->records.items);
+		free(part->segment.index.items);
+	}
+	free(commit->classes.items);
+	free(commit->closed.items);
 	free(commit->letters.items);
-	free(commit->records.items);
 	free(commit->removals.items);
 	free(commit->letter_files.items);
-	free(commit->segment.index.items);
 	free(commit->head);
 	buf_free(&commit->current);
 	buf_free(&commit->history);
-	buf_free(&commit->catalog);
 	*commit = (struct commit){0};
 }
 

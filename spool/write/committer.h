@@ -8,8 +8,8 @@
 struct pending_commit {
 	uint64_t ticket;
 	uint64_t changes;
-	uint64_t segment_used; /* bytes of the segment, before the commit */
-	bool ends_old_segment;
+	uint64_t segment_used;	 /* bytes of the LMDB segment, before the commit */
+	uint64_t ending_classes; /* a bit for each whose segment is to take no more */
 };
 
 struct committer {
@@ -17,14 +17,12 @@ struct committer {
 	struct writer writer;
 	struct commit commit;
 	struct pending_commit pending;
-	uint64_t last_growth; /* of the segment, by the last commit */
-	uint64_t roll_at_ms;  /* by age; 0 while the segment has no events */
+	uint64_t last_growth;		  /* of the LMDB segment, by the last commit */
+	uint64_t roll_at_ms[MAX_CLASSES]; /* by age; 0 while the segment has no events */
 };
 
-static inline bool committer_segment_is_old(const struct committer *committer, uint64_t now_ms)
-{
-	return committer->roll_at_ms && now_ms >= committer->roll_at_ms;
-}
+/* A bit for each class whose open segment is old enough to end. */
+uint64_t committer_old_segments(const struct committer *committer, uint64_t now_ms);
 
 /* Fills in committer.commit. Without intake, staged events and positions stay behind. */
 void committer_prepare(struct spool *spool, bool with_intake, bool is_last);

@@ -1,10 +1,16 @@
-/* What inputs call: taking in events and their positions. */
+/* Taking in events, and the values that commit with them. */
 #include "spool/state.h"
 
-/* Of events that wait for a commit to start. As much again may be in the one that runs. */
+/* Of a class's events that wait for a commit to start. As much again may be in the one that runs.
+ */
 static uint64_t staging_limit(const struct spool *spool)
 {
-	return MIN(space_segment_target(&spool->space), 4 * BLOCK_TARGET);
+	return MIN(spool->space.capacity / 8, 4 * BLOCK_TARGET);
+}
+
+static uint64_t waiting_size(const struct staging *staged, uint8_t class_id)
+{
+	return staging_size(staged, class_id) - staged->classes[class_id].committing_size;
 }
 
 static bool takes_events(const struct spool *spool)
@@ -13,19 +19,33 @@ static bool takes_events(const struct spool *spool)
 }
 
 /* What is staged counts against the quota as if it did not compress. */
-bool spool_has_room(struct spool *spool)
+bool spool_has_room(struct spool *spool, uint64_t class_indexes)
 {
-	const struct staged_events *events = &spool->staged.events;
-	uint64_t size = events->size + columns_size(&events->columns);
+	struct staging *staged = &spool->staged;
+	uint64_t total = 0;
+	uint64_t waiting = 0;
 
 	if (!takes_events(spool))
 		return false;
-	if (size - events->committing_size < staging_limit(spool) &&
-	    size + spool->space.intake_margin <= spool->space.intake_room)
-		return true;
-	if (size > events->committing_size)
-		staging_due_within(&spool->staged, 0);
-	return false;
+	ARRAY_EACH (cls, &spool->view.ledger.classes) {
+		total += staging_size(staged, cls->id);
+		waiting += waiting_size(staged, cls->id);
+	}
+	for (size_t index = 0; index < ARRAY_SIZE(staged->class_ids); index++) {
+		uint8_t id = staged->class_ids[index];
+		uint64_t own = staging_size(staged, id);
+
+		if (!(class_indexes >> index & 1) ||
+		    (waiting_size(staged, id) < staging_limit(spool) &&
+		     (id == CLASS_HOLDFAST ||
+		      own < space_class_room(&spool->space, &spool->view.ledger.classes.items[id],
+					     total - own))))
+			continue;
+		if (waiting)
+			staging_due_within(staged, 0);
+		return false;
+	}
+	return true;
 }
 
 size_t spool_max_event_size(const struct spool *spool)
@@ -35,13 +55,16 @@ size_t spool_max_event_size(const struct spool *spool)
 
 void spool_append(struct spool *spool, const struct batch *batch)
 {
-	const struct staged_events *events = &spool->staged.events;
+	uint64_t waiting = 0;
 
 	if (batch->count == 0)
 		return;
 	staging_add_events(&spool->staged, batch->events, batch->count);
+	ARRAY_EACH (cls, &spool->view.ledger.classes)
+		waiting += spool->staged.classes[cls->id].size -
+			   spool->staged.classes[cls->id].committing_size;
 	/* Starting before the limit lets the inputs read on while the commit runs. */
-	if (events->size - events->committing_size >= staging_limit(spool) / 4 * 3)
+	if (waiting >= staging_limit(spool) / 4 * 3)
 		staging_due_within(&spool->staged, 0);
 	signer_note_unsigned(&spool->signer, uv_now(spool->loop));
 }
@@ -60,6 +83,39 @@ void spool_save_state(struct spool *spool, const char *owner, struct str key, st
 void spool_each_state(struct spool *spool, const char *owner, spool_state_fn visit, void *context)
 {
 	positions_each(&spool->view.positions, owner, visit, context);
+}
+
+void spool_set_value(struct spool *spool, const char *key, struct str bytes)
+{
+	struct ledger *ledger = &spool->view.ledger;
+	struct ledger_value *value = ledger_value(ledger, key);
+
+	if (value ? bytes.ptr && str_equal(bytes, buf_str(&value->bytes)) : !bytes.ptr)
+		return;
+	staging_note_change(&spool->staged);
+	if (!bytes.ptr) {
+		ledger_remove_value(ledger, value);
+		return;
+	}
+	if (!value) {
+		value = array_add(&ledger->values);
+		value->key = mem_strdup(key);
+	}
+	value->bytes.len = 0;
+	buf_add_str(&value->bytes, bytes);
+	value->change = spool->staged.changes;
+}
+
+struct str spool_value(const struct spool *spool, const char *key)
+{
+	return spool_view_value(&spool->view, key);
+}
+
+bool spool_value_is_saved(const struct spool *spool, const char *key)
+{
+	const struct ledger_value *value = ledger_value(&spool->view.ledger, key);
+
+	return value ? value->change <= spool->staged.saved_changes : spool_ledger_is_saved(spool);
 }
 
 uint64_t spool_commit_soon(struct spool *spool)

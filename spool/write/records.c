@@ -23,6 +23,32 @@ static void keep_copy(struct spool *spool, const char *text)
 	spool->staged.has_new_history = true;
 }
 
+/* What people did, and what changes the rules or admits a loss, is kept for good. */
+static bool is_lasting(const char *action, const char *user)
+{
+	return user || strcmp(action, "retention") == 0 || strcmp(action, "keys") == 0 ||
+	       strcmp(action, "repair") == 0;
+}
+
+static void stage_record(struct spool *spool, uint8_t class_id, char *text)
+{
+	*array_add(&spool->staged.classes[class_id].records) = text;
+	signer_note_unsigned(&spool->signer, uv_now(spool->loop));
+	staging_note_change(&spool->staged);
+}
+
+void records_upgrade(struct spool *spool)
+{
+	ARRAY_EACH (text, &spool->view.ledger.records) {
+		cJSON *record = cJSON_Parse(*text);
+		const char *action = report_get_text(record, "action");
+
+		if (action && is_lasting(action, report_get_text(record, "user")))
+			stage_record(spool, CLASS_AUDIT, mem_strdup(*text));
+		cJSON_Delete(record);
+	}
+}
+
 void spool_record(struct spool *spool, const char *action, const char *user, cJSON *details)
 {
 	cJSON *record = cJSON_CreateObject();
@@ -38,14 +64,12 @@ void spool_record(struct spool *spool, const char *action, const char *user, cJS
 	}
 
 	char *text = mem_check(cJSON_PrintUnformatted(record));
-	*array_add(&spool->staged.records) = text;
+	stage_record(spool, is_lasting(action, user) ? CLASS_AUDIT : CLASS_DEFAULT, text);
 	/* Routine deletions would soon push all other records out of the history. */
-	if (strcmp(action, "reclaim") != 0)
+	if (!is_lasting(action, user) && strcmp(action, "reclaim") != 0)
 		keep_copy(spool, text);
 	cJSON_Delete(record);
 	cJSON_Delete(details);
-	signer_note_unsigned(&spool->signer, uv_now(spool->loop));
-	staging_note_change(&spool->staged);
 }
 
 /* Stages an event of the spool's own for every output. Takes `details`. */
@@ -67,13 +91,14 @@ static void announce(struct spool *spool, const char *kind, const char *message,
 	struct event *event = batch_add(&batch, &origin, event_read_time(), str_from(message));
 	for (size_t i = 0; i < spool->staged.outputs.count; i++)
 		event->outputs |= UINT64_C(1) << i;
+	event->class_index = CLASS_DEFAULT;
 	staging_add_events(&spool->staged, event, 1);
 	free(text);
 	cJSON_Delete(fields);
 	batch_free(&batch);
 }
 
-static void describe_gap(const struct gap *gap, struct buf *text)
+static void describe_gap(const struct ledger *ledger, const struct gap *gap, struct buf *text)
 {
 	static const char *const causes[GAP_CAUSE_COUNT] = {
 		[GAP_DAMAGE] = "were lost to damage",
@@ -83,6 +108,7 @@ static void describe_gap(const struct gap *gap, struct buf *text)
 		[GAP_CURSOR] = "were skipped by command",
 		[GAP_DEAD_LETTERS] = "were dead letters, and were dropped or lost to damage",
 	};
+	struct class_phrase in_class = of_class(ledger->classes.items[gap->class_id].name);
 
 	if (gap->cause == GAP_UNREAD) {
 		buf_printf(text,
@@ -93,12 +119,12 @@ static void describe_gap(const struct gap *gap, struct buf *text)
 	}
 	if (gap->cause == GAP_LOST_END) {
 		buf_printf(text,
-			   "gap: the end of the spool was lost to damage, with any events from "
+			   "gap: the end of the spool was lost to damage, with any events%s from "
 			   "%" PRIu64 " on",
-			   gap->first_seq);
+			   in_class.text, gap->first_seq);
 		return;
 	}
-	buf_printf(text, "gap: %s events", units_count(gap->count).text);
+	buf_printf(text, "gap: %s events%s", units_count(gap->count).text, in_class.text);
 	if (gap->first_seq < gap->end_seq)
 		buf_printf(text, " from %" PRIu64 " to %" PRIu64, gap->first_seq, gap->end_seq - 1);
 	if (*gap->output)
@@ -110,8 +136,8 @@ static void announce_gap(struct spool *spool, struct gap *gap)
 {
 	struct buf text = {0};
 
-	describe_gap(gap, &text);
-	announce(spool, "gap", buf_cstr(&text), gap_to_json(gap));
+	describe_gap(&spool->view.ledger, gap, &text);
+	announce(spool, "gap", buf_cstr(&text), gap_to_json(&spool->view.ledger, gap));
 	buf_free(&text);
 	gap->is_announced = spool->staged.has_new_history = true;
 }
@@ -125,7 +151,7 @@ void records_announce(struct spool *spool)
 	ARRAY_EACH (gap, &ledger->gaps)
 		if (!gap->is_announced)
 			announce_gap(spool, gap);
-	if (spool->config.send_heads && spool->signer.head.end_seq && spool->staged.outputs.count &&
+	if (spool->config.send_heads && spool->signer.head.format && spool->staged.outputs.count &&
 	    ledger->sent_head_link != spool->signer.head.chain.link + 1) {
 		ledger->sent_head_link = spool->signer.head.chain.link + 1;
 		announce(spool, "head", "signed head of the spool's chain",
@@ -140,8 +166,8 @@ static bool extend_gap(struct ledger *ledger, const struct gap *gap)
 	if (gap->cause != GAP_DROP_OLDEST && gap->cause != GAP_NOT_REQUIRED)
 		return false;
 	ARRAY_EACH (old, &ledger->gaps) {
-		if (old->cause == gap->cause && old->end_seq == gap->first_seq &&
-		    strcmp(old->output, gap->output) == 0) {
+		if (old->cause == gap->cause && old->class_id == gap->class_id &&
+		    old->end_seq == gap->first_seq && strcmp(old->output, gap->output) == 0) {
 			old->end_seq = gap->end_seq;
 			old->count += gap->count;
 			old->is_announced = false;
@@ -159,13 +185,13 @@ void records_add_gap(struct spool *spool, struct gap gap, const char *output_id,
 	gap.output = mem_strdup(output_id ? output_id : "");
 	gap.time_ns = clock_wall_ns();
 	ledger->gap_events += gap.count;
-	spool_record(spool, "gap", user, gap_to_json(&gap));
+	spool_record(spool, "gap", user, gap_to_json(ledger, &gap));
 	if (extend_gap(ledger, &gap)) {
 		free(gap.output);
 		records_announce(spool);
 		return;
 	}
-	describe_gap(&gap, &text);
+	describe_gap(ledger, &gap, &text);
 	log_warn("spool: %s", buf_cstr(&text));
 	buf_free(&text);
 	if (ledger->gaps.count >= KEPT_GAPS)

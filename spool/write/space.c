@@ -32,6 +32,8 @@ void space_measure_room(struct space *space, const struct lmdb_writer *open_segm
 	if (open_segment)
 		space->intake_room +=
 			lmdb_writer_allocated(open_segment) - lmdb_writer_used(open_segment);
+	space->full_classes = view_full_classes(
+		space->view, sub_or_zero(space->intake_room, space->intake_margin));
 }
 
 struct allocator space_for_upkeep(const struct space *space)
@@ -76,7 +78,7 @@ static void note_wanted(struct space *space, uint64_t size)
 
 void space_note_commit(struct space *space, const struct commit *commit, uint64_t now_ms)
 {
-	bool had_events = commit->blocks.count > commit->tail_count;
+	bool had_events = commit->has_events;
 
 	if (commit->rc != 0) {
 		space->state = had_events ? SPACE_EVENTS_WAIT : SPACE_ALL_WAIT;
@@ -94,14 +96,53 @@ void space_note_commit(struct space *space, const struct commit *commit, uint64_
 		space->retry_at_ms = 0;
 }
 
-void space_log(struct space *space, const struct commit *failed, bool drops_oldest, uint64_t now_ms)
+static bool blocks_when_full(const struct ledger *ledger, const struct spool_class *cls)
+{
+	return cls->config.when_full == SPOOL_BLOCK || cls->config.retain_ms || ledger->holds.count;
+}
+
+/* The highest class whose intake waits, or NULL. */
+static const struct spool_class *blocked_class(const struct space *space)
+{
+	const struct spool_class *found = NULL;
+
+	ARRAY_EACH (cls, &space->view->ledger.classes)
+		if (space->state == SPACE_OK && space->full_classes >> cls->id & 1 &&
+		    blocks_when_full(&space->view->ledger, cls) &&
+		    (!found || cls->config.priority < found->config.priority))
+			found = cls;
+	return found;
+}
+
+static void log_limit(struct space *space, const struct spool_class *cls)
 {
 	const struct spool_view *view = space->view;
-	bool retains = ledger_retains(&view->ledger);
-	bool is_at_limit =
-		space->state == SPACE_OK && space_is_full(space) && (retains || !drops_oldest);
+	uint64_t limit = view_class_limit(view, cls);
 
-	if (space_is_full(space))
+	log_fault(&space->full_fault, "spool is full at max_size %s; intake%s waits until %s",
+		  units_size(class_size(cls) >= limit ? limit : view->ledger.max_size).text,
+		  of_class(cls->name).text,
+		  cls->config.retain_ms || view->ledger.holds.count
+			  ? "events expire or max_size is raised"
+			  : "the outputs catch up");
+}
+
+static bool has_ample_room(const struct space *space)
+{
+	ARRAY_EACH (cls, &space->view->ledger.classes)
+		if (cls->is_configured && !class_is_built_in(cls) &&
+		    (cls->id == CLASS_DEFAULT || blocks_when_full(&space->view->ledger, cls)) &&
+		    space_class_room(space, cls, 0) <= 2 * space_segment_target(space, cls))
+			return false;
+	return true;
+}
+
+void space_log(struct space *space, const struct commit *failed, uint64_t now_ms)
+{
+	const struct spool_view *view = space->view;
+	const struct spool_class *blocked = blocked_class(space);
+
+	if (blocked || space->state != SPACE_OK)
 		space->last_full_ms = now_ms;
 	if (failed && !error_is_no_room(failed->rc))
 		log_fault(&space->full_fault, "spool: %s; intake waits", failed->err.text);
@@ -109,18 +150,15 @@ void space_log(struct space *space, const struct commit *failed, bool drops_olde
 		log_fault(&space->full_fault,
 			  "spool is full: %s; intake waits while delivery goes on",
 			  failed->err.text);
-	else if (is_at_limit && folder_free_bytes(&view->folder) <
-					space->intake_margin + view_reserve_target(view))
+	else if (blocked && folder_free_bytes(&view->folder) <
+				    space->intake_margin + view_reserve_target(view))
 		log_fault(&space->full_fault,
 			  "spool is full: the disk of %s has no space left; intake waits while "
 			  "delivery goes on",
 			  view->folder.path);
-	else if (is_at_limit)
-		log_fault(&space->full_fault, "spool is full at max_size %s; intake waits until %s",
-			  units_size(view->ledger.max_size).text,
-			  retains ? "events expire or max_size is raised" : "the outputs catch up");
-	else if (now_ms - space->last_full_ms >= ROOM_AGAIN_AFTER_MS &&
-		 space->intake_room > space->intake_margin + 2 * space_segment_target(space) &&
+	else if (blocked)
+		log_limit(space, blocked);
+	else if (now_ms - space->last_full_ms >= ROOM_AGAIN_AFTER_MS && has_ample_room(space) &&
 		 log_fault_clear(&space->full_fault))
 		log_info("spool has room again");
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/base/log.h"
+#include "spool/read/quota.h"
 #include "spool/write/commit.h"
 
 enum space_state {
@@ -16,30 +17,36 @@ struct space {
 	uint64_t capacity; /* the quota, or what the disk allows of it */
 	uint64_t intake_room;
 	uint64_t intake_margin; /* with less room than this, intake pauses */
+	uint64_t full_classes;	/* a bit for each, by its id */
 	size_t max_event_size;
 	uint64_t wanted; /* by the events that wait; 0 if they failed for another reason */
 	uint64_t excess; /* what they may take beyond the quota */
 	uint64_t retry_at_ms;
-	uint64_t drop_at_ms; /* until then, a full spool waits for its outputs; 0 while not full */
+	/* Until then, a full class waits for its outputs; 0 while it is not full. */
+	uint64_t drop_at_ms[MAX_CLASSES];
 	uint64_t last_full_ms;
 	struct log_fault full_fault;
 	struct log_fault forecast_fault;
 };
 
-static inline uint64_t space_segment_target(const struct space *space)
+static inline uint64_t space_segment_target(const struct space *space,
+					    const struct spool_class *cls)
 {
-	return MIN(space->capacity / 8, 8 * MIB);
+	return MIN(MIN(space->capacity, view_class_limit(space->view, cls)) / 8, 8 * MIB);
 }
 
+/* For any class. */
 static inline bool space_is_full(const struct space *space)
 {
-	return space->state != SPACE_OK || space->intake_room < space->intake_margin;
+	return space->state != SPACE_OK || space->full_classes;
 }
 
-/* Whether deleting something would help. */
-static inline bool space_is_short(const struct space *space)
+/* What the class may take once `staged` bytes are taken of the spool. */
+static inline uint64_t space_class_room(const struct space *space, const struct spool_class *cls,
+					uint64_t staged)
 {
-	return space->intake_room < MAX(space->intake_margin, space->wanted);
+	return view_class_room(space->view, cls,
+			       sub_or_zero(space->intake_room, space->intake_margin + staged));
 }
 
 void space_init(struct space *space, const struct spool_view *view);
@@ -57,6 +64,5 @@ void space_note_nothing_waits(struct space *space);
 
 /* Tells when the spool fills, and when it has had room again for a while: behind a slow output it
  * fills and frees many times a second. `failed` is a commit that did not fit, or NULL. */
-void space_log(struct space *space, const struct commit *failed, bool drops_oldest,
-	       uint64_t now_ms);
+void space_log(struct space *space, const struct commit *failed, uint64_t now_ms);
 void space_log_forecast(struct space *space);

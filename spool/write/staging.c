@@ -14,21 +14,27 @@ void staging_init(struct staging *staged, struct spool_view *view, uv_loop_t *lo
 		  uint64_t flush_interval_ms)
 {
 	*staged = (struct staging){view, loop, flush_interval_ms, NOT_DUE,
-				   .events.next_seq = view->end_seq};
-	random_fill(staged->events.writer_id, WRITER_ID_SIZE);
+				   .class_ids[CLASS_HOLDFAST] = CLASS_HOLDFAST};
+	for (size_t id = 0; id < MAX_CLASSES; id++) {
+		staged->classes[id].next_seq = MAX(view->ledger.classes.items[id].end.seq, 1);
+		random_fill(staged->classes[id].writer_id, WRITER_ID_SIZE);
+	}
 }
 
 void staging_free(struct staging *staged)
 {
 	ARRAY_EACH (output, &staged->outputs)
 		free(*output);
-	ARRAY_EACH (record, &staged->records)
-		free(*record);
 	free(staged->outputs.items);
-	free(staged->records.items);
-	block_list_free(&staged->events.blocks);
 	block_list_free(&staged->letters);
-	columns_free(&staged->events.columns);
+	for (struct staged_class *part = staged->classes; part < staged->classes + MAX_CLASSES;
+	     part++) {
+		ARRAY_EACH (record, &part->records)
+			free(*record);
+		free(part->records.items);
+		block_list_free(&part->blocks);
+		columns_free(&part->columns);
+	}
 }
 
 void staging_due_within(struct staging *staged, uint64_t delay_ms)
@@ -48,9 +54,9 @@ void staging_note_urgent_change(struct staging *staged)
 	staging_due_within(staged, 0);
 }
 
-void staging_request_roll(struct staging *staged)
+void staging_request_roll(struct staging *staged, uint8_t class_id)
 {
-	staged->wants_roll = true;
+	staged->classes[class_id].wants_roll = true;
 	staging_note_urgent_change(staged);
 }
 
@@ -65,7 +71,7 @@ void staging_note_acks(struct staging *staged, uint64_t count)
 
 void staging_set_outputs(struct staging *staged, const struct spool_output *outputs, size_t count)
 {
-	staging_cut_block(staged);
+	staging_cut_blocks(staged);
 	ARRAY_EACH (id, &staged->outputs)
 		free(*id);
 	staged->outputs.count = 0;
@@ -74,38 +80,69 @@ void staging_set_outputs(struct staging *staged, const struct spool_output *outp
 	staged->has_outputs = true;
 }
 
-void staging_cut_block(struct staging *staged)
+static void cut_block(struct staging *staged, uint8_t class_id)
 {
-	struct staged_events *events = &staged->events;
+	struct staged_class *part = &staged->classes[class_id];
+	uint64_t size = 0;
 
-	if (events->columns.count == 0)
+	if (part->columns.count == 0)
 		return;
 
 	struct block *block =
-		columns_take(&events->columns, staged->outputs.items, staged->outputs.count);
-	block->header.first_seq = events->next_seq;
-	memcpy(block->header.writer, events->writer_id, WRITER_ID_SIZE);
-	events->next_seq += block->header.count;
-	events->size += block->plain.len;
-	*array_add(&events->blocks) = block;
-	block_cache_trim(&staged->view->cache, sub_or_zero(MEMORY_LIMIT, events->size));
+		columns_take(&part->columns, staged->outputs.items, staged->outputs.count);
+	block->header.class_id = class_id;
+	block->header.first_seq = part->next_seq;
+	memcpy(block->header.writer, part->writer_id, WRITER_ID_SIZE);
+	part->next_seq += block->header.count;
+	part->size += block->plain.len;
+	*array_add(&part->blocks) = block;
+	ARRAY_EACH (cls, &staged->view->ledger.classes)
+		size += staged->classes[cls->id].size;
+	block_cache_trim(&staged->view->cache, sub_or_zero(MEMORY_LIMIT, size));
+}
+
+void staging_cut_blocks(struct staging *staged)
+{
+	ARRAY_EACH (cls, &staged->view->ledger.classes)
+		cut_block(staged, cls->id);
+}
+
+static void add_run(struct staging *staged, const struct event *events, size_t count,
+		    int64_t now_ns)
+{
+	uint8_t class_id = staged->class_ids[events->class_index];
+
+	for (size_t done = 0; done < count;) {
+		done += columns_add(&staged->classes[class_id].columns, events + done, count - done,
+				    now_ns);
+		if (done < count)
+			cut_block(staged, class_id);
+	}
 }
 
 void staging_add_events(struct staging *staged, const struct event *events, size_t count)
 {
 	int64_t now_ns = event_read_time();
 
-	for (size_t done = 0; done < count;) {
-		done += columns_add(&staged->events.columns, events + done, count - done, now_ns);
-		if (done < count)
-			staging_cut_block(staged);
+	for (size_t first = 0, end = 1; first < count; first = end++) {
+		while (end < count && events[end].class_index == events[first].class_index)
+			end++;
+		add_run(staged, events + first, end - first, now_ns);
 	}
 	staging_due_within(staged, staged->flush_interval_ms);
 }
 
+uint64_t staging_size(const struct staging *staged, uint8_t class_id)
+{
+	return staged->classes[class_id].size + columns_size(&staged->classes[class_id].columns);
+}
+
 bool staging_has_events(const struct staging *staged)
 {
-	return staged->events.blocks.count || staged->events.columns.count;
+	ARRAY_EACH (cls, &staged->view->ledger.classes)
+		if (staged->classes[cls->id].blocks.count || staged->classes[cls->id].columns.count)
+			return true;
+	return false;
 }
 
 bool staging_has_intake(const struct staging *staged)
@@ -116,7 +153,8 @@ bool staging_has_intake(const struct staging *staged)
 void staging_add_letter(struct staging *staged, struct block *letter)
 {
 	letter->header.link = ++staged->view->ledger.last_letter;
-	letters_add(staged->view, letter_output(letter), letter->header.first_seq);
+	letters_add(ledger_class(&staged->view->ledger, letter->header.class_id),
+		    letter_output(letter), letter->header.first_seq);
 	staged->letters_size += letter_size_bound(letter);
 	*array_add(&staged->letters) = letter;
 	staging_note_change(staged);
@@ -137,6 +175,7 @@ int staging_count_letters(struct staging *staged, struct damage *damage, struct 
 	view->ledger.letter_count = letters_total(view);
 	int rc = letters_count(view, damage, err);
 	ARRAY_EACH (letter, &staged->letters)
-		letters_add(view, letter_output(*letter), (*letter)->header.first_seq);
+		letters_add(ledger_class(&view->ledger, (*letter)->header.class_id),
+			    letter_output(*letter), (*letter)->header.first_seq);
 	return rc;
 }

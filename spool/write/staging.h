@@ -6,14 +6,16 @@
 
 #define NOT_DUE UINT64_MAX
 
-/* One sequence of events. */
-struct staged_events {
+/* What waits to join one class. */
+struct staged_class {
 	struct columns columns;	  /* the block that is being filled */
 	block_list blocks;	  /* full ones */
 	uint64_t size;		  /* of `blocks`, uncompressed */
 	uint64_t committing_size; /* the part of that in the running commit */
 	uint64_t next_seq;	  /* after `blocks` */
 	uint8_t writer_id[WRITER_ID_SIZE];
+	record_list records;
+	bool wants_roll;
 };
 
 /* The lists keep what is being committed, at their start, until it is on disk. */
@@ -25,17 +27,16 @@ struct staging {
 
 	ARRAY(char *) outputs; /* the configured ones, by their bit in event->outputs */
 	bool has_outputs;
-	struct staged_events events;
+	uint8_t class_ids[FIRST_CONFIGURED_CLASS + MAX_CONFIGURED_CLASSES]; /* by class_index */
+	struct staged_class classes[MAX_CLASSES];
 	block_list letters;
 	uint64_t letters_size; /* on disk, at most */
-	ARRAY(char *) records;
 
 	/* The ledger is changed in place, in the view; its changes are only counted here. */
 	uint64_t changes;
 	uint64_t saved_changes;
 	uint64_t unsaved_acks; /* events acknowledged since the last commit began */
 	bool has_new_history;
-	bool wants_roll;
 	uint64_t ticket; /* see spool_commit_soon */
 	uint64_t saved_ticket;
 };
@@ -47,10 +48,10 @@ void staging_free(struct staging *staged);
 void staging_due_within(struct staging *staged, uint64_t delay_ms);
 
 /* The ledger has changed, and a commit is due: within the flush interval; at once; or at once and
- * in a new segment, which starts with a snapshot of all state. */
+ * after it the class starts a new segment. One of `default` starts with a snapshot of all state. */
 void staging_note_change(struct staging *staged);
 void staging_note_urgent_change(struct staging *staged);
-void staging_request_roll(struct staging *staged);
+void staging_request_roll(struct staging *staged, uint8_t class_id);
 
 /* The change is an output's acknowledgement of this many events. */
 void staging_note_acks(struct staging *staged, uint64_t count);
@@ -58,9 +59,10 @@ void staging_note_acks(struct staging *staged, uint64_t count);
 void staging_set_outputs(struct staging *staged, const struct spool_output *outputs, size_t count);
 void staging_add_events(struct staging *staged, const struct event *events, size_t count);
 
-/* Ends the block that is being filled, which gives its events their sequence numbers. */
-void staging_cut_block(struct staging *staged);
+/* Ends the blocks that are being filled, which gives their events their sequence numbers. */
+void staging_cut_blocks(struct staging *staged);
 
+uint64_t staging_size(const struct staging *staged, uint8_t class_id); /* uncompressed */
 bool staging_has_events(const struct staging *staged);
 bool staging_has_intake(const struct staging *staged); /* events or positions */
 

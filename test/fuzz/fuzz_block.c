@@ -9,7 +9,7 @@ static void decode_events(uint32_t count, struct str plain)
 	struct spool_page page = {0};
 	struct buf json = {0};
 
-	if (columns_decode(&header, plain, &page)) {
+	if (columns_decode(&header, DEFAULT_CLASS_NAME, plain, &page)) {
 		if (page.batch.count != count)
 			abort();
 		json_add_lines(&json, page.batch.events, page.batch.count);
@@ -18,7 +18,7 @@ static void decode_events(uint32_t count, struct str plain)
 	spool_page_free(&page);
 }
 
-static void decode_state(struct str bytes)
+static void decode_state(unsigned format, struct str bytes)
 {
 	struct ledger ledger = {0};
 	struct positions positions = {0};
@@ -29,10 +29,13 @@ static void decode_state(struct str bytes)
 
 	block_outputs_parse(&owed, bytes);
 	head_parse(&head, bytes);
-	state_decode(&state, bytes);
-	ledger_decode_current(&ledger, bytes);
-	ledger_decode_history(&ledger, bytes);
-	catalog_decode(&segments, bytes);
+	head_free(&head);
+	ledger_init(&ledger);
+	state_decode(&state, format, bytes);
+	free(state.ends.items);
+	ledger_decode_current(&ledger, format, bytes);
+	ledger_decode_history(&ledger, format, bytes);
+	catalog_decode(&segments, format, bytes);
 	positions_decode(&positions, bytes);
 	positions_free(&positions);
 	free(segments.items);
@@ -44,6 +47,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	if (size == 0)
 		return 0;
 	decode_events(data[0] % 8U + 1, str_of(data + 1, size - 1));
-	decode_state(str_of(data, size));
+	for (unsigned format = 1; format <= SPOOL_FORMAT; format++)
+		decode_state(format, str_of(data, size));
 	return 0;
 }

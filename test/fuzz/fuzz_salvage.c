@@ -36,7 +36,7 @@ static void write_events(struct spool *spool)
 {
 	struct origin origin = {.tag = STR("t"), .fields = VALUE_EMPTY_OBJECT};
 	struct batch batch = {0};
-	uint64_t seq = spool_end(spool);
+	uint64_t seq = spool_end(spool, CLASS_DEFAULT);
 
 	batch_add(&batch, &origin, 0, str_of(&seq, sizeof(seq)))->outputs = 1;
 	spool_append(spool, &batch);

@@ -83,7 +83,8 @@ static void events_survive_being_cut_into_blocks_and_joined(void **state)
 				*array_add(&blocks) = columns_take(&columns, outputs, 2);
 		}
 		columns_join(&joined, blocks.items, blocks.count);
-		assert_true(columns_decode(&joined.header, buf_str(&joined.plain), &page));
+		assert_true(columns_decode(&joined.header, DEFAULT_CLASS_NAME,
+					   buf_str(&joined.plain), &page));
 		assert_int_equal(page.batch.count, batch.count);
 		for (size_t i = 0; i < batch.count; i++) {
 			assert_same_event(&page.batch.events[i], &batch.events[i]);

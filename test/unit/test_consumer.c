@@ -131,7 +131,7 @@ static void on_spool_closed(struct spool_listener *listener)
 static void on_progressed(struct consumer_listener *listener)
 {
 	struct rig *rig = CONTAINER_OF(listener, struct rig, listener);
-	uint64_t passed = spool_cursor(rig->spool, "out") - rig->first_seq;
+	uint64_t passed = spool_cursor(rig->spool, CLASS_DEFAULT, "out") - rig->first_seq;
 
 	for (size_t i = 0; i < passed; i++)
 		assert_true(rig->deliveries[i] || rig->is_blamed[i]);
@@ -172,7 +172,7 @@ static void fill_spool(struct rig *rig)
 	if (spool_open(&rig->spool, &rig->loop, &config, &rig->spool_listener, &err) != 0)
 		fail_msg("%s", err.text);
 	spool_set_outputs(rig->spool, &(struct spool_output){"out", true}, 1);
-	rig->first_seq = spool_end(rig->spool);
+	rig->first_seq = spool_end(rig->spool, CLASS_DEFAULT);
 	for (size_t i = 0; i < rig->event_count; i++)
 		batch_add(&batch, &origin, 0, str_from(arena_printf(&rig->arena, "%0300zu", i)))
 			->outputs = 1;

@@ -1,3 +1,4 @@
+#include "spool/state.h"
 #include "test/unit/support/spool_rig.h"
 #include "test/unit/support/unit.h"
 
@@ -24,11 +25,11 @@ static void each_output_gets_what_it_is_owed(void **state)
 	rig_open(rig);
 	rig_append(rig, 1, 10, TO_A);
 	rig_append(rig, 11, 50000, TO_BOTH);
-	assert_int_equal(spool_waiting(rig->spool, "a"), 0);
+	assert_int_equal(spool_waiting(rig->spool, CLASS_DEFAULT, "a"), 0);
 	rig_commit(rig);
 	rig_append(rig, 50011, 5, TO_B);
 	rig_commit(rig);
-	assert_int_equal(spool_waiting(rig->spool, "a"), 50010);
+	assert_int_equal(spool_waiting(rig->spool, CLASS_DEFAULT, "a"), 50010);
 	assert_int_equal(rig_deliver(rig, "a"), 50010);
 	rig_close(rig);
 
@@ -67,7 +68,7 @@ static uint64_t fill(struct rig *rig, uint64_t outputs)
 	uint64_t count = 0;
 
 	rig->noise = 1000;
-	for (; spool_has_room(rig->spool); count += 100) {
+	for (; spool_has_room(rig->spool, 1); count += 100) {
 		rig_append(rig, count, 100, outputs);
 		rig_commit(rig);
 		assert_true(rig_allocated(rig) <= rig->config.max_size);
@@ -86,10 +87,10 @@ static void intake_waits_at_the_quota_until_delivery_makes_room(void **state)
 		assert_in_range(count, 2000, 4000);
 		assert_int_equal(rig_deliver(rig, "a"), count);
 		rig_commit(rig);
-		assert_false(spool_has_room(rig->spool));
+		assert_false(spool_has_room(rig->spool, 1));
 		assert_int_equal(rig_deliver(rig, "b"), count);
 		rig_commit(rig);
-		assert_true(spool_has_room(rig->spool));
+		assert_true(spool_has_room(rig->spool, 1));
 	}
 }
 
@@ -151,13 +152,13 @@ static void more_than_the_quota_at_once_commits_with_its_position(void **state)
 	rig_append(rig, 0, 6000, TO_A);
 	spool_save_state(rig->spool, "in", STR("file"), STR("6000"));
 	spool_commit_soon(rig->spool);
-	while (spool_end(rig->spool) == 1)
+	while (spool_end(rig->spool, CLASS_DEFAULT) == 1)
 		uv_run(&rig->loop, UV_RUN_ONCE);
 	rig_crash(rig);
 	assert_state(rig, "in", "file=6000;");
-	assert_false(spool_has_room(rig->spool));
+	assert_false(spool_has_room(rig->spool, 1));
 	assert_int_equal(rig_deliver(rig, "a"), 6000);
-	while (!spool_has_room(rig->spool))
+	while (!spool_has_room(rig->spool, 1))
 		uv_run(&rig->loop, UV_RUN_ONCE);
 	assert_in_range(rig_allocated(rig), 0, rig->config.max_size);
 }
@@ -172,8 +173,10 @@ static void a_move_takes_in_what_happens_while_it_counts(void **state)
 	rig_append(rig, 1001, 100, TO_BOTH);
 	rig_append(rig, 1101, 10, TO_B);
 	rig_commit(rig);
-	assert_int_equal(spool_cursor_move(rig->spool, "a", "b", "test", &err), 0);
-	assert_int_equal(spool_cursor_drop(rig->spool, "a", "test", &err), -EBUSY);
+	assert_int_equal(spool_cursor_move(rig->spool, "a", "b", NULL, "test", &err), 0);
+	assert_int_equal(spool_cursor_drop(rig->spool, "a", NULL, "test", &err), -EBUSY);
+	for (struct job *job = &rig->spool->job; !job->planned.id;)
+		assert_int_equal(job->step(rig->spool, job), -EINPROGRESS);
 	assert_int_equal(rig_deliver(rig, "b"), 110);
 	rig_append(rig, 1111, 5, TO_A);
 	assert_int_equal(rig_finish_job(rig), 1100);
@@ -181,8 +184,8 @@ static void a_move_takes_in_what_happens_while_it_counts(void **state)
 	rig_commit(rig);
 
 	rig_crash(rig);
-	assert_int_equal(spool_waiting(rig->spool, "a"), 3);
-	assert_int_equal(spool_waiting(rig->spool, "b"), 1115);
+	assert_int_equal(spool_waiting(rig->spool, CLASS_DEFAULT, "a"), 3);
+	assert_int_equal(spool_waiting(rig->spool, CLASS_DEFAULT, "b"), 1115);
 	assert_int_equal(rig_deliver(rig, "a"), 3);
 	assert_int_equal(rig_deliver(rig, "b"), 1115);
 }

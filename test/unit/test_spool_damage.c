@@ -41,8 +41,9 @@ static void build(struct trial *trial)
 			rig_commit(rig);
 		}
 	}
-	assert_int_equal(spool_read(rig->spool, "b", 1, &page, &err), 0);
-	assert_int_equal(spool_dead_letter(rig->spool, "b", page.batch.events, "no"), 0);
+	assert_int_equal(spool_read(rig->spool, CLASS_DEFAULT, "b", 1, &page, &err), 0);
+	assert_int_equal(spool_dead_letter(rig->spool, CLASS_DEFAULT, "b", page.batch.events, "no"),
+			 0);
 	spool_page_free(&page);
 	rig_commit(rig);
 	if (trial->was_stopped)
@@ -83,8 +84,9 @@ static uint64_t deliver(struct trial *trial)
 	uint64_t count = 0;
 	struct err err;
 
-	for (uint64_t seq; (seq = spool_cursor(rig->spool, "a")) < spool_end(rig->spool);) {
-		assert_int_equal(spool_read(rig->spool, "a", seq, &page, &err), 0);
+	for (uint64_t seq; (seq = spool_cursor(rig->spool, CLASS_DEFAULT, "a")) <
+			   spool_end(rig->spool, CLASS_DEFAULT);) {
+		assert_int_equal(spool_read(rig->spool, CLASS_DEFAULT, "a", seq, &page, &err), 0);
 		rig_check_page(rig, &page);
 		for (size_t i = 0; i < page.batch.count; i++) {
 			const struct event *event = &page.batch.events[i];
@@ -94,7 +96,7 @@ static uint64_t deliver(struct trial *trial)
 			else
 				assert_true(event->seq > trial->count);
 		}
-		spool_acknowledge(rig->spool, "a", page.next_seq, page.batch.count);
+		spool_acknowledge(rig->spool, CLASS_DEFAULT, "a", page.next_seq, page.batch.count);
 		spool_page_free(&page);
 	}
 	assert_int_equal(spool_repair(rig->spool, "test", &err), 0);

@@ -34,7 +34,7 @@ static void forge(struct rig *rig, size_t index, size_t renewed)
 	struct err err;
 
 	assert_int_equal(spool_view_open(&view, &rig->config, &err), 0);
-	const struct segment *segment = array_last(&view->segments);
+	const struct segment *segment = array_last(&ledger_default(&view->ledger)->segments);
 	for (size_t i = index; i < segment->index.count && i - index <= renewed; i++) {
 		const struct block_location *location = &segment->index.items[i];
 		struct block_header header = location->header;
@@ -55,7 +55,8 @@ static void forge(struct rig *rig, size_t index, size_t renewed)
 			 buf_str(&forged));
 	}
 
-	struct marker marker = {segment->file, view->end_seq, .size = segment->size};
+	struct marker marker = {segment->file, ledger_default(&view->ledger)->end.seq,
+				.size = segment->size};
 	assert_int_equal(block_file_checksum(&view->folder, &segment->file, &marker.checksum, &err),
 			 0);
 	assert_int_equal(marker_write(&view->folder, &marker, &err), 0);
@@ -125,11 +126,12 @@ static void events_cannot_be_hidden_by_the_unsigned_state(void **state)
 	write_signed(*state, &key);
 
 	struct spool_view *view = open_view(*state);
-	ranges_add(&view->ledger.missing_seqs, (struct missing_range){.first = 5, .end = 9});
+	ranges_add(&ledger_default(&view->ledger)->missing_seqs,
+		   (struct missing_range){.first = 5, .end = 9});
 	assert_fault(view, &key, "not those that were last signed");
 
 	view = open_view(*state);
-	array_last(&view->segments)->times.last_ns = 100;
+	array_last(&ledger_default(&view->ledger)->segments)->times.last_ns = 100;
 	assert_fault(view, &key, "out of place");
 }
 
@@ -152,7 +154,7 @@ static void a_newer_format_is_refused_and_left_alone(void **state)
 	uint64_t before = rig_allocated(rig);
 	assert_int_equal(spool_open(&rig->spool, &rig->loop, &rig->config, &rig->listener, &err),
 			 -EPROTONOSUPPORT);
-	assert_contains(err.text, "has format 2");
+	assert_contains(err.text, "has format 3");
 	assert_int_equal(rig_allocated(rig), before);
 	assert_int_equal(marker_read(&folder, &(struct marker){0}, &err), -EPROTONOSUPPORT);
 	folder_close(&folder);
@@ -172,7 +174,7 @@ static void a_block_of_a_newer_format_is_refused_too(void **state)
 	rig_close(rig);
 
 	struct spool_view *view = open_view(rig);
-	const struct segment *segment = array_last(&view->segments);
+	const struct segment *segment = array_last(&ledger_default(&view->ledger)->segments);
 	const struct block_location *location = array_last(&segment->index);
 	assert_int_equal(block_file_read(&view->folder, &segment->file, location, &bytes, &err), 0);
 	buf_add_str(&start, STR(BLOCK_MAGIC));
@@ -191,13 +193,15 @@ static void a_block_of_a_newer_format_is_refused_too(void **state)
 
 static void fields_that_a_later_release_appends_are_passed_over(void **state)
 {
-	struct ledger written = {.retain_ms = 7, .head = mem_strdup("{}")};
+	struct ledger written = {.max_size = 7, .head = mem_strdup("{}")};
 	struct ledger read = {0};
 	struct buf current = {0};
 	struct buf history = {0};
 	struct buf whole = {0};
 	struct state parts;
 
+	ledger_init(&written);
+	ledger_init(&read);
 	ledger_encode_current(&written, &current);
 	buf_add_str(&current, STR("later"));
 	ledger_encode_history(&written, &history);
@@ -206,10 +210,10 @@ static void fields_that_a_later_release_appends_are_passed_over(void **state)
 		     &whole);
 	buf_add_str(&whole, STR("later"));
 
-	assert_true(state_decode(&parts, buf_str(&whole)));
-	assert_true(ledger_decode_current(&read, parts.current));
-	assert_true(ledger_decode_history(&read, parts.history));
-	assert_int_equal(read.retain_ms, 7);
+	assert_true(state_decode(&parts, SPOOL_FORMAT, buf_str(&whole)));
+	assert_true(ledger_decode_current(&read, SPOOL_FORMAT, parts.current));
+	assert_true(ledger_decode_history(&read, SPOOL_FORMAT, parts.history));
+	assert_int_equal(read.max_size, 7);
 	assert_string_equal(read.head, "{}");
 	ledger_release(&written);
 	ledger_release(&read);

@@ -47,7 +47,7 @@ static void append(struct model *model)
 	uint64_t count = 1 + below(model, below(model, 4) ? 10 : 1000);
 	uint64_t *end = &model->staged.end;
 
-	if (!spool_has_room(model->rig->spool) || *end + count > MAX_EVENTS) {
+	if (!spool_has_room(model->rig->spool, 1) || *end + count > MAX_EVENTS) {
 		commit(model);
 		return;
 	}
@@ -67,7 +67,7 @@ static void deliver(struct model *model, size_t output)
 
 	if (*cursor == model->saved.end)
 		return;
-	assert_int_equal(spool_read(spool, names[output], *cursor, &page, &err), 0);
+	assert_int_equal(spool_read(spool, CLASS_DEFAULT, names[output], *cursor, &page, &err), 0);
 	rig_check_page(model->rig, &page);
 	assert_int_equal(page.batch.count, owed(model, output, *cursor, page.next_seq));
 
@@ -78,12 +78,13 @@ static void deliver(struct model *model, size_t output)
 		assert_true(model->routes[page.batch.events[i].seq] >> output & 1);
 	}
 	bool refuses = count && below(model, 8) == 0 &&
-		       spool_dead_letter(spool, names[output],
+		       spool_dead_letter(spool, CLASS_DEFAULT, names[output],
 					 &page.batch.events[below(model, count)], "no") == 0;
 	*cursor = count < page.batch.count ? page.batch.events[count].seq : page.next_seq;
 	model->staged.dead[output] += refuses;
-	spool_acknowledge(spool, names[output], *cursor, count - refuses);
-	spool_acknowledge(spool, names[output], *cursor - 1, 1); /* one that came late */
+	spool_acknowledge(spool, CLASS_DEFAULT, names[output], *cursor, count - refuses);
+	spool_acknowledge(spool, CLASS_DEFAULT, names[output], *cursor - 1,
+			  1); /* one that came late */
 	spool_page_free(&page);
 }
 
@@ -100,11 +101,12 @@ static void check_accounts(struct model *model)
 
 	spool_each_state(rig->spool, "in", read_end, &position);
 	assert_int_equal(position, saved->end);
-	assert_int_equal(spool_end(rig->spool), saved->end);
+	assert_int_equal(spool_end(rig->spool, CLASS_DEFAULT), saved->end);
 	assert_int_equal(rig_status(rig, NULL, "gap_count"), 0);
 	for (size_t i = 0; i < OUTPUTS; i++) {
-		assert_int_equal(spool_cursor(rig->spool, names[i]), saved->cursors[i]);
-		assert_int_equal(spool_waiting(rig->spool, names[i]),
+		assert_int_equal(spool_cursor(rig->spool, CLASS_DEFAULT, names[i]),
+				 saved->cursors[i]);
+		assert_int_equal(spool_waiting(rig->spool, CLASS_DEFAULT, names[i]),
 				 owed(model, i, saved->cursors[i], saved->end));
 		assert_int_equal(rig_status(rig, names[i], "owed"), owed(model, i, 1, saved->end));
 		assert_int_equal(rig_status(rig, names[i], "dead"), saved->dead[i]);

@@ -124,14 +124,16 @@ static void note_absent(struct listing *listing, uint64_t first_seq, uint64_t la
 	listing->is_incomplete = true;
 }
 
-static void note_lost(void *context, uint64_t first_seq, uint64_t last_seq, bool is_recorded)
+static void note_lost(void *context, const char *class_name, uint64_t first_seq, uint64_t last_seq,
+		      bool is_recorded)
 {
 	note_absent(context, first_seq, last_seq,
 		    is_recorded ? "were lost to damage, which is on record as a gap"
 				: "are damaged and left out; see `holdfast verify`");
 }
 
-static void note_deleted(void *context, uint64_t first_seq, uint64_t last_seq)
+static void note_deleted(void *context, const char *class_name, uint64_t first_seq,
+			 uint64_t last_seq)
 {
 	note_absent(
 		context, first_seq, last_seq,

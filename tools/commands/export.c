@@ -109,7 +109,8 @@ static void add_range(cJSON *list, uint64_t first_seq, uint64_t last_seq)
 	report_count(range, "last_seq", last_seq);
 }
 
-static void note_loss(void *context, uint64_t first_seq, uint64_t last_seq, bool is_recorded)
+static void note_loss(void *context, const char *class_name, uint64_t first_seq, uint64_t last_seq,
+		      bool is_recorded)
 {
 	const struct job *job = context;
 
@@ -117,7 +118,8 @@ static void note_loss(void *context, uint64_t first_seq, uint64_t last_seq, bool
 		add_range(job->unreadable, first_seq, last_seq);
 }
 
-static void note_deletion(void *context, uint64_t first_seq, uint64_t last_seq)
+static void note_deletion(void *context, const char *class_name, uint64_t first_seq,
+			  uint64_t last_seq)
 {
 	const struct job *job = context;
 

@@ -36,7 +36,8 @@ static int skip_dead_letter(void *context, const struct dead_letter *letter)
 	return 0;
 }
 
-static void skip_deleted(void *context, uint64_t first_seq, uint64_t last_seq)
+static void skip_deleted(void *context, const char *class_name, uint64_t first_seq,
+			 uint64_t last_seq)
 {
 }
 

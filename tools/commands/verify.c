@@ -91,7 +91,7 @@ static void show_progress(struct verification *verification, uint64_t done, uint
 static void print_soundness(const struct spool_view *view, const struct verification *result)
 {
 	printf("OK: %s in %s", counted(result->events, "event").text,
-	       counted(view->segments.count, "segment").text);
+	       counted(result->segments, "segment").text);
 	if (result->key_count)
 		printf(", %s", counted(result->signatures, "valid signature").text);
 	if (result->heads_matched)
@@ -105,10 +105,11 @@ static void print_soundness(const struct spool_view *view, const struct verifica
 	if (result->heads_in_missing)
 		printf("Not compared: %s of a part that the spool no longer has.\n",
 		       counted(result->heads_in_missing, "head").text);
-	ARRAY_EACH (missing, &view->ledger.missing_seqs)
-		printf("Recorded as %s: events %" PRIu64 " to %" PRIu64 ".\n",
-		       missing->is_lost ? "lost to damage" : "deleted", missing->first,
-		       missing->end - 1);
+	ARRAY_EACH (cls, &view->ledger.classes)
+		ARRAY_EACH (missing, &cls->missing_seqs)
+			printf("Recorded as %s: events %" PRIu64 " to %" PRIu64 "%s.\n",
+			       missing->is_lost ? "lost to damage" : "deleted", missing->first,
+			       missing->end - 1, of_class(cls->name).text);
 }
 
 static enum exit_status check_spool(struct check *check, const struct invocation *invocation)
@@ -158,6 +159,8 @@ static enum exit_status run(const struct invocation *invocation)
 	struct check check = {.verification = {keys, key_count, .progress = show_progress}};
 	enum exit_status status = check_spool(&check, invocation);
 	damage_free(&check.verification.damage);
+	ARRAY_EACH (head, &check.heads)
+		head_free(head);
 	free(check.heads.items);
 	return status;
 }

@@ -98,7 +98,8 @@ def test_an_agent_goes_on_where_it_was(holdfast, http, fixture, ending):
     assert sent["/behind"] == said["cat --pending behind"] + new
     replayed = said["cat --tag pier.typed"]
     assert by_id(sent["/live"]) == by_id(said["cat --pending live"] + replayed + new)
-    assert holdfast.status()["gaps"] == expected["status"]["gaps"]
+    gaps = expected["status"]["gaps"]
+    assert as_far_as_known(holdfast.status()["gaps"], gaps) == gaps
 
     command(holdfast, "replay", "--output", "live", "--dead")
     command(holdfast, "replay", "--output", "behind", "--grep", "every type")

@@ -58,9 +58,10 @@ def test_export_does_not_vouch_for_a_changed_spool(holdfast, segment):
 @pytest.mark.parametrize("loss", ["record", "oldest segment", "newest segment"])
 def test_audit_says_when_records_may_be_missing(holdfast, segment, loss):
     if loss == "record":
-        data = bytearray(segment.read_bytes())
+        [chain] = holdfast.spool.glob("*-holdfast-audit.blocks")
+        data = bytearray(chain.read_bytes())
         remove(data, next(final_blocks(data, RECORD)), None)
-        segment.write_bytes(data)
+        chain.write_bytes(data)
     else:
         segments(holdfast.spool)[0 if loss == "oldest segment" else -1].unlink()
     assert "records may be left out" in command(holdfast, "audit", expect=1).stderr

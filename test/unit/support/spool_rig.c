@@ -208,12 +208,15 @@ uint64_t rig_deliver(struct rig *rig, const char *output_id)
 	struct spool_page page;
 	struct err err;
 
-	while (spool_cursor(rig->spool, output_id) < spool_end(rig->spool)) {
-		assert_int_equal(spool_read(rig->spool, output_id,
-					    spool_cursor(rig->spool, output_id), &page, &err),
+	while (spool_cursor(rig->spool, CLASS_DEFAULT, output_id) <
+	       spool_end(rig->spool, CLASS_DEFAULT)) {
+		assert_int_equal(spool_read(rig->spool, CLASS_DEFAULT, output_id,
+					    spool_cursor(rig->spool, CLASS_DEFAULT, output_id),
+					    &page, &err),
 				 0);
 		rig_check_page(rig, &page);
-		spool_acknowledge(rig->spool, output_id, page.next_seq, page.batch.count);
+		spool_acknowledge(rig->spool, CLASS_DEFAULT, output_id, page.next_seq,
+				  page.batch.count);
 		count += page.batch.count;
 		spool_page_free(&page);
 	}

@@ -1,0 +1,157 @@
+/* Walking a view's records, in the order of their numbers. The chain of `default` has the routine
+ * ones and the signatures. Those that outlive its segments are the audit chain's, and the latest
+ * few in the ledger. */
+#include "core/base/report.h"
+#include "spool/disk/block_file.h"
+#include "spool/read/events.h"
+
+struct walk {
+	struct spool_view *view;
+	ARRAY(cJSON *) lasting;
+	size_t next_lasting;
+	uint64_t last_number; /* of those that were visited */
+	spool_record_fn visit;
+	void *context;
+	bool is_incomplete;
+	struct err *err;
+};
+
+/* Both take the record. */
+typedef int (*record_fn)(struct walk *walk, cJSON *record);
+
+static int keep(struct walk *walk, cJSON *record)
+{
+	*array_add(&walk->lasting) = record;
+	return 0;
+}
+
+static int by_number(const void *left, const void *right)
+{
+	uint64_t a = report_get_count(*(cJSON *const *)left, "number");
+	uint64_t b = report_get_count(*(cJSON *const *)right, "number");
+
+	return (a > b) - (a < b);
+}
+
+/* Visits the lasting records before `number` that were not shown yet. */
+static int visit_lasting(struct walk *walk, uint64_t number)
+{
+	int rc = 0;
+
+	for (; rc == 0 && walk->next_lasting < walk->lasting.count; walk->next_lasting++) {
+		const cJSON *record = walk->lasting.items[walk->next_lasting];
+		uint64_t own = report_get_count(record, "number");
+
+		if (own >= number)
+			break;
+		if (own != walk->last_number)
+			rc = walk->visit(walk->context, record);
+		walk->last_number = own;
+	}
+	return rc;
+}
+
+/* A signature has no number, so it follows the records that are no later than it. */
+static uint64_t number_after(const struct walk *walk, int64_t time_ns)
+{
+	for (size_t i = walk->next_lasting; i < walk->lasting.count; i++)
+		if (report_get_time(walk->lasting.items[i], "time") > time_ns)
+			return report_get_count(walk->lasting.items[i], "number");
+	return UINT64_MAX;
+}
+
+static int visit_in_turn(struct walk *walk, cJSON *record)
+{
+	uint64_t number = report_get_count(record, "number");
+	int rc = visit_lasting(walk, number ? number
+					    : number_after(walk, report_get_time(record, "time")));
+
+	/* One that has a lasting copy is visited as that. */
+	if (rc == 0 &&
+	    !(walk->lasting.count && bsearch(&record, walk->lasting.items, walk->lasting.count,
+					     sizeof(cJSON *), by_number)))
+		rc = walk->visit(walk->context, record);
+	cJSON_Delete(record);
+	return rc;
+}
+
+static int read_record(struct walk *walk, const struct segment *segment,
+		       const struct block_location *location, record_fn take)
+{
+	struct buf *text = &walk->view->scratch;
+	int rc = block_file_read_clear(&walk->view->folder, &segment->file, location, text,
+				       walk->err);
+	cJSON *record = rc == 0 ? cJSON_ParseWithLength(text->data, text->len) : NULL;
+
+	if (!record)
+		return rc;
+	if (location->header.kind == BLOCK_SIGNATURE) {
+		report_text(record, "action", "sign");
+		report_text(record, "user", NULL);
+	}
+	return take(walk, record);
+}
+
+static int read_segment(struct walk *walk, const struct spool_class *cls, struct segment *segment,
+			record_fn take)
+{
+	uint64_t link = segment->start.link;
+	bool is_whole = true;
+	int rc = view_index(walk->view, segment, walk->err);
+
+	for (size_t i = 0; rc == 0 && i < segment->index.count; i++) {
+		const struct block_location *location = &segment->index.items[i];
+
+		if (location->header.kind != BLOCK_EVENTS)
+			rc = read_record(walk, segment, location, take);
+		if (rc == -EBADMSG) {
+			rc = 0;
+			continue;
+		}
+		is_whole &= ranges_skip(&cls->missing_links, link) >= location->header.link;
+		link = location->header.link + 1;
+	}
+	if (!is_whole || ranges_skip(&cls->missing_links, link) < segment->end.link)
+		walk->is_incomplete =
+			walk->is_incomplete || !view_segment_was_deleted(walk->view, segment);
+	return rc;
+}
+
+static int read_chain(struct walk *walk, uint8_t class_id, record_fn take)
+{
+	const struct spool_class *cls = ledger_class(&walk->view->ledger, class_id);
+	int rc = 0;
+
+	ARRAY_EACH (segment, &cls->segments)
+		rc = rc ? rc : read_segment(walk, cls, segment, take);
+	return rc;
+}
+
+int spool_view_each_record(struct spool_view *view, spool_record_fn visit, void *context,
+			   struct err *err)
+{
+	struct walk walk = {view, .visit = visit, .context = context,
+			    .is_incomplete = view->damage.faults.count > 0, .err = err};
+	int rc = read_chain(&walk, CLASS_AUDIT, keep);
+
+	ARRAY_EACH (text, &view->ledger.records) {
+		cJSON *record = cJSON_Parse(*text);
+
+		if (record)
+			keep(&walk, record);
+	}
+	if (walk.lasting.count)
+		qsort(walk.lasting.items, walk.lasting.count, sizeof(cJSON *), by_number);
+	if (rc == 0)
+		rc = read_chain(&walk, CLASS_DEFAULT, visit_in_turn);
+	if (rc == 0)
+		rc = visit_lasting(&walk, UINT64_MAX);
+	ARRAY_EACH (record, &walk.lasting)
+		cJSON_Delete(*record);
+	free(walk.lasting.items);
+	if (rc == 0 && walk.is_incomplete)
+		return err_set(err, -EBADMSG,
+			       "part of the spool is damaged or missing, so records may be left "
+			       "out; see `holdfast verify`");
+	return rc;
+}

@@ -158,7 +158,12 @@ struct spool_page {
 	size_t size;	      /* bytes of event data in the batch */
 	int64_t *arrivals_ns; /* when the spool took each event */
 	uint64_t *positions; /* of dead letters in their replay; NULL if that is each event's seq */
+	uint64_t skipped;    /* as an event at next_seq would have it */
 };
+
+/* For a page that was read from `from`, before which `skipped` numbers were not routed to its
+ * output: lets the page's first count of such numbers go on from that one. */
+void spool_page_continue(struct spool_page *page, uint64_t from, uint64_t skipped);
 
 /* Reads the next events at or after `from`, which is below spool_end, that are owed to the output,
  * or all events if output_id is NULL. Damage is salvaged and recorded as a gap on the way.

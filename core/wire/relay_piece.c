@@ -2,19 +2,25 @@
 
 #include "core/base/units.h"
 
-enum { PIECE_UNROUTED = 1, PIECE_FOLLOWS = 2, PIECE_KNOWN_FLAGS = 3 };
+enum { PIECE_FOLLOWS = 1, PIECE_KNOWN_FLAGS = 1 };
 
-/* Each span is events with consecutive numbers. */
+static bool continues_span(const struct event *event)
+{
+	return event->seq == event[-1].seq + 1 && event->is_unrouted == event[-1].is_unrouted;
+}
+
 static void add_spans(struct buf *plain, const struct event *events, size_t count)
 {
 	uint64_t previous_end = 0;
 
 	buf_add_varint(plain, count);
 	for (size_t first = 0, end; first < count; first = end) {
-		for (end = first + 1; end < count && events[end].seq == events[end - 1].seq + 1;)
+		for (end = first + 1; end < count && continues_span(&events[end]);)
 			end++;
 		buf_add_varint(plain, zigzag_encode((int64_t)(events[first].seq - previous_end)));
-		buf_add_varint(plain, events[first].skipped);
+		buf_add_varint(plain, events[first].is_unrouted
+					      ? 1
+					      : (uint64_t)events[first].skipped << 1);
 		buf_add_varint(plain, end - first);
 		previous_end = events[end - 1].seq + 1;
 	}
@@ -28,8 +34,7 @@ size_t relay_write_piece(struct buf *plain, struct columns *columns,
 	for (count = MIN(count, RELAY_MOST_EVENTS);; count /= 2) {
 		count = columns_add(columns, events, count, 0);
 		scratch_reset(plain);
-		buf_add_varint(plain, (piece->is_unrouted ? PIECE_UNROUTED : 0U) |
-					      (piece->follows ? PIECE_FOLLOWS : 0U));
+		buf_add_varint(plain, piece->follows ? PIECE_FOLLOWS : 0U);
 		buf_add_sized(plain, piece->device);
 		buf_add_sized(plain, piece->class_name);
 		buf_add(plain, piece->writer, WRITER_ID_SIZE);
@@ -47,7 +52,8 @@ static void take_spans(struct byte_reader *in, struct event *events, size_t coun
 
 	for (size_t done = 0; done < count && !in->failed;) {
 		uint64_t first = previous_end + (uint64_t)zigzag_decode(bytes_varint(in));
-		uint64_t skipped = bytes_varint(in);
+		uint64_t routing = bytes_varint(in);
+		uint64_t skipped = routing >> 1;
 		uint64_t len = bytes_varint(in);
 
 		if (len == 0 || len > count - done || first > UINT64_MAX - len ||
@@ -58,6 +64,7 @@ static void take_spans(struct byte_reader *in, struct event *events, size_t coun
 		for (size_t i = 0; events && i < len; i++) {
 			events[done + i].seq = first + i;
 			events[done + i].skipped = i == 0 ? (uint32_t)skipped : 0;
+			events[done + i].is_unrouted = routing & 1;
 		}
 		done += (size_t)len;
 		previous_end = first + len;
@@ -86,7 +93,6 @@ int relay_read_piece(struct relay_piece *piece, struct batch *batch, struct str 
 	struct byte_reader in = {.rest = plain};
 	uint64_t flags = bytes_varint(&in);
 
-	piece->is_unrouted = flags & PIECE_UNROUTED;
 	piece->follows = flags & PIECE_FOLLOWS;
 	piece->device = bytes_sized(&in);
 	piece->class_name = bytes_sized(&in);

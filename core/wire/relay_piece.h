@@ -17,7 +17,6 @@ struct relay_piece {
 	struct str device; /* empty, or the sender's name when it stored these events */
 	struct str class_name;
 	uint8_t writer[WRITER_ID_SIZE];
-	bool is_unrouted;
 	bool follows; /* a piece of its class is unanswered, and this one must not overtake it */
 	size_t shared_size; /* once read: the bytes of its tags and shared fields */
 };
@@ -28,7 +27,7 @@ size_t relay_write_piece(struct buf *plain, struct columns *columns,
 			 const struct relay_piece *piece, const struct event *events, size_t count,
 			 size_t limit);
 
-/* Fills an empty batch. Each event has the sender's `seq` and `skipped`. */
+/* Fills an empty batch. Each event has the sender's `seq`, `skipped` and `is_unrouted`. */
 int relay_read_piece(struct relay_piece *piece, struct batch *batch, struct str plain,
 		     struct err *err);
 

@@ -5,6 +5,8 @@
 #include "inputs/holdfast/receipt.h"
 #include "inputs/network/server.h"
 
+#include <inttypes.h>
+
 #define PIECE_MARGIN (64 * KIB) /* for what goes with an event of the largest size */
 
 enum { MOST_LONG_HISTORIES = 64, LIVES_PER_EXPECTATION = 3 };
@@ -22,6 +24,7 @@ struct holdfast {
 	size_t long_histories;
 	uint64_t refused_pieces;
 	struct log_fault twins;
+	struct log_fault gaps;
 };
 
 struct class_name {
@@ -298,6 +301,10 @@ static int receive_gap(struct sender *sender, struct str body, struct err *err)
 		rc = see_subject(sender, gap.device, &device, err);
 	if (rc != 0)
 		return rc;
+	log_fault(&input_of(sender)->gaps,
+		  "input %s: %s has lost events of class %.*s, from %" PRIu64 " to %" PRIu64,
+		  sender->server->intake->id, device->name.ptr, STR_ARG(gap.class_name), gap.first,
+		  gap.end - 1);
 	device_add_range(&input_of(sender)->receiver.table, device, gap.class_name, STR_NONE,
 			 (struct relay_range){.first = gap.first, .end = gap.end});
 	relay_add_answer(sender_replies(sender), RELAY_STORED);
@@ -339,7 +346,7 @@ static int begin_receipt(struct session *session, const struct relay_piece *piec
 	*receipt = (struct receipt){
 		.sender = {.device = piece->device.len ? piece->device : buf_str(&session->name),
 			   .class_name = piece->class_name,
-			   .output = piece->is_unrouted ? STR("") : buf_str(&session->output)},
+			   .output = buf_str(&session->output)},
 		.is_relay = session->is_relay,
 		.events = &session->input->events,
 		.is_heavy = piece->shared_size > COLUMNS_TARGET / 2};
@@ -433,6 +440,9 @@ static int receive(struct sender *sender, struct str *bytes, struct err *err)
 		session->has_magic = rc == 0;
 		return rc;
 	}
+	/* A commit that is under way is waited for. Only a class that is full is refused. */
+	if (is_piece && !intake_has_room(sender->server->intake))
+		return -EAGAIN;
 
 	int rc = relay_take_frame(bytes,
 				  is_piece ? ZSTD_compressBound(piece_limit(sender->server))

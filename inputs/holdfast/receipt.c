@@ -90,14 +90,15 @@ static void add_fields(const struct receiver *receiver, struct event *event, str
 }
 
 static const struct origin *make_origin(const struct receipt *receipt, struct receiver *receiver,
-					const struct origin *given)
+					const struct origin *given,
+					const struct event_source *sender)
 {
 	struct arena *arena = &receipt->events->arena;
 	struct origin *origin = origin_derive(arena, given);
 	struct event_source *source = ARENA_NEW(arena, struct event_source);
 	struct event shared = {.origin = given, .fields = &origin->fields};
 
-	*source = given->source ? *given->source : receipt->sender;
+	*source = given->source ? *given->source : *sender;
 	if (!receipt->is_relay && !str_equal(source->device, receipt->sender.device)) {
 		log_fault(&receiver->unlisted_relay,
 			  "input %s: %.*s passes on the events of other devices, but is not among "
@@ -114,17 +115,16 @@ static const struct origin *make_origin(const struct receipt *receipt, struct re
 }
 
 /* False once the input's time is up. */
-static bool take_event(const struct receipt *receipt, struct receiver *receiver,
+static bool take_event(struct receiver *receiver, const struct origin *origin,
 		       const struct event *given)
 {
 	struct batch *batch = &receiver->batch;
-	struct str device = receipt->made->source->device;
+	struct str device = origin->source->device;
 	size_t index = batch->count;
 	struct event *event = batch_add(batch, NULL, 0, STR_NONE);
 
 	*event = *given;
-	event->origin = receipt->made;
-	event->skipped = 0;
+	event->origin = origin;
 	if (!given->origin->source) {
 		event->source_seq = given->seq;
 		event->source_skipped = given->skipped;
@@ -194,14 +194,20 @@ static int take_run(struct receipt *receipt, struct receiver *receiver, struct e
 {
 	const struct event *first = &receipt->events->events[receipt->next];
 	size_t most = receipt->is_heavy ? 1 : receipt->events->count - receipt->next;
+	const struct origin **made = &receipt->made[first->is_unrouted];
+	struct event_source sender = receipt->sender;
 	bool is_repeat = false;
 
+	if (first->is_unrouted)
+		sender.output = STR("");
 	if (first->origin != receipt->given)
-		receipt->made = make_origin(receipt, receiver, first->origin);
+		receipt->made[false] = receipt->made[true] = NULL;
 	receipt->given = first->origin;
+	if (!*made)
+		*made = make_origin(receipt, receiver, first->origin, &sender);
 
-	struct numbering numberings[] = {{&receipt->sender, false, NULL, UINT64_MAX},
-					 {receipt->made->source, true, NULL, UINT64_MAX}};
+	struct numbering numberings[] = {{&sender, false, NULL, UINT64_MAX},
+					 {(*made)->source, true, NULL, UINT64_MAX}};
 	struct numbering *last = &numberings[first->origin->source != NULL];
 	for (struct numbering *one = numberings; one <= last; one++) {
 		int rc = device_table_see(&receiver->table, one->source->device, &one->device, err);
@@ -215,8 +221,9 @@ static int take_run(struct receipt *receipt, struct receiver *receiver, struct e
 	bool has_time = true;
 	size_t count = 0;
 	do
-		has_time = is_repeat || take_event(receipt, receiver, &first[count]);
+		has_time = is_repeat || take_event(receiver, *made, &first[count]);
 	while (++count < most && has_time && first[count].origin == first->origin &&
+	       first[count].is_unrouted == first->is_unrouted &&
 	       continues(numberings, &first[count]) && continues(last, &first[count]));
 
 	for (struct numbering *one = numberings; one <= last; one++)

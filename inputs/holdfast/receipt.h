@@ -33,8 +33,8 @@ struct receipt {
 	bool is_heavy; /* so much is shared that even a few events may fill the spool */
 
 	size_t next;
-	const struct origin *given; /* the latest one, and what was made of it */
-	const struct origin *made;
+	const struct origin *given;   /* the latest one */
+	const struct origin *made[2]; /* of that, by an event's is_unrouted; or NULL */
 };
 
 /* Whether each class that the events would go into has room. */

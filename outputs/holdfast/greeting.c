@@ -55,6 +55,7 @@ void greeting_send(struct socket_transport *transport)
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
 	struct transport_context *context = transport->context;
 	struct session *session = transport->state;
+	const struct peer *peer = transport->lasting;
 	struct relay_hello hello = {.lowest_version = RELAY_VERSION,
 				    .highest_version = RELAY_VERSION,
 				    .name = str_from(context->name),
@@ -67,8 +68,10 @@ void greeting_send(struct socket_transport *transport)
 	greeting_note_names(transport);
 	sent_state_load(&session->state, context);
 	progress_read(&progress, context);
-	hello.history =
-		progress.waiting >= BACKLOG_EVENTS ? RELAY_LONG_HISTORY : RELAY_SHORT_HISTORY;
+	/* At the start, a backlog may have yet to be read. */
+	hello.history = progress.waiting >= BACKLOG_EVENTS || !peer->told.receiver
+				? RELAY_LONG_HISTORY
+				: RELAY_SHORT_HISTORY;
 	session->history.limit = (size_t)hello.history;
 	ARRAY_EACH (item, &session->state.acknowledged)
 		ask(&hello, item->class_name, item->end - 1, 1);

@@ -48,10 +48,11 @@ static struct relay_effort effort_for(const struct socket_transport *transport, 
 
 	if (config->compression_level)
 		level = (int)config->compression_level;
+	/* A large piece finds most of its matches in itself. */
+	if (level == FAST_LEVEL && size >= COLUMNS_TARGET / 2)
+		return (struct relay_effort){level, RELAY_SHORT_HISTORY};
 	return (struct relay_effort){
-		level, level == FAST_LEVEL ? RELAY_SHORT_HISTORY
-					   : MAX(RELAY_SHORT_HISTORY,
-						 MIN(size, RELAY_LONG_HISTORY) * HISTORY_PER_BYTE)};
+		level, MAX(RELAY_SHORT_HISTORY, MIN(size, RELAY_LONG_HISTORY) * HISTORY_PER_BYTE)};
 }
 
 /* Events that are alike in all that a piece says of them. */
@@ -85,7 +86,8 @@ static struct stretch find_stretch(struct session *session, const struct shipmen
 	struct stretch stretch = {start + 1, inheritance_of(session, shipment, start), false};
 	uint64_t until = UINT64_MAX;
 
-	if (!stretch.inheritance)
+	/* The welcome's ranges are about what was to come in turn. */
+	if (!stretch.inheritance && !shipment->is_replay)
 		stretch.is_stored = relay_ranges_hold(&class_of(session, shipment)->stored,
 						      first->origin->writer, first->seq,
 						      !first->is_unrouted, &until);
@@ -93,7 +95,7 @@ static struct stretch find_stretch(struct session *session, const struct shipmen
 		const struct event *next = &shipment->events[stretch.end];
 
 		if (next->seq >= until || next->seq < first->seq ||
-		    next->is_unrouted != first->is_unrouted ||
+		    (next->is_unrouted != first->is_unrouted && !shipment->is_replay) ||
 		    (next->origin != next[-1].origin &&
 		     memcmp(next->origin->writer, first->origin->writer, WRITER_ID_SIZE) != 0) ||
 		    (session->state.inheritances.count &&
@@ -118,8 +120,7 @@ static void add_pieces(struct socket_transport *transport, struct request *reque
 	struct class_session *cls = class_of(session, shipment);
 	struct relay_piece piece = {
 		.device = stretch->inheritance ? stretch->inheritance->names.configured : STR(""),
-		.class_name = str_from(cls->name),
-		.is_unrouted = shipment->events[start].is_unrouted};
+		.class_name = str_from(cls->name)};
 
 	memcpy(piece.writer, shipment->events[start].origin->writer, WRITER_ID_SIZE);
 	for (size_t count; start < stretch->end; start += count) {

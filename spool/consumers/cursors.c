@@ -115,7 +115,10 @@ int cursors_read(struct spool *spool, struct spool_class *cls, const char *outpu
 
 	*page = (struct spool_page){.next_seq = from};
 	for (int i = 0; i < BLOCKS_PER_READ && page->next_seq < to && page->batch.count == 0; i++) {
-		const struct account *account = output_id ? class_account(cls, output_id) : NULL;
+		const struct account *account =
+			output_id && !matcher ? class_account(cls, output_id) : NULL;
+		const uint64_t previous_end = page->next_seq;
+		const uint64_t skipped = page->skipped;
 		struct block_ref ref;
 
 		from = class_skip_unselected(cls, matcher, page->next_seq);
@@ -123,14 +126,17 @@ int cursors_read(struct spool *spool, struct spool_class *cls, const char *outpu
 		int rc = view_find(view, cls, from, &ref, err);
 		page->next_seq = ref.end_seq;
 		if (rc == 0 && ref.first_seq < to && block_ref_may_match(&ref, matcher))
-			rc = view_load(view, &ref, account, from, to, page, err);
+			rc = view_load_for(view, &ref, account, output_id, from, to, page, err);
 		if (rc == -EBADMSG) {
 			rc = damage_salvage(spool, &ref, err);
 			page->next_seq = from;
 		}
 		if (rc != 0)
 			return rc;
+		if (page->next_seq > to)
+			page->skipped = 0;
 		page->next_seq = MIN(page->next_seq, to);
+		spool_page_continue(page, previous_end, skipped);
 	}
 	page_select(page, matcher);
 	return 0;

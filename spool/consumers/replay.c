@@ -191,6 +191,7 @@ static int add_letter(void *context, const struct letter *letter)
 	page->arrivals_ns[batch->count] = one.arrivals_ns[0];
 	page->positions[batch->count] = letter->header->link;
 	page->size += one.size;
+	one.batch.events[0].is_unrouted = true; /* a letter does not say */
 	*batch_add(batch, NULL, 0, STR_NONE) = one.batch.events[0];
 
 	struct spool_page *kept = ARENA_NEW(&batch->arena, struct spool_page);
@@ -234,7 +235,8 @@ int spool_replay_read(struct spool *spool, unsigned class_id, uint64_t id, uint6
 	if (rc == 0 && replay->of_letters)
 		rc = read_letters(spool, cls, replay, matcher, from, page, err);
 	else if (rc == 0)
-		rc = cursors_read(spool, cls, NULL, matcher, from, replay->end, page, err);
+		rc = cursors_read(spool, cls, replay->output, matcher, from, replay->end, page,
+				  err);
 	arena_free(&arena);
 	return rc;
 }

@@ -141,3 +141,26 @@ void spool_page_free(struct spool_page *page)
 	batch_free(&page->batch);
 	*page = (struct spool_page){0};
 }
+
+void page_note_routing(struct spool_page *page, uint64_t output_bit)
+{
+	struct batch *batch = &page->batch;
+
+	page->skipped = 0;
+	for (struct event *event = batch->events; event < batch->events + batch->count; event++) {
+		event->is_unrouted = !(event->outputs & output_bit);
+		event->skipped = (uint32_t)page->skipped;
+		page->skipped = event->is_unrouted ? page->skipped + 1 : 0;
+	}
+}
+
+void spool_page_continue(struct spool_page *page, uint64_t from, uint64_t skipped)
+{
+	struct event *first = page->batch.count ? page->batch.events : NULL;
+
+	if (first && first->seq >= from && first->skipped >= first->seq - from)
+		first->skipped =
+			(uint32_t)MIN(MAX(first->skipped, first->seq - from + skipped), UINT32_MAX);
+	if (page->skipped >= page->next_seq - from)
+		page->skipped = MAX(page->skipped, page->next_seq - from + skipped);
+}

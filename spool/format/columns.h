@@ -32,3 +32,7 @@ bool columns_decode(const struct block_header *header, const char *class_name, s
 /* Removes the events that `keep` does not want. */
 typedef bool (*event_filter_fn)(void *context, const struct event *event, int64_t arrival_ns);
 void page_filter(struct spool_page *page, event_filter_fn keep, void *context);
+
+/* Sets `skipped` and `is_unrouted` in a whole block's page, for the output with this bit or none.
+ */
+void page_note_routing(struct spool_page *page, uint64_t output_bit);

@@ -222,14 +222,33 @@ static int fetch_plain(struct spool_view *view, const struct block_ref *ref, str
 				    err);
 }
 
-int view_load(struct spool_view *view, const struct block_ref *ref, const struct account *account,
-	      uint64_t from, uint64_t to, struct spool_page *page, struct err *err)
+/* *bit is 0 if none of the block's events was routed to the output. */
+static int find_bit(struct spool_view *view, const struct block_ref *ref, const char *output_id,
+		    uint64_t *bit, struct err *err)
+{
+	struct block_outputs owed;
+	int rc = view_fetch_clear(view, ref, &owed, err);
+
+	for (size_t i = 0; rc == 0 && i < owed.count; i++)
+		if (owed.events[i] > 0 && str_equal(owed.names[i], str_from(output_id)))
+			*bit = UINT64_C(1) << i;
+	return rc;
+}
+
+int view_load_for(struct spool_view *view, const struct block_ref *ref,
+		  const struct account *account, const char *recipient, uint64_t from, uint64_t to,
+		  struct spool_page *page, struct err *err)
 {
 	struct buf plain = {0};
 	struct wanted wanted;
+	uint64_t bit = 0;
 	int rc = find_wanted(view, ref, account, from, to, &wanted, err);
 
+	if (rc == 0 && recipient)
+		rc = find_bit(view, ref, recipient, &bit, err);
 	*page = (struct spool_page){.next_seq = ref->end_seq};
+	if (rc == 0 && recipient && bit == 0)
+		page->skipped = ref->end_seq - ref->first_seq;
 	if (rc != 0 || wanted.count == 0)
 		return rc;
 	rc = fetch_plain(view, ref, &plain, err);
@@ -237,6 +256,8 @@ int view_load(struct spool_view *view, const struct block_ref *ref, const struct
 	if (rc == 0 &&
 	    !columns_decode(&ref->location.header, ref->cls->name, buf_str(&plain), page))
 		rc = err_set(err, -EBADMSG, "a block's events do not decode");
+	if (rc == 0 && recipient)
+		page_note_routing(page, bit);
 	if (rc != 0)
 		spool_page_free(page);
 	else if (!is_counted(&wanted, ref) || wanted.terms[0].events != page->batch.count)

@@ -26,9 +26,18 @@ int view_fetch_clear(struct spool_view *view, const struct block_ref *ref,
 		     struct block_outputs *owed, struct err *err); /* valid until the next fetch */
 
 /* Fills an empty page with the block's events from `from` to just before `to`: those that are owed
- * to the account, or all if that is NULL. */
-int view_load(struct spool_view *view, const struct block_ref *ref, const struct account *account,
-	      uint64_t from, uint64_t to, struct spool_page *page, struct err *err);
+ * to the account, or all if that is NULL. With the id of the output that they are going to, it also
+ * sets `skipped` and `is_unrouted`. */
+int view_load_for(struct spool_view *view, const struct block_ref *ref,
+		  const struct account *account, const char *recipient, uint64_t from, uint64_t to,
+		  struct spool_page *page, struct err *err);
+
+static inline int view_load(struct spool_view *view, const struct block_ref *ref,
+			    const struct account *account, uint64_t from, uint64_t to,
+			    struct spool_page *page, struct err *err)
+{
+	return view_load_for(view, ref, account, NULL, from, to, page, err);
+}
 
 int view_count_block(struct spool_view *view, const struct block_ref *ref,
 		     const struct account *account, uint64_t from, uint64_t to, uint64_t *count,

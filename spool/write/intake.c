@@ -31,6 +31,11 @@ bool spool_has_room(struct spool *spool, uint64_t class_indexes)
 		total += staging_size(staged, cls->id);
 		waiting += waiting_size(staged, cls->id);
 	}
+	/* Whoever has yet to learn its classes waits for the commit that any of them may need. */
+	if (class_indexes == 0 && waiting >= staging_limit(spool)) {
+		staging_due_within(staged, 0);
+		return false;
+	}
 	for (size_t index = 0; index < ARRAY_SIZE(staged->class_ids); index++) {
 		uint8_t id = staged->class_ids[index];
 		uint64_t own = staging_size(staged, id);

@@ -126,8 +126,8 @@ def piece(lines, first, writer, fields=None, class_name="default", source=None, 
         run += sized(source[0]) + sized(class_name) + source[1] + sized("up")
         run += signed(source[2]) + b"\0"
     numbers = b"".join(varint(len(line) + 1 << 3) for line in lines)
-    return (varint(2 * follows) + sized(device) + sized(class_name) + writer + varint(len(lines))
-            + signed(first) + varint(skipped) + varint(len(lines))
+    return (varint(int(follows)) + sized(device) + sized(class_name) + writer + varint(len(lines))
+            + signed(first) + varint(2 * skipped) + varint(len(lines))
             + sized(run) + sized(numbers) + sized(b"") + sized("".join(lines)))
 
 

@@ -47,11 +47,9 @@ struct spool_scan {
 int spool_view_scan(struct spool_view *view, const struct spool_scan *scan, struct err *err);
 
 struct dead_letter {
-	uint64_t number;
-	const char *output_id;
-	const char *reason;
-	int64_t time_ns; /* when it was refused */
 	const struct event *event;
+	struct value refusal;	       /* an object: output, reason and time */
+	const struct event *described; /* the event with that as `dead_letter`, for selections */
 };
 
 typedef int (*dead_letter_fn)(void *context, const struct dead_letter *letter);

@@ -168,7 +168,7 @@ static int add_letter(void *context, const struct letter *letter)
 	struct letter_page *reading = context;
 	struct spool_page *page = reading->page;
 	struct batch *batch = &page->batch;
-	const char *reason;
+	struct dead_letter shown;
 
 	if (letter->header->link >= reading->end)
 		return PAGE_IS_FULL;
@@ -182,7 +182,7 @@ static int add_letter(void *context, const struct letter *letter)
 	}
 
 	struct spool_page one;
-	int rc = letter_open(reading->view, letter, reading->matcher, &one, &reason, reading->err);
+	int rc = letter_open(reading->view, letter, reading->matcher, &one, &shown, reading->err);
 	if (rc != 0 || one.batch.count == 0) {
 		spool_page_free(&one);
 		return rc;

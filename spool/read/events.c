@@ -335,13 +335,13 @@ bool block_ref_may_match(const struct block_ref *ref, const struct matcher *matc
 	return may_match(matcher, ref->first_seq, ref->end_seq, header->times, header->arrivals);
 }
 
-static bool is_selected(void *matcher, const struct event *event, int64_t arrival_ns)
+static bool is_selected(void *matching, const struct event *event, int64_t arrival_ns)
 {
-	return matcher_matches(matcher, event, arrival_ns);
+	return matching_selects(matching, event, arrival_ns);
 }
 
 void page_select(struct spool_page *page, struct matcher *matcher)
 {
 	if (matcher && !selection_is_all(&matcher->selection))
-		page_filter(page, is_selected, matcher);
+		page_filter(page, is_selected, &(struct matching){.matcher = matcher});
 }

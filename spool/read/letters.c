@@ -1,6 +1,7 @@
 #include "spool/read/letters.h"
 
 #include "core/base/bytes.h"
+#include "core/base/clock.h"
 #include "spool/disk/block_file.h"
 #include "spool/read/events.h"
 #include "spool/read/integrity.h"
@@ -68,8 +69,32 @@ struct letter_file *letters_file(const struct spool_view *view, uint64_t number)
 	return NULL;
 }
 
+static struct dead_letter describe(const struct letter *letter, struct str reason,
+				   struct batch *batch)
+{
+	struct arena *arena = &batch->arena;
+	struct event *described = ARENA_NEW(arena, struct event);
+	struct value refusal = VALUE_EMPTY_OBJECT;
+	struct buf time = {0};
+
+	time_add_rfc3339(&time, letter->header->arrivals.last_ns / NS_PER_MS * NS_PER_MS);
+	value_append(arena, &refusal, STR("output"),
+		     value_string(arena_copy(arena, letter->output)));
+	value_append(arena, &refusal, STR("reason"), value_string(reason));
+	value_append(arena, &refusal, STR("time"), value_string(arena_copy(arena, buf_str(&time))));
+	buf_free(&time);
+
+	*described = batch->events[0];
+	if (described->fields) {
+		described->fields = ARENA_NEW(arena, struct value);
+		*described->fields = value_share(*batch->events[0].fields);
+	}
+	event_set(described, arena, PATH("dead_letter"), refusal);
+	return (struct dead_letter){&batch->events[0], refusal, described};
+}
+
 int letter_open(struct spool_view *view, const struct letter *letter, struct matcher *matcher,
-		struct spool_page *page, const char **reason, struct err *err)
+		struct spool_page *page, struct dead_letter *shown, struct err *err)
 {
 	struct buf plain = {0};
 	int rc = block_open(&view->block_context, letter->header, letter->bytes, &plain, err);
@@ -77,15 +102,18 @@ int letter_open(struct spool_view *view, const struct letter *letter, struct mat
 
 	*page = (struct spool_page){0};
 	arena_defer(&page->batch.arena, free, plain.data);
-	*reason = arena_copy(&page->batch.arena, bytes_sized(&in)).ptr;
+	struct str reason = bytes_sized(&in);
 	if (rc == 0 && !columns_decode(letter->header, letter->cls->name, in.rest, page))
 		rc = err_set(err, -EBADMSG, "dead letter %" PRIu64 " does not decode",
 			     letter->header->link);
-	if (rc != 0)
+	if (rc != 0) {
 		spool_page_free(page);
-	else
-		page_select(page, matcher);
-	return rc;
+		return rc;
+	}
+	*shown = describe(letter, reason, &page->batch);
+	if (matcher && !matcher_matches(matcher, shown->described, page->arrivals_ns[0]))
+		page->batch.count = 0;
+	return 0;
 }
 
 static struct letter_set *find_set(struct spool_class *cls, struct str name)

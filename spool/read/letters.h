@@ -29,9 +29,9 @@ int letters_each_in_file(struct spool_view *view, struct letter_file *file, uint
 int letters_each(struct spool_view *view, letter_fn visit, void *context, struct err *err);
 
 /* Fills an empty page with the letter's event, if the matcher, which may be NULL, wants it.
- * The reason lives in the page. */
+ * What is `shown` lives in the page. */
 int letter_open(struct spool_view *view, const struct letter *letter, struct matcher *matcher,
-		struct spool_page *page, const char **reason, struct err *err);
+		struct spool_page *page, struct dead_letter *shown, struct err *err);
 
 /* Counts the letters on disk anew, for each file and each output. */
 int letters_count(struct spool_view *view, struct damage *damage, struct err *err);

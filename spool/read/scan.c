@@ -211,21 +211,17 @@ struct letter_walk {
 static int visit_letter(void *context, const struct letter *letter)
 {
 	const struct letter_walk *walk = context;
-	struct dead_letter shown = {.number = letter->header->link,
-				    .time_ns = letter->header->arrivals.last_ns};
+	struct dead_letter shown;
 	struct spool_page page;
 
 	if (walk->matcher && !selection_has_class(&walk->matcher->selection, letter->cls->name))
 		return 0;
-	int rc = letter_open(walk->view, letter, walk->matcher, &page, &shown.reason, walk->err);
+	int rc = letter_open(walk->view, letter, walk->matcher, &page, &shown, walk->err);
 
 	if (rc == 0)
 		rc = check_decided(walk->matcher, walk->err);
-	if (rc == 0 && page.batch.count) {
-		shown.output_id = arena_copy(&page.batch.arena, letter->output).ptr;
-		shown.event = &page.batch.events[0];
+	if (rc == 0 && page.batch.count)
 		rc = walk->visit(walk->context, &shown);
-	}
 	spool_page_free(&page);
 	return rc;
 }

@@ -141,13 +141,6 @@ static int read_view(struct follower *follower, struct spool_view *view)
 
 	spool_view_report(view, status);
 	const cJSON *spool = report_get(status, "spool");
-	if (!report_get(spool, "classes")) { /* a spool that knows no classes is one class */
-		cJSON *only =
-			report_item(cJSON_AddArrayToObject(report_get(status, "spool"), "classes"));
-
-		report_text(only, "name", DEFAULT_CLASS_NAME);
-		report_count(only, "end_seq", report_get_count(spool, "end_seq"));
-	}
 	int rc = check_continued(follower, view, spool);
 
 	backlog.deleted = NULL;

@@ -1,5 +1,4 @@
 #include "archive/scan.h"
-#include "core/base/clock.h"
 #include "tools/cli/event_printer.h"
 #include "tools/cli/follow.h"
 #include "tools/cli/inspect.h"
@@ -85,49 +84,28 @@ static int take_page(void *context, const struct spool_page *page, uint64_t done
 	return take_events(listing, page->batch.events, page->batch.count);
 }
 
-static struct value describe_refusal(const struct dead_letter *letter, struct arena *arena)
-{
-	struct value refusal = VALUE_EMPTY_OBJECT;
-	struct buf time = {0};
-
-	time_add_rfc3339(&time, letter->time_ns / NS_PER_MS * NS_PER_MS);
-	value_append(arena, &refusal, STR("output"), value_string(str_from(letter->output_id)));
-	value_append(arena, &refusal, STR("reason"), value_string(str_from(letter->reason)));
-	value_append(arena, &refusal, STR("time"), value_string(arena_copy(arena, buf_str(&time))));
-	buf_free(&time);
-	return refusal;
-}
-
 static int take_dead_letter(void *context, const struct dead_letter *letter)
 {
 	struct listing *listing = context;
-	struct arena arena = {0};
-	struct value refusal = describe_refusal(letter, &arena);
-	struct event event = *letter->event;
-	int rc;
 
-	if (counts(listing->given)) {
-		event_set(&event, &arena, PATH("dead_letter"), refusal);
-		rc = take_events(listing, &event, 1);
-	} else {
-		rc = print_dead_letter(&listing->printer, &event, &refusal, &listing->err);
-	}
-	arena_free(&arena);
-	return rc;
+	if (counts(listing->given))
+		return take_events(listing, letter->described, 1);
+	return print_dead_letter(&listing->printer, letter->event, &letter->refusal, &listing->err);
 }
 
-static void note_absent(struct listing *listing, uint64_t first_seq, uint64_t last_seq,
-			const char *fate)
+static void note_absent(struct listing *listing, const char *class_name, uint64_t first_seq,
+			uint64_t last_seq, const char *fate)
 {
 	progress_clear(&listing->progress);
-	log_warn("events %" PRIu64 " to %" PRIu64 " %s", first_seq, last_seq, fate);
+	log_warn("events %" PRIu64 " to %" PRIu64 "%s %s", first_seq, last_seq,
+		 of_class(class_name).text, fate);
 	listing->is_incomplete = true;
 }
 
 static void note_lost(void *context, const char *class_name, uint64_t first_seq, uint64_t last_seq,
 		      bool is_recorded)
 {
-	note_absent(context, first_seq, last_seq,
+	note_absent(context, class_name, first_seq, last_seq,
 		    is_recorded ? "were lost to damage, which is on record as a gap"
 				: "are damaged and left out; see `holdfast verify`");
 }
@@ -136,7 +114,7 @@ static void note_deleted(void *context, const char *class_name, uint64_t first_s
 			 uint64_t last_seq)
 {
 	note_absent(
-		context, first_seq, last_seq,
+		context, class_name, first_seq, last_seq,
 		"were deleted before they could be read; to keep them longer, set spool.retain");
 }
 

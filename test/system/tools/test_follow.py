@@ -46,6 +46,33 @@ def test_each_event_is_shown_once_across_rolls_and_restarts(holdfast, flush_inte
     assert len(segments(holdfast.spool)) > 2
 
 
+def test_each_class_is_followed_even_one_that_comes_later(holdfast):
+    def configure(*names):
+        holdfast.configure(
+            spool={"retain": "1d", "max_size": "64MiB",
+                   "classes": {name: {"retain": "1d"} for name in names}},
+            inputs=[log_input(holdfast, name=name, **{"class": name})
+                    for name in ("default", *names)])
+    lines = {name: [f"{name} {line}" for line in noise(0, 4000)]
+             for name in ("default", "audit", "late")}
+    configure("audit")
+    agent = holdfast.start()
+    everything, audit = Follower(holdfast), Follower(holdfast, "--class", "audit")
+    for start in range(0, 4000, 1000):
+        for name in lines:
+            append(holdfast.folder / f"{name}.log", lines[name][start:start + 1000])
+        everything.wait_for(lines["audit"][start + 999])
+        if start == 1000:
+            agent.kill()
+            configure("audit", "late")
+            agent = holdfast.start()
+    for name in lines:
+        everything.wait_for(lines[name][-1])
+        assert [line for line in everything.lines if line.startswith(name)] == lines[name]
+    audit.wait_for(lines["audit"][-1])
+    assert audit.lines == lines["audit"] and audit.cat.log == everything.cat.log == ""
+
+
 def test_what_was_deleted_unread_is_named_and_fails(holdfast, http):
     lines = noise(0, 8000)
     holdfast.configure(spool={"max_size": "16MiB"}, inputs=[log_input(holdfast, lines[:1])],

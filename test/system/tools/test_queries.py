@@ -8,6 +8,7 @@ import pytest
 from harness.admin import archive, command, log_input, refuse_poison, wait_for_output
 from harness.disks import noise, segments
 from harness.holdfast import json_lines, messages
+from harness.receivers import Reply
 from harness.terminal import Terminal
 from harness.waiting import wait_until
 
@@ -195,6 +196,22 @@ def test_dead_letters_are_counted_by_their_refusal(holdfast, http):
     wait_for_output(holdfast, dead_letters=2, waiting=0)
     wait_until(lambda: counts(holdfast, "dead_letter.output", "--dead") == [(2, "out")], "a count")
     assert messages(holdfast.stored("--dead", *where("message ~ 2"))) == ["poison 2"]
+    assert holdfast.stored("--dead", *where("dead_letter.reason ~ 500")) == []
+    http.respond = lambda request: Reply()
+    command(holdfast, "replay", "--output", "out", "--dead",
+            *where("dead_letter.reason ~ 400", "message ~ 1"))
+    wait_for_output(holdfast, dead_letters=1)
+    assert http.messages[-1] == "poison 1" and "dead_letter" not in http.events[-1]
+
+
+def test_classes_are_printed_counted_and_selected(holdfast):
+    archive(holdfast, log_input(holdfast, ["plain"]),
+            log_input(holdfast, ["one", "two"], "audit", **{"class": "audit"}),
+            classes={"audit": {"priority": 2, "retain": "1d"}})
+    assert {event["message"]: event.get("@metadata") for event in holdfast.stored()} == {
+        "plain": None, "one": {"class": "audit"}, "two": {"class": "audit"}}
+    assert counts(holdfast, "@metadata.class") == [(2, "audit"), (1, "default")]
+    assert messages(holdfast.stored(*where("@metadata.class != audit"))) == ["plain"]
 
 
 def test_a_time_range_reads_only_its_own_blocks(holdfast):

@@ -112,7 +112,6 @@ bool columns_decode(const struct block_header *header, const char *class_name, s
 	context.origin.class_name = class_name;
 	context.origin.writer =
 		memcpy(arena_alloc(arena, WRITER_ID_SIZE), header->writer, WRITER_ID_SIZE);
-	context.origin.class_name = DEFAULT_CLASS_NAME;
 	context.arrivals_ns = page->arrivals_ns =
 		arena_array(arena, header->count, sizeof(int64_t));
 	page->next_seq = block_end_seq(header);

@@ -2,6 +2,8 @@
 
 #include "core/base/url.h"
 
+enum { LONGEST_RETRY_AFTER_MS = 3600 * 1000 };
+
 struct tally {
 	size_t delivered;
 	size_t delivered_weight;
@@ -50,6 +52,9 @@ static enum slot_state decide(const struct attempt *attempt, size_t index, uint6
 	if (verdict == VERDICT_REJECTED ||
 	    (verdict == VERDICT_TOO_LARGE && host_believe_too_large(host, slot->weight)))
 		return SLOT_DEAD_LETTER;
+	/* It may have waited behind a higher class since that acceptance, and into an outage. */
+	if (host->failed_priority < lane->priority)
+		slot->accepting_host = NULL;
 	/* From a flaky host, such as a balancer with one broken backend, a refusal may be chance.
 	 */
 	if (verdict == VERDICT_REFUSED && slot->accepting_host && now_ms < host->flaky_until_ms)
@@ -89,6 +94,11 @@ static void settle_event(struct attempt *attempt, size_t index, const struct tal
 		state = decide(attempt, index, now_ms);
 	else if (attempt->purpose == PURPOSE_RECHECK)
 		state = SLOT_SUSPECT;
+	if (state == SLOT_DEAD_LETTER)
+		attempt->host->failed_priority = NO_PRIORITY;
+	else if (state == SLOT_SUSPECT)
+		attempt->host->failed_priority =
+			MIN(attempt->host->failed_priority, attempt->lane->priority);
 	if (state == SLOT_DEAD_LETTER && outcome->verdict == VERDICT_FAILED)
 		attempt->host->fails_at_events = true;
 	lane_settle(attempt->lane, &attempt->batch.events[index], slot, state, outcome->reason,
@@ -102,6 +112,7 @@ static void note_acceptance(struct attempt *attempt, const struct tally *tally, 
 	bool is_probe = attempt->purpose == PURPOSE_PROBE;
 
 	host_accepted(attempt->host, tally->delivered_weight);
+	lane->postponements = 0;
 	if ((!is_probe && refusal_check_clears(&lane->check, &attempt->shipment, attempt->host)) ||
 	    tally->had_failed)
 		host_found_flaky(attempt->host, now_ms);
@@ -154,7 +165,7 @@ static void note_failure(struct attempt *attempt, const struct tally *tally, boo
 	if (is_unexplained && (is_oldest || attempt->batch.slots[0]->accepting_host == host ||
 			       (host->fails_at_events && hosts_all_fail(host->all))))
 		return;
-	host_back_off(host, !is_halved, now_ms);
+	host_back_off(host, lane->priority, !is_halved, now_ms);
 	if (is_unexplained && lane->window.suspects) {
 		lane->check.is_recheck_next = true;
 		lane->check.recheck_at_ms = now_ms;
@@ -184,6 +195,21 @@ static void note_refusal(struct attempt *attempt, const struct outcome *outcome,
 	hosts_rotate(&context->hosts);
 }
 
+static void note_postponement(struct attempt *attempt, const char *reason, uint64_t now_ms)
+{
+	struct lane *lane = attempt->lane;
+
+	host_answered(attempt->host);
+	lane_postpone(lane, attempt_retry_after_ms(attempt), now_ms);
+	health_fault(&lane->context->health, reason,
+		     "that class is kept and will be sent again, and the others go on", now_ms);
+}
+
+uint64_t attempt_retry_after_ms(const struct attempt *attempt)
+{
+	return MIN(attempt->shipment.retry_after_ms, LONGEST_RETRY_AFTER_MS);
+}
+
 bool attempt_settle(struct attempt *attempt, uint64_t now_ms)
 {
 	const struct send_batch *batch = &attempt->batch;
@@ -209,7 +235,9 @@ bool attempt_settle(struct attempt *attempt, uint64_t now_ms)
 	}
 	bool is_oldest =
 		attempt->purpose == PURPOSE_RECHECK || (!had_suspects && lane->window.suspects > 0);
-	if (tally.failure->verdict > VERDICT_FAILED && !tally.delivered)
+	if (tally.failure->verdict == VERDICT_TRY_LATER && attempt->shipment.postpones_class)
+		note_postponement(attempt, tally.failure->reason, now_ms);
+	else if (tally.failure->verdict > VERDICT_FAILED && !tally.delivered)
 		note_refusal(attempt, tally.failure, now_ms);
 	else if (tally.failure->verdict <= VERDICT_FAILED && !attempt->is_excused)
 		note_failure(attempt, &tally, is_oldest, now_ms);

@@ -13,9 +13,13 @@ struct attempt {
 	struct lane *lane; /* NULL for a health probe */
 	struct host *host;
 	unsigned failure_epoch; /* the host's, when this was sent */
+	uint64_t bytes_before;	/* what the output had moved by then */
 	bool is_excused;	/* its failure is not held against the host */
 	STAILQ_ENTRY(attempt) entry;
 };
+
+/* The pause that the destination asked for, within reason. */
+uint64_t attempt_retry_after_ms(const struct attempt *attempt);
 
 /* Acts on a shipment of events that has finished. True if the host accepted any. */
 bool attempt_settle(struct attempt *attempt, uint64_t now_ms);

@@ -2,17 +2,15 @@
 
 #include "core/base/bytes.h"
 #include "core/base/clock.h"
-#include "core/base/log.h"
-#include "core/base/report.h"
 #include "core/base/units.h"
 
-#define STATE_OWNER "@budget"
 #define NS_PER_DAY (86400 * NS_PER_SECOND)
+#define LONGEST_STEP_NS (366 * NS_PER_DAY)
 
 /* A clock that shows a time before 2020 has not been set since the machine started. */
 #define EARLIEST_TRUE_NS (INT64_C(1577836800) * NS_PER_SECOND)
 
-static const char *const period_names[] = {[BUDGET_DAY] = "day", [BUDGET_MONTH] = "month"};
+static const char *const unit_names[] = {[BUDGET_DAY] = "day", [BUDGET_MONTH] = "month"};
 
 static int parse_budget(const struct setting *setting, struct conf_node *node, void *member,
 			struct err *err)
@@ -22,12 +20,12 @@ static int parse_budget(const struct setting *setting, struct conf_node *node, v
 
 	if (rc != 0)
 		return rc;
-	struct str period = str_from(node->text);
+	struct str unit = str_from(node->text);
 	struct str size;
-	str_cut(&period, '/', &size);
-	for (size_t i = 0; i < ARRAY_SIZE(period_names); i++) {
-		config->period = (enum budget_period)i;
-		if (str_equal(str_trim(period), str_from(period_names[i])) &&
+	str_cut(&unit, '/', &size);
+	for (size_t i = 0; i < ARRAY_SIZE(unit_names); i++) {
+		config->unit = (enum budget_unit)i;
+		if (str_equal(str_trim(unit), str_from(unit_names[i])) &&
 		    units_parse_size(str_trim(size), &config->bytes) && config->bytes > 0)
 			return 0;
 	}
@@ -37,101 +35,102 @@ static int parse_budget(const struct setting *setting, struct conf_node *node, v
 
 const struct setting_kind as_budget = {"a size for each day or month", parse_budget};
 
-static int64_t period_end(enum budget_period period, int64_t now_ns)
+const char *budget_unit_name(const struct budget_config *config)
 {
-	int64_t midnight_ns = now_ns - now_ns % NS_PER_DAY;
-	struct tm civil;
+	return unit_names[config->unit];
+}
 
-	do {
+uint64_t budget_period_ms(const struct budget_config *config)
+{
+	return (uint64_t)(NS_PER_DAY / NS_PER_MS) * (config->unit == BUDGET_MONTH ? 31 : 1);
+}
+
+static bool renews_at(const struct budget_config *config, int64_t midnight_ns)
+{
+	int day = (int)MAX(config->renews_on, 1);
+	struct tm today;
+	struct tm tomorrow;
+
+	time_to_civil(midnight_ns, &today);
+	time_to_civil(midnight_ns + NS_PER_DAY, &tomorrow);
+	return config->unit == BUDGET_DAY || today.tm_mday == day ||
+	       (today.tm_mday < day && tomorrow.tm_mday == 1);
+}
+
+static int64_t period_end(const struct budget_config *config, int64_t wall_ns)
+{
+	int64_t midnight_ns = wall_ns - wall_ns % NS_PER_DAY;
+
+	do
 		midnight_ns += NS_PER_DAY;
-		time_to_civil(midnight_ns, &civil);
-	} while (period == BUDGET_MONTH && civil.tm_mday != 1);
+	while (!renews_at(config, midnight_ns));
 	return midnight_ns;
 }
 
-/* | renews_ns:8 | used:8 | */
-static void save(const struct budget *budget)
+static bool is_near(const struct budget_period *period, int64_t wall_ns)
 {
-	struct buf value = {0};
-
-	buf_add_le(&value, (uint64_t)budget->renews_ns, 8);
-	buf_add_le(&value, budget->used, 8);
-	spool_save_state(budget->spool, STATE_OWNER, str_from(budget->output_id), buf_str(&value));
-	buf_free(&value);
+	return llabs(wall_ns - period->end_ns) <= LONGEST_STEP_NS;
 }
 
-static void restore(void *context, struct str key, struct str value)
+static void move_to(struct budget *budget, int64_t end_ns, int64_t wall_ns)
 {
-	struct budget *budget = context;
-	struct byte_reader in = {.rest = value};
+	struct budget_period *periods = budget->periods;
+	struct budget_period next = {.end_ns = end_ns};
+	size_t replaced = REMEMBERED_PERIODS - 1;
+	bool is_familiar = false;
 
-	if (!str_equal(key, str_from(budget->output_id)))
-		return;
-	budget->renews_ns = (int64_t)bytes_le(&in, 8);
-	budget->used = bytes_le(&in, 8);
+	for (size_t i = 0; i < REMEMBERED_PERIODS; i++) {
+		is_familiar = is_familiar || is_near(&periods[i], wall_ns);
+		if (periods[i].end_ns == end_ns)
+			next = periods[replaced = i];
+	}
+	if (wall_ns < periods->end_ns || !is_near(periods, wall_ns)) {
+		uint64_t taken_along = periods->used - (is_familiar ? periods->shared : 0);
+
+		next.used += taken_along;
+		next.shared += taken_along;
+		periods->shared = periods->used;
+	}
+	memmove(periods + 1, periods, replaced * sizeof(*periods));
+	*periods = next;
 }
 
-void budget_load(struct budget *budget, const struct budget_config *config, struct spool *spool,
-		 const char *output_id)
+void budget_follow_clock(struct budget *budget, const struct budget_config *config, int64_t wall_ns,
+			 uint64_t now_ms)
 {
-	*budget = (struct budget){.config = *config, .spool = spool, .output_id = output_id};
-	if (config->bytes)
-		spool_each_state(spool, STATE_OWNER, restore, budget);
+	struct budget_period *present = budget->periods;
+	bool is_set = wall_ns >= EARLIEST_TRUE_NS;
+
+	/* Without a date, a period is over once the agent has run for the length of one. */
+	if (!is_set && budget->dated_ms) {
+		if (now_ms - budget->dated_ms < budget_period_ms(config))
+			return;
+		present->used = present->shared = 0;
+	}
+	budget->dated_ms = now_ms;
+
+	int64_t end_ns = is_set ? period_end(config, wall_ns) : present->end_ns;
+	if (end_ns != present->end_ns)
+		move_to(budget, end_ns, wall_ns);
 }
 
-/* A clock that goes back never renews the budget. It does bring the end of the period nearer,
- * lest one wrong date in the future silence the output until then. */
-static void follow_calendar(struct budget *budget)
+/* For each period: | end_ns:8 | used:8 | shared:8 |. What is missing at the end counts as zero. */
+void budget_encode(const struct budget *budget, struct buf *out)
 {
-	int64_t now_ns = clock_wall_ns();
-
-	if (now_ns < EARLIEST_TRUE_NS && budget->renews_ns > EARLIEST_TRUE_NS)
-		return;
-	if (now_ns >= budget->renews_ns)
-		budget->used = 0;
-	budget->renews_ns = period_end(budget->config.period, now_ns);
+	for (size_t i = 0; i < REMEMBERED_PERIODS; i++) {
+		buf_add_le(out, (uint64_t)budget->periods[i].end_ns, 8);
+		buf_add_le(out, budget->periods[i].used, 8);
+		buf_add_le(out, budget->periods[i].shared, 8);
+	}
 }
 
-void budget_charge(struct budget *budget, uint64_t total_bytes)
+void budget_decode(struct budget *budget, struct str bytes)
 {
-	if (budget->config.bytes == 0)
-		return;
-	follow_calendar(budget);
-	if (total_bytes == budget->charged)
-		return;
-	budget->used += total_bytes - budget->charged;
-	budget->charged = total_bytes;
-	save(budget);
-}
+	struct byte_reader in = {.rest = bytes};
 
-uint64_t budget_left(const struct budget *budget)
-{
-	if (budget->config.bytes == 0)
-		return UINT64_MAX;
-	return budget->config.bytes - MIN(budget->used, budget->config.bytes);
-}
-
-void budget_announce(struct budget *budget)
-{
-	struct buf time = {0};
-
-	if (budget->announced_ns == budget->renews_ns)
-		return;
-	budget->announced_ns = budget->renews_ns;
-	time_add_rfc3339(&time, budget->renews_ns);
-	log_warn("output %s: the budget of %s a %s is spent; events wait until %s",
-		 budget->output_id, units_size(budget->config.bytes).text,
-		 period_names[budget->config.period], buf_cstr(&time));
-	buf_free(&time);
-}
-
-void budget_report(const struct budget *budget, cJSON *entry)
-{
-	if (budget->config.bytes == 0)
-		return;
-	cJSON *report = cJSON_AddObjectToObject(entry, "budget");
-	report_count(report, "max_bytes", budget->config.bytes);
-	report_count(report, "used_bytes", budget->used);
-	report_text(report, "period", period_names[budget->config.period]);
-	report_time(report, "renews_at", budget->renews_ns);
+	for (size_t i = 0; i < REMEMBERED_PERIODS; i++) {
+		budget->periods[i].end_ns = (int64_t)bytes_le(&in, 8);
+		budget->periods[i].used = bytes_le(&in, 8);
+		budget->periods[i].shared = bytes_le(&in, 8);
+	}
 }

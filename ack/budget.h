@@ -1,40 +1,46 @@
-/* The bytes that an output may move in a calendar day or month (UTC) of a metered link.
- * What was used is kept in the spool, so a restart does not renew it. */
+/* The bytes that an uplink may move in a day or a month (UTC), and how many of them are used.
+ *
+ * The clock may be wrong. The last few periods are remembered, so one that comes back finds what
+ * was used in it. Only a step forward of less than a year renews the budget: any other takes along
+ * what was spent, as that may belong to the period in which it lands. */
 #pragma once
 
+#include "core/base/buf.h"
 #include "core/config/setting.h"
-#include "spool/spool.h"
 
-enum budget_period { BUDGET_DAY, BUDGET_MONTH };
+enum budget_unit { BUDGET_DAY, BUDGET_MONTH };
 
 struct budget_config {
 	uint64_t bytes; /* 0 is no limit */
-	enum budget_period period;
+	enum budget_unit unit;
+	uint64_t renews_on; /* a day of the month, or its last if there is no such day; 0 means 1 */
 };
 
 typedef struct budget_config as_budget_type;
 extern const struct setting_kind as_budget;
 
-struct budget {
-	struct budget_config config;
-	struct spool *spool;
-	const char *output_id;
-	int64_t renews_ns;    /* wall time at which the period ends */
-	int64_t announced_ns; /* renews_ns when that was last logged */
+enum { REMEMBERED_PERIODS = 4 };
+
+struct budget_period {
+	int64_t end_ns; /* 0 if the clock has never been set */
 	uint64_t used;
-	uint64_t charged; /* the total last given to budget_charge */
+	uint64_t shared; /* the part of `used` that another period counts too */
 };
 
-void budget_load(struct budget *budget, const struct budget_config *config, struct spool *spool,
-		 const char *output_id);
+/* A zeroed one has nothing used. */
+struct budget {
+	struct budget_period periods[REMEMBERED_PERIODS]; /* the present one, then by last use */
+	uint64_t dated_ms; /* monotonic: when the present one was last known to be right */
+};
 
-/* Starts a new period if it is time, and charges what the running total has grown by. */
-void budget_charge(struct budget *budget, uint64_t total_bytes);
+/* Moves to the period that these times are in. */
+void budget_follow_clock(struct budget *budget, const struct budget_config *config, int64_t wall_ns,
+			 uint64_t now_ms);
 
-/* UINT64_MAX without a limit. */
-uint64_t budget_left(const struct budget *budget);
+void budget_encode(const struct budget *budget, struct buf *out);
+void budget_decode(struct budget *budget, struct str bytes);
 
-/* Logs, once in a period, that events must wait for the next. */
-void budget_announce(struct budget *budget);
+/* How long a period lasts, roughly. */
+uint64_t budget_period_ms(const struct budget_config *config);
 
-void budget_report(const struct budget *budget, cJSON *entry);
+const char *budget_unit_name(const struct budget_config *config);

@@ -1,10 +1,10 @@
 #include "ack/connect_check.h"
 
 struct attempt {
-	struct link_context context;
+	struct transport_context context;
 	struct shipment shipment;
 	bool is_finished;
-	struct err trouble; /* empty unless the link had any */
+	struct err trouble; /* empty unless the transport had any */
 };
 
 static void on_finished(struct shipment *shipment)
@@ -17,12 +17,12 @@ static void on_finished(struct shipment *shipment)
 
 /* It may come as late as the closing: a TLS 1.3 server refuses a certificate after the handshake.
  */
-static void on_trouble(struct link_context *context, const char *reason)
+static void on_trouble(struct transport_context *context, const char *reason)
 {
 	err_set(&CONTAINER_OF(context, struct attempt, context)->trouble, 0, "%s", reason);
 }
 
-static void on_closed(struct link_context *context)
+static void on_closed(struct transport_context *context)
 {
 }
 
@@ -41,17 +41,17 @@ static int try_host(const struct destination *destination, enum connect_check_ki
 					      .fail = on_trouble,
 					      .closed = on_closed},
 				  .shipment.finished = on_finished};
-	void *link;
-	int rc = type->open(&link, destination->type_config, &attempt.context, err);
+	void *transport;
+	int rc = type->open(&transport, destination->type_config, &attempt.context, err);
 
 	if (rc == 0) {
-		(kind == CHECK_SETUP ? type->setup : type->send)(link, &attempt.shipment);
+		(kind == CHECK_SETUP ? type->setup : type->send)(transport, &attempt.shipment);
 		do
 			uv_run(loop, UV_RUN_DEFAULT);
 		while (!attempt.is_finished);
 		if (attempt.shipment.outcome.verdict != VERDICT_DELIVERED)
 			rc = err_set(err, -EIO, "%s", attempt.shipment.outcome.reason);
-		type->close(link);
+		type->close(transport);
 	}
 	uv_run(loop, UV_RUN_DEFAULT);
 	if (rc == 0 && *attempt.trouble.text)

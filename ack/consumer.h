@@ -3,7 +3,7 @@
  * It retries without limit. Everything runs on the loop thread. */
 #pragma once
 
-#include "ack/budget.h"
+#include "ack/uplink.h"
 #include "outputs/output.h"
 #include "spool/spool.h"
 
@@ -20,6 +20,7 @@ struct consumer_config {
 	uint64_t batch_bytes;
 	uint64_t max_wait_ms;
 	uint64_t overlap_ms;
+	const char *uplink;
 	uint64_t bandwidth;
 	struct budget_config budget;
 	bool loadbalance;
@@ -35,6 +36,7 @@ struct destination {
 	void *type_config;
 	struct text_list hosts;
 	struct consumer_config config;
+	struct uplink_config uplink; /* the one that it names, or its own */
 };
 
 /* The settings in force, with the type's defaults filled in. */
@@ -50,21 +52,26 @@ struct consumer_listener {
 };
 
 int consumer_start(struct consumer **started, uv_loop_t *loop, struct spool *spool,
-		   const struct destination *destination, struct consumer_listener *listener,
-		   struct err *err);
+		   struct uplinks *uplinks, const struct destination *destination,
+		   struct consumer_listener *listener, struct err *err);
 
-/* The spool changed: a commit, a gap, a moved cursor, a replay. */
+/* The spool changed: a commit, a gap, a moved cursor, a replay, a pause, the classes. */
 void consumer_wake(struct consumer *consumer);
 
 /* No more events are coming, so do not wait to gather a batch. */
 void consumer_hurry(struct consumer *consumer);
 
-/* Nothing is waiting or in flight, replays included. Over a protocol without acknowledgements
- * the cursor may still be behind: it passes the last events once the links have closed well. */
+/* Sends what is committed now without waiting for a batch to gather or a backoff to end. */
+void consumer_flush(struct consumer *consumer);
+
+/* Nothing is in flight or waiting, replays included, but for what is paused. Over a protocol
+ * without acknowledgements the cursor may still be behind: it passes the last events once the
+ * transports have closed well. */
 bool consumer_is_idle(const struct consumer *consumer);
 
-/* Waits up to grace_ms for what is in flight, and closes the links. It sends nothing new, except
- * that after consumer_hurry an output that is keeping up still gets the last commit's events. */
+/* Waits up to grace_ms for what is in flight, and closes the transports. It sends nothing new,
+ * except that after consumer_hurry a class that is keeping up still gets the last commit's events.
+ */
 void consumer_stop(struct consumer *consumer, uint64_t grace_ms);
 
 /* Adds what only a running consumer knows to the output's entry in `status`. */

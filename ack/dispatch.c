@@ -1,7 +1,7 @@
 #include "ack/dispatch.h"
 
 enum {
-	LONGEST_RETRY_AFTER_MS = 3600 * 1000,
+	HIGHEST_PRIORITY = 0,
 	/* The wall clock may jump, so the end of a period is looked for, not waited for. */
 	BUDGET_POLL_MS = 1000,
 	MOST_EARLY_DISCONNECTS = 3,
@@ -9,20 +9,20 @@ enum {
 	LONGEST_OVERLAP_TO_CONFIRM_MS = 10 * 1000,
 };
 
-void dispatch_init(struct dispatch *dispatch, struct spool *spool,
-		   const struct destination *destination, void (*wake)(struct dispatch *dispatch))
+void dispatch_init(struct dispatch *dispatch, struct spool *spool, struct uplinks *uplinks,
+		   const struct destination *destination,
+		   void (*wake)(struct uplink_member *member))
 {
 	*dispatch = (struct dispatch){.context = {.spool = spool,
 						  .output_id = destination->id,
 						  .config = destination_config(destination),
 						  .health.output_id = destination->id},
-				      .meter.rate = destination->config.bandwidth,
-				      .wake = wake};
+				      .member = {.output_id = destination->id, .wake = wake},
+				      .send_again_ms = NEVER};
 	STAILQ_INIT(&dispatch->finished);
 	STAILQ_INIT(&dispatch->spare);
-	budget_load(&dispatch->budget, &destination->config.budget, spool, destination->id);
-	for (size_t i = 0; i < LANES; i++)
-		lane_init(&dispatch->lanes[i], &dispatch->context, i == REPLAY);
+	lanes_init(&dispatch->lanes);
+	uplink_join(uplinks, spool, &destination->uplink, &dispatch->member);
 }
 
 void dispatch_free(struct dispatch *dispatch)
@@ -33,12 +33,12 @@ void dispatch_free(struct dispatch *dispatch)
 		arena_free(&attempt->shipment.arena);
 		free(attempt);
 	}
-	for (size_t i = 0; i < LANES; i++)
-		lane_free(&dispatch->lanes[i]);
+	lanes_free(&dispatch->lanes);
+	uplink_leave(&dispatch->member);
 	hosts_free(&dispatch->context.hosts);
 }
 
-struct dispatch *dispatch_of(struct link_context *context)
+struct dispatch *dispatch_of(struct transport_context *context)
 {
 	return CONTAINER_OF(host_of(context)->all, struct dispatch, context.hosts);
 }
@@ -51,17 +51,17 @@ static void on_finished(struct shipment *shipment)
 	struct dispatch *dispatch = dispatch_of(&attempt->host->context);
 
 	STAILQ_INSERT_TAIL(&dispatch->finished, attempt, entry);
-	dispatch->wake(dispatch);
+	dispatch->member.wake(&dispatch->member);
 }
 
-void dispatch_disconnected(struct link_context *context, const char *reason)
+void dispatch_disconnected(struct transport_context *context, const char *reason)
 {
 	struct host *host = host_of(context);
 	struct dispatch *dispatch = dispatch_of(context);
 
 	if (!host->disconnect_reason && hosts_use_overlap(host->all))
 		host->disconnect_reason = mem_strdup(reason);
-	dispatch->wake(dispatch);
+	dispatch->member.wake(&dispatch->member);
 }
 
 static void recycle(struct dispatch *dispatch, struct attempt *attempt)
@@ -71,36 +71,55 @@ static void recycle(struct dispatch *dispatch, struct attempt *attempt)
 	STAILQ_INSERT_HEAD(&dispatch->spare, attempt, entry);
 }
 
-static void pause_for(struct dispatch *dispatch, uint64_t pause_ms, uint64_t now_ms)
+static uint64_t bytes_moved(const struct dispatch *dispatch)
 {
-	dispatch->paused_until_ms = MAX(dispatch->paused_until_ms, now_ms + pause_ms);
+	return dispatch->member.meter.sent + dispatch->member.meter.received;
+}
+
+/* Lets the backoff grow beyond backoff.max while attempts like this one would eat the budget. */
+static void price_retries(struct dispatch *dispatch, const struct attempt *attempt)
+{
+	struct lane_context *context = &dispatch->context;
+	uint64_t bytes = (bytes_moved(dispatch) - attempt->bytes_before) * context->hosts.count;
+
+	context->hosts.longest_backoff_ms =
+		MAX(context->config.backoff_max_ms,
+		    uplink_retry_interval_ms(dispatch->member.uplink, bytes));
+}
+
+static void settle_health_probe(const struct attempt *attempt, uint64_t now_ms)
+{
+	enum verdict verdict = attempt->shipment.outcome.verdict;
+
+	attempt->host->needs_health_probe = false;
+	if (verdict == VERDICT_TRY_LATER || verdict == VERDICT_FAILED) {
+		host_failed(attempt->host);
+		host_back_off(attempt->host, HIGHEST_PRIORITY, true, now_ms);
+	}
 }
 
 static void settle_attempt(struct dispatch *dispatch, struct attempt *attempt, uint64_t now_ms)
 {
 	struct host *host = attempt->host;
 
-	pause_for(dispatch, MIN(attempt->shipment.retry_after_ms, LONGEST_RETRY_AFTER_MS), now_ms);
+	if (!attempt->shipment.postpones_class)
+		dispatch->retry_after_ms =
+			MAX(dispatch->retry_after_ms, now_ms + attempt_retry_after_ms(attempt));
+	price_retries(dispatch, attempt);
 	dispatch->events_in_flight -= attempt->batch.count;
-	dispatch->weight_in_flight -= attempt->batch.weight;
+	dispatch->member.weight_in_flight -= attempt->batch.weight;
+	host->weight_in_flight -= attempt->batch.weight;
 	host->attempts--;
 	if (attempt->lane)
 		attempt->lane->attempts--;
 	attempt->is_excused = dispatch->is_halted || attempt->failure_epoch != host->failure_epoch;
 
-	if (attempt->lane && attempt_settle(attempt, now_ms)) {
-		for (struct lane *other = dispatch->lanes; other < dispatch->lanes + LANES; other++)
-			if (other != attempt->lane)
+	if (!attempt->lane)
+		settle_health_probe(attempt, now_ms);
+	else if (attempt_settle(attempt, now_ms))
+		LANES_EACH (other, &dispatch->lanes)
+			if (other != attempt->lane && other->window.suspects && !other->is_paused)
 				lane_note_acceptance(other, host, UINT64_MAX, false, now_ms);
-	} else if (!attempt->lane) {
-		enum verdict verdict = attempt->shipment.outcome.verdict;
-
-		host->needs_health_probe = false;
-		if (verdict == VERDICT_TRY_LATER || verdict == VERDICT_FAILED) {
-			host_failed(host);
-			host_back_off(host, true, now_ms);
-		}
-	}
 	recycle(dispatch, attempt);
 }
 
@@ -109,8 +128,8 @@ static void resend_unconfirmed(struct dispatch *dispatch, struct host *host, uin
 	struct lane_context *context = &dispatch->context;
 	bool resends = host->failures > 0;
 
-	for (size_t i = 0; i < LANES; i++)
-		resends = lane_resend_unconfirmed(&dispatch->lanes[i]) || resends;
+	LANES_EACH (lane, &dispatch->lanes)
+		resends = lane_resend_unconfirmed(lane) || resends;
 	if (resends) {
 		bool is_stuck = ++host->early_disconnects >= MOST_EARLY_DISCONNECTS;
 
@@ -121,7 +140,7 @@ static void resend_unconfirmed(struct dispatch *dispatch, struct host *host, uin
 			context->health.retries++;
 		}
 		if (host->early_disconnects > 1)
-			host_back_off(host, false, now_ms);
+			host_back_off(host, HIGHEST_PRIORITY, false, now_ms);
 		health_fault(&context->health, host->disconnect_reason,
 			     is_stuck ? "no connection lasts long enough; if the receiver closes "
 					"idle connections, set `overlap` below its idle time"
@@ -138,7 +157,7 @@ void dispatch_settle(struct dispatch *dispatch, uint64_t now_ms)
 	bool has_unconfirmed = false;
 
 	/* Beyond the events that connections kept ending at, the overlap is enough again. */
-	for (const struct lane *lane = dispatch->lanes; lane < dispatch->lanes + LANES; lane++)
+	LANES_EACH (lane, &dispatch->lanes)
 		has_unconfirmed |= lane->is_active && lane->acknowledged < lane->unconfirmed_to;
 	hosts->confirms_each &= has_unconfirmed;
 	for (struct attempt *attempt; (attempt = STAILQ_FIRST(&dispatch->finished));) {
@@ -148,7 +167,6 @@ void dispatch_settle(struct dispatch *dispatch, uint64_t now_ms)
 	for (size_t i = 0; i < hosts->count; i++)
 		if (hosts->items[i].disconnect_reason)
 			resend_unconfirmed(dispatch, &hosts->items[i], now_ms);
-	budget_charge(&dispatch->budget, dispatch->meter.sent + dispatch->meter.received);
 }
 
 /* Sending */
@@ -167,6 +185,7 @@ static void start_attempt(struct dispatch *dispatch, struct attempt *attempt, st
 {
 	attempt->host = host;
 	attempt->failure_epoch = host->failure_epoch;
+	attempt->bytes_before = bytes_moved(dispatch);
 	attempt->shipment = (struct shipment){.events = attempt->batch.events,
 					      .count = attempt->batch.count,
 					      .arena = attempt->shipment.arena,
@@ -174,42 +193,48 @@ static void start_attempt(struct dispatch *dispatch, struct attempt *attempt, st
 	if (host->all->confirms_each)
 		attempt->shipment.confirm_ms = dispatch->context.config.overlap_ms;
 	dispatch->events_in_flight += attempt->batch.count;
-	dispatch->weight_in_flight += attempt->batch.weight;
+	dispatch->member.weight_in_flight += attempt->batch.weight;
+	host->weight_in_flight += attempt->batch.weight;
+	host->weight_added += attempt->batch.weight;
 	host->attempts++;
 	if (attempt->lane)
 		attempt->lane->attempts++;
 	dispatch->context.hosts.type->send(host->handle, &attempt->shipment);
 }
 
-static uint64_t budget_allowance(const struct dispatch *dispatch)
+/* Returns a weight of 0 if the host has enough on its way. */
+static struct batch_limits limits_for(const struct dispatch *dispatch, const struct lane *lane,
+				      struct host *host, uint64_t now_ms)
 {
-	uint64_t left = budget_left(&dispatch->budget);
+	const struct uplink *uplink = dispatch->member.uplink;
+	struct batch_limits limits = host_limits(host, now_ms);
+	uint64_t weight = lane->postponements ? 0 : uplink_batch_limit(uplink, host->waits > 0);
 
-	return left - MIN(left, dispatch->weight_in_flight);
-}
-
-/* An event larger than the whole budget goes at the start of a period. */
-static bool budget_allows(const struct dispatch *dispatch, size_t weight)
-{
-	return weight <= budget_allowance(dispatch) ||
-	       (dispatch->budget.used == 0 && dispatch->weight_in_flight == 0);
+	weight = MIN(MAX(weight, SMALLEST_BATCH),
+		     MAX(uplink_allowance(uplink, lane_class(lane)), 1));
+	if (lane->is_outranked)
+		weight = MIN(weight, host_queue_room(host));
+	limits.weight = (size_t)MIN(limits.weight, weight);
+	return limits;
 }
 
 static bool send_from(struct dispatch *dispatch, struct lane *lane, uint64_t now_ms)
 {
 	struct hosts *hosts = &dispatch->context.hosts;
 	const struct slot *next = window_first_waiting(&lane->window);
-	struct host *host = hosts_choose(hosts, next ? next->accepting_host : NULL, now_ms);
+	struct host *host =
+		hosts_choose(hosts, next ? next->accepting_host : NULL, lane->priority, now_ms);
+	struct batch_limits limits =
+		host ? limits_for(dispatch, lane, host, now_ms) : (struct batch_limits){0};
 
-	if (!host)
+	if (limits.weight == 0)
 		return false;
-	struct batch_limits limits = host_limits(host, now_ms);
 	struct attempt *attempt = take_spare(dispatch);
-	limits.weight = (size_t)MIN(limits.weight, budget_allowance(dispatch));
 	attempt->lane = lane;
 	attempt->purpose = lane_fill_batch(lane, &attempt->batch, limits, now_ms);
-	if (!budget_allows(dispatch, attempt->batch.weight)) {
-		dispatch->weight_wanted = attempt->batch.weight;
+	if (attempt->purpose != PURPOSE_NONE &&
+	    !uplink_affords(dispatch->member.uplink, lane_class(lane), attempt->batch.weight)) {
+		lane->weight_wanted = attempt->batch.weight;
 		lane_return_batch(lane, &attempt->batch, attempt->purpose);
 		attempt->purpose = PURPOSE_NONE;
 	}
@@ -217,7 +242,7 @@ static bool send_from(struct dispatch *dispatch, struct lane *lane, uint64_t now
 		recycle(dispatch, attempt);
 		return false;
 	}
-	dispatch->weight_wanted = 0;
+	lane->weight_wanted = 0;
 	if (dispatch->context.config.loadbalance && attempt->purpose == PURPOSE_DELIVER)
 		hosts_rotate(hosts);
 	start_attempt(dispatch, attempt, host);
@@ -236,38 +261,101 @@ static void send_health_probes(struct dispatch *dispatch, uint64_t now_ms)
 	}
 }
 
-bool dispatch_is_budget_spent(const struct dispatch *dispatch)
+static bool may_send(const struct lane *lane)
 {
-	return !budget_allows(dispatch, dispatch->weight_wanted);
+	return !lane->is_paused && !lane->is_stopped && lane_has_work(lane);
+}
+
+static bool is_affordable(const struct dispatch *dispatch, const struct lane *lane)
+{
+	return uplink_affords(dispatch->member.uplink, lane_class(lane), lane->weight_wanted);
+}
+
+/* Sends one batch, from the first lane that can. */
+static bool send_next(struct dispatch *dispatch, uint64_t now_ms)
+{
+	LANES_EACH (lane, &dispatch->lanes) {
+		if (!may_send(lane) || !is_affordable(dispatch, lane))
+			continue;
+		uint64_t wait_ms = uplink_wait_ms(&dispatch->member, lane->priority, now_ms);
+		if (wait_ms) {
+			dispatch->send_again_ms = now_ms + wait_ms;
+			return false;
+		}
+		if (send_from(dispatch, lane, now_ms)) {
+			lanes_put_behind_equals(&dispatch->lanes, lane);
+			return true;
+		}
+	}
+	return false;
+}
+
+static bool is_open(const struct dispatch *dispatch, uint64_t now_ms)
+{
+	return !dispatch->is_halted && now_ms >= dispatch->retry_after_ms;
+}
+
+/* The priority for which the uplink's other members are to wait. */
+static uint64_t wanted_priority(const struct dispatch *dispatch, uint64_t now_ms)
+{
+	if (!is_open(dispatch, now_ms) || hosts_all_fail(&dispatch->context.hosts))
+		return NO_PRIORITY;
+	LANES_EACH (lane, &dispatch->lanes)
+		if (may_send(lane) && is_affordable(dispatch, lane) &&
+		    lane_is_sending(lane, now_ms))
+			return lane->priority;
+	return NO_PRIORITY;
 }
 
 void dispatch_send(struct dispatch *dispatch, uint64_t now_ms)
 {
-	for (size_t misses = 0; misses < LANES;) {
-		pause_for(dispatch, meter_wait_ms(&dispatch->meter), now_ms);
-		if (dispatch->is_halted || now_ms < dispatch->paused_until_ms ||
-		    dispatch_is_budget_spent(dispatch))
-			return;
-		struct lane *lane = &dispatch->lanes[(dispatch->lane_turn + misses) % LANES];
-		if (!send_from(dispatch, lane, now_ms)) {
-			misses++;
-			continue;
-		}
-		dispatch->lane_turn = (size_t)(lane - dispatch->lanes) + 1;
-		misses = 0;
+	struct hosts *hosts = &dispatch->context.hosts;
+	uint64_t active_ms = 0;
+
+	dispatch->send_again_ms = NEVER;
+	LANES_EACH (lane, &dispatch->lanes)
+		if (!lane_has_work(lane))
+			lane_skip(lane, now_ms);
+	hosts_note_arrivals(hosts, now_ms);
+	while (is_open(dispatch, now_ms) && send_next(dispatch, now_ms)) {
 		send_health_probes(dispatch, now_ms);
+		active_ms = now_ms;
 	}
+	hosts_note_sending(hosts, now_ms);
+	lanes_gather_together(&dispatch->lanes, now_ms);
+	if (dispatch->send_again_ms != NEVER && dispatch->events_in_flight == 0)
+		active_ms = dispatch->send_again_ms;
+	uplink_claim(&dispatch->member, wanted_priority(dispatch, now_ms), active_ms);
+}
+
+const struct lane *dispatch_spent_lane(const struct dispatch *dispatch)
+{
+	const struct lane *spent = NULL;
+
+	if (dispatch->events_in_flight)
+		return NULL;
+	LANES_EACH (lane, &dispatch->lanes) {
+		if (!may_send(lane))
+			continue;
+		if (!uplink_is_spent(dispatch->member.uplink, lane_class(lane),
+				     lane->weight_wanted))
+			return NULL;
+		spent = spent ? spent : lane;
+	}
+	return spent;
 }
 
 uint64_t dispatch_next_ms(const struct dispatch *dispatch, uint64_t now_ms)
 {
-	uint64_t next_ms = hosts_next_retry_ms(&dispatch->context.hosts, now_ms);
+	uint64_t next_ms =
+		MIN(hosts_next_retry_ms(&dispatch->context.hosts, now_ms), dispatch->send_again_ms);
 
-	for (size_t i = 0; i < LANES; i++)
-		next_ms = MIN(next_ms, lane_next_ms(&dispatch->lanes[i], now_ms));
-	if (dispatch->paused_until_ms > now_ms)
-		next_ms = MIN(next_ms, dispatch->paused_until_ms);
-	if (dispatch_is_budget_spent(dispatch))
-		next_ms = MIN(next_ms, now_ms + BUDGET_POLL_MS);
+	LANES_EACH (lane, &dispatch->lanes) {
+		next_ms = MIN(next_ms, lane_next_ms(lane, now_ms));
+		if (!is_affordable(dispatch, lane) && may_send(lane))
+			next_ms = MIN(next_ms, now_ms + BUDGET_POLL_MS);
+	}
+	if (dispatch->retry_after_ms > now_ms)
+		next_ms = MIN(next_ms, dispatch->retry_after_ms);
 	return next_ms;
 }

@@ -5,14 +5,10 @@
 #include "core/base/url.h"
 
 enum {
-	/* Below this, headers outweigh the events. */
-	SMALLEST_BATCH = 1024,
 	/* Retries through an outage should cost a metered link little. */
 	OUTAGE_BATCH = 16 * 1024,
 	OUTAGE_AFTER_WAITS = 3,
 	OUTAGE_HALVINGS = 4,
-	/* Under a bandwidth limit, a batch is what may be sent in this many seconds. */
-	PACED_BATCH_SECONDS = 2,
 	/* Until a destination has accepted something, nothing smaller is plainly oversized. */
 	PLAINLY_OVERSIZED = 64 * 1024,
 	MOST_OVERSIZED_IN_A_ROW = 8,
@@ -23,30 +19,42 @@ enum {
 	STEADY_MULTIPLE = 8,
 };
 
-int hosts_open(struct hosts *hosts, const struct destination *destination,
-	       const struct consumer_config *config, const struct link_context *model,
-	       struct err *err)
+void hosts_init(struct hosts *hosts, const struct destination *destination,
+		const struct consumer_config *config, const struct transport_context *model)
 {
 	*hosts = (struct hosts){.type = destination->type,
+				.type_config = destination->type_config,
 				.config = config,
-				.count = MAX(destination->hosts.count, 1)};
+				.count = MAX(destination->hosts.count, 1),
+				.longest_backoff_ms = config->backoff_max_ms};
 	hosts->lack_acks = hosts->type->in_transit &&
 			   !(hosts->type->is_acknowledged &&
 			     hosts->type->is_acknowledged(destination->type_config));
 	hosts->items = mem_alloc(hosts->count * sizeof(struct host));
 	for (size_t i = 0; i < hosts->count; i++) {
 		struct host *host = &hosts->items[i];
-		void *handle = NULL;
 
 		host->all = hosts;
 		host->context = *model;
 		host->context.host = destination->hosts.count ? destination->hosts.items[i] : NULL;
 		host->link_limit = host->request_limit = (size_t)config->batch_bytes;
 		host->doubles_at_ms = NEVER;
-		int rc = hosts->type->open(&handle, destination->type_config, &host->context, err);
+		host->failed_priority = NO_PRIORITY;
+	}
+}
+
+int hosts_open(struct hosts *hosts, struct err *err)
+{
+	for (size_t i = 0; i < hosts->count; i++) {
+		struct host *host = &hosts->items[i];
+		void *handle = NULL;
+		int rc = hosts->type->open(&handle, hosts->type_config, &host->context, err);
+
 		if (rc != 0)
 			return rc;
 		host->handle = handle;
+		host->in_transit = 0;
+		queue_limit_reset(&host->queue_limit);
 		hosts->open++;
 	}
 	return 0;
@@ -87,25 +95,29 @@ struct host *hosts_due_health_probe(const struct hosts *hosts, uint64_t now_ms)
 	return NULL;
 }
 
-static bool is_ready(const struct host *host, uint64_t now_ms)
+static bool is_ready(const struct host *host, uint64_t priority, uint64_t now_ms)
 {
 	uint64_t window = host->failures ? 1 : host->all->config->window;
 
-	return host->attempts < window && host->retry_at_ms <= now_ms && !needs_health_probe(host);
+	return host->attempts < window &&
+	       (host->retry_at_ms <= now_ms || priority < host->waiting_priority) &&
+	       !needs_health_probe(host);
 }
 
-struct host *hosts_choose(struct hosts *hosts, struct host *preferred, uint64_t now_ms)
+struct host *hosts_choose(struct hosts *hosts, struct host *preferred, uint64_t priority,
+			  uint64_t now_ms)
 {
 	/* To keep order, no host gets anything while another still has something. */
 	for (size_t i = 0; !hosts->config->loadbalance && i < hosts->count; i++)
 		if (hosts->items[i].attempts)
-			return is_ready(&hosts->items[i], now_ms) ? &hosts->items[i] : NULL;
-	if (preferred && is_ready(preferred, now_ms))
+			return is_ready(&hosts->items[i], priority, now_ms) ? &hosts->items[i]
+									    : NULL;
+	if (preferred && is_ready(preferred, priority, now_ms))
 		return preferred;
 	for (size_t i = 0; i < hosts->count; i++) {
 		size_t index = (hosts->turn + i) % hosts->count;
 
-		if (is_ready(&hosts->items[index], now_ms)) {
+		if (is_ready(&hosts->items[index], priority, now_ms)) {
 			hosts->turn = index;
 			return &hosts->items[index];
 		}
@@ -126,6 +138,55 @@ uint64_t hosts_next_retry_ms(const struct hosts *hosts, uint64_t now_ms)
 		if (hosts->items[i].retry_at_ms > now_ms)
 			next_ms = MIN(next_ms, hosts->items[i].retry_at_ms);
 	return next_ms;
+}
+
+void hosts_end_backoff(struct hosts *hosts)
+{
+	for (size_t i = 0; i < hosts->count; i++)
+		hosts->items[i].retry_at_ms = hosts->items[i].waits = 0;
+}
+
+uint64_t hosts_backoff_ms(const struct hosts *hosts, unsigned failures)
+{
+	uint64_t longest_ms = MIN(hosts->config->backoff_init_ms << MIN(failures - 1, 30),
+				  hosts->longest_backoff_ms);
+
+	return longest_ms - random_below(longest_ms / 2 + 1);
+}
+
+/* Without acknowledgements, a shipment is finished while it still sits in the socket's buffer. */
+static uint64_t queued_weight(const struct host *host)
+{
+	const struct hosts *hosts = host->all;
+
+	return MAX(host->weight_in_flight,
+		   hosts->lack_acks && host->handle ? hosts->type->in_transit(host->handle) : 0);
+}
+
+void hosts_note_arrivals(struct hosts *hosts, uint64_t now_ms)
+{
+	for (struct host *host = hosts->items; host < hosts->items + hosts->count; host++)
+		if (host->queue_limit.measured)
+			queue_limit_drained(&host->queue_limit, queued_weight(host), now_ms);
+}
+
+void hosts_note_sending(struct hosts *hosts, uint64_t now_ms)
+{
+	for (struct host *host = hosts->items; host < hosts->items + hosts->count; host++) {
+		if (host->weight_added)
+			queue_limit_sent(&host->queue_limit, host->weight_added,
+					 queued_weight(host), now_ms);
+		host->weight_added = 0;
+	}
+}
+
+size_t host_queue_room(const struct host *host)
+{
+	uint64_t limit = host->queue_limit.weight;
+	uint64_t batch = limit / host->all->config->window;
+	uint64_t queued = queued_weight(host);
+
+	return queued + batch / 2 <= limit ? (size_t)MIN(batch, limit - queued) : 0;
 }
 
 bool hosts_all_fail(const struct hosts *hosts)
@@ -189,8 +250,6 @@ struct batch_limits host_limits(struct host *host, uint64_t now_ms)
 	if (host->waits >= OUTAGE_AFTER_WAITS)
 		weight = MIN(weight, (size_t)OUTAGE_BATCH >> MIN(host->waits - OUTAGE_AFTER_WAITS,
 								 OUTAGE_HALVINGS));
-	if (config->bandwidth && config->bandwidth < weight / PACED_BATCH_SECONDS)
-		weight = MAX((size_t)config->bandwidth * PACED_BATCH_SECONDS, SMALLEST_BATCH);
 	return (struct batch_limits){(size_t)config->batch_events, weight};
 }
 
@@ -206,6 +265,7 @@ void host_accepted(struct host *host, size_t weight)
 	host->largest_accepted = MAX(host->largest_accepted, weight);
 	host->steady_weight += weight;
 	host->oversized = 0;
+	host->failed_priority = NO_PRIORITY;
 	if (weight > host->link_limit / 2)
 		host->link_limit = (size_t)MIN(host->link_limit + host->link_limit / 4,
 					       host->all->config->batch_bytes);
@@ -215,16 +275,18 @@ void host_failed(struct host *host)
 {
 	host->failures++;
 	host->failure_epoch++;
+	queue_limit_reset(&host->queue_limit);
 	if (host == &host->all->items[host->all->turn])
 		hosts_rotate(host->all);
 }
 
-void host_back_off(struct host *host, bool is_longer, uint64_t now_ms)
+void host_back_off(struct host *host, uint64_t priority, bool is_longer, uint64_t now_ms)
 {
 	host->waits += is_longer || host->waits == 0;
 	host->needs_health_probe = true;
+	host->waiting_priority = priority;
 	host->retry_at_ms =
-		now_ms + backoff_ms(host->all->config, MAX(host->waits, host->early_disconnects));
+		now_ms + hosts_backoff_ms(host->all, MAX(host->waits, host->early_disconnects));
 }
 
 void host_found_cut(struct host *host, size_t weight)
@@ -258,12 +320,4 @@ uint64_t host_trusted_weight(const struct host *host, bool is_drained, uint64_t 
 	if (now_ms < host->flaky_until_ms)
 		return host->steady_weight / STEADY_MULTIPLE;
 	return is_drained ? UINT64_MAX : MAX(host->largest_accepted, SMALLEST_BATCH);
-}
-
-uint64_t backoff_ms(const struct consumer_config *config, unsigned failures)
-{
-	uint64_t longest_ms =
-		MIN(config->backoff_init_ms << MIN(failures - 1, 30), config->backoff_max_ms);
-
-	return longest_ms - random_below(longest_ms / 2 + 1);
 }

@@ -11,6 +11,8 @@ enum {
 	MOST_WEIGHT_AHEAD = 16 * 1024 * 1024,
 	/* Under drop_oldest, room for dead letters comes with the next commit. */
 	ROOM_PATIENCE_MS = 1000,
+	/* Classes of this priority or a higher one do not wait for batch.max_wait. */
+	URGENT_PRIORITY = 1,
 };
 
 struct pending_letter {
@@ -20,24 +22,57 @@ struct pending_letter {
 	char *reason;
 };
 
+static uint64_t cursor_of(const struct lane *lane)
+{
+	return spool_cursor(lane->context->spool, lane->class_id, lane->context->output_id);
+}
+
+static uint64_t cursor_revision(const struct lane *lane)
+{
+	return spool_cursor_revision(lane->context->spool, lane->class_id,
+				     lane->context->output_id);
+}
+
+static bool next_replay(const struct lane *lane, struct spool_replay *replay)
+{
+	return spool_replay_next(lane->context->spool, lane->class_id, lane->context->output_id,
+				 replay);
+}
+
+uint64_t lane_waiting(const struct lane *lane)
+{
+	const struct lane_context *context = lane->context;
+
+	return lane->is_replay ? 0
+			       : spool_waiting(context->spool, lane->class_id, context->output_id);
+}
+
+bool lane_has_work(const struct lane *lane)
+{
+	return lane->is_replay ? lane->is_active : lane->window.count > 0 || lane_waiting(lane) > 0;
+}
+
 static void begin_at(struct lane *lane, uint64_t position)
 {
 	lane->acknowledged = position;
-	lane->revision = spool_cursor_revision(lane->context->spool, CLASS_DEFAULT,
-					       lane->context->output_id);
+	lane->revision = cursor_revision(lane);
 	lane->is_stale = false;
 	lane->gathered_to =
-		lane->is_replay ? NEVER : spool_end(lane->context->spool, CLASS_DEFAULT);
+		lane->is_replay ? NEVER : spool_end(lane->context->spool, lane->class_id);
 	lane->gather_until_ms = 0;
+	lane->weight_wanted = 0;
 	window_init(&lane->window, position);
 }
 
-void lane_init(struct lane *lane, struct lane_context *context, bool is_replay)
+void lane_init(struct lane *lane, struct lane_context *context, unsigned class_id, bool is_replay)
 {
-	*lane = (struct lane){.context = context, .is_replay = is_replay, .is_active = !is_replay};
+	*lane = (struct lane){.context = context,
+			      .class_id = class_id,
+			      .is_replay = is_replay,
+			      .is_active = !is_replay};
+	lane->priority = lane_class(lane)->priority;
 	STAILQ_INIT(&lane->pending_letters);
-	begin_at(lane,
-		 is_replay ? 0 : spool_cursor(context->spool, CLASS_DEFAULT, context->output_id));
+	begin_at(lane, is_replay ? 0 : cursor_of(lane));
 }
 
 static void drop_first_letter(struct lane *lane)
@@ -62,9 +97,9 @@ void lane_free(struct lane *lane)
 static uint64_t lane_end(const struct lane *lane)
 {
 	if (!lane->is_replay)
-		return spool_end(lane->context->spool, CLASS_DEFAULT);
+		return spool_end(lane->context->spool, lane->class_id);
 	return lane->is_active
-		       ? spool_replay_end(lane->context->spool, CLASS_DEFAULT, lane->replay.id)
+		       ? spool_replay_end(lane->context->spool, lane->class_id, lane->replay.id)
 		       : 0;
 }
 
@@ -73,10 +108,10 @@ static int lane_read(struct lane *lane, uint64_t from, struct spool_page *page, 
 	const struct lane_context *context = lane->context;
 
 	*page = (struct spool_page){0};
-	return lane->is_replay ? spool_replay_read(context->spool, CLASS_DEFAULT, lane->replay.id,
+	return lane->is_replay ? spool_replay_read(context->spool, lane->class_id, lane->replay.id,
 						   from, page, err)
-			       : spool_read(context->spool, CLASS_DEFAULT, context->output_id, from,
-					    page, err);
+			       : spool_read(context->spool, lane->class_id, context->output_id,
+					    from, page, err);
 }
 
 void lane_settle(struct lane *lane, const struct event *event, struct slot *slot,
@@ -86,7 +121,7 @@ void lane_settle(struct lane *lane, const struct event *event, struct slot *slot
 
 	if (state == SLOT_SUSPECT && check->recheck_at_ms == 0)
 		check->recheck_at_ms =
-			now_ms + backoff_ms(&lane->context->config, check->rechecks + 1);
+			now_ms + hosts_backoff_ms(&lane->context->hosts, check->rechecks + 1);
 	if (state != SLOT_DEAD_LETTER) {
 		window_set_state(&lane->window, slot, state);
 		return;
@@ -105,7 +140,7 @@ static void store_dead_letters(struct lane *lane, uint64_t now_ms)
 	struct lane_context *context = lane->context;
 
 	for (struct pending_letter *first; (first = STAILQ_FIRST(&lane->pending_letters));) {
-		if (spool_dead_letter(context->spool, CLASS_DEFAULT, context->output_id,
+		if (spool_dead_letter(context->spool, lane->class_id, context->output_id,
 				      &first->event, first->reason) != 0) {
 			if (now_ms >= lane->complain_at_ms)
 				health_fault(&context->health,
@@ -126,10 +161,10 @@ static void acknowledge(struct lane *lane, const struct progress *progress)
 	struct lane_context *context = lane->context;
 
 	if (lane->is_replay)
-		spool_replay_acknowledge(context->spool, CLASS_DEFAULT, lane->replay.id,
+		spool_replay_acknowledge(context->spool, lane->class_id, lane->replay.id,
 					 progress->position, progress->delivered);
 	else
-		spool_acknowledge(context->spool, CLASS_DEFAULT, context->output_id,
+		spool_acknowledge(context->spool, lane->class_id, context->output_id,
 				  progress->position, progress->delivered);
 	lane->acknowledged = progress->position;
 }
@@ -160,14 +195,13 @@ static bool pass(struct lane *lane, uint64_t now_ms, uint64_t overlap_ms)
 /* Whether the output has become owed events that the window has read past. */
 static bool is_outdated(const struct lane *lane)
 {
-	return lane->revision !=
-	       spool_cursor_revision(lane->context->spool, CLASS_DEFAULT, lane->context->output_id);
+	return lane->revision != cursor_revision(lane);
 }
 
 static void restart_live(struct lane *lane)
 {
 	const struct lane_context *context = lane->context;
-	uint64_t cursor = spool_cursor(context->spool, CLASS_DEFAULT, context->output_id);
+	uint64_t cursor = cursor_of(lane);
 	struct progress progress;
 
 	/* A gap may have swallowed only a part of what was in flight, and delivered. */
@@ -185,11 +219,8 @@ static void restart_live(struct lane *lane)
 
 static void restart_replay(struct lane *lane)
 {
-	const struct lane_context *context = lane->context;
-
 	lane_free(lane);
-	lane->is_active =
-		spool_replay_next(context->spool, CLASS_DEFAULT, context->output_id, &lane->replay);
+	lane->is_active = next_replay(lane, &lane->replay);
 	begin_at(lane, lane->is_active ? lane->replay.next : 0);
 	/* A replay of nothing has no page whose passing would finish it. */
 	if (lane->is_active && lane->replay.next >= lane->replay.end)
@@ -199,14 +230,11 @@ static void restart_replay(struct lane *lane)
 /* Whether the spool's position is the one that this lane last gave it. */
 static bool is_in_step(const struct lane *lane)
 {
-	const struct lane_context *context = lane->context;
 	struct spool_replay replay;
 
 	if (!lane->is_replay)
-		return spool_cursor(context->spool, CLASS_DEFAULT, context->output_id) ==
-			       lane->acknowledged &&
-		       !is_outdated(lane);
-	if (!spool_replay_next(context->spool, CLASS_DEFAULT, context->output_id, &replay))
+		return cursor_of(lane) == lane->acknowledged && !is_outdated(lane);
+	if (!next_replay(lane, &replay))
 		return !lane->is_active;
 	return lane->is_active && replay.id == lane->replay.id && replay.next == lane->acknowledged;
 }
@@ -241,11 +269,12 @@ static bool is_gathering(struct lane *lane, uint64_t now_ms)
 {
 	const struct lane_context *context = lane->context;
 
-	if (context->config.max_wait_ms == 0 || lane->window.read_to < lane->gathered_to)
+	if (context->config.max_wait_ms == 0 || lane->priority <= URGENT_PRIORITY ||
+	    lane->window.read_to < lane->gathered_to)
 		return false;
 	if (lane->gather_until_ms == 0)
 		lane->gather_until_ms = now_ms + context->config.max_wait_ms;
-	uint64_t waiting = spool_waiting(context->spool, CLASS_DEFAULT, context->output_id);
+	uint64_t waiting = lane_waiting(lane);
 	if (!context->is_hurried && now_ms < lane->gather_until_ms && waiting > 0 &&
 	    waiting < lane->window.count + context->config.batch_events)
 		return true;
@@ -296,6 +325,15 @@ static void take_waiting(struct lane *lane, struct send_batch *batch, struct bat
 		has_time = clock_monotonic_ms() < until_ms;
 }
 
+void lane_skip(struct lane *lane, uint64_t now_ms)
+{
+	if (lane->is_replay || lane->is_stale || now_ms < lane->read_again_ms)
+		return;
+	while (lane->window.count == 0 && read_page(lane, now_ms) &&
+	       clock_monotonic_ms() < now_ms + READ_SLICE_MS)
+		continue;
+}
+
 /* A probe that cannot be read is left out: reading in turn will meet the fault and report it. */
 static bool fill_with_probe(struct lane *lane, struct send_batch *batch, uint64_t from)
 {
@@ -338,11 +376,27 @@ static enum purpose fill_with_check(struct lane *lane, struct send_batch *batch,
 	return PURPOSE_RECHECK;
 }
 
+static bool is_held_up(const struct lane *lane, uint64_t now_ms)
+{
+	return !lane->is_active || lane->is_stale || lane->is_checking ||
+	       now_ms < lane->read_again_ms || !STAILQ_EMPTY(&lane->pending_letters) ||
+	       now_ms < lane->postponed_until_ms || (lane->postponements && lane->attempts);
+}
+
+bool lane_is_sending(struct lane *lane, uint64_t now_ms)
+{
+	if (lane->window.suspects || lane->postponements)
+		return false;
+	return lane->attempts ||
+	       (!is_held_up(lane, now_ms) &&
+		(window_first_waiting(&lane->window) ||
+		 (lane->window.read_to < lane_end(lane) && now_ms >= lane->gather_until_ms)));
+}
+
 enum purpose lane_fill_batch(struct lane *lane, struct send_batch *batch,
 			     struct batch_limits limits, uint64_t now_ms)
 {
-	if (!lane->is_active || lane->is_stale || lane->is_checking ||
-	    now_ms < lane->read_again_ms || !STAILQ_EMPTY(&lane->pending_letters))
+	if (is_held_up(lane, now_ms))
 		return PURPOSE_NONE;
 
 	bool is_blocked = refusal_check_blocks(&lane->check, &lane->window);
@@ -383,9 +437,29 @@ void lane_return_batch(struct lane *lane, const struct send_batch *batch, enum p
 				 purpose == PURPOSE_RECHECK ? SLOT_SUSPECT : SLOT_WAITING);
 }
 
+void lane_postpone(struct lane *lane, uint64_t wait_ms, uint64_t now_ms)
+{
+	/* Shipments that were sent together are postponed as one. */
+	lane->postponements += lane->postponements == 0 || now_ms >= lane->postponed_until_ms;
+	wait_ms = MAX(wait_ms, hosts_backoff_ms(&lane->context->hosts, lane->postponements));
+	lane->postponed_until_ms = MAX(lane->postponed_until_ms, now_ms + wait_ms);
+}
+
+void lane_flush(struct lane *lane, uint64_t now_ms)
+{
+	lane->gathered_to = MAX(lane->gathered_to, lane_end(lane));
+	lane->gather_until_ms = lane->postponed_until_ms = lane->read_again_ms = 0;
+	lane->check.recheck_at_ms = MIN(lane->check.recheck_at_ms, now_ms);
+}
+
 bool lane_is_sent(const struct lane *lane)
 {
-	return lane->attempts == 0 && !lane->is_stale && lane->window.passed_to >= lane_end(lane);
+	struct spool_replay replay;
+
+	if (lane->is_replay)
+		return lane->attempts == 0 && !next_replay(lane, &replay);
+	return lane->attempts == 0 && !lane->is_stale && lane->window.passed_to >= lane_end(lane) &&
+	       cursor_of(lane) >= lane->acknowledged;
 }
 
 static uint64_t if_ahead(uint64_t time_ms, uint64_t now_ms)
@@ -398,6 +472,7 @@ uint64_t lane_next_ms(const struct lane *lane, uint64_t now_ms)
 	uint64_t next_ms =
 		MIN(if_ahead(lane->read_again_ms, now_ms), if_ahead(lane->gather_until_ms, now_ms));
 
+	next_ms = MIN(next_ms, if_ahead(lane->postponed_until_ms, now_ms));
 	if (!STAILQ_EMPTY(&lane->pending_letters))
 		next_ms = MIN(next_ms, if_ahead(lane->complain_at_ms, now_ms));
 	if (lane->window.suspects)

@@ -1,5 +1,6 @@
-/* One stream of events for an output: what it is owed, or a replay. A lane reads ahead into its
- * window, makes up batches, and tells the spool how far everything has been settled. */
+/* One stream of events for an output: what it is owed of a class, or a replay of that class.
+ * A lane reads ahead into its window, makes up batches, and tells the spool how far everything has
+ * been settled. */
 #pragma once
 
 #include "ack/health.h"
@@ -26,6 +27,12 @@ struct lane_context {
 
 struct lane {
 	struct lane_context *context;
+	TAILQ_ENTRY(lane) in_order;
+	unsigned class_id;
+	uint64_t priority;
+	bool is_outranked; /* a higher class may come, and must not wait long behind this one */
+	bool is_paused;
+	bool is_stopped; /* the output is stopping, and this lane has sent its last */
 	bool is_replay;
 	bool is_active; /* a replay lane has a job */
 	struct spool_replay replay;
@@ -45,10 +52,36 @@ struct lane {
 	uint64_t read_again_ms;
 	uint64_t gather_until_ms; /* 0 unless gathering */
 	uint64_t gathered_to;
+	unsigned postponements; /* in a row: the destination wants this class later */
+	uint64_t postponed_until_ms;
+	size_t weight_wanted; /* by the event that the budget could not pay for */
 };
 
-void lane_init(struct lane *lane, struct lane_context *context, bool is_replay);
+void lane_init(struct lane *lane, struct lane_context *context, unsigned class_id, bool is_replay);
 void lane_free(struct lane *lane);
+
+static inline const struct class_config *lane_class(const struct lane *lane)
+{
+	return spool_class(lane->context->spool, lane->class_id);
+}
+
+/* How many events of its class the output is owed; 0 for a replay. */
+uint64_t lane_waiting(const struct lane *lane);
+
+/* Whether it has events to settle, now or later. */
+bool lane_has_work(const struct lane *lane);
+
+/* Whether it has a batch in flight, or would make one up now. Checks on suspects do not count. */
+bool lane_is_sending(struct lane *lane, uint64_t now_ms);
+
+/* For a lane without work: reads past what is not for this output, so that the cursor follows. */
+void lane_skip(struct lane *lane, uint64_t now_ms);
+
+/* The destination wants this class later; after `wait_ms`, and a backoff at least. */
+void lane_postpone(struct lane *lane, uint64_t wait_ms, uint64_t now_ms);
+
+/* Ends every wait for what is committed now. */
+void lane_flush(struct lane *lane, uint64_t now_ms);
 
 /* Passes what is settled, after `overlap_ms` if the protocol has no acknowledgements, and follows
  * a position that someone else moved. True if the position moved. */
@@ -73,7 +106,7 @@ void lane_settle(struct lane *lane, const struct event *event, struct slot *slot
 void lane_note_acceptance(struct lane *lane, struct host *host, uint64_t seq, bool was_probe,
 			  uint64_t now_ms);
 
-/* All of it was sent and called delivered. */
+/* All of it was sent and called delivered, and nothing has come or moved since. */
 bool lane_is_sent(const struct lane *lane);
 
 /* When it may have something to send without any other change, or NEVER. */

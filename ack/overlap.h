@@ -12,7 +12,7 @@ struct overlap {
 	size_t capacity;
 };
 
-/* The events that were passed have been written to the links. */
+/* The events that were passed have been written to the transports. */
 void overlap_add(struct overlap *overlap, const struct hosts *hosts,
 		 const struct progress *progress);
 

@@ -17,7 +17,8 @@ const struct setting consumer_settings[] = {
 	       "half of it is left out at random.",
 	       .min = 1, .max = 24 * 3600 * 1000),
 	COMMON("backoff.max", as_duration, backoff_max_ms, "10s",
-	       "Where that doubling ends. Attempts never do.", .min = 1, .max = 24 * 3600 * 1000),
+	       "Where that doubling ends, unless failures would eat a budget. Attempts never end.",
+	       .min = 1, .max = 24 * 3600 * 1000),
 	COMMON("loadbalance", as_bool, loadbalance, "false",
 	       "Send to all hosts at once, which gives up order. Otherwise one host is used until "
 	       "it fails."),
@@ -35,10 +36,12 @@ const struct setting consumer_settings[] = {
 	       .min = KIB, .max = 32 * MIB),
 	COMMON("batch.max_wait", as_duration, max_wait_ms, "0s",
 	       "Let events gather in the spool for up to this long, or until bulk_max_size of them "
-	       "wait."),
+	       "wait. Classes of priority 0 or 1 never wait."),
 	COMMON("overlap", as_duration, overlap_ms, "1s",
 	       "For protocols without acknowledgements: when a connection ends, send again what "
 	       "arrived within this time before."),
+	COMMON("uplink", as_text, uplink, NULL,
+	       "The entry of `uplinks` whose bandwidth and budget it shares, in place of its own."),
 	COMMON("bandwidth", as_rate, bandwidth, NULL,
 	       "The most bytes a second on the wire, retries included, such as 64KiB/s.", .min = 1),
 	COMMON("budget", as_budget, budget, NULL,

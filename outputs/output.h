@@ -61,9 +61,6 @@ void shipment_judge(struct shipment *shipment, size_t index, enum verdict verdic
 /* Ends the attempt: exactly once, from inside `send` or later. The reason is copied. */
 void shipment_finish(struct shipment *shipment, enum verdict verdict, const char *reason);
 
-/* The old name, until ack/ has the new one. */
-#define link_context transport_context
-
 struct transport_context;
 
 /* What an output may ask of the spool. */

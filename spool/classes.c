@@ -118,6 +118,11 @@ const struct class_config *spool_class(const struct spool *spool, unsigned class
 	return &spool->view.ledger.classes.items[class_id].config;
 }
 
+bool spool_class_is_sent(unsigned class_id)
+{
+	return class_id != CLASS_AUDIT;
+}
+
 int spool_find_class(struct spool *spool, const char *name, unsigned *class_id, struct err *err)
 {
 	struct spool_class *cls;

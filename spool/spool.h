@@ -93,6 +93,7 @@ void spool_set_classes(struct spool *spool, const struct spool_config *config);
  * CLASS_HOLDFAST and never change. A class that is no longer configured keeps its id. */
 size_t spool_class_count(const struct spool *spool);
 const struct class_config *spool_class(const struct spool *spool, unsigned class_id);
+bool spool_class_is_sent(unsigned class_id); /* false for the chain of audit records */
 int spool_find_class(struct spool *spool, const char *name, unsigned *class_id, struct err *err);
 
 struct spool_output {
@@ -103,6 +104,9 @@ struct spool_output {
 /* Says what the bits of event->outputs mean from now on. A new output starts at the end.
  * One that is no longer named keeps its cursor and what it is owed. */
 void spool_set_outputs(struct spool *spool, const struct spool_output *outputs, size_t count);
+
+/* -ENOENT, with the ids that there are, unless the output has a cursor. */
+int spool_find_output(const struct spool *spool, const char *output_id, struct err *err);
 
 /* Intake */
 

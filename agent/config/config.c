@@ -3,6 +3,7 @@
 #include "agent/config/classes.h"
 #include "agent/config/config_file.h"
 #include "agent/config/loop_check.h"
+#include "agent/config/uplinks.h"
 #include "core/base/map.h"
 #include "core/base/utf8.h"
 #include "core/config/suggest.h"
@@ -13,7 +14,7 @@
 
 #include <sys/utsname.h>
 
-enum { LONGEST_INPUT_ID = 200, LONGEST_OUTPUT_ID = 64 };
+enum { LONGEST_INPUT_ID = 200, LONGEST_OUTPUT_ID = LONGEST_UPLINK_NAME };
 
 /* `node` is an input or the top level. */
 static int refuse_formats(const struct conf_node *node, struct err *err)
@@ -255,6 +256,8 @@ static int load(struct config *config, struct err *err)
 	rc = load_list(config, config->input_list, load_input, err);
 	if (rc == 0)
 		rc = load_list(config, config->output_list, load_output, err);
+	if (rc == 0)
+		rc = uplinks_load(config, err);
 	if (rc == 0)
 		rc = loop_check(config, err);
 	if (rc == 0)

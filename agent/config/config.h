@@ -64,6 +64,7 @@ struct config {
 	struct pipeline_config routing;
 	struct conf_node *input_list;
 	struct conf_node *output_list;
+	struct conf_node *uplink_section;
 	struct conf_node *modules; /* these two are only for help: modules_expand takes them */
 	const char *modules_path;
 	struct monitoring_config monitoring;

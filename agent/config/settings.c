@@ -35,6 +35,8 @@ const struct setting config_settings[] = {
 		"Filters and matches by tag. Without routes, every event goes to every output."),
 	SETTING("labels", as_section, struct config, routing.labels, NULL,
 		"Further tables of routes, by name."),
+	SETTING("uplinks", as_section, struct config, uplink_section, NULL,
+		"Limits that outputs share, by name; see `holdfast help uplinks`."),
 	SETTING("outputs", as_section, struct config, output_list, NULL,
 		"The list of outputs; at most 64."),
 	SETTING_GROUP("monitoring", struct config, monitoring, monitoring_settings),

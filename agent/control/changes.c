@@ -1,5 +1,7 @@
 #include "agent/control/changes.h"
 
+#include "ack/pauses.h"
+#include "core/base/clock.h"
 #include "core/base/report.h"
 #include "spool/manage.h"
 
@@ -140,6 +142,40 @@ static int repair(struct change *change, struct err *err)
 	return spool_repair(change->spool, change->user, err);
 }
 
+/* Serves `pause` and `resume`. A script may repeat either, which is no error. */
+static int change_pauses(struct change *change, struct err *err)
+{
+	const char *command = report_get_text(change->request, "command");
+	const char *output = report_get_text(change->request, "output");
+	const char *class_name = report_get_text(change->request, "class");
+	uint64_t length_ms = report_get_count(change->request, "length_ms");
+	const struct machine_time now = machine_time_now();
+	struct pauses pauses = {0};
+	unsigned class_id;
+
+	if ((output && spool_find_output(change->spool, output, err) != 0) ||
+	    (class_name && spool_find_class(change->spool, class_name, &class_id, err) != 0))
+		return -ENOENT;
+	pauses_load(&pauses, change->spool);
+	int rc = strcmp(command, "pause") == 0
+			 ? pauses_add(&pauses, output, class_name, length_ms ? length_ms : NEVER,
+				      &now, err)
+			 : pauses_resume(&pauses, output, class_name, &now, err);
+	if (rc == 0) {
+		cJSON *details = cJSON_CreateObject();
+
+		report_text(details, "output", output);
+		report_text(details, "class", class_name);
+		if (length_ms)
+			report_count(details, "length_ms", length_ms);
+		spool_record(change->spool, command, change->user, details);
+		pauses_save(&pauses, change->spool);
+	}
+	pauses_free(&pauses);
+	cJSON_AddBoolToObject(change->result, "was_paused", rc == 0);
+	return rc == -EALREADY ? 0 : rc;
+}
+
 static const struct handler {
 	const char *command;
 	int (*apply)(struct change *change, struct err *err);
@@ -150,6 +186,7 @@ static const struct handler {
 	{"repair", repair, "faults"},		{"replay", add_replay, NULL},
 	{"replay_cancel", cancel_replay, NULL}, {"hold_add", add_hold, NULL},
 	{"hold_release", release_hold, NULL},	{"retention", confirm_retention, NULL},
+	{"pause", change_pauses, NULL},		{"resume", change_pauses, NULL},
 };
 
 static const struct handler *find_handler(const char *command)

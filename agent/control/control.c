@@ -168,6 +168,12 @@ static int serve(struct client *client, struct err *err)
 		answer(client, "result", control->ops->status(control->ops));
 		return 0;
 	}
+	if (strcmp(command, "flush") == 0) {
+		answer(client, "result",
+		       control->ops->flush(control->ops, report_get_text(client->request, "output"),
+					   report_get_count(client->request, "ticket")));
+		return 0;
+	}
 	struct name_lookup *lookup = mem_alloc(sizeof(*lookup));
 	*lookup = (struct name_lookup){.client = client, .asker = asker};
 	client->lookup = blocking_job_start(control->loop, &naming, lookup);

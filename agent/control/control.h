@@ -12,7 +12,11 @@ struct control;
 struct control_ops {
 	/* The live status document, which the caller deletes. */
 	cJSON *(*status)(struct control_ops *ops);
-	/* A cursor moved or a replay was added: wake the consumers. */
+	/* Has an output, or with NULL all, send without waiting. The result is the status with a
+	 * commit's "ticket". Asked again with that, it tells whether that is "committed", and if so
+	 * has its events sent too. */
+	cJSON *(*flush)(struct control_ops *ops, const char *output_id, uint64_t ticket);
+	/* A cursor, a replay or a pause changed: wake the consumers. */
 	void (*changed)(struct control_ops *ops);
 };
 

@@ -30,7 +30,7 @@ cJSON *agent_report(struct agent *agent)
 		report_count(self, "disk_written_bytes",
 			     (uint64_t)usage.ru_oublock * RUSAGE_BLOCK_SIZE);
 	spool_report(agent->spool, status);
-	running_outputs_report(agent, report_get(status, "outputs"));
+	running_outputs_report(agent, status);
 	running_inputs_report(agent, cJSON_AddArrayToObject(status, "inputs"));
 	report_mask_secrets(status);
 	return status;

@@ -1,5 +1,6 @@
 #include "agent/run/running_outputs.h"
 
+#include "ack/pauses.h"
 #include "agent/config/config_diff.h"
 #include "core/base/clock.h"
 #include "core/base/report.h"
@@ -47,7 +48,7 @@ static int start_output(struct agent *agent, const struct configured_output *out
 	running->output = output;
 	running->listener = (struct consumer_listener){
 		.progressed = on_progressed, .failed = on_failed, .stopped = on_stopped};
-	int rc = consumer_start(&running->consumer, &agent->loop, agent->spool,
+	int rc = consumer_start(&running->consumer, &agent->loop, agent->spool, &agent->uplinks,
 				&output->destination, &running->listener, err);
 	if (rc != 0) {
 		free(running);
@@ -118,9 +119,11 @@ int running_outputs_start(struct agent *agent, struct err *err)
 		named[i] = (struct spool_output){config->outputs[i].component.id,
 						 config->outputs[i].destination.config.required};
 	spool_set_outputs(agent->spool, named, config->output_count);
-	for (size_t i = 0; rc == 0 && i < config->output_count; i++)
+	for (size_t i = 0; rc == 0 && i < config->output_count; i++) {
+		uplinks_configure(&agent->uplinks, &config->outputs[i].destination.uplink);
 		if (!find(agent, named[i].id))
 			rc = start_output(agent, &config->outputs[i], err);
+	}
 	return rc;
 }
 
@@ -143,6 +146,16 @@ void running_outputs_hurry(struct agent *agent)
 	tell_running(agent, consumer_hurry);
 }
 
+void running_outputs_flush(struct agent *agent, const char *id)
+{
+	const struct running_output *running = id ? find(agent, id) : NULL;
+
+	if (!id)
+		tell_running(agent, consumer_flush);
+	else if (running && running->state == OUTPUT_RUNNING)
+		consumer_flush(running->consumer);
+}
+
 bool running_outputs_are_idle(const struct agent *agent)
 {
 	const struct running_output *running;
@@ -153,11 +166,11 @@ bool running_outputs_are_idle(const struct agent *agent)
 	return true;
 }
 
-void running_outputs_report(const struct agent *agent, cJSON *outputs)
+void running_outputs_report(const struct agent *agent, cJSON *status)
 {
 	cJSON *entry;
 
-	cJSON_ArrayForEach (entry, outputs) {
+	cJSON_ArrayForEach (entry, report_get(status, "outputs")) {
 		const struct running_output *running = find(agent, report_get_text(entry, "id"));
 
 		if (!running || running->state != OUTPUT_RUNNING)
@@ -165,4 +178,6 @@ void running_outputs_report(const struct agent *agent, cJSON *outputs)
 		report_text(entry, "type", running->output->component.type);
 		consumer_report(running->consumer, entry);
 	}
+	uplinks_report(&agent->uplinks, status);
+	pauses_report(spool_value(agent->spool, PAUSES_KEY), status);
 }

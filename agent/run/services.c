@@ -6,6 +6,7 @@
 #include "agent/run/report.h"
 #include "agent/run/running_outputs.h"
 #include "agent/run/supervisor.h"
+#include "core/base/report.h"
 
 #include <unistd.h>
 
@@ -81,6 +82,20 @@ static cJSON *on_status(struct control_ops *ops)
 	return agent_report(CONTAINER_OF(ops, struct services, control_ops)->agent);
 }
 
+static cJSON *on_flush(struct control_ops *ops, const char *output_id, uint64_t ticket)
+{
+	struct agent *agent = CONTAINER_OF(ops, struct services, control_ops)->agent;
+	bool is_committed = ticket && ticket <= agent->committed_ticket;
+
+	/* At first too, as a full spool commits only once some of it is delivered. */
+	if (!ticket || is_committed)
+		running_outputs_flush(agent, output_id);
+	cJSON *status = agent_report(agent);
+	report_count(status, "ticket", ticket ? ticket : spool_commit_soon(agent->spool));
+	cJSON_AddBoolToObject(status, "committed", is_committed);
+	return status;
+}
+
 static void on_spool_changed(struct control_ops *ops)
 {
 	struct agent *agent = CONTAINER_OF(ops, struct services, control_ops)->agent;
@@ -136,7 +151,7 @@ int services_start(struct agent *agent, struct err *err)
 
 	services->agent = agent;
 	services->advertised_fd = -1;
-	services->control_ops = (struct control_ops){on_status, on_spool_changed};
+	services->control_ops = (struct control_ops){on_status, on_flush, on_spool_changed};
 	uv_update_time(&agent->loop);
 	for (size_t i = 0; i < TIMER_COUNT; i++)
 		uv_timer_init(&agent->loop, &services->timers[i]);

@@ -44,6 +44,7 @@ struct agent {
 
 	TAILQ_HEAD(, running_input) inputs;
 	TAILQ_HEAD(, running_output) outputs;
+	struct uplinks uplinks;
 	struct kept_files kept_files; /* during a reload */
 	struct services *services;
 

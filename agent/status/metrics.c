@@ -64,6 +64,7 @@ static const struct metric output_metrics[] = {
 	 "When the destination last accepted events."},
 	{"output_failing_since_timestamp_seconds", "failing_since",
 	 "When the present fault began."},
+	{"output_paused", "paused", "1 while every class of the output is paused."},
 	{"output_retries_total", "retries", "Attempts that had to be repeated."},
 	{"output_sent_bytes_total", "sent_bytes", "Bytes put on the wire, retries included."},
 	{0},
@@ -72,6 +73,19 @@ static const struct metric output_metrics[] = {
 static const struct metric budget_metrics[] = {
 	{"output_budget_max_bytes", "max_bytes", "Bytes that the output may send in each period."},
 	{"output_budget_used_bytes", "used_bytes", "Bytes of the budget used in this period."},
+	{0},
+};
+
+static const struct metric uplink_metrics[] = {
+	{"uplink_bandwidth_bytes_per_second", "bytes_per_second",
+	 "The most that its outputs send."},
+	{0},
+};
+
+static const struct metric uplink_budget_metrics[] = {
+	{"uplink_budget_max_bytes", "max_bytes", "Bytes that its outputs may move in each period."},
+	{"uplink_budget_used_bytes", "used_bytes", "Bytes of the budget used in this period."},
+	{"uplink_budget_renewal_timestamp_seconds", "renews_at", "When this period ends."},
 	{0},
 };
 
@@ -87,6 +101,8 @@ static const struct section {
 	{"inputs", "input", NULL, input_metrics},
 	{"outputs", "output", NULL, output_metrics},
 	{"outputs", "output", "budget", budget_metrics},
+	{"uplinks", "uplink", NULL, uplink_metrics},
+	{"uplinks", "uplink", "budget", uplink_budget_metrics},
 };
 
 static void add_heading(struct buf *out, const struct metric *metric)

@@ -82,7 +82,11 @@ static void check_health(const struct monitoring *monitoring, const cJSON *statu
 			buf_printf(faults,
 				   "the spool is full, and output %s has spent its budget\n",
 				   report_get_text(output, "id"));
-		if (stalled < monitoring->stall_timeout_ms || is_spent ||
+		bool is_paused = is_in_state(output, "paused");
+		if (is_full && is_paused)
+			buf_printf(faults, "the spool is full, and output %s is paused\n",
+				   report_get_text(output, "id"));
+		if (stalled < monitoring->stall_timeout_ms || is_spent || is_paused ||
 		    is_in_state(output, "gathering"))
 			continue;
 		buf_printf(faults, "output %s has delivered nothing for %s, with %s waiting: ",

@@ -4,12 +4,18 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* A rate that several meters may share. They take turns at it. */
+struct pacer {
+	uint64_t rate;		  /* bytes a second; 0 is no limit */
+	uint64_t busy_until_us;	  /* monotonic: when the bytes so far have been paid for */
+	const struct meter *last; /* which sent last; only ever compared */
+};
+
 /* A zeroed meter counts and does not pace. */
 struct meter {
-	uint64_t rate; /* bytes a second; 0 is no limit */
+	struct pacer *pacer;
 	uint64_t sent;
 	uint64_t received;
-	uint64_t busy_until_us; /* monotonic: when the bytes so far have been paid for */
 };
 
 /* How many of `wanted` bytes may be written now. If none, meter_wait_ms says when to ask again. */

@@ -81,6 +81,13 @@ static const struct account *find_account(const struct spool *spool, unsigned cl
 	return class_account(&spool->view.ledger.classes.items[class_id], output_id);
 }
 
+int spool_find_output(const struct spool *spool, const char *output_id, struct err *err)
+{
+	struct account *account;
+
+	return ledger_find_account(&spool->view.ledger, output_id, &account, err);
+}
+
 uint64_t spool_end(const struct spool *spool, unsigned class_id)
 {
 	return spool->view.ledger.classes.items[class_id].end.seq;

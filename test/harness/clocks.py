@@ -20,3 +20,10 @@ class Clock:
     def set(self, days):
         self.path.with_suffix(".new").write_text(f"{days:+}d\n")
         self.path.with_suffix(".new").rename(self.path)
+
+
+def clock_at(moment):
+    """The environment of a command whose clock starts at that time in UTC."""
+    library = glob.glob("/usr/lib/*/faketime/libfaketime.so.1")[0]
+    return {"LD_PRELOAD": library, "FAKETIME": f"@{moment}", "TZ": "UTC",
+            "FAKETIME_DONT_FAKE_MONOTONIC": "1", "ASAN_OPTIONS": "verify_asan_link_order=0"}

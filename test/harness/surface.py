@@ -68,7 +68,9 @@ def _start_busy_agent(holdfast, http, address):
                 {"type": "redis", "hosts": [f"127.0.0.1:{free_port()}"]},
                 *({"type": name, "host": f"127.0.0.1:{free_port()}"}
                   for name in ("tcp", "udp", "http"))],
-        outputs=[http.output(budget="1GiB/day"), deaf_output("down")])
+        uplinks={"cell": {"bandwidth": "1MB/s", "budget": "1GB/day",
+                          "reserve": {"default": "1MB"}}},
+        outputs=[http.output(uplink="cell"), deaf_output("down")])
     agent = holdfast.start()
     wait_for_output(holdfast, delivered=3, dead_letters=1)
     command(holdfast, "cursor", "set", "down", 2)
@@ -76,6 +78,8 @@ def _start_busy_agent(holdfast, http, address):
             "--arrival-time", "--from-seq", 1, "--to-seq", 9, "--tag", "**", "--grep", ".",
             "--where", "a != 1")
     command(holdfast, "hold", "add", "--reason", "a case")
+    command(holdfast, "pause", "down", "--until", "1h")
+    command(holdfast, "resume", "down", "--class", "default")
     return agent
 
 

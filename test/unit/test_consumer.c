@@ -21,15 +21,17 @@ struct rig {
 	uv_idle_t answering;
 	struct spool *spool;
 	struct spool_listener spool_listener;
+	struct uplinks uplinks;
 	struct destination destination;
 	struct consumer *consumer;
 	struct consumer_listener listener;
 	uint64_t first_seq;
 	size_t event_count;
+	size_t urgent_count; /* the first so many are of a higher class */
 
 	script_fn script;
 	uint64_t seed;
-	struct link_context *link;
+	struct transport_context *link;
 	struct shipment *held[MOST_HELD];
 	size_t held_count;
 	struct buf sent; /* "0 1 2 |1 |" */
@@ -76,7 +78,7 @@ static void answer_one(uv_idle_t *idle)
 	rig->script(rig, shipment);
 }
 
-static int open_scripted(void **link, const void *config, struct link_context *context,
+static int open_scripted(void **link, const void *config, struct transport_context *context,
 			 struct err *err)
 {
 	struct rig *rig = *(struct rig *const *)config;
@@ -133,9 +135,9 @@ static void on_progressed(struct consumer_listener *listener)
 	struct rig *rig = CONTAINER_OF(listener, struct rig, listener);
 	uint64_t passed = spool_cursor(rig->spool, CLASS_DEFAULT, "out") - rig->first_seq;
 
-	for (size_t i = 0; i < passed; i++)
+	for (size_t i = rig->urgent_count; i < rig->urgent_count + passed; i++)
 		assert_true(rig->deliveries[i] || rig->is_blamed[i]);
-	if (passed == rig->event_count && consumer_is_idle(rig->consumer))
+	if (rig->urgent_count + passed == rig->event_count && consumer_is_idle(rig->consumer))
 		consumer_stop(rig->consumer, 1000);
 }
 
@@ -167,15 +169,22 @@ static void fill_spool(struct rig *rig)
 
 	load(rig, arena_printf(&rig->arena, "{path: %s, max_size: 16MiB}", rig->folder),
 	     spool_settings, &config);
+	struct class_config urgent = {
+		.name = "urgent", .priority = 1, .reserve = CLASS_RESERVE_AUTO};
+	config.classes = (struct class_list){&urgent, rig->urgent_count > 0};
 	rig->spool_listener =
 		(struct spool_listener){on_committed, on_spool_failed, on_spool_closed};
 	if (spool_open(&rig->spool, &rig->loop, &config, &rig->spool_listener, &err) != 0)
 		fail_msg("%s", err.text);
 	spool_set_outputs(rig->spool, &(struct spool_output){"out", true}, 1);
 	rig->first_seq = spool_end(rig->spool, CLASS_DEFAULT);
-	for (size_t i = 0; i < rig->event_count; i++)
-		batch_add(&batch, &origin, 0, str_from(arena_printf(&rig->arena, "%0300zu", i)))
-			->outputs = 1;
+	for (size_t i = 0; i < rig->event_count; i++) {
+		struct event *event = batch_add(&batch, &origin, 0,
+						str_from(arena_printf(&rig->arena, "%0300zu", i)));
+
+		event->outputs = 1;
+		event->class_index = i < rig->urgent_count ? FIRST_CONFIGURED_CLASS : CLASS_DEFAULT;
+	}
 	spool_append(rig->spool, &batch);
 	spool_commit_soon(rig->spool);
 	batch_free(&batch);
@@ -187,7 +196,8 @@ static int remove_entry(const char *path, const struct stat *info, int kind, str
 }
 
 /* Runs until the cursor has passed every event. */
-static struct rig *run(size_t event_count, const char *settings, script_fn script, uint64_t seed)
+static struct rig *run_classes(size_t urgent_count, size_t event_count, const char *settings,
+			       script_fn script, uint64_t seed)
 {
 	struct rig *rig = mem_alloc(sizeof(*rig));
 	struct err err;
@@ -195,6 +205,7 @@ static struct rig *run(size_t event_count, const char *settings, script_fn scrip
 	snprintf(rig->folder, sizeof(rig->folder), "/tmp/holdfast-XXXXXX");
 	assert_non_null(mkdtemp(rig->folder));
 	log_configure(LOG_LEVEL_ERROR, LOG_FORMAT_TEXT);
+	rig->urgent_count = urgent_count;
 	rig->event_count = event_count;
 	rig->script = script;
 	rig->seed = seed;
@@ -207,13 +218,18 @@ static struct rig *run(size_t event_count, const char *settings, script_fn scrip
 	     consumer_settings, &rig->destination.config);
 	rig->listener =
 		(struct consumer_listener){.progressed = on_progressed, .stopped = on_stopped};
-	assert_int_equal(consumer_start(&rig->consumer, &rig->loop, rig->spool, &rig->destination,
-					&rig->listener, &err),
+	assert_int_equal(consumer_start(&rig->consumer, &rig->loop, rig->spool, &rig->uplinks,
+					&rig->destination, &rig->listener, &err),
 			 0);
 	uv_run(&rig->loop, UV_RUN_DEFAULT);
 	assert_null(rig->consumer);
 	assert_int_equal(uv_loop_close(&rig->loop), 0);
 	return rig;
+}
+
+static struct rig *run(size_t event_count, const char *settings, script_fn script, uint64_t seed)
+{
+	return run_classes(0, event_count, settings, script, seed);
 }
 
 static void take_down(struct rig *rig)
@@ -284,6 +300,27 @@ static void test_a_lone_good_event_is_repeated_seldom(void **state)
 	take_down(rig);
 }
 
+static void postpone_urgent_class(struct rig *rig, struct shipment *shipment)
+{
+	if (number_of(&shipment->events[0]) >= rig->urgent_count ||
+	    rig->deliveries[rig->event_count - 1]) {
+		deliver_all(rig, shipment);
+		return;
+	}
+	shipment->postpones_class = true;
+	shipment->retry_after_ms = 200;
+	shipment_finish(shipment, VERDICT_TRY_LATER, "no room for this class");
+}
+
+static void test_a_postponed_class_holds_up_no_other(void **state)
+{
+	struct rig *rig = run_classes(4, 6, "window: 1", postpone_urgent_class, 1);
+
+	assert_true(str_starts_with(buf_str(&rig->sent), STR("0 1 2 3 |4 5 |")));
+	assert_true(str_ends_with(buf_str(&rig->sent), STR("|0 1 |2 3 |")));
+	take_down(rig);
+}
+
 static bool is_poison(size_t number)
 {
 	return number % 397 == 5 || (number >= 1000 && number < 1040);
@@ -343,6 +380,7 @@ int main(void)
 		cmocka_unit_test(test_items_are_delivered_retried_alone_or_dead_lettered),
 		cmocka_unit_test(test_a_rejected_request_is_split_and_needs_no_later_event),
 		cmocka_unit_test(test_a_lone_good_event_is_repeated_seldom),
+		cmocka_unit_test(test_a_postponed_class_holds_up_no_other),
 		cmocka_unit_test(test_any_order_of_answers_settles_each_event_rightly),
 	};
 

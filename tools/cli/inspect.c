@@ -1,5 +1,6 @@
 #include "tools/cli/inspect.h"
 
+#include "ack/pauses.h"
 #include "agent/control/control_client.h"
 #include "core/base/report.h"
 
@@ -67,6 +68,8 @@ static int status_from_disk(const struct spool_config *config, cJSON **status, s
 	*status = cJSON_CreateObject();
 	cJSON_AddNullToObject(*status, "agent");
 	spool_view_report(view, *status);
+	cJSON_AddArrayToObject(*status, "uplinks");
+	pauses_report(spool_view_value(view, PAUSES_KEY), *status);
 	cJSON_AddArrayToObject(*status, "inputs");
 	spool_view_close(view);
 	return 0;

@@ -8,6 +8,9 @@
 	X(check)           \
 	X(try)             \
 	X(status)          \
+	X(pause)           \
+	X(resume)          \
+	X(flush)           \
 	X(cat)             \
 	X(verify)          \
 	X(repair)          \

@@ -186,11 +186,46 @@ static void add_rates(struct page *page, const cJSON *status, const struct map *
 	buf_free(&sparkline);
 }
 
+static void note_budget(struct page *page, const char *kind, const cJSON *owner)
+{
+	const cJSON *budget = report_get(owner, "budget");
+
+	if (cJSON_IsObject(budget))
+		note(page, "%s%s: %s of the %s's budget of %s used; it renews %s%s.", kind,
+		     text_of(owner, "id"), phrase_size(budget, "used_bytes").text,
+		     text_of(budget, "period"), phrase_size(budget, "max_bytes").text,
+		     report_get_text(budget, "renews_at") ? "at "
+							  : "by uptime, as the clock is not set",
+		     report_get_text(budget, "renews_at") ? phrase_time(budget, "renews_at").text
+							  : "");
+	REPORT_EACH (reserve, budget, "reserves")
+		note(page, "%s%s: the last %s are for the class %s and higher ones.", kind,
+		     text_of(owner, "id"), phrase_size(reserve, "bytes").text,
+		     text_of(reserve, "class"));
+}
+
+static void note_pause(struct page *page, const cJSON *pause)
+{
+	const char *output = report_get_text(pause, "output");
+	const char *class_name = report_get_text(pause, "class");
+	const char *until = report_get_text(pause, "until");
+
+	if (!output)
+		output = "Every output";
+	if (report_get_flag(pause, "resumed"))
+		note(page, "%s%s%s: resumed, as an exception to that.", output,
+		     class_name ? ", class " : "", class_name ? class_name : "");
+	else
+		note(page, "%s%s%s: paused since %s, until %s.", output,
+		     class_name ? ", class " : "", class_name ? class_name : "",
+		     phrase_time(pause, "since").text,
+		     until ? phrase_time(pause, "until").text : "`holdfast resume`");
+}
+
 static void note_output(struct page *page, const cJSON *output)
 {
 	const char *id = text_of(output, "id");
 	const char *error = report_get_text(output, "last_error");
-	const cJSON *budget = report_get(output, "budget");
 	uint64_t waiting = report_get_count(output, "waiting");
 	uint64_t dead_letters = report_get_count(output, "dead_letters");
 
@@ -209,10 +244,8 @@ static void note_output(struct page *page, const cJSON *output)
 	if (dead_letters)
 		note(page, "%s: %s; `holdfast cat --dead` gives the reasons.", id,
 		     counted(dead_letters, "dead letter").text);
-	if (cJSON_IsObject(budget))
-		note(page, "%s: %s of the %s's budget of %s used; it renews at %s.", id,
-		     phrase_size(budget, "used_bytes").text, text_of(budget, "period"),
-		     phrase_size(budget, "max_bytes").text, phrase_time(budget, "renews_at").text);
+	if (!report_get_text(output, "uplink"))
+		note_budget(page, "", output);
 	REPORT_EACH (replay, output, "replays")
 		note(page, "%s: replay %s has sent %s, and is at %s of %s.", id,
 		     phrase_number(replay, "id").text,
@@ -324,6 +357,10 @@ void status_add_text(struct buf *out, const cJSON *status, size_t columns, const
 		add_totals(&page, status);
 	REPORT_EACH (output, status, "outputs")
 		note_output(&page, output);
+	REPORT_EACH (uplink, status, "uplinks")
+		note_budget(&page, "Uplink ", uplink);
+	REPORT_EACH (pause, status, "pauses")
+		note_pause(&page, pause);
 	if (report_get_first(status, "gaps"))
 		add_gaps(&page, status);
 	if (report_get_first(status, "inputs"))

@@ -1,6 +1,7 @@
 #include "tools/cli/topics.h"
 
 #include "agent/config/classes.h"
+#include "agent/config/uplinks.h"
 #include "core/base/report.h"
 #include "inputs/reader/stage.h"
 #include "inputs/registry.h"
@@ -59,6 +60,8 @@ cJSON *topics_describe(const struct command *const *commands)
 		  class_settings);
 	add_topic(topics, "section", "inputs", "What every input takes.", common_input_settings);
 	add_topic(topics, "section", "outputs", "What every output takes.", common_output_settings);
+	add_topic(topics, "section", "uplinks", "What each entry of `uplinks` takes.",
+		  uplink_settings);
 	add_topic(topics, "section", "routes", "What each item of `routes`, or of a label, takes.",
 		  route_settings);
 	add_topic(topics, "section", "processors", "What every processor takes.",

@@ -1,7 +1,6 @@
 """Delivery over links that are slow, broken, metered or several."""
 import contextlib
 import fcntl
-import glob
 import socket
 import struct
 import termios
@@ -9,6 +8,7 @@ import time
 
 import pytest
 
+from harness.clocks import clock_at
 from harness.disks import noise
 from harness.feeding import dead_letters, refuse_poison, tail_into, wait_for_state
 from harness.holdfast import append, numbered
@@ -223,12 +223,6 @@ def test_retries_count_against_the_bandwidth(holdfast, http):
     assert time.monotonic() - started > sent / 100_000 - 0.1
 
 
-def clock_at(moment):
-    library = glob.glob("/usr/lib/*/faketime/libfaketime.so.1")[0]
-    return {"LD_PRELOAD": library, "FAKETIME": f"@{moment}", "TZ": "UTC",
-            "FAKETIME_DONT_FAKE_MONOTONIC": "1", "ASAN_OPTIONS": "verify_asan_link_order=0"}
-
-
 @pytest.mark.parametrize("period, same, later", [
     ("day", "2031-03-05 23:00:00", "2031-03-06 00:00:01"),
     ("month", "2031-03-31 23:00:00", "2031-04-01 00:00:01")])
@@ -250,11 +244,6 @@ def test_a_budget_outlasts_restarts_and_is_renewed(holdfast, http, period, same,
             assert run_until_spent(moment) == budget
         holdfast.once(env=clock_at(later))
     assert http.messages == lines
-
-
-def test_a_budget_must_name_its_period(holdfast, http):
-    tail_into(holdfast, [], http.output(budget="50MB"))
-    assert "such as 50MB/day" in holdfast.run("check", "-c", holdfast.config, expect=2).stderr
 
 
 def test_events_gather_until_a_batch_is_full_or_the_end_comes(holdfast, http):

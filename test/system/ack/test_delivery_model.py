@@ -1,5 +1,6 @@
 """Each type of output against a destination that misbehaves, while an operator reloads, replays,
-moves cursors and kills the agent. Every event must end up stored or as exactly one dead letter."""
+pauses, moves cursors, reorders the classes and kills the agent. Every event must end up stored or
+as exactly one dead letter."""
 import json
 import os
 import random
@@ -23,6 +24,7 @@ IS_LONG = os.environ.get("TORTURE") == "1"
 SEEDS, STEPS = (range(2), 150) if IS_LONG else ([0], 24)
 NAME = re.compile(r"(?:good|refused|crashing|long)-\d+;")
 LONG = 10_000
+CLASSES = ["default", "first", "second"]  # one for each input
 
 
 class Destination:
@@ -182,14 +184,18 @@ class Operator:
             "id": self.output_id, "bulk_max_size": self.dice.choice([7, 60, 2000]),
             "backoff": {"init": "5ms", "max": "20ms"}, **self.destination.settings})
         self.holdfast.configure(
-            inputs=[log_input(self.holdfast, name=f"app{n}") for n in range(2)], outputs=[output],
-            spool={"retain": "1d", "flush_interval": self.flush_interval},
+            inputs=[log_input(self.holdfast, name=f"app{n}", **{"class": name})
+                    for n, name in enumerate(CLASSES)],
+            outputs=[output],
+            spool={"retain": "1d", "flush_interval": self.flush_interval,
+                   "classes": {name: {"priority": self.dice.choice([1, 5, 9])}
+                               for name in CLASSES[1:]}},
             shutdown_timeout="200ms")
 
     def add(self, kinds):
         names = [f"{kind}-{len(self.names) + n};" for n, kind in enumerate(kinds)]
         self.names += names
-        append(self.holdfast.folder / f"app{self.dice.randrange(2)}.log",
+        append(self.holdfast.folder / f"app{self.dice.randrange(len(CLASSES))}.log",
                [name.ljust(LONG * name.startswith("long"), "x") for name in names])
 
     def write(self):
@@ -222,6 +228,10 @@ class Operator:
         self.reload()
         command(self.holdfast, "cursor", "move", old, self.output_id)
         self.renamed_at = len(self.names)
+
+    def pause(self):
+        scope = self.dice.choice([[], ["--class", self.dice.choice(CLASSES)]])
+        command(self.holdfast, "pause", *scope, "--until", f"{self.dice.randrange(50, 500)}ms")
 
     def rewind(self):
         back = max(self.entry()["cursor"] - self.dice.randrange(1, 50), 1)
@@ -270,7 +280,8 @@ def test_every_event_is_stored_or_is_one_dead_letter(holdfast, request, kind, se
         operator = Operator(holdfast, destination, f"{kind} {seed}")
         actions = [operator.change_mood] * 5 + [
             operator.kill, operator.reload, operator.rename_output, operator.rewind,
-            operator.replay_letters, operator.replay_events, operator.restart_destination]
+            operator.replay_letters, operator.replay_events, operator.restart_destination,
+            operator.pause]
         for step in range(STEPS):
             if step % len(actions) == 0:
                 operator.dice.shuffle(actions)

@@ -45,12 +45,13 @@ static void configure(struct spool *spool, struct spool_class *cls, struct class
 	cursors_add_class(spool, cls);
 }
 
-static struct class_config default_config(const struct spool_config *config)
+struct class_config spool_default_class(const struct spool_config *config)
 {
 	ARRAY_EACH (item, &config->classes)
 		if (strcmp(item->name, DEFAULT_CLASS_NAME) == 0)
 			return *item;
-	return (struct class_config){.priority = DEFAULT_CLASS_PRIORITY,
+	return (struct class_config){.name = DEFAULT_CLASS_NAME,
+				     .priority = DEFAULT_CLASS_PRIORITY,
 				     .reserve = CLASS_RESERVE_AUTO,
 				     .retain_ms = config->retain_ms,
 				     .when_full = config->when_full};
@@ -85,7 +86,7 @@ void spool_set_classes(struct spool *spool, const struct spool_config *config)
 	struct ledger *ledger = &spool->view.ledger;
 	uint64_t named = 0;
 
-	configure(spool, ledger_default(ledger), default_config(config));
+	configure(spool, ledger_default(ledger), spool_default_class(config));
 	configure_holdfast(spool);
 	for (size_t i = 0; i < config->classes.count; i++) {
 		const struct class_config *item = &config->classes.items[i];

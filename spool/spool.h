@@ -56,7 +56,10 @@ struct spool_config {
 
 extern const struct setting spool_settings[];
 
-/* For messages: " of class NAME", or nothing for `default`. */
+/* The settings of `default`: its item among the classes, or else the spool's own. */
+struct class_config spool_default_class(const struct spool_config *config);
+
+/* For messages: " of class NAME", or nothing for NULL or `default`. */
 struct class_phrase {
 	char text[LONGEST_CLASS_NAME + 16];
 };

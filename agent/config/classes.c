@@ -66,15 +66,6 @@ const struct setting class_settings[] = {
 	SETTINGS_END,
 };
 
-static struct class_config default_class(const struct spool_config *spool)
-{
-	return (struct class_config){.name = DEFAULT_CLASS_NAME,
-				     .priority = 5,
-				     .reserve = CLASS_RESERVE_AUTO,
-				     .retain_ms = spool->retain_ms,
-				     .when_full = spool->when_full};
-}
-
 static bool is_set(const struct conf_node *map, const char *key)
 {
 	const struct conf_node *node = conf_find(map, key);
@@ -123,11 +114,13 @@ static int check_sizes(const struct class_config *class, const struct conf_node 
 static int load_class(struct class_config *class, struct conf_node *node,
 		      const struct spool_config *spool, struct err *err)
 {
-	struct written_class written = {.class = default_class(spool)};
-
-	if (strcmp(node->key, DEFAULT_CLASS_NAME) != 0)
-		written.class.when_full = SPOOL_BLOCK;
+	struct written_class written = {
+		.class = {.reserve = CLASS_RESERVE_AUTO,
+			  .retain_ms = spool->retain_ms,
+			  .when_full = strcmp(node->key, DEFAULT_CLASS_NAME) == 0 ? spool->when_full
+										  : SPOOL_BLOCK}};
 	int rc = check_name(node, err);
+
 	if (rc == 0)
 		rc = settings_load(node, class_settings, &written, err);
 	if (rc != 0)
@@ -192,14 +185,9 @@ int classes_load(struct config *config, struct err *err)
 
 struct class_config classes_get(const struct config *config, unsigned class_index)
 {
-	const struct class_list *list = &config->spool.classes;
-
-	if (class_index >= FIRST_CONFIGURED_CLASS)
-		return list->items[class_index - FIRST_CONFIGURED_CLASS];
-	for (size_t i = 0; i < list->count; i++)
-		if (strcmp(list->items[i].name, DEFAULT_CLASS_NAME) == 0)
-			return list->items[i];
-	return default_class(&config->spool);
+	return class_index >= FIRST_CONFIGURED_CLASS
+		       ? config->spool.classes.items[class_index - FIRST_CONFIGURED_CLASS]
+		       : spool_default_class(&config->spool);
 }
 
 int classes_check_kept(const struct config *config, struct err *err)

@@ -11,6 +11,7 @@ struct change {
 	struct spool *spool;
 	const cJSON *request;
 	const char *user;
+	const char *class_name; /* NULL if the request names none */
 	cJSON *result;
 	struct arena arena;
 };
@@ -39,16 +40,30 @@ static int get_selection(struct change *change, struct selection *selection, str
 				   report_get(change->request, "selection"), err);
 }
 
+/* The class whose sequence numbers a request means. */
+static int find_cursor_class(struct spool *spool, const cJSON *request, unsigned *class_id,
+			     struct err *err)
+{
+	const char *name = report_get_text(request, "class");
+
+	return spool_find_class(spool, name ? name : DEFAULT_CLASS_NAME, class_id, err);
+}
+
 static int set_cursor(struct change *change, struct err *err)
 {
-	uint64_t seq = spool_end(change->spool, CLASS_DEFAULT);
 	const char *output;
+	unsigned class_id;
+	int rc = find_cursor_class(change->spool, change->request, &class_id, err);
 
+	if (rc != 0)
+		return rc;
+
+	uint64_t seq = spool_end(change->spool, class_id);
 	if (get_text(change, "output", &output, err) != 0 ||
 	    (!report_get_flag(change->request, "to_end") &&
 	     get_count(change, "seq", &seq, err) != 0))
 		return -EINVAL;
-	return spool_cursor_set(change->spool, output, NULL, seq, change->user, err);
+	return spool_cursor_set(change->spool, output, change->class_name, seq, change->user, err);
 }
 
 static int move_cursor(struct change *change, struct err *err)
@@ -58,7 +73,7 @@ static int move_cursor(struct change *change, struct err *err)
 
 	if (get_text(change, "output", &from, err) != 0 || get_text(change, "to", &to, err) != 0)
 		return -EINVAL;
-	return spool_cursor_move(change->spool, from, to, NULL, change->user, err);
+	return spool_cursor_move(change->spool, from, to, change->class_name, change->user, err);
 }
 
 static int drop_cursor(struct change *change, struct err *err)
@@ -66,7 +81,9 @@ static int drop_cursor(struct change *change, struct err *err)
 	const char *output;
 	int rc = get_text(change, "output", &output, err);
 
-	return rc != 0 ? rc : spool_cursor_drop(change->spool, output, NULL, change->user, err);
+	return rc != 0 ? rc
+		       : spool_cursor_drop(change->spool, output, change->class_name, change->user,
+					   err);
 }
 
 static int add_replay(struct change *change, struct err *err)
@@ -100,7 +117,7 @@ static int purge_dead_letters(struct change *change, struct err *err)
 	if (cJSON_HasObjectItem(change->request, "output") &&
 	    get_text(change, "output", &output, err) != 0)
 		return -EINVAL;
-	return spool_purge_dead(change->spool, output, NULL, change->user, err);
+	return spool_purge_dead(change->spool, output, change->class_name, change->user, err);
 }
 
 static int add_hold(struct change *change, struct err *err)
@@ -134,7 +151,8 @@ static int confirm_retention(struct change *change, struct err *err)
 	int rc = get_count(change, "retain_ms", &retain_ms, err);
 
 	return rc != 0 ? rc
-		       : spool_confirm_retention(change->spool, NULL, retain_ms, change->user, err);
+		       : spool_confirm_retention(change->spool, change->class_name, retain_ms,
+						 change->user, err);
 }
 
 static int repair(struct change *change, struct err *err)
@@ -203,7 +221,9 @@ int change_apply(struct spool *spool, const cJSON *request, const char *user, cJ
 	struct change change = {.spool = spool, .request = request, .user = user, .result = result};
 	const char *command;
 
-	if (get_text(&change, "command", &command, err) != 0)
+	if (get_text(&change, "command", &command, err) != 0 ||
+	    (cJSON_HasObjectItem(request, "class") &&
+	     get_text(&change, "class", &change.class_name, err) != 0))
 		return -EINVAL;
 
 	const struct handler *handler = find_handler(command);
@@ -215,7 +235,7 @@ int change_apply(struct spool *spool, const cJSON *request, const char *user, cJ
 	return rc == 0 && handler->job_count ? -EINPROGRESS : rc;
 }
 
-int change_poll(const struct spool *spool, const cJSON *request, cJSON *result, struct err *err)
+int change_poll(struct spool *spool, const cJSON *request, cJSON *result, struct err *err)
 {
 	const struct handler *handler = find_handler(report_get_text(request, "command"));
 	const char *output = report_get_text(request, "output");
@@ -226,8 +246,11 @@ int change_poll(const struct spool *spool, const cJSON *request, cJSON *result, 
 		return rc;
 	report_count(result, handler->job_count, count);
 	if (handler->apply == set_cursor) {
-		report_count(result, "cursor", spool_cursor(spool, CLASS_DEFAULT, output));
-		report_count(result, "waiting", spool_waiting(spool, CLASS_DEFAULT, output));
+		unsigned class_id;
+
+		rc = find_cursor_class(spool, request, &class_id, err);
+		report_count(result, "cursor", spool_cursor(spool, class_id, output));
+		report_count(result, "waiting", spool_waiting(spool, class_id, output));
 	}
-	return 0;
+	return rc;
 }

@@ -11,4 +11,4 @@ int change_apply(struct spool *spool, const cJSON *request, const char *user, cJ
 		 struct err *err);
 
 /* After -EINPROGRESS, call this at each commit until it returns something else. */
-int change_poll(const struct spool *spool, const cJSON *request, cJSON *result, struct err *err);
+int change_poll(struct spool *spool, const cJSON *request, cJSON *result, struct err *err);

@@ -60,9 +60,11 @@ static void read_next(struct agent *agent)
 	services_note_reading(agent);
 	int rc = config_read(&next, agent->config->path, &err);
 	if (rc == 0 && !spool_may_stay_open(agent->config, next))
-		rc = conf_error(
-			conf_at(next->root, "spool"), &err,
-			"these settings change only at a restart, but for a larger max_size");
+		rc = conf_error(conf_at(next->root, "spool"), &err,
+				"these settings change only at a restart, but for classes and a "
+				"larger max_size");
+	if (rc == 0)
+		rc = spool_check_classes(agent->spool, &next->spool, &err);
 	if (rc == 0)
 		rc = reserve_descriptors(next, &err);
 	if (rc != 0) {
@@ -118,6 +120,9 @@ static void finish_change(struct agent *agent)
 	running_inputs_close_kept_files(agent);
 	spool_raise_max_size(agent->spool, config->spool.max_size);
 	if (agent->fallback) {
+		/* Only now, since a new class or a longer period cannot be taken back. */
+		spool_set_classes(agent->spool, &config->spool);
+		running_outputs_wake(agent);
 		agent->reload_error_ns = 0;
 		log_info("reloaded %s", config->path);
 	}

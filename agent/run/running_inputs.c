@@ -50,7 +50,7 @@ static bool has_room_for(struct intake *intake, uint64_t classes)
 	lap_ms(agent);
 	return !intake->is_out_of_time && agent->phase <= PHASE_STOPPING_INPUTS &&
 	       !agent->is_half_changed && !running_of(intake)->is_early &&
-	       !agent->spool_is_broken && spool_has_room(agent->spool, 1);
+	       !agent->spool_is_broken && spool_has_room(agent->spool, classes);
 }
 
 static bool has_room(struct intake *intake)
@@ -80,7 +80,7 @@ static bool retains(const void *context, unsigned class_index)
 {
 	const struct running_input *running = context;
 
-	return spool_retains(running->agent->spool, CLASS_DEFAULT);
+	return spool_retains(running->agent->spool, class_in_spool(running, class_index));
 }
 
 static void trust_ids(struct batch *batch)

@@ -36,6 +36,28 @@ static const struct metric spool_metrics[] = {
 	{0},
 };
 
+static const struct metric class_metrics[] = {
+	{"class_priority", "priority", "A class with a lower number is sent sooner."},
+	{"class_used_bytes", "used_bytes", "Disk space that the class takes."},
+	{"class_max_bytes", "max_bytes", "The most that the class may take."},
+	{"class_reserve_bytes", "reserve_bytes", "Space that no lower class may take."},
+	{"class_full", "full", "1 while the inputs that feed the class wait for room."},
+	{0},
+};
+
+static const struct metric output_class_metrics[] = {
+	{"output_class_delivered_events_total", "delivered",
+	 "Events of one class that the destination accepted."},
+	{"output_class_waiting_events", "waiting",
+	 "Events of one class that are not delivered yet."},
+	{"output_class_dead_events_total", "dead", "Events of one class that became dead letters."},
+	{"output_class_gap_events_total", "gap",
+	 "Events of one class that the output lost to a recorded gap."},
+	{"output_class_oldest_waiting_timestamp_seconds", "oldest_waiting_at",
+	 "When the oldest waiting event of one class was stored."},
+	{0},
+};
+
 static const struct metric input_metrics[] = {
 	{"input_read_events_total", "read", "Events read: filtered + stored."},
 	{"input_filtered_events_total", "filtered",
@@ -93,13 +115,16 @@ static const struct metric uplink_budget_metrics[] = {
 static const struct section {
 	const char *member;
 	const char *label; /* if set, the member is a list, and this label holds each id */
-	const char *part;  /* if set, the figures are in this member of each item */
+	const char *part;  /* if set, the figures are in this member of each item, or in each
+ item of "classes", with the label `class` */
 	const struct metric *metrics;
 } sections[] = {
 	{"agent", NULL, NULL, agent_metrics},
 	{"spool", NULL, NULL, spool_metrics},
+	{"spool", NULL, "classes", class_metrics},
 	{"inputs", "input", NULL, input_metrics},
 	{"outputs", "output", NULL, output_metrics},
+	{"outputs", "output", "classes", output_class_metrics},
 	{"outputs", "output", "budget", budget_metrics},
 	{"uplinks", "uplink", NULL, uplink_metrics},
 	{"uplinks", "uplink", "budget", uplink_budget_metrics},
@@ -113,9 +138,13 @@ static void add_heading(struct buf *out, const struct metric *metric)
 		   metric->help, metric->name, is_counter ? "counter" : "gauge");
 }
 
+/* Follows the metric's name or another label. */
 static void add_label(struct buf *out, const char *label, const char *text)
 {
-	buf_printf(out, "{%s=\"", label);
+	bool is_first = !str_ends_with(buf_str(out), STR("}"));
+
+	out->len -= !is_first;
+	buf_printf(out, "%c%s=\"", is_first ? '{' : ',', label);
 	for (; text && *text; text++) {
 		if (strchr("\\\"\n", *text))
 			buf_add_char(out, '\\');
@@ -142,17 +171,31 @@ static bool read_figure(const cJSON *object, const char *name, double *figure)
 }
 
 static void add_sample(struct buf *out, const struct section *section, const struct metric *metric,
-		       const cJSON *item)
+		       const cJSON *item, const cJSON *figures, const char *class_name)
 {
 	double figure;
 
-	if (!read_figure(section->part ? report_get(item, section->part) : item, metric->member,
-			 &figure))
+	if (!read_figure(figures, metric->member, &figure))
 		return;
 	buf_printf(out, "holdfast_%s", metric->name);
 	if (section->label)
 		add_label(out, section->label, report_get_text(item, "id"));
+	if (class_name)
+		add_label(out, "class", class_name);
 	buf_printf(out, " %.16g\n", figure);
+}
+
+static void add_item(struct buf *out, const struct section *section, const struct metric *metric,
+		     const cJSON *item)
+{
+	const cJSON *part = section->part ? report_get(item, section->part) : item;
+
+	if (cJSON_IsArray(part))
+		REPORT_EACH (class, item, section->part)
+			add_sample(out, section, metric, item, class,
+				   report_get_text(class, "name"));
+	else
+		add_sample(out, section, metric, item, part, NULL);
 }
 
 static void add_section(struct buf *out, const struct section *section, const cJSON *status)
@@ -160,11 +203,11 @@ static void add_section(struct buf *out, const struct section *section, const cJ
 	for (const struct metric *metric = section->metrics; metric->name; metric++) {
 		add_heading(out, metric);
 		if (!section->label) {
-			add_sample(out, section, metric, report_get(status, section->member));
+			add_item(out, section, metric, report_get(status, section->member));
 			continue;
 		}
 		REPORT_EACH (item, status, section->member)
-			add_sample(out, section, metric, item);
+			add_item(out, section, metric, item);
 	}
 }
 

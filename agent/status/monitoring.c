@@ -54,11 +54,45 @@ static uint64_t stalled_ms(const cJSON *status, const cJSON *output)
 	return MIN((uint64_t)MAX(quiet_ms, 0), uptime_ms);
 }
 
+static bool is_waited_for(const cJSON *output)
+{
+	return report_get_flag(output, "required") && report_get_flag(output, "configured");
+}
+
 static bool is_in_state(const cJSON *output, const char *wanted)
 {
 	const char *state = report_get_text(output, "state");
 
 	return state && strcmp(state, wanted) == 0;
+}
+
+static bool has_backlog_in(const cJSON *status, const char *class_name)
+{
+	REPORT_EACH (output, status, "outputs")
+		REPORT_EACH (class, output, "classes")
+			if (is_waited_for(output) && report_get_count(class, "waiting") &&
+			    strcmp(report_get_text(class, "name"), class_name) == 0)
+				return true;
+	return false;
+}
+
+/* Delivering the other classes does not help one that is full by a limit of its own. It counts as
+ * that from half of the limit, since intake stops some way short of it. */
+static void check_classes(const cJSON *status, struct buf *faults)
+{
+	const cJSON *spool = report_get(status, "spool");
+
+	REPORT_EACH (class, spool, "classes") {
+		const char *name = report_get_text(class, "name");
+		uint64_t limit = report_get_count(class, "max_bytes");
+
+		if (report_get_flag(class, "full") &&
+		    limit < report_get_count(spool, "max_bytes") &&
+		    report_get_count(class, "used_bytes") > limit / 2 &&
+		    !has_backlog_in(status, name))
+			buf_printf(faults, "class %s is full, and delivery cannot make room\n",
+				   name);
+	}
 }
 
 /* Adds a line for each fault. */
@@ -73,8 +107,7 @@ static void check_health(const struct monitoring *monitoring, const cJSON *statu
 		uint64_t stalled = stalled_ms(status, output);
 		const char *error = report_get_text(output, "last_error");
 
-		if (!waiting || !report_get_flag(output, "required") ||
-		    !report_get_flag(output, "configured"))
+		if (!waiting || !is_waited_for(output))
 			continue;
 		has_backlog = true;
 		bool is_spent = is_in_state(output, "budget_spent");
@@ -95,7 +128,9 @@ static void check_health(const struct monitoring *monitoring, const cJSON *statu
 		utf8_add_printable(faults, str_from(error ? error : "no reply yet"));
 		buf_add_char(faults, '\n');
 	}
-	if (is_full && !has_backlog)
+	size_t length = faults->len;
+	check_classes(status, faults);
+	if (is_full && !has_backlog && faults->len == length)
 		buf_add_str(faults, STR("the spool is full, and delivery cannot make room\n"));
 }
 

@@ -32,7 +32,7 @@ struct class_phrase of_class(const char *name)
 {
 	struct class_phrase phrase = {""};
 
-	if (strcmp(name, DEFAULT_CLASS_NAME) != 0)
+	if (name && strcmp(name, DEFAULT_CLASS_NAME) != 0)
 		snprintf(phrase.text, sizeof(phrase.text), " of class %s", name);
 	return phrase;
 }

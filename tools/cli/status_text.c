@@ -1,6 +1,7 @@
 #include "tools/cli/status_text.h"
 
 #include "core/base/utf8.h"
+#include "tools/cli/classes.h"
 #include "tools/cli/phrases.h"
 #include "tools/cli/table.h"
 #include "tools/cli/terminal.h"
@@ -66,13 +67,26 @@ static void add_agent(struct buf *out, const cJSON *status)
 	buf_add_char(out, '\n');
 }
 
-static void add_spool(struct buf *out, const cJSON *spool)
+static void add_events(struct buf *out, const cJSON *spool)
 {
-	uint64_t bytes = report_get_count(spool, "used_bytes");
-	uint64_t quota = report_get_count(spool, "max_bytes");
 	uint64_t first_seq = report_get_count(spool, "first_seq");
 	uint64_t end_seq = report_get_count(spool, "end_seq");
 	uint64_t retain_ms = report_get_count(spool, "retain_ms");
+
+	if (end_seq > first_seq)
+		buf_printf(out, "events %s to %s", units_count(first_seq).text,
+			   units_count(end_seq - 1).text);
+	else
+		buf_add_str(out, STR("no events"));
+	if (retain_ms)
+		buf_printf(out, ", kept for %s", phrase_period(retain_ms).text);
+}
+
+static void add_spool(struct buf *out, const cJSON *status)
+{
+	const cJSON *spool = report_get(status, "spool");
+	uint64_t bytes = report_get_count(spool, "used_bytes");
+	uint64_t quota = report_get_count(spool, "max_bytes");
 	int holds = cJSON_GetArraySize(report_get(spool, "holds"));
 
 	buf_add_str(out, STR("Spool  "));
@@ -84,13 +98,10 @@ static void add_spool(struct buf *out, const cJSON *spool)
 		buf_printf(out, " %u%%  %s of %s\n       ", terminal_percent(bytes, quota),
 			   units_size(bytes).text, units_size(quota).text);
 	}
-	if (end_seq > first_seq)
-		buf_printf(out, "events %s to %s", units_count(first_seq).text,
-			   units_count(end_seq - 1).text);
+	if (status_has_classes(status))
+		buf_printf(out, "%d classes", cJSON_GetArraySize(report_get(spool, "classes")));
 	else
-		buf_add_str(out, STR("no events"));
-	if (retain_ms)
-		buf_printf(out, ", kept for %s", phrase_period(retain_ms).text);
+		add_events(out, spool);
 	if (holds)
 		buf_printf(out, ", %s", counted((uint64_t)holds, "hold").text);
 	if (report_get_flag(spool, "encrypted"))
@@ -98,29 +109,89 @@ static void add_spool(struct buf *out, const cJSON *spool)
 	buf_add_char(out, '\n');
 }
 
-static void note_room(struct page *page, const cJSON *spool)
+static int compare_priorities(const void *a, const void *b)
 {
-	uint64_t retain_ms = report_get_count(spool, "retain_ms");
-	uint64_t configured_ms = report_get_count(spool, "configured_retain_ms");
-	bool keeps = retain_ms || report_get_first(spool, "holds");
+	const cJSON *const *classes[] = {a, b};
+	uint64_t first = report_get_count(*classes[0], "priority");
+	uint64_t second = report_get_count(*classes[1], "priority");
 
-	if (report_get_flag(spool, "full"))
-		note(page, "The spool is full, so intake is paused until events %s.",
-		     keeps ? "are delivered and expire, a hold is released, or spool.max_size is "
-			     "raised"
-			   : "are delivered or spool.max_size is raised");
-	else if (report_get_text(spool, "full_at"))
+	return first != second ? (first > second) - (first < second)
+			       : strcmp(text_of(*classes[0], "name"), text_of(*classes[1], "name"));
+}
+
+static void add_classes(struct page *page, const cJSON *spool)
+{
+	struct table table = {.alignment = "lrrrrrll"};
+	size_t count = 0;
+	const cJSON **classes =
+		arena_array(&table.arena, (size_t)cJSON_GetArraySize(report_get(spool, "classes")),
+			    sizeof(const cJSON *));
+
+	REPORT_EACH (class, spool, "classes")
+		classes[count++] = class;
+	qsort(classes, count, sizeof(const cJSON *), compare_priorities);
+	TABLE_ROW(&table, "CLASS", "PRIORITY", "USED", "RESERVE", "AT MOST", "KEPT FOR",
+		  "WHEN FULL", "");
+	for (size_t i = 0; i < count; i++) {
+		const cJSON *class = classes[i];
+		uint64_t retain_ms = report_get_count(class, "retain_ms");
+
+		TABLE_ROW(&table, text_of(class, "name"), phrase_number(class, "priority").text,
+			  phrase_size(class, "used_bytes").text,
+			  phrase_size(class, "reserve_bytes").text,
+			  phrase_size(class, "max_bytes").text,
+			  retain_ms ? phrase_period(retain_ms).text : NULL,
+			  text_of(class, "when_full"),
+			  report_get_flag(class, "configured") ? "" : "removed");
+	}
+	add_table(page, &table);
+}
+
+/* `part` is the spool, or one of its classes. */
+static void note_limits(struct page *page, const cJSON *spool, const cJSON *part)
+{
+	const char *class_name = report_get_text(part, "name");
+	uint64_t retain_ms = report_get_count(part, "retain_ms");
+	uint64_t configured_ms = report_get_count(part, "configured_retain_ms");
+	const char *remedy = retain_ms || report_get_first(spool, "holds")
+				     ? "are delivered and expire, a hold is released, or"
+				     : "are delivered or";
+
+	if (report_get_flag(part, "full") && class_name)
 		note(page,
-		     "At this rate, retained events fill the spool on %.10s, and intake then "
-		     "pauses. "
-		     "Raise spool.max_size before that.",
-		     report_get_text(spool, "full_at"));
+		     "Class %s is full, so the inputs that feed it are paused until events %s "
+		     "max_size is raised.",
+		     class_name, remedy);
+	else if (report_get_flag(part, "full"))
+		note(page,
+		     "The spool is full, so intake is paused until events %s spool.max_size is "
+		     "raised.",
+		     remedy);
 	if (configured_ms < retain_ms)
 		note(page,
-		     "The configuration would keep events for %s, but %s stays in force until "
-		     "`holdfast retention --confirm %s`.",
-		     phrase_period(configured_ms).text, phrase_period(retain_ms).text,
+		     "The configuration would keep events%s for %s, but %s stays in force until "
+		     "`holdfast retention%s --confirm %s`.",
+		     of_class(class_name).text, phrase_period(configured_ms).text,
+		     phrase_period(retain_ms).text, class_flag(class_name).text,
 		     phrase_period(configured_ms).text);
+}
+
+static void add_room(struct page *page, const cJSON *status)
+{
+	const cJSON *spool = report_get(status, "spool");
+
+	if (status_has_classes(status)) {
+		add_classes(page, spool);
+		REPORT_EACH (class, spool, "classes")
+			note_limits(page, spool, class);
+	} else {
+		note_limits(page, spool, spool);
+	}
+	if (!report_get_flag(spool, "full") && report_get_text(spool, "full_at"))
+		note(page,
+		     "At this rate, retained events fill the spool on %.10s, and intake then "
+		     "pauses. Raise spool.max_size before that.",
+		     report_get_text(spool, "full_at"));
 }
 
 static const char *state_of(const cJSON *output)
@@ -133,18 +204,33 @@ static struct phrase drain_time(const cJSON *output)
 	return phrase_seconds(report_get_count(output, "waiting") ? output : NULL, "drain_seconds");
 }
 
+static void add_class_totals(struct table *table, const cJSON *class)
+{
+	if (report_get_count(class, "waiting") || report_get_count(class, "delivered") ||
+	    report_get_count(class, "dead") || report_get_count(class, "gap"))
+		TABLE_ROW(table, arena_printf(&table->arena, "  %s", text_of(class, "name")), "",
+			  phrase_count(class, "waiting").text,
+			  phrase_age(class, "oldest_waiting_at").text, "",
+			  phrase_count(class, "delivered").text, phrase_count(class, "dead").text,
+			  phrase_count(class, "gap").text);
+}
+
 static void add_totals(struct page *page, const cJSON *status)
 {
 	struct table table = {.alignment = "llrrrrrr"};
 
 	TABLE_ROW(&table, "OUTPUT", "STATE", "WAITING", "OLDEST", "DRAINS IN", "DELIVERED", "DEAD",
 		  "GAP");
-	REPORT_EACH (output, status, "outputs")
+	REPORT_EACH (output, status, "outputs") {
 		TABLE_ROW(&table, text_of(output, "id"), state_of(output),
 			  phrase_count(output, "waiting").text,
 			  phrase_age(output, "oldest_waiting_at").text, drain_time(output).text,
 			  phrase_count(output, "delivered").text, phrase_count(output, "dead").text,
 			  phrase_count(output, "gap").text);
+		if (status_has_classes(status))
+			REPORT_EACH (class, output, "classes")
+				add_class_totals(&table, class);
+	}
 	add_table(page, &table);
 }
 
@@ -247,8 +333,9 @@ static void note_output(struct page *page, const cJSON *output)
 	if (!report_get_text(output, "uplink"))
 		note_budget(page, "", output);
 	REPORT_EACH (replay, output, "replays")
-		note(page, "%s: replay %s has sent %s, and is at %s of %s.", id,
+		note(page, "%s: replay %s%s has sent %s, and is at %s of %s.", id,
 		     phrase_number(replay, "id").text,
+		     of_class(report_get_text(replay, "class")).text,
 		     counted(report_get_count(replay, "delivered"),
 			     report_get_flag(replay, "of_dead_letters") ? "dead letter" : "event")
 			     .text,
@@ -332,7 +419,8 @@ static void add_gaps(struct page *page, const cJSON *status)
 				  phrase_count(gap, "first_seq").text,
 				  phrase_count(gap, "last_seq").text,
 				  phrase_count(gap, "count").text, text_of(gap, "cause"),
-				  output ? output : "(all)");
+				  arena_printf(&table.arena, "%s%s", output ? output : "(all)",
+					       of_class(report_get_text(gap, "class")).text));
 	}
 	add_table(page, &table);
 	if (total > MOST_GAPS)
@@ -346,11 +434,11 @@ void status_add_text(struct buf *out, const cJSON *status, size_t columns, const
 	const char *reload_error = report_get_text(report_get(status, "agent"), "reload_error");
 
 	add_agent(out, status);
-	add_spool(out, report_get(status, "spool"));
+	add_spool(out, status);
 	if (reload_error)
 		note(&page, "The last reload was refused, so the old configuration goes on: %s",
 		     reload_error);
-	note_room(&page, report_get(status, "spool"));
+	add_room(&page, status);
 	if (report_get_first(status, "outputs") && trends)
 		add_rates(&page, status, trends);
 	else if (report_get_first(status, "outputs"))

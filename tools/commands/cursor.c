@@ -1,5 +1,6 @@
 #include "agent/config/config.h"
 #include "core/config/suggest.h"
+#include "tools/cli/classes.h"
 #include "tools/cli/inspect.h"
 #include "tools/cli/phrases.h"
 #include "tools/cli/print.h"
@@ -12,65 +13,142 @@
 
 struct flags {
 	struct spool_choice where;
+	const char *class_name;
 	bool json;
 };
 
 static const struct setting flags[] = {
 	SETTING_GROUP("", struct flags, where, spool_flags),
+	SETTING("class", as_text, struct flags, class_name, NULL,
+		"Only this class. Without it all are meant, but a sequence number is one of "
+		"`default`."),
 	SETTING("json", as_bool, struct flags, json, NULL,
 		"With list, print each output's entry of the status document on a line."),
 	SETTINGS_END,
 };
 
-static void print_table(const cJSON *status)
+/* `place` is the output, or one of its classes. */
+static void add_row(struct table *table, const cJSON *output, const cJSON *place)
+{
+	const char *id = report_get_text(output, "id");
+
+	if (place != output)
+		id = arena_printf(&table->arena, "%s, class %s", id,
+				  report_get_text(place, "name"));
+	TABLE_ROW(table, id, phrase_number(place, "cursor").text,
+		  phrase_count(place, "waiting").text, phrase_age(place, "oldest_waiting_at").text,
+		  report_get_flag(output, "configured") ? "" : "not configured");
+}
+
+static void print_table(const cJSON *status, const char *class_name)
 {
 	struct table table = {.alignment = "lrrrl"};
 
 	TABLE_ROW(&table, "OUTPUT", "CURSOR", "WAITING", "OLDEST", "");
-	REPORT_EACH (output, status, "outputs")
-		TABLE_ROW(&table, report_get_text(output, "id"),
-			  phrase_number(output, "cursor").text,
-			  phrase_count(output, "waiting").text,
-			  phrase_age(output, "oldest_waiting_at").text,
-			  report_get_flag(output, "configured") ? "" : "not configured");
+	REPORT_EACH (output, status, "outputs") {
+		if (class_name)
+			add_row(&table, output, output_class(output, class_name));
+		else if (!status_has_classes(status))
+			add_row(&table, output, output);
+		else
+			REPORT_EACH (class, output, "classes")
+				add_row(&table, output, class);
+	}
 	table_print(&table);
 }
 
+static void print_json(const cJSON *status, const char *class_name)
+{
+	REPORT_EACH (output, status, "outputs") {
+		cJSON *entry = cJSON_Duplicate(
+			class_name ? output_class(output, class_name) : output, true);
+
+		if (class_name)
+			report_text(entry, "id", report_get_text(output, "id"));
+		document_print(entry);
+		cJSON_Delete(entry);
+	}
+}
+
 static enum exit_status list(const struct flags *given, struct arena *arena)
+{
+	const cJSON *class;
+	cJSON *document;
+	struct err err;
+	enum exit_status status = inspect_status(&given->where, arena, &document);
+
+	if (status != EXIT_DONE)
+		return status;
+	if (given->class_name && status_find_class(document, given->class_name, &class, &err) != 0)
+		return command_fail(EXIT_FAILED, &err);
+	(given->json ? print_json : print_table)(document, given->class_name);
+	return status_verdict(document);
+}
+
+static struct request new_request(struct arena *arena, const char *command, const char *output,
+				  const char *class_name)
+{
+	struct request request = request_new(arena, command);
+
+	report_text(request.body, "output", output);
+	if (class_name)
+		report_text(request.body, "class", class_name);
+	return request;
+}
+
+/* UINT64_MAX is the end. */
+static enum exit_status set_in_class(const struct flags *given, struct arena *arena,
+				     const char *output, const char *class_name, uint64_t seq)
+{
+	struct request request = new_request(arena, "cursor_set", output, class_name);
+
+	if (seq == UINT64_MAX)
+		cJSON_AddTrueToObject(request.body, "to_end");
+	else
+		report_count(request.body, "seq", seq);
+
+	enum exit_status status = request_send(&request, &given->where);
+	if (status == EXIT_DONE)
+		printf("The cursor of %s%s is at %s, with %s waiting.\n", output,
+		       of_class(class_name).text, phrase_number(request.result, "cursor").text,
+		       counted(report_get_count(request.result, "waiting"), "event").text);
+	return status;
+}
+
+/* To the start or the end. `holdfast` comes first, since the gaps of the others go into it, and of
+ * these the output should hear. */
+static enum exit_status set_in_all(const struct flags *given, struct arena *arena,
+				   const char *output, uint64_t seq)
 {
 	cJSON *document;
 	enum exit_status status = inspect_status(&given->where, arena, &document);
 
 	if (status != EXIT_DONE)
 		return status;
-	if (given->json)
-		REPORT_EACH (output, document, "outputs")
-			document_print(output);
-	else
-		print_table(document);
-	return status_verdict(document);
+
+	const cJSON *classes = report_get(report_get(document, "spool"), "classes");
+	for (int i = CLASS_HOLDFAST; status == EXIT_DONE && i < cJSON_GetArraySize(classes); i++) {
+		const cJSON *class = cJSON_GetArrayItem(classes, i);
+
+		if (report_get_count(class, "first_seq") < report_get_count(class, "end_seq"))
+			status = set_in_class(given, arena, output, report_get_text(class, "name"),
+					      seq);
+	}
+	return status == EXIT_DONE ? set_in_class(given, arena, output, NULL, seq) : status;
 }
 
 static enum exit_status set(const struct flags *given, struct arena *arena, const char *output,
 			    const char *place)
 {
-	struct request request = request_new(arena, "cursor_set");
-	uint64_t seq = 0;
+	bool is_end = strcmp(place, "end") == 0;
+	bool is_number = !is_end && strcmp(place, "start") != 0;
+	uint64_t seq = is_end ? UINT64_MAX : 0;
 
-	report_text(request.body, "output", output);
-	if (strcmp(place, "end") == 0)
-		cJSON_AddTrueToObject(request.body, "to_end");
-	else if (strcmp(place, "start") == 0 || str_to_u64(str_from(place), &seq))
-		report_count(request.body, "seq", seq);
-	else
+	if (is_number && (!str_to_u64(str_from(place), &seq) || seq == UINT64_MAX))
 		return usage_error("\"%s\" is not a sequence number, start or end", place);
-
-	enum exit_status status = request_send(&request, &given->where);
-	if (status == EXIT_DONE)
-		printf("The cursor of %s is at %s, with %s waiting.\n", output,
-		       phrase_number(request.result, "cursor").text,
-		       counted(report_get_count(request.result, "waiting"), "event").text);
-	return status;
+	return is_number || given->class_name
+		       ? set_in_class(given, arena, output, given->class_name, seq)
+		       : set_in_all(given, arena, output, seq);
 }
 
 static bool consider(struct suggestion *suggestion, const char *id)
@@ -121,12 +199,11 @@ static enum exit_status check_heir(const struct spool_choice *where, struct aren
 static enum exit_status move(const struct flags *given, struct arena *arena, const char *output,
 			     const char *to)
 {
-	struct request request = request_new(arena, "cursor_move");
+	struct request request = new_request(arena, "cursor_move", output, given->class_name);
 	enum exit_status status = check_heir(&given->where, arena, to);
 
 	if (status != EXIT_DONE)
 		return status;
-	report_text(request.body, "output", output);
 	report_text(request.body, "to", to);
 	status = request_send(&request, &given->where);
 	if (status == EXIT_DONE)
@@ -138,10 +215,9 @@ static enum exit_status move(const struct flags *given, struct arena *arena, con
 
 static enum exit_status drop(const struct flags *given, struct arena *arena, const char *output)
 {
-	struct request request = request_new(arena, "cursor_drop");
-
-	report_text(request.body, "output", output);
+	struct request request = new_request(arena, "cursor_drop", output, given->class_name);
 	enum exit_status status = request_send(&request, &given->where);
+
 	if (status == EXIT_DONE)
 		printf("Gave up %s owed to %s.\n",
 		       counted(report_get_count(request.result, "events"), "event").text, output);

@@ -1,3 +1,4 @@
+#include "tools/cli/classes.h"
 #include "tools/cli/inspect.h"
 #include "tools/cli/phrases.h"
 #include "tools/cli/request.h"
@@ -6,41 +7,65 @@
 
 struct flags {
 	struct spool_choice where;
+	const char *class_name;
 	const char *confirm;
 };
 
 static const struct setting flags[] = {
 	SETTING_GROUP("", struct flags, where, spool_flags),
+	SETTING("class", as_text, struct flags, class_name, NULL,
+		"The class to show or confirm. Without it, all are shown and `default` is "
+		"confirmed."),
 	SETTING("confirm", as_text, struct flags, confirm, NULL,
-		"Put in force this shorter period, which must be the spool.retain that the agent "
+		"Put in force this shorter period, which must be the `retain` that the agent "
 		"last ran with. Delivered events that are older, and under no hold, are deleted."),
 	SETTINGS_END,
 };
 
-static void print_period(uint64_t retain_ms)
+/* `class_name` is NULL where the spool has no classes to tell apart. */
+static void print_period(const char *class_name, uint64_t retain_ms)
 {
+	printf("Delivered events%s%s are ", class_name ? " of class " : "",
+	       class_name ? class_name : "");
 	if (retain_ms)
-		printf("Delivered events are kept for %s.\n", phrase_period(retain_ms).text);
+		printf("kept for %s.\n", phrase_period(retain_ms).text);
 	else
-		puts("Delivered events are not kept.");
+		puts("not kept.");
+}
+
+/* `periods` is the status document's "spool", or one of its classes. */
+static void print_periods(const cJSON *periods)
+{
+	const char *class_name = report_get_text(periods, "name");
+	uint64_t retain_ms = report_get_count(periods, "retain_ms");
+	uint64_t configured_ms = report_get_count(periods, "configured_retain_ms");
+	struct phrase configured = phrase_period(configured_ms);
+
+	print_period(class_name, retain_ms);
+	if (configured_ms < retain_ms)
+		printf("The configuration says %s. To delete what is older, run "
+		       "`holdfast retention%s --confirm %s`.\n",
+		       configured.text, class_flag(class_name).text, configured.text);
 }
 
 static enum exit_status show(const struct flags *given, struct arena *arena)
 {
 	cJSON *document;
+	struct err err;
 	enum exit_status status = inspect_status(&given->where, arena, &document);
 
 	if (status != EXIT_DONE)
 		return status;
 
-	const cJSON *spool = report_get(document, "spool");
-	uint64_t configured_ms = report_get_count(spool, "configured_retain_ms");
-	struct phrase configured = phrase_period(configured_ms);
-	print_period(report_get_count(spool, "retain_ms"));
-	if (configured_ms < report_get_count(spool, "retain_ms"))
-		printf("The configuration says %s. To delete what is older, run "
-		       "`holdfast retention --confirm %s`.\n",
-		       configured.text, configured.text);
+	const cJSON *periods = report_get(document, "spool");
+	if (given->class_name &&
+	    status_find_class(document, given->class_name, &periods, &err) != 0)
+		return command_fail(EXIT_FAILED, &err);
+	if (given->class_name || !status_has_classes(document))
+		print_periods(periods);
+	else
+		REPORT_EACH (class, periods, "classes")
+			print_periods(class);
 	return EXIT_DONE;
 }
 
@@ -53,9 +78,11 @@ static enum exit_status confirm(const struct flags *given, struct arena *arena)
 		return usage_error("--confirm: \"%s\" is not a period, such as 30d",
 				   given->confirm);
 	report_count(request.body, "retain_ms", retain_ms);
+	if (given->class_name)
+		report_text(request.body, "class", given->class_name);
 	enum exit_status status = request_send(&request, &given->where);
 	if (status == EXIT_DONE)
-		print_period(retain_ms);
+		print_period(given->class_name, retain_ms);
 	return status;
 }
 
@@ -68,7 +95,7 @@ static enum exit_status run(const struct invocation *invocation)
 
 const struct command retention_command = {
 	.name = "retention",
-	.usage = "[--confirm PERIOD]",
+	.usage = "[--class CLASS] [--confirm PERIOD]",
 	.summary = "Show the retention period in force, or confirm a shorter one.",
 	.flags = flags,
 	.size = sizeof(struct flags),

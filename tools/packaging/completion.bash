@@ -17,11 +17,11 @@ _holdfast_words() {
 	verify) echo --spool --config --public-key --head ;;
 	repair) echo --spool --config ;;
 	replay) echo --spool --config --output --dead --cancel --since --until --arrival-time --class --from-seq --to-seq --tag --grep --where ;;
-	purge) echo --spool --config --dead --output ;;
-	cursor) echo --spool --config --json ;;
+	purge) echo --spool --config --dead --output --class ;;
+	cursor) echo --spool --config --class --json ;;
 	export) echo --spool --config --out --signing-key --decrypt --since --until --arrival-time --class --from-seq --to-seq --tag --grep --where ;;
 	hold) echo --spool --config --since --until --reason --json ;;
-	retention) echo --spool --config --confirm ;;
+	retention) echo --spool --config --class --confirm ;;
 	audit) echo --spool --config --since --until --json ;;
 	keygen) echo --sign --encrypt ;;
 	setup) echo --config ;;

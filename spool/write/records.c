@@ -91,7 +91,7 @@ static void announce(struct spool *spool, const char *kind, const char *message,
 	struct event *event = batch_add(&batch, &origin, event_read_time(), str_from(message));
 	for (size_t i = 0; i < spool->staged.outputs.count; i++)
 		event->outputs |= UINT64_C(1) << i;
-	event->class_index = CLASS_DEFAULT;
+	event->class_index = CLASS_HOLDFAST;
 	staging_add_events(&spool->staged, event, 1);
 	free(text);
 	cJSON_Delete(fields);

@@ -8,7 +8,7 @@ import pytest
 from harness.admin import command, deaf_output, log_input, wait_for_output
 from harness.disks import noise
 from harness.feeding import dead_letters, refuse_poison, wait_for_requests, wait_for_state
-from harness.holdfast import append, json_lines
+from harness.holdfast import append, json_lines, messages
 from harness.proxy import Fault, FaultProxy
 from harness.receivers import HttpReceiver, Reply, TcpReceiver
 from harness.stream_receivers import RECEIVERS
@@ -208,3 +208,20 @@ def test_a_stop_sends_the_last_alarm_despite_a_backlog(holdfast, http):
     wait_until(lambda: holdfast.status()["inputs"][0]["read"] == 1, "the alarm to be read")
     agent.stop()
     assert "alarm" in http.messages
+
+
+def test_one_outputs_gaps_do_not_fill_the_spool_for_another(holdfast):
+    """Both are offline. The notices of the gaps are owed to both, and must pin nothing."""
+    holdfast.configure(
+        spool={"max_size": "8MiB"},
+        inputs=[log_input(holdfast, noise(0, 200_000, size=120), "flood"),
+                log_input(holdfast, [], "alarm")],
+        routes=[{"match": "flood", "to": ["bulk"]}, {"match": "alarm", "to": ["out"]}],
+        outputs=[deaf_output("bulk", required=False), deaf_output()])
+    holdfast.start()
+    wait_until(lambda: holdfast.status()["inputs"][0]["stored"] == 200_000,
+               lambda: f"the whole flood: {holdfast.status()}")
+    write(holdfast, "alarm", ["alarm"])
+    wait_until(lambda: "alarm" in messages(holdfast.stored("--pending", "out")), "the alarm")
+    assert holdfast.output_status("bulk")["gap"] > 0
+    assert holdfast.output_status("out")["gap"] == 0

@@ -95,7 +95,10 @@ def test_an_agent_goes_on_where_it_was(holdfast, http, fixture, ending):
     sent = {path: [event for request in http.requests if request.path == path
                    for event in request.events] for path in ("/live", "/behind")}
     assert old == said["cat"]
-    assert sent["/behind"] == said["cat --pending behind"] + new
+    own = [event for event in new if event.pop("@metadata", None)]  # the class holdfast goes first
+    assert [event for event in sent["/behind"] if event not in own] == \
+        said["cat --pending behind"] + [event for event in new if event not in own]
+    assert [event for event in sent["/behind"] if event in own] == own
     replayed = said["cat --tag pier.typed"]
     assert by_id(sent["/live"]) == by_id(said["cat --pending live"] + replayed + new)
     gaps = expected["status"]["gaps"]

@@ -91,7 +91,8 @@ def test_a_lost_end_is_read_again_under_new_numbers(holdfast, http):
     (gap,) = holdfast.status()["gaps"]
     assert (gap["cause"], gap["first_seq"], gap["count"]) == ("lost_end", 1, None)
     assert shipped(http) == numbered(0, 10) and len(gap_events(http)) == 1
-    assert all(int(e["event"]["id"].split("-")[1]) > gap["last_seq"] for e in http.events)
+    assert all(int(event["event"]["id"].split("-")[1]) > gap["last_seq"]
+               for event in http.events if "holdfast" not in event)
 
 
 def test_repair_records_what_verify_names(holdfast, http):

@@ -136,7 +136,8 @@ def test_dropping_the_oldest_is_counted_and_announced(holdfast, http):
     assert (gap["first_seq"], gap["cause"], gap["output"]) == (1, "drop_oldest", "out")
     assert gap["count"] == gap["last_seq"] == output["gap"] == announced[-1]["count"]
     assert (output["delivered"], output["waiting"]) == (len(http.events), 0)
-    assert output["owed"] == holdfast.status()["spool"]["end_seq"] - 1
+    assert output["owed"] == sum(entry["end_seq"] - 1
+                                 for entry in holdfast.status()["spool"]["classes"])
 
 
 def test_an_output_that_keeps_up_loses_nothing_to_a_fast_reader(holdfast, http):

@@ -226,3 +226,6 @@ def test_every_line_is_stored_once_or_lies_in_a_gap(holdfast, tcp, seed):
     assert [line for line in missing if line not in history.lost][:5] == []
     gaps = {Path(gap["path"]).name for gap in history.logs.gaps()}
     assert {history.lost[line] for line in missing} <= gaps <= set(history.lost.values())
+    # pytest keeps each test's folder, which for the long form would add up to 25 GB.
+    for folder in (holdfast.spool, holdfast.folder / "out"):
+        shutil.rmtree(folder)

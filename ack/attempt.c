@@ -123,14 +123,14 @@ static void note_acceptance(struct attempt *attempt, const struct tally *tally, 
 	lane_note_acceptance(lane, attempt->host, tally->newest_delivered, is_probe, now_ms);
 }
 
-static void report_fault(const struct attempt *attempt, const char *reason, uint64_t now_ms)
+void attempt_report_fault(struct lane_context *context, const struct host *host, const char *reason,
+			  uint64_t now_ms)
 {
-	struct lane_context *context = attempt->lane->context;
 	bool has_others = context->hosts.count > 1;
 	struct buf text = {0};
 
 	if (has_others) {
-		url_add_masked(&text, str_from(attempt->host->context.host));
+		url_add_masked(&text, str_from(host->context.host));
 		buf_add_str(&text, STR(": "));
 	}
 	buf_add_str(&text, str_from(reason));
@@ -156,7 +156,8 @@ static void note_failure(struct attempt *attempt, const struct tally *tally, boo
 	if (is_unexplained && tally->is_inconclusive && host->largest_accepted)
 		health_note(&lane->context->health, tally->failure->reason);
 	else
-		report_fault(attempt, tally->failure->reason, now_ms);
+		attempt_report_fault(attempt->lane->context, attempt->host, tally->failure->reason,
+				     now_ms);
 	if (is_unexplained && tally->is_inconclusive)
 		return;
 	bool is_halved = is_unexplained && tally->failed_together > 1;

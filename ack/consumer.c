@@ -13,6 +13,7 @@
 #include "ack/consumer.h"
 
 #include "ack/dispatch.h"
+#include "ack/spool_access.h"
 #include "core/base/clock.h"
 #include "core/base/report.h"
 
@@ -78,7 +79,8 @@ bool consumer_is_idle(const struct consumer *consumer)
 	LANES_EACH (lane, &dispatch->lanes)
 		if (!is_lane_idle(lane))
 			return false;
-	return dispatch->lanes.class_count == spool_class_count(dispatch->context.spool);
+	return !dispatch_awaits_news(dispatch) &&
+	       dispatch->lanes.class_count == spool_class_count(dispatch->context.spool);
 }
 
 static void fail(struct consumer *consumer, const char *reason)
@@ -327,6 +329,7 @@ int consumer_start(struct consumer **started, uv_loop_t *loop, struct spool *spo
 	struct lane_context *context = &consumer->dispatch.context;
 	const struct transport_context model = {.loop = loop,
 						.name = destination->name,
+						.spool = &consumer_spool_access,
 						.output_id = destination->id,
 						.timeout_ms = destination->config.timeout_ms,
 						.meter = &consumer->dispatch.member.meter,

@@ -1,5 +1,7 @@
 #include "ack/dispatch.h"
 
+#include "spool/manage.h"
+
 enum {
 	HIGHEST_PRIORITY = 0,
 	/* The wall clock may jump, so the end of a period is looked for, not waited for. */
@@ -98,6 +100,21 @@ static void settle_health_probe(const struct attempt *attempt, uint64_t now_ms)
 	}
 }
 
+static void settle_contact(struct dispatch *dispatch, const struct attempt *attempt,
+			   uint64_t now_ms)
+{
+	const struct outcome *outcome = &attempt->shipment.outcome;
+
+	dispatch->is_contacting = false;
+	if (outcome->verdict == VERDICT_DELIVERED) {
+		host_answered(attempt->host);
+		health_recovered(&dispatch->context.health);
+	} else if (!attempt->is_excused) {
+		attempt_report_fault(&dispatch->context, attempt->host, outcome->reason, now_ms);
+		settle_health_probe(attempt, now_ms);
+	}
+}
+
 static void settle_attempt(struct dispatch *dispatch, struct attempt *attempt, uint64_t now_ms)
 {
 	struct host *host = attempt->host;
@@ -114,7 +131,9 @@ static void settle_attempt(struct dispatch *dispatch, struct attempt *attempt, u
 		attempt->lane->attempts--;
 	attempt->is_excused = dispatch->is_halted || attempt->failure_epoch != host->failure_epoch;
 
-	if (!attempt->lane)
+	if (attempt->purpose == PURPOSE_CONTACT)
+		settle_contact(dispatch, attempt, now_ms);
+	else if (!attempt->lane)
 		settle_health_probe(attempt, now_ms);
 	else if (attempt_settle(attempt, now_ms))
 		LANES_EACH (other, &dispatch->lanes)
@@ -160,6 +179,9 @@ void dispatch_settle(struct dispatch *dispatch, uint64_t now_ms)
 	LANES_EACH (lane, &dispatch->lanes)
 		has_unconfirmed |= lane->is_active && lane->acknowledged < lane->unconfirmed_to;
 	hosts->confirms_each &= has_unconfirmed;
+	dispatch->is_rewinding =
+		dispatch->is_rewinding && spool_job_result(dispatch->context.spool, &(uint64_t){0},
+							   &(struct err){0}) == -EINPROGRESS;
 	for (struct attempt *attempt; (attempt = STAILQ_FIRST(&dispatch->finished));) {
 		STAILQ_REMOVE_HEAD(&dispatch->finished, entry);
 		settle_attempt(dispatch, attempt, now_ms);
@@ -186,10 +208,12 @@ static void start_attempt(struct dispatch *dispatch, struct attempt *attempt, st
 	attempt->host = host;
 	attempt->failure_epoch = host->failure_epoch;
 	attempt->bytes_before = bytes_moved(dispatch);
-	attempt->shipment = (struct shipment){.events = attempt->batch.events,
-					      .count = attempt->batch.count,
-					      .arena = attempt->shipment.arena,
-					      .finished = on_finished};
+	attempt->shipment =
+		(struct shipment){.events = attempt->batch.events,
+				  .count = attempt->batch.count,
+				  .is_replay = attempt->lane && attempt->lane->is_replay,
+				  .arena = attempt->shipment.arena,
+				  .finished = on_finished};
 	if (host->all->confirms_each)
 		attempt->shipment.confirm_ms = dispatch->context.config.overlap_ms;
 	dispatch->events_in_flight += attempt->batch.count;
@@ -197,6 +221,7 @@ static void start_attempt(struct dispatch *dispatch, struct attempt *attempt, st
 	host->weight_in_flight += attempt->batch.weight;
 	host->weight_added += attempt->batch.weight;
 	host->attempts++;
+	dispatch->has_sent = true;
 	if (attempt->lane)
 		attempt->lane->attempts++;
 	dispatch->context.hosts.type->send(host->handle, &attempt->shipment);
@@ -212,7 +237,7 @@ static struct batch_limits limits_for(const struct dispatch *dispatch, const str
 
 	weight = MIN(MAX(weight, SMALLEST_BATCH),
 		     MAX(uplink_allowance(uplink, lane_class(lane)), 1));
-	if (lane->is_outranked)
+	if (lane->is_outranked || host->all->type->keeps_queue_short)
 		weight = MIN(weight, host_queue_room(host));
 	limits.weight = (size_t)MIN(limits.weight, weight);
 	return limits;
@@ -249,16 +274,49 @@ static bool send_from(struct dispatch *dispatch, struct lane *lane, uint64_t now
 	return true;
 }
 
+static void send_nothing(struct dispatch *dispatch, struct host *host, enum purpose purpose)
+{
+	struct attempt *attempt = take_spare(dispatch);
+
+	attempt->lane = NULL;
+	attempt->purpose = purpose;
+	start_attempt(dispatch, attempt, host);
+}
+
 static void send_health_probes(struct dispatch *dispatch, uint64_t now_ms)
 {
-	for (struct host *host;
-	     (host = hosts_due_health_probe(&dispatch->context.hosts, now_ms));) {
-		struct attempt *attempt = take_spare(dispatch);
+	for (struct host *host; (host = hosts_due_health_probe(&dispatch->context.hosts, now_ms));)
+		send_nothing(dispatch, host, PURPOSE_HEALTH_PROBE);
+}
 
-		attempt->lane = NULL;
-		attempt->purpose = PURPOSE_HEALTH_PROBE;
-		start_attempt(dispatch, attempt, host);
-	}
+/* When the next contact is due, or NEVER. A run that is to end tries one, if it has sent nothing.
+ */
+static uint64_t next_contact_ms(const struct dispatch *dispatch, struct host **host)
+{
+	if (dispatch->is_halted || dispatch->is_contacting ||
+	    (dispatch->context.is_hurried && dispatch->has_sent))
+		return NEVER;
+	return MAX(hosts_next_contact_ms(&dispatch->context.hosts, host), dispatch->retry_after_ms);
+}
+
+static void send_contact(struct dispatch *dispatch, uint64_t now_ms)
+{
+	struct host *host = NULL;
+
+	if (next_contact_ms(dispatch, &host) > now_ms || !host ||
+	    !uplink_affords(dispatch->member.uplink,
+			    spool_class(dispatch->context.spool, CLASS_HOLDFAST), 0))
+		return;
+	dispatch->is_contacting = true;
+	send_nothing(dispatch, host, PURPOSE_CONTACT);
+}
+
+bool dispatch_awaits_news(const struct dispatch *dispatch)
+{
+	struct host *host;
+
+	return dispatch->is_contacting || dispatch->is_rewinding ||
+	       (!dispatch->has_begun && next_contact_ms(dispatch, &host) != NEVER);
 }
 
 static bool may_send(const struct lane *lane)
@@ -321,6 +379,8 @@ void dispatch_send(struct dispatch *dispatch, uint64_t now_ms)
 		send_health_probes(dispatch, now_ms);
 		active_ms = now_ms;
 	}
+	send_contact(dispatch, now_ms);
+	dispatch->has_begun = true;
 	hosts_note_sending(hosts, now_ms);
 	lanes_gather_together(&dispatch->lanes, now_ms);
 	if (dispatch->send_again_ms != NEVER && dispatch->events_in_flight == 0)
@@ -349,12 +409,16 @@ uint64_t dispatch_next_ms(const struct dispatch *dispatch, uint64_t now_ms)
 {
 	uint64_t next_ms =
 		MIN(hosts_next_retry_ms(&dispatch->context.hosts, now_ms), dispatch->send_again_ms);
+	uint64_t contact_ms = next_contact_ms(dispatch, &(struct host *){NULL});
 
 	LANES_EACH (lane, &dispatch->lanes) {
 		next_ms = MIN(next_ms, lane_next_ms(lane, now_ms));
 		if (!is_affordable(dispatch, lane) && may_send(lane))
 			next_ms = MIN(next_ms, now_ms + BUDGET_POLL_MS);
 	}
+	/* One that is overdue waits for the budget. */
+	if (contact_ms != NEVER)
+		next_ms = MIN(next_ms, contact_ms > now_ms ? contact_ms : now_ms + BUDGET_POLL_MS);
 	if (dispatch->retry_after_ms > now_ms)
 		next_ms = MIN(next_ms, dispatch->retry_after_ms);
 	return next_ms;

@@ -16,7 +16,11 @@ struct dispatch {
 	struct uplink_member member;
 	uint64_t retry_after_ms; /* the destination wants nothing until then */
 	uint64_t send_again_ms;	 /* the uplink may allow more by then, or NEVER */
-	bool is_halted; /* by this side, so what fails now is no fault of the destination's */
+	bool has_begun;		 /* dispatch_send has run */
+	bool has_sent;
+	bool is_contacting;
+	bool is_rewinding; /* a transport has asked for a job that moves a cursor */
+	bool is_halted;	   /* by this side, so what fails now is no fault of the destination's */
 };
 
 /* Leaves the hosts to the caller. `wake` also says that there is something for dispatch_settle. */
@@ -36,6 +40,9 @@ struct dispatch *dispatch_of(struct transport_context *context);
 void dispatch_settle(struct dispatch *dispatch, uint64_t now_ms);
 
 void dispatch_send(struct dispatch *dispatch, uint64_t now_ms);
+
+/* Whether the destination may yet turn out to need events, although none waits. */
+bool dispatch_awaits_news(const struct dispatch *dispatch);
 
 /* A lane that waits for the budget to renew, if no other has anything that it could send. */
 const struct lane *dispatch_spent_lane(const struct dispatch *dispatch);

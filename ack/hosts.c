@@ -95,6 +95,25 @@ struct host *hosts_due_health_probe(const struct hosts *hosts, uint64_t now_ms)
 	return NULL;
 }
 
+uint64_t hosts_next_contact_ms(const struct hosts *hosts, struct host **due)
+{
+	bool uses_all = hosts->config->loadbalance;
+	uint64_t next_ms = NEVER;
+
+	for (struct host *host = hosts->items; host < hosts->items + hosts->count; host++) {
+		uint64_t at_ms = MAX(host->context.contact_at_ms, host->retry_at_ms);
+
+		if (host->attempts && !uses_all)
+			return NEVER;
+		if (host->context.contact_at_ms && !host->attempts && at_ms < next_ms &&
+		    (uses_all || host == &hosts->items[hosts->turn])) {
+			next_ms = at_ms;
+			*due = host;
+		}
+	}
+	return next_ms;
+}
+
 static bool is_ready(const struct host *host, uint64_t priority, uint64_t now_ms)
 {
 	uint64_t window = host->failures ? 1 : host->all->config->window;

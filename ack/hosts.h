@@ -111,6 +111,9 @@ void hosts_report(const struct hosts *hosts, cJSON *entry);
  * that before it is chosen again, lest it hold up events that they could take. */
 struct host *hosts_due_health_probe(const struct hosts *hosts, uint64_t now_ms);
 
+/* When a host that is in use and has nothing on its way next wants contact, and which; or NEVER. */
+uint64_t hosts_next_contact_ms(const struct hosts *hosts, struct host **due);
+
 struct batch_limits host_limits(struct host *host, uint64_t now_ms);
 
 /* The most weight in a batch that a higher class may have to wait behind; 0 if none may go now. */

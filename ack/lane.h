@@ -12,6 +12,7 @@ enum purpose {
 	PURPOSE_DELIVER,
 	PURPOSE_RECHECK,      /* the oldest suspect, once more */
 	PURPOSE_PROBE,	      /* an event from further on, out of turn */
+	PURPOSE_CONTACT,      /* nothing, because the transport has asked */
 	PURPOSE_HEALTH_PROBE, /* nothing, to see whether a host is back */
 };
 

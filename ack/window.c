@@ -80,6 +80,8 @@ void window_add(struct window *window, struct spool_page *read)
 	const struct value *weighed = NULL;
 	size_t shared_weight = 0;
 
+	spool_page_continue(read, window->read_to, window->skipped);
+	window->skipped = read->skipped;
 	page->read = *read;
 	for (size_t i = 0; i < count; i++) {
 		const struct event *event = &read->batch.events[i];

@@ -59,6 +59,7 @@ struct window {
 	size_t suspects;
 	uint64_t passed_to; /* positions in the source */
 	uint64_t read_to;
+	uint64_t skipped; /* of the latest page */
 };
 
 /* Sequence numbers, both included. A zeroed one holds no event. */

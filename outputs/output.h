@@ -68,9 +68,11 @@ struct spool_access {
 	/* As spool_report makes it. The caller deletes it. */
 	cJSON *(*status)(struct transport_context *context);
 
-	/* One small value for each output, which commits with its cursors. Empty at first. */
-	struct str (*load_state)(struct transport_context *context);
-	void (*save_state)(struct transport_context *context, struct str state);
+	/* Small values, which commit with the cursors. Empty at first. A key begins with the name
+	 * of the output's type. */
+	struct str (*load_state)(struct transport_context *context, const char *key);
+	void (*save_state)(struct transport_context *context, const char *key, struct str state);
+	bool (*is_state_saved)(struct transport_context *context, const char *key);
 
 	/* Starts to move the output's cursor back. */
 	int (*rewind)(struct transport_context *context, const char *class_name, uint64_t seq,
@@ -96,7 +98,8 @@ struct transport_context {
 	uint64_t written;
 
 	/* For types with `in_transit`: the connection ended, so what was lately called delivered
-	 * may not have arrived. The consumer loop decides how much to send again. */
+	 * may not have arrived. The consumer loop decides how much to send again. For the others,
+	 * the connection ended and contact_at_ms has changed. */
 	void (*disconnected)(struct transport_context *context, const char *reason);
 
 	/* No retry can ever succeed, as with a closed pipe. Shipments must still be finished. */
@@ -113,6 +116,10 @@ struct output_type {
 	unsigned window; /* shipments in flight on one transport; 1 unless it keeps their order */
 	unsigned batch_events; /* most events in a shipment, unless configured */
 	size_t batch_bytes;    /* most bytes in a shipment, roughly as JSON, unless configured */
+
+	/* Every class, and not only those below the highest, has just a second or two on its way.
+	 * So a cut costs little, and what the transport adds of its own does not wait long. */
+	bool keeps_queue_short;
 
 	/* For `ship --to`: the URL schemes it serves, then NULL, and how a URL becomes settings. */
 	const char *const *schemes;

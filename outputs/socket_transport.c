@@ -4,11 +4,13 @@
 #include "outputs/socket_transport.h"
 
 #include "core/base/clock.h"
+#include "core/base/random.h"
 #include "core/net/stream.h"
 
 #include <sys/queue.h>
 
 enum { LONGEST_REPLY = 1024 * 1024, LEAVE_PATIENCE_MS = 1000, CONFIRM_POLL_MS = 25 };
+enum { RECONNECT_SPREAD_MS = 1000 };
 
 struct entry {
 	struct request request;
@@ -92,7 +94,10 @@ static void fail_connection(struct transport *transport)
 
 	disconnect(transport);
 	fail_entries(transport, failure.text);
-	if (is_unconfirmed)
+	if (transport->protocol->stays_connected)
+		transport->context->contact_at_ms =
+			clock_monotonic_ms() + random_below(RECONNECT_SPREAD_MS);
+	if (is_unconfirmed || transport->protocol->stays_connected)
 		transport->context->disconnected(transport->context, failure.text);
 }
 

@@ -7,11 +7,13 @@
 #include "core/base/units.h"
 #include "core/base/utf8.h"
 
-enum { FAST_LEVEL = 1, THOROUGH_LEVEL = 6, SLOW_ANSWER_MS = 500, HISTORY_PER_BYTE = 32 };
+enum { FAST_LEVEL = 1, THOROUGH_LEVEL = 6, HISTORY_PER_BYTE = 32 };
+
+/* Compression is thorough while that takes a small part of the time, as on a slow link. */
+enum { THOROUGH_NS_PER_MS = 20 * 1000, MOST_THOROUGH_NS = 50 * 1000 * 1000 };
 
 /* What the answers to a request mean. It lives in the shipment's arena. */
 struct sending {
-	uint64_t sent_ms;
 	unsigned life_frames; /* still unanswered; they come first */
 	bool has_pieces;
 	bool is_refused;
@@ -22,9 +24,8 @@ struct sending {
 static const struct setting settings[] = {
 	SETTING_GROUP("", struct holdfast, socket, socket_settings),
 	SETTING("compression_level", as_count, struct holdfast, compression_level, NULL,
-		"From 1, the fastest, to 19, the smallest. By default it is 1, and 6 while the "
-		"link "
-		"is slow.",
+		"From 1, the fastest, to 19, the smallest. By default it is 6 while that takes "
+		"under 2% of a core, and otherwise 1.",
 		.min = 1, .max = 19),
 	SETTING("heartbeat", as_duration, struct holdfast, life_every_ms, "1h",
 		"The longest time between two signs of life. The receiver may ask for a shorter "
@@ -40,19 +41,30 @@ static struct class_session *class_of(struct session *session, const struct ship
 
 /* Encoding */
 
-static struct relay_effort effort_for(const struct socket_transport *transport, size_t size)
+static void add_piece(struct socket_transport *transport, struct buf *out)
 {
 	const struct holdfast *config = transport->config;
-	const struct peer *peer = transport->lasting;
-	int level = peer->is_slow ? THOROUGH_LEVEL : FAST_LEVEL;
+	struct session *session = transport->state;
+	struct peer *peer = transport->lasting;
+	struct relay_effort effort = {FAST_LEVEL, RELAY_SHORT_HISTORY};
+	uint64_t now_ms = clock_monotonic_ms();
+	int64_t began_ns = clock_thread_cpu_ns();
 
+	peer->spare_ns =
+		MIN(peer->spare_ns + (int64_t)(now_ms - peer->spared_at_ms) * THOROUGH_NS_PER_MS,
+		    MOST_THOROUGH_NS);
+	peer->spared_at_ms = now_ms;
 	if (config->compression_level)
-		level = (int)config->compression_level;
-	/* A large piece finds most of its matches in itself. */
-	if (level == FAST_LEVEL && size >= COLUMNS_TARGET / 2)
-		return (struct relay_effort){level, RELAY_SHORT_HISTORY};
-	return (struct relay_effort){
-		level, MAX(RELAY_SHORT_HISTORY, MIN(size, RELAY_LONG_HISTORY) * HISTORY_PER_BYTE)};
+		effort.level = (int)config->compression_level;
+	else if (peer->spare_ns > 0)
+		effort.level = THOROUGH_LEVEL;
+	if (effort.level != FAST_LEVEL)
+		effort.history = MAX(effort.history, MIN(session->plain.len, RELAY_LONG_HISTORY) *
+							     HISTORY_PER_BYTE);
+	relay_add_piece(out, &session->compressor, &session->history, effort,
+			buf_str(&session->plain));
+	if (!config->compression_level && effort.level == THOROUGH_LEVEL)
+		peer->spare_ns -= clock_thread_cpu_ns() - began_ns;
 }
 
 /* Events that are alike in all that a piece says of them. */
@@ -136,9 +148,7 @@ static void add_pieces(struct socket_transport *transport, struct request *reque
 					    units_size(session->piece_limit).text));
 			continue;
 		}
-		relay_add_piece(out, &session->compressor, &session->history,
-				effort_for(transport, session->plain.len),
-				buf_str(&session->plain));
+		add_piece(transport, out);
 		request->awaited++;
 		cls->unanswered += !sending->has_pieces;
 		sending->has_pieces = true;
@@ -174,8 +184,7 @@ static void encode(struct socket_transport *transport, struct request *request, 
 	struct sending *sending = request->context = ARENA_NEW(&shipment->arena, struct sending);
 	struct stretch stretch;
 
-	sending->sent_ms = clock_monotonic_ms();
-	if (shipment->count == 0 || sending->sent_ms >= session->life_due_ms)
+	if (shipment->count == 0 || clock_monotonic_ms() >= session->life_due_ms)
 		request->awaited = sending->life_frames = life_add(transport, out);
 	for (size_t start = 0; start < shipment->count; start = stretch.end) {
 		stretch = find_stretch(session, shipment, start);
@@ -211,7 +220,6 @@ static void postpone(struct shipment *shipment)
 static int take_answer(struct socket_transport *transport, struct str body, struct err *err)
 {
 	struct request *request = socket_transport_oldest(transport);
-	struct peer *peer = transport->lasting;
 	enum relay_answer answer;
 	int rc = relay_read_answer(&answer, body, err);
 
@@ -225,10 +233,8 @@ static int take_answer(struct socket_transport *transport, struct str body, stru
 		life_answered(transport);
 	if (--request->awaited > 0)
 		return 0;
-	if (sending->has_pieces) {
+	if (sending->has_pieces)
 		class_of(transport->state, request->shipment)->unanswered--;
-		peer->is_slow = clock_monotonic_ms() - sending->sent_ms >= SLOW_ANSWER_MS;
-	}
 	if (sending->is_refused)
 		postpone(request->shipment);
 	else if (request->shipment->count > 0)
@@ -350,6 +356,7 @@ const struct output_type holdfast_output = {
 	.window = 4,
 	.batch_events = 8192,
 	.batch_bytes = 2 * MIB,
+	.keeps_queue_short = true,
 	.schemes = CHOICES("holdfast", "holdfasts"),
 	.from_url = from_url,
 	.check = check,

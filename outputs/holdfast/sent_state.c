@@ -21,13 +21,20 @@ static void add_names(struct buf *out, struct sender_names names)
 	buf_add_sized(out, names.certified);
 }
 
+static const char *key_of(const struct transport_context *context, struct arena *arena)
+{
+	return arena_printf(arena, "holdfast/%s", context->output_id);
+}
+
 void sent_state_load(struct sent_state *state, struct transport_context *context)
 {
 	struct byte_reader in = {.rest = STR("")};
 
 	*state = (struct sent_state){.names = {STR(""), STR("")}};
 	if (context->spool)
-		in.rest = arena_copy(&state->arena, context->spool->load_state(context));
+		in.rest = arena_copy(
+			&state->arena,
+			context->spool->load_state(context, key_of(context, &state->arena)));
 	if (bytes_le(&in, 1) != STATE_VERSION)
 		return;
 	state->names = take_names(&in);
@@ -49,7 +56,7 @@ void sent_state_load(struct sent_state *state, struct transport_context *context
 	}
 }
 
-void sent_state_save(const struct sent_state *state, struct transport_context *context)
+void sent_state_save(struct sent_state *state, struct transport_context *context)
 {
 	struct buf out = {0};
 
@@ -70,7 +77,7 @@ void sent_state_save(const struct sent_state *state, struct transport_context *c
 		buf_add(&out, item->writer, WRITER_ID_SIZE);
 	}
 	if (context->spool)
-		context->spool->save_state(context, buf_str(&out));
+		context->spool->save_state(context, key_of(context, &state->arena), buf_str(&out));
 	buf_free(&out);
 }
 

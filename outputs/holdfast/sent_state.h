@@ -38,7 +38,7 @@ struct sent_state {
 enum { MOST_ACKNOWLEDGED = 48 };
 
 void sent_state_load(struct sent_state *state, struct transport_context *context);
-void sent_state_save(const struct sent_state *state, struct transport_context *context);
+void sent_state_save(struct sent_state *state, struct transport_context *context);
 void sent_state_free(struct sent_state *state);
 
 /* Saves the names if they are new. What waits at that moment becomes an inheritance. */

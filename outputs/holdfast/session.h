@@ -53,7 +53,8 @@ struct told {
 struct peer {
 	struct told told;
 	struct told telling;
-	bool is_slow; /* the latest piece was answered late, so bytes are dearer than time */
+	int64_t spare_ns; /* CPU time for thorough compression */
+	uint64_t spared_at_ms;
 };
 
 /* greeting.c */

@@ -1,0 +1,45 @@
+#include "ack/spool_access.h"
+
+#include "ack/dispatch.h"
+#include "spool/manage.h"
+
+static struct spool *spool_of(struct transport_context *context)
+{
+	return dispatch_of(context)->context.spool;
+}
+
+static cJSON *status(struct transport_context *context)
+{
+	cJSON *document = cJSON_CreateObject();
+
+	spool_report(spool_of(context), document);
+	return document;
+}
+
+static struct str load_state(struct transport_context *context, const char *key)
+{
+	struct str state = spool_value(spool_of(context), key);
+
+	return state.ptr ? state : STR("");
+}
+
+static void save_state(struct transport_context *context, const char *key, struct str state)
+{
+	spool_set_value(spool_of(context), key, state);
+}
+
+static bool is_state_saved(struct transport_context *context, const char *key)
+{
+	return spool_value_is_saved(spool_of(context), key);
+}
+
+static int rewind_cursor(struct transport_context *context, const char *class_name, uint64_t seq,
+			 struct err *err)
+{
+	dispatch_of(context)->is_rewinding = true;
+	return spool_cursor_set(spool_of(context), context->output_id, class_name, seq,
+				"the output itself", err);
+}
+
+const struct spool_access consumer_spool_access = {status, load_state, save_state, is_state_saved,
+						   rewind_cursor};

@@ -45,7 +45,7 @@ class _Relay(socketserver.BaseRequestHandler):
                 return
             if source is client:
                 passed += len(data)
-                proxy.bytes_sent += len(data)
+                proxy.note_sent(data)
                 upstream.sendall(data)
                 time.sleep(len(data) / fault.rate if fault.rate else 0)
             elif not fault.swallows_replies:
@@ -74,3 +74,6 @@ class FaultProxy(Receiver):
         self.url = f"http://{self.address}/"
         self.bytes_sent = 0
         self.faults = 0
+
+    def note_sent(self, data):
+        self.bytes_sent += len(data)

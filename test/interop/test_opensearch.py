@@ -1,9 +1,12 @@
 """The elasticsearch output against a real OpenSearch, which all these tests share."""
 import pytest
 
+from harness.admin import wait_for_output
 from harness.holdfast import append, numbered
 from harness.opensearch import HOME, OpenSearch
 from harness.outputs import dead_letters, deliver, lines_input, probe, records_input
+from harness.relay import Fleet
+from harness.relay_proof import Proof
 from harness.waiting import wait_until
 
 pytestmark = pytest.mark.skipif(not HOME.exists(),
@@ -103,3 +106,14 @@ def test_kills_of_both_sides_leave_exactly_one_document_for_each_line(holdfast, 
         "terms": {"field": "log.offset", "min_doc_count": 2}}}})
     assert offsets["aggregations"]["repeats"]["buckets"] == []
     assert not dead_letters(holdfast)
+
+
+def test_behind_a_relay_and_a_centre_the_count_is_exact(tmp_path, server):
+    with Fleet(tmp_path) as fleet:
+        proof = Proof(fleet, 17, centre_outputs=[server.output("fleet")])
+        proof.run(25)
+        proof.check()
+        wait_for_output(proof.centre, waiting=0, dead=0)
+    assert server.count("fleet", {"prefix": {"message": "dev"}}) == proof.count
+    assert server.count("fleet", {"term": {"device.id.keyword": "dev-2"}}) == sum(
+        len(lines) for (device, _), lines in proof.written.items() if device == "dev-2")

@@ -1,0 +1,155 @@
+"""Restored backups and cloned images, at either end."""
+import re
+import shutil
+
+import pytest
+
+from harness.admin import command, wait_for_output
+from harness.certificates import Authority
+from harness.disks import noise
+from harness.holdfast import append, messages, numbered
+from harness.relay import configure_device, input_status, lines_of, wait_for_lines
+
+KEEP = {"retain": "1d"}
+
+
+def back_up(node):
+    shutil.copytree(node.spool, node.folder / "backup")
+
+
+def restore(node):
+    shutil.rmtree(node.spool)
+    shutil.copytree(node.folder / "backup", node.spool)
+
+
+def test_a_restored_device_repeats_nothing_and_loses_nothing(fleet):
+    centre = fleet.receiver()
+    device = fleet.device("dev", centre, numbered(0, 100))
+    agent = device.start()
+    wait_for_output(device, "up", waiting=100)
+    agent.stop()
+    back_up(device)
+    running = centre.start()
+    append(device.log, numbered(100, 150))
+    device.once()
+    restore(device)
+    device.log.unlink()
+    append(device.log, ["new 1", "new 2"])
+    device.once()
+    assert lines_of(centre, "dev") == numbered(0, 150) + ["new 1", "new 2"]
+    running.wait_for_log("dev uses sequence numbers again")
+
+
+def outlive_a_backup(fleet, lines, **spool):
+    """The centre is restored to when it had the first 100 of a device's lines."""
+    centre = fleet.receiver()
+    running = centre.start()
+    device = fleet.device("dev", centre, lines[:100], spool=spool)
+    device.once()
+    running.stop()
+    back_up(centre)
+    running = centre.start()
+    for more in lines[100:200], lines[200:]:
+        append(device.log, more)
+        device.once()
+    running.stop()
+    restore(centre)
+    return centre, device
+
+
+@pytest.mark.parametrize("more", [0, 50])
+def test_a_restored_centre_gets_again_what_the_device_has(fleet, more):
+    centre, device = outlive_a_backup(fleet, numbered(0, 300), **KEEP)
+    centre.start()
+    append(device.log, numbered(300, 300 + more))
+    assert "has lost events that it acknowledged" in device.once().stderr
+    assert lines_of(centre, "dev") == numbered(0, 300 + more)
+    assert "has lost" not in device.once().stderr
+    assert input_status(centre)["repeats"] == 0
+
+
+def test_what_the_device_no_longer_has_is_told_at_both_ends(fleet):
+    lines = noise(0, 3000)
+    centre, device = outlive_a_backup(fleet, lines, max_size="4MiB")
+    running = centre.start()
+    last = int(re.search(r"from 101 to (\d+) of class default", device.once().stderr)[1])
+    running.wait_for_log(f"dev has lost events of class default, from 101 to {last}")
+    assert lines_of(centre, "dev") == lines[:100] + lines[last:]
+    assert "has lost" not in device.once().stderr
+
+
+def test_a_restored_relay_repeats_nothing_at_the_centre(fleet):
+    centre = fleet.receiver(relays=["hub"])
+    hub = fleet.receiver("hub", sections={"outputs": [
+        {"type": "holdfast", "id": "up", "hosts": [centre.address]}]})
+    centre.start()
+    hub.start().stop()
+    back_up(hub)
+    running = hub.start()
+    lines = [line for number in range(600) for line in (f"line {number}", "local")]
+    device = fleet.device("dev", hub, lines, spool=KEEP, routes=[
+        {"match": "**", "when": {"equals": {"message": "local"}}, "to": []},
+        {"match": "**", "to": ["up"]}])
+    device.once()
+    wait_for_lines(centre, "dev", numbered(0, 600))
+    running.stop()
+    restore(hub)
+    hub.start()
+    append(device.log, ["last"])
+    device.once()
+    wait_for_lines(centre, "dev", numbered(0, 600) + ["last"])
+    assert input_status(centre)["repeats"] == 600
+
+
+def test_another_centre_is_not_taken_for_a_restored_one(fleet):
+    first, second = fleet.receiver("first"), fleet.receiver("second")
+    first.start()
+    second.start()
+    device = fleet.device("dev", first, ["a"], spool=KEEP)
+    device.once()
+    for to, line in (second, "b"), (first, "c"):
+        configure_device(device, "dev", to, [line], spool=KEEP)
+        assert "has lost" not in device.once().stderr
+    assert (lines_of(first, "dev"), lines_of(second, "dev")) == (["a", "c"], ["b"])
+
+
+def clone_of(fleet, centre, name, settings=lambda name: {}):
+    """An image is taken of a device with a backlog. Returns the original and a clone."""
+    original = fleet.device("original", centre, numbered(0, 100), output=settings("original"))
+    agent = original.start()
+    wait_for_output(original, "up", waiting=100)
+    agent.stop()
+    clone = fleet.add("clone")
+    shutil.copytree(original.spool, clone.spool)
+    configure_device(clone, name, centre, ["of the clone"], output=settings(name))
+    append(original.log, ["of the original"])
+    centre.start()
+    return original, clone
+
+
+@pytest.mark.parametrize("name", ["clone", "original"])
+def test_a_clones_backlog_is_the_originals(fleet, name):
+    centre = fleet.receiver()
+    original, clone = clone_of(fleet, centre, name)
+    clone.once()
+    original.once()
+    own = ["of the clone"]
+    assert lines_of(centre, "clone") == (own if name == "clone" else [])
+    assert lines_of(centre, "original") == (
+        numbered(0, 100) + (own if name == "original" else []) + ["of the original"])
+
+
+def test_a_certified_clone_keeps_the_backlog_as_dead_letters(fleet, tmp_path):
+    authority = Authority(tmp_path)
+    centre = fleet.receiver(ssl=authority.trust(authority.issue()))
+    original, clone = clone_of(fleet, centre, "clone",
+                               lambda name: {"ssl": authority.trust(authority.issue(name, None))})
+    assert "stored under another name, original" in clone.once(expect=1).stderr
+    original.once()
+    assert lines_of(centre, "clone") == ["of the clone"]
+    assert lines_of(centre, "original") == numbered(0, 100) + ["of the original"]
+    assert sorted(messages(clone.stored("--dead"))) == sorted(numbered(0, 100))
+
+    command(clone, "replay", "--output", "up", "--dead")
+    clone.once()
+    assert sorted(lines_of(centre, "clone")) == sorted(["of the clone"] + numbered(0, 100))

@@ -1,4 +1,5 @@
 """What every case is given."""
+import socket
 import tempfile
 import time
 from dataclasses import dataclass
@@ -21,6 +22,11 @@ class Bench:
 
     def new_folder(self) -> Path:
         return Path(tempfile.mkdtemp(dir=self.folder))
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return int(probe.getsockname()[1])
 
 
 def show(name: str, figure: str) -> None:

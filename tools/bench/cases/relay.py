@@ -12,7 +12,7 @@ from operator import itemgetter
 from typing import Callable
 
 from bench import corpus, jobs, shipper
-from bench.context import Bench, megabytes, show, wait_until
+from bench.context import Bench, free_port, megabytes, show, wait_until
 from bench.race import Entrant, race
 from bench.shipper import Shipper
 from bench.sinks import Sink
@@ -30,7 +30,7 @@ def _text(text: bytes) -> bytes:
     return b"\xdb" + struct.pack(">I", len(text)) + text
 
 
-def _forward(lines: list[str]) -> Batch:
+def forward_batch(lines: list[str]) -> Batch:
     """PackedForward, with each line under `log`, as Fluent Bit's tail input names it."""
     entry = b"\x92\xd7\x00" + struct.pack(">II", 1767323045, 678_000_000) + b"\x81\xa3log"
     entries = b"".join(entry + _text(line.encode()) for line in lines)
@@ -53,11 +53,6 @@ def _beats(lines: list[str]) -> Batch:
     return Batch(b"2W" + count + b"2C" + struct.pack(">I", len(packed)) + packed, b"2A" + count)
 
 
-def _free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return int(probe.getsockname()[1])
-
-
 def _connect(port: int) -> socket.socket:
     def is_listening() -> bool:
         with socket.socket() as probe:
@@ -66,7 +61,7 @@ def _connect(port: int) -> socket.socket:
     return socket.create_connection(("127.0.0.1", port))
 
 
-def _send_in_turn(port: int, batches: list[Batch]) -> None:
+def send_in_turn(port: int, batches: list[Batch]) -> None:
     with _connect(port) as connection:
         for batch in batches:
             connection.sendall(batch.data)
@@ -82,15 +77,15 @@ def _holdfast(bench: Bench, input_type: str, port: int, sink: Sink) -> Shipper:
 def _entrant(name: str, key: str, batches: list[Batch],
              start: Callable[[int, Sink], Shipper]) -> Entrant:
     def start_and_feed(sink: Sink) -> Shipper:
-        port = _free_port()
-        threading.Thread(target=_send_in_turn, args=(port, batches), daemon=True).start()
+        port = free_port()
+        threading.Thread(target=send_in_turn, args=(port, batches), daemon=True).start()
         return start(port, sink)
     return Entrant(name, start_and_feed, itemgetter(key))
 
 
 def _race(bench: Bench, lines: list[str], size: int) -> None:
     pieces = [lines[start:start + size] for start in range(0, len(lines), size)]
-    forward = list(map(_forward, pieces))
+    forward = list(map(forward_batch, pieces))
     entrants = [_entrant("Holdfast", "log", forward,
                          lambda port, sink: _holdfast(bench, "forward", port, sink))]
     if bench.fluent_bit:
@@ -121,7 +116,7 @@ def _send_all_at_once(connections: list[socket.socket], data: bytes) -> None:
 
 def _crowd(bench: Bench, input_type: str, batch: Batch, count: int) -> None:
     """Each sender writes two batches without waiting."""
-    port = _free_port()
+    port = free_port()
     with contextlib.ExitStack() as stack:
         sink = stack.enter_context(Sink(keeps=False))
         agent = stack.enter_context(_holdfast(bench, input_type, port, sink))
@@ -140,5 +135,5 @@ def run(bench: Bench) -> None:
     most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     batch = lines[:500]
-    _crowd(bench, "forward", _forward(batch), len(batch))
+    _crowd(bench, "forward", forward_batch(batch), len(batch))
     _crowd(bench, "beats", _beats(batch), len(batch))

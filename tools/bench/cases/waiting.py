@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, Callable
 
 from bench import corpus, jobs, shipper
-from bench.context import Bench, show, wait_until
+from bench.context import Bench, free_port, show, wait_until
 from bench.sinks import Sink, TimingSink
 
 SLOW = r"^(\w+\s?)+$"
@@ -28,11 +28,6 @@ class HealthySink(TimingSink):
 
     def take(self, stream: list[bytes], data: bytes, count: int) -> None:
         super().take(stream, data, data.count(MARK))
-
-
-def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return int(server.getsockname()[1])
 
 
 def stalls(folder: Path) -> dict[str, str]:

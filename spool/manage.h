@@ -32,7 +32,7 @@ int spool_cursor_drop(struct spool *spool, const char *output_id, const char *cl
 int spool_purge_dead(struct spool *spool, const char *output_id, const char *class_name,
 		     const char *user, struct err *err);
 
-/* Reads every block, and records what is damaged as gaps. */
+/* Reads every block, and records what is damaged as gaps. This acknowledges all faults so far. */
 int spool_repair(struct spool *spool, const char *user, struct err *err);
 
 /* Sends the output the selected events that are stored now, whichever outputs they were routed to,

@@ -9,6 +9,7 @@
 #include "spool/keys.h"
 #include "spool/read/report.h"
 #include "spool/upkeep/damage.h"
+#include "spool/upkeep/takeover.h"
 #include "spool/write/records.h"
 
 #include <fcntl.h>
@@ -68,6 +69,19 @@ static int require_keys(const struct spool_view *view, struct err *err)
 	return rc;
 }
 
+/* A change without the key could not be told from a forger's. */
+static int require_signing_key(const struct spool *spool, const struct spool_config *config,
+			       struct err *err)
+{
+	if (!config->is_offline || spool->signer.key ||
+	    !key_is_set(&spool->view.ledger.signing_key))
+		return 0;
+	return err_set(err, -EPERM,
+		       "the spool %s is signed, and no agent runs that could sign the change: give "
+		       "-c with a configuration that has spool.signing_key",
+		       config->path);
+}
+
 /* A full disk does not keep the agent from starting: the first commit makes the marker too. */
 static int create(const struct spool_view *view, struct err *err)
 {
@@ -103,6 +117,8 @@ static int load(struct spool *spool, const struct spool_config *config, struct e
 		return err_prefix(err, rc, "open %s", config->path);
 	if (rc == 0)
 		rc = require_keys(view, err);
+	if (rc == 0)
+		rc = require_signing_key(spool, config, err);
 	return rc != 0 ? rc : spool_check_classes(spool, config, err);
 }
 
@@ -200,6 +216,7 @@ static void start(struct spool *spool)
 		view->ledger.max_size = spool->config.max_size;
 	if (view->format < 2)
 		records_upgrade(spool);
+	takeover_check(spool);
 	if (!spool->config.is_offline) {
 		if (spool->config.max_size != view->ledger.max_size)
 			staging_note_change(&spool->staged);

@@ -157,7 +157,17 @@ static int confirm_retention(struct change *change, struct err *err)
 
 static int repair(struct change *change, struct err *err)
 {
-	return spool_repair(change->spool, change->user, err);
+	const cJSON *restore = report_get(change->request, "restore");
+	int rc = spool_repair(change->spool, change->user, err);
+
+	if (rc != 0 || !restore)
+		return rc;
+	cJSON *details = cJSON_CreateObject();
+	report_count(details, "heads", report_get_count(restore, "heads"));
+	report_time(details, "first_head", report_get_time(restore, "first_head"));
+	report_time(details, "last_head", report_get_time(restore, "last_head"));
+	spool_record(change->spool, "restore", change->user, details);
+	return 0;
 }
 
 /* Serves `pause` and `resume`. A script may repeat either, which is no error. */

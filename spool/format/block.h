@@ -112,6 +112,17 @@ static inline bool key_is_set(const struct key_id *key)
 struct hash hash_of(struct str bytes);
 bool hash_equal(const struct hash *a, const struct hash *b);
 
+/* A hash of zeroes is unknown. */
+static inline bool hash_is_unknown(const struct hash *hash)
+{
+	return hash_equal(hash, &(struct hash){0});
+}
+
+static inline bool hash_may_equal(const struct hash *a, const struct hash *b)
+{
+	return hash_is_unknown(a) || hash_is_unknown(b) || hash_equal(a, b);
+}
+
 /* Adds the stored form to `out`, completes the header, and returns the block's hash. */
 struct hash block_encode(struct block_context *context, struct buf *out,
 			 struct block_header *header, struct str clear, struct str plain);

@@ -2,7 +2,6 @@
 
 #include "core/base/clock.h"
 #include "core/base/report.h"
-#include "spool/format/class.h"
 
 #include <inttypes.h>
 #include <openssl/crypto.h>
@@ -40,14 +39,16 @@ cJSON *head_describe(const struct chain_position *chain, uint64_t end_seq)
 	return json;
 }
 
-/* The signed text has no line for classes, so they are hashed together with what is missing. */
+/* The signed text has no lines for the spool and its classes: they are hashed with the ledger. */
 static struct hash holes_of(const struct head *head)
 {
 	struct buf text = {0};
 
 	if (head->format < 2)
-		return head->missing_hash;
-	buf_add_hex(&text, str_of(head->missing_hash.bytes, HASH_SIZE));
+		return head->ledger_hash;
+	buf_add_hex(&text, str_of(head->ledger_hash.bytes, HASH_SIZE));
+	buf_add_char(&text, ' ');
+	buf_add_hex(&text, str_of(head->spool.bytes, sizeof(head->spool.bytes)));
 	ARRAY_EACH (end, &head->classes) {
 		buf_printf(&text, "\n%s %" PRIu64 " ", end->name, end->chain.link);
 		buf_add_hex(&text, str_of(end->chain.hash.bytes, HASH_SIZE));
@@ -88,7 +89,8 @@ char *head_sign(struct head *head, const struct signing_key *key)
 		report_text(entry, "name", end->name);
 		cJSON_AddItemToArray(classes, entry);
 	}
-	report_hash(json, "missing", &head->missing_hash);
+	report_hex(json, "spool", head->spool.bytes, sizeof(head->spool.bytes));
+	report_hash(json, "missing", &head->ledger_hash);
 	report_hash(json, "holes", &holes);
 	report_time(json, "time", head->time_ns);
 	report_hex(json, "key", head->key.bytes, KEY_ID_SIZE);
@@ -131,10 +133,12 @@ bool head_from_json(struct head *head, const cJSON *json)
 
 	*head = (struct head){has_classes ? 2 : 1, .time_ns = report_get_time(json, "time")};
 	if (get_end(json, &head->chain, &head->end_seq) &&
-	    get_hex(json, has_classes ? "missing" : "holes", head->missing_hash.bytes, HASH_SIZE) &&
+	    get_hex(json, has_classes ? "missing" : "holes", head->ledger_hash.bytes, HASH_SIZE) &&
 	    get_hex(json, "key", head->key.bytes, KEY_ID_SIZE) &&
 	    get_hex(json, "signature", head->signature, SIGNATURE_SIZE) &&
-	    (!has_classes || get_classes(head, report_get(json, "classes"))))
+	    (!has_classes ||
+	     (get_hex(json, "spool", head->spool.bytes, sizeof(head->spool.bytes)) &&
+	      get_classes(head, report_get(json, "classes")))))
 		return true;
 	head_free(head);
 	return false;
@@ -172,4 +176,17 @@ bool head_is_signed_by(const struct head *head, const struct public_key *key)
 
 	buf_free(&text);
 	return is_valid;
+}
+
+bool head_covers_ledger(const struct head *head, struct ledger *ledger)
+{
+	struct hash hash = ledger_hash_signed(ledger, head->format);
+
+	return hash_equal(&hash, &head->ledger_hash);
+}
+
+bool heads_are_of_different_spools(const struct head *a, const struct head *b)
+{
+	return a->format >= 2 && b->format >= 2 &&
+	       memcmp(a->spool.bytes, b->spool.bytes, sizeof(a->spool.bytes)) != 0;
 }

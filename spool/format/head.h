@@ -1,11 +1,17 @@
 /* A signed head: a statement that each class's chain had this hash at this link, that the events
- * before end_seq were in it, and that nothing but these ranges was missing. It is a JSON object,
- * the same in the chain of `default`, in status and in the event that carries it away. */
+ * before end_seq were in it, and that nothing but these ranges was missing, and that these holds
+ * and periods were in force. It is a JSON object, the same in the chain of `default`, in status and
+ * in the event that carries it away. */
 #pragma once
 
-#include "spool/format/segment.h"
+#include "spool/format/ledger.h"
 
 #include <cJSON.h>
+
+/* Drawn for a spool's first head, and handed on from each to the next. Format 1 had none. */
+struct spool_id {
+	uint8_t bytes[8];
+};
 
 struct class_head {
 	char name[LONGEST_CLASS_NAME + 1];
@@ -18,7 +24,8 @@ struct head {
 	struct chain_position chain; /* this and the next are of `default` */
 	uint64_t end_seq;
 	ARRAY(struct class_head) classes; /* the others that have a chain */
-	struct hash missing_hash;
+	struct hash ledger_hash;	  /* see ledger_hash_signed */
+	struct spool_id spool;
 	int64_t time_ns; /* whole milliseconds */
 	struct key_id key;
 	uint8_t signature[SIGNATURE_SIZE];
@@ -40,5 +47,9 @@ void head_free(struct head *head);
 struct class_head head_of_class(const struct head *head, const char *name);
 
 bool head_is_signed_by(const struct head *head, const struct public_key *key);
+bool head_covers_ledger(const struct head *head, struct ledger *ledger);
+
+/* False if either does not say. */
+bool heads_are_of_different_spools(const struct head *a, const struct head *b);
 
 void report_hash(cJSON *object, const char *name, const struct hash *hash); /* in hex */

@@ -17,6 +17,7 @@ enum { SALT_SIZE = 24, TAG_SIZE = 16, NONCE_SIZE = 12 };
 struct signing_key {
 	EVP_PKEY *pair;
 	struct public_key public;
+	uint8_t mac_secret[SECRET_SIZE];
 };
 
 struct encryption_key {
@@ -41,6 +42,12 @@ static void must(bool succeeded)
 static const unsigned char *bytes_of(struct str text)
 {
 	return (const unsigned char *)text.ptr;
+}
+
+static void hmac(const uint8_t secret[SECRET_SIZE], struct str message, uint8_t mac[SECRET_SIZE])
+{
+	must(HMAC(EVP_sha256(), secret, SECRET_SIZE, bytes_of(message), message.len, mac, NULL) !=
+	     NULL);
 }
 
 struct key_name key_id_name(const struct key_id *id)
@@ -98,9 +105,12 @@ static EVP_PKEY *parse_ed25519(struct str pem, pem_read_fn read_pem)
 	return NULL;
 }
 
-static void release_pair(void *pair)
+static void release_signing_key(void *resource)
 {
-	EVP_PKEY_free(pair);
+	struct signing_key *key = resource;
+
+	EVP_PKEY_free(key->pair);
+	OPENSSL_cleanse(key->mac_secret, SECRET_SIZE);
 }
 
 void signing_key_add_new(struct buf *private_pem, struct buf *public_pem)
@@ -119,12 +129,17 @@ void signing_key_add_new(struct buf *private_pem, struct buf *public_pem)
 struct signing_key *signing_key_parse(struct arena *arena, struct str pem)
 {
 	EVP_PKEY *pair = parse_ed25519(pem, PEM_read_bio_PrivateKey);
+	uint8_t private[SECRET_SIZE];
+	size_t size = sizeof(private);
 
 	if (!pair)
 		return NULL;
-	arena_defer(arena, release_pair, pair);
 	struct signing_key *key = ARENA_NEW(arena, struct signing_key);
-	*key = (struct signing_key){pair, export_public(pair)};
+	*key = (struct signing_key){pair, .public = export_public(pair)};
+	arena_defer(arena, release_signing_key, key);
+	must(EVP_PKEY_get_raw_private_key(pair, private, &size) == 1);
+	hmac(private, STR("holdfast commit"), key->mac_secret);
+	OPENSSL_cleanse(private, sizeof(private));
 	return key;
 }
 
@@ -142,6 +157,11 @@ void signing_key_sign(const struct signing_key *key, struct str message,
 	must(EVP_DigestSignInit(signer, NULL, NULL, NULL, key->pair) == 1 &&
 	     EVP_DigestSign(signer, signature, &size, bytes_of(message), message.len) == 1);
 	EVP_MD_CTX_free(signer);
+}
+
+void signing_key_mac(const struct signing_key *key, struct str message, uint8_t mac[SECRET_SIZE])
+{
+	hmac(key->mac_secret, message, mac);
 }
 
 bool public_key_parse(struct public_key *key, struct str pem)
@@ -196,8 +216,7 @@ bool public_key_verify(const struct public_key *key, struct str message,
 /* The label that gives the id is shorter than a salt, so the id is no message's key. */
 static void derive(const struct encryption_key *key, struct str label, uint8_t derived[SECRET_SIZE])
 {
-	must(HMAC(EVP_sha256(), key->secret, SECRET_SIZE, bytes_of(label), label.len, derived,
-		  NULL) != NULL);
+	hmac(key->secret, label, derived);
 }
 
 static bool parse_secret(struct str text, uint8_t secret[SECRET_SIZE])

@@ -33,6 +33,9 @@ const struct public_key *signing_key_public(const struct signing_key *key);
 void signing_key_sign(const struct signing_key *key, struct str message,
 		      uint8_t signature[SIGNATURE_SIZE]);
 
+/* HMAC-SHA-256, under a secret that is derived from the key. */
+void signing_key_mac(const struct signing_key *key, struct str message, uint8_t mac[SECRET_SIZE]);
+
 bool public_key_parse(struct public_key *key, struct str pem);
 struct key_id public_key_id(const struct public_key *key);
 void public_key_add_pem(struct buf *out, const struct public_key *key);

@@ -320,6 +320,8 @@ static void transfer_state(struct transfer *io, struct state *state)
 		LIST(io, &state->ends, transfer_end);
 	else
 		slice(io, &state->catalog);
+	if (io->format >= 2)
+		fixed(io, state->mac.bytes, HASH_SIZE);
 }
 
 void state_encode(const struct state *state, struct buf *out)
@@ -417,17 +419,22 @@ bool catalog_decode(segment_list *segments, unsigned format, struct str bytes)
 	return true;
 }
 
-struct hash ledger_hash_missing(struct ledger *ledger, unsigned format)
+struct hash ledger_hash_signed(struct ledger *ledger, unsigned format)
 {
 	struct buf bytes = {0};
 	struct transfer io = {&bytes, .format = format};
 
 	transfer_missing(&io, ledger_default(ledger));
+	if (format >= 2) {
+		number(&io, &ledger_default(ledger)->config.retain_ms);
+		LIST(&io, &ledger->holds, transfer_hold);
+	}
 	for (uint8_t id = 1; format >= 2 && id < ledger->classes.count; id++) {
 		struct spool_class *cls = &ledger->classes.items[id];
 
-		if (cls->missing_seqs.count || cls->missing_links.count) {
+		if (cls->config.retain_ms || cls->missing_seqs.count || cls->missing_links.count) {
 			class_name(&io, cls->name);
+			number(&io, &cls->config.retain_ms);
 			transfer_missing(&io, cls);
 		}
 	}

@@ -87,6 +87,7 @@ struct state {
 	struct str history; /* may be empty */
 	struct str catalog; /* in a snapshot of format 1, the older segments; else empty */
 	ARRAY(struct class_end) ends; /* of the classes after `default`; the caller frees them */
+	struct hash mac;	      /* see mac.h */
 };
 
 void state_encode(const struct state *state, struct buf *out);
@@ -101,8 +102,9 @@ bool ledger_decode_history(struct ledger *ledger, unsigned format, struct str by
 void catalog_encode(struct segment *segment, struct buf *out);
 bool catalog_decode(segment_list *segments, unsigned format, struct str bytes);
 
-/* What a signature of that format covers of the ledger: all that it says is missing. */
-struct hash ledger_hash_missing(struct ledger *ledger, unsigned format);
+/* What a signature of that format covers of the ledger: all that it says is missing and, from
+ * format 2 on, the holds and the periods in force. */
+struct hash ledger_hash_signed(struct ledger *ledger, unsigned format);
 
 /* Gives a zeroed ledger the classes that always exist. */
 void ledger_init(struct ledger *ledger);

@@ -1,6 +1,8 @@
 /* Walking a view's records, in the order of their numbers. The chain of `default` has the routine
  * ones and the signatures. Those that outlive its segments are the audit chain's, and the latest
  * few in the ledger. */
+#include "spool/read/audit.h"
+
 #include "core/base/report.h"
 #include "spool/disk/block_file.h"
 #include "spool/read/events.h"
@@ -8,6 +10,8 @@
 struct walk {
 	struct spool_view *view;
 	ARRAY(cJSON *) lasting;
+	uint64_t first_link; /* only these are read */
+	uint64_t end_link;
 	size_t next_lasting;
 	uint64_t last_number; /* of those that were visited */
 	spool_record_fn visit;
@@ -102,7 +106,9 @@ static int read_segment(struct walk *walk, const struct spool_class *cls, struct
 	for (size_t i = 0; rc == 0 && i < segment->index.count; i++) {
 		const struct block_location *location = &segment->index.items[i];
 
-		if (location->header.kind != BLOCK_EVENTS)
+		if (location->header.kind != BLOCK_EVENTS &&
+		    location->header.link >= walk->first_link &&
+		    location->header.link < walk->end_link)
 			rc = read_record(walk, segment, location, take);
 		if (rc == -EBADMSG) {
 			rc = 0;
@@ -123,32 +129,81 @@ static int read_chain(struct walk *walk, uint8_t class_id, record_fn take)
 	int rc = 0;
 
 	ARRAY_EACH (segment, &cls->segments)
-		rc = rc ? rc : read_segment(walk, cls, segment, take);
+		if (rc == 0 && segment->end.link > walk->first_link &&
+		    segment->start.link < walk->end_link)
+			rc = read_segment(walk, cls, segment, take);
 	return rc;
+}
+
+static int visit_at_once(struct walk *walk, cJSON *record)
+{
+	int rc = walk->visit(walk->context, record);
+
+	cJSON_Delete(record);
+	return rc;
+}
+
+int audit_each_in_links(struct spool_view *view, uint64_t first, uint64_t end,
+			spool_record_fn visit, void *context, struct err *err)
+{
+	struct walk walk = {view,	    .first_link = first, .end_link = end,
+			    .visit = visit, .context = context,	 .is_incomplete = true,
+			    .err = err};
+
+	return read_chain(&walk, CLASS_AUDIT, visit_at_once);
+}
+
+/* Format 1 has them among its copies. Nothing signs those, so later ones speak for no person. */
+static void keep_copies(struct walk *walk)
+{
+	ARRAY_EACH (text, &walk->view->ledger.records) {
+		cJSON *record = cJSON_Parse(*text);
+
+		if (record && (walk->view->format < 2 || !report_get_text(record, "user")))
+			keep(walk, record);
+		else
+			cJSON_Delete(record);
+	}
+}
+
+static int finish(struct walk *walk, int rc)
+{
+	if (rc == 0)
+		rc = visit_lasting(walk, UINT64_MAX);
+	ARRAY_EACH (record, &walk->lasting)
+		cJSON_Delete(*record);
+	free(walk->lasting.items);
+	return rc;
+}
+
+int audit_each_lasting(struct spool_view *view, spool_record_fn visit, void *context,
+		       struct err *err)
+{
+	struct walk walk = {view, .visit = visit, .context = context};
+
+	if (view->format >= 2)
+		return audit_each_in_links(view, 0, UINT64_MAX, visit, context, err);
+	keep_copies(&walk);
+	return finish(&walk, 0);
 }
 
 int spool_view_each_record(struct spool_view *view, spool_record_fn visit, void *context,
 			   struct err *err)
 {
-	struct walk walk = {view, .visit = visit, .context = context,
-			    .is_incomplete = view->damage.faults.count > 0, .err = err};
+	struct walk walk = {view,
+			    .end_link = UINT64_MAX,
+			    .visit = visit,
+			    .context = context,
+			    .is_incomplete = view->damage.faults.count > 0,
+			    .err = err};
 	int rc = read_chain(&walk, CLASS_AUDIT, keep);
 
-	ARRAY_EACH (text, &view->ledger.records) {
-		cJSON *record = cJSON_Parse(*text);
-
-		if (record)
-			keep(&walk, record);
-	}
+	keep_copies(&walk);
 	if (walk.lasting.count)
 		qsort(walk.lasting.items, walk.lasting.count, sizeof(cJSON *), by_number);
 	if (rc == 0)
 		rc = read_chain(&walk, CLASS_DEFAULT, visit_in_turn);
-	if (rc == 0)
-		rc = visit_lasting(&walk, UINT64_MAX);
-	ARRAY_EACH (record, &walk.lasting)
-		cJSON_Delete(*record);
-	free(walk.lasting.items);
+	rc = finish(&walk, rc);
 	if (rc == 0 && walk.is_incomplete)
 		return err_set(err, -EBADMSG,
 			       "part of the spool is damaged or missing, so records may be left "

@@ -37,8 +37,10 @@ struct spool_view {
 	struct arena arena; /* the path and the keys */
 	struct folder folder;
 	struct block_context block_context;
-	struct ledger ledger; /* with the classes, and so the segments */
-	unsigned format;      /* of the latest state */
+	struct ledger ledger;	  /* with the classes, and so the segments */
+	unsigned format;	  /* of the latest state */
+	struct hash current_hash; /* of the ledger's part in that state */
+	struct hash state_mac;
 	struct catalog catalog;
 	bool has_uncataloged;	    /* some closed segment is not in the catalog as it is now */
 	struct positions positions; /* read for the agent only */

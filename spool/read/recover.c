@@ -176,6 +176,8 @@ static int apply_state(struct recovery *recovery, struct reading *reading,
 	if (!is_sound)
 		return -EBADMSG;
 	view->format = format;
+	view->current_hash = hash_of(state.current);
+	view->state_mac = state.mac;
 	segment->start = state.start;
 	segment->end = (struct chain_position){header->link, header->previous};
 	segment->end_seq = MAX(segment->end_seq, state.final_end);

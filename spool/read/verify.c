@@ -1,15 +1,27 @@
 #include "spool/verify.h"
 
+#include "core/base/report.h"
 #include "spool/disk/folder.h"
 #include "spool/read/events.h"
+#include "spool/read/losses.h"
 
 #include <inttypes.h>
+
+/* What became of a head that was kept elsewhere: the worst of its checkpoints counts. */
+enum outcome {
+	HEAD_MATCHED,
+	HEAD_IN_MISSING,
+	HEAD_CUT_OFF,
+	HEAD_DIFFERS,
+	HEAD_FOREIGN,
+	HEAD_UNTRUSTED
+};
 
 /* Where a head says that a class's chain once ended. */
 struct checkpoint {
 	struct chain_position chain;
 	uint64_t end_seq;
-	bool is_given; /* kept elsewhere, and not a signature in the spool */
+	enum outcome *outcome; /* of a given head; NULL for one that is in the spool */
 };
 
 typedef ARRAY(struct checkpoint) checkpoint_list;
@@ -20,7 +32,13 @@ struct walk {
 	struct verification *result;
 	struct damage *damage;
 	checkpoint_list checkpoints[MAX_CLASSES];
+	struct findings findings;
+	enum outcome *outcomes;
+	struct head last_head;	 /* as the ledger has it */
 	struct head signed_head; /* the latest that was valid */
+	ARRAY(struct key_id) other_keys;
+	size_t own_faults;	 /* those that are no damage, and that `repair` would not cure */
+	bool has_missed_segment; /* a running agent deleted it meanwhile */
 
 	/* In the class that is being walked. */
 	struct spool_class *cls;
@@ -34,71 +52,110 @@ struct walk {
 	uint64_t unsigned_events;
 };
 
-static bool is_unknown(const struct hash *hash)
-{
-	return hash_equal(hash, &(struct hash){0});
-}
-
-static bool may_be_equal(const struct hash *a, const struct hash *b)
-{
-	return is_unknown(a) || is_unknown(b) || hash_equal(a, b);
-}
+#define add_fault(walk, ...) ((walk)->own_faults++, damage_add((walk)->damage, __VA_ARGS__))
 
 static bool is_trusted(const struct verification *result, const struct head *head)
 {
 	for (size_t i = 0; i < result->key_count; i++)
 		if (head_is_signed_by(head, &result->keys[i]))
 			return true;
+	return result->key_count == 0;
+}
+
+/* One fault for each key, however much it has signed. */
+static void refuse_signature(struct walk *walk, const struct head *head, const char *what)
+{
+	struct verification *result = walk->result;
+
+	for (size_t i = 0; i < result->key_count; i++) {
+		struct key_id given = public_key_id(&result->keys[i]);
+
+		if (key_equal(&given, &head->key)) {
+			add_fault(walk, "%s at link %" PRIu64 " has a false signature", what,
+				  head->chain.link);
+			return;
+		}
+	}
+	ARRAY_EACH (known, &walk->other_keys)
+		if (key_equal(known, &head->key))
+			return;
+	*array_add(&walk->other_keys) = head->key;
+	result->lacks_key = true;
+	add_fault(walk, "%s at link %" PRIu64 " is not signed by a given key; it names key %s",
+		  what, head->chain.link, key_id_name(&head->key).text);
+}
+
+static bool accept_signature(struct walk *walk, const struct head *head)
+{
+	if (is_trusted(walk->result, head))
+		return true;
+	if (!walk->result->allows_earlier_keys)
+		refuse_signature(walk, head, "the spool's head");
 	return false;
 }
 
-static void add_checkpoints(struct walk *walk, const struct head *head, bool is_given)
+static void add_checkpoint(struct walk *walk, const struct class_head *end, enum outcome *outcome)
 {
 	ARRAY_EACH (cls, &walk->view->ledger.classes) {
-		struct class_head end = head_of_class(head, cls->name);
 		checkpoint_list *list = &walk->checkpoints[cls->id];
-		bool is_new = end.chain.link &&
-			      (!list->count || array_last(list)->chain.link != end.chain.link ||
-			       !hash_equal(&array_last(list)->chain.hash, &end.chain.hash));
+		const struct checkpoint *last = list->count ? array_last(list) : NULL;
 
-		if (cls->id == CLASS_DEFAULT ? is_given : is_new)
-			*array_add(list) = (struct checkpoint){end.chain, end.end_seq, is_given};
+		if (strcmp(cls->name, end->name) != 0)
+			continue;
+		if (outcome || !last || last->outcome || last->chain.link != end->chain.link ||
+		    !hash_equal(&last->chain.hash, &end->chain.hash))
+			*array_add(list) = (struct checkpoint){end->chain, end->end_seq, outcome};
+		return;
 	}
-	ARRAY_EACH (end, &head->classes) {
-		struct spool_class *cls = NULL;
+	if (outcome)
+		*outcome = MAX(*outcome, HEAD_CUT_OFF);
+	else
+		add_fault(walk, "a signed head lists the class %s, which the spool does not have",
+			  end->name);
+}
 
-		ARRAY_EACH (known, &walk->view->ledger.classes)
-			if (strcmp(known->name, end->name) == 0)
-				cls = known;
-		if (!cls)
-			damage_add(walk->damage,
-				   "the head at link %" PRIu64
-				   " lists the class %s, which the spool does not have",
-				   head->chain.link, end->name);
-	}
+/* For a head that is not met as a block of the chain. */
+static void add_checkpoints(struct walk *walk, const struct head *head, enum outcome *outcome)
+{
+	struct class_head of_default = head_of_class(head, DEFAULT_CLASS_NAME);
+
+	add_checkpoint(walk, &of_default, outcome);
+	ARRAY_EACH (end, &head->classes)
+		add_checkpoint(walk, end, outcome);
+}
+
+/* Takes the head. */
+static void note_signed(struct walk *walk, struct head *head)
+{
+	ARRAY_EACH (end, &head->classes)
+		add_checkpoint(walk, end, NULL);
+	head_free(&walk->signed_head);
+	walk->signed_head = *head;
+	walk->result->signatures++;
 }
 
 static void compare_heads(struct walk *walk)
 {
 	const checkpoint_list *list = &walk->checkpoints[walk->cls->id];
-	bool counts = walk->cls->id == CLASS_DEFAULT;
 
 	for (; walk->next_checkpoint < list->count; walk->next_checkpoint++) {
 		const struct checkpoint *point = &list->items[walk->next_checkpoint];
+		enum outcome outcome = HEAD_MATCHED;
 
 		if (point->chain.link > walk->chain.link)
 			return;
+		/* If that part went for no lawful reason, that is a fault of its own. */
 		if (point->chain.link < walk->chain.link ||
-		    (point->chain.link && is_unknown(&walk->chain.hash)))
-			walk->result->heads_in_missing += counts;
-		else if (hash_equal(&point->chain.hash, &walk->chain.hash))
-			walk->result->heads_matched += counts;
-		else
-			damage_add(walk->damage, "the history%s before event %" PRIu64 " is not %s",
-				   walk->of_class.text, point->end_seq,
-				   point->is_given ? "that of the given head: it was rewritten, or "
-						     "the head is another spool's"
-						   : "what was signed");
+		    (point->chain.link && hash_is_unknown(&walk->chain.hash)))
+			outcome = HEAD_IN_MISSING;
+		else if (!hash_equal(&point->chain.hash, &walk->chain.hash))
+			outcome = HEAD_DIFFERS;
+		if (point->outcome)
+			*point->outcome = MAX(*point->outcome, outcome);
+		else if (outcome == HEAD_DIFFERS)
+			add_fault(walk,
+				  "the history%s before event %" PRIu64 " is not what was signed",
+				  walk->of_class.text, point->end_seq);
 	}
 }
 
@@ -111,11 +168,11 @@ static void cross_missing(struct walk *walk, uint64_t link)
 	while (walk->chain.link < link &&
 	       (missing = ranges_find(&walk->cls->missing_links, walk->chain.link))) {
 		if (missing->first == walk->chain.link &&
-		    !may_be_equal(&missing->before, &walk->chain.hash))
-			damage_add(walk->damage,
-				   "events%s before %" PRIu64
-				   " were changed: the chain does not lead to link %" PRIu64,
-				   walk->of_class.text, walk->seq, missing->first);
+		    !hash_may_equal(&missing->before, &walk->chain.hash))
+			add_fault(walk,
+				  "events%s before %" PRIu64
+				  " were changed: the chain does not lead to link %" PRIu64,
+				  walk->of_class.text, walk->seq, missing->first);
 		walk->chain = (struct chain_position){missing->end, missing->after};
 		compare_heads(walk);
 	}
@@ -123,30 +180,20 @@ static void cross_missing(struct walk *walk, uint64_t link)
 
 static void check_signature(struct walk *walk, const struct block_header *header, struct str bytes)
 {
-	struct verification *result = walk->result;
 	uint64_t first = MAX(walk->signed_head.end_seq, class_first_seq(walk->cls));
 	struct head head;
 
 	if (!head_parse(&head, block_clear(header, bytes)) || head.chain.link != header->link ||
 	    !hash_equal(&head.chain.hash, &header->previous)) {
-		damage_add(walk->damage,
-			   "%s: events %" PRIu64 " to %" PRIu64
-			   ", or records among them, are not what was signed",
-			   block_file_name(&walk->segment->file).text,
-			   MIN(first, header->first_seq - 1), header->first_seq - 1);
-	} else if (result->key_count == 0 || is_trusted(result, &head)) {
-		result->signatures++;
+		add_fault(walk,
+			  "%s: events %" PRIu64 " to %" PRIu64
+			  ", or records among them, are not what was signed",
+			  block_file_name(&walk->segment->file).text,
+			  MIN(first, header->first_seq - 1), header->first_seq - 1);
+	} else if (accept_signature(walk, &head)) {
 		walk->unsigned_events = 0;
-		add_checkpoints(walk, &head, false);
-		head_free(&walk->signed_head);
-		walk->signed_head = head;
+		note_signed(walk, &head);
 		return;
-	} else if (!result->allows_earlier_keys) {
-		damage_add(walk->damage,
-			   "%s: the signature of the events before %" PRIu64
-			   " is not from a given key; it names key %s",
-			   block_file_name(&walk->segment->file).text, header->first_seq,
-			   key_id_name(&head.key).text);
 	}
 	head_free(&head);
 }
@@ -164,9 +211,9 @@ static void check_events(struct walk *walk, const struct block_header *header)
 	if (header->first_seq < MAX(walk->seq, segment->file.first) ||
 	    block_end_seq(header) > segment->end_seq || !is_within(header->times, segment->times) ||
 	    !is_within(header->arrivals, segment->arrivals))
-		damage_add(walk->damage, "%s: events %" PRIu64 " to %" PRIu64 " are out of place",
-			   block_file_name(&segment->file).text, header->first_seq,
-			   block_end_seq(header) - 1);
+		add_fault(walk, "%s: events %" PRIu64 " to %" PRIu64 " are out of place",
+			  block_file_name(&segment->file).text, header->first_seq,
+			  block_end_seq(header) - 1);
 	walk->last_first_seq = header->first_seq;
 	walk->seq = block_end_seq(header);
 	walk->result->events += header->count;
@@ -183,16 +230,16 @@ static void check_block(void *context, const struct block_header *header, struct
 		return;
 	cross_missing(walk, header->link);
 	if (header->link < walk->chain.link ||
-	    (header->link == walk->chain.link && !is_unknown(&walk->chain.hash) &&
+	    (header->link == walk->chain.link && !hash_is_unknown(&walk->chain.hash) &&
 	     !hash_equal(&header->previous, &walk->chain.hash)))
-		damage_add(walk->damage,
-			   "%s: the chain breaks at link %" PRIu64 ": of events %" PRIu64
-			   " to %" PRIu64
-			   " and the records among them, a block was changed, inserted or moved",
-			   block_file_name(&walk->segment->file).text, header->link,
-			   MIN(MAX(walk->last_first_seq, class_first_seq(walk->cls)),
-			       sub_or_zero(block_end_seq(header), 1)),
-			   sub_or_zero(block_end_seq(header), 1));
+		add_fault(walk,
+			  "%s: the chain breaks at link %" PRIu64 ": of events %" PRIu64
+			  " to %" PRIu64
+			  " and the records among them, a block was changed, inserted or moved",
+			  block_file_name(&walk->segment->file).text, header->link,
+			  MIN(MAX(walk->last_first_seq, class_first_seq(walk->cls)),
+			      sub_or_zero(block_end_seq(header), 1)),
+			  sub_or_zero(block_end_seq(header), 1));
 	if (header->kind == BLOCK_EVENTS)
 		check_events(walk, header);
 	else if (header->kind == BLOCK_SIGNATURE && walk->cls->id == CLASS_DEFAULT)
@@ -205,6 +252,8 @@ static int check_segment(struct walk *walk, struct segment *segment, struct err 
 {
 	struct damage *damage = walk->damage;
 	size_t known = damage->faults.count;
+	size_t own = walk->own_faults;
+	size_t other_keys = walk->other_keys.count;
 
 	walk->segment = segment;
 	int rc = integrity_check_file(walk->view, segment, damage, check_block, walk, err);
@@ -212,27 +261,53 @@ static int check_segment(struct walk *walk, struct segment *segment, struct err 
 	    view_segment_was_deleted(walk->view, segment)) {
 		while (damage->faults.count > known)
 			free(damage->faults.items[--damage->faults.count]);
+		walk->own_faults = own;
+		walk->other_keys.count = other_keys;
 		walk->chain = segment->end;
+		walk->has_missed_segment = true;
 	}
 	return rc;
+}
+
+/* The ledger's copy stands in for a last signature whose segment went before it could be read. */
+static void recall_last_head(struct walk *walk)
+{
+	struct head head;
+
+	if (!walk->has_missed_segment || !walk->last_head.format ||
+	    (walk->signed_head.format &&
+	     walk->signed_head.chain.link >= walk->last_head.chain.link) ||
+	    !accept_signature(walk, &walk->last_head))
+		return;
+	head_parse(&head, str_from(walk->view->ledger.head));
+	walk->unsigned_events =
+		MIN(walk->unsigned_events, sub_or_zero(walk->cls->end.final_end, head.end_seq));
+	note_signed(walk, &head);
 }
 
 static void check_class_end(struct walk *walk)
 {
 	const checkpoint_list *list = &walk->checkpoints[walk->cls->id];
+	const struct checkpoint *latest = NULL;
 
 	cross_missing(walk, walk->cls->end.chain.link);
-	if (walk->next_checkpoint < list->count) {
-		const struct checkpoint *latest = array_last(list);
+	for (size_t i = walk->next_checkpoint; i < list->count; i++) {
+		enum outcome *outcome = list->items[i].outcome;
 
-		damage_add(walk->damage,
-			   "the end%s was cut off: a %s head has link %" PRIu64
-			   " and events up to %" PRIu64 ", but the chain stops at link %" PRIu64
-			   " and event %" PRIu64,
-			   walk->of_class.text, latest->is_given ? "given" : "signed",
-			   latest->chain.link, sub_or_zero(latest->end_seq, 1), walk->chain.link,
-			   sub_or_zero(walk->seq, 1));
+		if (outcome)
+			*outcome = MAX(*outcome, HEAD_CUT_OFF);
+		else
+			latest = &list->items[i];
 	}
+	if (latest)
+		add_fault(walk,
+			  "the end%s was cut off: a signed head has link %" PRIu64
+			  " and events up to %" PRIu64 ", but the chain stops at link %" PRIu64
+			  " and event %" PRIu64,
+			  walk->of_class.text, latest->chain.link, sub_or_zero(latest->end_seq, 1),
+			  walk->chain.link, sub_or_zero(walk->seq, 1));
+	if (walk->cls->id == CLASS_DEFAULT)
+		recall_last_head(walk);
 	ARRAY_EACH (block, &walk->cls->tail) {
 		walk->result->events += (*block)->header.count;
 		walk->unsigned_events += (*block)->header.count;
@@ -278,54 +353,144 @@ static void check_last_signature(struct walk *walk)
 {
 	struct verification *result = walk->result;
 	struct ledger *ledger = &walk->view->ledger;
+	const struct spool_class *audit = ledger_class(ledger, CLASS_AUDIT);
 	const segment_list *segments = &ledger_default(ledger)->segments;
-	struct hash missing_hash = ledger_hash_missing(ledger, walk->signed_head.format);
-	bool has_had_events = false;
+	bool is_empty = audit->end.chain.link == 0;
 
 	ARRAY_EACH (cls, &ledger->classes)
-		has_had_events |= cls->end.seq > 1;
-	if (result->key_count == 0 || !has_had_events)
+		is_empty &= cls->end.seq == 1;
+	if (result->key_count == 0 || is_empty || result->lacks_key)
 		return;
 	if (result->signatures == 0)
-		damage_add(walk->damage, "nothing in the spool is signed by a given key");
-	else if (!hash_equal(&missing_hash, &walk->signed_head.missing_hash))
-		damage_add(walk->damage, "the deletions and gaps that the spool lists are not "
-					 "those that were last signed, as after tampering or a "
-					 "repair without the signing key");
+		add_fault(walk, "nothing in the spool is signed by a given key");
+	else if (!head_covers_ledger(&walk->signed_head, ledger))
+		add_fault(walk, "the deletions, gaps, holds and periods that the spool lists are "
+				"not those that were last signed");
+	else if (audit->end.chain.link > head_of_class(&walk->signed_head, audit->name).chain.link)
+		add_fault(walk, "the latest audit records are not signed");
 	else if (result->unsigned_events && array_last(segments)->checksum)
-		damage_add(walk->damage,
-			   "the last %" PRIu64
-			   " events are not signed, although the agent stopped cleanly",
-			   result->unsigned_events);
+		add_fault(walk,
+			  "the last %" PRIu64
+			  " events are not signed, although the agent stopped cleanly",
+			  result->unsigned_events);
+}
+
+/* The agent went on from these heads on trust, as it could not check them itself. */
+static void take_takeovers(struct walk *walk)
+{
+	ARRAY_EACH (record, &walk->findings.takeovers) {
+		struct head head;
+
+		if (head_from_json(&head, report_get(*record, "head")) &&
+		    accept_signature(walk, &head))
+			add_checkpoints(walk, &head, NULL);
+		head_free(&head);
+	}
+}
+
+static void take_given_heads(struct walk *walk)
+{
+	const struct verification *result = walk->result;
+
+	for (size_t i = 0; i < result->head_count; i++) {
+		const struct head *head = &result->heads[i];
+
+		if (!is_trusted(result, head)) {
+			walk->outcomes[i] = HEAD_UNTRUSTED;
+			refuse_signature(walk, head, "the given head");
+		} else if (heads_are_of_different_spools(head, &walk->last_head)) {
+			walk->outcomes[i] = HEAD_FOREIGN;
+		} else {
+			add_checkpoints(walk, head, &walk->outcomes[i]);
+		}
+	}
+}
+
+static bool was_given_up(const struct findings *findings, const struct head *head)
+{
+	ARRAY_EACH (record, &findings->restores)
+		if (head->time_ns >= report_get_time(*record, "first_head") &&
+		    head->time_ns <= report_get_time(*record, "last_head"))
+			return true;
+	return false;
+}
+
+/* One fault for each way of not matching, which names the first such head. */
+static void judge_given_heads(struct walk *walk)
+{
+	static const char *const faults[] = {
+		[HEAD_CUT_OFF] = "is beyond the end: that was cut off, or an older copy put back",
+		[HEAD_DIFFERS] =
+			"does not match: the history was rewritten, or an older copy put back",
+		[HEAD_FOREIGN] = "is of another spool",
+	};
+	struct verification *result = walk->result;
+	bool is_told[ARRAY_SIZE(faults)] = {0};
+
+	for (size_t i = 0; i < result->head_count; i++) {
+		const struct head *head = &result->heads[i];
+		enum outcome outcome = walk->outcomes[i];
+
+		result->heads_matched += outcome == HEAD_MATCHED;
+		result->heads_in_missing += outcome == HEAD_IN_MISSING;
+		if (outcome < HEAD_CUT_OFF || outcome == HEAD_UNTRUSTED)
+			continue;
+		if (was_given_up(&walk->findings, head)) {
+			result->heads_restored++;
+			continue;
+		}
+		result->heads_unmatched++;
+		result->may_be_restored |= outcome != HEAD_FOREIGN;
+		time_range_widen(&result->unmatched_times,
+				 (struct time_range){head->time_ns, head->time_ns});
+		if (!is_told[outcome])
+			add_fault(walk,
+				  "the given head at link %" PRIu64 ", with events up to %" PRIu64
+				  ", %s",
+				  head->chain.link, sub_or_zero(head->end_seq, 1), faults[outcome]);
+		is_told[outcome] = true;
+	}
+}
+
+static int check_spool(struct walk *walk, struct err *err)
+{
+	struct ledger *ledger = &walk->view->ledger;
+	size_t total = 0;
+	int rc = findings_read(&walk->findings, walk->view, err);
+
+	take_takeovers(walk);
+	take_given_heads(walk);
+	ARRAY_EACH (cls, &ledger->classes)
+		total += cls->segments.count;
+	ARRAY_EACH (cls, &ledger->classes)
+		rc = rc ? rc : check_class(walk, cls, total, err);
+	if (rc != 0)
+		return rc;
+	check_last_signature(walk);
+	judge_given_heads(walk);
+	walk->result->needs_repair = walk->damage->faults.count > walk->own_faults;
+	return losses_judge(walk->view, &walk->findings, walk->result, err);
 }
 
 int spool_verify(struct spool_view *view, struct verification *verification, struct err *err)
 {
-	struct walk walk = {view, verification, .damage = &verification->damage};
-	size_t total = 0;
-	int rc = 0;
+	struct walk walk = {
+		view, verification, .damage = &verification->damage,
+		.outcomes = mem_alloc((verification->head_count + 1) * sizeof(enum outcome))};
 
+	verification->unmatched_times = NO_TIME_RANGE;
 	verification->damage = view->damage;
 	view->damage = (struct damage){0};
-	for (size_t i = 0; i < verification->head_count; i++) {
-		const struct head *head = &verification->heads[i];
+	if (view->ledger.head)
+		head_parse(&walk.last_head, str_from(view->ledger.head));
 
-		if (verification->key_count && !is_trusted(verification, head))
-			damage_add(walk.damage,
-				   "the given head at link %" PRIu64
-				   " is not signed by a given key",
-				   head->chain.link);
-		else
-			add_checkpoints(&walk, head, true);
-	}
-	ARRAY_EACH (cls, &view->ledger.classes)
-		total += cls->segments.count;
-	ARRAY_EACH (cls, &view->ledger.classes)
-		rc = rc ? rc : check_class(&walk, cls, total, err);
-	if (rc == 0)
-		check_last_signature(&walk);
+	int rc = check_spool(&walk, err);
 	for (size_t id = 0; id < MAX_CLASSES; id++)
 		free(walk.checkpoints[id].items);
+	findings_free(&walk.findings);
+	free(walk.outcomes);
+	free(walk.other_keys.items);
+	head_free(&walk.last_head);
 	head_free(&walk.signed_head);
 	return rc;
 }

@@ -142,6 +142,8 @@ void damage_record(struct spool *spool, const struct damage *damage, const char 
 	cJSON *details = cJSON_CreateObject();
 	report_count(details, "faults", damage->faults.count);
 	report_text(details, "first_fault", damage->faults.items[0]);
+	if (damage->faults.count > 1)
+		report_text(details, "last_fault", *array_last(&damage->faults));
 	spool_record(spool, "repair", user, details);
 }
 
@@ -222,10 +224,11 @@ static int repair_next_letters(struct spool *spool, struct job *job)
 			job->count += damage_record_letters(spool, job->user);
 		return rc != 0 ? rc : -EINPROGRESS;
 	}
+	/* A record with the user's name is what acknowledges the faults before it. */
 	if (job->count == faults_at_opening(spool)) {
 		cJSON *details = cJSON_CreateObject();
 
-		report_count(details, "faults", job->count);
+		report_count(details, "faults", 0);
 		spool_record(spool, "repair", job->user, details);
 	}
 	return 0;

@@ -5,6 +5,7 @@
 #include "spool/disk/block_file.h"
 #include "spool/read/events.h"
 #include "spool/state.h"
+#include "spool/upkeep/confirm.h"
 #include "spool/write/accounts.h"
 #include "spool/write/records.h"
 
@@ -12,6 +13,7 @@
 
 enum { SPARED_SEGMENTS = 8, MOST_DELETIONS = 64, PATIENCE_MS = 2000 };
 
+#define MOST_BYTES_READ (8 * MIB) /* in one pass, but for the rest of a segment */
 #define DAY_NS (86400 * NS_PER_SECOND)
 
 enum need {
@@ -158,13 +160,15 @@ static void delete_unneeded(struct spool *spool, struct spool_class *cls, bool n
 {
 	size_t candidates = count_candidates(spool, cls);
 	size_t deleted = 0;
+	uint64_t bytes_read = 0;
 
 	if (!is_worth_deleting(spool, cls, candidates, needs_room))
 		return;
-	for (size_t i = 0; deleted < MOST_DELETIONS &&
+	for (size_t i = 0; deleted < MOST_DELETIONS && bytes_read < MOST_BYTES_READ &&
 			   (i = next_to_look_at(cls, candidates, i)) < cls->segments.count;
 	     i++) {
-		if (is_unneeded(spool, cls, &cls->segments.items[i])) {
+		if (is_unneeded(spool, cls, &cls->segments.items[i]) &&
+		    confirm_segment(spool, &cls->segments.items[i], &bytes_read)) {
 			delete_segment(spool, cls, &cls->segments.items[i--]);
 			deleted++;
 		}
@@ -276,9 +280,9 @@ static void make_room(struct spool *spool, struct spool_class *cls)
 	}
 	if (!spare || (giver == cls && is_worth_waiting(spool, cls, spare)))
 		return;
-	if (!is_open(giver, spare))
+	if (!is_open(giver, spare) && confirm_segment(spool, spare, &(uint64_t){0}))
 		drop_segment(spool, giver, spare);
-	else if (!spool->staged.classes[giver->id].wants_roll)
+	else if (is_open(giver, spare) && !spool->staged.classes[giver->id].wants_roll)
 		staging_request_roll(&spool->staged, giver->id);
 }
 

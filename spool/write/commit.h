@@ -62,11 +62,13 @@ struct commit {
 	struct buf current;  /* the part of the ledger that every commit writes */
 	struct buf history;  /* its other part; empty if that has not changed */
 	segment_list closed; /* for the catalog; those without a checksum are closed first */
-	struct hash missing_hash;
-	const struct signing_key *signing_key; /* NULL: it does not sign */
-	bool has_intake;		       /* includes the staged events and positions */
-	bool has_events;		       /* new ones */
-	bool is_last;			       /* before a stop: closes the segments */
+	struct hash ledger_hash;
+	struct spool_id spool_id;
+	const struct signing_key *signing_key; /* or NULL */
+	bool signs;
+	bool has_intake; /* includes the staged events and positions */
+	bool has_events; /* new ones */
+	bool is_last;	 /* before a stop: closes the segments */
 	file_list removals;
 	const struct rewrite *rewrite; /* made once the commit, which counts on it, is on disk */
 	uint64_t newest_id; /* the segment with the latest state, which must outlive a failure */

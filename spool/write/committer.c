@@ -185,8 +185,8 @@ static void choose_final(struct spool *spool)
 	struct commit *commit = &committer->commit;
 	uint64_t target = space_segment_target(&spool->space, ledger_default(&spool->view.ledger));
 	uint64_t limit = MIN(target / 8, 2 * BLOCK_TARGET);
-	bool finalises_all = commit_default(commit)->is_new || commit->signing_key ||
-			     commit->is_last || committer->writer.provisional_size > limit;
+	bool finalises_all = commit_default(commit)->is_new || commit->signs || commit->is_last ||
+			     committer->writer.provisional_size > limit;
 
 	for (size_t id = 0; id < commit->classes.count; id++)
 		commit->classes.items[id].finalises =

@@ -2,6 +2,7 @@
 
 #include "core/base/clock.h"
 #include "spool/disk/block_file.h"
+#include "spool/format/mac.h"
 
 #include <stdio.h>
 
@@ -24,7 +25,8 @@ static void add_block(struct encoding *encoding, struct block_header header, str
 	header.commit = segment->commits + 1;
 	header.part = encoding->part++;
 	header.link = segment->end.link;
-	header.previous = segment->end.hash;
+	if (header.kind != BLOCK_EVENTS || block_is_chained(&header))
+		header.previous = segment->end.hash;
 
 	struct hash hash = block_encode(&writer->block_context, out, &header, clear, plain);
 	segment_note(segment, &header);
@@ -46,6 +48,8 @@ static void add_events(struct encoding *encoding, struct block *const *blocks, s
 	}
 	struct block_header header = block->header;
 	header.flags = flags;
+	if (flags & BLOCK_PROVISIONAL && encoding->commit->signing_key)
+		header.previous = mac_of_events(encoding->commit->signing_key, block);
 	add_block(encoding, header, buf_str(&block->clear), buf_str(&block->plain));
 }
 
@@ -103,8 +107,11 @@ void encode_appended(struct commit *commit, struct class_commit *part)
 static void add_signature(struct encoding *encoding)
 {
 	struct commit *commit = encoding->commit;
-	struct head head = {SPOOL_FORMAT, encoding->host->end.chain, encoding->host->end.seq,
-			    .missing_hash = commit->missing_hash,
+	struct head head = {SPOOL_FORMAT,
+			    encoding->host->end.chain,
+			    encoding->host->end.seq,
+			    .ledger_hash = commit->ledger_hash,
+			    .spool = commit->spool_id,
 			    .time_ns = commit->now_ns / NS_PER_MS * NS_PER_MS};
 
 	ARRAY_EACH (part, &commit->classes) {
@@ -120,6 +127,16 @@ static void add_signature(struct encoding *encoding)
 	add_block(encoding, stamped(encoding, BLOCK_SIGNATURE, 0), str_from(commit->head), STR(""));
 }
 
+static struct hash state_mac(const struct commit *commit)
+{
+	struct hash current = hash_of(buf_str(&commit->current));
+	struct class_end ends[MAX_CLASSES];
+
+	for (size_t id = 0; id < commit->classes.count; id++)
+		ends[id] = commit->classes.items[id].end;
+	return mac_of_state(commit->signing_key, &current, ends, commit->classes.count);
+}
+
 /* `lowest` is the last layer of positions to include; LAYER_STAGED includes none. */
 static void add_state(struct encoding *encoding, uint8_t flags, enum layer lowest)
 {
@@ -130,6 +147,8 @@ static void add_state(struct encoding *encoding, uint8_t flags, enum layer lowes
 			      .current = buf_str(&commit->current)};
 	struct buf clear = {0};
 
+	if (commit->signing_key)
+		state.mac = state_mac(commit);
 	if (!(flags & BLOCK_PROVISIONAL))
 		state.history = buf_str(&commit->history);
 	ARRAY_EACH (part, &commit->classes)
@@ -161,7 +180,7 @@ void encode_transaction(struct commit *commit)
 		add_state(&encoding, BLOCK_SNAPSHOT, LAYER_FINAL);
 	else if (commit->has_final_state)
 		add_state(&encoding, 0, LAYER_PROVISIONAL);
-	if (commit->signing_key)
+	if (commit->signs)
 		add_signature(&encoding);
 	ARRAY_EACH (part, &commit->classes)
 		for (size_t i = MAX(part->final_count, part->tail_count); i < part->blocks.count;

@@ -1,15 +1,20 @@
 #include "spool/write/records.h"
 
+#include "core/base/bytes.h"
 #include "core/base/clock.h"
 #include "core/base/report.h"
 #include "core/base/units.h"
 #include "core/event/json.h"
+#include "spool/read/audit.h"
 #include "spool/read/report.h"
 #include "spool/state.h"
 
 #include <inttypes.h>
 
-enum { KEPT_RECORDS = 128, KEPT_GAPS = 64 };
+enum { KEPT_RECORDS = 128, KEPT_GAPS = 64, RECORDS_SENT_AT_ONCE = 64 };
+
+/* The ledger's value that says which link of the audit chain is the next to be sent. */
+#define SENT_RECORDS_KEY "holdfast.audit"
 
 static void keep_copy(struct spool *spool, const char *text)
 {
@@ -27,7 +32,7 @@ static void keep_copy(struct spool *spool, const char *text)
 static bool is_lasting(const char *action, const char *user)
 {
 	return user || strcmp(action, "retention") == 0 || strcmp(action, "keys") == 0 ||
-	       strcmp(action, "repair") == 0;
+	       strcmp(action, "repair") == 0 || strcmp(action, "takeover") == 0;
 }
 
 static void stage_record(struct spool *spool, uint8_t class_id, char *text)
@@ -142,6 +147,35 @@ static void announce_gap(struct spool *spool, struct gap *gap)
 	gap->is_announced = spool->staged.has_new_history = true;
 }
 
+static int announce_record(void *spool, const cJSON *record)
+{
+	announce(spool, "audit", "record of the spool's audit chain",
+		 cJSON_Duplicate(record, true));
+	return 0;
+}
+
+/* They are read back from the disk, since a command may have added some while no agent ran. */
+static void announce_records(struct spool *spool)
+{
+	struct byte_reader sent = {.rest = spool_value(spool, SENT_RECORDS_KEY)};
+	const struct spool_class *audit = ledger_class(&spool->view.ledger, CLASS_AUDIT);
+	uint64_t first =
+		ranges_skip(&audit->missing_links, sent.rest.len ? bytes_varint(&sent) : 0);
+	uint64_t end = MIN(first + RECORDS_SENT_AT_ONCE, audit->end.chain.link);
+	struct buf value = {0};
+	struct err err;
+
+	if (first >= end)
+		return;
+	if (audit_each_in_links(&spool->view, first, end, announce_record, spool, &err) != 0) {
+		log_warn("spool: %s; audit records will be sent later", err.text);
+		return;
+	}
+	buf_add_varint(&value, end);
+	spool_set_value(spool, SENT_RECORDS_KEY, buf_str(&value));
+	buf_free(&value);
+}
+
 void records_announce(struct spool *spool)
 {
 	struct ledger *ledger = &spool->view.ledger;
@@ -151,8 +185,10 @@ void records_announce(struct spool *spool)
 	ARRAY_EACH (gap, &ledger->gaps)
 		if (!gap->is_announced)
 			announce_gap(spool, gap);
-	if (spool->config.send_heads && spool->signer.head.format && spool->staged.outputs.count &&
-	    ledger->sent_head_link != spool->signer.head.chain.link + 1) {
+	if (!spool->config.send_heads || !spool->signer.head.format || !spool->staged.outputs.count)
+		return;
+	announce_records(spool);
+	if (ledger->sent_head_link != spool->signer.head.chain.link + 1) {
 		ledger->sent_head_link = spool->signer.head.chain.link + 1;
 		announce(spool, "head", "signed head of the spool's chain",
 			 cJSON_Parse(ledger->head));

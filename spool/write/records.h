@@ -10,5 +10,5 @@ void records_add_gap(struct spool *spool, struct gap gap, const char *output_id,
 /* Format 1 kept only copies of the latest records. Those that are to last join the audit chain. */
 void records_upgrade(struct spool *spool);
 
-/* Stages an event for each new gap and signed head, once the outputs are known. */
+/* Stages an event for each new gap, signed head and lasting record, once the outputs are known. */
 void records_announce(struct spool *spool);

@@ -12,6 +12,9 @@ struct signer {
 /* What an earlier run left unsigned is due at once. */
 void signer_start(struct signer *signer, struct spool_view *view, uint64_t now_ms);
 
+/* Whether the spool has anything that the latest head does not cover. */
+bool signer_is_behind(const struct signer *signer, struct spool_view *view);
+
 /* Something was staged that a signature must cover. */
 void signer_note_unsigned(struct signer *signer, uint64_t now_ms);
 bool signer_is_due(const struct signer *signer, uint64_t now_ms);

@@ -59,6 +59,15 @@ def audit(holdfast, action):
             if record["action"] == action]
 
 
+def acknowledge(holdfast, *flags):
+    """What the agent has put on record fails `verify` until a person runs `repair`."""
+    *faults, _, advice = command(holdfast, "verify", *flags, expect=1).stdout.splitlines()
+    assert all(fault.startswith("not acknowledged") for fault in faults), faults
+    assert "holdfast repair" in advice
+    assert command(holdfast, "repair").stdout.count("Acknowledged, from") == len(faults)
+    return command(holdfast, "verify", *flags).stdout
+
+
 def get(address, path, method="GET"):
     """The status and text of one of the agent's monitoring pages."""
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))

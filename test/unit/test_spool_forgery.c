@@ -4,6 +4,7 @@
 #include "spool/disk/marker.h"
 #include "spool/keys.h"
 #include "spool/read/integrity.h"
+#include "spool/state.h"
 #include "spool/verify.h"
 #include "test/unit/support/spool_rig.h"
 #include "test/unit/support/unit.h"
@@ -66,7 +67,7 @@ static void forge(struct rig *rig, size_t index, size_t renewed)
 	buf_free(&plain);
 }
 
-static void write_signed(struct rig *rig, struct public_key *key)
+static void open_signed(struct rig *rig, struct public_key *key)
 {
 	static char private_path[100];
 	char public_path[100];
@@ -79,6 +80,11 @@ static void write_signed(struct rig *rig, struct public_key *key)
 	rig->config.signing_key = private_path;
 	rig_open(rig);
 	rig_commit(rig);
+}
+
+static void write_signed(struct rig *rig, struct public_key *key)
+{
+	open_signed(rig, key);
 	rig_append(rig, 1, 60000, 1);
 	rig_close(rig);
 	rig_assert_sound(rig);
@@ -133,6 +139,198 @@ static void events_cannot_be_hidden_by_the_unsigned_state(void **state)
 	view = open_view(*state);
 	array_last(&ledger_default(&view->ledger)->segments)->times.last_ns = 100;
 	assert_fault(view, &key, "out of place");
+}
+
+/* The forger's tool is a spool that has forgotten its key. The test's events are in `cls`. */
+typedef void (*forgery_fn)(struct spool *spool, struct spool_class *cls);
+
+static void append_to(struct spool *spool, const struct spool_class *cls, const char *message)
+{
+	struct origin origin = {.tag = STR("test"), .fields = VALUE_EMPTY_OBJECT};
+	struct batch batch = {0};
+	struct event *event = batch_add(&batch, &origin, 1, str_from(message));
+
+	event->outputs = 1;
+	event->class_index = cls->id == CLASS_DEFAULT ? CLASS_DEFAULT : FIRST_CONFIGURED_CLASS;
+	staging_add_events(&spool->staged, event, 1);
+	batch_free(&batch);
+}
+
+static void drop_the_hold(struct spool *spool, struct spool_class *cls)
+{
+	ledger_remove_hold(&spool->view.ledger, spool->view.ledger.holds.items);
+}
+
+static void narrow_the_hold(struct spool *spool, struct spool_class *cls)
+{
+	spool->view.ledger.holds.items[0].until_ns = 1;
+}
+
+static void shorten_the_period(struct spool *spool, struct spool_class *cls)
+{
+	cls->config.retain_ms = 1000;
+}
+
+static void list_a_segment_as_deleted(struct spool *spool, struct spool_class *cls)
+{
+	const struct segment *segment = cls->segments.items;
+
+	ranges_add(&cls->missing_seqs,
+		   (struct missing_range){segment->file.first, segment->end_seq, .has_times = true,
+					  .kept_ms = INT64_MAX});
+	ranges_add(&cls->missing_links,
+		   (struct missing_range){segment->start.link, segment->end.link,
+					  .before = segment->start.hash,
+					  .after = segment->end.hash});
+}
+
+static void add_a_repair(struct spool *spool, struct spool_class *cls)
+{
+	spool_record(spool, "repair", "alice", NULL);
+}
+
+static void add_an_event(struct spool *spool, struct spool_class *cls)
+{
+	append_to(spool, cls, "forged");
+}
+
+static void move_a_cursor(struct spool *spool, struct spool_class *cls)
+{
+	class_account(cls, "a")->cursor = cls->end.seq;
+}
+
+static void change_the_times_in_the_catalog(struct spool *spool, struct spool_class *cls)
+{
+	cls->segments.items[0].times = (struct time_range){100, 100};
+	view_recatalog(&spool->view, cls->segments.items);
+}
+
+static struct spool_class *test_class(struct rig *rig, const char *name)
+{
+	struct spool_class *cls;
+	struct err err;
+
+	assert_int_equal(ledger_find_class(&rig->spool->view.ledger, name, &cls, &err), 0);
+	return cls;
+}
+
+static size_t count_faults(struct rig *rig, const struct public_key *key)
+{
+	struct verification verification = {key, .key_count = 1};
+	struct spool_view *view = open_view(rig);
+	struct err err;
+
+	assert_int_equal(spool_verify(view, &verification, &err), 0);
+	size_t count = verification.damage.faults.count;
+	damage_free(&verification.damage);
+	spool_view_close(view);
+	return count;
+}
+
+/* Leaves it open, after a crash: a held event in a closed segment, and one that is not signed. */
+static void write_held(struct rig *rig, const char *class_name, struct public_key *key)
+{
+	static struct class_config kept = {"kept", DEFAULT_CLASS_PRIORITY, .retain_ms = 86400000};
+	uint64_t id;
+	struct err err;
+
+	rig->config.retain_ms = kept.retain_ms;
+	rig->config.classes = (struct class_list){&kept, 1};
+	open_signed(rig, key);
+	assert_int_equal(spool_hold_add(rig->spool, 0, 10, "case", "alice", &id, &err), 0);
+	for (int i = 0; i < 2; i++) {
+		append_to(rig->spool, test_class(rig, class_name), "held");
+		rig_commit(rig);
+		rig_crash(rig);
+		rig_commit(rig);
+	}
+	assert_int_equal(count_faults(rig, key), 0);
+}
+
+static void forged_state_fails_before_and_after_the_agent_has_run_again(void **state)
+{
+	static const struct {
+		forgery_fn forge;
+		bool shows_at_once; /* otherwise only the agent can tell it from its own last commit
+				     */
+	} forgeries[] = {
+		{drop_the_hold, true},	    {narrow_the_hold, true},
+		{shorten_the_period, true}, {list_a_segment_as_deleted, true},
+		{add_a_repair, true},	    {change_the_times_in_the_catalog, true},
+		{add_an_event, false},	    {move_a_cursor, false},
+	};
+
+	for (size_t i = 0; i < 2 * ARRAY_SIZE(forgeries); i++) {
+		const char *class_name = i % 2 ? "kept" : DEFAULT_CLASS_NAME;
+		struct public_key key;
+		void *own;
+
+		assert_int_equal(rig_setup(&own), 0);
+		struct rig *rig = own;
+		write_held(rig, class_name, &key);
+		rig->spool->signer.key = NULL;
+		forgeries[i / 2].forge(rig->spool, test_class(rig, class_name));
+		staging_note_change(&rig->spool->staged);
+		rig_commit(rig);
+		assert_int_equal(count_faults(rig, &key) > 0, forgeries[i / 2].shows_at_once);
+		rig_crash(rig);
+		rig_close(rig);
+		assert_int_not_equal(count_faults(rig, &key), 0);
+		assert_int_equal(rig_teardown(&own), 0);
+	}
+}
+
+/* The state is the agent's own here, and no chain covers a provisional block. */
+static void a_changed_provisional_block_is_not_signed_as_the_agents_own(void **state)
+{
+	struct rig *rig = *state;
+	struct public_key key;
+	location_list locations = {0};
+	struct buf forged = {0};
+	struct err err;
+
+	open_signed(rig, &key);
+	rig_append(rig, 1, 1, 1);
+	rig_commit(rig);
+
+	struct spool_view *view = open_view(rig);
+	const struct spool_class *cls = ledger_default(&view->ledger);
+	const struct block_file_id *file = &array_last(&cls->segments)->file;
+	const struct block *block = cls->tail.items[0];
+	assert_int_equal(block_file_scan(&view->folder, file, &locations, NULL, &err), 0);
+	ARRAY_EACH (location, &locations) {
+		if (location->header.kind != BLOCK_EVENTS)
+			continue;
+		location->header.writer[0] ^= 1;
+		forged.len = 0;
+		block_encode(&view->block_context, &forged, &location->header,
+			     buf_str(&block->clear), buf_str(&block->plain));
+		write_at(&view->folder, block_file_name(file).text, location->offset,
+			 buf_str(&forged));
+	}
+	free(locations.items);
+	buf_free(&forged);
+	spool_view_close(view);
+	assert_int_equal(count_faults(rig, &key), 0);
+	rig_crash(rig);
+	rig_close(rig);
+	assert_fault(open_view(rig), &key, "not one that was made with this signing key");
+}
+
+static void a_false_age_in_the_catalog_expires_nothing(void **state)
+{
+	struct rig *rig = *state;
+	struct public_key key;
+	struct err err;
+
+	write_held(rig, "kept", &key);
+	assert_int_equal(spool_hold_release(rig->spool, 1, "alice", &err), 0);
+	struct segment *segment = test_class(rig, "kept")->segments.items;
+	segment->kept_from_ns = CLOCK_IS_SET_NS;
+	view_recatalog(&rig->spool->view, segment);
+	rig_close(rig);
+	rig_open(rig);
+	assert_int_equal(test_class(rig, "kept")->missing_seqs.count, 0);
 }
 
 static void a_newer_format_is_refused_and_left_alone(void **state)
@@ -227,6 +425,9 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		RIG_TEST(a_changed_block_breaks_the_chain_or_else_the_signature),
 		RIG_TEST(events_cannot_be_hidden_by_the_unsigned_state),
+		cmocka_unit_test(forged_state_fails_before_and_after_the_agent_has_run_again),
+		RIG_TEST(a_changed_provisional_block_is_not_signed_as_the_agents_own),
+		RIG_TEST(a_false_age_in_the_catalog_expires_nothing),
 		RIG_TEST(a_newer_format_is_refused_and_left_alone),
 		RIG_TEST(a_block_of_a_newer_format_is_refused_too),
 		cmocka_unit_test(fields_that_a_later_release_appends_are_passed_over),

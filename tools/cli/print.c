@@ -1,5 +1,6 @@
 #include "tools/cli/print.h"
 
+#include "core/base/utf8.h"
 #include "tools/cli/terminal.h"
 
 #include <stdio.h>
@@ -14,6 +15,15 @@ void document_print(const cJSON *document)
 	buf_add_char(&line, '\n');
 	text_print(&line);
 	free(json);
+}
+
+void line_print(const char *text)
+{
+	struct buf line = {0};
+
+	utf8_add_printable(&line, str_trim(str_from(text)));
+	buf_add_char(&line, '\n');
+	text_print(&line);
 }
 
 void text_print(struct buf *text)

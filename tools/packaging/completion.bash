@@ -14,15 +14,15 @@ _holdfast_words() {
 	resume) echo --spool --config --class ;;
 	flush) echo --spool --config --class --timeout ;;
 	cat) echo --spool --config --since --until --arrival-time --class --from-seq --to-seq --tag --grep --where --archive --pending --dead --follow --raw --count --count-by --json ;;
-	verify) echo --spool --config --public-key --head ;;
-	repair) echo --spool --config ;;
+	verify) echo --spool --config --public-key --head --strict --min-retention --class ;;
+	repair) echo --spool --config --public-key --head ;;
 	replay) echo --spool --config --output --dead --cancel --since --until --arrival-time --class --from-seq --to-seq --tag --grep --where ;;
 	purge) echo --spool --config --dead --output --class ;;
 	cursor) echo --spool --config --class --json ;;
 	export) echo --spool --config --out --signing-key --decrypt --since --until --arrival-time --class --from-seq --to-seq --tag --grep --where ;;
 	hold) echo --spool --config --since --until --reason --json ;;
 	retention) echo --spool --config --class --confirm ;;
-	audit) echo --spool --config --since --until --json ;;
+	audit) echo --spool --config --since --until --all --json ;;
 	keygen) echo --sign --encrypt ;;
 	setup) echo --config ;;
 	import-registry) echo --config --dry-run --fingerprint-length --fingerprint-offset ;;

@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from harness.admin import command
+from harness.admin import acknowledge, command
 from harness.clocks import Clock
 from harness.formats import (HEARTBEAT, OPTIONAL_SOURCES, PUBLIC_KEYS, configure, exact_lines,
                              slow_log)
@@ -68,9 +68,9 @@ def test_the_present_format_has_a_fixture(holdfast, http):
 @either_ending
 def test_a_spool_reads_as_it_did(holdfast, http, fixture, ending):
     expected = unpack(holdfast, http, fixture, ending)
-    verdict = command(holdfast, "verify", *PUBLIC_KEYS).stdout
-    assert f"OK: {len(exact_lines(expected['answers']['cat']))} events" in verdict
-    assert ("Not signed yet" in verdict) == (ending == "killed")
+    # Its writer recorded a loss, which nobody has acknowledged. All else holds.
+    fault, verdict, _ = command(holdfast, "verify", *PUBLIC_KEYS, expect=1).stdout.splitlines()
+    assert fault.startswith("not acknowledged") and verdict == "FAILED: 1 fault."
     for question, answer in expected["answers"].items():
         (name, *flags), known = question.split(), exact_lines(answer)
         found = (exact_lines(holdfast.cat(*flags)) if name == "cat" else
@@ -81,6 +81,8 @@ def test_a_spool_reads_as_it_did(holdfast, http, fixture, ending):
     for name in ESTIMATES:
         del expected["status"]["spool"][name]
     assert as_far_as_known(holdfast.status(), expected["status"]) == expected["status"]
+    count = len(exact_lines(expected["answers"]["cat"]))
+    assert f"OK: {count} events" in acknowledge(holdfast, *PUBLIC_KEYS)
 
 
 @either_ending
@@ -113,7 +115,7 @@ def test_an_agent_goes_on_where_it_was(holdfast, http, fixture, ending):
     assert holdfast.stored("--dead") == []
 
     (holdfast.folder / "head.json").write_text(json.dumps(expected["status"]))
-    verdict = command(holdfast, "verify", *PUBLIC_KEYS, "--head", "head.json").stdout
+    verdict = acknowledge(holdfast, *PUBLIC_KEYS, "--head", "head.json")
     assert "1 head matched" in verdict and "Not signed yet" not in verdict
 
 

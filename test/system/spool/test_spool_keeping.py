@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from harness.admin import archive, audit, command, log_input, refuse_poison
+from harness.admin import acknowledge, archive, audit, command, log_input, refuse_poison
 from harness.clocks import Clock
 from harness.disks import contents, noise, segments
 from harness.holdfast import append, messages, numbered
@@ -78,9 +78,12 @@ def test_signatures_need_the_right_keys(holdfast):
     unsigned = command(holdfast, "verify", "--public-key", f"{old}.pub", expect=1)
     assert "nothing in the spool is signed" in unsigned.stdout
     archive(holdfast, log_input(holdfast, numbered(10, 20)), signing_key=old)
+    assert "10 events that no signature covers" in command(holdfast, "verify", expect=1).stdout
+    acknowledge(holdfast)
     archive(holdfast, log_input(holdfast, numbered(20, 30)), signing_key=new)
     refused = command(holdfast, "verify", "--public-key", f"{new}.pub", expect=1)
     assert audit(holdfast, "keys")[0]["signing_key"] in refused.stdout
+    assert "repair" not in refused.stdout
     command(holdfast, "verify", "--public-key", f"{old}.pub", "--public-key", f"{new}.pub")
 
 

@@ -8,7 +8,7 @@ from http.client import HTTPConnection
 
 import pytest
 
-from harness.admin import audit, command, log_input, refuse_poison, wait_for_output
+from harness.admin import acknowledge, audit, command, log_input, refuse_poison, wait_for_output
 from harness.blocks import PAGE, damage_events, overwrite
 from harness.disks import contents, noise, segments
 from harness.holdfast import BINARY, append, json_lines, messages, numbered
@@ -61,7 +61,7 @@ def test_a_damaged_page_costs_its_block_and_is_announced(holdfast, http, while_r
     assert shipped(http) == lines_outside(gap, lines)
     assert gap_events(http)[0].items() <= gap.items()
     assert {event["host"]["name"] for event in http.events} == {"device-7"}
-    command(holdfast, "verify")
+    acknowledge(holdfast)
 
 
 @pytest.mark.parametrize("harm", ["empty", "remove", "zero"])
@@ -164,7 +164,7 @@ def test_damaged_meta_pages_hide_no_lost_commit(holdfast, http, pages, is_commit
     assert shipped(http) == numbered(0, 10) + ["last"]
     is_end_certain = pages == [0] and not is_commit_lost
     assert [gap["cause"] for gap in gap_events(http)] == ([] if is_end_certain else ["lost_end"])
-    command(holdfast, "verify")
+    assert command(holdfast, "verify", expect=None).returncode == (not is_end_certain)
 
 
 def test_a_second_agent_changes_nothing(holdfast, http):
@@ -237,7 +237,7 @@ def test_a_dead_letter_that_a_replay_finds_damaged_is_a_gap(holdfast, http):
     assert "poison" not in http.messages
     assert [(gap["cause"], gap["count"]) for gap in holdfast.status()["gaps"]] == [
         ("dead_letters", 1)]
-    command(holdfast, "verify")
+    acknowledge(holdfast)
 
 
 @pytest.mark.parametrize("replayed", ["old", "new"])

@@ -60,7 +60,7 @@ def test_a_shorter_period_waits_for_its_confirmation(holdfast):
 def test_the_audit_is_one_safe_line_for_each_record(holdfast):
     archive(holdfast, log_input(holdfast, ["one"]))
     command(holdfast, "hold", "add", "--reason", "two\nlines")
-    lines = command(holdfast, "audit").stdout.splitlines()
+    lines = command(holdfast, "audit", "--all").stdout.splitlines()
     assert len(lines) == len(json_lines(command(holdfast, "audit", "--json").stdout))
-    assert any("hold_add" in line and 'reason="two\\nlines"' in line for line in lines)
+    assert any("hold_add" in line and 'reason: "two\\nlines"' in line for line in lines)
     assert command(holdfast, "audit", "--until", "1h").stdout == ""

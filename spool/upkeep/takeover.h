@@ -1,0 +1,8 @@
+/* Before the agent signs on top of a spool, it checks that the spool is as it left it. What it
+ * cannot tell for its own goes on record, where `verify` finds it. */
+#pragma once
+
+#include "spool/spool.h"
+
+/* Call it before the ledger is changed. Its faults join the damage that opening found. */
+void takeover_check(struct spool *spool);

@@ -187,6 +187,7 @@ static void free_spool(struct spool *spool)
 {
 	staging_free(&spool->staged);
 	buf_free(&spool->purge.rewrite.bytes);
+	free(spool->merge.sources.items);
 	job_end(&spool->job);
 	head_free(&spool->signer.head);
 	writer_free(&spool->committer.writer);

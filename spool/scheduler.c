@@ -9,6 +9,7 @@
 #include "core/base/clock.h"
 #include "core/base/units.h"
 #include "spool/state.h"
+#include "spool/upkeep/merge.h"
 #include "spool/upkeep/reclaim.h"
 #include "spool/write/records.h"
 
@@ -47,6 +48,7 @@ static void on_commit_done(void *self, int job_rc)
 	}
 	spool->committer.phase = COMMITTER_IDLE;
 	committer_apply(spool);
+	merge_apply(spool);
 	if (rc == 0)
 		purge_apply(spool, commit->rewrite_rc != 0 ? &err : NULL);
 	measure_room(spool, rc != 0 ? commit : NULL);
@@ -66,6 +68,8 @@ static void start_commit(struct spool *spool, bool with_intake, bool is_last)
 	static const struct blocking_job_ops committing = {.run = run_commit,
 							   .done = on_commit_done};
 
+	if (!spool->scheduler.closing)
+		merge_prepare(spool);
 	committer_prepare(spool, with_intake, is_last);
 	spool->committer.phase = COMMITTER_RUNNING;
 	blocking_job_start(spool->loop, &committing, spool);

@@ -1,6 +1,6 @@
 /* An open spool, as the holder of its lock has it. Each part is changed only by the file of its
  * name, and by the commit that takes it over. All of it belongs to the loop thread, except
- * committer.writer and committer.commit while a commit runs. */
+ * committer.writer, committer.commit and merge while a commit runs. */
 #pragma once
 
 #include "spool/consumers/purge.h"
@@ -24,6 +24,7 @@ struct spool {
 	struct signer signer;
 	struct retention_clock clock;
 	struct purge purge;
+	struct merge merge;
 	struct job job;
 	struct scheduler scheduler;
 };

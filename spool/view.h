@@ -1,4 +1,4 @@
-/* A spool as it was at one moment, for reading. A view takes no lock and writes nothing, so it
+/* A spool as it was at one moment, for reading. A view writes nothing and holds nothing up, so it
  * works beside a running agent and on a read-only copy. */
 #pragma once
 

@@ -60,6 +60,15 @@ static int compare_locations(const void *left, const void *right)
 	       ((const struct block_location *)left)->is_in_place;
 }
 
+static bool belongs(const struct block_file_id *file, const struct block_header *header,
+		    const struct block_location *last)
+{
+	if (header->file == file->id)
+		return true;
+	return last && header->file == (last->header.kind == BLOCK_MERGED ? last->header.link
+									  : last->header.file);
+}
+
 /* Notes the blocks that start in the window, and says how far on the next window starts. */
 static int scan_chunk(const struct block_file_id *file, struct str chunk, uint64_t offset,
 		      location_list *locations, size_t *step)
@@ -75,13 +84,13 @@ static int scan_chunk(const struct block_file_id *file, struct str chunk, uint64
 		if (at > last_start)
 			break;
 		int rc = block_parse_header(&header, str_skip(chunk, at));
-		if (rc == -EBADMSG || header.file != file->id) {
+		const struct block_location *last = locations->count ? array_last(locations) : NULL;
+		if (rc == -EBADMSG || !belongs(file, &header, last)) {
 			at++;
 			continue;
 		}
 		if (rc != 0)
 			return rc;
-		const struct block_location *last = locations->count ? array_last(locations) : NULL;
 		bool follows = last && last->is_in_place &&
 			       last->offset + block_size(&last->header) == offset + at;
 		bool is_in_place =
@@ -116,7 +125,7 @@ static int scan(const struct folder *folder, const struct block_file_id *file, i
 				     "%s/%s has a newer format: use a newer holdfast", folder->path,
 				     block_file_name(file).text);
 	}
-	if (locations->count)
+	if (locations->count && !file_is_appended(file))
 		qsort(locations->items, locations->count, sizeof(struct block_location),
 		      compare_locations);
 	return rc;
@@ -248,7 +257,8 @@ void segment_set_index(struct segment *segment, location_list *locations)
 	ARRAY_EACH (location, locations) {
 		const struct block_header *header = &location->header;
 		const struct block_header *last = kept ? &locations->items[kept - 1].header : NULL;
-		bool is_copy = last && last->commit == header->commit && last->part == header->part;
+		bool is_copy = last && last->file == header->file &&
+			       last->commit == header->commit && last->part == header->part;
 
 		/* A commit that was cut short has left blocks beyond the end of the chain. */
 		if (block_is_chained(header) && header->link < segment->end.link && !is_copy)

@@ -7,7 +7,7 @@
 
 #include "spool/disk/folder.h"
 
-/* Every block whose header is sound, by commit and part: stale and repeated ones too.
+/* Every block whose header is sound, in the order of writing: stale and repeated ones too.
  * `contents`, unless NULL, is an empty buffer that gets the bytes which the places refer to, even
  * if the file is replaced meanwhile. */
 int block_file_scan(const struct folder *folder, const struct block_file_id *file,

@@ -93,6 +93,18 @@ int folder_lock(const struct folder *folder, struct err *err)
 	return err_errno(err, "lock the spool %s", folder->path);
 }
 
+int folder_lock_segments(const struct folder *folder, bool is_reader)
+{
+	struct err ignored;
+	int fd = folder_open_file(folder, MARKER_NAME, is_reader ? O_RDONLY : O_WRONLY, &ignored);
+
+	if (fd < 0 || flock(fd, (is_reader ? LOCK_SH : LOCK_EX) | LOCK_NB) == 0)
+		return fd;
+	int rc = -errno;
+	close(fd);
+	return rc;
+}
+
 void folder_close(struct folder *folder)
 {
 	if (folder->fd >= 0)

@@ -40,6 +40,10 @@ int folder_open(struct folder *folder, const char *path, struct err *err);
 int folder_lock(const struct folder *folder, struct err *err);
 void folder_close(struct folder *folder);
 
+/* Readers share a lock, and no segments are merged while they do. Neither side waits for it.
+ * Returns a descriptor, whose closing ends the lock; -EWOULDBLOCK if the other side has it. */
+int folder_lock_segments(const struct folder *folder, bool is_reader);
+
 /* -ESTALE if the path no longer leads to the folder, which the next start would then not find. */
 int folder_check_path(const struct folder *folder, struct err *err);
 

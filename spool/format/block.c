@@ -156,7 +156,7 @@ int block_parse_header(struct block_header *header, struct str bytes)
 	header->format = (uint8_t)format;
 
 	bool has_events = header->kind == BLOCK_EVENTS || header->kind == BLOCK_DEAD_LETTER;
-	bool is_sound = header->kind >= BLOCK_EVENTS && header->kind <= BLOCK_CATALOG &&
+	bool is_sound = header->kind >= BLOCK_EVENTS && header->kind <= BLOCK_MERGED &&
 			header->class_id < MAX_CLASSES && has_events == (header->count > 0) &&
 			header->first_seq <= INT64_MAX && header->link <= INT64_MAX &&
 			header->clear_size <= BLOCK_PART_LIMIT &&

@@ -25,6 +25,7 @@ enum block_kind {
 	BLOCK_STATE,
 	BLOCK_DEAD_LETTER,
 	BLOCK_CATALOG,
+	BLOCK_MERGED, /* the next blocks were written for the file whose id is its `link` */
 };
 
 enum block_flag {
@@ -96,7 +97,8 @@ static inline size_t block_size(const struct block_header *header)
 
 static inline bool block_is_chained(const struct block_header *header)
 {
-	return header->kind != BLOCK_STATE && !(header->flags & BLOCK_PROVISIONAL);
+	return header->kind != BLOCK_STATE && header->kind != BLOCK_MERGED &&
+	       !(header->flags & BLOCK_PROVISIONAL);
 }
 
 static inline bool key_equal(const struct key_id *a, const struct key_id *b)

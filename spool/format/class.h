@@ -110,6 +110,14 @@ static inline bool class_is_built_in(const struct spool_class *cls)
 	return cls->id == CLASS_HOLDFAST || cls->id == CLASS_AUDIT;
 }
 
+/* How long one segment takes events, which is how much later than its time an event may expire. */
+static inline uint64_t class_segment_span_ms(const struct spool_class *cls)
+{
+	const uint64_t day_ms = UINT64_C(24) * 3600 * 1000;
+
+	return cls->config.retain_ms ? MIN(cls->config.retain_ms / 8, day_ms) : day_ms;
+}
+
 /* Without a name it is called by its number. */
 void class_init(struct spool_class *cls, uint8_t id, const char *name);
 void class_set_name(struct spool_class *cls, struct str name);

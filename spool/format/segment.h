@@ -47,7 +47,8 @@ struct segment {
 	uint64_t checksum; /* of the whole file once it is closed; 0 if unknown */
 
 	/* Not stored. */
-	uint32_t commits;    /* that this process made in it */
+	uint32_t commits; /* that this process made in it */
+	bool cannot_merge;
 	bool is_cataloged;   /* as it is now */
 	location_list index; /* the chained blocks in order, if is_indexed */
 	bool is_indexed;

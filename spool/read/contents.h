@@ -36,6 +36,7 @@ struct damage {
 struct spool_view {
 	struct arena arena; /* the path and the keys */
 	struct folder folder;
+	int reader_lock; /* see folder_lock_segments; negative for none */
 	struct block_context block_context;
 	struct ledger ledger;	  /* with the classes, and so the segments */
 	unsigned format;	  /* of the latest state */

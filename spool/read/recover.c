@@ -12,6 +12,7 @@
 #include "spool/read/letters.h"
 
 #include <inttypes.h>
+#include <unistd.h>
 
 struct recovery {
 	struct spool_view *view;
@@ -38,7 +39,7 @@ int view_init(struct spool_view *view, const struct spool_config *config, struct
 {
 	struct keyring *keyring;
 
-	*view = (struct spool_view){.folder.fd = -1, .format = SPOOL_FORMAT};
+	*view = (struct spool_view){.folder.fd = -1, .reader_lock = -1, .format = SPOOL_FORMAT};
 	ledger_init(&view->ledger);
 	view->folder.path = arena_copy(&view->arena, str_from(config->path)).ptr;
 	int rc = keyring_load(&keyring, &view->arena, config->encryption_keys, err);
@@ -57,6 +58,8 @@ void view_free(struct spool_view *view)
 	ledger_release(&view->ledger);
 	block_context_free(&view->block_context);
 	buf_free(&view->scratch);
+	if (view->reader_lock >= 0)
+		close(view->reader_lock);
 	folder_close(&view->folder);
 	arena_free(&view->arena);
 }

@@ -7,7 +7,7 @@
 
 #include <sys/stat.h>
 
-enum { OPEN_ATTEMPTS = 20 };
+enum { OPEN_ATTEMPTS = 20, MERGE_WAIT_MS = 50 };
 
 /* Changes with each commit, roll and deletion. */
 struct activity {
@@ -28,7 +28,7 @@ static struct activity observe(const struct folder *folder)
 				 meta.commits};
 }
 
-/* -EAGAIN if what looks like damage may be the work of a running agent. */
+/* -EAGAIN if what looks like damage may be the work of a running agent, or it is merging. */
 static int try_open(struct spool_view *view, const struct spool_config *config, struct err *err)
 {
 	int rc = view_init(view, config, err);
@@ -37,8 +37,14 @@ static int try_open(struct spool_view *view, const struct spool_config *config, 
 		rc = folder_open(&view->folder, view->folder.path, err);
 	if (rc != 0)
 		return rc;
+	view->reader_lock = folder_lock_segments(&view->folder, true);
+
 	struct activity before = observe(&view->folder);
 	rc = view_recover(view, false, err);
+	if (rc == 0 && view->reader_lock == -EWOULDBLOCK) {
+		uv_sleep(MERGE_WAIT_MS);
+		return -EAGAIN;
+	}
 	if (rc != 0 || view->damage.faults.count == 0)
 		return rc;
 	struct activity after = observe(&view->folder);

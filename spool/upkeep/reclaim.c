@@ -60,6 +60,12 @@ static enum need need_for(const struct spool *spool, const struct spool_class *c
 	return need;
 }
 
+bool reclaim_is_needed(const struct spool *spool, const struct spool_class *cls,
+		       const struct segment *segment)
+{
+	return need_for(spool, cls, segment) != NEED_NONE;
+}
+
 /* How many of the oldest segments may have served their period, so that no pass looks at years of
  * others. */
 static size_t count_candidates(const struct spool *spool, const struct spool_class *cls)

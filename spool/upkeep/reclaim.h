@@ -3,7 +3,11 @@
  * give some, and never from a higher one. */
 #pragma once
 
-#include "spool/spool.h"
+#include "spool/format/class.h"
+
+/* Whether a period, a hold or an output keeps it. */
+bool reclaim_is_needed(const struct spool *spool, const struct spool_class *cls,
+		       const struct segment *segment);
 
 /* Takes segments out of the view, for the next commit to record and then delete. */
 void reclaim_segments(struct spool *spool);

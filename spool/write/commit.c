@@ -236,11 +236,15 @@ void commit_run(struct commit *commit)
 
 		/* The commit stands, and what could not be deleted yet is left for the next. */
 		commit->rc = error_is_transient(rc) ? 0 : rc;
+		if (commit->rc == 0 && commit->merge->sources.count)
+			commit->rc = merged_file_write(commit->merge, &commit->allocator,
+						       &commit->catalog, &commit->err);
 		if (commit->rc == 0 && commit->rewrite->file.id)
 			commit->rewrite_rc = plain_file_replace(
 				&commit->allocator, block_file_name(&commit->rewrite->file).text,
 				buf_str(&commit->rewrite->bytes), &commit->err);
-		if (commit->removed_count || commit->rewrite->file.id)
+		if (commit->removed_count || commit->rewrite->file.id ||
+		    commit->merge->sources.count)
 			allocator_fill_reserve(&commit->allocator, commit->reserve_target,
 					       &ignored);
 		return;

@@ -10,6 +10,7 @@
 
 #include "spool/disk/lmdb_writer.h"
 #include "spool/read/contents.h"
+#include "spool/write/merged_file.h"
 
 /* What lasts from one commit to the next. */
 struct writer {
@@ -71,6 +72,7 @@ struct commit {
 	bool is_last;	 /* before a stop: closes the segments */
 	file_list removals;
 	const struct rewrite *rewrite; /* made once the commit, which counts on it, is on disk */
+	struct merge *merge;	       /* made after the commit too */
 	uint64_t newest_id; /* the segment with the latest state, which must outlive a failure */
 
 	/* Results. The catalog is given too. */

@@ -9,7 +9,7 @@
 
 #define LARGEST_LETTER_FILE (256 * KIB)
 
-enum { DAY_MS = 24 * 3600 * 1000, SPARE_CATALOG_ENTRIES = 64 };
+enum { SPARE_CATALOG_ENTRIES = 64 };
 
 uint64_t committer_old_segments(const struct committer *committer, uint64_t now_ms)
 {
@@ -228,6 +228,7 @@ void committer_prepare(struct spool *spool, bool with_intake, bool is_last)
 		.has_intake = with_intake,
 		.is_last = is_last,
 		.rewrite = &spool->purge.rewrite,
+		.merge = &spool->merge,
 		.newest_id = view->newest_id};
 	if (with_intake) {
 		staging_cut_blocks(&spool->staged);
@@ -339,13 +340,11 @@ static void plan_next_roll(struct spool *spool, const struct spool_class *cls,
 {
 	struct committer *committer = &spool->committer;
 	uint64_t *roll_at_ms = &committer->roll_at_ms[cls->id];
-	uint64_t retain_ms = cls->config.retain_ms;
 
 	if (committer->pending.ending_classes >> cls->id & 1 && *roll_at_ms && cls->active_id)
 		staging_request_roll(&spool->staged, cls->id);
 	if (!*roll_at_ms && part->blocks.count)
-		*roll_at_ms =
-			uv_now(spool->loop) + (retain_ms ? MIN(retain_ms / 8, DAY_MS) : DAY_MS);
+		*roll_at_ms = uv_now(spool->loop) + class_segment_span_ms(cls);
 }
 
 static void apply_success(struct spool *spool)

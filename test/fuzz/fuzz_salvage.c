@@ -4,6 +4,7 @@
 #include "core/base/file.h"
 #include "core/base/log.h"
 #include "core/base/report.h"
+#include "spool/disk/block_file.h"
 #include "spool/disk/lmdb_meta.h"
 #include "spool/disk/marker.h"
 #include "spool/read/integrity.h"
@@ -14,14 +15,22 @@
 #include <stdio.h>
 #include <unistd.h>
 
-enum { SEGMENTS = 2, COMMITS = 12 };
+/* Enough runs for the first few to be merged. Each commit adds an event to both classes. */
+enum { RUNS = 7, COMMITS = 6, CLASSES = 2 };
 
 static char path[] = "/tmp/holdfast-fuzz-XXXXXX";
-static struct spool_config config = {.path = path, .max_size = 4 * MIB, .flush_interval_ms = 1};
+static struct class_config alarm_class = {"alarm", .priority = 1};
+static struct spool_config config = {
+	.path = path, .max_size = 64 * MIB, .flush_interval_ms = 1, .classes = {&alarm_class, 1}};
 static struct folder folder;
-static struct block_file_name names[SEGMENTS];
 static struct block_file_id newest;
-static struct buf originals[SEGMENTS];
+
+struct original {
+	struct block_file_name name;
+	struct buf bytes;
+};
+
+static ARRAY(struct original) originals;
 
 static void on_committed(struct spool_listener *listener, uint64_t ticket)
 {
@@ -39,46 +48,70 @@ static void write_events(struct spool *spool)
 	uint64_t seq = spool_end(spool, CLASS_DEFAULT);
 
 	batch_add(&batch, &origin, 0, str_of(&seq, sizeof(seq)))->outputs = 1;
+	batch_add(&batch, &origin, 0, str_of(&seq, sizeof(seq)))->outputs = 1;
+	batch.events[1].class_index = FIRST_CONFIGURED_CLASS;
 	spool_append(spool, &batch);
 	batch_free(&batch);
-	uv_run(uv_default_loop(), UV_RUN_DEFAULT);
+	while (spool_end(spool, CLASS_DEFAULT) == seq)
+		uv_run(uv_default_loop(), UV_RUN_DEFAULT);
 }
 
-/* Each segment is copied before the stop, so that it has provisional blocks. */
-static void write_segment(size_t index)
+static void keep_original(struct block_file_name name)
+{
+	struct original *original = array_add(&originals);
+	struct err err;
+
+	original->name = name;
+	require(block_file_read_whole(&folder, name.text, &original->bytes, &err) == 0);
+}
+
+static void keep_originals(void)
+{
+	file_list files = {0};
+	struct err err;
+
+	require(folder_list(&folder, &files, &err) == 0);
+	ARRAY_EACH (listed, &files) {
+		keep_original(block_file_name(&listed->file));
+		if (!file_is_appended(&listed->file))
+			newest = listed->file;
+	}
+	keep_original((struct block_file_name){CATALOG_NAME});
+	free(files.items);
+}
+
+/* The last run's files are copied before its stop, so that they have provisional blocks. */
+static void write_run(bool is_last)
 {
 	struct spool_listener listener = {.committed = on_committed, .closed = on_closed};
 	struct spool *spool;
-	file_list files = {0};
-	struct buf name = {0};
 	struct err err;
 
 	require(spool_open(&spool, uv_default_loop(), &config, &listener, &err) == 0);
 	spool_set_outputs(spool, &(struct spool_output){"out", true}, 1);
 	for (int i = 0; i < COMMITS; i++)
 		write_events(spool);
-	require(folder_list(&folder, &files, &err) == 0 && files.count == index + 1);
-	newest = files.items[index].file;
-	names[index] = block_file_name(&newest);
-	if (index + 1 < SEGMENTS) {
-		spool_close(spool);
-		uv_run(uv_default_loop(), UV_RUN_DEFAULT);
-	}
-	buf_printf(&name, "%s/%s", path, names[index].text);
-	require(file_read(buf_cstr(&name), MIB, &originals[index], &err) == 0);
-	if (index + 1 == SEGMENTS) {
-		spool_close(spool);
-		uv_run(uv_default_loop(), UV_RUN_DEFAULT);
-		require(marker_write(&folder, &(struct marker){.newest = newest}, &err) == 0);
-	}
-	buf_free(&name);
+	if (is_last)
+		keep_originals();
+	spool_close(spool);
+	uv_run(uv_default_loop(), UV_RUN_DEFAULT);
+}
+
+static void remove_block_files(void)
+{
+	file_list files = {0};
+	struct err err;
+
+	require(folder_list(&folder, &files, &err) == 0);
+	ARRAY_EACH (listed, &files)
+		unlinkat(folder.fd, block_file_name(&listed->file).text, 0);
 	free(files.items);
 }
 
 static void clean_up(void)
 {
-	for (size_t i = 0; i < SEGMENTS; i++)
-		unlinkat(folder.fd, names[i].text, 0);
+	remove_block_files();
+	unlinkat(folder.fd, CATALOG_NAME, 0);
 	unlinkat(folder.fd, MARKER_NAME, 0);
 	unlinkat(folder.fd, RESERVE_NAME, 0);
 	rmdir(path);
@@ -91,8 +124,10 @@ static void set_up(void)
 	report_init();
 	log_configure(LOG_LEVEL_ERROR, LOG_FORMAT_COMMAND);
 	require(mkdtemp(path) && folder_open(&folder, path, &err) == 0 && atexit(clean_up) == 0);
-	for (size_t i = 0; i < SEGMENTS; i++)
-		write_segment(i);
+	for (int run = 1; run <= RUNS; run++)
+		write_run(run == RUNS);
+	remove_block_files();
+	require(marker_write(&folder, &(struct marker){.newest = newest}, &err) == 0);
 }
 
 static void harm(struct buf *file, struct byte_reader *in)
@@ -113,37 +148,47 @@ static void harm(struct buf *file, struct byte_reader *in)
 		file->len = at + 1;
 }
 
+struct progress {
+	uint64_t last_seqs[CLASSES];
+	uint64_t count;
+};
+
 static int check_events(void *context, const struct spool_page *page, uint64_t done, uint64_t total)
 {
-	uint64_t *last_seq = context;
+	struct progress *progress = context;
 
 	for (size_t i = 0; i < page->batch.count; i++) {
 		const struct event *event = &page->batch.events[i];
+		uint64_t *last_seq = &progress->last_seqs[strcmp(event->origin->class_name,
+								 DEFAULT_CLASS_NAME) != 0];
 
 		require(event->seq > *last_seq &&
 			str_equal(event->message, str_of(&event->seq, sizeof(event->seq))));
 		*last_seq = event->seq;
+		progress->count++;
 	}
 	return 0;
 }
 
 static void write_harmed(struct byte_reader *in)
 {
-	struct buf files[SEGMENTS] = {0};
+	struct buf *files = mem_alloc(originals.count * sizeof(*files));
 	struct err err;
 
-	for (size_t i = 0; i < SEGMENTS; i++)
-		buf_add_str(&files[i], buf_str(&originals[i]));
+	for (size_t i = 0; i < originals.count; i++)
+		buf_add_str(&files[i], buf_str(&originals.items[i].bytes));
 	while (in->rest.len)
-		harm(&files[bytes_le(in, 1) % SEGMENTS], in);
-	for (size_t i = 0; i < SEGMENTS; i++) {
-		int fd = folder_open_file(&folder, names[i].text, O_WRONLY, &err);
+		harm(&files[bytes_le(in, 1) % originals.count], in);
+	for (size_t i = 0; i < originals.count; i++) {
+		int fd = folder_open_file(&folder, originals.items[i].name.text, O_WRONLY | O_CREAT,
+					  &err);
 
 		require(fd >= 0 && file_write_all(fd, buf_str(&files[i])) == 0 &&
 			ftruncate(fd, (off_t)files[i].len) == 0);
 		close(fd);
 		buf_free(&files[i]);
 	}
+	free(files);
 }
 
 /* Meta pages that were changed to agree on an earlier commit are just what a crash leaves. */
@@ -160,7 +205,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	struct verification verification = {0};
 	struct spool_view *view;
-	uint64_t last_seq = 0;
+	struct progress progress = {0};
 	struct err err;
 
 	if (!folder.path)
@@ -168,10 +213,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	write_harmed(&(struct byte_reader){.rest = str_head(str_of(data, size), 256)});
 	require(spool_view_open(&view, &config, &err) == 0);
 	require(spool_view_scan(view,
-				&(struct spool_scan){.context = &last_seq, .events = check_events},
+				&(struct spool_scan){.context = &progress, .events = check_events},
 				&err) == 0);
 	require(spool_verify(view, &verification, &err) == 0);
-	require(verification.damage.faults.count > 0 || last_seq == SEGMENTS * COMMITS ||
+	require(verification.damage.faults.count > 0 ||
+		progress.count == (uint64_t)RUNS * COMMITS * CLASSES ||
 		looks_like_an_earlier_crash());
 	damage_free(&verification.damage);
 	spool_view_close(view);

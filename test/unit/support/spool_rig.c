@@ -148,9 +148,11 @@ void rig_append(struct rig *rig, uint64_t first, uint64_t count, uint64_t output
 	for (uint64_t number = first; number < first + count; number++) {
 		message.len = 0;
 		rig_message(rig, number, &message);
-		batch_add(&batch, &origin, (int64_t)number,
-			  arena_copy(&batch.arena, buf_str(&message)))
-			->outputs = outputs;
+
+		struct event *event = batch_add(&batch, &origin, (int64_t)number,
+						arena_copy(&batch.arena, buf_str(&message)));
+		event->outputs = outputs;
+		event->class_index = rig->class_index;
 	}
 	spool_append(rig->spool, &batch);
 	batch_free(&batch);

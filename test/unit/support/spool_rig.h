@@ -14,8 +14,9 @@ struct rig {
 	uv_loop_t loop;
 	struct spool *spool;
 	uint64_t committed;
-	struct err failure; /* empty if there was none */
-	size_t noise;	    /* random bytes in each message */
+	struct err failure;  /* empty if there was none */
+	uint8_t class_index; /* of the events that are appended */
+	size_t noise;	     /* random bytes in each message */
 };
 
 /* As cmocka fixtures. The spool is not open yet, and has the smallest quota. */

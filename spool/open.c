@@ -272,7 +272,7 @@ void spool_raise_max_size(struct spool *spool, uint64_t max_size)
 	if (max_size <= spool->view.ledger.max_size)
 		return;
 	spool->view.ledger.max_size = spool->config.max_size = max_size;
-	space_measure_capacity(&spool->space);
+	view_measure_capacity(&spool->view);
 	staging_note_change(&spool->staged);
 }
 

@@ -51,6 +51,7 @@ struct spool_view {
 	file_list undeleted;	 /* segments whose deletion is recorded but not done */
 	uint64_t newest_id;	 /* of an LMDB segment */
 	uint64_t last_appended_id;
+	uint64_t capacity;    /* the quota, or what the disk allowed of it when last measured */
 	struct damage damage; /* from opening it */
 	struct buf scratch;
 	uint64_t index_uses;

@@ -6,6 +6,7 @@
 #define FOLDER_OVERHEAD (32 * KIB) /* the folder itself and the marker */
 #define HOUR_NS (3600 * INT64_C(1000000000))
 
+#define SMALLEST_CAPACITY (4 * MIB)
 #define WORKING_ROOM (512 * KIB)
 
 enum { CATALOG_ENTRY_SIZE = 192 };
@@ -20,6 +21,13 @@ uint64_t view_used(const struct spool_view *view)
 	ARRAY_EACH (undeleted_file, &view->undeleted)
 		used += undeleted_file->size + FILE_OVERHEAD;
 	return used;
+}
+
+void view_measure_capacity(struct spool_view *view)
+{
+	uint64_t on_disk = view_used(view) + folder_free_bytes(&view->folder);
+
+	view->capacity = MAX(MIN(view->ledger.max_size, on_disk), SMALLEST_CAPACITY);
 }
 
 /* Enough to write the catalog anew, to open a segment with the tail and a snapshot, and to go on
@@ -60,10 +68,17 @@ uint64_t view_class_limit(const struct spool_view *view, const struct spool_clas
 	uint64_t quota = view->ledger.max_size;
 
 	if (cls->id == CLASS_HOLDFAST)
-		return MIN(quota / 32, 16 * MIB);
+		return MIN(view->capacity / 32, 16 * MIB);
 	if (cls->id == CLASS_AUDIT)
 		return ledger_retains(&view->ledger) ? quota : quota / 16;
 	return cls->config.max_size ? MIN(cls->config.max_size, quota) : quota;
+}
+
+/* An input that is told that there is room brings a whole batch. */
+uint64_t view_class_left(const struct spool_view *view, const struct spool_class *cls)
+{
+	return sub_or_zero(view_class_limit(view, cls),
+			   class_size(cls) + (class_is_built_in(cls) ? 0 : BLOCK_TARGET));
 }
 
 static bool takes_input(const struct spool_class *cls)
@@ -71,16 +86,30 @@ static bool takes_input(const struct spool_class *cls)
 	return cls->is_configured && !class_is_built_in(cls);
 }
 
-static uint64_t automatic_reserve(const struct ledger *ledger, const struct spool_class *cls)
+/* Reserves follow the capacity: on a disk that is smaller than the quota, they would otherwise
+ * leave the lower classes nothing. */
+static uint64_t configured_reserve(const struct spool_view *view, const struct spool_class *cls)
+{
+	uint64_t total = 0;
+
+	ARRAY_EACH (other, &view->ledger.classes)
+		if (takes_input(other) && other->config.reserve != CLASS_RESERVE_AUTO)
+			total += other->config.reserve;
+	if (total <= view->capacity / 2)
+		return cls->config.reserve;
+	return (uint64_t)((double)cls->config.reserve / (double)total * (double)view->capacity / 2);
+}
+
+static uint64_t automatic_reserve(const struct spool_view *view, const struct spool_class *cls)
 {
 	uint64_t count = 0;
 	bool has_lower = false;
 
-	ARRAY_EACH (other, &ledger->classes) {
+	ARRAY_EACH (other, &view->ledger.classes) {
 		count += takes_input(other);
 		has_lower |= takes_input(other) && other->config.priority > cls->config.priority;
 	}
-	return has_lower ? ledger->max_size / 4 / MAX(count, 1) : 0;
+	return has_lower ? view->capacity / 4 / MAX(count, 1) : 0;
 }
 
 /* A class that drops its oldest events keeps a little even against higher ones. With none it would
@@ -89,17 +118,15 @@ uint64_t view_class_reserve(const struct spool_view *view, const struct spool_cl
 			    const struct spool_class *cls)
 {
 	const struct class_config *config = &other->config;
-	uint64_t least = config->when_full == SPOOL_DROP_OLDEST
-				 ? MIN(WORKING_ROOM, view->ledger.max_size / 32)
-				 : 0;
+	uint64_t least =
+		config->when_full == SPOOL_DROP_OLDEST ? MIN(WORKING_ROOM, view->capacity / 32) : 0;
 
 	if (!takes_input(other))
 		return 0;
 	if (config->priority > cls->config.priority)
 		return least;
-	return MAX(least, config->reserve == CLASS_RESERVE_AUTO
-				  ? automatic_reserve(&view->ledger, other)
-				  : config->reserve);
+	return MAX(least, config->reserve == CLASS_RESERVE_AUTO ? automatic_reserve(view, other)
+								: configured_reserve(view, other));
 }
 
 static uint64_t room_for_others(const struct spool_view *view, const struct spool_class *cls)
@@ -118,7 +145,7 @@ uint64_t view_class_room(const struct spool_view *view, const struct spool_class
 {
 	uint64_t used = class_size(cls);
 	uint64_t own = sub_or_zero(view_class_reserve(view, cls, cls), used);
-	uint64_t left = sub_or_zero(view_class_limit(view, cls), used);
+	uint64_t left = view_class_left(view, cls);
 
 	if (class_is_built_in(cls))
 		return left;

@@ -5,6 +5,7 @@
 #include "spool/read/contents.h"
 
 uint64_t view_used(const struct spool_view *view); /* bytes, as the quota counts them */
+void view_measure_capacity(struct spool_view *view);
 uint64_t view_reserve_target(const struct spool_view *view);
 uint64_t view_letter_share(const struct spool_view *view);
 
@@ -14,6 +15,9 @@ uint64_t view_intake_margin(const struct spool_view *view);
 
 /* The most that the class's segments may take. */
 uint64_t view_class_limit(const struct spool_view *view, const struct spool_class *cls);
+
+/* What its own limit still lets it take in. */
+uint64_t view_class_left(const struct spool_view *view, const struct spool_class *cls);
 
 /* How much of the spool `other` keeps for itself, so that `cls` may neither fill nor empty it. */
 uint64_t view_class_reserve(const struct spool_view *view, const struct spool_class *other,

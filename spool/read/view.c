@@ -82,6 +82,7 @@ void spool_view_report(struct spool_view *view, cJSON *status)
 {
 	uint64_t room = sub_or_zero(view_intake_room(view), view_intake_margin(view));
 
+	view_measure_capacity(view);
 	view_report(view, view->ledger.max_size ? view_full_classes(view, room) : 0, status);
 }
 

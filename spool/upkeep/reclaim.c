@@ -245,7 +245,7 @@ static struct segment *find_spare(const struct spool *spool, struct spool_class 
 					 giver->config.priority >= cls->config.priority &&
 					 class_size(giver) > view_class_reserve(view, giver, cls));
 
-	if (giver != cls && class_size(cls) >= view_class_limit(view, cls))
+	if (giver != cls && view_class_left(view, cls) == 0)
 		return NULL;
 	for (struct segment *segment = giver->segments.items;
 	     segment && segment < giver->segments.items + candidates; segment++) {
@@ -297,7 +297,7 @@ static bool needs_room(const struct spool *spool, const struct spool_class *cls)
 	const struct space *space = &spool->space;
 
 	if (class_is_built_in(cls))
-		return class_size(cls) >= view_class_limit(&spool->view, cls);
+		return view_class_left(&spool->view, cls) == 0;
 	return space->full_classes >> cls->id & 1 ||
 	       (space->intake_room < space->wanted && staging_size(&spool->staged, cls->id));
 }

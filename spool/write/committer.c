@@ -107,7 +107,6 @@ static void end_segment(struct spool *spool, struct spool_class *cls)
 		lmdb_writer_close(writer->lmdb);
 		writer->lmdb = NULL;
 	}
-	space_measure_capacity(&spool->space);
 }
 
 /* An appended segment gets its file only with its first final block. */

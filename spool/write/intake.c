@@ -5,7 +5,7 @@
  */
 static uint64_t staging_limit(const struct spool *spool)
 {
-	return MIN(spool->space.capacity / 8, 4 * BLOCK_TARGET);
+	return MIN(spool->view.capacity / 8, 4 * BLOCK_TARGET);
 }
 
 static uint64_t waiting_size(const struct staging *staged, uint8_t class_id)

@@ -7,26 +7,18 @@
 
 enum { RETRY_MS = 500, ROOM_AGAIN_AFTER_MS = 10 * 1000 };
 
-#define SMALLEST_CAPACITY (4 * MIB)
 #define LARGEST_EVENT (64 * MIB)
 
-void space_init(struct space *space, const struct spool_view *view)
+void space_init(struct space *space, struct spool_view *view)
 {
 	*space = (struct space){.view = view};
-	space_measure_capacity(space);
-	space->max_event_size = (size_t)MIN(space->capacity / 8, LARGEST_EVENT);
-}
-
-void space_measure_capacity(struct space *space)
-{
-	const struct spool_view *view = space->view;
-	uint64_t on_disk = view_used(view) + folder_free_bytes(&view->folder);
-
-	space->capacity = MAX(MIN(view->ledger.max_size, on_disk), SMALLEST_CAPACITY);
+	view_measure_capacity(view);
+	space->max_event_size = (size_t)MIN(view->capacity / 8, LARGEST_EVENT);
 }
 
 void space_measure_room(struct space *space, const struct lmdb_writer *open_segment)
 {
+	view_measure_capacity(space->view);
 	space->intake_margin = view_intake_margin(space->view);
 	space->intake_room = view_intake_room(space->view);
 	if (open_segment)
@@ -72,7 +64,7 @@ void space_note_nothing_waits(struct space *space)
  * may ever have free, they wait for half of it and then exceed it, or they would wait for ever. */
 static void note_wanted(struct space *space, uint64_t size)
 {
-	space->wanted = MIN(size, space->capacity / 2);
+	space->wanted = MIN(size, space->view->capacity / 2);
 	space->excess = size - space->wanted;
 }
 
@@ -120,7 +112,7 @@ static void log_limit(struct space *space, const struct spool_class *cls)
 	uint64_t limit = view_class_limit(view, cls);
 
 	log_fault(&space->full_fault, "spool is full at max_size %s; intake%s waits until %s",
-		  units_size(class_size(cls) >= limit ? limit : view->ledger.max_size).text,
+		  units_size(view_class_left(view, cls) == 0 ? limit : view->ledger.max_size).text,
 		  of_class(cls->name).text,
 		  cls->config.retain_ms || view->ledger.holds.count
 			  ? "events expire or max_size is raised"
@@ -150,12 +142,13 @@ void space_log(struct space *space, const struct commit *failed, uint64_t now_ms
 		log_fault(&space->full_fault,
 			  "spool is full: %s; intake waits while delivery goes on",
 			  failed->err.text);
-	else if (blocked && folder_free_bytes(&view->folder) <
-				    space->intake_margin + view_reserve_target(view))
+	else if (blocked && view->capacity < view->ledger.max_size &&
+		 view_class_left(view, blocked) > 0 &&
+		 folder_free_bytes(&view->folder) <= space->intake_room + view_reserve_target(view))
 		log_fault(&space->full_fault,
-			  "spool is full: the disk of %s has no space left; intake waits while "
+			  "spool is full: the disk of %s has no space left; intake%s waits while "
 			  "delivery goes on",
-			  view->folder.path);
+			  view->folder.path, of_class(blocked->name).text);
 	else if (blocked)
 		log_limit(space, blocked);
 	else if (now_ms - space->last_full_ms >= ROOM_AGAIN_AFTER_MS && has_ample_room(space) &&

@@ -12,9 +12,8 @@ enum space_state {
 };
 
 struct space {
-	const struct spool_view *view;
+	struct spool_view *view;
 	enum space_state state;
-	uint64_t capacity; /* the quota, or what the disk allows of it */
 	uint64_t intake_room;
 	uint64_t intake_margin; /* with less room than this, intake pauses */
 	uint64_t full_classes;	/* a bit for each, by its id */
@@ -32,7 +31,7 @@ struct space {
 static inline uint64_t space_segment_target(const struct space *space,
 					    const struct spool_class *cls)
 {
-	return MIN(MIN(space->capacity, view_class_limit(space->view, cls)) / 8, 8 * MIB);
+	return MIN(MIN(space->view->capacity, view_class_limit(space->view, cls)) / 8, 8 * MIB);
 }
 
 /* For any class. */
@@ -49,8 +48,7 @@ static inline uint64_t space_class_room(const struct space *space, const struct 
 			       sub_or_zero(space->intake_room, space->intake_margin + staged));
 }
 
-void space_init(struct space *space, const struct spool_view *view);
-void space_measure_capacity(struct space *space);
+void space_init(struct space *space, struct spool_view *view);
 
 /* `open_segment`, which may be NULL, has allocated more than it uses. */
 void space_measure_room(struct space *space, const struct lmdb_writer *open_segment);

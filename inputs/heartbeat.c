@@ -79,10 +79,18 @@ static void count_writes(struct heartbeat *heartbeat, const cJSON *status)
 /* Without the lists whose length has no small bound: a heartbeat may cross a metered link. */
 static void trim(cJSON *status)
 {
+	cJSON *spool = report_get(status, "spool");
+	cJSON *output;
 	cJSON *input;
 
+	/* Nor the figures by class, unless some are configured. */
+	if (cJSON_GetArraySize(report_get(spool, "classes")) == FIRST_CONFIGURED_CLASS) {
+		cJSON_DeleteItemFromObjectCaseSensitive(spool, "classes");
+		cJSON_ArrayForEach (output, report_get(status, "outputs"))
+			cJSON_DeleteItemFromObjectCaseSensitive(output, "classes");
+	}
 	cJSON_DeleteItemFromObjectCaseSensitive(status, "gaps");
-	cJSON_DeleteItemFromObjectCaseSensitive(report_get(status, "spool"), "holds");
+	cJSON_DeleteItemFromObjectCaseSensitive(spool, "holds");
 	cJSON_ArrayForEach (input, report_get(status, "inputs")) {
 		cJSON_DeleteItemFromObjectCaseSensitive(input, "files");
 		cJSON_DeleteItemFromObjectCaseSensitive(input, "containers");
@@ -163,6 +171,7 @@ const struct input_type heartbeat_input = {
 	.summary = "Emits the agent's own status as a periodic event.",
 	.settings = settings,
 	.size = sizeof(struct heartbeat),
+	.class_index = CLASS_HOLDFAST,
 	.start = start,
 	.resume = resume,
 	.stop = stop,

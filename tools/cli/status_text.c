@@ -413,14 +413,15 @@ static void add_gaps(struct page *page, const cJSON *status)
 	REPORT_EACH (gap, status, "gaps") {
 		const char *path = report_get_text(gap, "path");
 		const char *output = path ? path : report_get_text(gap, "output");
+		struct class_phrase class = of_class(report_get_text(gap, "class"));
 
 		if (to_skip-- <= 0)
 			TABLE_ROW(&table, phrase_time(gap, "time").text,
 				  phrase_count(gap, "first_seq").text,
 				  phrase_count(gap, "last_seq").text,
 				  phrase_count(gap, "count").text, text_of(gap, "cause"),
-				  arena_printf(&table.arena, "%s%s", output ? output : "(all)",
-					       of_class(report_get_text(gap, "class")).text));
+				  arena_printf(&table.arena, "%s%s%s", output ? output : "(all)",
+					       *class.text ? "," : "", class.text));
 	}
 	add_table(page, &table);
 	if (total > MOST_GAPS)

@@ -109,9 +109,10 @@ static enum exit_status set_in_class(const struct flags *given, struct arena *ar
 
 	enum exit_status status = request_send(&request, &given->where);
 	if (status == EXIT_DONE)
-		printf("The cursor of %s%s is at %s, with %s waiting.\n", output,
-		       of_class(class_name).text, phrase_number(request.result, "cursor").text,
-		       counted(report_get_count(request.result, "waiting"), "event").text);
+		printf("The cursor of %s is at %s, with %s%s waiting.\n", output,
+		       phrase_number(request.result, "cursor").text,
+		       counted(report_get_count(request.result, "waiting"), "event").text,
+		       of_class(class_name).text);
 	return status;
 }
 

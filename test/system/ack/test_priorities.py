@@ -61,6 +61,19 @@ def test_classes_go_by_priority_and_equals_take_turns(holdfast, http):
         assert [line for line in http.messages if line.startswith(name)] == lines_of(name, 6)
 
 
+def test_a_reload_changes_the_order_and_adds_a_class(holdfast, http):
+    output = http.output(bulk_max_size=2)
+    configure(holdfast, output, priorities={"web": 3, "mail": 7})
+    agent = start_with_backlog(holdfast, web=4, mail=4)
+    write(holdfast, "alarm", ["alarm new"])
+    configure(holdfast, output, priorities={"web": 8, "mail": 7, "alarm": 1})
+    agent.reload()
+    wait_for_output(holdfast, waiting=9)
+    command(holdfast, "resume")
+    http.wait_for(9)
+    assert classes_of(http) == ["alarm"] + ["mail"] * 4 + ["web"] * 4
+
+
 class _SlowLines(socketserver.BaseRequestHandler):
     def handle(self):
         rest = b""

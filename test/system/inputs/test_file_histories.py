@@ -229,3 +229,4 @@ def test_every_line_is_stored_once_or_lies_in_a_gap(holdfast, tcp, seed):
     # pytest keeps each test's folder, which for the long form would add up to 25 GB.
     for folder in (holdfast.spool, holdfast.folder / "out"):
         shutil.rmtree(folder)
+    (holdfast.folder / "filler").unlink(missing_ok=True)

@@ -33,7 +33,7 @@ def _speed(bench: Bench, paths: list[Path], count: int, has_classes: bool) -> fl
 
 def _trickle(bench: Bench) -> list[float]:
     """Bytes written a second, without classes and with. Both agents read the same files."""
-    seconds = bench.scaled(240)  # long enough for small blocks to be joined into a final one
+    seconds = bench.scaled(240)
     paths = [corpus.write(bench.folder / f"slow-{name}.log", bench.lines[:1]) for name in CLASSES]
     with (Sink(keeps=False) as sink, _start(bench, paths, sink, False) as plain,
           _start(bench, paths, sink, True) as classed):

@@ -43,10 +43,11 @@ class Disk:
         fcntl.ioctl(fd, EXT4_IOC_SHUTDOWN, struct.pack("I", DROP_UNSYNCED))
         os.close(fd)
 
-    def cut_power(self, agent):
+    def cut_power(self, agent=None):
         self.fail()
-        agent.process.kill()
-        agent.process.wait()
+        if agent:
+            agent.process.kill()
+            agent.process.wait()
         subprocess.run(["umount", self.path], check=True)
         # A mount namespace that was made meanwhile keeps the dead filesystem's image in use.
         image = self.source[-1]

@@ -46,6 +46,9 @@ class Shipper:
         self.check()
         return time.clock_gettime(~self.process.pid << 3 | 2)
 
+    def memory(self) -> int:
+        return self._figure("status", "VmRSS") * 1024
+
     def peak_memory(self) -> int:
         return self._figure("status", "VmHWM") * 1024
 

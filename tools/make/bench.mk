@@ -5,7 +5,12 @@
 
 .PHONY: bench
 
-bench: $(BINARY)
+$(BUILD)/simulate_years: $(BUILD)/tools/bench/simulate_years.o $(LIBRARY)
+	@$(CC) $(CFLAGS) $(LDFLAGS) -Wl,--as-needed -o $@ $^ $(LIBRARIES)
+
+-include $(wildcard $(BUILD)/tools/bench/*.d)
+
+bench: $(BINARY) $(BUILD)/simulate_years
 	tools/scripts/install-packages.sh bench
 	PYTHONPATH=tools $(PYTHON) -m bench --holdfast $(BINARY) --work $(BUILD)/bench \
 		$(if $(CORPUS),--corpus $(CORPUS)) $(if $(FLUENT_BIT),--fluent-bit $(FLUENT_BIT)) $(BENCH)

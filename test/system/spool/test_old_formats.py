@@ -1,6 +1,10 @@
 """Every build opens the spools and archives that earlier releases wrote, in test/fixtures."""
+import itertools
 import json
+import os
 import re
+import shutil
+import subprocess
 import tarfile
 import time
 
@@ -8,6 +12,7 @@ import pytest
 
 from harness.admin import acknowledge, command
 from harness.clocks import Clock
+from harness.disks import ext4
 from harness.formats import (HEARTBEAT, OPTIONAL_SOURCES, PUBLIC_KEYS, configure, exact_lines,
                              slow_log)
 from harness.holdfast import ROOT, has_sanitizer, json_lines, messages
@@ -117,6 +122,55 @@ def test_an_agent_goes_on_where_it_was(holdfast, http, fixture, ending):
     (holdfast.folder / "head.json").write_text(json.dumps(expected["status"]))
     verdict = acknowledge(holdfast, *PUBLIC_KEYS, "--head", "head.json")
     assert "1 head matched" in verdict and "Not signed yet" not in verdict
+
+
+def put_on(disk, holdfast):
+    shutil.rmtree(disk.path / "spool", ignore_errors=True)
+    shutil.copytree(holdfast.folder / "spool", disk.path / "spool")
+    subprocess.run(["sync", "--file-system", disk.path], check=True)
+
+
+def assert_whole(holdfast, expected):
+    """It has its events, gaps and signatures, and the two lines that were unread, once."""
+    known = json_lines(expected["answers"]["cat"])
+    assert [event for event in holdfast.stored() if event in known] == known
+    assert read_since(holdfast, expected) == ["unread", "unread too"]
+    assert len(holdfast.status()["gaps"]) == len(expected["status"]["gaps"])
+    acknowledge(holdfast)
+    assert "Not signed yet" not in command(holdfast, "verify", *PUBLIC_KEYS).stdout
+
+
+@pytest.mark.torture
+@pytest.mark.timeout(900)
+@either_ending
+@pytest.mark.parametrize("kind", ["write", "sync"])
+def test_the_power_may_fail_at_any_step_of_the_first_run(holdfast, http, fail_nth, ending, kind):
+    with ext4(holdfast.folder, 16 << 20) as disk:
+        expected = unpack(holdfast, http, FORMATS[0], ending, spool={"path": disk.path / "spool"})
+        for n in itertools.count(1, 1 if os.environ.get("TORTURE") else 4):
+            put_on(disk, holdfast)
+            result = holdfast.once(expect=None, env={
+                **fail_nth, "FAIL_FOLDER": str(disk.path), "FAIL_NTH": f"{kind} {n} 0"})
+            disk.cut_power()
+            holdfast.once()
+            assert_whole(holdfast, expected)
+            if "fault injected" not in result.stderr:
+                break
+    assert n > 5
+
+
+@either_ending
+def test_a_spool_opens_and_drains_on_a_full_disk(holdfast, http, fixture, ending):
+    with ext4(holdfast.folder, 16 << 20) as disk:
+        expected = unpack(holdfast, http, fixture, ending, spool={"path": disk.path / "spool"})
+        put_on(disk, holdfast)
+        filler = disk.fill()
+        command(holdfast, "run", "--drain")
+        assert [output["waiting"] for output in holdfast.status()["outputs"]] == [0, 0]
+        assert len(http.events) >= len(json_lines(expected["answers"]["cat --pending behind"]))
+        filler.unlink()
+        holdfast.once()
+        assert_whole(holdfast, expected)
 
 
 def test_the_journal_and_the_slow_log_go_on_where_they_were(holdfast, http, fixture, full_build):

@@ -16,11 +16,38 @@ from harness.holdfast import append, messages, numbered
 from harness.waiting import wait_until
 
 TORTURE = bool(os.environ.get("TORTURE"))
+either_spool = pytest.mark.parametrize("classes", [[], ["alarm", "debug"]], ids=["one", "classes"])
+
+
+def configure(holdfast, http, classes, **spool):
+    """With classes, each line is stored in every one of them, by an input of its own."""
+    others = [{**log_input(holdfast), "id": name, "class": name} for name in classes]
+    spool["classes"] = {name: {"priority": 1 + 8 * index, "retain": "1d"}
+                        for index, name in enumerate(classes)}
+    holdfast.configure(spool={"retain": "1d", **spool}, inputs=[log_input(holdfast), *others],
+                       outputs=[http.output()])
+
+
+def delivered(http):
+    return {event["event"]["id"]: event["message"] for event in http.events}
+
+
+def stored_once_in_each_class(holdfast, classes, lines):
+    ids = {}
+    for name in ["default", *classes]:
+        stored = holdfast.stored("--class", name)
+        assert messages(stored) == lines, name
+        ids.update((event["event"]["id"], event["message"]) for event in stored)
+    assert holdfast.status()["gaps"] == []
+    command(holdfast, "verify")
+    return ids
 
 
 @pytest.mark.torture
 @pytest.mark.timeout(900)
-def test_power_cuts_lose_nothing_that_was_committed(holdfast, http):
+@either_spool
+@pytest.mark.parametrize("crash", ["power", "kill"])
+def test_crashes_lose_nothing_that_was_committed(holdfast, http, classes, crash):
     chance = random.Random(1)
     log = holdfast.folder / "app.log"
     lines = []
@@ -32,27 +59,23 @@ def test_power_cuts_lose_nothing_that_was_committed(holdfast, http):
             lines.extend(more)
 
     with ext4(holdfast.folder, 400 << 20) as disk:
-        holdfast.configure(
-            spool={"path": disk.path / "spool", "retain": "1d", "flush_interval": "5ms"},
-            inputs=[log_input(holdfast)], outputs=[http.output()])
+        configure(holdfast, http, classes, path=disk.path / "spool", flush_interval="5ms")
         for _ in range(100 if TORTURE else 6):
             stop = threading.Event()
             writer = threading.Thread(target=write_until, args=(stop,))
             agent = holdfast.start()
             writer.start()
             time.sleep(chance.uniform(0, 0.3))  # the moment of the cut
-            disk.cut_power(agent)
+            disk.cut_power(agent) if crash == "power" else agent.kill()
             stop.set()
             writer.join()
             # What was delivered had been committed, whatever became of its source.
             last_delivered = int(http.messages[-1].split()[0]) + 1 if http.events else 0
-            assert last_delivered < holdfast.status()["spool"]["end_seq"]
+            assert any(last_delivered < each["end_seq"]
+                       for each in holdfast.status()["spool"]["classes"])
         holdfast.once()
-        stored = holdfast.stored()
-        assert messages(stored) == lines == http.first_deliveries
-        assert {e["event"]["id"] for e in http.events} == {e["event"]["id"] for e in stored}
-        assert holdfast.status()["gaps"] == []
-        command(holdfast, "verify")
+        assert stored_once_in_each_class(holdfast, classes, lines) == delivered(http)
+        assert classes or http.first_deliveries == lines
 
 
 def test_a_backlog_outlives_a_power_cut_and_its_source(holdfast, http):
@@ -89,22 +112,22 @@ def test_a_disk_that_fails_as_a_whole_is_not_taken_for_damage(holdfast, http):
 @pytest.mark.parametrize("kind, failure", [
     ("write", 0), ("sync", 0), ("write", errno.EIO), ("sync", errno.EIO), ("space", errno.EIO),
     ("write", errno.ENOSPC), ("space", errno.ENOSPC), ("memory", errno.ENOMEM)])
-def test_each_step_may_fail(holdfast, http, fail_nth, kind, failure):
+@either_spool
+def test_each_step_may_fail(holdfast, http, fail_nth, kind, failure, classes):
     """The run opens a segment, commits events, a dead letter and cursors, and stops."""
     lines = numbered(0, 20) + ["poison"] + numbered(20, 40)
-    wanted = numbered(0, 40)
     http.respond = refuse_poison
-    holdfast.configure(spool={"retain": "1d", "flush_interval": "1ms"},
-                       inputs=[log_input(holdfast, lines[:10])], outputs=[http.output()])
+    append(holdfast.folder / "app.log", lines[:10])
+    configure(holdfast, http, classes, flush_interval="1ms")
     holdfast.once()
     start = shutil.copytree(holdfast.spool, holdfast.folder / "start")
     append(holdfast.folder / "app.log", lines[10:])
 
-    stride = 1 if TORTURE else {"memory": 97, "write": 3}.get(kind, 1)
+    stride = 1 if TORTURE else {"memory": 97, "write": 3}.get(kind, 1) + len(classes)
     for n in itertools.count(1, stride):
         shutil.rmtree(holdfast.spool)
         shutil.copytree(start, holdfast.spool)
-        del http.events[10:]
+        del http.events[10 * (1 + len(classes)):]
         result = holdfast.once(env={**fail_nth, "FAIL_NTH": f"{kind} {n} {failure}"}, expect=None)
         if "fault injected" not in result.stderr:
             break
@@ -114,9 +137,7 @@ def test_each_step_may_fail(holdfast, http, fail_nth, kind, failure):
         allowed = (0, 1, 2, -signal.SIGABRT) if kind == "memory" else (0, 1, -signal.SIGKILL)
         assert result.returncode in allowed, (n, result.stderr)
         holdfast.once()
-        assert sorted(http.first_deliveries) == sorted(wanted), n
-        assert messages(holdfast.stored()) == lines, n
-        assert messages(holdfast.stored("--dead")) == ["poison"], n
-        assert holdfast.status()["gaps"] == [], n
-        command(holdfast, "verify")
+        stored = stored_once_in_each_class(holdfast, classes, lines)
+        assert delivered(http) == {id: text for id, text in stored.items() if text != "poison"}, n
+        assert messages(holdfast.stored("--dead")) == ["poison"] * (1 + len(classes)), n
     assert n > 2

@@ -233,7 +233,7 @@ static void on_tick(uv_timer_t *timer)
 	measure_room(spool, NULL);
 	if (full_classes & ~spool->space.full_classes)
 		spool_commit_soon(spool);
-	space_log_forecast(&spool->space);
+	space_log_forecast(&spool->space, now_ms);
 	reclaim_segments(spool);
 	if (signer_is_due(&spool->signer, now_ms) ||
 	    committer_old_segments(&spool->committer, now_ms) ||

@@ -5,7 +5,7 @@
 #include "spool/read/letters.h"
 #include "spool/read/quota.h"
 
-enum { RETRY_MS = 500, ROOM_AGAIN_AFTER_MS = 10 * 1000 };
+enum { RETRY_MS = 500, FORECAST_INTERVAL_MS = 60 * 1000, ROOM_AGAIN_AFTER_MS = 10 * 1000 };
 
 #define LARGEST_EVENT (64 * MIB)
 
@@ -156,8 +156,12 @@ void space_log(struct space *space, const struct commit *failed, uint64_t now_ms
 		log_info("spool has room again");
 }
 
-void space_log_forecast(struct space *space)
+/* It looks at every segment, so not often. */
+void space_log_forecast(struct space *space, uint64_t now_ms)
 {
+	if (now_ms < space->forecast_at_ms)
+		return;
+	space->forecast_at_ms = now_ms + FORECAST_INTERVAL_MS;
 	if (!ledger_retains(&space->view->ledger) || !view_full_at(space->view, clock_wall_ns()))
 		log_fault_clear(&space->forecast_fault);
 	else

@@ -24,6 +24,7 @@ struct space {
 	/* Until then, a full class waits for its outputs; 0 while it is not full. */
 	uint64_t drop_at_ms[MAX_CLASSES];
 	uint64_t last_full_ms;
+	uint64_t forecast_at_ms;
 	struct log_fault full_fault;
 	struct log_fault forecast_fault;
 };
@@ -63,4 +64,4 @@ void space_note_nothing_waits(struct space *space);
 /* Tells when the spool fills, and when it has had room again for a while: behind a slow output it
  * fills and frees many times a second. `failed` is a commit that did not fit, or NULL. */
 void space_log(struct space *space, const struct commit *failed, uint64_t now_ms);
-void space_log_forecast(struct space *space);
+void space_log_forecast(struct space *space, uint64_t now_ms);

@@ -48,7 +48,8 @@ static void add_segment(struct spool *spool, struct spool_class *cls, int64_t ti
 				      .kept_from_ns = segment.kept_from_ns};
 	spool->staged.classes[cls->id].next_seq = segment.end_seq;
 
-	int fd = folder_open_file(&view->folder, block_file_name(&file).text, O_WRONLY | O_CREAT, &err);
+	int fd = folder_open_file(&view->folder, block_file_name(&file).text, O_WRONLY | O_CREAT,
+				  &err);
 	if (fd >= 0 && (ftruncate(fd, (off_t)segment.size) != 0 || close(fd) != 0))
 		fd = err_errno(&err, "make a segment");
 	if (fd < 0)
@@ -58,7 +59,8 @@ static void add_segment(struct spool *spool, struct spool_class *cls, int64_t ti
 int main(int count, char **arguments)
 {
 	struct spool_listener listener = {on_committed, on_failed, on_closed};
-	struct class_config archive = {"archive", DEFAULT_CLASS_PRIORITY, .retain_ms = SEVEN_YEARS_MS};
+	struct class_config archive = {"archive", DEFAULT_CLASS_PRIORITY,
+				       .retain_ms = SEVEN_YEARS_MS};
 	struct spool_config config = {.max_size = MIB * MIB, .classes = {&archive, 1}};
 	struct spool_class *cls;
 	struct spool *spool;
@@ -76,7 +78,8 @@ int main(int count, char **arguments)
 	}
 	for (uint64_t left = segments; left > 0; left--)
 		add_segment(spool, cls,
-			    clock_wall_ns() - (int64_t)(SEVEN_YEARS_MS / segments * (left - 1)) * NS_PER_MS);
+			    clock_wall_ns() -
+				    (int64_t)(SEVEN_YEARS_MS / segments * (left - 1)) * NS_PER_MS);
 	spool_close(spool);
 	return uv_run(uv_default_loop(), UV_RUN_DEFAULT);
 }

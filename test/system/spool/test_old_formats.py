@@ -136,8 +136,7 @@ def assert_whole(holdfast, expected):
     assert [event for event in holdfast.stored() if event in known] == known
     assert read_since(holdfast, expected) == ["unread", "unread too"]
     assert len(holdfast.status()["gaps"]) == len(expected["status"]["gaps"])
-    acknowledge(holdfast)
-    assert "Not signed yet" not in command(holdfast, "verify", *PUBLIC_KEYS).stdout
+    assert "Not signed yet" not in acknowledge(holdfast, *PUBLIC_KEYS)
 
 
 @pytest.mark.torture
@@ -192,8 +191,8 @@ def test_the_sums_of_its_day_go_on(holdfast, http, fixture):
     holdfast.start(env=clock.env)
     assert holdfast.output_status("live")["budget"]["used_bytes"] > 300_000
 
-    selection = ("--from-seq", expected["status"]["spool"]["end_seq"], "--grep", "^heartbeat")
-    [later] = wait_until(lambda: holdfast.stored(*selection), "a heartbeat")
+    [later] = wait_until(lambda: [event for event in holdfast.stored("--grep", "^heartbeat")
+                                  if event != pulse], "a heartbeat")
     before, after = (event["holdfast"]["status"]["agent"] for event in (pulse, later))
     assert (after["disk_written_bytes_today"] - after["disk_written_bytes"]
             > before["disk_written_bytes_today"])

@@ -49,6 +49,7 @@ struct spool_view {
 	ARRAY(struct letter_file) letter_files;
 	bool letters_need_count; /* a file does not hold what it was thought to */
 	file_list undeleted;	 /* segments whose deletion is recorded but not done */
+	segment_list leaving;	 /* the entries of those whose record is not on disk yet */
 	uint64_t newest_id;	 /* of an LMDB segment */
 	uint64_t last_appended_id;
 	uint64_t capacity;    /* the quota, or what the disk allowed of it when last measured */

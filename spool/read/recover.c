@@ -53,6 +53,7 @@ void view_free(struct spool_view *view)
 	block_list_free(&view->cache.blocks);
 	free(view->letter_files.items);
 	free(view->undeleted.items);
+	free(view->leaving.items);
 	damage_free(&view->damage);
 	positions_free(&view->positions);
 	ledger_release(&view->ledger);

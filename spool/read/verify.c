@@ -80,7 +80,6 @@ static void refuse_signature(struct walk *walk, const struct head *head, const c
 		if (key_equal(known, &head->key))
 			return;
 	*array_add(&walk->other_keys) = head->key;
-	result->lacks_key = true;
 	add_fault(walk, "%s at link %" PRIu64 " is not signed by a given key; it names key %s",
 		  what, head->chain.link, key_id_name(&head->key).text);
 }
@@ -359,7 +358,7 @@ static void check_last_signature(struct walk *walk)
 
 	ARRAY_EACH (cls, &ledger->classes)
 		is_empty &= cls->end.seq == 1;
-	if (result->key_count == 0 || is_empty || result->lacks_key)
+	if (result->key_count == 0 || is_empty || walk->other_keys.count)
 		return;
 	if (result->signatures == 0)
 		add_fault(walk, "nothing in the spool is signed by a given key");
@@ -469,6 +468,7 @@ static int check_spool(struct walk *walk, struct err *err)
 	check_last_signature(walk);
 	judge_given_heads(walk);
 	walk->result->needs_repair = walk->damage->faults.count > walk->own_faults;
+	walk->result->lacks_key = walk->other_keys.count > 0;
 	return losses_judge(walk->view, &walk->findings, walk->result, err);
 }
 

@@ -58,7 +58,7 @@ bool confirm_segment(struct spool *spool, struct segment *segment, uint64_t *byt
 		return true;
 	*bytes_read += segment->size;
 	segment_forget_index(segment);
-	if (integrity_check_segment(view, segment, &damage, follow_block, &reading, &err) != 0) {
+	if (integrity_check_file(view, segment, &damage, follow_block, &reading, &err) != 0) {
 		log_warn("spool: %s; the segment is kept until it can be read", err.text);
 		damage_free(&damage);
 		return false;

@@ -123,6 +123,7 @@ static void delete_segment(struct spool *spool, struct spool_class *cls, struct 
 		record_deletion(spool, cls, segment);
 	*array_add(&spool->view.undeleted) = (struct listed_file){segment->file, segment->size};
 	segment_forget_index(segment);
+	*array_add(&spool->view.leaving) = *segment;
 	array_remove(&cls->segments, array_index(&cls->segments, segment), 1);
 	class_recount(cls);
 	staging_note_change(&spool->staged);

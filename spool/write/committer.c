@@ -156,6 +156,9 @@ static void take_closed_segments(struct spool_view *view, struct commit *commit)
 			segment->is_cataloged = true;
 		}
 	}
+	/* It is written before the transaction, and a crash in between brings these back. */
+	for (size_t i = 0; view->catalog.needs_rewrite && i < view->leaving.count; i++)
+		*array_add(&commit->closed) = view->leaving.items[i];
 	view->has_uncataloged = false;
 }
 
@@ -358,6 +361,7 @@ static void apply_success(struct spool *spool)
 		apply_class(&spool->staged, cls, &commit->classes.items[id]);
 		plan_next_roll(spool, cls, &commit->classes.items[id]);
 	}
+	view->leaving.count = 0;
 	positions_merge_down(&view->positions, LAYER_WRITING);
 	if (commit->has_final_state)
 		positions_merge_down(&view->positions, LAYER_PROVISIONAL);

@@ -36,6 +36,16 @@ static int copy_blocks(const struct folder *folder, struct segment *source,
 	return rc == 0 && link != source->end.link ? -EBADMSG : rc;
 }
 
+/* The copy would hide from `verify` that the file had been changed. */
+static int require_unchanged(const struct folder *folder, const struct segment *source,
+			     struct err *err)
+{
+	uint64_t checksum;
+	int rc = block_file_checksum(folder, &source->file, &checksum, err);
+
+	return rc == 0 && checksum != source->checksum ? -EBADMSG : rc;
+}
+
 static int write_file(struct merge *merge, struct allocator *allocator, struct err *err)
 {
 	struct segment *merged = &merge->merged;
@@ -43,7 +53,9 @@ static int write_file(struct merge *merge, struct allocator *allocator, struct e
 	int rc = 0;
 
 	ARRAY_EACH (source, &merge->sources) {
-		rc = copy_blocks(allocator->folder, source, &merged->file, &bytes, err);
+		rc = require_unchanged(allocator->folder, source, err);
+		if (rc == 0)
+			rc = copy_blocks(allocator->folder, source, &merged->file, &bytes, err);
 		source->cannot_merge = rc == -EBADMSG;
 		if (rc != 0)
 			break;

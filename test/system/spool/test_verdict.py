@@ -1,6 +1,7 @@
 """What `verify` makes of each change in the threat model of docs/compliance.md, and of lawful ones.
 Changes that need the format's encoders are in test/unit/test_spool_forgery.c."""
 import hashlib
+import itertools
 import json
 import os
 import random
@@ -233,7 +234,8 @@ def test_a_change_fails_before_and_after_the_agent_has_run_again(signed, change,
         assert "FAILED" in verify(signed, *flags, expect=1)
 
 
-@pytest.mark.parametrize("tamper", [change_a_block, remove_a_block], ids=["change", "remove"])
+@pytest.mark.parametrize("tamper", [change_a_block, remove_a_block, insert_a_block],
+                         ids=["change", "remove", "insert"])
 @pytest.mark.parametrize("name", CLASSES)
 def test_expiry_does_not_remove_the_traces(holdfast, tamper, name):
     holdfast.run("keygen", "--sign", "sign.key")
@@ -246,6 +248,17 @@ def test_expiry_does_not_remove_the_traces(holdfast, tamper, name):
     holdfast.once(env=clock.env)
     assert holdfast.stored("--to-seq", 1800, "--class", name) == []
     acknowledge(holdfast)
+
+
+@pytest.mark.parametrize("name", CLASSES)
+def test_nor_does_the_merging_of_small_segments(holdfast, name):
+    holdfast.run("keygen", "--sign", "sign.key")
+    configure(holdfast)
+    for start in range(10):
+        store(holdfast, numbered(start, start + 1))
+        if start == 1:
+            append(files_of(holdfast, name)[0], ["inserted"])
+    assert "has changed since it was closed" in verify(holdfast, expect=1)
 
 
 @pytest.mark.parametrize("name", CLASSES)
@@ -336,6 +349,26 @@ def test_who_destroyed_the_archive_stays_on_record_and_leaves_with_the_heads(sig
     assert "expire (agent) events 1 to 600" in " ".join(listing.split())
     assert not any(word in listing for word in ("hash", "_ms", " sign "))
     assert "end hash" in command(signed, "audit", "--all").stdout
+
+
+def test_a_kill_between_a_new_catalog_and_the_deletions_that_it_counts_on(holdfast, fail_nth):
+    holdfast.run("keygen", "--sign", "sign.key")
+    configure(holdfast, retain="10d")
+    for start in (0, 600, 1200):
+        store(holdfast, noise(start, start + 600))
+    append(holdfast.spool / "catalog", ["torn, and so to be written anew"])
+    shutil.copytree(holdfast.spool, holdfast.folder / "backup")
+    clock = Clock(holdfast)
+    clock.set(11)
+    env = {**clock.env, **fail_nth,
+           "LD_PRELOAD": f"{fail_nth['LD_PRELOAD']} {clock.env['LD_PRELOAD']}"}
+    for n in itertools.count(1):
+        restore(holdfast)
+        result = holdfast.once(env={**env, "FAIL_NTH": f"sync {n} 0"}, expect=None)
+        verify(holdfast, "--strict")
+        if "fault injected" not in result.stderr:
+            break
+    assert n > 3 and audit(holdfast, "expire")
 
 
 @pytest.mark.torture

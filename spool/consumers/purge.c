@@ -213,8 +213,8 @@ int spool_purge_dead(struct spool *spool, const char *output_id, const char *cla
 
 	if (job_find_classes(ledger, class_name, &classes, err) != 0)
 		return -ENOENT;
-	ARRAY_EACH (cls, &ledger->classes)
-		count += classes >> cls->id & 1 ? letters_of(cls, output_id) : 0;
+	for (size_t id = 0; id < ledger->classes.count; id++)
+		count += classes >> id & 1 ? letters_of(&ledger->classes.items[id], output_id) : 0;
 	if (output_id && count == 0 && ledger_find_account(ledger, output_id, &account, err))
 		return -ENOENT;
 	if (job_start(&spool->job, "purge", NULL, output_id, user, err) != 0)

@@ -429,7 +429,7 @@ struct hash ledger_hash_signed(struct ledger *ledger, unsigned format)
 		number(&io, &ledger_default(ledger)->config.retain_ms);
 		LIST(&io, &ledger->holds, transfer_hold);
 	}
-	for (uint8_t id = 1; format >= 2 && id < ledger->classes.count; id++) {
+	for (size_t id = 1; format >= 2 && id < ledger->classes.count; id++) {
 		struct spool_class *cls = &ledger->classes.items[id];
 
 		if (cls->config.retain_ms || cls->missing_seqs.count || cls->missing_links.count) {

@@ -355,8 +355,8 @@ static void apply_success(struct spool *spool)
 	struct committer *committer = &spool->committer;
 	struct commit *commit = &committer->commit;
 
-	for (uint8_t id = 0; id < commit->classes.count; id++) {
-		struct spool_class *cls = ledger_class(&view->ledger, id);
+	for (size_t id = 0; id < commit->classes.count; id++) {
+		struct spool_class *cls = &view->ledger.classes.items[id];
 
 		apply_class(&spool->staged, cls, &commit->classes.items[id]);
 		plan_next_roll(spool, cls, &commit->classes.items[id]);

@@ -175,6 +175,7 @@ static void write_harmed(struct byte_reader *in)
 	struct buf *files = mem_alloc(originals.count * sizeof(*files));
 	struct err err;
 
+	require(originals.count > 0);
 	for (size_t i = 0; i < originals.count; i++)
 		buf_add_str(&files[i], buf_str(&originals.items[i].bytes));
 	while (in->rest.len)

@@ -183,10 +183,10 @@ static void run_model(struct rig *rig, struct class_list classes)
 	rig_open(rig);
 	CLASS_EACH (part, model)
 		part->staged = (struct promise){.end = 1, .cursors = {1, 1}};
-	for (uint8_t i = 0; i < classes.count; i++) {
+	for (size_t i = 0; i < classes.count; i++) {
 		struct class_model *part = &model->classes[i + 1];
 
-		part->index = FIRST_CONFIGURED_CLASS + i;
+		part->index = (uint8_t)(FIRST_CONFIGURED_CLASS + i);
 		assert_int_equal(
 			spool_find_class(rig->spool, classes.items[i].name, &part->id, &err), 0);
 	}

@@ -4,11 +4,7 @@
 #include "core/base/clock.h"
 #include "core/base/units.h"
 
-#define NS_PER_DAY (86400 * NS_PER_SECOND)
 #define LONGEST_STEP_NS (366 * NS_PER_DAY)
-
-/* A clock that shows a time before 2020 has not been set since the machine started. */
-#define EARLIEST_TRUE_NS (INT64_C(1577836800) * NS_PER_SECOND)
 
 static const char *const unit_names[] = {[BUDGET_DAY] = "day", [BUDGET_MONTH] = "month"};
 
@@ -99,7 +95,7 @@ void budget_follow_clock(struct budget *budget, const struct budget_config *conf
 			 uint64_t now_ms)
 {
 	struct budget_period *present = budget->periods;
-	bool is_set = wall_ns >= EARLIEST_TRUE_NS;
+	bool is_set = clock_is_set(wall_ns);
 
 	/* Without a date, a period is over once the agent has run for the length of one. */
 	if (!is_set && budget->dated_ms) {

@@ -2,7 +2,6 @@
 
 #include "core/base/bytes.h"
 #include "core/base/clock.h"
-#include "core/base/file.h"
 #include "core/base/log.h"
 #include "core/base/report.h"
 #include "core/base/units.h"
@@ -15,32 +14,6 @@ enum {
 	/* While the clock is behind, how often to save the time that is left. */
 	RECOUNT_MS = 10 * 60 * 1000,
 };
-
-/* If the kernel does not tell, an uptime that has gone back still shows a reboot. */
-static uint64_t read_boot_id(void)
-{
-	struct buf text = {0};
-	struct err ignored;
-	uint64_t id = 0;
-
-	if (file_read("/proc/sys/kernel/random/boot_id", KIB, &text, &ignored) == 0)
-		id = strtoull(buf_cstr(&text), NULL, 16);
-	buf_free(&text);
-	return id;
-}
-
-struct machine_time machine_time_now(void)
-{
-	static uint64_t boot_id;
-	struct timespec uptime = {0};
-
-	if (!boot_id)
-		boot_id = read_boot_id();
-	clock_gettime(CLOCK_BOOTTIME, &uptime);
-	return (struct machine_time){clock_wall_ns(), boot_id,
-				     (uint64_t)uptime.tv_sec * 1000 +
-					     (uint64_t)(uptime.tv_nsec / NS_PER_MS)};
-}
 
 /* Time */
 

@@ -7,20 +7,13 @@
 #pragma once
 
 #include "core/base/array.h"
+#include "core/base/clock.h"
 #include "spool/spool.h"
 
 /* The key of the spool's value. */
 #define PAUSES_KEY "pauses"
 
 #define LONGEST_PAUSE_MS (UINT64_C(366) * 24 * 3600 * 1000)
-
-struct machine_time {
-	int64_t wall_ns;
-	uint64_t boot_id;
-	uint64_t uptime_ms; /* with the time spent suspended */
-};
-
-struct machine_time machine_time_now(void);
 
 struct pause {
 	char *output_id; /* NULL for all, as is the next */

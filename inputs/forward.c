@@ -132,6 +132,8 @@ static int add_event(struct sender *sender, const struct forward_entry *entry,
 	struct event *event =
 		batch_add(batch, sender_origin(sender, buf_str(&session->tag)),
 			  entry->has_time ? entry->time_ns : session->time_ns, STR_NONE);
+
+	event->has_read_time = !entry->has_time;
 	int rc = is_long(sender, *record) ? take_piece(sender, event, record, err)
 					  : take_whole(sender, event, record, err);
 
@@ -317,11 +319,13 @@ static int sample_message(struct intake *intake, struct str whole, struct err *e
 		rc = forward_take_entry(&entries, message.is_single, &entry, err);
 		if (rc == 0)
 			rc = msgpack_take_value(&entries, &batch.arena, &record, err);
-		if (rc == 0 && !entry.is_marker)
-			record_absorb(batch_add(&batch, &origin,
-						entry.has_time ? entry.time_ns : event_read_time(),
-						STR_NONE),
-				      &batch.arena, &record);
+		if (rc != 0 || entry.is_marker)
+			continue;
+
+		struct event *event = batch_add(&batch, &origin, event_read_time(), STR_NONE);
+		if (entry.has_time)
+			event_set_time(event, entry.time_ns);
+		record_absorb(event, &batch.arena, &record);
 	}
 	intake_emit(intake, &batch);
 	batch_free(&batch);

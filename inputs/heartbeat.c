@@ -11,7 +11,6 @@
 #include "inputs/position.h"
 
 #define SUMS_KEY STR("written")
-#define NS_PER_DAY (86400 * NS_PER_SECOND)
 
 struct heartbeat {
 	uint64_t period_ms;

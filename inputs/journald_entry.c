@@ -122,6 +122,7 @@ static void add_pieces(struct batch *batch, size_t limit)
 		struct event *piece =
 			batch_add(batch, whole.origin, whole.time_ns, utf8_head(rest, limit));
 
+		piece->has_read_time = whole.has_read_time;
 		piece->fields = ARENA_NEW(&batch->arena, struct value);
 		*piece->fields = value_share(*whole.fields);
 		if (rest.len < whole.message.len)
@@ -143,7 +144,7 @@ int journald_add_entry(sd_journal *journal, const struct intake *intake, struct 
 	int rc;
 
 	if (sd_journal_get_realtime_usec(journal, &time_us) >= 0 && time_us < INT64_MAX / 1000)
-		event->time_ns = (int64_t)time_us * 1000;
+		event_set_time(event, (int64_t)time_us * 1000);
 	sd_journal_restart_data(journal);
 	while ((rc = sd_journal_enumerate_available_data(journal, &data, &size)) > 0) {
 		struct str text = str_of(data, size);

@@ -139,6 +139,7 @@ struct slowlog_position slowlog_add_event(struct batch *batch, const struct orig
 
 	struct event *event = batch_add(batch, origin, own.seconds * NS_PER_SECOND,
 					arena_copy(arena, buf_str(&message)));
+	event->has_read_time = false;
 	event_set(event, arena, PATH("redis", "slowlog"), slowlog);
 	buf_free(&message);
 	return own;

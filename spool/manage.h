@@ -8,7 +8,7 @@
 #include "core/query/selection.h"
 #include "spool/spool.h"
 
-/* The next five start a job, which takes as many turns of the loop as it needs. One runs at a time:
+/* The next six start a job, which takes as many turns of the loop as it needs. One runs at a time:
  * -EBUSY. `committed` follows its end, and then this gives its outcome instead of -EINPROGRESS.
  * The count is of the events, dead letters or faults that it dealt with. */
 int spool_job_result(const struct spool *spool, uint64_t *count, struct err *err);
@@ -35,6 +35,9 @@ int spool_purge_dead(struct spool *spool, const char *output_id, const char *cla
 /* Reads every block, and records what is damaged as gaps. This acknowledges all faults so far. */
 int spool_repair(struct spool *spool, const char *user, struct err *err);
 
+/* Counts the leaps of the clock that lay across stops. The job's count is their milliseconds. */
+int spool_confirm_clock(struct spool *spool, const char *user, struct err *err);
+
 /* Sends the output the selected events that are stored now, whichever outputs they were routed to,
  * or else its selected dead letters. Their segments are kept until the replay has passed them. */
 int spool_replay_add(struct spool *spool, const char *output_id, const struct selection *selection,
@@ -42,8 +45,8 @@ int spool_replay_add(struct spool *spool, const char *output_id, const struct se
 
 int spool_replay_cancel(struct spool *spool, uint64_t id, const char *user, struct err *err);
 
-/* Keeps every event whose own time or arrival is in since <= time < until. */
-int spool_hold_add(struct spool *spool, int64_t since_ns, int64_t until_ns, const char *reason,
+/* Keeps every event of the selection's class and tag whose own time or arrival is in its range. */
+int spool_hold_add(struct spool *spool, const struct selection *selection, const char *reason,
 		   const char *user, uint64_t *id, struct err *err);
 int spool_hold_release(struct spool *spool, uint64_t id, const char *user, struct err *err);
 

@@ -233,7 +233,7 @@ static void start(struct spool *spool)
 		if (cls->tail.count)
 			staging_note_change(&spool->staged);
 	}
-	retention_check_clock(spool);
+	retention_start_clock(spool);
 	space_measure_room(&spool->space, NULL);
 	if (view->undeleted.count || signer_is_due(&spool->signer, uv_now(spool->loop)))
 		staging_note_change(&spool->staged);

@@ -68,6 +68,7 @@ static void start_commit(struct spool *spool, bool with_intake, bool is_last)
 	static const struct blocking_job_ops committing = {.run = run_commit,
 							   .done = on_commit_done};
 
+	retention_check_clock(spool);
 	if (!spool->scheduler.closing)
 		merge_prepare(spool);
 	committer_prepare(spool, with_intake, is_last);
@@ -198,6 +199,8 @@ static void on_timer(uv_timer_t *timer)
 	}
 	if (spool->job.step)
 		work_on_job(spool);
+	if (spool->holds.has_more)
+		holds_search(spool);
 	if (uv_now(spool->loop) >= spool->staged.due_ms)
 		commit_what_is_due(spool, uv_now(spool->loop));
 }
@@ -206,7 +209,7 @@ static void on_timer(uv_timer_t *timer)
 static void set_timer(uv_prepare_t *each_turn)
 {
 	struct spool *spool = each_turn->data;
-	uint64_t due_ms = spool->scheduler.closing || spool->job.step ? 0 : spool->staged.due_ms;
+	uint64_t due_ms = spool->scheduler.closing || spool->job.step || spool->holds.has_more ? 0 : spool->staged.due_ms;
 
 	if (spool->committer.phase == COMMITTER_RUNNING ||
 	    (spool->committer.phase == COMMITTER_FAILED && !spool->scheduler.closing))

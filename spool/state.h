@@ -6,6 +6,7 @@
 #include "spool/consumers/purge.h"
 #include "spool/manage.h"
 #include "spool/scheduler.h"
+#include "spool/upkeep/holds.h"
 #include "spool/upkeep/retention.h"
 #include "spool/write/committer.h"
 #include "spool/write/job.h"
@@ -22,7 +23,7 @@ struct spool {
 	struct committer committer;
 	struct space space;
 	struct signer signer;
-	struct retention_clock clock;
+	struct hold_search holds;
 	struct purge purge;
 	struct merge merge;
 	struct job job;

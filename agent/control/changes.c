@@ -131,7 +131,7 @@ static int add_hold(struct change *change, struct err *err)
 		return -EINVAL;
 	if (strlen(reason) > LONGEST_REASON)
 		return err_set(err, -EINVAL, "a reason may have %d bytes", LONGEST_REASON);
-	int rc = spool_hold_add(change->spool, range.since_ns, range.until_ns, reason, change->user,
+	int rc = spool_hold_add(change->spool, &range, reason, change->user,
 				&id, err);
 	report_count(change->result, "id", id);
 	return rc;
@@ -153,6 +153,11 @@ static int confirm_retention(struct change *change, struct err *err)
 	return rc != 0 ? rc
 		       : spool_confirm_retention(change->spool, change->class_name, retain_ms,
 						 change->user, err);
+}
+
+static int confirm_clock(struct change *change, struct err *err)
+{
+	return spool_confirm_clock(change->spool, change->user, err);
 }
 
 static int repair(struct change *change, struct err *err)
@@ -213,7 +218,7 @@ static const struct handler {
 	{"cursor_drop", drop_cursor, "events"}, {"purge", purge_dead_letters, "events"},
 	{"repair", repair, "faults"},		{"replay", add_replay, NULL},
 	{"replay_cancel", cancel_replay, NULL}, {"hold_add", add_hold, NULL},
-	{"hold_release", release_hold, NULL},	{"retention", confirm_retention, NULL},
+	{"hold_release", release_hold, NULL},	{"retention", confirm_retention, NULL}, {"confirm_clock", confirm_clock, "leap_ms"},
 	{"pause", change_pauses, NULL},		{"resume", change_pauses, NULL},
 };
 

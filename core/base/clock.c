@@ -1,6 +1,10 @@
 #include "core/base/clock.h"
 
+#include "core/base/file.h"
+#include "core/base/random.h"
+
 #include <ctype.h>
+#include <stdlib.h>
 
 enum { SECONDS_PER_DAY = 86400, DAYS_PER_ERA = 146097, DAYS_FROM_YEAR_0_TO_1970 = 719468 };
 enum { FIRST_YEAR = 1678, LAST_YEAR = 2261 };
@@ -31,6 +35,39 @@ int64_t clock_coarse_ns(void)
 int64_t clock_thread_cpu_ns(void)
 {
 	return read_clock(CLOCK_THREAD_CPUTIME_ID);
+}
+
+static uint64_t read_boot_id(void)
+{
+	struct buf text = {0};
+	struct err ignored;
+	uint64_t id = 0;
+
+	if (file_read("/proc/sys/kernel/random/boot_id", KIB, &text, &ignored) == 0)
+		id = strtoull(buf_cstr(&text), NULL, 16);
+	buf_free(&text);
+	while (!id)
+		random_fill(&id, sizeof(id));
+	return id;
+}
+
+/* Both clocks are read again if the process was put aside between them. */
+struct machine_time machine_time_now(void)
+{
+	enum { ATTEMPTS = 3 };
+	static uint64_t boot_id;
+	int64_t uptime_ns;
+	int64_t wall_ns;
+	int attempt = 0;
+
+	if (!boot_id)
+		boot_id = read_boot_id();
+	do {
+		uptime_ns = read_clock(CLOCK_BOOTTIME);
+		wall_ns = clock_wall_ns();
+	} while (read_clock(CLOCK_BOOTTIME) - uptime_ns > NS_PER_MS && ++attempt < ATTEMPTS);
+	return (struct machine_time){wall_ns - uptime_ns % NS_PER_MS, boot_id,
+				     (uint64_t)(uptime_ns / NS_PER_MS)};
 }
 
 /* The calendar is computed here because timegm and gmtime take a lock on every call, and end in

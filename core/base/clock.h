@@ -7,7 +7,34 @@
 
 #define NS_PER_MS INT64_C(1000000)
 #define NS_PER_SECOND INT64_C(1000000000)
+#define NS_PER_DAY (86400 * NS_PER_SECOND)
 #define NEVER UINT64_MAX /* as a deadline or a wait in milliseconds */
+
+/* 2025-01-01, before any holdfast was built: a clock that says less has not been set. */
+#define CLOCK_IS_SET_NS INT64_C(1735689600000000000)
+
+static inline bool clock_is_set(int64_t wall_ns)
+{
+	return wall_ns >= CLOCK_IS_SET_NS;
+}
+
+/* The sum of two times or lengths, held within what can be negated. */
+static inline int64_t time_add(int64_t a_ns, int64_t b_ns)
+{
+	int64_t sum_ns;
+
+	if (__builtin_add_overflow(a_ns, b_ns, &sum_ns))
+		return b_ns > 0 ? INT64_MAX : -INT64_MAX;
+	return MAX(sum_ns, -INT64_MAX);
+}
+
+struct machine_time {
+	int64_t wall_ns;
+	uint64_t boot_id;   /* where the kernel does not tell, each process has its own */
+	uint64_t uptime_ms; /* with the time spent suspended */
+};
+
+struct machine_time machine_time_now(void); /* on the loop thread only */
 
 int64_t clock_wall_ns(void);
 uint64_t clock_monotonic_ms(void);

@@ -127,8 +127,12 @@ static bool time_from_value(struct arena *arena, const struct value *value, int6
 bool event_set(struct event *event, struct arena *arena, const struct path *path,
 	       struct value value)
 {
-	if (names(path, STR("@timestamp")))
-		return time_from_value(arena, &value, &event->time_ns);
+	if (names(path, STR("@timestamp"))) {
+		bool is_time = time_from_value(arena, &value, &event->time_ns);
+
+		event->has_read_time &= !is_time;
+		return is_time;
+	}
 
 	struct value opened;
 	if (open_message(event, arena, path, &opened)) {

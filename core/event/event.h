@@ -6,6 +6,7 @@
 #pragma once
 
 #include "core/base/buf.h"
+#include "core/base/clock.h"
 #include "core/event/path.h"
 
 enum { EVENT_MAX_OUTPUTS = 64, WRITER_ID_SIZE = 10 };
@@ -52,6 +53,7 @@ struct event {
 
 	uint8_t class_index; /* set by routing */
 	bool is_unrouted;    /* it goes to an output by a command, and not by its routes */
+	bool has_read_time; /* time_ns is not its own; stored only if event_is_undated */
 };
 
 /* A zeroed batch is empty and ready. */
@@ -63,7 +65,7 @@ struct batch {
 	struct arena arena; /* for whatever its events do not borrow */
 };
 
-/* The event is valid until the next one is added. */
+/* The time is that of reading. The event is valid until the next one is added. */
 static inline struct event *batch_add(struct batch *batch, const struct origin *origin,
 				      int64_t time_ns, struct str message)
 {
@@ -74,8 +76,22 @@ static inline struct event *batch_add(struct batch *batch, const struct origin *
 	*event = (struct event){.time_ns = time_ns,
 				.message = message,
 				.origin = origin,
-				.offset = EVENT_NO_OFFSET};
+				.offset = EVENT_NO_OFFSET,
+				.has_read_time = true};
 	return event;
+}
+
+/* Gives the event a time of its own. */
+static inline void event_set_time(struct event *event, int64_t time_ns)
+{
+	event->time_ns = time_ns;
+	event->has_read_time = false;
+}
+
+/* Whether it was stamped on this machine before the clock was set. */
+static inline bool event_is_undated(const struct event *event)
+{
+	return !clock_is_set(event->time_ns) && event->has_read_time && !event->origin->source;
 }
 
 void batch_clear(struct batch *batch); /* keeps memory for the next use */

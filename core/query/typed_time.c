@@ -6,7 +6,6 @@
 #include <ctype.h>
 #include <strings.h>
 
-#define NS_PER_DAY (86400 * NS_PER_SECOND)
 
 /* Each has its year first or its month in letters, and so can be read in only one way. */
 static const char *const date_formats[] = {

@@ -106,7 +106,7 @@ static bool take_rfc5424(struct str *text, struct arena *arena, const struct zon
 	struct str time;
 
 	if (!take_field(text, &header->version) || !take_field(text, &time) ||
-	    (time.len > 0 &&
+	    ((header->has_time = time.len > 0) &&
 	     syslog_take_time(&time, zone, &header->time_ns) != SYSLOG_TIME_TAKEN) ||
 	    time.len > 0 || !take_field(text, &header->host) || !take_field(text, &header->app) ||
 	    !take_field(text, &header->process_id) || !take_field(text, &header->message_id))
@@ -189,7 +189,8 @@ static void decode(struct event *event, struct arena *arena, const struct zone *
 		return; /* a configured field is in the way, so the header stays in the message */
 	if (header.has_ambiguous_time)
 		event_add_tag(event, arena, "_timestampparsefailure");
-	event->time_ns = header.time_ns;
+	if (header.has_time)
+		event_set_time(event, header.time_ns);
 	event->message = text;
 }
 

@@ -131,6 +131,7 @@ static bool take_time(struct str *text, const struct zone *zone, struct syslog_h
 	enum syslog_time result = syslog_take_time(text, zone, &header->time_ns);
 
 	header->has_ambiguous_time = result == SYSLOG_TIME_AMBIGUOUS;
+	header->has_time |= result == SYSLOG_TIME_TAKEN;
 	return result == SYSLOG_TIME_TAKEN;
 }
 
@@ -254,7 +255,8 @@ static void read_pairs(struct str text, const struct zone *zone, struct syslog_h
 
 	if (is_host(host))
 		header->host = host;
-	if (date.len > 0 && syslog_take_epoch(&epoch, &header->time_ns))
+	header->has_time = date.len > 0 && syslog_take_epoch(&epoch, &header->time_ns);
+	if (header->has_time)
 		return;
 	if (date.len > 0) {
 		snprintf(joined, sizeof(joined), "%.*s %.*s%.*s%.*s", STR_ARG(date),
@@ -264,7 +266,8 @@ static void read_pairs(struct str text, const struct zone *zone, struct syslog_h
 	}
 
 	int64_t time_ns = header->time_ns;
-	if (syslog_take_time(&whole, zone, &time_ns) == SYSLOG_TIME_TAKEN && whole.len == 0)
+	header->has_time = syslog_take_time(&whole, zone, &time_ns) == SYSLOG_TIME_TAKEN && whole.len == 0;
+	if (header->has_time)
 		header->time_ns = time_ns;
 	else
 		header->has_ambiguous_time = whole.len > 0;
@@ -321,6 +324,7 @@ bool syslog_take_meraki(struct str *text, struct syslog_header *header)
 	    !str_take_char(&rest, ' '))
 		return false;
 	header->time_ns = time_ns;
+	header->has_time = true;
 	*text = rest;
 	take_host(text, header);
 	return true;

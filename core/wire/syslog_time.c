@@ -12,7 +12,6 @@
 #include <ctype.h>
 #include <strings.h>
 
-#define NS_PER_DAY (86400 * NS_PER_SECOND)
 
 struct reading {
 	struct tm civil;

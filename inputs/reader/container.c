@@ -88,7 +88,7 @@ static bool unwrap(struct stage *stage, struct line *line, bool *is_partial)
 		return false;
 	line->text = record.text;
 	line->stdio = is_stdout ? STDIO_OUT : STDIO_ERR;
-	line->event.time_ns = time_ns;
+	event_set_time(&line->event, time_ns);
 	line->event.origin = reader_origin(stage->reader, line->stdio);
 	if (record.attributes)
 		event_set(&line->event, stage_arena(stage), PATH("docker", "attrs"),

@@ -23,11 +23,12 @@ static void decode(struct stage *stage, struct line *line)
 
 	if (line->is_decoded)
 		header = (struct event){
-			.time_ns = event->time_ns, .origin = &blank, .offset = EVENT_NO_OFFSET};
+			.time_ns = event->time_ns, .origin = &blank, .offset = EVENT_NO_OFFSET, .has_read_time = event->has_read_time};
 	header.message = line->text;
 	syslog_decode_stored(&header, stage_arena(stage), config->zone);
 	line->text = header.message;
 	event->time_ns = header.time_ns;
+	event->has_read_time = header.has_read_time;
 	if (!line->is_decoded)
 		event->fields = header.fields;
 	else if (header.fields)

@@ -299,7 +299,7 @@ static void set_fields(struct decoding *decoding)
 	struct audit_record *record = &decoding->record;
 	const struct audit_type *type = audit_type_find(record->type);
 
-	decoding->event->time_ns = record->time_ns;
+	event_set_time(decoding->event, record->time_ns);
 	set_event(decoding, type);
 	set_process(decoding);
 	set_addresses(decoding);

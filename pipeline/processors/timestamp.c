@@ -95,7 +95,7 @@ static enum processor_result set_target(const struct timestamp *timestamp, struc
 					struct workspace *work, int64_t time_ns)
 {
 	if (timestamp->sets_event_time) {
-		event->time_ns = time_ns;
+		event_set_time(event, time_ns);
 		return PROCESSOR_DONE;
 	}
 	work->scratch.len = 0;

@@ -62,6 +62,21 @@ void class_trim_tail(struct spool_class *cls)
 	block_list_drop(&cls->tail, count);
 }
 
+struct segment *class_segment_from_link(const struct spool_class *cls, uint64_t link)
+{
+	size_t low = 0;
+
+	for (size_t high = cls->segments.count; low < high;) {
+		size_t middle = low + (high - low) / 2;
+
+		if (cls->segments.items[middle].end.link <= link)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low < cls->segments.count ? &cls->segments.items[low] : NULL;
+}
+
 static bool is_before(const struct segment *a, const struct segment *b)
 {
 	return a->end.link <= b->start.link &&
@@ -201,6 +216,7 @@ void class_free(struct spool_class *cls)
 	free(cls->replays.items);
 	free(cls->missing_seqs.items);
 	free(cls->missing_links.items);
+	free(cls->corrections.items);
 	free(cls->segments.items);
 	free(cls->letter_sets.items);
 	block_list_free(&cls->tail);

@@ -5,6 +5,7 @@
  * sequence number below end_seq. */
 #pragma once
 
+#include "spool/format/clock.h"
 #include "spool/format/missing_ranges.h"
 #include "spool/format/segment.h"
 #include "spool/spool.h"
@@ -93,6 +94,7 @@ struct spool_class {
 	ARRAY(struct replay) replays;
 	range_list missing_seqs;
 	range_list missing_links;
+	ARRAY(struct correction) corrections; /* in order; in the history */
 
 	/* What is on disk. */
 	struct class_end end;
@@ -129,6 +131,9 @@ void class_recount(struct spool_class *cls);
 
 /* Forgets the provisional blocks that final ones have replaced. */
 void class_trim_tail(struct spool_class *cls);
+
+/* The first segment that ends after this link, or NULL. */
+struct segment *class_segment_from_link(const struct spool_class *cls, uint64_t link);
 
 /* Adds the segment in its place, instead of any that has its id or some of its links. */
 void class_put_segment(struct spool_class *cls, const struct segment *segment);

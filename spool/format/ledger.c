@@ -1,6 +1,7 @@
 #include "spool/format/ledger.h"
 
 #include "core/base/bytes.h"
+#include "core/base/clock.h"
 
 #include <stdio.h>
 
@@ -65,6 +66,16 @@ static void text(struct transfer *io, char **value)
 	slice(io, &bytes);
 	if (!io->out)
 		*value = mem_check(strndup(bytes.ptr, bytes.len));
+}
+
+/* Stored as "" for NULL. */
+static void optional_text(struct transfer *io, char **value)
+{
+	text(io, value);
+	if (!io->out && !**value) {
+		free(*value);
+		*value = NULL;
+	}
 }
 
 /* It becomes part of a file's name. */
@@ -133,6 +144,49 @@ static void transfer_hold(struct transfer *io, struct hold *hold)
 	timestamp(io, &hold->time_ns);
 	text(io, &hold->reason);
 	text(io, &hold->user);
+	if (io->format >= 2) {
+		optional_text(io, &hold->class_name);
+		optional_text(io, &hold->tag);
+	}
+}
+
+static void time_from(struct transfer *io, int64_t *time_ns, int64_t least_ns)
+{
+	timestamp(io, time_ns);
+	io->in.failed |= *time_ns < least_ns;
+}
+
+static void transfer_uptime(struct transfer *io, uint64_t *uptime_ms)
+{
+	number(io, uptime_ms);
+	io->in.failed |= *uptime_ms > INT64_MAX / NS_PER_MS;
+}
+
+static void transfer_clock(struct transfer *io, struct ledger_clock *clock)
+{
+	uint8_t count = (uint8_t)clock->leaps.count;
+
+	time_from(io, &clock->time_ns, 0);
+	time_from(io, &clock->wall_ns, 0);
+	number(io, &clock->boot_id);
+	transfer_uptime(io, &clock->uptime_ms);
+	time_from(io, &clock->stop_ns, 0);
+	time_from(io, &clock->behind_ns, 0);
+	small_number(io, &count, MAX_LEAPS + 1);
+	clock->leaps.count = count;
+	ARRAY_EACH (leap, &clock->leaps) {
+		time_from(io, &leap->length_ns, -INT64_MAX);
+		time_from(io, &leap->stop_ns, 0);
+	}
+}
+
+static void transfer_correction(struct transfer *io, struct correction *correction)
+{
+	number(io, &correction->first_seq);
+	number(io, &correction->boot_id);
+	time_from(io, &correction->booted_ns, -INT64_MAX);
+	time_from(io, &correction->offset_ns, 0);
+	timestamp(io, &correction->set_ns);
 }
 
 static void transfer_replay(struct transfer *io, struct replay *replay)
@@ -246,6 +300,7 @@ static void transfer_current(struct transfer *io, struct ledger *ledger)
 	transfer_counters(io, ledger);
 	LIST(io, &ledger->holds, transfer_hold);
 	LIST(io, &ledger->values, transfer_value);
+	transfer_clock(io, &ledger->clock);
 	small_number(io, &count, MAX_CLASSES + 1);
 	for (uint8_t id = 0; id < count && !io->in.failed; id++)
 		transfer_class(io, ledger_class(ledger, id));
@@ -273,9 +328,16 @@ static void transfer_gap(struct transfer *io, struct gap *gap)
 
 static void transfer_history(struct transfer *io, struct ledger *ledger)
 {
+	uint8_t count = (uint8_t)ledger->classes.count;
+
 	LIST(io, &ledger->gaps, transfer_gap);
 	LIST(io, &ledger->records, text);
 	text(io, &ledger->head);
+	if (io->format < 2)
+		return;
+	small_number(io, &count, MAX_CLASSES + 1);
+	for (uint8_t id = 0; id < count && !io->in.failed; id++)
+		LIST(io, &ledger_class(ledger, id)->corrections, transfer_correction);
 }
 
 static void transfer_segment(struct transfer *io, struct segment *segment)
@@ -294,6 +356,7 @@ static void transfer_segment(struct transfer *io, struct segment *segment)
 	if (io->format >= 2) {
 		small_number(io, &segment->file.class_id, MAX_CLASSES);
 		class_name(io, segment->file.class_name);
+		number(io, &segment->held_by);
 	}
 	io->in.failed |= segment->start.link > segment->end.link;
 }
@@ -344,6 +407,7 @@ static void clear_current(struct ledger *ledger)
 {
 	ARRAY_EACH (cls, &ledger->classes)
 		class_clear(cls);
+	ledger->clock = (struct ledger_clock){0};
 	while (ledger->holds.count)
 		ledger_remove_hold(ledger, array_last(&ledger->holds));
 	while (ledger->values.count)
@@ -359,6 +423,8 @@ static void clear_history(struct ledger *ledger)
 	ledger->records.count = 0;
 	free(ledger->head);
 	ledger->head = NULL;
+	ARRAY_EACH (cls, &ledger->classes)
+		cls->corrections.count = 0;
 }
 
 void ledger_encode_current(struct ledger *ledger, struct buf *out)
@@ -507,6 +573,14 @@ bool ledger_retains(const struct ledger *ledger)
 	return ledger->holds.count > 0;
 }
 
+bool ledger_holds(const struct ledger *ledger, const struct spool_class *cls)
+{
+	ARRAY_EACH (hold, &ledger->holds)
+		if (hold_has_class(hold, cls))
+			return true;
+	return false;
+}
+
 struct ledger_value *ledger_value(const struct ledger *ledger, const char *key)
 {
 	ARRAY_EACH (value, &ledger->values)
@@ -526,6 +600,8 @@ void ledger_remove_hold(struct ledger *ledger, struct hold *hold)
 {
 	free(hold->reason);
 	free(hold->user);
+	free(hold->class_name);
+	free(hold->tag);
 	array_remove(&ledger->holds, array_index(&ledger->holds, hold), 1);
 }
 

@@ -16,7 +16,14 @@ struct hold {
 	int64_t time_ns;
 	char *reason;
 	char *user;
+	char *class_name; /* NULL for all, as is the next */
+	char *tag; /* a pattern */
 };
+
+static inline bool hold_has_class(const struct hold *hold, const struct spool_class *cls)
+{
+	return !hold->class_name || strcmp(hold->class_name, cls->name) == 0;
+}
 
 enum gap_cause {
 	GAP_DAMAGE,
@@ -65,6 +72,7 @@ struct ledger {
 	uint64_t gap_count;
 	uint64_t gap_events;
 	uint64_t sent_head_link;
+	struct ledger_clock clock;
 	ARRAY(struct hold) holds;
 	ARRAY(struct ledger_value) values;
 	struct {
@@ -124,6 +132,9 @@ int ledger_find_account(const struct ledger *ledger, const char *id, struct acco
 
 /* Whether a period or a hold keeps any event after its delivery. */
 bool ledger_retains(const struct ledger *ledger);
+
+/* Whether a hold may keep events of the class. */
+bool ledger_holds(const struct ledger *ledger, const struct spool_class *cls);
 
 struct ledger_value *ledger_value(const struct ledger *ledger, const char *key); /* or NULL */
 

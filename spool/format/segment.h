@@ -34,6 +34,13 @@ struct chain_position {
 	struct hash hash;
 };
 
+/* How far it has been read without finding an event that a hold covers. */
+struct segment_search {
+	uint64_t round;
+	uint64_t next_seq;
+	bool has_failed;
+};
+
 struct segment {
 	struct block_file_id file; /* `first` is where the previous segment's final blocks end */
 	uint64_t end_seq;
@@ -41,10 +48,11 @@ struct segment {
 	struct chain_position end;
 	struct time_range times;
 	struct time_range arrivals;
-	int64_t kept_from_ns; /* retention counts from here */
+	int64_t kept_from_ns; /* retention counts from here, in the ledger's believed time */
 	struct key_id key;    /* zeroes if nothing is encrypted */
 	uint64_t size;
 	uint64_t checksum; /* of the whole file once it is closed; 0 if unknown */
+	uint64_t held_by; /* a hold that was found to cover one of its events, or 0 */
 
 	/* Not stored. */
 	uint32_t commits; /* that this process made in it */
@@ -53,6 +61,7 @@ struct segment {
 	location_list index; /* the chained blocks in order, if is_indexed */
 	bool is_indexed;
 	uint64_t used_at; /* for choosing which index to forget */
+	struct segment_search searched;
 };
 
 typedef ARRAY(struct segment) segment_list;

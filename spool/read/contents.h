@@ -11,9 +11,6 @@
 
 enum { MAX_OWED_RANGES = 16 };
 
-/* 2025-01-01, before any holdfast was built: a clock that says less has not been set. */
-#define CLOCK_IS_SET_NS INT64_C(1735689600000000000)
-
 struct letter_file {
 	struct block_file_id file;
 	uint64_t size;
@@ -56,6 +53,8 @@ struct spool_view {
 	struct damage damage; /* from opening it */
 	struct buf scratch;
 	uint64_t index_uses;
+	int64_t saved_time_ns; /* the believed time of the last commit */
+	struct correction unset_clock; /* as it was last seen; zeroes if it was not */
 };
 
 /* Loads the keys. view_free follows even if this fails. */

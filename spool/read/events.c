@@ -1,6 +1,7 @@
 #include "spool/read/events.h"
 
 #include "spool/disk/block_file.h"
+#include "spool/read/corrections.h"
 
 #include <inttypes.h>
 
@@ -235,6 +236,20 @@ static int find_bit(struct spool_view *view, const struct block_ref *ref, const 
 	return rc;
 }
 
+static void correct_times(const struct block_ref *ref, struct spool_page *page)
+{
+	const struct block_header *header = &ref->location.header;
+
+	if (clock_is_set(MIN(header->times.first_ns, header->arrivals.first_ns)))
+		return;
+	for (size_t i = 0; i < page->batch.count; i++) {
+		struct event *event = &page->batch.events[i];
+
+		corrections_apply(ref->cls, event, &page->batch.arena);
+		page->arrivals_ns[i] = corrected_arrival(ref->cls, event->seq, page->arrivals_ns[i]);
+	}
+}
+
 int view_load_for(struct spool_view *view, const struct block_ref *ref,
 		  const struct account *account, const char *recipient, uint64_t from, uint64_t to,
 		  struct spool_page *page, struct err *err)
@@ -256,6 +271,8 @@ int view_load_for(struct spool_view *view, const struct block_ref *ref,
 	if (rc == 0 &&
 	    !columns_decode(&ref->location.header, ref->cls->name, buf_str(&plain), page))
 		rc = err_set(err, -EBADMSG, "a block's events do not decode");
+	if (rc == 0)
+		correct_times(ref, page);
 	if (rc == 0 && recipient)
 		page_note_routing(page, bit);
 	if (rc != 0)
@@ -307,9 +324,11 @@ int view_count(struct spool_view *view, const struct account *account, uint64_t 
 	return rc;
 }
 
-static bool may_match(const struct matcher *matcher, uint64_t first_seq, uint64_t end_seq,
+static bool may_match(const struct matcher *matcher, const struct spool_class *cls, uint64_t first_seq, uint64_t end_seq,
 		      struct time_range times, struct time_range arrivals)
 {
+	times = corrected_range(cls, first_seq, end_seq, times);
+	arrivals = corrected_range(cls, first_seq, end_seq, arrivals);
 	return !matcher || matcher_may_match(matcher, &(struct event_bounds){
 							      first_seq, end_seq - 1,
 							      times.first_ns, times.last_ns,
@@ -322,7 +341,7 @@ uint64_t class_skip_unselected(const struct spool_class *cls, const struct match
 	const struct segment *segment = class_segment(cls, seq);
 
 	if (!segment || !segment_has_events(segment) ||
-	    may_match(matcher, segment->file.first, segment->end_seq, segment->times,
+	    may_match(matcher, cls, segment->file.first, segment->end_seq, segment->times,
 		      segment->arrivals))
 		return seq;
 	return segment->end_seq;
@@ -332,7 +351,7 @@ bool block_ref_may_match(const struct block_ref *ref, const struct matcher *matc
 {
 	const struct block_header *header = &ref->location.header;
 
-	return may_match(matcher, ref->first_seq, ref->end_seq, header->times, header->arrivals);
+	return may_match(matcher, ref->cls, ref->first_seq, ref->end_seq, header->times, header->arrivals);
 }
 
 static bool is_selected(void *matching, const struct event *event, int64_t arrival_ns)

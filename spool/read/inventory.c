@@ -60,22 +60,6 @@ static void put_entries(struct inventory *inventory, struct spool_view *view, si
 	inventory->recovered.count = 0;
 }
 
-/* The first segment that ends after this link, or NULL. */
-static const struct segment *segment_from(const struct spool_class *cls, uint64_t link)
-{
-	size_t low = 0;
-
-	for (size_t high = cls->segments.count; low < high;) {
-		size_t middle = low + (high - low) / 2;
-
-		if (cls->segments.items[middle].end.link <= link)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low < cls->segments.count ? &cls->segments.items[low] : NULL;
-}
-
 /* Makes a segment's entry from the headers of its blocks before `limit`. */
 static int describe(struct spool_view *view, struct segment *segment,
 		    const location_list *locations, struct chain_position limit, struct err *err)
@@ -123,7 +107,7 @@ static int place_unlisted(const struct inventory *inventory, struct spool_view *
 {
 	struct spool_class *cls = class_of(view, &listed->file);
 	const struct block_header *first = first_chained(locations);
-	const struct segment *next = first ? segment_from(cls, first->link) : NULL;
+	const struct segment *next = first ? class_segment_from_link(cls, first->link) : NULL;
 	bool is_appended = file_is_appended(&listed->file);
 	struct chain_position limit = {.link = UINT64_MAX};
 	bool is_left_over;

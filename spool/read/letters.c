@@ -3,6 +3,7 @@
 #include "core/base/bytes.h"
 #include "core/base/clock.h"
 #include "spool/disk/block_file.h"
+#include "spool/read/corrections.h"
 #include "spool/read/events.h"
 #include "spool/read/integrity.h"
 
@@ -106,6 +107,8 @@ int letter_open(struct spool_view *view, const struct letter *letter, struct mat
 	if (rc == 0 && !columns_decode(letter->header, letter->cls->name, in.rest, page))
 		rc = err_set(err, -EBADMSG, "dead letter %" PRIu64 " does not decode",
 			     letter->header->link);
+	if (rc == 0 && page->batch.count)
+		corrections_apply(letter->cls, page->batch.events, &page->batch.arena);
 	if (rc != 0) {
 		spool_page_free(page);
 		return rc;

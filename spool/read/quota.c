@@ -1,6 +1,7 @@
 #include "spool/read/quota.h"
 
 #include "spool/disk/folder.h"
+#include "spool/read/clock.h"
 #include "spool/read/letters.h"
 
 #define FOLDER_OVERHEAD (32 * KIB) /* the folder itself and the marker */
@@ -162,20 +163,30 @@ uint64_t view_full_classes(const struct spool_view *view, uint64_t room)
 	return full;
 }
 
+/* Whether a hold keeps events that are yet to come in the class. */
+static bool holds_future(const struct ledger *ledger, const struct spool_class *cls, int64_t now_ns)
+{
+	ARRAY_EACH (hold, &ledger->holds)
+		if (hold->until_ns > now_ns && hold_has_class(hold, cls))
+			return true;
+	return false;
+}
+
 /* When it will have taken `left` more bytes, if its retention does not free some before. */
-static int64_t class_full_at(const struct spool_class *cls, bool has_future_hold, double least,
+static int64_t class_full_at(const struct ledger *ledger, const struct spool_class *cls, double least,
 			     double left, int64_t now_ns)
 {
 	const double year_ns = 365.0 * 24 * 3600 * 1e9;
+	bool has_future_hold = holds_future(ledger, cls, now_ns);
 	double retain_ns = (double)cls->config.retain_ms * 1e6;
 	int64_t first_ns = INT64_MAX;
 	double stored = 0;
 
 	/* What only a hold keeps says nothing of the rate. */
 	ARRAY_EACH (segment, &cls->segments) {
-		if (segment_has_events(segment) && segment->arrivals.first_ns >= CLOCK_IS_SET_NS &&
+		if (segment_has_events(segment) && clock_is_set(segment->arrivals.first_ns) &&
 		    (has_future_hold ||
-		     (double)now_ns - (double)segment->kept_from_ns <= retain_ns)) {
+		     clock_retains(ledger, cls, segment))) {
 			first_ns = MIN(first_ns, segment->arrivals.first_ns);
 			stored += (double)segment->size;
 		}
@@ -194,15 +205,12 @@ static int64_t class_full_at(const struct spool_class *cls, bool has_future_hold
 int64_t view_full_at(const struct spool_view *view, int64_t now_ns)
 {
 	uint64_t room = sub_or_zero(view_intake_room(view), view_intake_margin(view));
-	bool has_future_hold = false;
 	int64_t first_ns = 0;
 
-	ARRAY_EACH (hold, &view->ledger.holds)
-		has_future_hold |= hold->until_ns > now_ns;
 	ARRAY_EACH (cls, &view->ledger.classes) {
 		int64_t at_ns =
 			takes_input(cls)
-				? class_full_at(cls, has_future_hold,
+				? class_full_at(&view->ledger, cls,
 						(double)view_class_limit(view, cls) / 64,
 						(double)view_class_room(view, cls, room), now_ns)
 				: 0;

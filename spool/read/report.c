@@ -2,6 +2,7 @@
 
 #include "core/base/clock.h"
 #include "core/base/report.h"
+#include "spool/read/clock.h"
 #include "spool/read/events.h"
 #include "spool/read/letters.h"
 #include "spool/read/quota.h"
@@ -128,6 +129,8 @@ void hold_report(const struct hold *hold, cJSON *entry)
 	report_count(entry, "id", hold->id);
 	report_time(entry, "since", hold->since_ns == INT64_MIN ? 0 : hold->since_ns);
 	report_time(entry, "until", hold->until_ns == INT64_MAX ? 0 : hold->until_ns);
+	report_text(entry, "class", hold->class_name);
+	report_text(entry, "tag", hold->tag);
 	report_text(entry, "reason", hold->reason);
 }
 
@@ -184,6 +187,7 @@ static void report_spool(const struct spool_view *view, uint64_t full_classes, c
 	cJSON_AddBoolToObject(spool, "full", full_classes != 0);
 	report_count(spool, "segments", segments);
 	report_events(ledger_default(ledger), spool);
+	report_count(spool, "unconfirmed_leap_seconds", (uint64_t)(clock_unconfirmed_ns(ledger) / NS_PER_SECOND));
 	report_time(spool, "full_at", view_full_at(view, clock_wall_ns()));
 	cJSON_AddBoolToObject(spool, "encrypted", spool_view_is_encrypted(view));
 	report_count(spool, "dead_letters", letters_total(view));

@@ -2,6 +2,8 @@
 
 #include "spool/disk/lmdb_meta.h"
 #include "spool/disk/marker.h"
+#include "spool/read/clock.h"
+#include "spool/read/corrections.h"
 #include "spool/read/quota.h"
 #include "spool/read/report.h"
 
@@ -45,8 +47,14 @@ static int try_open(struct spool_view *view, const struct spool_config *config, 
 		uv_sleep(MERGE_WAIT_MS);
 		return -EAGAIN;
 	}
-	if (rc != 0 || view->damage.faults.count == 0)
+	if (rc != 0)
 		return rc;
+
+	struct machine_time now = machine_time_now();
+	clock_start(view, &now);
+	corrections_follow(view, &now);
+	if (view->damage.faults.count == 0)
+		return 0;
 	struct activity after = observe(&view->folder);
 	return before.commits != after.commits ||
 			       before.folder_changed_ns != after.folder_changed_ns

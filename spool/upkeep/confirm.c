@@ -1,7 +1,7 @@
 #include "spool/upkeep/confirm.h"
 
-#include "core/base/clock.h"
 #include "spool/disk/block_file.h"
+#include "spool/read/clock.h"
 #include "spool/read/integrity.h"
 #include "spool/state.h"
 #include "spool/upkeep/damage.h"
@@ -75,14 +75,15 @@ bool confirm_segment(struct spool *spool, struct segment *segment, uint64_t *byt
 	damage_free(&damage);
 
 	/* An arrival in the future is from a wrong clock, which retention has made up for. */
-	int64_t arrival_ns = found->arrivals.last_ns;
-	bool is_younger = arrival_ns > segment->kept_from_ns && arrival_ns <= clock_wall_ns();
+	const struct ledger_clock *clock = &view->ledger.clock;
+	int64_t age_ns = time_add(clock->wall_ns, -MAX(found->arrivals.last_ns, 0));
+	bool is_younger = age_ns >= 0 && age_ns < clock_age_ns(&view->ledger, segment) - NS_PER_SECOND;
 	if (has_true_times && !is_younger)
 		return true;
 	segment->times = found->times;
 	segment->arrivals = found->arrivals;
 	if (is_younger)
-		segment->kept_from_ns = arrival_ns;
+		segment->kept_from_ns = clock->time_ns - age_ns;
 	view_recatalog(view, segment);
 	return false;
 }

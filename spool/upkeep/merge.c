@@ -1,6 +1,7 @@
 #include "spool/upkeep/merge.h"
 
 #include "core/base/clock.h"
+#include "spool/read/clock.h"
 #include "spool/state.h"
 #include "spool/upkeep/reclaim.h"
 
@@ -22,12 +23,12 @@ static bool is_small(const struct spool *spool, const struct spool_class *cls,
 }
 
 /* The merged segment expires with its last event, so it spans no more time than any other may. */
-static bool continues(const struct spool_class *cls, const struct segment *first,
+static bool continues(const struct ledger *ledger, const struct spool_class *cls, const struct segment *first,
 		      const struct segment *next)
 {
 	return next->start.link == next[-1].end.link && next->file.first == next[-1].end_seq &&
 	       (!segment_has_links(next) ||
-		(key_equal(&next->key, &first->key) &&
+		(key_equal(&next->key, &first->key) && !clock_doubts_between(ledger, first, next) &&
 		 (cls->id == CLASS_AUDIT ||
 		  llabs(next->kept_from_ns - first->kept_from_ns) / NS_PER_MS <=
 			  (int64_t)class_segment_span_ms(cls))));
@@ -74,7 +75,7 @@ static bool plan_in_class(struct spool *spool, const struct spool_class *cls)
 		for (; end < count && end - first < MOST_SOURCES &&
 		       size < FEWEST_SOURCES * small_size(spool, cls) &&
 		       is_small(spool, cls, &segments[end]) &&
-		       continues(cls, &segments[first], &segments[end]);
+		       continues(&spool->view.ledger, cls, &segments[first], &segments[end]);
 		     end++)
 			size += segments[end].size;
 

@@ -3,6 +3,8 @@
 #include "core/base/clock.h"
 #include "core/base/report.h"
 #include "spool/disk/block_file.h"
+#include "spool/read/clock.h"
+#include "spool/read/corrections.h"
 #include "spool/read/events.h"
 #include "spool/state.h"
 #include "spool/upkeep/confirm.h"
@@ -14,7 +16,6 @@
 enum { SPARED_SEGMENTS = 8, MOST_DELETIONS = 64, PATIENCE_MS = 2000 };
 
 #define MOST_BYTES_READ (8 * MIB) /* in one pass, but for the rest of a segment */
-#define DAY_NS (86400 * NS_PER_SECOND)
 
 enum need {
 	NEED_NONE,
@@ -45,8 +46,8 @@ static enum need need_for(const struct spool *spool, const struct spool_class *c
 	enum need strongest = cls->config.when_full == SPOOL_DROP_OLDEST ? NEED_YIELDS : NEED_FIRM;
 	enum need need = NEED_NONE;
 
-	if (cls->id == CLASS_AUDIT || retention_period_keeps(spool, cls, segment) ||
-	    retention_hold_keeps(spool, segment))
+	if (cls->id == CLASS_AUDIT || clock_retains(&spool->view.ledger, cls, segment) ||
+	    holds_keep(spool, cls, segment))
 		return class_is_built_in(cls) ? NEED_YIELDS : NEED_FIRM;
 	ARRAY_EACH (account, &cls->accounts)
 		if (waits_for(account, segment))
@@ -74,7 +75,7 @@ static size_t count_candidates(const struct spool *spool, const struct spool_cla
 
 	while (count < cls->segments.count &&
 	       (class_is_built_in(cls) ||
-		!retention_period_keeps(spool, cls, &cls->segments.items[count])))
+		!clock_retains(&spool->view.ledger, cls, &cls->segments.items[count])))
 		count++;
 	return count;
 }
@@ -109,11 +110,11 @@ static void record_deletion(struct spool *spool, const struct spool_class *cls,
  * tampering. */
 static void delete_segment(struct spool *spool, struct spool_class *cls, struct segment *segment)
 {
-	int64_t kept_ns = MAX(spool->clock.wall_ns - segment->kept_from_ns, 0);
+	int64_t kept_ns = clock_age_ns(&spool->view.ledger, segment);
 
 	ranges_add(&cls->missing_seqs,
 		   (struct missing_range){segment->file.first, segment->end_seq, .has_times = true,
-					  .times = segment->times, .arrivals = segment->arrivals,
+					  .times = corrected_range(cls, segment->file.first, segment->end_seq, segment->times), .arrivals = corrected_range(cls, segment->file.first, segment->end_seq, segment->arrivals),
 					  .kept_ms = (uint64_t)(kept_ns / NS_PER_MS)});
 	ranges_add(&cls->missing_links,
 		   (struct missing_range){segment->start.link, segment->end.link,
@@ -150,7 +151,7 @@ static bool is_worth_deleting(const struct spool *spool, const struct spool_clas
 			continue;
 		bool is_due = segment_has_events(segment) &&
 			      (cls->config.retain_ms ||
-			       spool->clock.wall_ns - DAY_NS > segment->kept_from_ns);
+			       clock_age_ns(&spool->view.ledger, segment) > NS_PER_DAY);
 		bool needs_old_key = key_is_set(&segment->key) &&
 				     !key_equal(&segment->key, &spool->view.ledger.encryption_key);
 		size += segment->size;
@@ -312,6 +313,7 @@ void reclaim_segments(struct spool *spool)
 	if (spool->config.is_offline || spool->job.planned.id)
 		return;
 	retention_check_clock(spool);
+	holds_search(spool);
 	ARRAY_EACH (cls, &view->ledger.classes)
 		is_short |= needs_room(spool, cls);
 	ARRAY_EACH (cls, &view->ledger.classes)

@@ -3,86 +3,71 @@
 #include "core/base/clock.h"
 #include "core/base/report.h"
 #include "core/base/units.h"
-#include "spool/read/report.h"
+#include "spool/read/clock.h"
 #include "spool/state.h"
-
-#include <inttypes.h>
-
-#define SMALLEST_JUMP_NS (2 * NS_PER_SECOND)
-
-static bool hold_covers(const struct hold *hold, struct time_range period)
-{
-	return period.first_ns < hold->until_ns && period.last_ns >= hold->since_ns;
-}
-
-bool retention_hold_keeps(const struct spool *spool, const struct segment *segment)
-{
-	ARRAY_EACH (hold, &spool->view.ledger.holds)
-		if (segment_has_events(segment) &&
-		    (hold_covers(hold, segment->times) || hold_covers(hold, segment->arrivals)))
-			return true;
-	return false;
-}
-
-bool retention_period_keeps(const struct spool *spool, const struct spool_class *cls,
-			    const struct segment *segment)
-{
-	return cls->config.retain_ms && segment_has_links(segment) &&
-	       (segment->kept_from_ns < CLOCK_IS_SET_NS ||
-		(spool->clock.wall_ns - segment->kept_from_ns) / NS_PER_MS <
-			(int64_t)cls->config.retain_ms);
-}
 
 bool spool_retains(const struct spool *spool, unsigned class_index)
 {
 	const struct ledger *ledger = &spool->view.ledger;
+	const struct spool_class *cls = &ledger->classes.items[spool->staged.class_ids[class_index]];
 
-	return ledger->classes.items[spool->staged.class_ids[class_index]].config.retain_ms ||
-	       ledger->holds.count;
+	return cls->config.retain_ms || ledger_holds(ledger, cls);
 }
 
-static bool follow_jump(int64_t *kept_from_ns, int64_t wall_ns, int64_t jump_ns)
+/* Without a period, no decision needs the time, and it goes along with other changes. */
+static void save_clock(struct spool *spool)
 {
-	int64_t before = *kept_from_ns;
+	int64_t leap_ns = clock_unconfirmed_ns(&spool->view.ledger);
 
-	if (before >= CLOCK_IS_SET_NS)
-		*kept_from_ns = jump_ns > 0 ? MAX(before, MIN(before, wall_ns - jump_ns) + jump_ns)
-					    : before + jump_ns;
-	else if (wall_ns >= CLOCK_IS_SET_NS)
-		*kept_from_ns = wall_ns;
-	return *kept_from_ns != before;
+	if (ledger_retains(&spool->view.ledger))
+		staging_note_change(&spool->staged);
+	if (leap_ns && !spool->config.is_offline && !spool->scheduler.closing)
+		log_warn("spool: the clock moved %s ahead while the agent was not running, which "
+			 "does not count toward expiry; if the clock is right, run `holdfast "
+			 "retention --confirm-clock`",
+			 units_duration((uint64_t)(leap_ns / NS_PER_MS)).text);
 }
 
-/* Retention counts time that has passed, not time that the clock has jumped. A jump back counts
- * only as far as it undoes one ahead: in doubt, events are kept longer. */
+void retention_start_clock(struct spool *spool)
+{
+	struct machine_time now = machine_time_now();
+
+	staging_follow_clock(&spool->staged, &now);
+	if (clock_start(&spool->view, &now))
+		save_clock(spool);
+}
+
+/* A running agent never commits only because time has passed; a stop may. */
 void retention_check_clock(struct spool *spool)
 {
-	struct timespec boot = {0};
-	int64_t wall_ns = clock_wall_ns();
+	struct machine_time now = machine_time_now();
 
-	clock_gettime(CLOCK_BOOTTIME, &boot);
-	int64_t uptime_ns = (int64_t)boot.tv_sec * NS_PER_SECOND + boot.tv_nsec;
-	int64_t jump_ns = (wall_ns - spool->clock.wall_ns) - (uptime_ns - spool->clock.uptime_ns);
-	if (spool->clock.wall_ns < CLOCK_IS_SET_NS || llabs(jump_ns) < SMALLEST_JUMP_NS)
-		jump_ns = 0;
-	jump_ns = MAX(jump_ns, -spool->clock.jumped_ns);
-	spool->clock.jumped_ns += jump_ns;
-	spool->clock.wall_ns = wall_ns;
-	spool->clock.uptime_ns = uptime_ns;
+	staging_follow_clock(&spool->staged, &now);
+	if (clock_follow(&spool->view, &now) ||
+	    (spool->scheduler.closing && clock_is_unsaved(&spool->view)))
+		save_clock(spool);
+}
 
-	ARRAY_EACH (cls, &spool->view.ledger.classes) {
-		bool has_moved = false;
+static int confirm_clock(struct spool *spool, struct job *job)
+{
+	retention_check_clock(spool);
+	if (!clock_is_set(clock_wall_ns()))
+		return err_set(&job->err, -EINVAL, "the clock has not been set");
+	job->count = (uint64_t)(clock_unconfirmed_ns(&spool->view.ledger) / NS_PER_MS);
+	if (job->count == 0)
+		return 0;
 
-		follow_jump(&cls->end.kept_from_ns, wall_ns, jump_ns);
-		ARRAY_EACH (segment, &cls->segments) {
-			if (follow_jump(&segment->kept_from_ns, wall_ns, jump_ns)) {
-				view_recatalog(&spool->view, segment);
-				has_moved = true;
-			}
-		}
-		if (has_moved && cls->config.retain_ms)
-			staging_request_roll(&spool->staged, cls->id);
-	}
+	cJSON *details = cJSON_CreateObject();
+	clock_confirm(&spool->view);
+	report_count(details, "leap_ms", job->count);
+	spool_record(spool, "confirm_clock", job->user, details);
+	return 0;
+}
+
+/* A job, since the segments' times may change only between commits. */
+int spool_confirm_clock(struct spool *spool, const char *user, struct err *err)
+{
+	return job_start(&spool->job, "retention --confirm-clock", confirm_clock, NULL, user, err);
 }
 
 void retention_set(struct spool *spool, struct spool_class *cls, uint64_t retain_ms,
@@ -123,41 +108,4 @@ int spool_confirm_retention(struct spool *spool, const char *class_name, uint64_
 	if (retain_ms != cls->config.retain_ms)
 		retention_set(spool, cls, retain_ms, user);
 	return 0;
-}
-
-int spool_hold_add(struct spool *spool, int64_t since_ns, int64_t until_ns, const char *reason,
-		   const char *user, uint64_t *id, struct err *err)
-{
-	struct ledger *ledger = &spool->view.ledger;
-
-	if (since_ns >= until_ns)
-		return err_set(err, -EINVAL, "a hold must end after it starts");
-
-	struct hold *hold = array_add(&ledger->holds);
-	cJSON *details = cJSON_CreateObject();
-	*id = ++ledger->last_hold;
-	*hold = (struct hold){*id,
-			      since_ns,
-			      until_ns,
-			      clock_wall_ns(),
-			      mem_strdup(reason),
-			      mem_strdup(user ? user : "")};
-	hold_report(hold, details);
-	spool_record(spool, "hold_add", user, details);
-	return 0;
-}
-
-int spool_hold_release(struct spool *spool, uint64_t id, const char *user, struct err *err)
-{
-	ARRAY_EACH (hold, &spool->view.ledger.holds) {
-		if (hold->id != id)
-			continue;
-
-		cJSON *details = cJSON_CreateObject();
-		hold_report(hold, details);
-		spool_record(spool, "hold_release", user, details);
-		ledger_remove_hold(&spool->view.ledger, hold);
-		return 0;
-	}
-	return err_set(err, -ENOENT, "there is no hold %" PRIu64, id);
 }

@@ -59,7 +59,7 @@ static void take_class(struct spool *spool, struct spool_class *cls)
 		commit->has_events = true;
 	}
 	if (part->blocks.count > part->tail_count || part->records.count)
-		part->end.kept_from_ns = MAX(part->end.kept_from_ns, commit->now_ns);
+		part->end.kept_from_ns = spool->view.ledger.clock.time_ns;
 }
 
 static bool should_roll(const struct spool *spool, const struct spool_class *cls)
@@ -125,7 +125,7 @@ static void choose_segment(struct spool *spool, struct spool_class *cls)
 		end_segment(spool, cls);
 		file.id = block_file_next_id(view->newest_id);
 		part->segment = segment_empty(file, cls->end.chain);
-		part->end.kept_from_ns = commit->now_ns;
+		part->end.kept_from_ns = view->ledger.clock.time_ns;
 	} else {
 		end_segment(spool, cls);
 		if (part->blocks.count || part->records.count)
@@ -174,6 +174,7 @@ static void take_ledger(struct staging *staged, struct commit *commit)
 	ledger_encode_current(ledger, &commit->current);
 	if (staged->has_new_history || commit_default(commit)->is_new)
 		ledger_encode_history(ledger, &commit->history);
+	staged->view->saved_time_ns = ledger->clock.time_ns;
 	staged->has_new_history = false;
 	staged->unsaved_acks = 0;
 	staged->due_ms = NOT_DUE;

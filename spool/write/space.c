@@ -90,7 +90,7 @@ void space_note_commit(struct space *space, const struct commit *commit, uint64_
 
 static bool blocks_when_full(const struct ledger *ledger, const struct spool_class *cls)
 {
-	return cls->config.when_full == SPOOL_BLOCK || cls->config.retain_ms || ledger->holds.count;
+	return cls->config.when_full == SPOOL_BLOCK || cls->config.retain_ms || ledger_holds(ledger, cls);
 }
 
 /* The highest class whose intake waits, or NULL. */
@@ -114,7 +114,7 @@ static void log_limit(struct space *space, const struct spool_class *cls)
 	log_fault(&space->full_fault, "spool is full at max_size %s; intake%s waits until %s",
 		  units_size(view_class_left(view, cls) == 0 ? limit : view->ledger.max_size).text,
 		  of_class(cls->name).text,
-		  cls->config.retain_ms || view->ledger.holds.count
+		  cls->config.retain_ms || ledger_holds(&view->ledger, cls)
 			  ? "events expire or max_size is raised"
 			  : "the outputs catch up");
 }

@@ -2,6 +2,7 @@
 
 #include "core/base/random.h"
 #include "spool/format/letter.h"
+#include "spool/read/corrections.h"
 #include "spool/read/letters.h"
 
 /* What a crash may repeat beyond the events in flight. Fewer than this in a flush interval cause
@@ -107,11 +108,41 @@ void staging_cut_blocks(struct staging *staged)
 		cut_block(staged, cls->id);
 }
 
+void staging_follow_clock(struct staging *staged, const struct machine_time *now)
+{
+	if (!corrections_follow(staged->view, now))
+		return;
+	staged->corrections++;
+	staged->has_new_history = true;
+	staging_note_change(staged);
+}
+
+static void note_unset_clock(struct staging *staged, uint8_t class_id)
+{
+	const struct staged_class *part = &staged->classes[class_id];
+	struct machine_time now = machine_time_now();
+
+	staging_follow_clock(staged, &now);
+	staged->has_new_history |=
+		corrections_add(staged->view, ledger_class(&staged->view->ledger, class_id),
+				part->next_seq + part->columns.count);
+}
+
+static bool has_undated(const struct event *events, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		if (event_is_undated(&events[i]))
+			return true;
+	return false;
+}
+
 static void add_run(struct staging *staged, const struct event *events, size_t count,
 		    int64_t now_ns)
 {
 	uint8_t class_id = staged->class_ids[events->class_index];
 
+	if (!clock_is_set(now_ns) || (staged->view->unset_clock.boot_id && has_undated(events, count)))
+		note_unset_clock(staged, class_id);
 	for (size_t done = 0; done < count;) {
 		done += columns_add(&staged->classes[class_id].columns, events + done, count - done,
 				    now_ns);

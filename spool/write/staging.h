@@ -37,6 +37,7 @@ struct staging {
 	uint64_t saved_changes;
 	uint64_t unsaved_acks; /* events acknowledged since the last commit began */
 	bool has_new_history;
+	uint64_t corrections; /* how often the times of stored events have changed */
 	uint64_t ticket; /* see spool_commit_soon */
 	uint64_t saved_ticket;
 };
@@ -55,6 +56,9 @@ void staging_request_roll(struct staging *staged, uint8_t class_id);
 
 /* The change is an output's acknowledgement of this many events. */
 void staging_note_acks(struct staging *staged, uint64_t count);
+
+/* Notices that the clock is unset, or has been set, for the times of events. */
+void staging_follow_clock(struct staging *staged, const struct machine_time *now);
 
 void staging_set_outputs(struct staging *staged, const struct spool_output *outputs, size_t count);
 void staging_add_events(struct staging *staged, const struct event *events, size_t count);

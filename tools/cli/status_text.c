@@ -147,13 +147,22 @@ static void add_classes(struct page *page, const cJSON *spool)
 	add_table(page, &table);
 }
 
+static bool has_hold(const cJSON *spool, const char *class_name)
+{
+	REPORT_EACH (hold, spool, "holds")
+		if (!class_name || !report_get_text(hold, "class") ||
+		    strcmp(report_get_text(hold, "class"), class_name) == 0)
+			return true;
+	return false;
+}
+
 /* `part` is the spool, or one of its classes. */
 static void note_limits(struct page *page, const cJSON *spool, const cJSON *part)
 {
 	const char *class_name = report_get_text(part, "name");
 	uint64_t retain_ms = report_get_count(part, "retain_ms");
 	uint64_t configured_ms = report_get_count(part, "configured_retain_ms");
-	const char *remedy = retain_ms || report_get_first(spool, "holds")
+	const char *remedy = retain_ms || has_hold(spool, class_name)
 				     ? "are delivered and expire, a hold is released, or"
 				     : "are delivered or";
 
@@ -179,6 +188,7 @@ static void note_limits(struct page *page, const cJSON *spool, const cJSON *part
 static void add_room(struct page *page, const cJSON *status)
 {
 	const cJSON *spool = report_get(status, "spool");
+	uint64_t leap_ms = report_get_count(spool, "unconfirmed_leap_seconds") * 1000;
 
 	if (status_has_classes(status)) {
 		add_classes(page, spool);
@@ -187,6 +197,8 @@ static void add_room(struct page *page, const cJSON *status)
 	} else {
 		note_limits(page, spool, spool);
 	}
+	if (leap_ms)
+		note(page, UNCONFIRMED_LEAP, units_duration(leap_ms).text);
 	if (!report_get_flag(spool, "full") && report_get_text(spool, "full_at"))
 		note(page,
 		     "At this rate, retained events fill the spool on %.10s, and intake then "

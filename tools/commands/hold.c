@@ -6,12 +6,14 @@
 
 #include <stdio.h>
 
-#define USAGE "add [--since TIME] [--until TIME] --reason TEXT | list [--json] | release ID"
+#define USAGE "add [--since TIME] [--until TIME] [--class CLASS] [--tag PATTERN] --reason TEXT | list [--json] | release ID"
 
 struct flags {
 	struct spool_choice where;
 	const char *since;
 	const char *until;
+	const char *class_name;
+	const char *tag;
 	const char *reason;
 	bool json;
 };
@@ -23,6 +25,8 @@ static const struct setting flags[] = {
 	SETTING("until", as_text, struct flags, until, NULL,
 		"With add, keep events before this time; without it, all that are yet to come "
 		"too."),
+	SETTING("class", as_text, struct flags, class_name, NULL, "With add, keep only events of this class."),
+	SETTING("tag", as_text, struct flags, tag, NULL, "With add, keep only events whose tag matches this pattern."),
 	SETTING("reason", as_text, struct flags, reason, NULL,
 		"With add, why the events are kept. It is recorded, and not encrypted."),
 	SETTING("json", as_bool, struct flags, json, NULL, "With list, print JSON lines."),
@@ -36,7 +40,7 @@ static struct phrase bound(const cJSON *range, const char *name, struct phrase o
 
 static enum exit_status add(const struct flags *given, struct arena *arena)
 {
-	const struct selection_words words = {.since = given->since, .until = given->until};
+	const struct selection_words words = {.since = given->since, .until = given->until, .class_name = given->class_name, .tag = given->tag};
 	struct request request = request_new(arena, "hold_add");
 	struct matcher *matcher;
 
@@ -51,21 +55,26 @@ static enum exit_status add(const struct flags *given, struct arena *arena)
 	report_text(request.body, "reason", given->reason);
 	status = request_send(&request, &given->where);
 	if (status == EXIT_DONE)
-		printf("Hold %s keeps events from %s until %s.\n",
-		       phrase_number(request.result, "id").text,
+		printf("Hold %s keeps events%s%s%s%s from %s until %s.\n",
+		       phrase_number(request.result, "id").text, given->class_name ? " of class " : "", given->class_name ? given->class_name : "", given->tag ? " tagged " : "", given->tag ? given->tag : "",
 		       bound(range, "since", (struct phrase){"the oldest"}).text,
 		       bound(range, "until", (struct phrase){"it is released"}).text);
 	return status;
 }
 
+static const char *limit_of(const cJSON *hold, const char *name)
+{
+	return report_get_text(hold, name) ? report_get_text(hold, name) : "-";
+}
+
 static void print_table(const cJSON *spool)
 {
-	struct table table = {.alignment = "rllll"};
+	struct table table = {.alignment = "rllllll"};
 
-	TABLE_ROW(&table, "ID", "SINCE", "UNTIL", "BY", "REASON");
+	TABLE_ROW(&table, "ID", "SINCE", "UNTIL", "CLASS", "TAG", "BY", "REASON");
 	REPORT_EACH (hold, spool, "holds")
 		TABLE_ROW(&table, phrase_number(hold, "id").text, phrase_time(hold, "since").text,
-			  phrase_time(hold, "until").text, report_get_text(hold, "user"),
+			  phrase_time(hold, "until").text, limit_of(hold, "class"), limit_of(hold, "tag"), report_get_text(hold, "user"),
 			  report_get_text(hold, "reason"));
 	table_print(&table);
 }
@@ -111,8 +120,8 @@ static enum exit_status run(const struct invocation *invocation)
 	if (has_action(invocation, "add", 0))
 		return add(given, invocation->arena);
 	/* `release 1 --until X` must not pass for a release of only a part. */
-	if (given->since || given->until || given->reason)
-		return usage_error("--since, --until and --reason go with `holdfast hold add`");
+	if (given->since || given->until || given->class_name || given->tag || given->reason)
+		return usage_error("--since, --until, --class, --tag and --reason go with `holdfast hold add`");
 	if (has_action(invocation, "list", 0))
 		return list(given, invocation->arena);
 	if (has_action(invocation, "release", 1))
@@ -123,7 +132,7 @@ static enum exit_status run(const struct invocation *invocation)
 const struct command hold_command = {
 	.name = "hold",
 	.usage = USAGE,
-	.summary = "Keep the events of a time range beyond the retention period.",
+	.summary = "Keep the events of a time range, class or tag beyond the retention period.",
 	.flags = flags,
 	.size = sizeof(struct flags),
 	.max_operands = 2,

@@ -9,6 +9,7 @@ struct flags {
 	struct spool_choice where;
 	const char *class_name;
 	const char *confirm;
+	bool confirm_clock;
 };
 
 static const struct setting flags[] = {
@@ -19,6 +20,8 @@ static const struct setting flags[] = {
 	SETTING("confirm", as_text, struct flags, confirm, NULL,
 		"Put in force this shorter period, which must be the `retain` that the agent "
 		"last ran with. Delivered events that are older, and under no hold, are deleted."),
+	SETTING("confirm-clock", as_bool, struct flags, confirm_clock, NULL,
+		"Say that the clock is right, so that a stop of over 30 days counts toward expiry. Delivered events that are then past their period, and under no hold, are deleted."),
 	SETTINGS_END,
 };
 
@@ -66,6 +69,10 @@ static enum exit_status show(const struct flags *given, struct arena *arena)
 	else
 		REPORT_EACH (class, periods, "classes")
 			print_periods(class);
+
+	uint64_t leap_ms = report_get_count(report_get(document, "spool"), "unconfirmed_leap_seconds") * 1000;
+	if (leap_ms)
+		printf(UNCONFIRMED_LEAP "\n", units_duration(leap_ms).text);
 	return EXIT_DONE;
 }
 
@@ -86,17 +93,37 @@ static enum exit_status confirm(const struct flags *given, struct arena *arena)
 	return status;
 }
 
+static enum exit_status confirm_clock(const struct flags *given, struct arena *arena)
+{
+	struct request request = request_new(arena, "confirm_clock");
+
+	if (given->confirm || given->class_name)
+		return usage_error("--confirm-clock is for the whole spool, and goes alone");
+	enum exit_status status = request_send(&request, &given->where);
+	if (status != EXIT_DONE)
+		return status;
+
+	uint64_t leap_ms = report_get_count(request.result, "leap_ms");
+	if (leap_ms)
+		printf("The leap of %s now counts toward expiry.\n", units_duration(leap_ms).text);
+	else
+		puts("No leap of the clock was waiting to be confirmed.");
+	return EXIT_DONE;
+}
+
 static enum exit_status run(const struct invocation *invocation)
 {
 	const struct flags *given = invocation->flags;
 
+	if (given->confirm_clock)
+		return confirm_clock(given, invocation->arena);
 	return given->confirm ? confirm(given, invocation->arena) : show(given, invocation->arena);
 }
 
 const struct command retention_command = {
 	.name = "retention",
-	.usage = "[--class CLASS] [--confirm PERIOD]",
-	.summary = "Show the retention period in force, or confirm a shorter one.",
+	.usage = "[--class CLASS] [--confirm PERIOD] | --confirm-clock",
+	.summary = "Show the retention period in force, or confirm a shorter one or the clock.",
 	.flags = flags,
 	.size = sizeof(struct flags),
 	.run = run,

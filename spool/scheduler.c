@@ -209,7 +209,9 @@ static void on_timer(uv_timer_t *timer)
 static void set_timer(uv_prepare_t *each_turn)
 {
 	struct spool *spool = each_turn->data;
-	uint64_t due_ms = spool->scheduler.closing || spool->job.step || spool->holds.has_more ? 0 : spool->staged.due_ms;
+	uint64_t due_ms = spool->scheduler.closing || spool->job.step || spool->holds.has_more
+				  ? 0
+				  : spool->staged.due_ms;
 
 	if (spool->committer.phase == COMMITTER_RUNNING ||
 	    (spool->committer.phase == COMMITTER_FAILED && !spool->scheduler.closing))

@@ -131,8 +131,7 @@ static int add_hold(struct change *change, struct err *err)
 		return -EINVAL;
 	if (strlen(reason) > LONGEST_REASON)
 		return err_set(err, -EINVAL, "a reason may have %d bytes", LONGEST_REASON);
-	int rc = spool_hold_add(change->spool, &range, reason, change->user,
-				&id, err);
+	int rc = spool_hold_add(change->spool, &range, reason, change->user, &id, err);
 	report_count(change->result, "id", id);
 	return rc;
 }
@@ -214,12 +213,19 @@ static const struct handler {
 	int (*apply)(struct change *change, struct err *err);
 	const char *job_count; /* if it starts a job: the name of that one's count in the result */
 } handlers[] = {
-	{"cursor_set", set_cursor, "events"},	{"cursor_move", move_cursor, "events"},
-	{"cursor_drop", drop_cursor, "events"}, {"purge", purge_dead_letters, "events"},
-	{"repair", repair, "faults"},		{"replay", add_replay, NULL},
-	{"replay_cancel", cancel_replay, NULL}, {"hold_add", add_hold, NULL},
-	{"hold_release", release_hold, NULL},	{"retention", confirm_retention, NULL}, {"confirm_clock", confirm_clock, "leap_ms"},
-	{"pause", change_pauses, NULL},		{"resume", change_pauses, NULL},
+	{"cursor_set", set_cursor, "events"},
+	{"cursor_move", move_cursor, "events"},
+	{"cursor_drop", drop_cursor, "events"},
+	{"purge", purge_dead_letters, "events"},
+	{"repair", repair, "faults"},
+	{"replay", add_replay, NULL},
+	{"replay_cancel", cancel_replay, NULL},
+	{"hold_add", add_hold, NULL},
+	{"hold_release", release_hold, NULL},
+	{"retention", confirm_retention, NULL},
+	{"confirm_clock", confirm_clock, "leap_ms"},
+	{"pause", change_pauses, NULL},
+	{"resume", change_pauses, NULL},
 };
 
 static const struct handler *find_handler(const char *command)

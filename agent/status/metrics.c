@@ -32,7 +32,8 @@ static const struct metric spool_metrics[] = {
 	{"spool_segments", "segments", "Segment files."},
 	{"spool_dead_letter_bytes", "dead_letter_bytes", "Space that dead letters take."},
 	{"spool_gaps_total", "gap_count", "Gaps that were recorded."},
-	{"spool_unconfirmed_leap_seconds", "unconfirmed_leap_seconds", "Time across stops that counts toward expiry only once the clock is confirmed."},
+	{"spool_unconfirmed_leap_seconds", "unconfirmed_leap_seconds",
+	 "Time across stops that counts toward expiry only once the clock is confirmed."},
 	{"spool_holds", "holds", "Holds in force."},
 	{0},
 };

@@ -128,7 +128,8 @@ static void add_run(struct columns *columns, const struct event *first, size_t c
 	uint64_t outputs = columns->omits_outputs ? 0 : first->outputs;
 
 	buf_add_varint(runs, (has_origin ? RUN_ORIGIN : 0U) | (is_first ? RUN_RESTART : 0U) |
-				     (first->origin->source ? RUN_SOURCE : 0U) | (event_is_undated(first) ? RUN_UNDATED : 0U));
+				     (first->origin->source ? RUN_SOURCE : 0U) |
+				     (event_is_undated(first) ? RUN_UNDATED : 0U));
 	buf_add_varint(runs, count);
 	buf_add_varint(runs, outputs);
 	add_difference(runs, (uint64_t)arrival_ns, is_first ? 0 : (uint64_t)columns->arrival_ns);
@@ -179,7 +180,8 @@ static inline bool continues_run(const struct columns *columns, const struct eve
 {
 	const struct event *previous = event - 1;
 
-	return event->origin == previous->origin && event_is_undated(event) == event_is_undated(previous) &&
+	return event->origin == previous->origin &&
+	       event_is_undated(event) == event_is_undated(previous) &&
 	       (event->outputs == previous->outputs || columns->omits_outputs) &&
 	       (!event->origin->source || event->source_seq == previous->source_seq + 1);
 }
@@ -387,7 +389,8 @@ static bool take_run(struct decoder *decoder, struct batch *batch)
 		*event = (struct event){.origin = decoder->origin,
 					.outputs = outputs,
 					.seq = context->first_seq + batch->count + i,
-					.source_seq = has_source ? source_seq + i : 0, .has_read_time = flags & RUN_UNDATED};
+					.source_seq = has_source ? source_seq + i : 0,
+					.has_read_time = flags & RUN_UNDATED};
 		take_event(decoder, event);
 		if (context->arrivals_ns)
 			context->arrivals_ns[batch->count + i] = (int64_t)decoder->arrival;

@@ -53,7 +53,7 @@ struct event {
 
 	uint8_t class_index; /* set by routing */
 	bool is_unrouted;    /* it goes to an output by a command, and not by its routes */
-	bool has_read_time; /* time_ns is not its own; stored only if event_is_undated */
+	bool has_read_time;  /* time_ns is not its own; stored only if event_is_undated */
 };
 
 /* A zeroed batch is empty and ready. */

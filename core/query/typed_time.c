@@ -6,7 +6,6 @@
 #include <ctype.h>
 #include <strings.h>
 
-
 /* Each has its year first or its month in letters, and so can be read in only one way. */
 static const char *const date_formats[] = {
 	"%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d",  "%d %b %Y",     "%d-%b-%Y",

@@ -6,7 +6,7 @@
 
 /* Parts that are absent are empty. */
 struct syslog_header {
-	int64_t time_ns;	 /* now, until a time has been read */
+	int64_t time_ns; /* now, until a time has been read */
 	bool has_time;
 	bool has_ambiguous_time; /* which is still in the text */
 	struct str version;

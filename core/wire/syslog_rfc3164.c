@@ -266,7 +266,8 @@ static void read_pairs(struct str text, const struct zone *zone, struct syslog_h
 	}
 
 	int64_t time_ns = header->time_ns;
-	header->has_time = syslog_take_time(&whole, zone, &time_ns) == SYSLOG_TIME_TAKEN && whole.len == 0;
+	header->has_time =
+		syslog_take_time(&whole, zone, &time_ns) == SYSLOG_TIME_TAKEN && whole.len == 0;
 	if (header->has_time)
 		header->time_ns = time_ns;
 	else

@@ -12,7 +12,6 @@
 #include <ctype.h>
 #include <strings.h>
 
-
 struct reading {
 	struct tm civil;
 	int64_t nanos;

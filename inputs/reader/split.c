@@ -73,7 +73,10 @@ static void push_line(struct reader *reader, struct str text, uint64_t offset, u
 		.text = text,
 		.offset = reader->base + offset,
 		.flags = flags,
-		.event = {.time_ns = reader->time_ns, .origin = origin, .offset = shown_offset, .has_read_time = true},
+		.event = {.time_ns = reader->time_ns,
+			  .origin = origin,
+			  .offset = shown_offset,
+			  .has_read_time = true},
 	};
 	reader->stages->type->push(reader->stages, &line);
 }

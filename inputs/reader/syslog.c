@@ -22,8 +22,10 @@ static void decode(struct stage *stage, struct line *line)
 	struct event header = *event;
 
 	if (line->is_decoded)
-		header = (struct event){
-			.time_ns = event->time_ns, .origin = &blank, .offset = EVENT_NO_OFFSET, .has_read_time = event->has_read_time};
+		header = (struct event){.time_ns = event->time_ns,
+					.origin = &blank,
+					.offset = EVENT_NO_OFFSET,
+					.has_read_time = event->has_read_time};
 	header.message = line->text;
 	syslog_decode_stored(&header, stage_arena(stage), config->zone);
 	line->text = header.message;

@@ -15,7 +15,8 @@ struct clock_leap {
 /* The first four are of one moment. A zeroed one has never been read. */
 struct ledger_clock {
 	int64_t time_ns; /* believed: it never goes back, and only its differences mean anything */
-	int64_t wall_ns; /* carried on by the uptime while the clock is not set; 0 if it never was */
+	int64_t wall_ns; /* carried on by the uptime while the clock is not set; 0 if it never was
+			  */
 	uint64_t boot_id;
 	uint64_t uptime_ms;
 	int64_t stop_ns;   /* the believed time of the first stop since the clock was last set */

@@ -17,7 +17,7 @@ struct hold {
 	char *reason;
 	char *user;
 	char *class_name; /* NULL for all, as is the next */
-	char *tag; /* a pattern */
+	char *tag;	  /* a pattern */
 };
 
 static inline bool hold_has_class(const struct hold *hold, const struct spool_class *cls)

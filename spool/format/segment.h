@@ -52,7 +52,7 @@ struct segment {
 	struct key_id key;    /* zeroes if nothing is encrypted */
 	uint64_t size;
 	uint64_t checksum; /* of the whole file once it is closed; 0 if unknown */
-	uint64_t held_by; /* a hold that was found to cover one of its events, or 0 */
+	uint64_t held_by;  /* a hold that was found to cover one of its events, or 0 */
 
 	/* Not stored. */
 	uint32_t commits; /* that this process made in it */

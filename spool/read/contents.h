@@ -53,7 +53,7 @@ struct spool_view {
 	struct damage damage; /* from opening it */
 	struct buf scratch;
 	uint64_t index_uses;
-	int64_t saved_time_ns; /* the believed time of the last commit */
+	int64_t saved_time_ns;	       /* the believed time of the last commit */
 	struct correction unset_clock; /* as it was last seen; zeroes if it was not */
 };
 

@@ -119,8 +119,9 @@ int64_t corrected_arrival(const struct spool_class *cls, uint64_t seq, int64_t a
 
 void corrections_apply(const struct spool_class *cls, struct event *event, struct arena *arena)
 {
-	int64_t time_ns = event_is_undated(event) ? corrected_arrival(cls, event->seq, event->time_ns)
-						  : event->time_ns;
+	int64_t time_ns = event_is_undated(event)
+				  ? corrected_arrival(cls, event->seq, event->time_ns)
+				  : event->time_ns;
 
 	if (time_ns == event->time_ns)
 		return;

@@ -1,6 +1,6 @@
 /* Dating events that were stamped with the read time while the clock was not set. Once it is set in
- * the same boot, the uptime tells what the time was. The stored bytes stay: each class lists what to
- * add, and reading adds it. */
+ * the same boot, the uptime tells what the time was. The stored bytes stay: each class lists what
+ * to add, and reading adds it. */
 #pragma once
 
 #include "core/base/clock.h"

@@ -246,7 +246,8 @@ static void correct_times(const struct block_ref *ref, struct spool_page *page)
 		struct event *event = &page->batch.events[i];
 
 		corrections_apply(ref->cls, event, &page->batch.arena);
-		page->arrivals_ns[i] = corrected_arrival(ref->cls, event->seq, page->arrivals_ns[i]);
+		page->arrivals_ns[i] =
+			corrected_arrival(ref->cls, event->seq, page->arrivals_ns[i]);
 	}
 }
 
@@ -324,8 +325,9 @@ int view_count(struct spool_view *view, const struct account *account, uint64_t 
 	return rc;
 }
 
-static bool may_match(const struct matcher *matcher, const struct spool_class *cls, uint64_t first_seq, uint64_t end_seq,
-		      struct time_range times, struct time_range arrivals)
+static bool may_match(const struct matcher *matcher, const struct spool_class *cls,
+		      uint64_t first_seq, uint64_t end_seq, struct time_range times,
+		      struct time_range arrivals)
 {
 	times = corrected_range(cls, first_seq, end_seq, times);
 	arrivals = corrected_range(cls, first_seq, end_seq, arrivals);
@@ -351,7 +353,8 @@ bool block_ref_may_match(const struct block_ref *ref, const struct matcher *matc
 {
 	const struct block_header *header = &ref->location.header;
 
-	return may_match(matcher, ref->cls, ref->first_seq, ref->end_seq, header->times, header->arrivals);
+	return may_match(matcher, ref->cls, ref->first_seq, ref->end_seq, header->times,
+			 header->arrivals);
 }
 
 static bool is_selected(void *matching, const struct event *event, int64_t arrival_ns)

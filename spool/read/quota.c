@@ -173,8 +173,8 @@ static bool holds_future(const struct ledger *ledger, const struct spool_class *
 }
 
 /* When it will have taken `left` more bytes, if its retention does not free some before. */
-static int64_t class_full_at(const struct ledger *ledger, const struct spool_class *cls, double least,
-			     double left, int64_t now_ns)
+static int64_t class_full_at(const struct ledger *ledger, const struct spool_class *cls,
+			     double least, double left, int64_t now_ns)
 {
 	const double year_ns = 365.0 * 24 * 3600 * 1e9;
 	bool has_future_hold = holds_future(ledger, cls, now_ns);
@@ -185,8 +185,7 @@ static int64_t class_full_at(const struct ledger *ledger, const struct spool_cla
 	/* What only a hold keeps says nothing of the rate. */
 	ARRAY_EACH (segment, &cls->segments) {
 		if (segment_has_events(segment) && clock_is_set(segment->arrivals.first_ns) &&
-		    (has_future_hold ||
-		     clock_retains(ledger, cls, segment))) {
+		    (has_future_hold || clock_retains(ledger, cls, segment))) {
 			first_ns = MIN(first_ns, segment->arrivals.first_ns);
 			stored += (double)segment->size;
 		}

@@ -187,7 +187,8 @@ static void report_spool(const struct spool_view *view, uint64_t full_classes, c
 	cJSON_AddBoolToObject(spool, "full", full_classes != 0);
 	report_count(spool, "segments", segments);
 	report_events(ledger_default(ledger), spool);
-	report_count(spool, "unconfirmed_leap_seconds", (uint64_t)(clock_unconfirmed_ns(ledger) / NS_PER_SECOND));
+	report_count(spool, "unconfirmed_leap_seconds",
+		     (uint64_t)(clock_unconfirmed_ns(ledger) / NS_PER_SECOND));
 	report_time(spool, "full_at", view_full_at(view, clock_wall_ns()));
 	cJSON_AddBoolToObject(spool, "encrypted", spool_view_is_encrypted(view));
 	report_count(spool, "dead_letters", letters_total(view));

@@ -77,7 +77,8 @@ bool confirm_segment(struct spool *spool, struct segment *segment, uint64_t *byt
 	/* An arrival in the future is from a wrong clock, which retention has made up for. */
 	const struct ledger_clock *clock = &view->ledger.clock;
 	int64_t age_ns = time_add(clock->wall_ns, -MAX(found->arrivals.last_ns, 0));
-	bool is_younger = age_ns >= 0 && age_ns < clock_age_ns(&view->ledger, segment) - NS_PER_SECOND;
+	bool is_younger =
+		age_ns >= 0 && age_ns < clock_age_ns(&view->ledger, segment) - NS_PER_SECOND;
 	if (has_true_times && !is_younger)
 		return true;
 	segment->times = found->times;

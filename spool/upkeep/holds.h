@@ -7,10 +7,10 @@
 
 /* A zeroed one is ready. */
 struct hold_search {
-	uint64_t changes; /* of the holds */
-	uint64_t round; /* that the rest is for */
+	uint64_t changes;		 /* of the holds */
+	uint64_t round;			 /* that the rest is for */
 	uint64_t next_link[MAX_CLASSES]; /* the segments before it are decided */
-	bool has_more;			   /* holds_search is due again at once */
+	bool has_more;			 /* holds_search is due again at once */
 };
 
 bool holds_keep(const struct spool *spool, const struct spool_class *cls,

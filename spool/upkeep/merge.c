@@ -23,8 +23,8 @@ static bool is_small(const struct spool *spool, const struct spool_class *cls,
 }
 
 /* The merged segment expires with its last event, so it spans no more time than any other may. */
-static bool continues(const struct ledger *ledger, const struct spool_class *cls, const struct segment *first,
-		      const struct segment *next)
+static bool continues(const struct ledger *ledger, const struct spool_class *cls,
+		      const struct segment *first, const struct segment *next)
 {
 	return next->start.link == next[-1].end.link && next->file.first == next[-1].end_seq &&
 	       (!segment_has_links(next) ||

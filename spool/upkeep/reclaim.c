@@ -113,9 +113,13 @@ static void delete_segment(struct spool *spool, struct spool_class *cls, struct 
 	int64_t kept_ns = clock_age_ns(&spool->view.ledger, segment);
 
 	ranges_add(&cls->missing_seqs,
-		   (struct missing_range){segment->file.first, segment->end_seq, .has_times = true,
-					  .times = corrected_range(cls, segment->file.first, segment->end_seq, segment->times), .arrivals = corrected_range(cls, segment->file.first, segment->end_seq, segment->arrivals),
-					  .kept_ms = (uint64_t)(kept_ns / NS_PER_MS)});
+		   (struct missing_range){
+			   segment->file.first, segment->end_seq, .has_times = true,
+			   .times = corrected_range(cls, segment->file.first, segment->end_seq,
+						    segment->times),
+			   .arrivals = corrected_range(cls, segment->file.first, segment->end_seq,
+						       segment->arrivals),
+			   .kept_ms = (uint64_t)(kept_ns / NS_PER_MS)});
 	ranges_add(&cls->missing_links,
 		   (struct missing_range){segment->start.link, segment->end.link,
 					  .before = segment->start.hash,

@@ -9,7 +9,8 @@
 bool spool_retains(const struct spool *spool, unsigned class_index)
 {
 	const struct ledger *ledger = &spool->view.ledger;
-	const struct spool_class *cls = &ledger->classes.items[spool->staged.class_ids[class_index]];
+	const struct spool_class *cls =
+		&ledger->classes.items[spool->staged.class_ids[class_index]];
 
 	return cls->config.retain_ms || ledger_holds(ledger, cls);
 }

@@ -141,7 +141,8 @@ static void add_run(struct staging *staged, const struct event *events, size_t c
 {
 	uint8_t class_id = staged->class_ids[events->class_index];
 
-	if (!clock_is_set(now_ns) || (staged->view->unset_clock.boot_id && has_undated(events, count)))
+	if (!clock_is_set(now_ns) ||
+	    (staged->view->unset_clock.boot_id && has_undated(events, count)))
 		note_unset_clock(staged, class_id);
 	for (size_t done = 0; done < count;) {
 		done += columns_add(&staged->classes[class_id].columns, events + done, count - done,

@@ -22,4 +22,6 @@ struct counted {
 struct counted counted(uint64_t count, const char *noun);
 
 /* Takes the length of the leap. */
-#define UNCONFIRMED_LEAP "The clock moved %s ahead while the agent was not running, which does not count toward expiry. If the clock is right, run `holdfast retention --confirm-clock`."
+#define UNCONFIRMED_LEAP                                                                         \
+	"The clock moved %s ahead while the agent was not running, which does not count toward " \
+	"expiry. If the clock is right, run `holdfast retention --confirm-clock`."

@@ -6,7 +6,9 @@
 
 #include <stdio.h>
 
-#define USAGE "add [--since TIME] [--until TIME] [--class CLASS] [--tag PATTERN] --reason TEXT | list [--json] | release ID"
+#define USAGE                                                                                     \
+	"add [--since TIME] [--until TIME] [--class CLASS] [--tag PATTERN] --reason TEXT | list " \
+	"[--json] | release ID"
 
 struct flags {
 	struct spool_choice where;
@@ -25,8 +27,10 @@ static const struct setting flags[] = {
 	SETTING("until", as_text, struct flags, until, NULL,
 		"With add, keep events before this time; without it, all that are yet to come "
 		"too."),
-	SETTING("class", as_text, struct flags, class_name, NULL, "With add, keep only events of this class."),
-	SETTING("tag", as_text, struct flags, tag, NULL, "With add, keep only events whose tag matches this pattern."),
+	SETTING("class", as_text, struct flags, class_name, NULL,
+		"With add, keep only events of this class."),
+	SETTING("tag", as_text, struct flags, tag, NULL,
+		"With add, keep only events whose tag matches this pattern."),
 	SETTING("reason", as_text, struct flags, reason, NULL,
 		"With add, why the events are kept. It is recorded, and not encrypted."),
 	SETTING("json", as_bool, struct flags, json, NULL, "With list, print JSON lines."),
@@ -40,7 +44,10 @@ static struct phrase bound(const cJSON *range, const char *name, struct phrase o
 
 static enum exit_status add(const struct flags *given, struct arena *arena)
 {
-	const struct selection_words words = {.since = given->since, .until = given->until, .class_name = given->class_name, .tag = given->tag};
+	const struct selection_words words = {.since = given->since,
+					      .until = given->until,
+					      .class_name = given->class_name,
+					      .tag = given->tag};
 	struct request request = request_new(arena, "hold_add");
 	struct matcher *matcher;
 
@@ -56,7 +63,10 @@ static enum exit_status add(const struct flags *given, struct arena *arena)
 	status = request_send(&request, &given->where);
 	if (status == EXIT_DONE)
 		printf("Hold %s keeps events%s%s%s%s from %s until %s.\n",
-		       phrase_number(request.result, "id").text, given->class_name ? " of class " : "", given->class_name ? given->class_name : "", given->tag ? " tagged " : "", given->tag ? given->tag : "",
+		       phrase_number(request.result, "id").text,
+		       given->class_name ? " of class " : "",
+		       given->class_name ? given->class_name : "", given->tag ? " tagged " : "",
+		       given->tag ? given->tag : "",
 		       bound(range, "since", (struct phrase){"the oldest"}).text,
 		       bound(range, "until", (struct phrase){"it is released"}).text);
 	return status;
@@ -74,7 +84,8 @@ static void print_table(const cJSON *spool)
 	TABLE_ROW(&table, "ID", "SINCE", "UNTIL", "CLASS", "TAG", "BY", "REASON");
 	REPORT_EACH (hold, spool, "holds")
 		TABLE_ROW(&table, phrase_number(hold, "id").text, phrase_time(hold, "since").text,
-			  phrase_time(hold, "until").text, limit_of(hold, "class"), limit_of(hold, "tag"), report_get_text(hold, "user"),
+			  phrase_time(hold, "until").text, limit_of(hold, "class"),
+			  limit_of(hold, "tag"), report_get_text(hold, "user"),
 			  report_get_text(hold, "reason"));
 	table_print(&table);
 }
@@ -121,7 +132,8 @@ static enum exit_status run(const struct invocation *invocation)
 		return add(given, invocation->arena);
 	/* `release 1 --until X` must not pass for a release of only a part. */
 	if (given->since || given->until || given->class_name || given->tag || given->reason)
-		return usage_error("--since, --until, --class, --tag and --reason go with `holdfast hold add`");
+		return usage_error("--since, --until, --class, --tag and --reason go with "
+				   "`holdfast hold add`");
 	if (has_action(invocation, "list", 0))
 		return list(given, invocation->arena);
 	if (has_action(invocation, "release", 1))

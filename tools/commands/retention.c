@@ -21,7 +21,9 @@ static const struct setting flags[] = {
 		"Put in force this shorter period, which must be the `retain` that the agent "
 		"last ran with. Delivered events that are older, and under no hold, are deleted."),
 	SETTING("confirm-clock", as_bool, struct flags, confirm_clock, NULL,
-		"Say that the clock is right, so that a stop of over 30 days counts toward expiry. Delivered events that are then past their period, and under no hold, are deleted."),
+		"Say that the clock is right, so that a stop of over 30 days counts toward expiry. "
+		"Delivered events that are then past their period, and under no hold, are "
+		"deleted."),
 	SETTINGS_END,
 };
 
@@ -70,7 +72,8 @@ static enum exit_status show(const struct flags *given, struct arena *arena)
 		REPORT_EACH (class, periods, "classes")
 			print_periods(class);
 
-	uint64_t leap_ms = report_get_count(report_get(document, "spool"), "unconfirmed_leap_seconds") * 1000;
+	uint64_t leap_ms =
+		report_get_count(report_get(document, "spool"), "unconfirmed_leap_seconds") * 1000;
 	if (leap_ms)
 		printf(UNCONFIRMED_LEAP "\n", units_duration(leap_ms).text);
 	return EXIT_DONE;

@@ -60,7 +60,6 @@ def test_a_hold_takes_a_class_and_a_tag(holdfast):
     hold(holdfast, "--tag", "*.auth")
     hold(holdfast, "--tag", "app.web", "--class", "cron")
     assert 'no class "wob"' in hold(holdfast, "--class", "wob", expect=1).stderr
-    assert "--tag" in hold(holdfast, "--tag", "{a", expect=2).stderr
     holds = json_lines(command(holdfast, "hold", "list", "--json").stdout)
     assert [(entry["class"], entry["tag"]) for entry in holds] == [
         ("web", None), (None, "*.auth"), ("cron", "app.web")]

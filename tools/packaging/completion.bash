@@ -20,8 +20,8 @@ _holdfast_words() {
 	purge) echo --spool --config --dead --output --class ;;
 	cursor) echo --spool --config --class --json ;;
 	export) echo --spool --config --out --signing-key --decrypt --since --until --arrival-time --class --from-seq --to-seq --tag --grep --where ;;
-	hold) echo --spool --config --since --until --reason --json ;;
-	retention) echo --spool --config --class --confirm ;;
+	hold) echo --spool --config --since --until --class --tag --reason --json ;;
+	retention) echo --spool --config --class --confirm --confirm-clock ;;
 	audit) echo --spool --config --since --until --all --json ;;
 	keygen) echo --sign --encrypt ;;
 	setup) echo --config ;;

@@ -65,3 +65,17 @@ groups:
         annotations:
           summary: "{{ $labels.output }} on {{ $labels.instance }} is owed events but not configured"
           description: Run `holdfast cursor move` or `holdfast cursor drop`.
+
+      - alert: HoldfastDeviceSilent
+        expr: holdfast_device_silent == 1
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} has not heard from {{ $labels.device }} within expect_every"
+          description: "`holdfast devices` shows when it was last seen, and what it had waiting."
+
+      - alert: HoldfastDeviceGap
+        expr: delta(holdfast_device_gaps[1h]) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.device }} lost events that were meant for {{ $labels.instance }}"
+          description: "`holdfast devices --json` shows the class and the range."

@@ -16,6 +16,19 @@ enum { INPUT_TURN_MS = 3 };
 
 struct intake;
 
+/* Of another agent that sends to an input. */
+struct device_figures {
+	const char *id;
+	int64_t last_seen_ns;
+	uint64_t events;
+	bool has_reported; /* on itself; without that the rest is not known */
+	bool is_silent;
+	uint64_t waiting;
+	uint64_t gaps;
+};
+
+typedef void (*device_fn)(void *context, const char *input_id, const struct device_figures *device);
+
 struct input_type {
 	const char *name;
 	const char *summary; /* one sentence, for help */
@@ -61,6 +74,9 @@ struct input_type {
 
 	/* Optional. Adds the type's own members to its entry in `status`. */
 	void (*report)(void *self, cJSON *entry);
+
+	/* Optional, for /metrics. Devices are too many for `status`. */
+	void (*each_device)(void *self, device_fn visit, void *context);
 
 	/* Optional, for `holdfast try`, in place of start and stop: emits what the input would
 	 * make of these bytes. Without it each line is an event. */

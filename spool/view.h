@@ -12,6 +12,16 @@ struct spool_view;
 int spool_view_open(struct spool_view **view, const struct spool_config *config, struct err *err);
 void spool_view_close(struct spool_view *view);
 
+/* Also reads what spool_save_state has saved, which takes the encryption keys. */
+int spool_view_open_with_states(struct spool_view **view, const struct spool_config *config,
+				struct err *err);
+void spool_view_each_state(const struct spool_view *view, const char *owner, spool_state_fn visit,
+			   void *context);
+
+/* Visits the owners that have this key. A result other than 0 ends the walk and is returned. */
+int spool_view_each_owner(const struct spool_view *view, struct str key,
+			  int (*visit)(void *context, const char *owner), void *context);
+
 /* What spool_report adds. */
 void spool_view_report(struct spool_view *view, cJSON *status);
 

@@ -10,7 +10,8 @@
 #define CONFIG_INSTALLED_PATH SYSCONFDIR "/holdfast/holdfast.yml"
 
 /* The format that makes an input's id the owner of its positions in the spool. */
-#define INPUT_STATE_OWNER "input/%s"
+#define INPUT_STATE_PREFIX "input/"
+#define INPUT_STATE_OWNER INPUT_STATE_PREFIX "%s"
 
 /* What is added to every event, by the configuration as a whole or by one input. */
 struct decoration {

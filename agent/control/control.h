@@ -5,6 +5,7 @@
  * "result" or "error". A change is answered only once it is committed. */
 #pragma once
 
+#include "inputs/input.h"
 #include "spool/spool.h"
 
 struct control;
@@ -18,6 +19,7 @@ struct control_ops {
 	cJSON *(*flush)(struct control_ops *ops, const char *output_id, uint64_t ticket);
 	/* A cursor, a replay or a pause changed: wake the consumers. */
 	void (*changed)(struct control_ops *ops);
+	void (*each_device)(struct control_ops *ops, device_fn visit, void *context);
 };
 
 /* The spool is open, and `folder` is its path. The socket keeps the loop alive until stopped. */

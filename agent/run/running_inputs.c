@@ -447,6 +447,15 @@ void running_inputs_report(const struct agent *agent, cJSON *inputs)
 	}
 }
 
+void running_inputs_each_device(const struct agent *agent, device_fn visit, void *context)
+{
+	const struct running_input *running;
+
+	TAILQ_FOREACH (running, &agent->inputs, in_list)
+		if (running->state < INPUT_STOPPING && running->input->type->each_device)
+			running->input->type->each_device(running->input->self, visit, context);
+}
+
 void running_inputs_measure(const struct agent *agent, struct agent_totals *totals)
 {
 	const struct running_input *running;

@@ -30,4 +30,5 @@ void running_inputs_committed(struct agent *agent, uint64_t ticket);
 bool running_inputs_have_ended(const struct agent *agent);
 
 void running_inputs_report(const struct agent *agent, cJSON *inputs);
+void running_inputs_each_device(const struct agent *agent, device_fn visit, void *context);
 void running_inputs_measure(const struct agent *agent, struct agent_totals *totals);

@@ -4,6 +4,7 @@
 #include "agent/control/control.h"
 #include "agent/control/control_address.h"
 #include "agent/run/report.h"
+#include "agent/run/running_inputs.h"
 #include "agent/run/running_outputs.h"
 #include "agent/run/supervisor.h"
 #include "core/base/report.h"
@@ -104,6 +105,12 @@ static void on_spool_changed(struct control_ops *ops)
 	agent_request_review(agent);
 }
 
+static void each_device(struct control_ops *ops, device_fn visit, void *context)
+{
+	running_inputs_each_device(CONTAINER_OF(ops, struct services, control_ops)->agent, visit,
+				   context);
+}
+
 /* An interval of 0 stops the timer. */
 static void set_timer(struct services *services, enum timer timer, uv_timer_cb callback,
 		      uint64_t interval_ms)
@@ -151,7 +158,8 @@ int services_start(struct agent *agent, struct err *err)
 
 	services->agent = agent;
 	services->advertised_fd = -1;
-	services->control_ops = (struct control_ops){on_status, on_flush, on_spool_changed};
+	services->control_ops =
+		(struct control_ops){on_status, on_flush, on_spool_changed, each_device};
 	uv_update_time(&agent->loop);
 	for (size_t i = 0; i < TIMER_COUNT; i++)
 		uv_timer_init(&agent->loop, &services->timers[i]);

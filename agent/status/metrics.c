@@ -1,7 +1,11 @@
-/* Every metric is a member of the status document, so the two cannot disagree. */
+/* Every metric but those of single devices is a member of the status document, so the two cannot
+ * disagree. */
 #include "agent/status/metrics.h"
 
+#include "core/base/clock.h"
 #include "core/base/report.h"
+
+#include <inttypes.h>
 
 /* A name that ends in _total is a counter, and any other a gauge. A member that is a time gives
  * seconds since 1970, a list its length, and null no sample. */
@@ -67,7 +71,20 @@ static const struct metric input_metrics[] = {
 	{"input_stored_events_total", "stored", "Events handed to the spool."},
 	{"input_unmatched_events_total", "unmatched", "Events that no route took."},
 	{"input_failed_events_total", "failed", "Events on which a processor failed."},
+	{"input_known_devices", "known_devices", "Devices that have sent to the input."},
+	{"input_silent_devices", "silent_devices", "Devices not heard from within expect_every."},
+	{"input_devices_with_gaps", "devices_with_gaps", "Devices that have lost events."},
+	{"input_shared_names", "shared_names", "Names that two senders have used at once."},
 	{0},
+};
+
+/* In the order of add_device's values. */
+static const struct metric device_metrics[] = {
+	{"device_last_seen_timestamp_seconds", NULL, "When the device was last heard from."},
+	{"device_events_total", NULL, "The device's events that were taken in, without repeats."},
+	{"device_silent", NULL, "1 if the device was not heard from within expect_every."},
+	{"device_waiting_events", NULL, "Events that the device last said it had yet to send."},
+	{"device_gaps", NULL, "Places at which the device has lost events."},
 };
 
 static const struct metric output_metrics[] = {
@@ -221,4 +238,40 @@ void metrics_add(struct buf *out, const cJSON *status)
 	buf_add_str(out, STR(" 1\n"));
 	for (size_t i = 0; i < ARRAY_SIZE(sections); i++)
 		add_section(out, &sections[i], status);
+}
+
+/* The samples of one metric must stand together. */
+struct device_samples {
+	struct buf labels;
+	struct buf of_metric[ARRAY_SIZE(device_metrics)];
+};
+
+static void add_device(void *context, const char *input_id, const struct device_figures *device)
+{
+	enum { KNOWN_WITHOUT_REPORT = 2 };
+	struct device_samples *samples = context;
+	const uint64_t values[ARRAY_SIZE(device_metrics)] = {
+		(uint64_t)MAX(device->last_seen_ns / NS_PER_SECOND, 0), device->events,
+		device->is_silent, device->waiting, device->gaps};
+
+	samples->labels.len = 0;
+	add_label(&samples->labels, "input", input_id);
+	add_label(&samples->labels, "device", device->id);
+	for (size_t i = 0; i < (device->has_reported ? ARRAY_SIZE(values) : KNOWN_WITHOUT_REPORT);
+	     i++)
+		buf_printf(&samples->of_metric[i], "holdfast_%s%s %" PRIu64 "\n",
+			   device_metrics[i].name, buf_cstr(&samples->labels), values[i]);
+}
+
+void metrics_add_devices(struct buf *out, struct control_ops *ops)
+{
+	struct device_samples samples = {0};
+
+	ops->each_device(ops, add_device, &samples);
+	for (size_t i = 0; i < ARRAY_SIZE(device_metrics); i++) {
+		add_heading(out, &device_metrics[i]);
+		buf_add_str(out, buf_str(&samples.of_metric[i]));
+		buf_free(&samples.of_metric[i]);
+	}
+	buf_free(&samples.labels);
 }

@@ -1,8 +1,10 @@
 #pragma once
 
+#include "agent/control/control.h"
 #include "core/base/buf.h"
 
 #include <cJSON.h>
 
 /* Adds the figures of a status document in Prometheus' text format. */
 void metrics_add(struct buf *out, const cJSON *status);
+void metrics_add_devices(struct buf *out, struct control_ops *ops);

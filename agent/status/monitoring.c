@@ -151,6 +151,7 @@ static void serve_metrics(const struct monitoring *monitoring, const cJSON *stat
 	struct buf text = {0};
 
 	metrics_add(&text, status);
+	metrics_add_devices(&text, monitoring->ops);
 	http_reply(request, 200, "text/plain; version=0.0.4; charset=utf-8", buf_str(&text));
 	buf_free(&text);
 }

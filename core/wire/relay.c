@@ -232,6 +232,8 @@ void relay_add_life(struct buf *out, const struct relay_life *life)
 		buf_add_varint(&body, life->classes[i].waiting);
 		buf_add_varint(&body, life->classes[i].lost);
 	}
+	if (life->unread_files)
+		buf_add_varint(&body, life->unread_files);
 	finish_frame(out, RELAY_LIFE, &body);
 }
 
@@ -249,6 +251,7 @@ int relay_read_life(struct relay_life *life, struct str body, struct err *err)
 		life->classes[i].waiting = bytes_varint(&in);
 		life->classes[i].lost = bytes_varint(&in);
 	}
+	life->unread_files = in.rest.len ? bytes_varint(&in) : 0;
 	return finish_reading(&in, "a sign of life", err);
 }
 

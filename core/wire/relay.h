@@ -108,6 +108,7 @@ struct relay_life {
 	struct str head;    /* the latest signed one, as JSON */
 	size_t class_count;
 	struct relay_progress classes[RELAY_MOST_CLASSES];
+	uint64_t unread_files; /* recent gaps of lines that never got numbers */
 };
 
 void relay_add_life(struct buf *out, const struct relay_life *life);

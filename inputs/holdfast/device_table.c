@@ -132,6 +132,9 @@ static void save_device(struct device_table *table, struct device *device)
 	buf_add_varint(value, device->events);
 	buf_add_varint(value, device->twins);
 	buf_add_varint(value, device->renumbered);
+	buf_add_varint(value, device->is_silent);
+	buf_add_varint(value, device->told_silent);
+	buf_add_varint(value, device->told_twins);
 	save_entry(table);
 	ARRAY_EACH (stream, &device->streams) {
 		if ((*stream)->is_unsaved)
@@ -150,7 +153,7 @@ void device_table_save(struct device_table *table)
 	table->unsaved.count = 0;
 }
 
-static void mark_unsaved(struct device_table *table, struct device *device)
+void device_mark_unsaved(struct device_table *table, struct device *device)
 {
 	if (!device->is_unsaved)
 		*array_add(&table->unsaved) = device;
@@ -207,6 +210,9 @@ static void restore_entry(void *context, struct str saved_key, struct str positi
 		device->events = bytes_varint(&in);
 		device->twins = bytes_varint(&in);
 		device->renumbered = bytes_varint(&in);
+		device->is_silent = bytes_varint(&in) != 0;
+		device->told_silent = bytes_varint(&in) != 0;
+		device->told_twins = bytes_varint(&in);
 	} else if (kind == KEY_LAST_RANGE || kind == KEY_PAST_RANGES || kind == KEY_LAST_GAP ||
 		   kind == KEY_PAST_GAPS) {
 		restore_ranges(table, device, kind, &key, &in);
@@ -258,7 +264,9 @@ int device_table_see(struct device_table *table, struct str name, struct device 
 	if (!*device)
 		*device = add_device(table, name);
 	(*device)->last_seen_ns = event_read_time();
-	mark_unsaved(table, *device);
+	(*device)->heard_ms = clock_monotonic_ms();
+	(*device)->is_silent = false;
+	device_mark_unsaved(table, *device);
 	return 0;
 }
 
@@ -331,7 +339,7 @@ void device_add_range(struct device_table *table, struct device *device, struct 
 	stream->is_unsaved = true;
 	if (relay_ranges_add(&stream->ranges, range))
 		stream->has_unsaved_past = true;
-	mark_unsaved(table, device);
+	device_mark_unsaved(table, device);
 	if (device->streams.count > DEVICE_MOST_STREAMS)
 		forget_least_used_stream(table, device);
 }

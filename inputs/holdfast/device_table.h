@@ -6,6 +6,8 @@
 #include "core/wire/relay.h"
 #include "inputs/input.h"
 
+#define DEVICE_TABLE_KEY ((struct str){"i\0", 2}) /* a position that every table has */
+
 enum { DEVICE_MOST_STREAMS = 128 }; /* past it, the one that was used least recently is forgotten */
 
 /* The numbers of one class of a device: those that one of its outputs has sent, or its gaps. */
@@ -35,10 +37,16 @@ struct device {
 	uint64_t events;     /* taken in, without repeats */
 	uint64_t twins;	     /* times that two senders were found to run under its name */
 	uint64_t renumbered; /* times that a new writer used numbers again: a backup, or a twin */
+	bool is_silent;
+	bool told_silent; /* what the latest events about it have said */
+	uint64_t told_twins;
 	struct buf texts[DEVICE_TEXT_COUNT];
 	ARRAY(struct device_stream *) streams;
 	bool is_unsaved;
 
+	/* Not saved. The times are monotonic. */
+	uint64_t heard_ms;
+	uint64_t tell_twins_at_ms;
 	uint8_t run[RELAY_ID_SIZE]; /* of the latest hello; zeroes if none since the start */
 };
 
@@ -71,6 +79,9 @@ static inline struct device *device_table_find(const struct device_table *table,
  * -EUSERS if there are too many. */
 int device_table_see(struct device_table *table, struct str name, struct device **device,
 		     struct err *err);
+
+/* Has the device's counts saved with the next device_table_save. */
+void device_mark_unsaved(struct device_table *table, struct device *device);
 
 void device_set_text(struct device_table *table, struct device *device, enum device_text kind,
 		     struct str text);

@@ -2,6 +2,8 @@
  * class without room is answered as full, so that the others go on over the same connection. */
 #include "core/base/report.h"
 #include "core/wire/relay_piece.h"
+#include "inputs/holdfast/device_summary.h"
+#include "inputs/holdfast/device_watch.h"
 #include "inputs/holdfast/receipt.h"
 #include "inputs/network/server.h"
 
@@ -11,6 +13,9 @@
 
 enum { MOST_LONG_HISTORIES = 64, LIVES_PER_EXPECTATION = 3 };
 
+/* Past it, /metrics has only the sums: a page is made in one turn of the loop. */
+enum { MOST_MEASURED_DEVICES = 20000 };
+
 struct holdfast {
 	struct server server;
 	struct text_list relays;
@@ -18,6 +23,7 @@ struct holdfast {
 	uint64_t max_devices;
 
 	struct receiver receiver;
+	struct device_watch watch;
 	ZSTD_DCtx *inflater;
 	struct batch events; /* of the piece that the server is unpacking */
 	struct receipt receipt;
@@ -51,8 +57,8 @@ static const struct setting settings[] = {
 		"The names of the senders that may speak for other devices. Events that any other "
 		"sender passes on are stored under its own name."),
 	SETTING("expect_every", as_duration, struct holdfast, expect_every_ms, "1h",
-		"How long a device may be silent. Connected devices are asked for a sign of life "
-		"three times as often, and before `timeout` runs out.",
+		"How long a device may be silent before an event says so. Connected devices are "
+		"asked for a sign of life three times as often, and before `timeout` runs out.",
 		.min = 1),
 	SETTING("max_devices", as_count, struct holdfast, max_devices, "100000",
 		"Refuse new devices once so many are known.", .min = 1),
@@ -105,7 +111,6 @@ static int see_sender(struct sender *sender, struct device **device, struct err 
 		return rc;
 	session->has_reported = true;
 	device_set_text(table, *device, DEVICE_CERTIFICATE, str_from(session->certificate.hex));
-	device_set_text(table, *device, DEVICE_VIA, STR(""));
 	note_run(sender, *device);
 	return 0;
 }
@@ -272,6 +277,8 @@ static int receive_life(struct sender *sender, struct str body, struct err *err)
 		rc = see_subject(sender, life.device, &device, err);
 	if (rc != 0)
 		return rc;
+	if (life.device.len == 0)
+		device_set_text(table, device, DEVICE_VIA, STR(""));
 	if (life.version.len)
 		device_set_text(table, device, DEVICE_VERSION, life.version);
 	if (life.head.len)
@@ -512,7 +519,33 @@ static int start(void *self, struct intake *intake, struct err *err)
 	struct holdfast *input = self;
 	int rc = server_start(self, intake, err);
 
-	return rc != 0 ? rc : receiver_open(&input->receiver, intake, input->max_devices, err);
+	if (rc == 0)
+		rc = receiver_open(&input->receiver, intake, input->max_devices, err);
+	if (rc == 0)
+		device_watch_start(&input->watch, &input->receiver.table, input->expect_every_ms);
+	return rc;
+}
+
+static void stop(void *self)
+{
+	struct holdfast *input = self;
+
+	device_watch_stop(&input->watch);
+	server_stop(self);
+}
+
+static void each_device(void *self, device_fn visit, void *context)
+{
+	const struct holdfast *input = self;
+	const struct map *devices = &input->receiver.table.devices;
+
+	if (devices->count > MOST_MEASURED_DEVICES)
+		return;
+	for (const struct map_entry *next = NULL; (next = map_next(devices, next));) {
+		struct device_figures figures = device_figures(next->value);
+
+		visit(context, input->server.intake->id, &figures);
+	}
 }
 
 static void report(void *self, cJSON *entry)
@@ -520,11 +553,20 @@ static void report(void *self, cJSON *entry)
 	const struct holdfast *input = self;
 	const struct map *devices = &input->receiver.table.devices;
 	uint64_t shared_names = 0;
+	uint64_t silent = 0;
+	uint64_t with_gaps = 0;
 
-	for (const struct map_entry *next = NULL; (next = map_next(devices, next));)
-		shared_names += ((const struct device *)next->value)->twins > 0;
+	for (const struct map_entry *next = NULL; (next = map_next(devices, next));) {
+		const struct device *device = next->value;
+
+		shared_names += device->twins > 0;
+		silent += device->is_silent;
+		with_gaps += device_figures(device).gaps > 0;
+	}
 	server_report(self, entry);
 	report_count(entry, "known_devices", devices->count);
+	report_count(entry, "silent_devices", silent);
+	report_count(entry, "devices_with_gaps", with_gaps);
 	report_count(entry, "shared_names", shared_names);
 	report_count(entry, "repeats", input->receiver.repeats);
 	report_count(entry, "refused_pieces", input->refused_pieces);
@@ -543,6 +585,7 @@ const struct input_type holdfast_input = {
 	.start = start,
 	.resume = server_resume,
 	.committed = server_committed,
-	.stop = server_stop,
+	.stop = stop,
 	.report = report,
+	.each_device = each_device,
 };

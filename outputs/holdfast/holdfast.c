@@ -184,7 +184,7 @@ static void encode(struct socket_transport *transport, struct request *request, 
 	struct sending *sending = request->context = ARENA_NEW(&shipment->arena, struct sending);
 	struct stretch stretch;
 
-	if (shipment->count == 0 || clock_monotonic_ms() >= session->life_due_ms)
+	if (life_is_due(session, shipment))
 		request->awaited = sending->life_frames = life_add(transport, out);
 	for (size_t start = 0; start < shipment->count; start = stretch.end) {
 		stretch = find_stretch(session, shipment, start);

@@ -28,6 +28,19 @@ static unsigned add_gaps(const struct session *session, const struct progress_re
 	return (unsigned)(session->losses.count + (has_new_gaps ? progress->gaps.count : 0));
 }
 
+/* The event that announces a gap brings one along, so the device does not pass for complete. */
+bool life_is_due(const struct session *session, const struct shipment *shipment)
+{
+	if (shipment->count == 0 || clock_monotonic_ms() >= session->life_due_ms)
+		return true;
+	if (strcmp(shipment->events[0].origin->class_name, "holdfast") != 0)
+		return false;
+	for (size_t i = 0; i < shipment->count; i++)
+		if (str_equal(shipment->events[i].origin->tag, STR("holdfast.gap")))
+			return true;
+	return false;
+}
+
 unsigned life_add(struct socket_transport *transport, struct buf *out)
 {
 	struct session *session = transport->state;
@@ -42,7 +55,8 @@ unsigned life_add(struct socket_transport *transport, struct buf *out)
 	char *head = progress.head ? cJSON_PrintUnformatted(progress.head) : NULL;
 	struct relay_life life = {.device = STR(""),
 				  .version = is_stranger ? STR(HOLDFAST_VERSION) : STR(""),
-				  .head = str_from(head ? head : "")};
+				  .head = str_from(head ? head : ""),
+				  .unread_files = progress.unread_files};
 	peer->telling = (struct told){session->receiver, XXH3_64bits(life.head.ptr, life.head.len),
 				      progress.gap_count};
 	if (!is_stranger && peer->telling.head == peer->told.head)

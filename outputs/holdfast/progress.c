@@ -19,6 +19,7 @@ static void read_gaps(struct progress_report *progress, const char *output_id)
 		uint64_t first = report_get_count(gap, "first_seq");
 		uint64_t end = report_get_count(gap, "last_seq") + 1;
 
+		progress->unread_files += !class_name;
 		if (class_name && first < end && (!output || strcmp(output, output_id) == 0))
 			*array_add(&progress->gaps) =
 				(struct relay_gap){STR(""), str_from(class_name), first, end};

@@ -14,7 +14,8 @@ struct progress_report {
 	cJSON *status; /* the rest borrows from it */
 	ARRAY(struct class_progress) classes;
 	ARRAY(struct relay_gap) gaps; /* the latest ones that concern the output */
-	uint64_t gap_count;	      /* of the spool, ever */
+	uint64_t unread_files;
+	uint64_t gap_count; /* of the spool, ever */
 	uint64_t waiting;
 	const cJSON *head; /* or NULL */
 };

@@ -69,6 +69,8 @@ int greeting_receive(struct socket_transport *transport, struct str body, struct
 
 /* life.c */
 
+bool life_is_due(const struct session *session, const struct shipment *shipment);
+
 /* Adds a sign of life and any gaps, and returns how many frames they are. */
 unsigned life_add(struct socket_transport *transport, struct buf *out);
 

@@ -92,6 +92,21 @@ void positions_each(const struct positions *positions, const char *owner, spool_
 	}
 }
 
+int positions_each_owner(const struct positions *positions, struct str key,
+			 int (*visit)(void *context, const char *owner), void *context)
+{
+	const struct map *map = &positions->layers[LAYER_FINAL];
+	int rc = 0;
+
+	for (const struct map_entry *entry = NULL; rc == 0 && (entry = map_next(map, entry));) {
+		size_t length = strnlen(entry->key.ptr, entry->key.len);
+
+		if (length < entry->key.len && str_equal(str_skip(entry->key, length + 1), key))
+			rc = visit(context, entry->key.ptr);
+	}
+	return rc;
+}
+
 void positions_merge_down(struct positions *positions, enum layer layer)
 {
 	struct map *map = &positions->layers[layer];

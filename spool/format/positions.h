@@ -27,6 +27,10 @@ bool positions_save(struct positions *positions, const char *owner, struct str k
 void positions_each(const struct positions *positions, const char *owner, spool_state_fn visit,
 		    void *context);
 
+/* Looks at the final layer, which is all that a view has. */
+int positions_each_owner(const struct positions *positions, struct str key,
+			 int (*visit)(void *context, const char *owner), void *context);
+
 /* Moves a layer's values into the next one down. */
 void positions_merge_down(struct positions *positions, enum layer layer);
 

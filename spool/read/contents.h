@@ -41,7 +41,7 @@ struct spool_view {
 	struct hash state_mac;
 	struct catalog catalog;
 	bool has_uncataloged;	    /* some closed segment is not in the catalog as it is now */
-	struct positions positions; /* read for the agent only */
+	struct positions positions; /* read only if asked for */
 	struct block_cache cache;
 	ARRAY(struct letter_file) letter_files;
 	bool letters_need_count; /* a file does not hold what it was thought to */

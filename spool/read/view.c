@@ -31,7 +31,8 @@ static struct activity observe(const struct folder *folder)
 }
 
 /* -EAGAIN if what looks like damage may be the work of a running agent, or it is merging. */
-static int try_open(struct spool_view *view, const struct spool_config *config, struct err *err)
+static int try_open(struct spool_view *view, const struct spool_config *config,
+		    bool wants_positions, struct err *err)
 {
 	int rc = view_init(view, config, err);
 
@@ -42,7 +43,7 @@ static int try_open(struct spool_view *view, const struct spool_config *config, 
 	view->reader_lock = folder_lock_segments(&view->folder, true);
 
 	struct activity before = observe(&view->folder);
-	rc = view_recover(view, false, err);
+	rc = view_recover(view, wants_positions, err);
 	if (rc == 0 && view->reader_lock == -EWOULDBLOCK) {
 		uv_sleep(MERGE_WAIT_MS);
 		return -EAGAIN;
@@ -62,12 +63,14 @@ static int try_open(struct spool_view *view, const struct spool_config *config, 
 		       : 0;
 }
 
-int spool_view_open(struct spool_view **view, const struct spool_config *config, struct err *err)
+static int open_view(struct spool_view **view, const struct spool_config *config,
+		     bool wants_positions, struct err *err)
 {
 	int rc;
 
 	*view = mem_alloc(sizeof(**view));
-	for (int attempt = 1; (rc = try_open(*view, config, err)) == -EAGAIN; attempt++) {
+	for (int attempt = 1; (rc = try_open(*view, config, wants_positions, err)) == -EAGAIN;
+	     attempt++) {
 		if (attempt == OPEN_ATTEMPTS)
 			return 0;
 		view_free(*view);
@@ -77,6 +80,29 @@ int spool_view_open(struct spool_view **view, const struct spool_config *config,
 		*view = NULL;
 	}
 	return rc;
+}
+
+int spool_view_open(struct spool_view **view, const struct spool_config *config, struct err *err)
+{
+	return open_view(view, config, false, err);
+}
+
+int spool_view_open_with_states(struct spool_view **view, const struct spool_config *config,
+				struct err *err)
+{
+	return open_view(view, config, true, err);
+}
+
+void spool_view_each_state(const struct spool_view *view, const char *owner, spool_state_fn visit,
+			   void *context)
+{
+	positions_each(&view->positions, owner, visit, context);
+}
+
+int spool_view_each_owner(const struct spool_view *view, struct str key,
+			  int (*visit)(void *context, const char *owner), void *context)
+{
+	return positions_each_owner(&view->positions, key, visit, context);
 }
 
 void spool_view_close(struct spool_view *view)

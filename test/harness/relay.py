@@ -6,8 +6,8 @@ import struct
 
 import zstandard
 
-from harness.admin import log_input
-from harness.holdfast import Holdfast, messages
+from harness.admin import command, log_input
+from harness.holdfast import Holdfast, json_lines, messages
 from harness.ports import free_port
 from harness.waiting import wait_until
 
@@ -72,6 +72,18 @@ def wait_for_lines(node, device, lines):
 
 def input_status(node):
     return next(entry for entry in node.status()["inputs"] if entry["type"] == "holdfast")
+
+
+def devices(node, *arguments):
+    lines = json_lines(command(node, "devices", "--json", *arguments).stdout)
+    return {device["id"]: device for device in lines}
+
+
+def wait_for_device(node, name, **expected):
+    def matching():
+        device = devices(node).get(name, {})
+        return device and expected.items() <= device.items() and device
+    return wait_until(matching, lambda: f"{expected} in {devices(node)}")
 
 
 def varint(number):
@@ -181,3 +193,9 @@ class RawSender(contextlib.AbstractContextManager):
 
     def store(self, *arguments, **options):
         assert self.offer(piece(*arguments, **options)) == (ANSWER, b"\0")
+
+    def report(self, release="1.0", head=""):
+        """A sign of life that has nothing waiting or lost."""
+        self.send(LIFE, b"\0" + sized(release) + sized(head) + b"\1" + sized("default")
+                  + b"\1\0\0")
+        assert self.read() == (ANSWER, b"\0")

@@ -8,6 +8,7 @@ from harness.admin import (command, deaf_output, get, log_input, refuse_poison, 
                            wait_for_output)
 from harness.holdfast import ROOT, Holdfast, json_lines
 from harness.ports import free_port
+from harness.relay import GAP, Fleet, RawSender, devices, sized
 from harness.runtimes import DockerContainer, containers_input
 from harness.tailing import Tailing
 from harness.waiting import wait_until
@@ -67,7 +68,7 @@ def _start_busy_agent(holdfast, http, address):
                 {"type": "journald", "paths": [holdfast.folder / "journal"]},
                 {"type": "redis", "hosts": [f"127.0.0.1:{free_port()}"]},
                 *({"type": name, "host": f"127.0.0.1:{free_port()}"}
-                  for name in ("tcp", "udp", "http"))],
+                  for name in ("tcp", "udp", "http", "holdfast"))],
         uplinks={"cell": {"bandwidth": "1MB/s", "budget": "1GB/day",
                           "reserve": {"default": "1MB"}}},
         outputs=[http.output(uplink="cell"), deaf_output("down")])
@@ -127,6 +128,17 @@ def _of_a_gap_in_a_file(holdfast):
         if record["action"] == "gap"])
 
 
+def _of_a_fleet(fleet):
+    centre = fleet.receiver()
+    centre.start()
+    with RawSender(centre) as sender:
+        sender.greet("dev")
+        sender.report()
+        sender.send(GAP, b"\0" + sized("default") + b"\1\1")
+        sender.read()
+    yield from _fields("devices", devices(centre)["dev"])
+
+
 def offered(holdfast, http):
     address = f"127.0.0.1:{free_port()}"
     agent = _start_busy_agent(holdfast, http, address)
@@ -135,4 +147,6 @@ def offered(holdfast, http):
     (holdfast.folder / "gap").mkdir()
     with Holdfast(holdfast.folder / "gap") as other:
         names.update(_of_a_gap_in_a_file(other))
+    with Fleet(holdfast.folder) as fleet:
+        names.update(_of_a_fleet(fleet))
     return {*names, *_printed(holdfast), *_fields("log", json_lines(agent.log))}

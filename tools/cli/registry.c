@@ -11,6 +11,7 @@
 	X(pause)           \
 	X(resume)          \
 	X(flush)           \
+	X(devices)         \
 	X(cat)             \
 	X(verify)          \
 	X(repair)          \

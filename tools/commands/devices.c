@@ -1,0 +1,104 @@
+#include "core/base/clock.h"
+#include "inputs/holdfast/device_summary.h"
+#include "tools/cli/known_devices.h"
+#include "tools/cli/phrases.h"
+#include "tools/cli/print.h"
+#include "tools/cli/table.h"
+
+#include <stdio.h>
+
+struct flags {
+	struct spool_choice where;
+	uint64_t silent_ms;
+	bool json;
+};
+
+static const struct setting flags[] = {
+	SETTING_GROUP("", struct flags, where, spool_flags),
+	SETTING("silent", as_duration, struct flags, silent_ms, NULL,
+		"List only the devices that were last seen at least this long ago."),
+	SETTING("json", as_bool, struct flags, json, NULL,
+		"Print one JSON object a line. That of one device serves as its `verify --head`."),
+	SETTINGS_END,
+};
+
+/* A device that is known to be silent is so whatever the clock has done since. */
+static bool is_listed(const struct device *device, uint64_t silent_ms, int64_t now_ns)
+{
+	int64_t age_ms = now_ns / NS_PER_MS - device->last_seen_ns / NS_PER_MS;
+
+	return age_ms < 0 ? silent_ms == 0 || device->is_silent : (uint64_t)age_ms >= silent_ms;
+}
+
+static const char *describe_state(struct arena *arena, const cJSON *device)
+{
+	const char *via = report_get_text(device, "via");
+	const char *state = "complete";
+
+	if (report_get_count(device, "gaps"))
+		state = "has gaps";
+	else if (!report_get_flag(device, "complete"))
+		state = "no report";
+	else if (report_get_count(device, "waiting"))
+		state = "complete so far";
+	return arena_printf(arena, "%s%s%s%s%s", state,
+			    report_get_flag(device, "silent") ? ", silent" : "",
+			    report_get_flag(device, "shared_name") ? ", shared name" : "",
+			    via ? ", via " : "", via ? via : "");
+}
+
+static void add_row(struct table *table, const cJSON *device)
+{
+	TABLE_ROW(table, report_get_text(device, "id"), phrase_time(device, "last_seen").text,
+		  phrase_count(device, "events").text, phrase_count(device, "waiting").text,
+		  phrase_count(device, "gaps").text,
+		  phrase_time(report_get(device, "head"), "time").text,
+		  report_get_text(device, "version"), describe_state(&table->arena, device));
+}
+
+static enum exit_status run(const struct invocation *invocation)
+{
+	const struct flags *given = invocation->flags;
+	const char *name = invocation->operands.count ? invocation->operands.items[0] : NULL;
+	struct table table = {.alignment = "llrrrlll"};
+	int64_t now_ns = clock_wall_ns();
+	known_devices *devices;
+	enum exit_status status =
+		known_devices_read(&given->where, name, invocation->arena, &devices);
+
+	if (status != EXIT_DONE)
+		return status;
+	ARRAY_EACH (known, devices) {
+		if (!is_listed(known->device, given->silent_ms, now_ns))
+			continue;
+
+		cJSON *device = cJSON_CreateObject();
+		device_describe(known->device, device);
+		report_text(device, "input", known->intake->id);
+		if (!given->json && table.count == 0)
+			TABLE_ROW(&table, "DEVICE", "LAST SEEN", "EVENTS", "WAITING", "GAPS",
+				  "HEAD", "VERSION", "STATE");
+		if (given->json)
+			document_print(device);
+		else
+			add_row(&table, device);
+		cJSON_Delete(device);
+	}
+	if (table.count > 0)
+		table_print(&table);
+	else if (!given->json)
+		puts(devices->count ? "No device has been silent for so long."
+				    : "No device has sent anything yet.");
+	return EXIT_DONE;
+}
+
+const struct command devices_command = {
+	.name = "devices",
+	.usage = "[DEVICE] [--silent PERIOD] [--json]",
+	.summary =
+		"List the devices that send to this agent, and whether their events are complete.",
+	.flags = flags,
+	.size = sizeof(struct flags),
+	.max_operands = 1,
+	.run = run,
+};

@@ -4,7 +4,15 @@
 #include "core/config/setting.h"
 #include "spool/format/keys.h"
 
-/* Both make a file that must not exist, durably. */
+#include <sys/types.h>
+
+int key_file_read(const char *path, struct buf *contents, struct err *err);
+
+/* Frees the buffer, and leaves nothing of its contents in memory. */
+void secret_wipe(struct buf *secret);
+
+/* These make a file that must not exist, durably. */
+int key_file_create(const char *path, mode_t mode, struct str contents, struct err *err);
 int signing_key_generate(const char *path, const char *public_path, struct err *err);
 int encryption_key_generate(const char *path, struct err *err);
 

@@ -13,7 +13,7 @@
 
 #define LARGEST_KEY_FILE (8 * KIB)
 
-static void wipe(struct buf *secret)
+void secret_wipe(struct buf *secret)
 {
 	if (secret->data)
 		OPENSSL_cleanse(secret->data, secret->capacity);
@@ -26,7 +26,7 @@ static struct str key_text(const struct buf *contents)
 	return str_trim(utf8_without_bom(buf_str(contents)));
 }
 
-static int read_secret(const char *path, struct buf *contents, struct err *err)
+int key_file_read(const char *path, struct buf *contents, struct err *err)
 {
 	struct stat info;
 
@@ -38,7 +38,7 @@ static int read_secret(const char *path, struct buf *contents, struct err *err)
 	return rc;
 }
 
-static int create_key_file(const char *path, mode_t mode, struct str contents, struct err *err)
+int key_file_create(const char *path, mode_t mode, struct str contents, struct err *err)
 {
 	int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
 
@@ -66,10 +66,10 @@ int signing_key_generate(const char *path, const char *public_path, struct err *
 	struct buf public_pem = {0};
 
 	signing_key_add_new(&private_pem, &public_pem);
-	int rc = create_key_file(path, 0600, buf_str(&private_pem), err);
-	if (rc == 0 && (rc = create_key_file(public_path, 0644, buf_str(&public_pem), err)) != 0)
+	int rc = key_file_create(path, 0600, buf_str(&private_pem), err);
+	if (rc == 0 && (rc = key_file_create(public_path, 0644, buf_str(&public_pem), err)) != 0)
 		unlink(path);
-	wipe(&private_pem);
+	secret_wipe(&private_pem);
 	buf_free(&public_pem);
 	return rc;
 }
@@ -83,9 +83,9 @@ int encryption_key_generate(const char *path, struct err *err)
 	buf_reserve(&contents, 2 * sizeof(secret) + 1);
 	buf_add_hex(&contents, str_of(secret, sizeof(secret)));
 	buf_add_char(&contents, '\n');
-	int rc = create_key_file(path, 0600, buf_str(&contents), err);
+	int rc = key_file_create(path, 0600, buf_str(&contents), err);
 	OPENSSL_cleanse(secret, sizeof(secret));
-	wipe(&contents);
+	secret_wipe(&contents);
 	return rc;
 }
 
@@ -93,10 +93,10 @@ int signing_key_load(struct signing_key **key, struct arena *arena, const char *
 		     struct err *err)
 {
 	struct buf contents = {0};
-	int rc = read_secret(path, &contents, err);
+	int rc = key_file_read(path, &contents, err);
 
 	*key = rc == 0 ? signing_key_parse(arena, key_text(&contents)) : NULL;
-	wipe(&contents);
+	secret_wipe(&contents);
 	if (rc != 0)
 		return err_prefix(err, rc, "signing key");
 	if (!*key)
@@ -113,7 +113,7 @@ int public_key_load(struct public_key *key, const char *path, struct err *err)
 	int rc = file_read(path, LARGEST_KEY_FILE, &contents, err);
 	bool is_key = rc == 0 && public_key_parse(key, key_text(&contents));
 
-	wipe(&contents); /* it may have been the private key by mistake */
+	secret_wipe(&contents); /* it may have been the private key by mistake */
 	if (rc != 0)
 		return err_prefix(err, rc, "public key");
 	if (!is_key)
@@ -132,10 +132,10 @@ int keyring_load(struct keyring **ring, struct arena *arena, struct text_list pa
 	*ring = NULL;
 	for (size_t i = 0; i < paths.count; i++) {
 		struct buf contents = {0};
-		int rc = read_secret(paths.items[i], &contents, err);
+		int rc = key_file_read(paths.items[i], &contents, err);
 		bool is_key = rc == 0 && keyring_add(loaded, key_text(&contents));
 
-		wipe(&contents);
+		secret_wipe(&contents);
 		if (rc != 0)
 			return err_prefix(err, rc, "encryption key");
 		if (!is_key)

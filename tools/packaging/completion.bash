@@ -24,7 +24,7 @@ _holdfast_words() {
 	hold) echo --spool --config --since --until --class --tag --reason --json ;;
 	retention) echo --spool --config --class --confirm --confirm-clock ;;
 	audit) echo --spool --config --since --until --all --json ;;
-	keygen) echo --sign --encrypt ;;
+	keygen) echo --sign --encrypt --authority --centre --device --valid-for ;;
 	setup) echo --config ;;
 	import-registry) echo --config --dry-run --fingerprint-length --fingerprint-offset ;;
 	help) echo --json ;;

@@ -237,7 +237,7 @@ static struct batch_limits limits_for(const struct dispatch *dispatch, const str
 
 	weight = MIN(MAX(weight, SMALLEST_BATCH),
 		     MAX(uplink_allowance(uplink, lane_class(lane)), 1));
-	if (lane->is_outranked || host->all->type->keeps_queue_short)
+	if (lane->is_outranked || host->all->type->first_queue)
 		weight = MIN(weight, host_queue_room(host));
 	limits.weight = (size_t)MIN(limits.weight, weight);
 	return limits;

@@ -43,6 +43,12 @@ void hosts_init(struct hosts *hosts, const struct destination *destination,
 	}
 }
 
+static void reset_queue_limit(struct host *host)
+{
+	queue_limit_reset(&host->queue_limit);
+	host->queue_limit.weight = MAX(host->queue_limit.weight, host->all->type->first_queue);
+}
+
 int hosts_open(struct hosts *hosts, struct err *err)
 {
 	for (size_t i = 0; i < hosts->count; i++) {
@@ -54,7 +60,7 @@ int hosts_open(struct hosts *hosts, struct err *err)
 			return rc;
 		host->handle = handle;
 		host->in_transit = 0;
-		queue_limit_reset(&host->queue_limit);
+		reset_queue_limit(host);
 		hosts->open++;
 	}
 	return 0;
@@ -114,9 +120,15 @@ uint64_t hosts_next_contact_ms(const struct hosts *hosts, struct host **due)
 	return next_ms;
 }
 
+/* Links that are cut again and again would spend their time on starting small. */
+static bool was_merely_cut(const struct host *host)
+{
+	return host->failures == 1 && host->largest_accepted && host->all->type->first_queue;
+}
+
 static bool is_ready(const struct host *host, uint64_t priority, uint64_t now_ms)
 {
-	uint64_t window = host->failures ? 1 : host->all->config->window;
+	uint64_t window = host->failures && !was_merely_cut(host) ? 1 : host->all->config->window;
 
 	return host->attempts < window &&
 	       (host->retry_at_ms <= now_ms || priority < host->waiting_priority) &&
@@ -192,7 +204,7 @@ void hosts_note_arrivals(struct hosts *hosts, uint64_t now_ms)
 void hosts_note_sending(struct hosts *hosts, uint64_t now_ms)
 {
 	for (struct host *host = hosts->items; host < hosts->items + hosts->count; host++) {
-		if (host->weight_added)
+		if (host->weight_added && !was_merely_cut(host))
 			queue_limit_sent(&host->queue_limit, host->weight_added,
 					 queued_weight(host), now_ms);
 		host->weight_added = 0;
@@ -294,7 +306,10 @@ void host_failed(struct host *host)
 {
 	host->failures++;
 	host->failure_epoch++;
-	queue_limit_reset(&host->queue_limit);
+	if (was_merely_cut(host))
+		host->queue_limit.measured = 0;
+	else
+		reset_queue_limit(host);
 	if (host == &host->all->items[host->all->turn])
 		hosts_rotate(host->all);
 }

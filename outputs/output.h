@@ -117,9 +117,10 @@ struct output_type {
 	unsigned batch_events; /* most events in a shipment, unless configured */
 	size_t batch_bytes;    /* most bytes in a shipment, roughly as JSON, unless configured */
 
-	/* Every class, and not only those below the highest, has just a second or two on its way.
+	/* If not 0, the bytes, roughly as JSON, that may be on their way at first. From then on
+	 * every class, and not only those below the highest, has just a second or two on its way.
 	 * So a cut costs little, and what the transport adds of its own does not wait long. */
-	bool keeps_queue_short;
+	size_t first_queue;
 
 	/* For `ship --to`: the URL schemes it serves, then NULL, and how a URL becomes settings. */
 	const char *const *schemes;

@@ -129,6 +129,8 @@ static void send_entry(struct transport *transport, struct entry *entry)
 	transport->context->written += entry->end - start;
 	if (entry->end == start && TAILQ_LAST(&transport->sent, entries) == entry)
 		finish_entry(transport, &transport->sent, entry, VERDICT_DELIVERED, NULL);
+	if (transport->protocol->sends_apart)
+		stream_push(stream);
 	stream_flush(stream);
 	if (entry->request.shipment->confirm_ms) {
 		transport->connection.arrived_ms = NEVER;

@@ -54,6 +54,10 @@ struct socket_protocol {
 	 * events too. */
 	bool stays_connected;
 
+	/* No two requests share a TLS record, which the peer can read only once it has all of it.
+	 */
+	bool sends_apart;
+
 	/* Optional. Runs once, when the transport is opened. */
 	void (*begin)(struct socket_transport *transport);
 

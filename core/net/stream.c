@@ -478,12 +478,17 @@ static void on_closed(uv_handle_t *timer)
 	free(stream);
 }
 
-void stream_close(struct stream *stream)
+void stream_push(struct stream *stream)
 {
 	struct err ignored;
 
 	if (is_established(stream))
 		(void)push_output(stream, &ignored);
+}
+
+void stream_close(struct stream *stream)
+{
+	stream_push(stream);
 	disconnect(stream);
 	channel_close(&stream->channel);
 	uv_close((uv_handle_t *)&stream->timer, on_closed);

@@ -66,6 +66,9 @@ void stream_write(struct stream *stream, struct str bytes);
 struct buf *stream_output(struct stream *stream);
 void stream_flush(struct stream *stream);
 
+/* Hands the kernel what it takes of the output now, without `sent`. A failure is reported later. */
+void stream_push(struct stream *stream);
+
 /* Whether bytes have arrived that are not yet offered to the owner. */
 bool stream_has_unread(const struct stream *stream);
 

@@ -2,6 +2,8 @@
 
 #include "core/base/units.h"
 
+#define ZSTD_MAGIC "\x28\xb5\x2f\xfd" /* left out on the wire, where one line is a frame */
+
 enum { PIECE_FOLLOWS = 1, PIECE_KNOWN_FLAGS = 1 };
 
 static bool continues_span(const struct event *event)
@@ -149,17 +151,18 @@ void relay_add_piece(struct buf *out, ZSTD_CCtx **context, struct relay_history 
 	if (!*context)
 		*context = mem_check(ZSTD_createCCtx());
 	zstd_checked(ZSTD_CCtx_setParameter(*context, ZSTD_c_compressionLevel, effort.level));
-	zstd_checked(ZSTD_CCtx_setParameter(*context, ZSTD_c_checksumFlag, 1));
+	zstd_checked(ZSTD_CCtx_setParameter(*context, ZSTD_c_checksumFlag, effort.has_checksum));
 	zstd_checked(ZSTD_CCtx_refPrefix(*context, prefix.ptr, prefix.len));
 
 	size_t len = zstd_checked(ZSTD_compress2(*context, body, bound, plain.ptr, plain.len));
-	relay_add_frame(out, RELAY_PIECE, str_of(body, len));
+	relay_add_frame(out, RELAY_PIECE, str_skip(str_of(body, len), strlen(ZSTD_MAGIC)));
 	free(body);
 	remember(history, plain);
 }
 
-int relay_inflate_piece(struct buf *plain, ZSTD_DCtx **context, struct relay_history *history,
-			struct str body, size_t limit, struct err *err)
+static int inflate_frame(struct buf *plain, ZSTD_DCtx **context,
+			 const struct relay_history *history, struct str body, size_t limit,
+			 struct err *err)
 {
 	unsigned long long size = ZSTD_getFrameContentSize(body.ptr, body.len);
 
@@ -178,6 +181,20 @@ int relay_inflate_piece(struct buf *plain, ZSTD_DCtx **context, struct relay_his
 	if (ZSTD_isError(len))
 		return err_set(err, -EBADMSG, "a piece is damaged: %s", ZSTD_getErrorName(len));
 	plain->len = len;
-	remember(history, buf_str(plain));
 	return 0;
+}
+
+int relay_inflate_piece(struct buf *plain, ZSTD_DCtx **context, struct relay_history *history,
+			struct str body, size_t limit, struct err *err)
+{
+	struct buf frame = {0};
+
+	buf_add_str(&frame, STR(ZSTD_MAGIC));
+	buf_add_str(&frame, body);
+
+	int rc = inflate_frame(plain, context, history, buf_str(&frame), limit, err);
+	if (rc == 0)
+		remember(history, buf_str(plain));
+	buf_free(&frame);
+	return rc;
 }

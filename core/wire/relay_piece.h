@@ -40,6 +40,7 @@ struct relay_history {
 struct relay_effort {
 	int level;
 	size_t history; /* how much of it to search, which costs as if it were compressed too */
+	bool has_checksum;
 };
 
 /* Both add the plain bytes to the history, and make their context when it is first needed. The

@@ -7,7 +7,7 @@
 #include "core/base/units.h"
 #include "core/base/utf8.h"
 
-enum { FAST_LEVEL = 1, THOROUGH_LEVEL = 6, HISTORY_PER_BYTE = 32 };
+enum { FAST_LEVEL = 1, THOROUGH_LEVEL = 6, HISTORY_PER_BYTE = 16 };
 
 /* Compression is thorough while that takes a small part of the time, as on a slow link. */
 enum { THOROUGH_NS_PER_MS = 20 * 1000, MOST_THOROUGH_NS = 50 * 1000 * 1000 };
@@ -46,7 +46,7 @@ static void add_piece(struct socket_transport *transport, struct buf *out)
 	const struct holdfast *config = transport->config;
 	struct session *session = transport->state;
 	struct peer *peer = transport->lasting;
-	struct relay_effort effort = {FAST_LEVEL, RELAY_SHORT_HISTORY};
+	struct relay_effort effort = {FAST_LEVEL, RELAY_SHORT_HISTORY, !config->socket.tls.enabled};
 	uint64_t now_ms = clock_monotonic_ms();
 	int64_t began_ns = clock_thread_cpu_ns();
 
@@ -58,7 +58,8 @@ static void add_piece(struct socket_transport *transport, struct buf *out)
 		effort.level = (int)config->compression_level;
 	else if (peer->spare_ns > 0)
 		effort.level = THOROUGH_LEVEL;
-	if (effort.level != FAST_LEVEL)
+	/* A large piece finds most of its matches in itself. */
+	if (effort.level != FAST_LEVEL || session->plain.len < COLUMNS_TARGET / 2)
 		effort.history = MAX(effort.history, MIN(session->plain.len, RELAY_LONG_HISTORY) *
 							     HISTORY_PER_BYTE);
 	relay_add_piece(out, &session->compressor, &session->history, effort,
@@ -324,6 +325,7 @@ static const struct socket_protocol protocol = {
 	.state_size = sizeof(struct session),
 	.lasting_size = sizeof(struct peer),
 	.stays_connected = true,
+	.sends_apart = true,
 	.begin = greeting_note_names,
 	.greet = greeting_send,
 	.encode = encode,
@@ -356,7 +358,7 @@ const struct output_type holdfast_output = {
 	.window = 4,
 	.batch_events = 8192,
 	.batch_bytes = 2 * MIB,
-	.keeps_queue_short = true,
+	.first_queue = 64 * KIB,
 	.schemes = CHOICES("holdfast", "holdfasts"),
 	.from_url = from_url,
 	.check = check,

@@ -42,8 +42,8 @@ static void send_again(const struct relay_piece *piece, const struct batch *batc
 
 		wire.len = 0;
 		batch_clear(&copy);
-		relay_add_piece(&wire, &compressor, &histories[0], (struct relay_effort){1, 100},
-				buf_str(&plain));
+		relay_add_piece(&wire, &compressor, &histories[0],
+				(struct relay_effort){1, 100, true}, buf_str(&plain));
 		require(relay_take_frame(&(struct str){wire.data, wire.len}, SIZE_MAX, &frame,
 					 &err) == 0);
 		require(relay_inflate_piece(&plain, &inflater, &histories[1], frame.body, SIZE_MAX,

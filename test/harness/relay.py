@@ -143,6 +143,10 @@ def piece(lines, first, writer, fields=None, class_name="default", source=None, 
             + sized(run) + sized(numbers) + sized(b"") + sized("".join(lines)))
 
 
+def packed(plain):
+    return zstandard.compress(plain)[4:]
+
+
 class RawSender(contextlib.AbstractContextManager):
     def __init__(self, to, context=None):
         self.socket = socket.create_connection(("127.0.0.1", to.port), timeout=30)
@@ -188,7 +192,7 @@ class RawSender(contextlib.AbstractContextManager):
         return device, ranges
 
     def offer(self, plain):
-        self.send(PIECE, zstandard.compress(plain))
+        self.send(PIECE, packed(plain))
         return self.read()
 
     def store(self, *arguments, **options):

@@ -3,13 +3,12 @@ import hashlib
 import ssl
 
 import pytest
-import zstandard
 
 from harness.certificates import Authority
 from harness.holdfast import append, messages
 from harness.proxy import Fault, FaultProxy
 from harness.relay import (ANSWER, GAP, LIFE, PIECE, REFUSAL, RawSender, input_status, lines_of,
-                           piece, received, sized, wait_for_lines)
+                           packed, piece, received, sized, wait_for_lines)
 
 WRITER = b"0123456789"
 
@@ -57,7 +56,7 @@ def test_only_a_listed_relay_speaks_for_others(centre, connect):
 
 
 @pytest.mark.parametrize("kind, body, reason", [
-    (PIECE, zstandard.compress(piece(["x"], 1, WRITER, device="a")), b"only the name in its"),
+    (PIECE, packed(piece(["x"], 1, WRITER, device="a")), b"only the name in its"),
     (LIFE, sized("a") + b"\0\0\0", b"not among the receiver's `relays`"),
     (GAP, sized("a") + sized("default") + b"\1\1", b"not among the receiver's `relays`"),
 ], ids=["piece", "life", "gap"])
@@ -135,11 +134,11 @@ GOOD = piece(["x"], 1, WRITER)
 
 
 @pytest.mark.parametrize("kind, body, reason", [
-    (PIECE, b"not zstd", b"not a zstd frame"),
-    (PIECE, zstandard.compress(bytes(30 << 20)), b"holds more than"),
-    (PIECE, zstandard.compress(GOOD[:-1]), b"malformed"),
-    (PIECE, zstandard.compress(piece(["x"], 1, WRITER, class_name="../x")), b"malformed"),
-    (PIECE, zstandard.compress(piece(["x"], 1, WRITER, skipped=2)), b"malformed"),
+    (PIECE, b"\x08 no zstd", b"not a zstd frame"),
+    (PIECE, packed(bytes(30 << 20)), b"holds more than"),
+    (PIECE, packed(GOOD[:-1]), b"malformed"),
+    (PIECE, packed(piece(["x"], 1, WRITER, class_name="../x")), b"malformed"),
+    (PIECE, packed(piece(["x"], 1, WRITER, skipped=2)), b"malformed"),
     (99, b"", b"type 99"),
 ], ids=range(6))
 def test_bad_frames_are_refused_with_the_reason(centre, connect, kind, body, reason):
@@ -183,7 +182,7 @@ def test_a_mistaken_peer_is_named(fleet, centre, authority):
 def test_ranges_stay_bounded_over_many_restarts(centre, connect):
     sender = greeted(connect, "a")
     for start in range(300):
-        sender.send(PIECE, zstandard.compress(piece(["x"], start + 1, b"%10d" % start)))
+        sender.send(PIECE, packed(piece(["x"], start + 1, b"%10d" % start)))
     assert [sender.read() for _ in range(300)] == [(ANSWER, b"\0")] * 300
     centre.running.kill()
     centre.start()

@@ -54,7 +54,8 @@ def _relays(bench: Bench) -> None:
     lines = corpus.repeat(bench.lines, bench.scaled(1_200_000))
     ours = median(_holdfast_relay(bench, lines) for _ in range(bench.rounds))
     show("Holdfast as a relay", f"{ours:,.0f} events/CPU s")
-    for name, settings in ("uncompressed", {}), ("gzip out", {"compress": "gzip"}):
+    ways: dict[str, dict[str, str]] = {"uncompressed": {}, "gzip out": {"compress": "gzip"}}
+    for name, settings in ways.items():
         if bench.fluent_bit:
             theirs = median(_fluent_bit_relay(bench, lines, **settings)
                             for _ in range(bench.rounds))
@@ -96,7 +97,7 @@ class Device:
                    b"".join(_number(len(line) + 1 << 3) for line in lines), b"", b"".join(lines)]
         self.socket.sendall(b"\2" + _sized(zstandard.compress(
             b"\0\0" + _sized(b"default") + self.writer + count + _number(self.next * 2) + b"\0"
-            + count + b"".join(map(_sized, columns)), 1)))
+            + count + b"".join(map(_sized, columns)), 1)[4:]))
         self.next += len(lines)
         self.unread += 1
 

@@ -10,8 +10,9 @@ from bench.shipper import Shipper
 from bench.sinks import Sink
 
 LINE_EVERY = 3
-RUN_OF_LINES = 40
+RUNS, RUN_OF_LINES = 12, 12
 SLOW_RATE, SLOW_DELAY, CUT_EVERY = 64_000 / 8, 0.3, 10
+SLOW_COPIES = 3
 
 
 @contextlib.contextmanager
@@ -49,7 +50,7 @@ def _backlog(bench: Bench) -> int:
 
 def _trickle(bench: Bench) -> None:
     """Runs of lines from all over the corpus, each of which begins without a history."""
-    runs = bench.scaled(4)
+    runs = bench.scaled(RUNS)
     lines = [line for run in range(runs) for start in [len(bench.lines) * run // runs]
              for line in bench.lines[start:start + RUN_OF_LINES]]
     with _linked(bench, []) as (link, sink, device), \
@@ -76,18 +77,20 @@ def _trickle(bench: Bench) -> None:
 
 
 def _bad_link(bench: Bench, needed: int) -> None:
-    with _linked(bench, bench.lines, SLOW_RATE, SLOW_DELAY) as (link, sink, device):
+    """The corpus several times over, for a backlog of some minutes. `needed` is for one."""
+    lines, needed = bench.lines * SLOW_COPIES, needed * SLOW_COPIES
+    with _linked(bench, lines, SLOW_RATE, SLOW_DELAY) as (link, sink, device):
         wait_until(lambda: link.connections, "a connection")
         started = next_cut = time.monotonic()
-        while sink.count < len(bench.lines):
+        while sink.count < len(lines):
             device.check()
             time.sleep(0.02)
             if time.monotonic() >= next_cut + CUT_EVERY:
                 next_cut += CUT_EVERY
                 link.cut()
         seconds = sink.last_arrival - started
-    if sink.count != len(bench.lines):
-        raise SystemExit(f"{sink.count:,} events arrived for {len(bench.lines):,}")
+    if sink.count != len(lines):
+        raise SystemExit(f"{sink.count:,} events arrived for {len(lines):,}")
     show(f"64 kbit/s, {SLOW_DELAY * 1000:.0f} ms each way, cut every {CUT_EVERY} s",
          f"{needed / seconds / SLOW_RATE:.0%} of the rate: {seconds:.0f} s for a backlog that "
          f"takes {needed:,} bytes on a good link, and took {link.bytes:,}")

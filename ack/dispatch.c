@@ -350,7 +350,8 @@ static bool send_next(struct dispatch *dispatch, uint64_t now_ms)
 
 static bool is_open(const struct dispatch *dispatch, uint64_t now_ms)
 {
-	return !dispatch->is_halted && now_ms >= dispatch->retry_after_ms;
+	return !dispatch->is_halted && !dispatch->is_rewinding &&
+	       now_ms >= dispatch->retry_after_ms;
 }
 
 /* The priority for which the uplink's other members are to wait. */

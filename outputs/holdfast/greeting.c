@@ -93,7 +93,17 @@ static uint64_t first_lost(const struct relay_ranges *stored, const struct ackno
 	return end < had->end ? MAX(end, had->first) : had->first;
 }
 
-/* Fails while the cursor has yet to move back, so that no later event overtakes the lost ones. */
+static bool has_rewound(const struct peer *peer, uint64_t rewind)
+{
+	for (size_t i = 0; i < MIN(peer->rewind_count, ARRAY_SIZE(peer->rewinds)); i++)
+		if (peer->rewinds[i] == rewind)
+			return true;
+	return false;
+}
+
+/* Fails while the cursor has yet to move back, so that no later event overtakes the lost ones. It
+ * moves back only once, since it may pass numbers that are not for this output before anything is
+ * sent. */
 static int make_up_for_restore(struct socket_transport *transport, const struct acknowledged *had,
 			       const struct class_progress *now, struct err *err)
 {
@@ -102,10 +112,15 @@ static int make_up_for_restore(struct socket_transport *transport, const struct 
 	const struct class_session *cls = session_class(session, had->class_name);
 	uint64_t lost = first_lost(&cls->stored, had);
 	uint64_t kept = MAX(lost, now->first_seq);
+	struct peer *peer = transport->lasting;
+	uint64_t rewind =
+		XXH3_64bits_withSeed(cls->name, strlen(cls->name), had->receiver + had->end);
 
-	if (kept < had->end && kept < now->told.cursor) {
+	if (kept < had->end && kept < now->told.cursor && !has_rewound(peer, rewind)) {
 		int rc = context->spool->rewind(context, cls->name, kept, err);
 
+		if (rc == 0)
+			peer->rewinds[peer->rewind_count++ % ARRAY_SIZE(peer->rewinds)] = rewind;
 		return rc != 0 ? err_prefix(err, rc, "the receiver has lost events")
 			       : err_set(err, -ESTALE,
 					 "the receiver has lost events that it acknowledged, as by "

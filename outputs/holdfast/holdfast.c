@@ -171,10 +171,13 @@ static void note_own(struct sending *sending, const struct shipment *shipment, s
 static void note_acknowledged(struct socket_transport *transport, const struct sending *sending)
 {
 	const struct session *session = transport->state;
+	struct peer *peer = transport->lasting;
 
-	if (sending->first_own)
+	if (sending->first_own) {
 		sent_state_acknowledge(transport->context, session->receiver, sending->first_own,
 				       sending->last_own);
+		peer->rewind_count = 0; /* the receiver may be restored again */
+	}
 	life_note_progress(transport);
 }
 

@@ -53,6 +53,8 @@ struct told {
 struct peer {
 	struct told told;
 	struct told telling;
+	uint64_t rewinds[MOST_ACKNOWLEDGED]; /* hashes of what they were to make up for */
+	size_t rewind_count;
 	int64_t spare_ns; /* CPU time for thorough compression */
 	uint64_t spared_at_ms;
 };

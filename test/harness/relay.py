@@ -12,6 +12,8 @@ from harness.ports import free_port
 from harness.waiting import wait_until
 
 QUICK = {"backoff": {"init": "20ms", "max": "100ms"}}
+HOLES = [{"match": "**", "when": {"regexp": {"message": "^local"}}, "to": []},
+         {"match": "**", "to": ["up"]}]
 MAGIC = b"\xb7HFR"
 HELLO, PIECE, LIFE, GAP, PONG = 1, 2, 3, 4, 5
 WELCOME, ANSWER, WAIT, PING, REFUSAL = 33, 34, 35, 36, 38

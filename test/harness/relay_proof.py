@@ -7,7 +7,7 @@ from harness.certificates import Authority
 from harness.disks import ext4
 from harness.holdfast import append, messages
 from harness.proxy import Fault, FaultProxy
-from harness.relay import received, uplink
+from harness.relay import HOLES, received, uplink
 from harness.waiting import wait_until
 
 DEVICES = ["dev-1", "dev-2", "dev-3"]
@@ -52,8 +52,7 @@ class Proof:
             node.configure(
                 spool=settings, outputs=[output(name, hub)],
                 inputs=[log_input(node, name=log, **{"class": log}) for log in LOGS],
-                routes=[{"match": "**", "when": {"regexp": {"message": "^local"}}, "to": []},
-                        {"match": "**", "to": ["up"]}])
+                routes=HOLES)
         self.running = {name: node.start() for name, node in self.nodes.items()}
 
     def _fault(self):

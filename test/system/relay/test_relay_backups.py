@@ -8,7 +8,7 @@ from harness.admin import command, wait_for_output
 from harness.certificates import Authority
 from harness.disks import noise
 from harness.holdfast import append, messages, numbered
-from harness.relay import configure_device, input_status, lines_of, wait_for_lines
+from harness.relay import HOLES, configure_device, input_status, lines_of, wait_for_lines
 
 KEEP = {"retain": "1d"}
 
@@ -40,11 +40,11 @@ def test_a_restored_device_repeats_nothing_and_loses_nothing(fleet):
     running.wait_for_log("dev uses sequence numbers again")
 
 
-def outlive_a_backup(fleet, lines, **spool):
+def outlive_a_backup(fleet, lines, spool, **sections):
     """The centre is restored to when it had the first 100 of a device's lines."""
     centre = fleet.receiver()
     running = centre.start()
-    device = fleet.device("dev", centre, lines[:100], spool=spool)
+    device = fleet.device("dev", centre, lines[:100], spool=spool, **sections)
     device.once()
     running.stop()
     back_up(centre)
@@ -59,7 +59,7 @@ def outlive_a_backup(fleet, lines, **spool):
 
 @pytest.mark.parametrize("more", [0, 50])
 def test_a_restored_centre_gets_again_what_the_device_has(fleet, more):
-    centre, device = outlive_a_backup(fleet, numbered(0, 300), **KEEP)
+    centre, device = outlive_a_backup(fleet, numbered(0, 300), KEEP)
     centre.start()
     append(device.log, numbered(300, 300 + more))
     assert "has lost events that it acknowledged" in device.once().stderr
@@ -68,9 +68,17 @@ def test_a_restored_centre_gets_again_what_the_device_has(fleet, more):
     assert input_status(centre)["repeats"] == 0
 
 
+def test_what_a_restored_centre_lacks_may_begin_with_holes(fleet):
+    lines = numbered(0, 100) + ["local"] * 150 + numbered(100, 150)
+    centre, device = outlive_a_backup(fleet, lines, KEEP, routes=HOLES)
+    centre.start()
+    device.once("--timeout", "20s")
+    assert lines_of(centre, "dev") == numbered(0, 150)
+
+
 def test_what_the_device_no_longer_has_is_told_at_both_ends(fleet):
     lines = noise(0, 3000)
-    centre, device = outlive_a_backup(fleet, lines, max_size="4MiB")
+    centre, device = outlive_a_backup(fleet, lines, {"max_size": "4MiB"})
     running = centre.start()
     last = int(re.search(r"from 101 to (\d+) of class default", device.once().stderr)[1])
     running.wait_for_log(f"dev has lost events of class default, from 101 to {last}")
@@ -87,9 +95,7 @@ def test_a_restored_relay_repeats_nothing_at_the_centre(fleet):
     back_up(hub)
     running = hub.start()
     lines = [line for number in range(600) for line in (f"line {number}", "local")]
-    device = fleet.device("dev", hub, lines, spool=KEEP, routes=[
-        {"match": "**", "when": {"equals": {"message": "local"}}, "to": []},
-        {"match": "**", "to": ["up"]}])
+    device = fleet.device("dev", hub, lines, spool=KEEP, routes=HOLES)
     device.once()
     wait_for_lines(centre, "dev", numbered(0, 600))
     running.stop()

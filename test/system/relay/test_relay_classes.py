@@ -4,15 +4,13 @@ from harness.disks import noise
 from harness.holdfast import append, numbered
 from harness.proxy import Fault, FaultProxy
 from harness.receivers import TcpReceiver
-from harness.relay import (ANSWER, LIFE, QUICK, RawSender, Reader, input_status, lines_of, piece,
-                           uplink, wait_for_lines)
+from harness.relay import (ANSWER, HOLES, LIFE, QUICK, RawSender, Reader, input_status, lines_of,
+                           piece, uplink, wait_for_lines)
 from harness.waiting import wait_until
 
 CLASSES = {"alarm": {"priority": 1}, "debug": {"priority": 9}}
 SMALL_DEBUG = {"max_size": "16MiB",
                "classes": {**CLASSES, "debug": {"priority": 9, "max_size": "2MiB"}}}
-HOLES = [{"match": "**", "when": {"regexp": {"message": "^local"}}, "to": []},
-         {"match": "**", "to": ["up"]}]
 
 
 def classed_device(fleet, to, **lines):

@@ -276,6 +276,7 @@ static bool is_gathering(struct lane *lane, uint64_t now_ms)
 		lane->gather_until_ms = now_ms + context->config.max_wait_ms;
 	uint64_t waiting = lane_waiting(lane);
 	if (!context->is_hurried && now_ms < lane->gather_until_ms && waiting > 0 &&
+	    !spool_class_is_full(context->spool, lane->class_id) &&
 	    waiting < lane->window.count + context->config.batch_events)
 		return true;
 	lane->gather_until_ms = 0;

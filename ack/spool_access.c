@@ -33,6 +33,11 @@ static bool is_state_saved(struct transport_context *context, const char *key)
 	return spool_value_is_saved(spool_of(context), key);
 }
 
+static void commit_soon(struct transport_context *context)
+{
+	spool_commit_soon(spool_of(context));
+}
+
 static int rewind_cursor(struct transport_context *context, const char *class_name, uint64_t seq,
 			 struct err *err)
 {
@@ -41,5 +46,5 @@ static int rewind_cursor(struct transport_context *context, const char *class_na
 				"the output itself", err);
 }
 
-const struct spool_access consumer_spool_access = {status, load_state, save_state, is_state_saved,
-						   rewind_cursor};
+const struct spool_access consumer_spool_access = {status,	   load_state,	save_state,
+						   is_state_saved, commit_soon, rewind_cursor};

@@ -10,9 +10,7 @@
  * Limits: 200,000 files, and 32 MiB for each of the last four. */
 #pragma once
 
-#include "spool/format/keys.h"
-
-#include <cJSON.h>
+#include "archive/common.h"
 
 #define ARCHIVE_FOLDER "holdfast-export/"
 #define ARCHIVE_MANIFEST "manifest.json"
@@ -20,7 +18,7 @@
 #define ARCHIVE_SUMS "SHA256SUMS"
 #define ARCHIVE_SIGNATURE "SHA256SUMS.sig"
 
-enum { ARCHIVE_FORMAT = 2, ARCHIVE_MOST_FILES = 200000 };
+enum { ARCHIVE_MOST_FILES = 200000 };
 
 struct archive;
 
@@ -32,9 +30,7 @@ int archive_add(struct archive *archive, const char *name, struct str contents, 
 int archive_finish(struct archive *archive, const struct signing_key *key, struct err *err);
 
 struct archive_check {
-	/* With keys, one of them must have signed it. Without, it is held against its own. */
-	const struct public_key *keys;
-	size_t key_count;
+	struct signers signers;
 	void (*progress)(void *context, uint64_t bytes_read); /* optional */
 	void *context;
 

@@ -7,8 +7,6 @@
 #include "core/base/map.h"
 #include "core/base/report.h"
 
-#include <inttypes.h>
-
 #define LARGEST_KEPT_FILE (32 * MIB)
 
 struct file {
@@ -98,20 +96,14 @@ static int check_signature(struct reader *reader, struct err *err)
 	struct public_key signer;
 
 	if (!signature.ptr && !pem.ptr)
-		return check->key_count ? err_set(err, -EBADMSG, "it is not signed") : 0;
+		return signers_check(check->signers, NULL, err);
 	if (!pem.ptr || !public_key_parse(&signer, pem) || signature.len != SIGNATURE_SIZE ||
 	    !public_key_verify(&signer, contents_of(reader, ARCHIVE_SUMS),
 			       (const uint8_t *)signature.ptr))
 		return err_set(err, -EBADMSG, ARCHIVE_SUMS " does not match its signature");
 	check->is_signed = true;
 	check->signer = public_key_id(&signer);
-	for (size_t i = 0; i < check->key_count; i++)
-		if (memcmp(&check->keys[i], &signer, sizeof(signer)) == 0)
-			return 0;
-	if (check->key_count == 0)
-		return 0;
-	return err_set(err, -EBADMSG, "it is signed by key %s, which is not one that was given",
-		       key_id_name(&check->signer).text);
+	return signers_check(check->signers, &signer, err);
 }
 
 static int check_listed(struct reader *reader, struct err *err)
@@ -149,32 +141,20 @@ static int check_unlisted(const struct reader *reader, struct err *err)
 	return 0;
 }
 
-static void release_manifest(void *manifest)
-{
-	cJSON_Delete(manifest);
-}
-
-/* The format is looked at first: a newer one may be listed or signed in another way, and that must
- * not read as tampering. */
 static int check_all(struct reader *reader, struct err *err)
 {
-	struct str text = contents_of(reader, ARCHIVE_MANIFEST);
-	cJSON *manifest = cJSON_ParseWithLength(text.ptr, text.len);
-	uint64_t format = report_get_count(manifest, "format");
+	cJSON **manifest = &reader->check->manifest;
+	int rc = archive_parse_manifest(manifest, reader->arena,
+					contents_of(reader, ARCHIVE_MANIFEST), err);
 
-	arena_defer(reader->arena, release_manifest, manifest);
-	reader->check->manifest = manifest;
-	if (format > ARCHIVE_FORMAT)
-		return err_set(err, -EPROTONOSUPPORT,
-			       "it has format %" PRIu64
-			       ", and this holdfast can check only %d: use a newer holdfast",
-			       format, ARCHIVE_FORMAT);
+	if (rc != 0)
+		return rc;
 	if (!contents_of(reader, ARCHIVE_SUMS).ptr)
 		return err_set(err, -EBADMSG, ARCHIVE_SUMS " is missing");
 	if (check_signature(reader, err) != 0 || check_listed(reader, err) != 0 ||
 	    check_unlisted(reader, err) != 0)
 		return -EBADMSG;
-	if (format == 0 || !report_get(manifest, "selection"))
+	if (!report_get_count(*manifest, "format") || !report_get(*manifest, "selection"))
 		return err_set(err, -EBADMSG, "it has no " ARCHIVE_MANIFEST " of an export");
 	return 0;
 }

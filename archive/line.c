@@ -6,21 +6,42 @@
 #include "core/event/json.h"
 
 #include <inttypes.h>
-#include <openssl/evp.h>
 
 #define LONGEST_LINE (256 * MIB)
+
+static void add_id(struct buf *out, const uint8_t *writer, uint64_t seq)
+{
+	buf_add_str(out, STR(",\"id\":\""));
+	buf_add_hex(out, str_of(writer, WRITER_ID_SIZE));
+	buf_add_char(out, '-');
+	buf_add_u64(out, seq);
+	buf_add_char(out, '"');
+}
+
+static void add_source(struct buf *out, const struct event_source *source, uint64_t seq)
+{
+	buf_add_str(out, STR(",\"source\":{\"device\":"));
+	json_add_string(out, source->device);
+	buf_add_str(out, STR(",\"class\":"));
+	json_add_string(out, source->class_name);
+	buf_add_str(out, STR(",\"output\":"));
+	json_add_string(out, source->output);
+	add_id(out, source->writer, seq);
+	buf_add_char(out, '}');
+}
 
 static void add_metadata(struct buf *out, const struct event *event)
 {
 	const struct value *original = value_get(event_view(event), STR("@metadata"));
+	const struct origin *origin = event->origin;
 
 	buf_add_str(out, STR(",\"@metadata\":{\"class\":"));
-	json_add_string(out, STR(DEFAULT_CLASS_NAME));
+	json_add_string(out, str_from(origin->class_name));
 	buf_add_str(out, STR(",\"tag\":"));
-	json_add_string(out, event->origin->tag);
-	buf_add_str(out, STR(",\"id\":\""));
-	event_add_id(out, event);
-	buf_add_char(out, '"');
+	json_add_string(out, origin->tag);
+	add_id(out, origin->writer, event->seq);
+	if (origin->source)
+		add_source(out, origin->source, event->source_seq);
 	if (original) {
 		buf_add_str(out, STR(",\"original\":"));
 		json_add_value(out, original);
@@ -54,16 +75,35 @@ static struct str text_of(const struct value *object, struct str key)
 	return member && member->type == VALUE_STRING ? member->text : STR_NONE;
 }
 
-static bool parse_id(struct str id, struct arena *arena, const uint8_t **writer, uint64_t *seq)
+static bool parse_id(struct str id, uint8_t *writer, uint64_t *seq)
 {
-	uint8_t *bytes = arena_alloc(arena, WRITER_ID_SIZE);
 	struct str hex;
 
-	if (!id.ptr || !str_cut(&id, '-', &hex) || !str_from_hex(hex, bytes, WRITER_ID_SIZE) ||
-	    !str_to_u64(id, seq))
-		return false;
-	*writer = bytes;
-	return true;
+	return str_cut(&id, '-', &hex) && str_from_hex(hex, writer, WRITER_ID_SIZE) &&
+	       str_to_u64(id, seq);
+}
+
+static bool restore_id(struct event *event, struct origin *origin, struct arena *arena,
+		       struct str id)
+{
+	uint8_t *writer = arena_alloc(arena, WRITER_ID_SIZE);
+
+	if (parse_id(id, writer, &event->seq))
+		origin->writer = writer;
+	return origin->writer != NULL;
+}
+
+static bool restore_source(struct event *event, struct origin *origin, struct arena *arena,
+			   const struct value *json)
+{
+	struct event_source *source = ARENA_NEW(arena, struct event_source);
+
+	source->device = text_of(json, STR("device"));
+	source->class_name = text_of(json, STR("class"));
+	source->output = text_of(json, STR("output"));
+	origin->source = source;
+	return source->device.ptr && source->class_name.ptr &&
+	       parse_id(text_of(json, STR("id")), source->writer, &event->source_seq);
 }
 
 /* The id is not one of the fields: whatever emits the event adds it. */
@@ -77,26 +117,26 @@ static void remove_id(struct value *fields, struct arena *arena, struct str id)
 
 static bool decode_message(struct str *message, struct arena *arena, struct str base64)
 {
-	unsigned char *bytes = arena_alloc(arena, base64.len + 1);
-	int len = EVP_DecodeBlock(bytes, (const unsigned char *)base64.ptr, (int)base64.len);
+	struct buf bytes = {0};
+	bool is_base64 = buf_add_from_base64(&bytes, base64);
 
-	len -= str_ends_with(base64, STR("=")) + str_ends_with(base64, STR("=="));
-	if (len > 0)
-		*message = str_of(bytes, (size_t)len);
-	return len > 0;
+	*message = arena_copy(arena, buf_str(&bytes));
+	buf_free(&bytes);
+	return is_base64;
 }
 
 static bool restore_metadata(struct event *event, struct origin *origin, struct arena *arena)
 {
 	const struct value *metadata = value_get(event->fields, STR("@metadata"));
 	const struct value *original = value_get(metadata, STR("original"));
+	const struct value *source = value_get(metadata, STR("source"));
 	struct str base64 = text_of(metadata, STR("message_base64"));
 	struct str class_name = text_of(metadata, STR("class"));
 	struct str id = text_of(metadata, STR("id"));
 
 	origin->tag = text_of(metadata, STR("tag"));
-	if (!origin->tag.ptr || !class_name.len ||
-	    !parse_id(id, arena, &origin->writer, &event->seq) ||
+	if (!origin->tag.ptr || !class_name.len || !restore_id(event, origin, arena, id) ||
+	    (source && !restore_source(event, origin, arena, source)) ||
 	    (base64.ptr && !decode_message(&event->message, arena, base64)))
 		return false;
 	origin->class_name = arena_copy(arena, class_name).ptr;
@@ -104,7 +144,7 @@ static bool restore_metadata(struct event *event, struct origin *origin, struct 
 		*value_slot(arena, event->fields, STR("@metadata")) = *original;
 	else
 		value_remove(arena, event->fields, STR("@metadata"));
-	remove_id(event->fields, arena, id);
+	remove_id(event->fields, arena, source ? text_of(source, STR("id")) : id);
 	return true;
 }
 
@@ -115,7 +155,7 @@ static void restore_format_1(struct event *event, struct origin *origin, struct 
 
 	if (!id.ptr)
 		id = text_of(value_get(event->fields, STR("event")), STR("id"));
-	if (parse_id(id, arena, &origin->writer, &event->seq))
+	if (restore_id(event, origin, arena, id))
 		remove_id(event->fields, arena, id);
 }
 

@@ -1,7 +1,8 @@
 /* An event as one line of an export or of a bucket's object: what `cat` prints, and as its last
  * member whatever else it takes to bring the event back.
  *
- *	"@metadata": {"class", "tag", "id",
+ *	"@metadata": {"class", "tag", "id": its writer id and number in this spool
+ *	              "source":         {"device", "class", "output", "id"}, if it was relayed
  *	              "original":       the event's own @metadata, if it has one
  *	              "message_base64": the message, if it is not UTF-8}
  *

@@ -3,6 +3,7 @@
 #include "archive/scan.h"
 
 #include "archive/archive.h"
+#include "archive/bucket/scan.h"
 #include "archive/line.h"
 #include "archive/unpack.h"
 #include "core/base/map.h"
@@ -18,15 +19,6 @@ struct reading {
 	bool is_format_1;
 	struct map wanted; /* the names of files that have not been read yet */
 };
-
-static bool may_hold_selected(const struct matcher *matcher, const cJSON *file)
-{
-	const struct event_bounds bounds = {.last_seq = UINT64_MAX,
-					    .earliest_ns = report_get_time(file, "earliest"),
-					    .latest_ns = report_get_time(file, "latest")};
-
-	return !matcher || !report_get(file, "latest") || matcher_may_match(matcher, &bounds);
-}
 
 static int visit(void *context, const struct spool_page *page)
 {
@@ -61,7 +53,7 @@ static int read_files(struct reading *reading, const cJSON *manifest, int fd, st
 
 	REPORT_EACH (file, manifest, "files")
 		if (report_get_text(file, "name") &&
-		    may_hold_selected(reading->scan->matcher, file))
+		    archive_may_match(reading->scan->matcher, archive_get_times(file)))
 			map_put(&reading->wanted, str_from(report_get_text(file, "name")), reading);
 	reading->unpacker = unpacker_new(fd);
 	while (rc == 0 && reading->wanted.count &&
@@ -79,7 +71,7 @@ static int read_files(struct reading *reading, const cJSON *manifest, int fd, st
 static int scan_export(const struct archive_scan *scan, struct arena *arena, int fd,
 		       struct err *err)
 {
-	struct archive_check check = {.keys = scan->keys, .key_count = scan->key_count};
+	struct archive_check check = {.signers = scan->signers};
 	int rc = archive_check(&check, arena, fd, err);
 
 	if (rc != 0)
@@ -103,6 +95,8 @@ int archive_scan(const char *place, const struct archive_scan *scan, struct err 
 		return err_set(err, -EINVAL,
 			       "--arrival-time cannot be used: an archive keeps only the events' "
 			       "own times");
+	if (is_bucket_url(place))
+		return bucket_scan(place, scan, err);
 
 	struct arena arena = {0};
 	int fd = open(place, O_RDONLY | O_CLOEXEC);

@@ -2,14 +2,12 @@
  * hash and signature have been checked. */
 #pragma once
 
-#include "core/query/selection.h"
-#include "spool/format/keys.h"
+#include "archive/common.h"
 #include "spool/spool.h"
 
 struct archive_scan {
-	struct matcher *matcher;       /* NULL selects all */
-	const struct public_key *keys; /* if there are any, one of them must have signed */
-	size_t key_count;
+	struct matcher *matcher; /* NULL selects all */
+	struct signers signers;
 	void *context;
 	/* Selected events of one class, as if read from a spool but without arrivals_ns. They last
 	 * until it returns, and a result other than 0 ends the walk and is returned.

@@ -73,6 +73,7 @@ struct spool_access {
 	struct str (*load_state)(struct transport_context *context, const char *key);
 	void (*save_state)(struct transport_context *context, const char *key, struct str state);
 	bool (*is_state_saved)(struct transport_context *context, const char *key);
+	void (*commit_soon)(struct transport_context *context); /* for one who waits for that */
 
 	/* Starts to move the output's cursor back. */
 	int (*rewind)(struct transport_context *context, const char *class_name, uint64_t seq,
@@ -108,6 +109,8 @@ struct transport_context {
 	void (*closed)(struct transport_context *context);
 };
 
+struct spool_config;
+
 struct output_type {
 	const char *name;
 	const char *summary; /* one sentence, for help */
@@ -122,6 +125,8 @@ struct output_type {
 	 * So a cut costs little, and what the transport adds of its own does not wait long. */
 	size_t first_queue;
 
+	const char *batch_wait; /* optional: its default for batch.max_wait */
+
 	/* For `ship --to`: the URL schemes it serves, then NULL, and how a URL becomes settings. */
 	const char *const *schemes;
 	int (*from_url)(struct conf_node *node, const char *url, struct err *err);
@@ -131,6 +136,10 @@ struct output_type {
 	 * transport. */
 	int (*check)(void *config, struct conf_node *node, struct text_list *hosts,
 		     struct err *err);
+
+	/* Optional, after `check`: for a type whose settings depend on the spool's. */
+	int (*check_spool)(void *config, struct conf_node *node, const struct spool_config *spool,
+			   struct err *err);
 
 	/* Optional. The files that it writes on this machine; of a series, the first. */
 	struct text_list (*written_paths)(const void *config, struct arena *arena);

@@ -21,7 +21,8 @@
 	X(loki)            \
 	X(otlp)            \
 	X(syslog)          \
-	X(relp)
+	X(relp)            \
+	X(s3)
 
 #define DECLARE(name) extern const struct output_type name##_output;
 #define ADDRESS(name) &name##_output,

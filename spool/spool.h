@@ -115,6 +115,7 @@ int spool_find_output(const struct spool *spool, const char *output_id, struct e
 
 /* Bit i of the classes is for event->class_index i. */
 bool spool_has_room(struct spool *spool, uint64_t class_indexes);
+bool spool_class_is_full(const struct spool *spool, unsigned class_id);
 size_t spool_max_event_size(const struct spool *spool);
 bool spool_retains(const struct spool *spool, unsigned class_index);
 

@@ -4,6 +4,7 @@ import pytest
 
 from harness.holdfast import ROOT, Holdfast, has_sanitizer
 from harness.receivers import HttpReceiver, TcpReceiver
+from harness.s3_server import S3Server
 
 
 @pytest.fixture
@@ -23,6 +24,12 @@ def http():
 def tcp():
     with TcpReceiver() as receiver:
         yield receiver
+
+
+@pytest.fixture
+def s3():
+    with S3Server() as server:
+        yield server
 
 
 @pytest.fixture

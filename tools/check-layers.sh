@@ -9,6 +9,8 @@ function allow(folder, others) {
 function folder_of(path, parts) {
 	sub(/^\.\//, "", path)
 	split(path, parts, "/")
+	if (parts[1] == "outputs" && parts[2] == "s3")
+		return "outputs/s3"
 	return parts[1] == "core" ? "core/" parts[2] : parts[1]
 }
 # Of the folders within spool/; 0 for any other file.
@@ -33,6 +35,7 @@ BEGIN {
 	allow("pipeline", core)
 	allow("inputs", core " pipeline")
 	allow("outputs", core)
+	allow("outputs/s3", core " spool archive outputs")
 	allow("ack", core " spool archive pipeline inputs outputs")
 	allow("agent", may["ack"])
 	allow("tools", may["agent"])

@@ -140,6 +140,9 @@ static int load_output(struct config *config, struct conf_node *node, struct map
 	destination->type_config = arena_array(&config->arena, 1, type->size);
 	struct settings_target targets[] = {{common_output_settings, output},
 					    {type->settings, destination->type_config}};
+	struct conf_node *wait = type->batch_wait ? conf_reach(node, "batch.max_wait") : NULL;
+	if (wait && wait->kind == CONF_NULL)
+		conf_set(wait, type->batch_wait)->is_default = true;
 	rc = settings_load_many(node, targets, ARRAY_SIZE(targets), err);
 	if (rc == 0)
 		rc = claim_id(&output->component, LONGEST_OUTPUT_ID, ids, err);
@@ -147,6 +150,8 @@ static int load_output(struct config *config, struct conf_node *node, struct map
 	destination->name = config->name;
 	if (rc == 0 && type->check)
 		rc = type->check(destination->type_config, node, &destination->hosts, err);
+	if (rc == 0 && type->check_spool)
+		rc = type->check_spool(destination->type_config, node, &config->spool, err);
 	return rc;
 }
 

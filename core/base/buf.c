@@ -107,6 +107,20 @@ void buf_add_base64(struct buf *buf, struct str bytes)
 					    (int)bytes.len);
 }
 
+bool buf_add_from_base64(struct buf *buf, struct str text)
+{
+	int padding = str_ends_with(text, STR("=")) + str_ends_with(text, STR("=="));
+	int len = text.len > INT_MAX
+			  ? -1
+			  : EVP_DecodeBlock((unsigned char *)buf_reserve(buf, text.len),
+					    (const unsigned char *)text.ptr, (int)text.len);
+
+	if (len < padding)
+		return false;
+	buf->len += (size_t)(len - padding);
+	return true;
+}
+
 void buf_consume(struct buf *buf, size_t count)
 {
 	buf->len -= count;

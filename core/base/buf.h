@@ -54,6 +54,7 @@ void buf_add_u64(struct buf *buf, uint64_t number); /* in decimal */
 void buf_add_i64(struct buf *buf, int64_t number);
 void buf_add_hex(struct buf *buf, struct str bytes);
 void buf_add_base64(struct buf *buf, struct str bytes);
+bool buf_add_from_base64(struct buf *buf, struct str text); /* false for other text */
 
 /* Removes the first `count` bytes. */
 void buf_consume(struct buf *buf, size_t count);

@@ -35,6 +35,7 @@ struct http_client {
 	struct transfer {
 		struct str body;
 		size_t body_at;
+		http_sink_fn sink;
 		uint64_t metered; /* the body as it is read; headers and TLS once they are seen */
 		uint64_t acknowledged;
 		uint64_t progress_ms;
@@ -186,14 +187,20 @@ static size_t on_header(char *bytes, size_t size, size_t count, void *context)
 static size_t on_reply_bytes(char *bytes, size_t size, size_t count, void *context)
 {
 	struct http_client *client = context;
+	long status = 0;
 
+	note_progress(client);
+	curl_easy_getinfo(client->easy, CURLINFO_RESPONSE_CODE, &status);
+	if (client->transfer.sink && status / 100 == 2) {
+		client->transfer.sink(client->options.owner, str_of(bytes, size * count));
+		return size * count;
+	}
 	if (client->reply.len + size * count > LONGEST_REPLY) {
 		err_set(&client->transfer.failure, -EFBIG, "the reply is longer than %s",
 			units_size(LONGEST_REPLY).text);
 		return 0;
 	}
 	buf_add(&client->reply, bytes, size * count);
-	note_progress(client);
 	return size * count;
 }
 
@@ -396,10 +403,17 @@ static bool refuses_behaviour(struct http_client *client)
 	       REFUSES(PROXY, client->options.proxy_url) || REFUSES(NOPROXY, "");
 }
 
+static bool refuses_signing(struct http_client *client, const struct http_call *call)
+{
+	return REFUSES(AWS_SIGV4, call->aws.scope) || REFUSES(USERNAME, call->aws.key_id) ||
+	       REFUSES(PASSWORD, call->aws.secret) || REFUSES(PATH_AS_IS, 1L);
+}
+
 static bool refuses_call(struct http_client *client, const struct http_call *call)
 {
 	if (REFUSES(URL, call->url) || REFUSES(HTTPHEADER, client->headers) ||
-	    REFUSES(CUSTOMREQUEST, call->method))
+	    REFUSES(CUSTOMREQUEST, call->method) ||
+	    (call->aws.scope && refuses_signing(client, call)))
 		return true;
 	if (!call->body.ptr)
 		return REFUSES(HTTPGET, 1L);
@@ -442,7 +456,10 @@ static void set_headers(struct http_client *client, const struct http_call *call
 {
 	curl_slist_free_all(client->headers);
 	client->headers = NULL;
-	add_header(client, "Expect:"); /* waiting for "100 Continue" would cost a round trip */
+	/* Waiting for "100 Continue" would cost a round trip. But libcurl 7.88 would sign this
+	 * header, which it does not send. */
+	if (!call->aws.scope)
+		add_header(client, "Expect:");
 	for (size_t i = 0; i < call->headers.count; i++)
 		add_header(client, call->headers.items[i]);
 	if (call->encoding == COMPRESSION_GZIP)
@@ -457,13 +474,22 @@ int http_client_start(struct http_client *client, const struct http_call *call, 
 
 	set_headers(client, call);
 	buf_free(&client->reply);
-	client->transfer = (struct transfer){.body = call->body};
+	client->transfer = (struct transfer){.body = call->body, .sink = call->sink};
 	if (refuses_call(client, call) ||
 	    curl_multi_add_handle(client->multi, client->easy) != CURLM_OK)
 		return err_set(err, -EINVAL, "libcurl does not take the request");
 	note_progress(client);
 	uv_timer_start(client->deadline_timer, on_deadline_check, interval_ms, interval_ms);
 	return 0;
+}
+
+const char *http_client_header(struct http_client *client, const char *name)
+{
+	struct curl_header *header;
+
+	return curl_easy_header(client->easy, name, 0, CURLH_HEADER, -1, &header) == CURLHE_OK
+		       ? header->value
+		       : NULL;
 }
 
 void http_client_close(struct http_client *client)

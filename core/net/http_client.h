@@ -34,12 +34,23 @@ struct http_client_options {
 	void *owner;
 };
 
+/* Takes the next bytes of a successful reply's body. It must not use the client. */
+typedef void (*http_sink_fn)(void *owner, struct str bytes);
+
 struct http_call {
 	const char *method;
 	const char *url;
 	struct text_list headers;  /* whole lines, without their ends */
 	struct str body;	   /* borrowed until `done`; ptr is NULL if there is none */
 	enum compression encoding; /* that the body is in: none, gzip or zstd */
+	http_sink_fn sink; /* optional: the body goes there, however long, and not to `done` */
+
+	/* Signs with Signature Version 4, if there is a scope such as "aws:amz:eu-west-1:s3". */
+	struct {
+		const char *scope;
+		const char *key_id;
+		const char *secret;
+	} aws;
 };
 
 int http_client_open(struct http_client **opened, const struct http_client_options *options,
@@ -47,6 +58,9 @@ int http_client_open(struct http_client **opened, const struct http_client_optio
 
 /* Unless it fails, `done` follows. */
 int http_client_start(struct http_client *client, const struct http_call *call, struct err *err);
+
+/* A header of the latest reply, or NULL. Valid until the client is used again. */
+const char *http_client_header(struct http_client *client, const char *name);
 
 /* Abandons a request that is under way; `done` does not run for it. */
 void http_client_close(struct http_client *client);

@@ -53,6 +53,11 @@ bool spool_has_room(struct spool *spool, uint64_t class_indexes)
 	return true;
 }
 
+bool spool_class_is_full(const struct spool *spool, unsigned class_id)
+{
+	return spool->space.state != SPACE_OK || spool->space.full_classes >> class_id & 1;
+}
+
 size_t spool_max_event_size(const struct spool *spool)
 {
 	return spool->space.max_event_size;

@@ -1,15 +1,16 @@
 /* The archive appears under its name only once it is whole and on disk. A spool that fails its
  * check is exported all the same, as evidence, with the faults under the archive's signature. */
 #include "archive/archive.h"
+#include "archive/coverage.h"
 #include "archive/line.h"
 #include "core/base/clock.h"
 #include "core/base/file.h"
 #include "core/base/version.h"
 #include "spool/keys.h"
-#include "spool/verify.h"
+#include "tools/cli/coverage_text.h"
 #include "tools/cli/inspect.h"
 #include "tools/cli/phrases.h"
-#include "tools/cli/progress.h"
+#include "tools/cli/spool_check.h"
 
 #include <fcntl.h>
 #include <libgen.h>
@@ -27,6 +28,7 @@ struct flags {
 	struct selection_words select;
 	const char *out;
 	const char *signing_key;
+	const char *head;
 	bool decrypt;
 };
 
@@ -36,6 +38,7 @@ static const struct setting flags[] = {
 		"The archive to write, a tar.zst file that does not exist yet.", .required = true),
 	SETTING("signing-key", as_text, struct flags, signing_key, NULL,
 		"Sign with this key rather than with spool.signing_key."),
+	HEAD_FLAG(struct flags, head),
 	SETTING("decrypt", as_bool, struct flags, decrypt, NULL,
 		"Allow an export from an encrypted spool. The archive is not encrypted."),
 	SETTING_GROUP("", struct flags, select, selection_flags),
@@ -48,24 +51,31 @@ struct job {
 	struct matcher *matcher;
 	struct signing_key *key; /* or NULL */
 	struct archive *archive;
-	struct verification verification;
-	struct progress progress;
+	struct spool_check check;
 	struct err err;
+	int64_t started_ns; /* before the view was opened */
 
 	struct buf part;
 	uint64_t part_events;
-	uint64_t part_first_seq;
-	uint64_t last_seq;
+	struct time_range part_times;
+	uint64_t part_first_seq; /* these two are of the class `default`; 0 if it has none there */
+	uint64_t part_last_seq;
 	uint64_t events;
 	unsigned part_count;
 
 	cJSON *manifest;
-	cJSON *files; /* these five are lists in the manifest */
-	cJSON *gaps;
-	cJSON *deleted;
-	cJSON *unreadable;
+	cJSON *files; /* these two are lists in the manifest */
 	cJSON *faults;
+	struct coverage coverage;
 };
+
+static void report_seq(cJSON *entry, const char *name, uint64_t seq)
+{
+	if (seq)
+		report_count(entry, name, seq);
+	else
+		cJSON_AddNullToObject(entry, name);
+}
 
 static int finish_part(struct job *job)
 {
@@ -76,11 +86,12 @@ static int finish_part(struct job *job)
 	cJSON *entry = report_item(job->files);
 	report_text(entry, "name", name);
 	report_count(entry, "events", job->part_events);
-	report_count(entry, "first_seq", job->part_first_seq);
-	report_count(entry, "last_seq", job->last_seq);
+	report_seq(entry, "first_seq", job->part_first_seq);
+	report_seq(entry, "last_seq", job->part_last_seq);
+	archive_report_times(entry, job->part_times);
 	int rc = archive_add(job->archive, name, buf_str(&job->part), &job->err);
 	job->part.len = 0;
-	job->part_events = 0;
+	job->part_events = job->part_first_seq = job->part_last_seq = 0;
 	return rc;
 }
 
@@ -89,24 +100,24 @@ static int add_events(void *context, const struct spool_page *page, uint64_t don
 	const struct batch *batch = &page->batch;
 	struct job *job = context;
 
-	progress_show(&job->progress, done, total, "exporting");
+	progress_show(&job->check.progress, done, total, "exporting");
 	if (batch->count == 0)
 		return 0;
 	if (job->part_events == 0)
-		job->part_first_seq = batch->events[0].seq;
+		job->part_times = NO_TIME_RANGE;
+	for (const struct event *event = batch->events; event < batch->events + batch->count;
+	     event++)
+		time_range_widen(&job->part_times,
+				 (struct time_range){event->time_ns, event->time_ns});
+	if (strcmp(batch->events->origin->class_name, DEFAULT_CLASS_NAME) == 0) {
+		if (job->part_first_seq == 0)
+			job->part_first_seq = batch->events[0].seq;
+		job->part_last_seq = batch->events[batch->count - 1].seq;
+	}
 	lines_add(&job->part, batch->events, batch->count);
-	job->last_seq = batch->events[batch->count - 1].seq;
 	job->part_events += batch->count;
 	job->events += batch->count;
 	return job->part.len >= PART_SIZE ? finish_part(job) : 0;
-}
-
-static void add_range(cJSON *list, uint64_t first_seq, uint64_t last_seq)
-{
-	cJSON *range = report_item(list);
-
-	report_count(range, "first_seq", first_seq);
-	report_count(range, "last_seq", last_seq);
 }
 
 static void note_loss(void *context, const char *class_name, uint64_t first_seq, uint64_t last_seq,
@@ -114,8 +125,8 @@ static void note_loss(void *context, const char *class_name, uint64_t first_seq,
 {
 	const struct job *job = context;
 
-	if (!is_recorded)
-		add_range(job->unreadable, first_seq, last_seq);
+	coverage_add_absent(&job->coverage, is_recorded ? "lost" : "unreadable", class_name,
+			    first_seq, last_seq);
 }
 
 static void note_deletion(void *context, const char *class_name, uint64_t first_seq,
@@ -123,92 +134,70 @@ static void note_deletion(void *context, const char *class_name, uint64_t first_
 {
 	const struct job *job = context;
 
-	add_range(job->deleted, first_seq, last_seq);
+	coverage_add_absent(&job->coverage, "deleted", class_name, first_seq, last_seq);
 }
 
-/* Events that a cursor skipped, or whose dead letters went, were not taken from the spool. */
-static bool is_gap_in_spool(const cJSON *record)
+static void describe_spool(struct job *job, const cJSON *status)
 {
-	const char *action = report_get_text(record, "action");
-	const char *cause = report_get_text(record, "cause");
-
-	return action && strcmp(action, "gap") == 0 && cause && strcmp(cause, "cursor") != 0 &&
-	       strcmp(cause, "dead_letters") != 0;
-}
-
-/* When its events happened is lost with them, so a gap is listed whatever times were selected. */
-static int note_gap(void *context, const cJSON *record)
-{
-	struct job *job = context;
-	const struct selection *selection = &job->matcher->selection;
-
-	/* Lines that were never read have no sequence numbers either. */
-	if (is_gap_in_spool(record) &&
-	    (cJSON_HasObjectItem(record, "path") ||
-	     (report_get_count(record, "last_seq") >= selection->from_seq &&
-	      report_get_count(record, "first_seq") <= selection->to_seq)))
-		cJSON_AddItemToArray(job->gaps, cJSON_Duplicate(record, true));
-	return 0;
-}
-
-static void describe_spool(struct job *job)
-{
-	cJSON *status = document_keep(job->arena, cJSON_CreateObject());
 	cJSON *spool = cJSON_AddObjectToObject(job->manifest, "spool");
-
-	spool_view_report(job->view, status);
 	const cJSON *report = report_get(status, "spool");
+
 	report_text(spool, "path", report_get_text(report, "path"));
 	report_count(spool, "first_seq", report_get_count(report, "first_seq"));
 	report_count(spool, "end_seq", report_get_count(report, "end_seq"));
+	report_count(spool, "gap_count", report_get_count(report, "gap_count"));
 	cJSON_AddItemToObject(spool, "head", spool_view_head(job->view));
 }
 
 static void begin_manifest(struct job *job)
 {
 	cJSON *manifest = document_keep(job->arena, cJSON_CreateObject());
+	cJSON *status = document_keep(job->arena, cJSON_CreateObject());
 	char host[256] = {0};
 
+	spool_view_report(job->view, status);
 	job->manifest = manifest;
 	report_count(manifest, "format", ARCHIVE_FORMAT);
 	report_text(manifest, "version", HOLDFAST_VERSION);
-	report_time(manifest, "created_at", clock_wall_ns());
+	report_time(manifest, "created_at", job->started_ns);
 	report_text(manifest, "host", gethostname(host, sizeof(host) - 1) == 0 ? host : NULL);
-	describe_spool(job);
+	describe_spool(job, status);
 	cJSON_AddItemToObject(manifest, "selection", selection_to_json(&job->matcher->selection));
 	job->files = cJSON_AddArrayToObject(manifest, "files");
-	job->gaps = cJSON_AddArrayToObject(manifest, "gaps");
-	job->deleted = cJSON_AddArrayToObject(manifest, "deleted");
-	job->unreadable = cJSON_AddArrayToObject(manifest, "unreadable");
+	job->coverage = (struct coverage){job->view, job->matcher, manifest};
+	coverage_begin(&job->coverage, status);
 	job->faults = cJSON_AddArrayToObject(manifest, "faults");
 }
 
 static void show_verifying(struct verification *verification, uint64_t done, uint64_t total)
 {
-	progress_show(&CONTAINER_OF(verification, struct job, verification)->progress, done, total,
-		      "verifying");
+	progress_show(&CONTAINER_OF(verification, struct spool_check, verification)->progress, done,
+		      total, "verifying");
 }
 
-/* Checks the whole spool, since events could have been hidden from the selection anywhere. This
- * follows the scan, which must not wait while a running agent deletes events. */
+/* This follows the scan, which must not wait while a running agent deletes events. */
 static int verify_spool(struct job *job)
 {
-	struct verification *result = &job->verification;
+	struct verification *result = &job->check.verification;
 	struct damage *damage = &result->damage;
 
 	result->allows_earlier_keys = true;
 	result->progress = show_verifying;
 	int rc = spool_verify(job->view, result, &job->err);
-	report_count(cJSON_GetObjectItemCaseSensitive(job->manifest, "spool"), "unsigned_events",
+	cJSON *spool = report_get(job->manifest, "spool");
+	report_count(spool, "unsigned_events",
 		     result->key_count ? result->unsigned_events : result->events);
+	report_count(spool, "heads_matched", result->heads_matched);
+	if (result->head_count && result->heads_matched == 0)
+		damage_add(damage, "none of the given heads is of a part that the spool still has");
 	for (size_t i = 0; i < MIN(damage->faults.count, LISTED_FAULTS); i++)
 		cJSON_AddItemToArray(job->faults, cJSON_CreateString(damage->faults.items[i]));
-	damage_free(damage);
 	return rc;
 }
 
 static int add_manifest(struct job *job)
 {
+	coverage_end(&job->coverage, job->started_ns);
 	report_count(job->manifest, "events", job->events);
 
 	char *json = cJSON_Print(job->manifest);
@@ -227,9 +216,7 @@ static int write_archive(struct job *job, int fd)
 
 	job->archive = archive_begin(job->arena, fd);
 	begin_manifest(job);
-	int rc = spool_view_each_record(job->view, note_gap, job, &job->err);
-	if (rc == 0 || rc == -EBADMSG) /* the scan tells whether selected events are affected */
-		rc = spool_view_scan(job->view, &scan, &job->err);
+	int rc = spool_view_scan(job->view, &scan, &job->err);
 	if (rc == 0)
 		rc = finish_part(job);
 	if (rc == 0)
@@ -238,7 +225,7 @@ static int write_archive(struct job *job, int fd)
 		rc = add_manifest(job);
 	if (rc == 0)
 		rc = archive_finish(job->archive, job->key, &job->err);
-	progress_clear(&job->progress);
+	progress_clear(&job->check.progress);
 	buf_free(&job->part);
 	return rc;
 }
@@ -299,15 +286,16 @@ static enum exit_status summarize(const struct job *job, const char *path)
 		printf(", signed by key %s", key_id_name(&id).text);
 	}
 	puts(".");
+	coverage_print(job->manifest);
 	if (!job->key)
 		log_warn("the archive is not signed: set spool.signing_key, or give --signing-key");
-	if (job->unreadable->child)
+	if (report_get_first(job->manifest, "unreadable"))
 		log_error("some events are damaged and left out; the manifest lists them as "
 			  "unreadable");
 	if (job->faults->child)
 		log_error("the spool does not pass `holdfast verify`, and the manifest says so: %s",
 			  job->faults->child->valuestring);
-	return job->unreadable->child || job->faults->child ? EXIT_FAILED : EXIT_DONE;
+	return archive_check_source(job->manifest, &(struct err){0}) == 0 ? EXIT_DONE : EXIT_FAILED;
 }
 
 /* The configured key must have signed the spool; another need not, unless the spool names it. */
@@ -320,37 +308,43 @@ static int load_key(struct job *job, const char *given, const char *configured)
 		return rc;
 
 	struct key_id id = public_key_id(signing_key_public(job->key));
-	job->verification.keys = signing_key_public(job->key);
-	job->verification.key_count = !given || key_equal(&id, &job->view->ledger.signing_key);
+	job->check.verification.keys = signing_key_public(job->key);
+	job->check.verification.key_count =
+		!given || key_equal(&id, &job->view->ledger.signing_key);
 	return 0;
+}
+
+static enum exit_status export(struct job *job, const struct flags *given) {
+	struct spool_config config;
+	enum exit_status status = inspect_select(&given->select, job->arena, &job->matcher);
+
+	if (status == EXIT_DONE)
+		status = inspect_open(&given->where, job->arena, &config, &job->view);
+	if (status != EXIT_DONE) return status;
+	if (spool_view_is_encrypted(job->view) && !given->decrypt) return usage_error(
+		"the spool is encrypted and the archive would not be; give "
+		"--decrypt to allow that");
+	if (load_key(job, given->signing_key, config.signing_key) != 0 ||
+	    (given->head && spool_check_read_heads(&job->check, given->head, &job->err) !=
+				    0)) return command_fail(EXIT_USAGE, &job->err);
+	int rc = write_file(job, given->out);
+	if (rc == 0) return summarize(job, given->out);
+	err_prefix(&job->err, rc, "export to %s", given->out);
+	return spool_fail(rc, &config, &job->err);
 }
 
 static enum exit_status run(const struct invocation *invocation)
 {
-	const struct flags *given = invocation->flags;
-	struct job job = {.arena = invocation->arena};
-	struct spool_config config;
-	enum exit_status status = inspect_select(&given->select, job.arena, &job.matcher);
+	struct job job = {.arena = invocation->arena, .started_ns = event_read_time()};
+	enum exit_status status = export(&job, invocation->flags);
 
-	if (status == EXIT_DONE)
-		status = inspect_open(&given->where, job.arena, &config, &job.view);
-	if (status != EXIT_DONE)
-		return status;
-	if (spool_view_is_encrypted(job.view) && !given->decrypt)
-		return usage_error("the spool is encrypted and the archive would not be; give "
-				   "--decrypt to allow that");
-	if (load_key(&job, given->signing_key, config.signing_key) != 0)
-		return command_fail(EXIT_USAGE, &job.err);
-	int rc = write_file(&job, given->out);
-	if (rc == 0)
-		return summarize(&job, given->out);
-	err_prefix(&job.err, rc, "export to %s", given->out);
-	return spool_fail(rc, &config, &job.err);
+	spool_check_free(&job.check);
+	return status;
 }
 
 const struct command export_command = {
 	.name = "export",
-	.usage = "[SELECT] --out FILE [--decrypt]",
+	.usage = "[SELECT] --out FILE [--head FILE] [--decrypt]",
 	.summary = "Write stored events to one signed archive that can be checked anywhere.",
 	.flags = flags,
 	.size = sizeof(struct flags),

@@ -113,8 +113,8 @@ static enum exit_status run(const struct invocation *invocation)
 const struct command verify_command = {
 	.name = "verify",
 	.usage = "[--public-key FILE]... [--head FILE] [--strict] [--min-retention PERIOD] "
-		 "[ARCHIVE]",
-	.summary = "Check a spool, or an exported archive, and name whatever is wrong.",
+		 "[ARCHIVE|s3://BUCKET/PREFIX]",
+	.summary = "Check a spool, an exported archive or a bucket, and name whatever is wrong.",
 	.flags = flags,
 	.size = sizeof(struct flags),
 	.max_operands = 1,

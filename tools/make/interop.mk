@@ -1,7 +1,8 @@
 # make interop                  the real binary against real peers on loopback
 # make interop TESTS='-k name'  some of those tests
-# Peers come from Debian, and OpenSearch from conda-forge if micromamba is installed. FLUENT_BIT and
-# FLUENTD name peers that are built elsewhere. A test whose peer is missing reports a skip.
+# Peers come from Debian, and OpenSearch, SeaweedFS and DuckDB from conda-forge if micromamba is
+# installed. FLUENT_BIT and FLUENTD name peers that are built elsewhere. A test whose peer is missing
+# reports a skip.
 
 INTEROP_LISTS := $(basename $(notdir $(wildcard tools/scripts/packages/interop-*.txt)))
 
@@ -13,10 +14,15 @@ OPENSEARCH_PREFIX = $(INTEROP_CACHE)/opensearch-$(OPENSEARCH_VERSION)
 # The server wants this folder and the package lacks it. Made last, it marks a whole installation.
 OPENSEARCH_PLUGINS = $(OPENSEARCH_PREFIX)/libexec/opensearch/plugins
 
+BUCKET_PACKAGES := seaweedfs=4.18 duckdb-cli=1.5.1
+BUCKET_PREFIX = $(INTEROP_CACHE)/seaweedfs-4.18-duckdb-1.5.1
+WEED ?= $(BUCKET_PREFIX)/bin/weed
+DUCKDB ?= $(BUCKET_PREFIX)/bin/duckdb
+
 .PHONY: interop interop-peers
 
 interop: $(BINARY) interop-peers
-	OPENSEARCH_PREFIX=$(OPENSEARCH_PREFIX) \
+	OPENSEARCH_PREFIX=$(OPENSEARCH_PREFIX) WEED=$(WEED) DUCKDB=$(DUCKDB) \
 		$(PYTEST) -n 2 --dist loadfile --timeout=300 test/interop $(TESTS)
 
 interop-peers:
@@ -26,4 +32,9 @@ interop-peers:
 		micromamba create --quiet --yes --prefix $(OPENSEARCH_PREFIX) --override-channels \
 			--channel conda-forge opensearch=$(OPENSEARCH_VERSION) && \
 		mkdir $(OPENSEARCH_PLUGINS); \
+	fi
+	@if [ ! -x $(WEED) -o ! -x $(DUCKDB) ] && command -v micromamba >/dev/null; then \
+		echo "Installing SeaweedFS and DuckDB in $(BUCKET_PREFIX)"; \
+		micromamba create --quiet --yes --prefix $(BUCKET_PREFIX) --override-channels \
+			--channel conda-forge $(BUCKET_PACKAGES); \
 	fi

@@ -3,6 +3,7 @@ import json
 import random
 import re
 import resource
+import shutil
 import signal
 import stat
 import subprocess
@@ -11,7 +12,7 @@ import tarfile
 import pytest
 import zstandard
 
-from harness.admin import archive, command, log_input, unpack
+from harness.admin import archive, command, dated_input, log_input, unpack
 from harness.blocks import damage_events
 from harness.disks import segments
 from harness.holdfast import BINARY, ROOT, has_sanitizer, json_lines, messages, numbered
@@ -147,17 +148,63 @@ def test_damage_is_stated_before_and_after_a_repair(holdfast):
     command(holdfast, "repair", expect=None)
     command(holdfast, "export", "--out", "after.tar.zst")
     [gap] = manifest_of(holdfast.folder / "after.tar.zst")["gaps"]
-    assert lost.items() <= gap.items()
+    after = manifest_of(holdfast.folder / "after.tar.zst")
+    assert (gap["first_seq"], after["lost"], after["complete"]) == (block.first_seq, [lost], [])
 
 
-def test_what_has_expired_is_stated(holdfast):
-    holdfast.configure(spool={"retain": "1s"}, inputs=[log_input(holdfast, numbered(0, 5))])
-    holdfast.start()
-    wait_until(lambda: holdfast.status()["spool"]["first_seq"] == 6, "the events to expire")
-    wait_until(lambda: not holdfast.stored(), "the deletion to be committed")
-    command(holdfast, "export", "--from-seq", 2, "--out", "late.tar.zst")
-    manifest = manifest_of(holdfast.folder / "late.tar.zst")
-    assert (manifest["events"], manifest["deleted"]) == (0, [{"first_seq": 2, "last_seq": 5}])
+def test_an_archive_states_for_which_times_it_is_complete(holdfast):
+    old, new = ["2026-03-02T00:00:00.000Z", "2026-03-05T00:00:00.000Z"], "2026-03-20T00:00:00.000Z"
+    spool = {"retain": "1s", "classes": {"audit": {"priority": 1, "retain": "30d"}}}
+    audit = dated_input(holdfast, old, "audit", **{"class": "audit"})
+    holdfast.configure(spool=spool, inputs=[dated_input(holdfast, old), audit])
+    agent = holdfast.start()
+    wait_until(lambda: holdfast.status()["spool"]["first_seq"] == 3, "the events to expire")
+    agent.stop()
+    archive(holdfast, dated_input(holdfast, [new]), audit, classes=spool["classes"])
+
+    def export(*selection):
+        path = holdfast.folder / f"{len(list(holdfast.folder.glob('*.zst')))}.tar.zst"
+        printed = command(holdfast, "export", *selection, "--out", path).stdout
+        verdict = holdfast.run("verify", path).stdout
+        assert printed.split("\n", 1)[1] in verdict
+        return manifest_of(path), verdict
+
+    manifest, verdict = export("--since", "2026-03-01", "--until", "2026-04-01")
+    assert manifest["deleted"] == [{"class": "default", "first_seq": 1, "last_seq": 2,
+                                    "earliest": old[0], "latest": old[1]}]
+    assert [tuple(period.values()) for period in manifest["complete"]] == [
+        ("default", "2026-03-01T00:00:00.000Z", old[0]),
+        ("default", "2026-03-05T00:00:00.000000001Z", "2026-04-01T00:00:00.000Z"),
+        ("audit", "2026-03-01T00:00:00.000Z", "2026-04-01T00:00:00.000Z")]
+    assert (manifest["events"], manifest["filtered_by"]) == (3, [])
+
+    _, verdict = export("--since", "2026-03-03", "--until", "2026-03-04", "--class", "default")
+    assert f"complete for no time.\nDeleted: events 1 to 2, from {old[0]} to {old[1]}" in verdict
+
+    manifest, verdict = export("--since", "2026-03-10", "--grep", "nothing")
+    assert (manifest["deleted"], manifest["filtered_by"]) == ([], ["grep"])
+    assert manifest["complete"][0]["until"] == manifest["created_at"]
+    assert "Complete but for the filters" in verdict
+
+
+def test_export_holds_the_spool_against_a_head(holdfast, exported):
+    shutil.copytree(holdfast.spool, holdfast.folder / "backup")
+    archive(holdfast, log_input(holdfast, ["later"]), signing_key="sign.key")
+    (holdfast.folder / "head.json").write_text(json.dumps(holdfast.status()))
+    command(holdfast, "export", "--head", "head.json", "--out", "whole.tar.zst")
+    assert manifest_of(holdfast.folder / "whole.tar.zst")["spool"]["heads_matched"] == 1
+
+    shutil.rmtree(holdfast.spool)
+    (holdfast.folder / "backup").rename(holdfast.spool)
+    command(holdfast, "export", "--head", "head.json", "--out", "cut.tar.zst", expect=1)
+    assert "was cut off" in verify(holdfast, "cut.tar.zst", expect=1).stderr
+    assert manifest_of(holdfast.folder / "cut.tar.zst")["complete"] == []
+
+
+def test_an_archive_of_format_1_is_read_back(holdfast):
+    path = ROOT / "test/fixtures/format-1/export.tar.zst"
+    assert "does not say for which times" in holdfast.run("verify", path).stdout
+    assert holdfast.run("cat", "--archive", path).stdout.encode() == unpack(path)[EVENTS]
 
 
 def test_an_export_that_cannot_be_written_leaves_nothing(holdfast, exported):

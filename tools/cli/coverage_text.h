@@ -1,0 +1,6 @@
+/* For people: what an export's manifest says that it has and lacks. */
+#pragma once
+
+#include <cJSON.h>
+
+void coverage_print(const cJSON *manifest);

@@ -1,6 +1,7 @@
 #include "tools/cli/spool_check.h"
 
 #include "core/base/file.h"
+#include "core/base/report.h"
 #include "spool/keys.h"
 #include "tools/cli/inspect.h"
 
@@ -53,16 +54,20 @@ int proof_load_keys(struct verification *verification, const struct proof_choice
 	return rc;
 }
 
-static void collect_heads(struct spool_check *check, const cJSON *json)
+/* False for something that was a head once: passing it over would pass it. */
+static bool collect_heads(struct spool_check *check, const cJSON *json)
 {
 	const cJSON *member;
 	struct head head;
 
-	if (head_from_json(&head, json))
+	if (head_from_json(&head, json)) {
 		*array_add(&check->heads) = head;
-	else
-		cJSON_ArrayForEach (member, json)
-			collect_heads(check, member);
+		return true;
+	}
+	cJSON_ArrayForEach (member, json)
+		if (!collect_heads(check, member))
+			return false;
+	return !report_get(json, "holes") || !report_get(json, "signature");
 }
 
 /* Any number of JSON documents, one after another. */
@@ -82,8 +87,13 @@ static int parse_heads(struct spool_check *check, const char *path, const char *
 		if (!json)
 			return err_set(err, -EINVAL, "%s is not JSON, from byte %td on", path,
 				       start - text);
-		collect_heads(check, json);
+		bool is_sound = collect_heads(check, json);
 		cJSON_Delete(json);
+		if (!is_sound)
+			return err_set(err, -EINVAL,
+				       "%s: a head lacks a member, or has a changed one, in the "
+				       "document at byte %td",
+				       path, start - text);
 	}
 	return check->heads.count ? 0 : err_set(err, -EINVAL, "%s holds no signed head", path);
 }

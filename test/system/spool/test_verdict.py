@@ -305,6 +305,14 @@ def test_repair_is_not_advised_for_the_head_of_another_machine(signed, key, faul
         assert fault[3:] in command(signed, "repair", "--head", "head.json", expect=1).stderr
 
 
+@pytest.mark.parametrize("member, value, status", [("link", None, 2), ("hash", "", 2),
+                                                   ("end_seq", 7, 1), ("spool", "0" * 16, 1)])
+def test_a_changed_head_is_not_passed_over(signed, member, value, status):
+    head = signed.status()["spool"]["head"]
+    append(signed.folder / "head.json", ["", json.dumps({**head, member: value})])
+    verify(signed, "--head", "head.json", expect=status)
+
+
 def test_the_configuration_names_the_key(signed):
     assert "valid signatures" in verify(signed)
     (signed.folder / "sign.key").unlink()

@@ -1,5 +1,6 @@
 /* Changes by somebody who knows the format and computes its hashes, but has no signing key. */
 #include "core/base/bytes.h"
+#include "core/base/clock.h"
 #include "spool/disk/block_file.h"
 #include "spool/disk/marker.h"
 #include "spool/keys.h"
@@ -237,7 +238,9 @@ static void write_held(struct rig *rig, const char *class_name, struct public_ke
 	rig->config.retain_ms = kept.retain_ms;
 	rig->config.classes = (struct class_list){&kept, 1};
 	open_signed(rig, key);
-	assert_int_equal(spool_hold_add(rig->spool, 0, 10, "case", "alice", &id, &err), 0);
+	assert_int_equal(spool_hold_add(rig->spool, &(struct selection){.until_ns = 10}, "case",
+					"alice", &id, &err),
+			 0);
 	for (int i = 0; i < 2; i++) {
 		append_to(rig->spool, test_class(rig, class_name), "held");
 		rig_commit(rig);
@@ -326,7 +329,7 @@ static void a_false_age_in_the_catalog_expires_nothing(void **state)
 	write_held(rig, "kept", &key);
 	assert_int_equal(spool_hold_release(rig->spool, 1, "alice", &err), 0);
 	struct segment *segment = test_class(rig, "kept")->segments.items;
-	segment->kept_from_ns = CLOCK_IS_SET_NS;
+	segment->kept_from_ns -= NS_PER_SECOND * 2 * 86400;
 	view_recatalog(&rig->spool->view, segment);
 	rig_close(rig);
 	rig_open(rig);

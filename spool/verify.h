@@ -14,6 +14,8 @@ struct verification {
 	bool is_strict;		    /* what a person has acknowledged is a fault too */
 	uint64_t min_retention_ms;  /* a deletion that came sooner is a fault, */
 	const char *retained_class; /* in this class; NULL for all */
+	/* Optional. Segments that cannot hold what it selects may go unread; see is_needed. */
+	const struct matcher *matcher;
 	void (*progress)(struct verification *verification, uint64_t done, uint64_t total);
 
 	/* Results. The spool is sound if there are no faults. The caller frees the damage. */

@@ -268,6 +268,40 @@ static int check_segment(struct walk *walk, struct segment *segment, struct err 
 	return rc;
 }
 
+/* No signature covers the catalog, so in a spool that must be signed a false entry could hide
+ * selected events. There only whole classes go unread, and not those with signatures or records. */
+static bool is_needed(const struct walk *walk, const struct segment *segment)
+{
+	const struct verification *result = walk->result;
+	const struct spool_class *cls = walk->cls;
+
+	if (!result->matcher || result->head_count || cls->id == CLASS_AUDIT ||
+	    segment == array_last(&cls->segments))
+		return true;
+	bool is_selected = selection_has_class(&result->matcher->selection, cls->name);
+	if (result->key_count)
+		return is_selected || cls->id == CLASS_DEFAULT;
+	return is_selected && segment_has_events(segment) &&
+	       class_skip_unselected(cls, result->matcher, segment->file.first) ==
+		       segment->file.first;
+}
+
+/* What was read before it must lead to it, and it leads to what is read next. */
+static void pass_segment(struct walk *walk, const struct segment *segment)
+{
+	if (!segment_has_links(segment))
+		return;
+	cross_missing(walk, segment->start.link);
+	if (walk->chain.link == segment->start.link &&
+	    !hash_may_equal(&walk->chain.hash, &segment->start.hash))
+		add_fault(walk,
+			  "events%s before %" PRIu64 " were changed: the chain does not lead to %s",
+			  walk->of_class.text, segment->file.first,
+			  block_file_name(&segment->file).text);
+	walk->chain = segment->end;
+	walk->seq = segment->end_seq;
+}
+
 /* The ledger's copy stands in for a last signature whose segment went before it could be read. */
 static void recall_last_head(struct walk *walk)
 {
@@ -336,8 +370,12 @@ static int check_class(struct walk *walk, struct spool_class *cls, size_t total,
 	if (list->count)
 		qsort(list->items, list->count, sizeof(*list->items), by_link);
 	ARRAY_EACH (segment, &cls->segments) {
-		int rc = check_segment(walk, segment, err);
+		int rc = 0;
 
+		if (is_needed(walk, segment))
+			rc = check_segment(walk, segment, err);
+		else
+			pass_segment(walk, segment);
 		if (rc != 0)
 			return rc;
 		result->segments++;

@@ -175,6 +175,18 @@ static void show_verifying(struct verification *verification, uint64_t done, uin
 		      total, "verifying");
 }
 
+static uint64_t count_stored(const struct spool_view *view)
+{
+	uint64_t count = 0;
+
+	ARRAY_EACH (cls, &view->ledger.classes) {
+		count += cls->end.seq - 1;
+		ARRAY_EACH (missing, &cls->missing_seqs)
+			count -= missing->end - missing->first;
+	}
+	return count;
+}
+
 /* This follows the scan, which must not wait while a running agent deletes events. */
 static int verify_spool(struct job *job)
 {
@@ -182,11 +194,12 @@ static int verify_spool(struct job *job)
 	struct damage *damage = &result->damage;
 
 	result->allows_earlier_keys = true;
+	result->matcher = job->matcher;
 	result->progress = show_verifying;
 	int rc = spool_verify(job->view, result, &job->err);
 	cJSON *spool = report_get(job->manifest, "spool");
 	report_count(spool, "unsigned_events",
-		     result->key_count ? result->unsigned_events : result->events);
+		     result->key_count ? result->unsigned_events : count_stored(job->view));
 	report_count(spool, "heads_matched", result->heads_matched);
 	if (result->head_count && result->heads_matched == 0)
 		damage_add(damage, "none of the given heads is of a part that the spool still has");

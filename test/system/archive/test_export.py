@@ -201,6 +201,29 @@ def test_export_holds_the_spool_against_a_head(holdfast, exported):
     assert manifest_of(holdfast.folder / "cut.tar.zst")["complete"] == []
 
 
+@pytest.mark.parametrize("spool, selection, events, most_read", [
+    ({}, ["--since", "2026-03-03", "--until", "2026-03-04"], 350, 2),
+    ({"signing_key": "sign.key"}, ["--class", "default"], 0, 0),
+])
+def test_export_reads_only_the_segments_that_it_needs(holdfast, spool, selection, events,
+                                                      most_read):
+    holdfast.run("keygen", "--sign", "sign.key")
+    lines = [json.dumps({"@timestamp": f"2026-03-{day:02}T00:00:00Z",
+                         "message": random.randbytes(1000).hex()})
+             for day in range(1, 13) for _ in range(350)]
+    source = {**dated_input(holdfast, []), **log_input(holdfast, lines), "class": "old"}
+    archive(holdfast, source, **spool, max_size="16MiB",
+            classes={"old": {"priority": 1, "retain": "30d", "max_size": "6MiB"}})
+    trace = subprocess.run(
+        ["strace", "-y", "-e", "trace=read,pread64", BINARY, "export", "-c", holdfast.config,
+         *selection, "--out", "x.tar.zst"],
+        cwd=holdfast.folder, capture_output=True, text=True, env={"ASAN_OPTIONS": "detect_leaks=0"})
+    assert f"Wrote {events} event" in trace.stdout and trace.returncode == 0
+    closed = sorted(holdfast.spool.glob("*-old.blocks"))[:-1]
+    assert len(closed) >= 4
+    assert sum(path.name in trace.stderr for path in closed) <= most_read
+
+
 def test_an_archive_of_format_1_is_read_back(holdfast):
     path = ROOT / "test/fixtures/format-1/export.tar.zst"
     assert "does not say for which times" in holdfast.run("verify", path).stdout

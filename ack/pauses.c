@@ -168,6 +168,36 @@ int pauses_resume(struct pauses *pauses, const char *output_id, const char *clas
 	return rc == 0 && !was_paused ? -EALREADY : rc;
 }
 
+static struct pause copy_rule(const struct pause *rule, const char *output_id,
+			      const char *class_name)
+{
+	struct pause copy = *rule;
+
+	copy.output_id = copy_name(name_of(output_id));
+	copy.class_name = copy_name(name_of(class_name));
+	return copy;
+}
+
+int pauses_pass_on(struct pauses *pauses, const char *from_id, const char *to_id,
+		   const char *class_name, struct err *err)
+{
+	struct pauses before = *pauses;
+	int rc = 0;
+
+	pauses->rules = (struct pauses){0}.rules;
+	ARRAY_EACH (rule, &before.rules) {
+		const char *moved_class = class_name ? class_name : rule->class_name;
+
+		if (rc == 0)
+			rc = add_rule(pauses, copy_rule(rule, rule->output_id, rule->class_name),
+				      err);
+		if (rc == 0 && rule->output_id && covers(rule, from_id, moved_class))
+			rc = add_rule(pauses, copy_rule(rule, to_id, moved_class), err);
+	}
+	pauses_free(&before);
+	return rc;
+}
+
 void pauses_free(struct pauses *pauses)
 {
 	while (pauses->rules.count)
@@ -287,6 +317,15 @@ void pauses_load(struct pauses *pauses, struct spool *spool)
 	pauses_save(pauses, spool);
 }
 
+/* A rule outlives its output's account, since the id may come back at the next start. */
+static bool has_output(const cJSON *status, const struct pause *rule)
+{
+	REPORT_EACH (output, status, "outputs")
+		if (name_covers(rule->output_id, report_get_text(output, "id")))
+			return true;
+	return !rule->output_id;
+}
+
 void pauses_report(struct str value, cJSON *status)
 {
 	cJSON *list = cJSON_AddArrayToObject(status, "pauses");
@@ -295,6 +334,8 @@ void pauses_report(struct str value, cJSON *status)
 
 	pauses_decode(&pauses, value, &now);
 	ARRAY_EACH (rule, &pauses.rules) {
+		if (!has_output(status, rule))
+			continue;
 		cJSON *entry = report_item(list);
 		uint64_t left_ms = time_left_ms(rule, &now);
 

@@ -50,7 +50,12 @@ int pauses_add(struct pauses *pauses, const char *output_id, const char *class_n
 int pauses_resume(struct pauses *pauses, const char *output_id, const char *class_name,
 		  const struct machine_time *now, struct err *err);
 
+/* As if each `pause` and `resume` that named one output had named the other too, for that class or,
+ * with NULL, for all. */
+int pauses_pass_on(struct pauses *pauses, const char *from_id, const char *to_id,
+		   const char *class_name, struct err *err);
+
 bool pauses_cover(const struct pauses *pauses, const char *output_id, const char *class_name);
 
-/* Adds "pauses" to a status document, from the spool's value. */
+/* Adds "pauses" to a status document that has its outputs, from the spool's value. */
 void pauses_report(struct str value, cJSON *status);

@@ -66,14 +66,24 @@ static int set_cursor(struct change *change, struct err *err)
 	return spool_cursor_set(change->spool, output, change->class_name, seq, change->user, err);
 }
 
+/* The pauses go first, so that no commit has a paused backlog at an output that may send it. */
 static int move_cursor(struct change *change, struct err *err)
 {
+	struct pauses pauses = {0};
 	const char *from;
 	const char *to;
 
 	if (get_text(change, "output", &from, err) != 0 || get_text(change, "to", &to, err) != 0)
 		return -EINVAL;
-	return spool_cursor_move(change->spool, from, to, change->class_name, change->user, err);
+	pauses_load(&pauses, change->spool);
+	int rc = pauses_pass_on(&pauses, from, to, change->class_name, err);
+	if (rc == 0)
+		rc = spool_cursor_move(change->spool, from, to, change->class_name, change->user,
+				       err);
+	if (rc == 0)
+		pauses_save(&pauses, change->spool);
+	pauses_free(&pauses);
+	return rc;
 }
 
 static int drop_cursor(struct change *change, struct err *err)

@@ -3,7 +3,7 @@ import time
 
 import pytest
 
-from harness.admin import audit, command, get, log_input, wait_for_output
+from harness.admin import audit, command, deaf_output, get, log_input, wait_for_output
 from harness.clocks import Clock, clock_at
 from harness.disks import noise
 from harness.feeding import refuse_poison, tail_into, wait_for_requests, wait_for_state
@@ -94,6 +94,42 @@ def test_a_class_is_paused_or_resumed_alone(holdfast, http):
         command(holdfast, "resume")
         http.wait_for(2)
         assert holdfast.status()["pauses"] == []
+
+
+@pytest.mark.parametrize("is_running", [True, False])
+@pytest.mark.parametrize("commands", [[["pause", "out", "--class", "debug"]],
+                                      [["pause", "out"], ["resume", "out", "--class", "alarm"]],
+                                      [["pause"], ["resume", "out", "--class", "alarm"]]])
+def test_cursor_move_hands_pauses_on(holdfast, http, commands, is_running):
+    def configure(output):
+        holdfast.configure(spool={"classes": CLASSES}, outputs=[output], inputs=inputs)
+
+    inputs = [log_input(holdfast, [name], name, **{"class": name}) for name in CLASSES]
+    configure(deaf_output())
+    holdfast.once("--timeout", "1s", expect=75)
+    for words in commands:
+        command(holdfast, *words)
+    configure(http.output(id="renamed"))
+    if is_running:
+        holdfast.start()
+    command(holdfast, "cursor", "move", "out", "renamed")
+    if not is_running:
+        holdfast.start()
+    wait_for_output(holdfast, "renamed", state="paused", waiting=1)
+    assert http.messages == ["alarm"]
+    assert {pause["output"] for pause in holdfast.status()["pauses"]} - {None} == {"renamed"}
+    command(holdfast, "resume", "renamed")
+    http.wait_for_messages(["alarm", "debug"])
+
+
+def test_moving_one_class_hands_on_the_pause_of_that_class_alone(holdfast, http):
+    holdfast.configure(spool={"classes": CLASSES}, inputs=[log_input(holdfast)],
+                       outputs=[http.output(), http.output(id="other")])
+    holdfast.once()
+    command(holdfast, "pause", "out")
+    command(holdfast, "cursor", "move", "out", "other", "--class", "debug")
+    assert [(pause["output"], pause["class"]) for pause in holdfast.status()["pauses"]] == [
+        ("out", None), ("other", "debug")]
 
 
 def test_a_pause_ends_by_itself_whatever_the_clock_does(holdfast, http):

@@ -83,6 +83,11 @@ bool consumer_is_idle(const struct consumer *consumer)
 	       dispatch->lanes.class_count == spool_class_count(dispatch->context.spool);
 }
 
+bool consumer_is_done(const struct consumer *consumer)
+{
+	return consumer_is_idle(consumer) || dispatch_spent_lane(&consumer->dispatch);
+}
+
 static void fail(struct consumer *consumer, const char *reason)
 {
 	struct lane_context *context = &consumer->dispatch.context;
@@ -292,7 +297,7 @@ static void take_turn(uv_idle_t *idle)
 	if (consumer->phase == FAILING) {
 		consumer->phase = FAILED;
 		consumer->listener->failed(consumer->listener, &consumer->failure);
-	} else if (has_moved || fell_idle) {
+	} else if (has_moved || fell_idle || dispatch_spent_lane(dispatch)) {
 		consumer->listener->progressed(consumer->listener);
 	}
 }

@@ -44,7 +44,7 @@ struct consumer_config destination_config(const struct destination *destination)
 
 /* Each runs on the loop, never from inside a call to the consumer. */
 struct consumer_listener {
-	/* The cursor moved, or it fell idle. */
+	/* The cursor moved, it fell idle, or its budget is spent. */
 	void (*progressed)(struct consumer_listener *listener);
 	/* The output can never deliver again, and sends no more. consumer_stop must follow. */
 	void (*failed)(struct consumer_listener *listener, const struct err *err);
@@ -68,6 +68,9 @@ void consumer_flush(struct consumer *consumer);
  * without acknowledgements the cursor may still be behind: it passes the last events once the
  * transports have closed well. */
 bool consumer_is_idle(const struct consumer *consumer);
+
+/* It is idle, or can send no more until its budget renews. */
+bool consumer_is_done(const struct consumer *consumer);
 
 /* Waits up to grace_ms for what is in flight, and closes the transports. It sends nothing new,
  * except that after consumer_hurry a class that is keeping up still gets the last commit's events.

@@ -180,7 +180,7 @@ static bool work_is_done(struct agent *agent)
 	if (!agent->totals.has_read_all)
 		running_outputs_hurry(agent);
 	agent->totals.has_read_all = true;
-	if (!running_outputs_are_idle(agent))
+	if (!running_outputs_are_done(agent))
 		return false;
 	if (agent->idle_at_seq == count_stored(agent->spool))
 		return true;

@@ -156,12 +156,12 @@ void running_outputs_flush(struct agent *agent, const char *id)
 		consumer_flush(running->consumer);
 }
 
-bool running_outputs_are_idle(const struct agent *agent)
+bool running_outputs_are_done(const struct agent *agent)
 {
 	const struct running_output *running;
 
 	TAILQ_FOREACH (running, &agent->outputs, in_list)
-		if (running->state == OUTPUT_RUNNING && !consumer_is_idle(running->consumer))
+		if (running->state == OUTPUT_RUNNING && !consumer_is_done(running->consumer))
 			return false;
 	return true;
 }

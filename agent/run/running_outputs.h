@@ -13,7 +13,7 @@ int running_outputs_start(struct agent *agent, struct err *err);
 void running_outputs_wake(struct agent *agent);
 void running_outputs_hurry(struct agent *agent);
 void running_outputs_flush(struct agent *agent, const char *id); /* NULL for all */
-bool running_outputs_are_idle(const struct agent *agent);
+bool running_outputs_are_done(const struct agent *agent);
 
 /* Adds to the entries that the spool has made, and adds "uplinks" and "pauses". */
 void running_outputs_report(const struct agent *agent, cJSON *status);

@@ -126,6 +126,22 @@ def test_one_start_with_a_wrong_clock_neither_renews_nor_stops_a_budget(holdfast
     assert len(http.events) > in_january + 20
 
 
+@pytest.mark.parametrize("kind", [HttpReceiver, TcpReceiver])
+def test_a_single_run_ends_at_a_spent_budget_so_that_the_next_can_send_an_alarm(holdfast, kind):
+    with kind() as receiver:
+        holdfast.configure(
+            spool={"classes": {"alarm": {"priority": 1}}},
+            inputs=[log_input(holdfast, noise(0, 100)),
+                    log_input(holdfast, [], "alarm", **{"class": "alarm"})],
+            uplinks={"cell": {"budget": "60KB/month", "reserve": {"alarm": "30KB"}}},
+            outputs=[receiver.output(uplink="cell")])
+        assert "is spent but for its reserve" in holdfast.once(expect=75).stderr
+        append(holdfast.folder / "alarm.log", ["fire"])
+        holdfast.once(expect=75)
+        receiver.wait_for_messages(["fire"])
+    assert len(receiver.messages) == holdfast.output_status("out")["delivered"] > 10
+
+
 def test_a_reserve_is_left_for_its_class_and_higher_ones(holdfast, http):
     names = ["panic", "alarm", "equal", "debug"]
     holdfast.configure(

@@ -74,20 +74,31 @@ static int unwrap(struct str text, cJSON **result, struct err *err)
 	return rc;
 }
 
-int control_ask(const char *folder, const cJSON *request, unsigned timeout_seconds, cJSON **result,
-		struct err *err)
+static int ask_once(const char *folder, const cJSON *request, unsigned timeout_seconds,
+		    struct buf *reply, struct err *err)
 {
 	int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-	struct buf reply = {0};
 
 	if (fd < 0)
 		return err_errno(err, "make a socket");
 	int rc = dial(fd, folder, timeout_seconds, err);
 	if (rc == 0)
-		rc = exchange(fd, request, &reply, err);
+		rc = exchange(fd, request, reply, err);
+	close(fd);
+	return rc;
+}
+
+int control_ask(const char *folder, const cJSON *request, unsigned timeout_seconds, cJSON **result,
+		struct err *err)
+{
+	struct buf reply = {0};
+	int rc = ask_once(folder, request, timeout_seconds, &reply, err);
+
+	/* An agent that was stopping hung up without reading the request. */
+	if ((rc == -EPIPE || rc == -ECONNRESET) && reply.len == 0)
+		rc = ask_once(folder, request, timeout_seconds, &reply, err);
 	if (rc == 0)
 		rc = unwrap(buf_str(&reply), result, err);
 	buf_free(&reply);
-	close(fd);
 	return rc;
 }

@@ -1,7 +1,9 @@
 """A command that did less than it was asked says so and fails."""
 import json
 import os
+import select
 import signal
+import socket
 import subprocess
 
 import pytest
@@ -20,6 +22,19 @@ def test_status_tells_a_removed_socket_from_a_dead_agent(holdfast):
         assert "the agent runs" in result.stderr and "not running" not in result.stdout
     agent.kill()
     assert "not running" in command(holdfast, "status").stdout
+
+
+@pytest.mark.parametrize("name", ["status", "pause"])
+def test_a_command_that_meets_a_stopping_agent_goes_on_without_it(holdfast, http, name):
+    holdfast.configure(inputs=[log_input(holdfast, ["one"])], outputs=[http.output()])
+    holdfast.once()
+    with socket.socket(socket.AF_UNIX) as listener:
+        listener.bind(str(holdfast.spool / "control.sock"))
+        listener.listen()
+        asker = holdfast.spawn(name, "-c", holdfast.config, stdout=subprocess.DEVNULL)
+        assert select.select([listener], [], [], 30)[0]
+    asker.wait()
+    assert len(holdfast.status()["pauses"]) == (name == "pause")
 
 
 def test_status_fails_if_the_agent_does_not_answer(holdfast):

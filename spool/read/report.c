@@ -184,6 +184,7 @@ static void report_spool(const struct spool_view *view, uint64_t full_classes, c
 	report_text(spool, "path", view->folder.path);
 	report_count(spool, "used_bytes", view_used(view));
 	report_count(spool, "max_bytes", ledger->max_size);
+	report_count(spool, "capacity_bytes", view->capacity);
 	cJSON_AddBoolToObject(spool, "full", full_classes != 0);
 	report_count(spool, "segments", segments);
 	report_events(ledger_default(ledger), spool);

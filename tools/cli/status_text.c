@@ -165,17 +165,19 @@ static void note_limits(struct page *page, const cJSON *spool, const cJSON *part
 	const char *remedy = retain_ms || has_hold(spool, class_name)
 				     ? "are delivered and expire, a hold is released, or"
 				     : "are delivered or";
+	const char *more_room =
+		report_get_count(spool, "capacity_bytes") < report_get_count(part, "max_bytes")
+			? "the disk has more room"
+		: class_name ? "max_size is raised"
+			     : "spool.max_size is raised";
 
 	if (report_get_flag(part, "full") && class_name)
 		note(page,
-		     "Class %s is full, so the inputs that feed it are paused until events %s "
-		     "max_size is raised.",
-		     class_name, remedy);
+		     "Class %s is full, so the inputs that feed it are paused until events %s %s.",
+		     class_name, remedy, more_room);
 	else if (report_get_flag(part, "full"))
-		note(page,
-		     "The spool is full, so intake is paused until events %s spool.max_size is "
-		     "raised.",
-		     remedy);
+		note(page, "The spool is full, so intake is paused until events %s %s.", remedy,
+		     more_room);
 	if (configured_ms < retain_ms)
 		note(page,
 		     "The configuration would keep events%s for %s, but %s stays in force until "

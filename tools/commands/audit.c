@@ -72,11 +72,14 @@ static bool says_nothing(const cJSON *member)
 	       (cJSON_IsArray(member) && !member->child);
 }
 
-/* A selection's members stand among the record's own. */
+/* A selection's members stand among the record's own, and in place of any of the same name. */
 static void add_details(struct buf *text, const cJSON *object, bool shows_all)
 {
+	const cJSON *selection = report_get(object, "selection");
+
 	for (const cJSON *member = object->child; member; member = member->next) {
-		if (says_nothing(member) || is_among(member->string, shown_apart) ||
+		if (says_nothing(member) || report_get_text(selection, member->string) ||
+		    is_among(member->string, shown_apart) ||
 		    (!shows_all && is_among(member->string, of_the_chain)))
 			continue;
 		if (cJSON_IsObject(member) && strcmp(member->string, "selection") == 0)

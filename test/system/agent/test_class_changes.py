@@ -165,6 +165,9 @@ def test_replays_and_dead_letters_go_by_class(holdfast, http):
     assert command(holdfast, "purge", "--dead", "--class", "debug").stdout == (
         "Removed 1 dead letter.\n")
     assert messages(holdfast.stored("--dead")) == ["alarm poison"]
+    done = wait_until(lambda: [line for line in command(holdfast, "audit").stdout.splitlines()
+                               if "replay_done" in line], "the replay's end")
+    assert done[0].count('class: "debug"') == 1
 
 
 def test_damage_in_one_class_costs_no_other(holdfast):

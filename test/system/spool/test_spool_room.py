@@ -105,6 +105,7 @@ def test_cursors_go_on_while_another_program_fills_the_disk(holdfast, http, make
         agent.wait_for_log("spool is full")
         http.wait_for(len(backlog))
         wait_for_output(holdfast, waiting=0)
+        assert "or the disk has more room." in command(holdfast, "status").stdout
         agent.stop()
 
         agent = holdfast.start()

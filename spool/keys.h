@@ -23,3 +23,6 @@ int public_key_load(struct public_key *key, const char *path, struct err *err);
 /* No paths give a NULL ring. */
 int keyring_load(struct keyring **ring, struct arena *arena, struct text_list paths,
 		 struct err *err);
+
+/* Whether one of the texts is the key's id. */
+bool key_is_listed(struct text_list names, const struct key_id *key);

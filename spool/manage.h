@@ -38,6 +38,9 @@ int spool_repair(struct spool *spool, const char *user, struct err *err);
 /* Counts the leaps of the clock that lay across stops. The job's count is their milliseconds. */
 int spool_confirm_clock(struct spool *spool, const char *user, struct err *err);
 
+/* Fails unless the spool was opened with lost_keys, which starts a job that counts the events. */
+int spool_check_given_up(const struct spool *spool, struct err *err);
+
 /* Sends the output the selected events that are stored now, whichever outputs they were routed to,
  * or else its selected dead letters. Their segments are kept until the replay has passed them. */
 int spool_replay_add(struct spool *spool, const char *output_id, const struct selection *selection,

@@ -3,12 +3,11 @@
 
 #include "core/base/clock.h"
 #include "core/base/file.h"
-#include "core/base/report.h"
 #include "spool/disk/block_file.h"
 #include "spool/disk/marker.h"
-#include "spool/keys.h"
 #include "spool/read/report.h"
 #include "spool/upkeep/damage.h"
+#include "spool/upkeep/lost_keys.h"
 #include "spool/upkeep/takeover.h"
 #include "spool/write/records.h"
 
@@ -47,28 +46,6 @@ const struct setting spool_settings[] = {
 	SETTINGS_END,
 };
 
-static int require_key(const struct spool_view *view, const struct key_id *key, struct err *err)
-{
-	if (!key_is_set(key) || keyring_has(view->block_context.keyring, key))
-		return 0;
-	return err_set(err, -ENOKEY,
-		       "the spool %s holds data encrypted with key %s, which is not among "
-		       "spool.encryption_keys",
-		       view->folder.path, key_id_name(key).text);
-}
-
-static int require_keys(const struct spool_view *view, struct err *err)
-{
-	int rc = 0;
-
-	ARRAY_EACH (cls, &view->ledger.classes)
-		ARRAY_EACH (segment, &cls->segments)
-			rc = rc ? rc : require_key(view, &segment->key, err);
-	ARRAY_EACH (file, &view->letter_files)
-		rc = rc ? rc : require_key(view, &file->key, err);
-	return rc;
-}
-
 /* A change without the key could not be told from a forger's. */
 static int require_signing_key(const struct spool *spool, const struct spool_config *config,
 			       struct err *err)
@@ -96,10 +73,10 @@ static int create(const struct spool_view *view, struct err *err)
 static int load(struct spool *spool, const struct spool_config *config, struct err *err)
 {
 	struct spool_view *view = &spool->view;
-	int rc = view_init(view, config, err);
+	int rc = view_init(view, &(struct spool_config){.path = config->path}, err);
 
-	if (rc == 0 && config->signing_key)
-		rc = signing_key_load(&spool->signer.key, &view->arena, config->signing_key, err);
+	if (rc == 0)
+		rc = keys_load(spool, config, err);
 	if (rc == 0 && !config->is_offline)
 		rc = file_make_folders(config->path, 0700, err);
 	if (rc == 0)
@@ -113,10 +90,8 @@ static int load(struct spool *spool, const struct spool_config *config, struct e
 	rc = view_recover(view, true, err);
 	if (rc == -ENOENT && !config->is_offline)
 		return create(view, err);
-	if (rc == -ENOKEY)
-		return err_prefix(err, rc, "open %s", config->path);
 	if (rc == 0)
-		rc = require_keys(view, err);
+		rc = lost_keys_check(view, config, err);
 	if (rc == 0)
 		rc = require_signing_key(spool, config, err);
 	return rc != 0 ? rc : spool_check_classes(spool, config, err);
@@ -161,28 +136,6 @@ static int sync_after_crash(struct spool *spool, struct err *err)
 	return rc;
 }
 
-static void apply_configured_keys(struct spool *spool)
-{
-	struct ledger *ledger = &spool->view.ledger;
-	const struct keyring *keyring = spool->view.block_context.keyring;
-	struct key_id encryption = keyring ? keyring_current(keyring) : (struct key_id){0};
-	struct key_id signing = {0};
-
-	if (spool->signer.key)
-		signing = public_key_id(signing_key_public(spool->signer.key));
-	if (key_equal(&encryption, &ledger->encryption_key) &&
-	    key_equal(&signing, &ledger->signing_key))
-		return;
-	ledger->encryption_key = encryption;
-	ledger->signing_key = signing;
-
-	cJSON *details = cJSON_CreateObject();
-	report_text(details, "encryption_key", keyring ? key_id_name(&encryption).text : NULL);
-	report_text(details, "signing_key",
-		    key_is_set(&signing) ? key_id_name(&signing).text : NULL);
-	spool_record(spool, "keys", NULL, details);
-}
-
 static void free_spool(struct spool *spool)
 {
 	staging_free(&spool->staged);
@@ -192,6 +145,7 @@ static void free_spool(struct spool *spool)
 	head_free(&spool->signer.head);
 	writer_free(&spool->committer.writer);
 	view_free(&spool->view);
+	keys_free(&spool->keys);
 	free(spool);
 }
 
@@ -209,7 +163,6 @@ static void start(struct spool *spool)
 	struct writer *writer = &spool->committer.writer;
 
 	staging_init(&spool->staged, view, spool->loop, spool->config.flush_interval_ms);
-	writer->block_context.keyring = view->block_context.keyring;
 	if (view->letter_files.count)
 		writer->last_letter_file = array_last(&view->letter_files)->file.id;
 	signer_start(&spool->signer, view, uv_now(spool->loop));
@@ -223,10 +176,11 @@ static void start(struct spool *spool)
 			staging_note_change(&spool->staged);
 		view->ledger.max_size = spool->config.max_size;
 		spool_set_classes(spool, &spool->config);
-		apply_configured_keys(spool);
+		keys_record(spool);
 	}
 	spool->config.classes = (struct class_list){0};
 	space_init(&spool->space, view);
+	lost_keys_give_up(spool);
 	damage_record(spool, &view->damage, NULL);
 	ARRAY_EACH (cls, &view->ledger.classes) {
 		cls->counted_end = UINT64_MAX;

@@ -55,6 +55,7 @@ static void on_commit_done(void *self, int job_rc)
 	if (rc == 0 && commit->is_last)
 		spool->scheduler.closing = CLOSE_DONE;
 	commit_free(commit);
+	keys_rotate(spool);
 	if (space_is_full(&spool->space))
 		staging_due_within(&spool->staged, 0); /* which deletes what it can */
 	if (rc == 0 && !spool->scheduler.closing) {

@@ -52,6 +52,10 @@ struct spool_config {
 	/* For a command that changes a spool in the agent's absence: the spool must exist, keeps
 	 * its stored quota, period and outputs, and nothing is deleted to make room. */
 	bool is_offline;
+	/* With that: the ids of missing keys whose data the opening gives up, and who asks. Both
+	 * are borrowed until the spool is closed. */
+	struct text_list lost_keys;
+	const char *user;
 };
 
 extern const struct setting spool_settings[];
@@ -91,6 +95,10 @@ void spool_raise_max_size(struct spool *spool, uint64_t max_size);
  * and needs the first to have passed. Consumers need waking afterwards. */
 int spool_check_classes(struct spool *spool, const struct spool_config *config, struct err *err);
 void spool_set_classes(struct spool *spool, const struct spool_config *config);
+
+/* Likewise for the encryption and signing keys, whose files the first reads. */
+int spool_check_keys(struct spool *spool, const struct spool_config *config, struct err *err);
+void spool_set_keys(struct spool *spool);
 
 /* Delivery goes by the spool's own ids for its classes, which begin with CLASS_DEFAULT and
  * CLASS_HOLDFAST and never change. A class that is no longer configured keeps its id. */

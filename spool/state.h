@@ -7,6 +7,7 @@
 #include "spool/manage.h"
 #include "spool/scheduler.h"
 #include "spool/upkeep/holds.h"
+#include "spool/upkeep/key_rotation.h"
 #include "spool/upkeep/retention.h"
 #include "spool/write/committer.h"
 #include "spool/write/job.h"
@@ -22,6 +23,7 @@ struct spool {
 	struct staging staged;	/* what is not yet */
 	struct committer committer;
 	struct space space;
+	struct spool_keys keys;
 	struct signer signer;
 	struct hold_search holds;
 	struct purge purge;

@@ -169,6 +169,11 @@ static int confirm_clock(struct change *change, struct err *err)
 	return spool_confirm_clock(change->spool, change->user, err);
 }
 
+static int give_up_keys(struct change *change, struct err *err)
+{
+	return spool_check_given_up(change->spool, err);
+}
+
 static int repair(struct change *change, struct err *err)
 {
 	const cJSON *restore = report_get(change->request, "restore");
@@ -234,6 +239,7 @@ static const struct handler {
 	{"hold_release", release_hold, NULL},
 	{"retention", confirm_retention, NULL},
 	{"confirm_clock", confirm_clock, "leap_ms"},
+	{"give_up_key", give_up_keys, "events"},
 	{"pause", change_pauses, NULL},
 	{"resume", change_pauses, NULL},
 };

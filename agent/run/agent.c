@@ -60,11 +60,14 @@ static void read_next(struct agent *agent)
 	services_note_reading(agent);
 	int rc = config_read(&next, agent->config->path, &err);
 	if (rc == 0 && !spool_may_stay_open(agent->config, next))
-		rc = conf_error(conf_at(next->root, "spool"), &err,
-				"these settings change only at a restart, but for classes and a "
-				"larger max_size");
+		rc = conf_error(
+			conf_at(next->root, "spool"), &err,
+			"these settings change only at a restart, but for classes, keys and a "
+			"larger max_size");
 	if (rc == 0)
 		rc = spool_check_classes(agent->spool, &next->spool, &err);
+	if (rc == 0)
+		rc = spool_check_keys(agent->spool, &next->spool, &err);
 	if (rc == 0)
 		rc = reserve_descriptors(next, &err);
 	if (rc != 0) {
@@ -122,6 +125,7 @@ static void finish_change(struct agent *agent)
 	if (agent->fallback) {
 		/* Only now, since a new class or a longer period cannot be taken back. */
 		spool_set_classes(agent->spool, &config->spool);
+		spool_set_keys(agent->spool);
 		running_outputs_wake(agent);
 		agent->reload_error_ns = 0;
 		log_info("reloaded %s", config->path);

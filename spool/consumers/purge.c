@@ -3,6 +3,7 @@
 #include "core/base/report.h"
 #include "spool/consumers/replay.h"
 #include "spool/format/letter.h"
+#include "spool/keys.h"
 #include "spool/read/letters.h"
 #include "spool/read/quota.h"
 #include "spool/state.h"
@@ -39,7 +40,7 @@ static void keep_refused(struct plan *plan, const struct letter *letter, const s
 	if (str_equal(letter_output(again), letter->output) &&
 	    (block_size(&header) <= letter->bytes.len ||
 	     letters_size(view) + plan->kept.len <= view_letter_share(view))) {
-		if (key_is_set(&header.key))
+		if (!key_is_set(&letter->file->key))
 			letter->file->key = header.key;
 		return;
 	}
@@ -54,6 +55,8 @@ static bool is_purging(const struct job *job)
 
 static bool is_purged(const struct spool *spool, const struct letter *letter)
 {
+	if (key_is_listed(spool->config.lost_keys, &letter->header->key))
+		return true;
 	return is_purging(&spool->job) && letter->header->link < spool->job.end &&
 	       spool->job.classes >> letter->cls->id & 1 &&
 	       letters_belong(letter->cls, letter->output, spool->job.output);
@@ -62,7 +65,6 @@ static bool is_purged(const struct spool *spool, const struct letter *letter)
 static int sort_letter(void *context, const struct letter *letter)
 {
 	struct plan *plan = context;
-	struct gap *removed = &plan->removed[letter->cls->id];
 	const struct resent_letter *resent = NULL;
 	uint64_t seq = letter->header->first_seq;
 
@@ -72,8 +74,7 @@ static int sort_letter(void *context, const struct letter *letter)
 	if (plan->dropped_classes >> letter->cls->id & 1 || is_purged(plan->spool, letter) ||
 	    (resent && !resent->refusal)) {
 		letters_remove(letter->cls, letter->output, seq);
-		removed->first_seq = removed->count++ ? MIN(removed->first_seq, seq) : seq;
-		removed->end_seq = MAX(removed->end_seq, seq + 1);
+		gap_add_event(&plan->removed[letter->cls->id], seq);
 	} else if (resent) {
 		keep_refused(plan, letter, resent->refusal);
 	} else {

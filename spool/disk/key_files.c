@@ -147,3 +147,11 @@ int keyring_load(struct keyring **ring, struct arena *arena, struct text_list pa
 	*ring = loaded;
 	return 0;
 }
+
+bool key_is_listed(struct text_list names, const struct key_id *key)
+{
+	ARRAY_EACH (name, &names)
+		if (strcmp(key_id_name(key).text, *name) == 0)
+			return true;
+	return false;
+}

@@ -101,16 +101,6 @@ static inline bool block_is_chained(const struct block_header *header)
 	       !(header->flags & BLOCK_PROVISIONAL);
 }
 
-static inline bool key_equal(const struct key_id *a, const struct key_id *b)
-{
-	return memcmp(a->bytes, b->bytes, KEY_ID_SIZE) == 0;
-}
-
-static inline bool key_is_set(const struct key_id *key)
-{
-	return !key_equal(key, &(struct key_id){0});
-}
-
 struct hash hash_of(struct str bytes);
 bool hash_equal(const struct hash *a, const struct hash *b);
 

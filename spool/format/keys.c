@@ -269,7 +269,7 @@ struct key_id keyring_current(const struct keyring *ring)
 static const struct encryption_key *find_key(const struct keyring *ring, const struct key_id *id)
 {
 	for (size_t i = 0; ring && i < ring->count; i++)
-		if (memcmp(ring->keys[i].id.bytes, id->bytes, KEY_ID_SIZE) == 0)
+		if (key_equal(&ring->keys[i].id, id))
 			return &ring->keys[i];
 	return NULL;
 }
@@ -277,6 +277,15 @@ static const struct encryption_key *find_key(const struct keyring *ring, const s
 bool keyring_has(const struct keyring *ring, const struct key_id *id)
 {
 	return find_key(ring, id) != NULL;
+}
+
+void key_list_add_missing(key_list *list, const struct keyring *ring, struct key_id id)
+{
+	ARRAY_EACH (listed, list)
+		if (key_equal(listed, &id))
+			return;
+	if (key_is_set(&id) && !keyring_has(ring, &id))
+		*array_add(list) = id;
 }
 
 /* Encrypts or decrypts `in` to `out`, and leaves the tag to the caller. The nonce is constant,

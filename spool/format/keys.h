@@ -3,6 +3,7 @@
 #pragma once
 
 #include "core/base/arena.h"
+#include "core/base/array.h"
 #include "core/base/buf.h"
 #include "core/base/err.h"
 
@@ -12,6 +13,16 @@ enum { KEY_ID_SIZE = 8, SECRET_SIZE = 32, PUBLIC_KEY_SIZE = 32, SIGNATURE_SIZE =
 struct key_id {
 	uint8_t bytes[KEY_ID_SIZE];
 };
+
+static inline bool key_equal(const struct key_id *a, const struct key_id *b)
+{
+	return memcmp(a->bytes, b->bytes, KEY_ID_SIZE) == 0;
+}
+
+static inline bool key_is_set(const struct key_id *key)
+{
+	return !key_equal(key, &(struct key_id){0});
+}
 
 struct key_name {
 	char text[2 * KEY_ID_SIZE + 1];
@@ -59,6 +70,11 @@ struct keyring *keyring_new(struct arena *arena, size_t capacity);
 bool keyring_add(struct keyring *ring, struct str hex); /* false for what is no key */
 struct key_id keyring_current(const struct keyring *ring);
 bool keyring_has(const struct keyring *ring, const struct key_id *id); /* ring may be NULL */
+
+typedef ARRAY(struct key_id) key_list;
+
+/* Adds the key unless it is zeroes, or the ring or the list has it. */
+void key_list_add_missing(key_list *list, const struct keyring *ring, struct key_id id);
 
 /* Adds the sealed form of `plain`. `context` is not stored, but opening needs the same bytes.
  * Neither may point into `out`. */

@@ -33,6 +33,7 @@ enum gap_cause {
 	GAP_CURSOR,
 	GAP_DEAD_LETTERS,
 	GAP_UNREAD, /* lines of a file, which never became events */
+	GAP_LOST_KEY,
 	GAP_CAUSE_COUNT,
 };
 
@@ -51,6 +52,13 @@ struct gap {
 	char *path;
 	uint64_t bytes; /* at least; 0 if unknown */
 };
+
+/* For a gap of events that need not be neighbours. */
+static inline void gap_add_event(struct gap *gap, uint64_t seq)
+{
+	gap->first_seq = gap->count++ ? MIN(gap->first_seq, seq) : seq;
+	gap->end_seq = MAX(gap->end_seq, seq + 1);
+}
 
 /* See spool_set_value. */
 struct ledger_value {

@@ -42,6 +42,7 @@ struct spool_view {
 	struct catalog catalog;
 	bool has_uncataloged;	    /* some closed segment is not in the catalog as it is now */
 	struct positions positions; /* read only if asked for */
+	key_list position_keys;	    /* that were lacking for it */
 	struct block_cache cache;
 	ARRAY(struct letter_file) letter_files;
 	bool letters_need_count; /* a file does not hold what it was thought to */

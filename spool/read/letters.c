@@ -230,6 +230,17 @@ void letters_apply_removals(struct spool_view *view)
 				apply_removals(set);
 }
 
+/* A letter that was refused again has a later key than the rest of its file, which names the one
+ * that is most likely to be missed. */
+static int key_rank(const struct spool_view *view, const struct key_id *key)
+{
+	if (!key_is_set(key))
+		return 0;
+	if (!keyring_has(view->block_context.keyring, key))
+		return 3;
+	return key_equal(key, &view->ledger.encryption_key) ? 1 : 2;
+}
+
 static int count_letter(void *context, const struct letter *letter)
 {
 	struct spool_view *view = context;
@@ -237,7 +248,8 @@ static int count_letter(void *context, const struct letter *letter)
 
 	letter->file->count++;
 	letter->file->classes |= UINT64_C(1) << letter->cls->id;
-	letter->file->key = letter->header->key;
+	if (key_rank(view, &letter->header->key) > key_rank(view, &letter->file->key))
+		letter->file->key = letter->header->key;
 	view->ledger.last_letter = MAX(view->ledger.last_letter, letter->header->link);
 	*array_add(&set->seqs) = letter->header->first_seq;
 	return 0;

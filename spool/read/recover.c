@@ -53,6 +53,7 @@ void view_free(struct spool_view *view)
 	block_list_free(&view->cache.blocks);
 	free(view->letter_files.items);
 	free(view->undeleted.items);
+	free(view->position_keys.items);
 	free(view->leaving.items);
 	damage_free(&view->damage);
 	positions_free(&view->positions);
@@ -137,8 +138,10 @@ static int apply_positions(struct recovery *recovery, const struct block_header 
 		return 0;
 	int rc = block_open(&view->block_context, header, buf_str(&recovery->bytes),
 			    &recovery->plain, recovery->err);
+	if (rc == -ENOKEY)
+		key_list_add_missing(&view->position_keys, NULL, header->key);
 	if (rc != 0)
-		return rc;
+		return rc == -ENOKEY ? 0 : rc;
 	return positions_decode(&view->positions, buf_str(&recovery->plain)) ? 0 : -EBADMSG;
 }
 
@@ -198,7 +201,7 @@ static int add_to_tail(struct recovery *recovery, struct spool_class *cls,
 	struct str bytes = buf_str(&recovery->bytes);
 	int rc = block_open(&view->block_context, header, bytes, &block->plain, recovery->err);
 
-	if (rc != 0 && (rc != -ENOKEY || recovery->wants_positions)) {
+	if (rc != 0 && rc != -ENOKEY) {
 		block_free(block);
 		return rc;
 	}

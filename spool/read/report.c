@@ -21,7 +21,7 @@ cJSON *gap_to_json(const struct ledger *ledger, const struct gap *gap)
 {
 	static const char *const causes[GAP_CAUSE_COUNT] = {
 		"damage", "lost_end",	  "drop_oldest", "not_required",
-		"cursor", "dead_letters", "unread"};
+		"cursor", "dead_letters", "unread",	 "lost_key"};
 	bool is_unread = gap->cause == GAP_UNREAD;
 	cJSON *json = cJSON_CreateObject();
 

@@ -42,7 +42,7 @@ static void account_for_uncounted(struct spool_view *view, struct spool_class *c
 }
 
 /* A lost block cannot say which outputs it was owed to, so what is left of each is counted. */
-static void account_for_loss(struct spool_view *view, struct spool_class *cls, uint64_t end_seq)
+void damage_recount(struct spool_view *view, struct spool_class *cls, uint64_t end_seq)
 {
 	struct err ignored;
 	uint64_t left;
@@ -108,7 +108,7 @@ static void record_in_class(struct spool *spool, struct spool_class *cls,
 	if (cls->counted_end < cls->end.seq)
 		account_for_uncounted(view, cls);
 	if (found->seqs.count)
-		account_for_loss(view, cls, array_last(&found->seqs)->end);
+		damage_recount(view, cls, array_last(&found->seqs)->end);
 	if (damage->is_end_lost && !class_is_built_in(cls))
 		record_lost_end(spool, cls, user);
 	ARRAY_EACH (segment, &cls->segments)

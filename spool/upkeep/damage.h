@@ -12,3 +12,6 @@ size_t damage_record_letters(struct spool *spool, const char *user);
 
 /* Records the damage behind a -EBADMSG from view_find or view_load. */
 int damage_salvage(struct spool *spool, const struct block_ref *ref, struct err *err);
+
+/* Corrects the accounts, after events before end_seq were added to the missing ranges. */
+void damage_recount(struct spool_view *view, struct spool_class *cls, uint64_t end_seq);

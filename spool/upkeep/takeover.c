@@ -16,7 +16,9 @@ static bool is_own_commit(const struct spool_view *view, const struct signing_ke
 		ARRAY_EACH (block, &cls->tail) {
 			struct hash mac = mac_of_events(key, *block);
 
-			if (!hash_equal(&mac, &(*block)->header.previous))
+			/* One that is still sealed is being given up. */
+			if (!((*block)->header.flags & BLOCK_SEALED) &&
+			    !hash_equal(&mac, &(*block)->header.previous))
 				return false;
 		}
 	}

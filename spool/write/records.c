@@ -111,6 +111,7 @@ static void describe_gap(const struct ledger *ledger, const struct gap *gap, str
 		[GAP_NOT_REQUIRED] =
 			"were dropped because the spool was full and the output is not required",
 		[GAP_CURSOR] = "were skipped by command",
+		[GAP_LOST_KEY] = "were given up with their encryption key",
 		[GAP_DEAD_LETTERS] = "were dead letters, and were dropped or lost to damage",
 	};
 	struct class_phrase in_class = of_class(ledger->classes.items[gap->class_id].name);

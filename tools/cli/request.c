@@ -72,17 +72,19 @@ static int visit_spool(struct request *request, const struct spool_config *confi
 		       const struct ucred *asker, struct err *err)
 {
 	struct visit visit = {.listener = {on_committed, on_failed, on_closed}};
+	struct spool_config own = *config;
 	struct spool *spool;
 	uv_loop_t loop;
 	int rc = uv_loop_init(&loop);
 
 	if (rc != 0)
 		return err_set(err, rc, "make an event loop: %s", uv_strerror(rc));
-	rc = spool_open(&spool, &loop, config, &visit.listener, err);
+	own.lost_keys = request->lost_keys;
+	own.user = arena_copy(request->arena, str_from(user_name_of(asker, true).text)).ptr;
+	rc = spool_open(&spool, &loop, &own, &visit.listener, err);
 	if (rc == 0) {
 		request->result = cJSON_CreateObject();
-		rc = change_apply(spool, request->body, user_name_of(asker, true).text,
-				  request->result, err);
+		rc = change_apply(spool, request->body, own.user, request->result, err);
 		while (rc == -EINPROGRESS && !visit.has_failed && uv_run(&loop, UV_RUN_ONCE))
 			rc = change_poll(spool, request->body, request->result, err);
 		if (rc == 0 || rc == -EINPROGRESS)

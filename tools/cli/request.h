@@ -11,6 +11,7 @@ struct request {
 	struct arena *arena;
 	cJSON *body;
 	cJSON *result;
+	struct text_list lost_keys; /* see spool_config */
 	bool reached_agent;
 };
 

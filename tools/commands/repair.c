@@ -11,11 +11,15 @@
 struct flags {
 	struct spool_choice where;
 	struct proof_choice proof;
+	struct text_list lost_keys;
 };
 
 static const struct setting flags[] = {
 	SETTING_GROUP("", struct flags, where, spool_flags),
 	SETTING_GROUP("", struct flags, proof, proof_flags),
+	SETTING("give-up-key", as_list, struct flags, lost_keys, NULL,
+		"The id of an encryption key that is lost for good. The events, dead letters and "
+		"source positions that it encrypted are given up, as gaps. Repeat it for several."),
 	SETTINGS_END,
 };
 
@@ -58,7 +62,7 @@ static enum exit_status read_findings(const struct spool_choice *where, struct a
 
 /* Nobody should put their name to a fault without seeing it. */
 static void print_outcome(const struct request *request, const struct findings *before,
-			  const struct findings *after)
+			  const struct findings *after, bool has_given_up)
 {
 	const cJSON *restore = report_get(request->body, "restore");
 	uint64_t faults = report_get_count(request->result, "faults");
@@ -85,7 +89,20 @@ static void print_outcome(const struct request *request, const struct findings *
 		       "gaps.\n",
 		       counted(faults, "fault").text);
 	else if (!restore && after->acknowledged <= before->acknowledged)
-		printf("Nothing needed repair.\n");
+		printf("Nothing %sneeded repair.\n", has_given_up ? "else " : "");
+}
+
+static enum exit_status give_up_keys(const struct flags *given, struct arena *arena)
+{
+	struct request request = request_new(arena, "give_up_key");
+
+	request.lost_keys = given->lost_keys;
+	enum exit_status status = request_send(&request, &given->where);
+	if (status == EXIT_DONE)
+		printf("Gave up %s. The agent can start again, and `holdfast status` lists the "
+		       "gaps.\n",
+		       counted(report_get_count(request.result, "events"), "event").text);
+	return status;
 }
 
 static enum exit_status run(const struct invocation *invocation)
@@ -98,6 +115,8 @@ static enum exit_status run(const struct invocation *invocation)
 	if (given->proof.public_keys.count && !given->proof.head)
 		return usage_error("--public-key is for the heads in --head: give that too");
 	enum exit_status status = read_findings(&given->where, invocation->arena, &before);
+	if (status == EXIT_DONE && given->lost_keys.count)
+		status = give_up_keys(given, invocation->arena);
 	if (status == EXIT_DONE && given->proof.head)
 		status = add_restore(&request, given);
 	if (status == EXIT_DONE)
@@ -105,7 +124,7 @@ static enum exit_status run(const struct invocation *invocation)
 	if (status == EXIT_DONE)
 		status = read_findings(&given->where, invocation->arena, &after);
 	if (status == EXIT_DONE)
-		print_outcome(&request, &before, &after);
+		print_outcome(&request, &before, &after, given->lost_keys.count > 0);
 	findings_free(&before);
 	findings_free(&after);
 	return status;
@@ -113,7 +132,7 @@ static enum exit_status run(const struct invocation *invocation)
 
 const struct command repair_command = {
 	.name = "repair",
-	.usage = "[--head FILE]",
+	.usage = "[--head FILE] [--give-up-key ID]",
 	.summary = "Read the whole spool, keep what is intact, and acknowledge what is lost.",
 	.flags = flags,
 	.size = sizeof(struct flags),

@@ -91,23 +91,12 @@ static void move_to(struct budget *budget, int64_t end_ns, int64_t wall_ns)
 	*periods = next;
 }
 
-void budget_follow_clock(struct budget *budget, const struct budget_config *config, int64_t wall_ns,
-			 uint64_t now_ms)
+void budget_follow_clock(struct budget *budget, const struct budget_config *config, int64_t date_ns)
 {
-	struct budget_period *present = budget->periods;
-	bool is_set = clock_is_set(wall_ns);
+	int64_t end_ns = period_end(config, date_ns);
 
-	/* Without a date, a period is over once the agent has run for the length of one. */
-	if (!is_set && budget->dated_ms) {
-		if (now_ms - budget->dated_ms < budget_period_ms(config))
-			return;
-		present->used = present->shared = 0;
-	}
-	budget->dated_ms = now_ms;
-
-	int64_t end_ns = is_set ? period_end(config, wall_ns) : present->end_ns;
-	if (end_ns != present->end_ns)
-		move_to(budget, end_ns, wall_ns);
+	if (end_ns != budget->periods->end_ns)
+		move_to(budget, end_ns, date_ns);
 }
 
 /* For each period: | end_ns:8 | used:8 | shared:8 |. What is missing at the end counts as zero. */

@@ -22,7 +22,7 @@ extern const struct setting_kind as_budget;
 enum { REMEMBERED_PERIODS = 4 };
 
 struct budget_period {
-	int64_t end_ns; /* 0 if the clock has never been set */
+	int64_t end_ns;
 	uint64_t used;
 	uint64_t shared; /* the part of `used` that another period counts too */
 };
@@ -30,12 +30,11 @@ struct budget_period {
 /* A zeroed one has nothing used. */
 struct budget {
 	struct budget_period periods[REMEMBERED_PERIODS]; /* the present one, then by last use */
-	uint64_t dated_ms; /* monotonic: when the present one was last known to be right */
 };
 
-/* Moves to the period that these times are in. */
-void budget_follow_clock(struct budget *budget, const struct budget_config *config, int64_t wall_ns,
-			 uint64_t now_ms);
+/* Moves to the period of a date from spool_time. */
+void budget_follow_clock(struct budget *budget, const struct budget_config *config,
+			 int64_t date_ns);
 
 void budget_encode(const struct budget *budget, struct buf *out);
 void budget_decode(struct budget *budget, struct str bytes);

@@ -1,7 +1,6 @@
 #include "ack/pauses.h"
 
 #include "core/base/bytes.h"
-#include "core/base/clock.h"
 #include "core/base/log.h"
 #include "core/base/report.h"
 #include "core/base/units.h"
@@ -17,40 +16,41 @@ enum {
 
 /* Time */
 
-static bool is_same_boot(const struct pause *rule, const struct machine_time *now)
+static bool is_same_boot(const struct pause *rule, const struct spool_time *now)
 {
-	return rule->boot_id == now->boot_id && rule->counted_ms <= now->uptime_ms;
+	return rule->boot_id == now->machine.boot_id && rule->counted_ms <= now->machine.uptime_ms;
 }
 
-static uint64_t left_by_uptime(const struct pause *rule, const struct machine_time *now)
+static uint64_t left_by_uptime(const struct pause *rule, const struct spool_time *now)
 {
-	uint64_t passed_ms = now->uptime_ms - (is_same_boot(rule, now) ? rule->counted_ms : 0);
+	uint64_t passed_ms =
+		now->machine.uptime_ms - (is_same_boot(rule, now) ? rule->counted_ms : 0);
 
 	return rule->left_ms - MIN(passed_ms, rule->left_ms);
 }
 
-static uint64_t time_left_ms(const struct pause *rule, const struct machine_time *now)
+static uint64_t time_left_ms(const struct pause *rule, const struct spool_time *now)
 {
 	if (!rule->until_ns)
 		return NEVER;
 	if (is_same_boot(rule, now) && !rule->has_rebooted)
 		return left_by_uptime(rule, now);
 	return MIN(left_by_uptime(rule, now),
-		   (uint64_t)(MAX(rule->until_ns - now->wall_ns, 0) / NS_PER_MS));
+		   (uint64_t)(MAX(rule->until_ns - now->believed_ns, 0) / NS_PER_MS));
 }
 
 /* A machine that starts in 1970 each time would else begin the pause anew each time. */
-static bool recount(struct pause *rule, const struct machine_time *now)
+static bool recount(struct pause *rule, const struct spool_time *now)
 {
-	bool is_clock_behind = now->wall_ns < rule->since_ns;
+	bool is_clock_behind = now->machine.wall_ns < rule->since_ns;
 
 	if (!rule->until_ns || !is_clock_behind ||
-	    (is_same_boot(rule, now) && now->uptime_ms - rule->counted_ms < RECOUNT_MS))
+	    (is_same_boot(rule, now) && now->machine.uptime_ms - rule->counted_ms < RECOUNT_MS))
 		return false;
 	rule->left_ms = left_by_uptime(rule, now);
 	rule->has_rebooted = rule->has_rebooted || !is_same_boot(rule, now);
-	rule->boot_id = now->boot_id;
-	rule->counted_ms = now->uptime_ms;
+	rule->boot_id = now->machine.boot_id;
+	rule->counted_ms = now->machine.uptime_ms;
 	return true;
 }
 
@@ -134,31 +134,31 @@ static struct str name_of(const char *name)
 }
 
 static struct pause new_rule(const char *output_id, const char *class_name,
-			     const struct machine_time *now)
+			     const struct spool_time *now)
 {
 	return (struct pause){.output_id = copy_name(name_of(output_id)),
 			      .class_name = copy_name(name_of(class_name)),
-			      .since_ns = now->wall_ns};
+			      .since_ns = now->machine.wall_ns};
 }
 
 int pauses_add(struct pauses *pauses, const char *output_id, const char *class_name,
-	       uint64_t length_ms, const struct machine_time *now, struct err *err)
+	       uint64_t length_ms, const struct spool_time *now, struct err *err)
 {
 	if (length_ms != NEVER && length_ms > LONGEST_PAUSE_MS)
 		return err_set(err, -EINVAL, "a pause with an end lasts a year at most");
 	struct pause rule = new_rule(output_id, class_name, now);
 
 	if (length_ms != NEVER) {
-		rule.until_ns = now->wall_ns + (int64_t)length_ms * NS_PER_MS;
-		rule.boot_id = now->boot_id;
-		rule.counted_ms = now->uptime_ms;
+		rule.until_ns = now->believed_ns + (int64_t)length_ms * NS_PER_MS;
+		rule.boot_id = now->machine.boot_id;
+		rule.counted_ms = now->machine.uptime_ms;
 		rule.left_ms = length_ms;
 	}
 	return add_rule(pauses, rule, err);
 }
 
 int pauses_resume(struct pauses *pauses, const char *output_id, const char *class_name,
-		  const struct machine_time *now, struct err *err)
+		  const struct spool_time *now, struct err *err)
 {
 	struct pause rule = new_rule(output_id, class_name, now);
 	bool was_paused = meets_pause(pauses, pauses->rules.count, &rule);
@@ -254,7 +254,7 @@ static void decode_all(struct pauses *pauses, struct str value)
 	}
 }
 
-static void remove_ended(struct pauses *pauses, const struct machine_time *now)
+static void remove_ended(struct pauses *pauses, const struct spool_time *now)
 {
 	for (size_t i = pauses->rules.count; i-- > 0;)
 		if (time_left_ms(&pauses->rules.items[i], now) == 0)
@@ -262,7 +262,7 @@ static void remove_ended(struct pauses *pauses, const struct machine_time *now)
 	remove_idle_exceptions(pauses);
 }
 
-void pauses_decode(struct pauses *pauses, struct str value, const struct machine_time *now)
+void pauses_decode(struct pauses *pauses, struct str value, const struct spool_time *now)
 {
 	decode_all(pauses, value);
 	remove_ended(pauses, now);
@@ -275,8 +275,7 @@ static void describe(const struct pause *rule, cJSON *object)
 	report_time(object, "since", rule->since_ns);
 }
 
-static void record_end(struct spool *spool, const struct pause *rule,
-		       const struct machine_time *now)
+static void record_end(struct spool *spool, const struct pause *rule, const struct spool_time *now)
 {
 	const char *output = rule->output_id ? rule->output_id : "every output";
 	uint64_t unproved_ms = left_by_uptime(rule, now);
@@ -289,7 +288,8 @@ static void record_end(struct spool *spool, const struct pause *rule,
 	else
 		log_info("the pause of %s has ended", output);
 	describe(rule, details);
-	report_time(details, "until", rule->until_ns);
+	report_time(details, "until",
+		    now->machine.wall_ns - MAX(now->believed_ns - rule->until_ns, 0));
 	spool_record(spool, "resume", NULL, details);
 }
 
@@ -301,7 +301,7 @@ void pauses_load(struct pauses *pauses, struct spool *spool)
 	pauses->wait_ms = NEVER;
 	if (pauses->rules.count == 0)
 		return;
-	struct machine_time now = machine_time_now();
+	struct spool_time now = spool_time(spool);
 	ARRAY_EACH (rule, &pauses->rules) {
 		uint64_t left_ms = time_left_ms(rule, &now);
 
@@ -326,22 +326,22 @@ static bool has_output(const cJSON *status, const struct pause *rule)
 	return !rule->output_id;
 }
 
-void pauses_report(struct str value, cJSON *status)
+void pauses_report(struct str value, const struct spool_time *now, cJSON *status)
 {
 	cJSON *list = cJSON_AddArrayToObject(status, "pauses");
-	struct machine_time now = machine_time_now();
 	struct pauses pauses = {0};
 
-	pauses_decode(&pauses, value, &now);
+	pauses_decode(&pauses, value, now);
 	ARRAY_EACH (rule, &pauses.rules) {
 		if (!has_output(status, rule))
 			continue;
 		cJSON *entry = report_item(list);
-		uint64_t left_ms = time_left_ms(rule, &now);
+		uint64_t left_ms = time_left_ms(rule, now);
 
 		describe(rule, entry);
 		report_time(entry, "until",
-			    rule->until_ns ? now.wall_ns + (int64_t)left_ms * NS_PER_MS : 0);
+			    rule->until_ns ? now->machine.wall_ns + (int64_t)left_ms * NS_PER_MS
+					   : 0);
 		cJSON_AddBoolToObject(entry, "resumed", rule->is_exception);
 	}
 	pauses_free(&pauses);

@@ -81,7 +81,7 @@ static void take_over_budget(struct uplink *uplink, const char *output_id)
 
 	if (own.periods->used == 0)
 		return;
-	budget_follow_clock(&own, &uplink->config.budget, clock_wall_ns(), clock_monotonic_ms());
+	budget_follow_clock(&own, &uplink->config.budget, spool_time(uplink->spool).date_ns);
 	uplink->budget.periods->used += own.periods->used;
 	save(uplink);
 	spool_set_value(uplink->spool, key_of(true, output_id).text, (struct str){0});
@@ -195,7 +195,8 @@ void uplink_charge(struct uplink *uplink, bool may_write, uint64_t now_ms)
 	struct budget_period *present = uplink->budget.periods;
 	int64_t end_ns = present->end_ns;
 
-	budget_follow_clock(&uplink->budget, &uplink->config.budget, clock_wall_ns(), now_ms);
+	budget_follow_clock(&uplink->budget, &uplink->config.budget,
+			    spool_time(uplink->spool).date_ns);
 	bool was_taken_along = present->end_ns != end_ns && present->used > 0;
 	present->used += bytes;
 	uplink->unsaved += bytes;
@@ -338,7 +339,7 @@ static void report_budget(const struct uplink *uplink, cJSON *entry)
 
 	if (config->budget.bytes == 0)
 		return;
-	budget_follow_clock(&budget, &config->budget, clock_wall_ns(), clock_monotonic_ms());
+	budget_follow_clock(&budget, &config->budget, spool_time(uplink->spool).date_ns);
 	LIST_FOREACH (member, &uplink->members, in_uplink)
 		budget.periods->used += uncharged_bytes(member);
 
@@ -346,7 +347,8 @@ static void report_budget(const struct uplink *uplink, cJSON *entry)
 	report_count(report, "max_bytes", config->budget.bytes);
 	report_count(report, "used_bytes", budget.periods->used);
 	report_text(report, "period", budget_unit_name(&config->budget));
-	report_time(report, "renews_at", budget.periods->end_ns);
+	report_time(report, "renews_at",
+		    clock_is_set(clock_wall_ns()) ? budget.periods->end_ns : 0);
 
 	cJSON *reserves = cJSON_AddArrayToObject(report, "reserves");
 	for (size_t i = 0; i < config->reserve_count; i++) {

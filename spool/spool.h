@@ -119,6 +119,15 @@ void spool_set_outputs(struct spool *spool, const struct spool_output *outputs, 
 /* -ENOENT, with the ids that there are, unless the output has a cursor. */
 int spool_find_output(const struct spool *spool, const char *output_id, struct err *err);
 
+/* The time, for whatever else outlasts a stop; spool/read/clock.h has the rules. */
+struct spool_time {
+	struct machine_time machine;
+	int64_t believed_ns; /* never goes back; only its differences mean anything */
+	int64_t date_ns; /* the wall clock or, while that is not set, the last date carried on */
+};
+
+struct spool_time spool_time(const struct spool *spool);
+
 /* Intake */
 
 /* Bit i of the classes is for event->class_index i. */

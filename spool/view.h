@@ -27,6 +27,8 @@ void spool_view_report(struct spool_view *view, cJSON *status);
 
 bool spool_view_is_encrypted(const struct spool_view *view);
 
+struct spool_time spool_view_time(const struct spool_view *view);
+
 /* See spool_set_value. */
 struct str spool_view_value(const struct spool_view *view, const char *key);
 

@@ -196,7 +196,7 @@ static int change_pauses(struct change *change, struct err *err)
 	const char *output = report_get_text(change->request, "output");
 	const char *class_name = report_get_text(change->request, "class");
 	uint64_t length_ms = report_get_count(change->request, "length_ms");
-	const struct machine_time now = machine_time_now();
+	const struct spool_time now = spool_time(change->spool);
 	struct pauses pauses = {0};
 	unsigned class_id;
 

@@ -179,5 +179,7 @@ void running_outputs_report(const struct agent *agent, cJSON *status)
 		consumer_report(running->consumer, entry);
 	}
 	uplinks_report(&agent->uplinks, status);
-	pauses_report(spool_value(agent->spool, PAUSES_KEY), status);
+
+	const struct spool_time now = spool_time(agent->spool);
+	pauses_report(spool_value(agent->spool, PAUSES_KEY), &now, status);
 }

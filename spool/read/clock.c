@@ -95,6 +95,12 @@ static void count_uptime(struct ledger_clock *clock, uint64_t uptime_ms)
 		clock->wall_ns = time_add(clock->wall_ns, passed_ns);
 }
 
+/* The kernel learns from the hardware clock how long the machine was suspended. */
+static bool has_slept_long(const struct ledger_clock *clock, const struct machine_time *now)
+{
+	return now->uptime_ms - clock->uptime_ms > LONGEST_STOP_NS / NS_PER_MS;
+}
+
 bool clock_is_unsaved(const struct spool_view *view)
 {
 	return view->ledger.clock.time_ns - view->saved_time_ns > LONGEST_UNSAVED_NS;
@@ -104,8 +110,7 @@ bool clock_follow(struct spool_view *view, const struct machine_time *now)
 {
 	struct ledger_clock *clock = &view->ledger.clock;
 
-	/* The kernel learns from the hardware clock how long the machine was suspended. */
-	if (now->uptime_ms - clock->uptime_ms > LONGEST_STOP_NS / NS_PER_MS) {
+	if (has_slept_long(clock, now)) {
 		note_stop(clock);
 		clock->uptime_ms = now->uptime_ms;
 	}
@@ -121,6 +126,20 @@ bool clock_follow(struct spool_view *view, const struct machine_time *now)
 		return false;
 	take_move(view, move);
 	return !move.stop_ns || is_leap(move.length_ns) || clock_is_unsaved(view);
+}
+
+struct spool_time spool_view_time(const struct spool_view *view)
+{
+	struct ledger_clock clock = view->ledger.clock;
+	struct spool_time now = {.machine = machine_time_now()};
+
+	if (!has_slept_long(&clock, &now.machine))
+		count_uptime(&clock, now.machine.uptime_ms);
+	now.believed_ns = clock.time_ns;
+	now.date_ns = clock.wall_ns ? clock.wall_ns : clock.time_ns;
+	if (clock_is_set(now.machine.wall_ns))
+		now.date_ns = now.machine.wall_ns;
+	return now;
 }
 
 /* Format 1 has no clock, and its segments have the times of the wall clock. */

@@ -48,6 +48,11 @@ static int try_open(struct spool_view *view, const struct spool_config *config,
 		uv_sleep(MERGE_WAIT_MS);
 		return -EAGAIN;
 	}
+	if (rc == 0 && view->position_keys.count)
+		rc = err_set(err, -ENOKEY,
+			     "the positions are encrypted with key %s, which is not among "
+			     "spool.encryption_keys",
+			     key_id_name(view->position_keys.items).text);
 	if (rc != 0)
 		return rc;
 

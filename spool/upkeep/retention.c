@@ -15,6 +15,11 @@ bool spool_retains(const struct spool *spool, unsigned class_index)
 	return cls->config.retain_ms || ledger_holds(ledger, cls);
 }
 
+struct spool_time spool_time(const struct spool *spool)
+{
+	return spool_view_time(&spool->view);
+}
+
 /* Without a period, no decision needs the time, and it goes along with other changes. */
 static void save_clock(struct spool *spool)
 {

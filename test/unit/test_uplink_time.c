@@ -26,7 +26,7 @@ static uint64_t start(struct budget *budget, const char *time, uint64_t spends)
 	*budget = (struct budget){0};
 	budget_decode(budget, buf_str(&saved));
 	buf_free(&saved);
-	budget_follow_clock(budget, &monthly, time_of(time), 1);
+	budget_follow_clock(budget, &monthly, time_of(time));
 	budget->periods->used += spends;
 	return budget->periods->used - spends;
 }
@@ -48,14 +48,14 @@ static void a_month_without_the_billing_day_renews_on_its_last(void **state)
 		struct budget budget = {0};
 
 		budget_follow_clock(&budget, &(struct budget_config){1, BUDGET_MONTH, cases[i].day},
-				    time_of(cases[i].now), 1);
+				    time_of(cases[i].now));
 		assert_int_equal(budget.periods->end_ns, time_of(cases[i].end));
 	}
 }
 
 static void what_is_spent_under_a_wrong_date_counts_under_the_right_one(void **state)
 {
-	static const char *const wrong[] = {"2036-06-01", "2021-06-01", "1970-01-01"};
+	static const char *const wrong[] = {"2036-06-01", "2021-06-01"};
 
 	for (size_t i = 0; i < ARRAY_SIZE(wrong); i++) {
 		struct budget budget = {0};
@@ -81,22 +81,13 @@ static void a_clock_that_swings_between_periods_gets_each_once(void **state)
 	assert_int_equal(start(&budget, "2027-09-01", 0), 0);
 }
 
-static void without_a_date_a_budget_renews_by_uptime(void **state)
-{
-	struct budget budget = {0};
-
-	start(&budget, "1970-01-01", 100);
-	budget_follow_clock(&budget, &monthly, time_of("1970-01-30"), HOUR_MS * 24 * 29);
-	assert_int_equal(budget.periods->used, 100);
-	budget_follow_clock(&budget, &monthly, time_of("1970-02-02"), HOUR_MS * 24 * 32);
-	assert_int_equal(budget.periods->used, 0);
-}
-
 /* Whether a pause of two hours, made at noon after a day of uptime, still holds. */
 static bool is_still_paused(uint64_t boot_id, uint64_t uptime_hours, const char *time)
 {
-	const struct machine_time then = {time_of("2027-01-10 12:00"), 1, 24 * HOUR_MS};
-	const struct machine_time now = {time_of(time), boot_id, uptime_hours * HOUR_MS};
+	const int64_t noon_ns = time_of("2027-01-10 12:00");
+	const struct spool_time then = {{noon_ns, 1, 24 * HOUR_MS}, .believed_ns = noon_ns};
+	const struct spool_time now = {{time_of(time), boot_id, uptime_hours * HOUR_MS},
+				       .believed_ns = MAX(time_of(time), noon_ns)};
 	struct pauses pauses = {0};
 	struct buf saved = {0};
 	struct err err;
@@ -122,7 +113,7 @@ static void the_clock_times_a_pause_only_across_a_reboot(void **state)
 
 static void a_narrow_pause_outlasts_a_wide_one(void **state)
 {
-	struct machine_time now = {time_of("2027-01-10"), 1, 0};
+	struct spool_time now = {.machine = {time_of("2027-01-10"), 1, 0}, .believed_ns = 1};
 	struct pauses pauses = {0};
 	struct buf saved = {0};
 	struct err err;
@@ -132,7 +123,7 @@ static void a_narrow_pause_outlasts_a_wide_one(void **state)
 	assert_int_equal(pauses_resume(&pauses, "lan", NULL, &now, &err), 0);
 	assert_true(pauses_cover(&pauses, "cell", "alarm"));
 	assert_false(pauses_cover(&pauses, "lan", "debug"));
-	now.uptime_ms = HOUR_MS;
+	now.machine.uptime_ms = HOUR_MS;
 	pauses_encode(&pauses, &saved);
 	pauses_decode(&pauses, buf_str(&saved), &now);
 	assert_false(pauses_cover(&pauses, "cell", "alarm"));
@@ -174,7 +165,6 @@ int main(void)
 		cmocka_unit_test(a_month_without_the_billing_day_renews_on_its_last),
 		cmocka_unit_test(what_is_spent_under_a_wrong_date_counts_under_the_right_one),
 		cmocka_unit_test(a_clock_that_swings_between_periods_gets_each_once),
-		cmocka_unit_test(without_a_date_a_budget_renews_by_uptime),
 		cmocka_unit_test(the_clock_times_a_pause_only_across_a_reboot),
 		cmocka_unit_test(a_narrow_pause_outlasts_a_wide_one),
 		cmocka_unit_test(a_queue_follows_the_link_and_not_a_slow_reply),

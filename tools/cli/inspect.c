@@ -65,11 +65,13 @@ static int status_from_disk(const struct spool_config *config, cJSON **status, s
 	int rc = spool_view_open(&view, &keyless, err);
 	if (rc != 0)
 		return rc;
+
+	const struct spool_time now = spool_view_time(view);
 	*status = cJSON_CreateObject();
 	cJSON_AddNullToObject(*status, "agent");
 	spool_view_report(view, *status);
 	cJSON_AddArrayToObject(*status, "uplinks");
-	pauses_report(spool_view_value(view, PAUSES_KEY), *status);
+	pauses_report(spool_view_value(view, PAUSES_KEY), &now, *status);
 	cJSON_AddArrayToObject(*status, "inputs");
 	spool_view_close(view);
 	return 0;

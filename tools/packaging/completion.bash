@@ -16,7 +16,7 @@ _holdfast_words() {
 	devices) echo --spool --config --silent --json ;;
 	cat) echo --spool --config --since --until --arrival-time --class --from-seq --to-seq --tag --grep --where --archive --pending --dead --follow --raw --count --count-by --json ;;
 	verify) echo --spool --config --public-key --head --strict --min-retention --class ;;
-	repair) echo --spool --config --public-key --head ;;
+	repair) echo --spool --config --public-key --head --give-up-key ;;
 	replay) echo --spool --config --output --dead --cancel --since --until --arrival-time --class --from-seq --to-seq --tag --grep --where ;;
 	purge) echo --spool --config --dead --output --class ;;
 	cursor) echo --spool --config --class --json ;;

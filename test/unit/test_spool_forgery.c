@@ -328,7 +328,9 @@ static void a_false_age_in_the_catalog_expires_nothing(void **state)
 
 	write_held(rig, "kept", &key);
 	assert_int_equal(spool_hold_release(rig->spool, 1, "alice", &err), 0);
-	struct segment *segment = test_class(rig, "kept")->segments.items;
+	struct spool_class *cls = test_class(rig, "kept");
+	struct segment *segment = cls->segments.items;
+	spool_acknowledge(rig->spool, cls->id, "a", cls->end.seq, 2);
 	segment->kept_from_ns -= NS_PER_SECOND * 2 * 86400;
 	view_recatalog(&rig->spool->view, segment);
 	rig_close(rig);

@@ -18,15 +18,26 @@ static void add_id(struct buf *out, const uint8_t *writer, uint64_t seq)
 	buf_add_char(out, '"');
 }
 
-static void add_source(struct buf *out, const struct event_source *source, uint64_t seq)
+static void add_skipped(struct buf *out, uint32_t skipped)
 {
+	if (skipped == 0)
+		return;
+	buf_add_str(out, STR(",\"skipped\":"));
+	buf_add_u64(out, skipped);
+}
+
+static void add_source(struct buf *out, const struct event *event)
+{
+	const struct event_source *source = event->origin->source;
+
 	buf_add_str(out, STR(",\"source\":{\"device\":"));
 	json_add_string(out, source->device);
 	buf_add_str(out, STR(",\"class\":"));
 	json_add_string(out, source->class_name);
 	buf_add_str(out, STR(",\"output\":"));
 	json_add_string(out, source->output);
-	add_id(out, source->writer, seq);
+	add_id(out, source->writer, event->source_seq);
+	add_skipped(out, event->source_skipped);
 	buf_add_char(out, '}');
 }
 
@@ -40,8 +51,11 @@ static void add_metadata(struct buf *out, const struct event *event)
 	buf_add_str(out, STR(",\"tag\":"));
 	json_add_string(out, origin->tag);
 	add_id(out, origin->writer, event->seq);
+	add_skipped(out, event->skipped);
+	if (event->is_unrouted)
+		buf_add_str(out, STR(",\"unrouted\":true"));
 	if (origin->source)
-		add_source(out, origin->source, event->source_seq);
+		add_source(out, event);
 	if (original) {
 		buf_add_str(out, STR(",\"original\":"));
 		json_add_value(out, original);
@@ -83,6 +97,18 @@ static bool parse_id(struct str id, uint8_t *writer, uint64_t *seq)
 	       str_to_u64(id, seq);
 }
 
+static bool restore_skipped(uint32_t *skipped, const struct value *object, uint64_t seq)
+{
+	const struct value *count = value_get(object, STR("skipped"));
+
+	if (!count)
+		return true;
+	if (count->type != VALUE_INT || (uint64_t)count->integer > MIN(seq, UINT32_MAX))
+		return false;
+	*skipped = (uint32_t)count->integer;
+	return true;
+}
+
 static bool restore_id(struct event *event, struct origin *origin, struct arena *arena,
 		       struct str id)
 {
@@ -103,7 +129,8 @@ static bool restore_source(struct event *event, struct origin *origin, struct ar
 	source->output = text_of(json, STR("output"));
 	origin->source = source;
 	return source->device.ptr && source->class_name.ptr &&
-	       parse_id(text_of(json, STR("id")), source->writer, &event->source_seq);
+	       parse_id(text_of(json, STR("id")), source->writer, &event->source_seq) &&
+	       restore_skipped(&event->source_skipped, json, event->source_seq);
 }
 
 /* The id is not one of the fields: whatever emits the event adds it. */
@@ -136,10 +163,12 @@ static bool restore_metadata(struct event *event, struct origin *origin, struct 
 
 	origin->tag = text_of(metadata, STR("tag"));
 	if (!origin->tag.ptr || !class_name.len || !restore_id(event, origin, arena, id) ||
+	    !restore_skipped(&event->skipped, metadata, event->seq) ||
 	    (source && !restore_source(event, origin, arena, source)) ||
 	    (base64.ptr && !decode_message(&event->message, arena, base64)))
 		return false;
 	origin->class_name = arena_copy(arena, class_name).ptr;
+	event->is_unrouted = value_get(metadata, STR("unrouted")) != NULL;
 	if (original)
 		*value_slot(arena, event->fields, STR("@metadata")) = *original;
 	else

@@ -2,7 +2,8 @@
  * member whatever else it takes to bring the event back.
  *
  *	"@metadata": {"class", "tag", "id": its writer id and number in this spool
- *	              "source":         {"device", "class", "output", "id"}, if it was relayed
+ *	              "skipped", "unrouted": as in struct event, unless 0 or false
+ *	              "source":         {"device", "class", "output", "id", "skipped"}, if relayed
  *	              "original":       the event's own @metadata, if it has one
  *	              "message_base64": the message, if it is not UTF-8}
  *

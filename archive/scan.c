@@ -85,6 +85,11 @@ static int scan_export(const struct archive_scan *scan, struct arena *arena, int
 				  .is_format_1 = report_get_count(check.manifest, "format") == 1};
 	if (reading.is_format_1 && scan->matcher && scan->matcher->selection.tag)
 		return err_set(err, -EINVAL, "--tag cannot be used: format 1 kept no tags");
+	if (scan->origin)
+		*scan->origin = (struct archive_origin){
+			report_get_text(check.manifest, "host"),
+			report_get_text(report_get(check.manifest, "selection"), "pending"),
+			check.manifest};
 	rc = read_files(&reading, check.manifest, fd, err);
 	return rc == 0 ? archive_check_source(check.manifest, err) : rc;
 }

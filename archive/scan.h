@@ -5,9 +5,17 @@
 #include "archive/common.h"
 #include "spool/spool.h"
 
+/* Where the events of a visit come from. An archive may lack any of it. */
+struct archive_origin {
+	const char *host;
+	const char *output;    /* if they are what an output was owed, with `skipped` as for that */
+	const cJSON *manifest; /* of an export */
+};
+
 struct archive_scan {
 	struct matcher *matcher; /* NULL selects all */
 	struct signers signers;
+	struct archive_origin *origin; /* optional; set for each visit */
 	void *context;
 	/* Selected events of one class, as if read from a spool but without arrivals_ns. They last
 	 * until it returns, and a result other than 0 ends the walk and is returned.

@@ -29,6 +29,13 @@ struct device_figures {
 
 typedef void (*device_fn)(void *context, const char *input_id, const struct device_figures *device);
 
+/* A request of `holdfast import`. */
+struct input_import {
+	const cJSON *request; /* the sender's "name", "certified_name", "output" and "is_relay" */
+	struct str piece;     /* of the relay protocol, not compressed; it may be empty */
+	cJSON *result;
+};
+
 struct input_type {
 	const char *name;
 	const char *summary; /* one sentence, for help */
@@ -78,6 +85,11 @@ struct input_type {
 	/* Optional, for /metrics. Devices are too many for `status`. */
 	void (*each_device)(void *self, device_fn visit, void *context);
 
+	/* Optional. Emits as many of the piece's events as room and time allow. The result gains
+	 * "piece_limit", and for a piece the "device", how many are "taken", and of those the
+	 * "repeats". */
+	int (*import)(void *self, const struct input_import *import, struct err *err);
+
 	/* Optional, for `holdfast try`, in place of start and stop: emits what the input would
 	 * make of these bytes. Without it each line is an event. */
 	int (*sample)(void *self, struct intake *intake, struct str bytes, struct err *err);
@@ -108,6 +120,7 @@ struct intake {
 	struct origin origin;	/* the tag, host.name, and the configured fields and tags */
 	size_t max_event_size;	/* cut a longer line into pieces; refuse a sender */
 	bool once;		/* read what is there, unfinished lines too, then intake_ended() */
+	bool only_imports;	/* do not listen */
 
 	/* Set for a `stop` or `start` that is part of a reload; otherwise zeroed. */
 	struct {

@@ -223,6 +223,16 @@ static int change_pauses(struct change *change, struct err *err)
 	return rc == -EALREADY ? 0 : rc;
 }
 
+static int record_import(struct change *change, struct err *err)
+{
+	const cJSON *details = report_get(change->request, "details");
+
+	if (!cJSON_IsObject(details))
+		return err_set(err, -EINVAL, "the request needs \"details\"");
+	spool_record(change->spool, "import", change->user, cJSON_Duplicate(details, true));
+	return 0;
+}
+
 static const struct handler {
 	const char *command;
 	int (*apply)(struct change *change, struct err *err);
@@ -242,6 +252,7 @@ static const struct handler {
 	{"give_up_key", give_up_keys, "events"},
 	{"pause", change_pauses, NULL},
 	{"resume", change_pauses, NULL},
+	{"import", record_import, NULL},
 };
 
 static const struct handler *find_handler(const char *command)

@@ -1,4 +1,5 @@
-/* Limits: a request of 64 KiB, 16 clients at once, and 10 seconds of silence from one. */
+/* Limits: a request of 64 KiB and its attachment of 64 MiB, 16 clients at once, and 10 seconds of
+ * silence from one. */
 #include "agent/control/control.h"
 
 #include "agent/control/changes.h"
@@ -152,7 +153,20 @@ static void on_named(void *self, int rc)
 	start_change(lookup->client, user.text);
 }
 
-static int serve(struct client *client, struct err *err)
+static int serve_import(struct client *client, struct str piece, struct err *err)
+{
+	struct control_ops *ops = client->control->ops;
+	const struct input_import import = {client->request, piece, cJSON_CreateObject()};
+	int rc = ops->import(ops, &import, err);
+
+	if (rc == 0)
+		answer(client, "result", import.result);
+	else
+		cJSON_Delete(import.result);
+	return rc;
+}
+
+static int serve(struct client *client, struct str attachment, struct err *err)
 {
 	static const struct blocking_job_ops naming = {look_up_name, on_named, .frees_data = true};
 	struct control *control = client->control;
@@ -174,6 +188,8 @@ static int serve(struct client *client, struct err *err)
 					   report_get_count(client->request, "ticket")));
 		return 0;
 	}
+	if (strcmp(command, "import_events") == 0)
+		return serve_import(client, attachment, err);
 	struct name_lookup *lookup = mem_alloc(sizeof(*lookup));
 	*lookup = (struct name_lookup){.client = client, .asker = asker};
 	client->lookup = blocking_job_start(control->loop, &naming, lookup);
@@ -186,9 +202,12 @@ static int serve(struct client *client, struct err *err)
 /* The request stays with the stream until the client has shut down its side. */
 static size_t on_received(void *owner, struct str bytes)
 {
-	if (bytes.len <= LONGEST_REQUEST)
+	if (bytes.len > LONGEST_REQUEST && !memchr(bytes.ptr, '\0', LONGEST_REQUEST + 1))
+		refuse(owner, "the request is longer than 64 KiB");
+	else if (bytes.len > LONGEST_REQUEST + CONTROL_LONGEST_ATTACHMENT)
+		refuse(owner, "the attachment is longer than 64 MiB");
+	else
 		return 0;
-	refuse(owner, "the request is longer than 64 KiB");
 	return bytes.len;
 }
 
@@ -201,8 +220,10 @@ static void on_ended(void *owner, struct str rest, const char *failure)
 		drop(client);
 		return;
 	}
-	client->request = cJSON_ParseWithLength(rest.ptr, rest.len);
-	if (serve(client, &err) != 0)
+	struct str text = rest;
+	bool has_attachment = str_cut(&rest, '\0', &text);
+	client->request = cJSON_ParseWithLength(text.ptr, text.len);
+	if (serve(client, has_attachment ? rest : STR(""), &err) != 0)
 		refuse(client, err.text);
 }
 

@@ -2,7 +2,8 @@
  * that holds the spool. Only its own user and root can connect. Everything runs on the loop.
  *
  * A client sends one JSON object and shuts down its side; it gets one object back, with either
- * "result" or "error". A change is answered only once it is committed. */
+ * "result" or "error". A change is answered only once it is committed. A NUL after the object
+ * begins an attachment. */
 #pragma once
 
 #include "inputs/input.h"
@@ -20,6 +21,10 @@ struct control_ops {
 	/* A cursor, a replay or a pause changed: wake the consumers. */
 	void (*changed)(struct control_ops *ops);
 	void (*each_device)(struct control_ops *ops, device_fn visit, void *context);
+	/* As input_type.import; nothing is taken during a reload. The result also names this "run"
+	 * of the agent. It has a "ticket" if asked to "commit", and says whether a given one is
+	 * "committed". */
+	int (*import)(struct control_ops *ops, const struct input_import *import, struct err *err);
 };
 
 /* The spool is open, and `folder` is its path. The socket keeps the loop alive until stopped. */

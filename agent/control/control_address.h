@@ -4,6 +4,7 @@
 #include "core/net/address.h"
 
 #define CONTROL_SOCKET_NAME "control.sock"
+#define CONTROL_LONGEST_ATTACHMENT (64 * MIB)
 
 /* A socket's path is limited to 107 bytes and a spool's is not, so the address goes through a
  * descriptor of the folder. Returns that descriptor, to be closed after the last use of the

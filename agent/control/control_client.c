@@ -35,13 +35,15 @@ static int dial(int fd, const char *folder, unsigned timeout_seconds, struct err
 	return rc;
 }
 
-static int exchange(int fd, const cJSON *request, struct buf *reply, struct err *err)
+static int exchange(int fd, const cJSON *request, struct str attachment, struct buf *reply,
+		    struct err *err)
 {
 	const size_t step = 64 * KIB;
 	char *text = cJSON_PrintUnformatted(request);
 	int rc = 0;
 
-	if (file_write_all(fd, str_from(text)) != 0 || shutdown(fd, SHUT_WR) != 0)
+	if (file_write_all(fd, str_of(text, strlen(text) + (attachment.len > 0))) != 0 ||
+	    file_write_all(fd, attachment) != 0 || shutdown(fd, SHUT_WR) != 0)
 		rc = err_errno(err, "ask the agent");
 	free(text);
 	while (rc == 0) {
@@ -74,8 +76,8 @@ static int unwrap(struct str text, cJSON **result, struct err *err)
 	return rc;
 }
 
-static int ask_once(const char *folder, const cJSON *request, unsigned timeout_seconds,
-		    struct buf *reply, struct err *err)
+static int ask_once(const char *folder, const cJSON *request, struct str attachment,
+		    unsigned timeout_seconds, struct buf *reply, struct err *err)
 {
 	int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
 
@@ -83,20 +85,20 @@ static int ask_once(const char *folder, const cJSON *request, unsigned timeout_s
 		return err_errno(err, "make a socket");
 	int rc = dial(fd, folder, timeout_seconds, err);
 	if (rc == 0)
-		rc = exchange(fd, request, reply, err);
+		rc = exchange(fd, request, attachment, reply, err);
 	close(fd);
 	return rc;
 }
 
-int control_ask(const char *folder, const cJSON *request, unsigned timeout_seconds, cJSON **result,
-		struct err *err)
+int control_ask_with(const char *folder, const cJSON *request, struct str attachment,
+		     unsigned timeout_seconds, cJSON **result, struct err *err)
 {
 	struct buf reply = {0};
-	int rc = ask_once(folder, request, timeout_seconds, &reply, err);
+	int rc = ask_once(folder, request, attachment, timeout_seconds, &reply, err);
 
 	/* An agent that was stopping hung up without reading the request. */
 	if ((rc == -EPIPE || rc == -ECONNRESET) && reply.len == 0)
-		rc = ask_once(folder, request, timeout_seconds, &reply, err);
+		rc = ask_once(folder, request, attachment, timeout_seconds, &reply, err);
 	if (rc == 0)
 		rc = unwrap(buf_str(&reply), result, err);
 	buf_free(&reply);

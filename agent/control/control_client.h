@@ -2,9 +2,16 @@
 #pragma once
 
 #include "core/base/err.h"
+#include "core/base/str.h"
 
 #include <cJSON.h>
 
 /* The caller deletes the result. -ESRCH if no agent listens, and so nothing was asked. */
-int control_ask(const char *folder, const cJSON *request, unsigned timeout_seconds, cJSON **result,
-		struct err *err);
+int control_ask_with(const char *folder, const cJSON *request, struct str attachment,
+		     unsigned timeout_seconds, cJSON **result, struct err *err);
+
+static inline int control_ask(const char *folder, const cJSON *request, unsigned timeout_seconds,
+			      cJSON **result, struct err *err)
+{
+	return control_ask_with(folder, request, STR(""), timeout_seconds, result, err);
+}

@@ -175,7 +175,8 @@ static uint64_t count_stored(const struct spool *spool)
 
 static bool work_is_done(struct agent *agent)
 {
-	if (agent->options->mode == AGENT_FOLLOW || !running_inputs_have_ended(agent))
+	if (agent->options->mode == AGENT_FOLLOW || agent->options->mode == AGENT_IMPORT ||
+	    !running_inputs_have_ended(agent))
 		return false;
 	if (!agent->last_ticket)
 		agent->last_ticket = spool_commit_soon(agent->spool);

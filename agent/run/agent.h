@@ -7,6 +7,7 @@ enum agent_mode {
 	AGENT_FOLLOW, /* until a signal */
 	AGENT_ONCE,   /* read the inputs that have an end to that end, deliver, and stop */
 	AGENT_DRAIN,  /* only deliver */
+	AGENT_IMPORT, /* only take what `import` brings, until a signal */
 };
 
 /* Of this run, summed over inputs and outputs. */

@@ -255,6 +255,7 @@ static int start_input(struct agent *agent, const struct configured_input *input
 		.origin = input->origin,
 		.max_event_size = spool_max_event_size(agent->spool),
 		.once = agent->options->mode == AGENT_ONCE,
+		.only_imports = agent->options->mode == AGENT_IMPORT,
 	};
 	set_routes(running, input);
 	TAILQ_INSERT_TAIL(&agent->inputs, running, in_list);
@@ -343,7 +344,8 @@ int running_inputs_start(struct agent *agent, struct err *err)
 		if (mode == AGENT_ONCE && !input->type->has_end)
 			log_info("input %s has no end to read to; --once leaves it out",
 				 input->component.id);
-		else if (!find(agent, input->component.id))
+		else if ((mode != AGENT_IMPORT || input->type->import) &&
+			 !find(agent, input->component.id))
 			rc = start_input(agent, input, false, err);
 	}
 	return rc;
@@ -454,6 +456,29 @@ void running_inputs_each_device(const struct agent *agent, device_fn visit, void
 	TAILQ_FOREACH (running, &agent->inputs, in_list)
 		if (running->state < INPUT_STOPPING && running->input->type->each_device)
 			running->input->type->each_device(running->input->self, visit, context);
+}
+
+int running_inputs_import(struct agent *agent, const struct input_import *import, struct err *err)
+{
+	const char *id = report_get_text(import->request, "input");
+	const struct configured_input *found = NULL;
+	const struct running_input *running;
+
+	TAILQ_FOREACH (running, &agent->inputs, in_list) {
+		if (!running->input->type->import || (id && strcmp(running->intake.id, id) != 0))
+			continue;
+		if (found)
+			return err_set(
+				err, -EINVAL,
+				"several inputs have the type holdfast; choose with --input");
+		found = running->input;
+	}
+	if (found)
+		return found->type->import(found->self, import, err);
+	if (id)
+		return err_set(err, -ENOENT, "there is no input \"%.100s\" of type holdfast", id);
+	return err_set(err, -ENOENT,
+		       "events are imported through an input of type holdfast, and there is none");
 }
 
 void running_inputs_measure(const struct agent *agent, struct agent_totals *totals)

@@ -29,6 +29,9 @@ void running_inputs_renew_turns(struct agent *agent);
 void running_inputs_committed(struct agent *agent, uint64_t ticket);
 bool running_inputs_have_ended(const struct agent *agent);
 
+/* Hands it to the request's "input", or to the only one that imports. Needs PHASE_RUNNING. */
+int running_inputs_import(struct agent *agent, const struct input_import *import, struct err *err);
+
 void running_inputs_report(const struct agent *agent, cJSON *inputs);
 void running_inputs_each_device(const struct agent *agent, device_fn visit, void *context);
 void running_inputs_measure(const struct agent *agent, struct agent_totals *totals);

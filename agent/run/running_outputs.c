@@ -119,6 +119,8 @@ int running_outputs_start(struct agent *agent, struct err *err)
 		named[i] = (struct spool_output){config->outputs[i].component.id,
 						 config->outputs[i].destination.config.required};
 	spool_set_outputs(agent->spool, named, config->output_count);
+	if (agent->options->mode == AGENT_IMPORT)
+		return 0;
 	for (size_t i = 0; rc == 0 && i < config->output_count; i++) {
 		uplinks_configure(&agent->uplinks, &config->outputs[i].destination.uplink);
 		if (!find(agent, named[i].id))

@@ -9,6 +9,8 @@
 #include "agent/run/supervisor.h"
 #include "core/base/report.h"
 
+#include <inttypes.h>
+#include <stdio.h>
 #include <unistd.h>
 
 enum { PROGRESS_INTERVAL_MS = 200 };
@@ -97,6 +99,23 @@ static cJSON *on_flush(struct control_ops *ops, const char *output_id, uint64_t 
 	return status;
 }
 
+static int on_import(struct control_ops *ops, const struct input_import *import, struct err *err)
+{
+	struct agent *agent = CONTAINER_OF(ops, struct services, control_ops)->agent;
+	uint64_t ticket = report_get_count(import->request, "ticket");
+	char run[64];
+
+	snprintf(run, sizeof(run), "%d-%" PRId64, (int)getpid(), agent->started_ns);
+	report_text(import->result, "run", run);
+	cJSON_AddBoolToObject(import->result, "committed",
+			      ticket && ticket <= agent->committed_ticket);
+	if (agent->phase != PHASE_RUNNING || agent->spool_is_broken)
+		return 0;
+	if (report_get_flag(import->request, "commit"))
+		report_count(import->result, "ticket", spool_commit_soon(agent->spool));
+	return running_inputs_import(agent, import, err);
+}
+
 static void on_spool_changed(struct control_ops *ops)
 {
 	struct agent *agent = CONTAINER_OF(ops, struct services, control_ops)->agent;
@@ -159,7 +178,7 @@ int services_start(struct agent *agent, struct err *err)
 	services->agent = agent;
 	services->advertised_fd = -1;
 	services->control_ops =
-		(struct control_ops){on_status, on_flush, on_spool_changed, each_device};
+		(struct control_ops){on_status, on_flush, on_spool_changed, each_device, on_import};
 	uv_update_time(&agent->loop);
 	for (size_t i = 0; i < TIMER_COUNT; i++)
 		uv_timer_init(&agent->loop, &services->timers[i]);
@@ -206,6 +225,8 @@ int services_configure(struct agent *agent, struct err *err)
 		  watches ? config->reload_period_ms : 0);
 
 	stop_monitoring(services);
+	if (agent->options->mode == AGENT_IMPORT)
+		return 0;
 	services->monitored = config_retain(agent->config);
 	return monitoring_start(&services->monitoring, &agent->loop, &config->monitoring,
 				&services->control_ops, err);

@@ -63,6 +63,7 @@ void manifest_encode(struct buf *out, const struct manifest *manifest,
 	report_count(json, "format", ARCHIVE_FORMAT);
 	report_time(json, "created_at", manifest->created_ns);
 	report_text(json, "host", manifest->host);
+	report_text(json, "output", manifest->output);
 	report_text(json, "class", manifest->class_name);
 	report_id(json, &manifest->id);
 	report_object(cJSON_AddObjectToObject(json, "object"), manifest);
@@ -163,6 +164,7 @@ int manifest_decode(struct manifest *manifest, struct arena *arena, struct str b
 
 	*manifest = (struct manifest){.class_name = text_of(json, "class").ptr,
 				      .host = text_of(json, "host").ptr,
+				      .output = text_of(json, "output").ptr,
 				      .created_ns = report_get_time(json, "created_at"),
 				      .end_seq = report_get_count(json, "end_seq"),
 				      .gaps = report_get(json, "gaps"),

@@ -21,6 +21,7 @@ struct manifest {
 	struct object_id id;
 	const char *class_name;
 	const char *host;
+	const char *output; /* its id there */
 	int64_t created_ns;
 	int64_t key_time_ns;	 /* in the object's key */
 	int64_t retain_until_ns; /* of the object's lock; 0 for none */

@@ -62,6 +62,9 @@ static int fetch(struct reading *reading, struct arena *arena, const char *key,
 		return rc == -EBADMSG ? err_prefix(err, rc, "its manifest") : rc;
 	if (!may_hold_selected(reading->scan->matcher, &manifest.object))
 		return -ENODATA;
+	if (reading->scan->origin)
+		*reading->scan->origin =
+			(struct archive_origin){manifest.host, manifest.output, NULL};
 	rc = bucket_download(reading->bucket, arena, &download, err);
 	if (rc == 0 && !hash_equal(&download.hash, &manifest.object.hash))
 		return err_set(err, -EBADMSG, "it was changed");

@@ -4,7 +4,7 @@
 #include "core/wire/relay_piece.h"
 #include "inputs/holdfast/device_summary.h"
 #include "inputs/holdfast/device_watch.h"
-#include "inputs/holdfast/receipt.h"
+#include "inputs/holdfast/import.h"
 #include "inputs/network/server.h"
 
 #include <inttypes.h>
@@ -517,11 +517,12 @@ static int check(void *self, struct conf_node *node, struct err *err)
 static int start(void *self, struct intake *intake, struct err *err)
 {
 	struct holdfast *input = self;
-	int rc = server_start(self, intake, err);
+	int rc = intake->only_imports ? 0 : server_start(self, intake, err);
 
+	input->server.intake = intake;
 	if (rc == 0)
 		rc = receiver_open(&input->receiver, intake, input->max_devices, err);
-	if (rc == 0)
+	if (rc == 0 && !intake->only_imports)
 		device_watch_start(&input->watch, &input->receiver.table, input->expect_every_ms);
 	return rc;
 }
@@ -532,6 +533,18 @@ static void stop(void *self)
 
 	device_watch_stop(&input->watch);
 	server_stop(self);
+}
+
+static int import(void *self, const struct input_import *import, struct err *err)
+{
+	struct holdfast *input = self;
+	const struct tls_config *tls = &input->server.listening.tls;
+	const struct import_rules rules = {
+		.relays = input->relays,
+		.asks_for_certificates = tls->enabled && tls->client_check == TLS_CLIENT_REQUIRED,
+		.piece_limit = piece_limit(&input->server)};
+
+	return import_piece(&input->receiver, &rules, import, err);
 }
 
 static void each_device(void *self, device_fn visit, void *context)
@@ -588,4 +601,5 @@ const struct input_type holdfast_input = {
 	.stop = stop,
 	.report = report,
 	.each_device = each_device,
+	.import = import,
 };

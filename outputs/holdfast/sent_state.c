@@ -21,20 +21,16 @@ static void add_names(struct buf *out, struct sender_names names)
 	buf_add_sized(out, names.certified);
 }
 
-static const char *key_of(const struct transport_context *context, struct arena *arena)
+const char *sent_state_key(struct arena *arena, const char *output_id)
 {
-	return arena_printf(arena, "holdfast/%s", context->output_id);
+	return arena_printf(arena, "holdfast/%s", output_id);
 }
 
-void sent_state_load(struct sent_state *state, struct transport_context *context)
+void sent_state_parse(struct sent_state *state, struct str saved)
 {
-	struct byte_reader in = {.rest = STR("")};
+	struct byte_reader in = {.rest = arena_copy(&state->arena, saved)};
 
-	*state = (struct sent_state){.names = {STR(""), STR("")}};
-	if (context->spool)
-		in.rest = arena_copy(
-			&state->arena,
-			context->spool->load_state(context, key_of(context, &state->arena)));
+	state->names = (struct sender_names){STR(""), STR("")};
 	if (bytes_le(&in, 1) != STATE_VERSION)
 		return;
 	state->names = take_names(&in);
@@ -54,6 +50,15 @@ void sent_state_load(struct sent_state *state, struct transport_context *context
 		item->end = bytes_varint(&in);
 		bytes_copy(&in, item->writer, WRITER_ID_SIZE);
 	}
+}
+
+void sent_state_load(struct sent_state *state, struct transport_context *context)
+{
+	*state = (struct sent_state){0};
+
+	const char *key = sent_state_key(&state->arena, context->output_id);
+	sent_state_parse(state,
+			 context->spool ? context->spool->load_state(context, key) : STR(""));
 }
 
 void sent_state_save(struct sent_state *state, struct transport_context *context)
@@ -77,7 +82,8 @@ void sent_state_save(struct sent_state *state, struct transport_context *context
 		buf_add(&out, item->writer, WRITER_ID_SIZE);
 	}
 	if (context->spool)
-		context->spool->save_state(context, key_of(context, &state->arena), buf_str(&out));
+		context->spool->save_state(
+			context, sent_state_key(&state->arena, context->output_id), buf_str(&out));
 	buf_free(&out);
 }
 

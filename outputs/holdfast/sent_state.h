@@ -37,6 +37,10 @@ struct sent_state {
 
 enum { MOST_ACKNOWLEDGED = 48 };
 
+/* For a reader of the spool's values. The state must be empty but for its arena. */
+const char *sent_state_key(struct arena *arena, const char *output_id);
+void sent_state_parse(struct sent_state *state, struct str saved);
+
 void sent_state_load(struct sent_state *state, struct transport_context *context);
 void sent_state_save(struct sent_state *state, struct transport_context *context);
 void sent_state_free(struct sent_state *state);

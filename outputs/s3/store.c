@@ -79,6 +79,7 @@ static void store_manifest(struct uploader *uploader)
 	*manifest = (struct manifest){.id = position->pending.id,
 				      .class_name = upload->class_name,
 				      .host = uploader->context->name,
+				      .output = uploader->context->output_id,
 				      .created_ns = clock_wall_ns(),
 				      .key_time_ns = position->pending.key_time_ns,
 				      .retain_until_ns = upload->retain_until_ns,

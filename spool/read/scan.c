@@ -73,6 +73,7 @@ static int load_next(struct walk *walk, struct class_scan *at)
 	struct matcher *matcher = walk->scan->matcher;
 	const struct missing_range *missing = ranges_find(&at->cls->missing_seqs, at->seq);
 	uint64_t from = at->seq;
+	uint64_t skipped = at->page.skipped;
 	struct block_ref ref;
 
 	spool_page_free(&at->page);
@@ -89,10 +90,12 @@ static int load_next(struct walk *walk, struct class_scan *at)
 	int rc = view_find(walk->view, at->cls, from, &ref, walk->err);
 	at->seq = ref.end_seq;
 	if (rc == 0 && block_ref_may_match(&ref, matcher))
-		rc = view_load(walk->view, &ref, at->account, from, UINT64_MAX, &at->page,
-			       walk->err);
+		rc = view_load_for(walk->view, &ref, at->account, walk->scan->pending_for, from,
+				   UINT64_MAX, &at->page, walk->err);
 	if (rc == -EBADMSG)
 		return pass_unreadable(walk, at, &ref, MAX(from, ref.first_seq));
+	if (rc == 0 && at->account && at->page.next_seq == at->seq)
+		spool_page_continue(&at->page, from, skipped);
 	page_select(&at->page, matcher);
 	return rc != 0 ? rc : check_decided(matcher, walk->err);
 }

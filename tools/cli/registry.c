@@ -19,6 +19,7 @@
 	X(purge)           \
 	X(cursor)          \
 	X(export)          \
+	X(import)          \
 	X(hold)            \
 	X(retention)       \
 	X(audit)           \

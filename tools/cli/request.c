@@ -40,8 +40,7 @@ static void on_closed(struct spool_listener *listener)
 	/* The loop ends by itself. */
 }
 
-/* Files that root made in the agent's spool would lock the agent out. */
-static int become_owner(const char *folder, struct err *err)
+int become_spool_owner(const char *folder, struct err *err)
 {
 	struct stat info;
 
@@ -114,7 +113,7 @@ static int deliver(struct request *request, const struct spool_config *config, s
 				       err->text);
 		if (request->reached_agent)
 			return rc;
-		rc = become_owner(config->path, err);
+		rc = become_spool_owner(config->path, err);
 		if (rc == 0)
 			rc = visit_spool(request, config, &asker, err);
 		if (rc != -EBUSY || request->result || clock_monotonic_ms() > deadline_ms)

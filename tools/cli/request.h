@@ -19,3 +19,6 @@ struct request request_new(struct arena *arena, const char *command);
 
 /* EXIT_DONE once the change is on disk. Otherwise it has printed why. */
 enum exit_status request_send(struct request *request, const struct spool_choice *where);
+
+/* For root, before it opens a spool: files that it made there would lock the agent out. */
+int become_spool_owner(const char *folder, struct err *err);

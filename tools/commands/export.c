@@ -5,8 +5,10 @@
 #include "archive/line.h"
 #include "core/base/clock.h"
 #include "core/base/file.h"
+#include "core/base/map.h"
 #include "core/base/version.h"
 #include "spool/keys.h"
+#include "tools/cli/archive_sender.h"
 #include "tools/cli/coverage_text.h"
 #include "tools/cli/inspect.h"
 #include "tools/cli/phrases.h"
@@ -26,6 +28,7 @@ enum { LISTED_FAULTS = 100 };
 struct flags {
 	struct spool_choice where;
 	struct selection_words select;
+	const char *pending;
 	const char *out;
 	const char *signing_key;
 	const char *head;
@@ -36,6 +39,8 @@ static const struct setting flags[] = {
 	SETTING_GROUP("", struct flags, where, spool_flags),
 	SETTING("out", as_text, struct flags, out, NULL,
 		"The archive to write, a tar.zst file that does not exist yet.", .required = true),
+	SETTING("pending", as_text, struct flags, pending, NULL,
+		"Select the events that this output is still owed, for `import` at its receiver."),
 	SETTING("signing-key", as_text, struct flags, signing_key, NULL,
 		"Sign with this key rather than with spool.signing_key."),
 	HEAD_FLAG(struct flags, head),
@@ -49,6 +54,8 @@ struct job {
 	struct arena *arena;
 	struct spool_view *view;
 	struct matcher *matcher;
+	const struct flags *given;
+	cJSON *status;
 	struct signing_key *key; /* or NULL */
 	struct archive *archive;
 	struct spool_check check;
@@ -62,6 +69,7 @@ struct job {
 	uint64_t part_last_seq;
 	uint64_t events;
 	unsigned part_count;
+	struct map classes; /* the names of those with events */
 
 	cJSON *manifest;
 	cJSON *files; /* these two are lists in the manifest */
@@ -114,6 +122,7 @@ static int add_events(void *context, const struct spool_page *page, uint64_t don
 			job->part_first_seq = batch->events[0].seq;
 		job->part_last_seq = batch->events[batch->count - 1].seq;
 	}
+	map_put(&job->classes, str_from(batch->events->origin->class_name), job);
 	lines_add(&job->part, batch->events, batch->count);
 	job->part_events += batch->count;
 	job->events += batch->count;
@@ -157,12 +166,16 @@ static void begin_manifest(struct job *job)
 
 	spool_view_report(job->view, status);
 	job->manifest = manifest;
+	job->status = status;
 	report_count(manifest, "format", ARCHIVE_FORMAT);
 	report_text(manifest, "version", HOLDFAST_VERSION);
 	report_time(manifest, "created_at", job->started_ns);
 	report_text(manifest, "host", gethostname(host, sizeof(host) - 1) == 0 ? host : NULL);
+	archive_sender_describe(manifest, job->view, status, job->given->pending);
 	describe_spool(job, status);
 	cJSON_AddItemToObject(manifest, "selection", selection_to_json(&job->matcher->selection));
+	if (job->given->pending)
+		report_text(report_get(manifest, "selection"), "pending", job->given->pending);
 	job->files = cJSON_AddArrayToObject(manifest, "files");
 	job->coverage = (struct coverage){job->view, job->matcher, manifest};
 	coverage_begin(&job->coverage, status);
@@ -222,6 +235,7 @@ static int add_manifest(struct job *job)
 static int write_archive(struct job *job, int fd)
 {
 	const struct spool_scan scan = {.matcher = job->matcher,
+					.pending_for = job->given->pending,
 					.context = job,
 					.events = add_events,
 					.lost = note_loss,
@@ -290,6 +304,20 @@ static int write_file(struct job *job, const char *path)
 	return rc != 0 ? rc : file_sync_folder(dirname(partial), &job->err);
 }
 
+/* By number, since the agent may have stored more events meanwhile. */
+static void print_how_to_free(const struct job *job)
+{
+	puts("They still wait for the output. If it will never connect, free their space once they "
+	     "are imported, with the same -c or --spool:");
+	REPORT_EACH (cls, report_get(job->status, "spool"), "classes") {
+		const char *name = report_get_text(cls, "name");
+
+		if (map_get(&job->classes, str_from(name)))
+			printf("  holdfast cursor set %s %s --class %s\n", job->given->pending,
+			       phrase_number(cls, "end_seq").text, name);
+	}
+}
+
 static enum exit_status summarize(const struct job *job, const char *path)
 {
 	printf("Wrote %s to %s", counted(job->events, "event").text, path);
@@ -299,7 +327,10 @@ static enum exit_status summarize(const struct job *job, const char *path)
 		printf(", signed by key %s", key_id_name(&id).text);
 	}
 	puts(".");
-	coverage_print(job->manifest);
+	if (!job->given->pending)
+		coverage_print(job->manifest);
+	else if (job->events && archive_check_source(job->manifest, &(struct err){0}) == 0)
+		print_how_to_free(job);
 	if (!job->key)
 		log_warn("the archive is not signed: set spool.signing_key, or give --signing-key");
 	if (report_get_first(job->manifest, "unreadable"))
@@ -346,18 +377,31 @@ static enum exit_status export(struct job *job, const struct flags *given) {
 	return spool_fail(rc, &config, &job->err);
 }
 
+static bool has_filter(const struct selection_words *words)
+{
+	return words->since || words->until || words->from_seq || words->to_seq || words->tag ||
+	       words->grep || words->where.count;
+}
+
 static enum exit_status run(const struct invocation *invocation)
 {
-	struct job job = {.arena = invocation->arena, .started_ns = event_read_time()};
+	const struct flags *given = invocation->flags;
+
+	if (given->pending && has_filter(&given->select))
+		return usage_error("--pending takes all that is owed, and only --class narrows it");
+
+	struct job job = {
+		.arena = invocation->arena, .given = given, .started_ns = event_read_time()};
 	enum exit_status status = export(&job, invocation->flags);
 
 	spool_check_free(&job.check);
+	map_free(&job.classes, NULL);
 	return status;
 }
 
 const struct command export_command = {
 	.name = "export",
-	.usage = "[SELECT] --out FILE [--head FILE] [--decrypt]",
+	.usage = "[SELECT | --pending OUTPUT] --out FILE [--head FILE] [--decrypt]",
 	.summary = "Write stored events to one signed archive that can be checked anywhere.",
 	.flags = flags,
 	.size = sizeof(struct flags),

@@ -13,7 +13,7 @@
 #include "spool/upkeep/reclaim.h"
 #include "spool/write/records.h"
 
-enum { TICK_MS = 500, RECLAIM_INTERVAL_MS = 100, JOB_SLICE_MS = 10 };
+enum { TICK_MS = 500, RECLAIM_INTERVAL_MS = 100, JOB_SLICE_MS = 10, CLOSING_SEARCH_MS = 1000 };
 
 static void fail(struct spool *spool, const struct err *err)
 {
@@ -190,12 +190,24 @@ static void work_on_job(struct spool *spool)
 	}
 }
 
+/* Or an agent that runs for moments would never get through a large segment. */
+static bool searches_before_closing(struct spool *spool)
+{
+	if (spool->scheduler.closing != CLOSE_WITH_EVENTS || spool->config.is_offline ||
+	    spool->committer.phase != COMMITTER_IDLE || staging_has_intake(&spool->staged) ||
+	    uv_now(spool->loop) >= spool->scheduler.closing_since_ms + CLOSING_SEARCH_MS)
+		return false;
+	holds_search(spool);
+	return spool->holds.has_more;
+}
+
 static void on_timer(uv_timer_t *timer)
 {
 	struct spool *spool = timer->data;
 
 	if (spool->scheduler.closing) {
-		continue_closing(spool);
+		if (!searches_before_closing(spool))
+			continue_closing(spool);
 		return;
 	}
 	if (spool->job.step)
@@ -268,5 +280,6 @@ void scheduler_start(struct spool *spool, void (*closed)(struct spool *spool))
 void spool_close(struct spool *spool)
 {
 	spool->scheduler.closing = CLOSE_WITH_EVENTS;
+	spool->scheduler.closing_since_ms = uv_now(spool->loop);
 	uv_timer_stop(&spool->scheduler.tick);
 }

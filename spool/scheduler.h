@@ -21,6 +21,7 @@ struct scheduler {
 	unsigned open_handles;
 	uint64_t reclaim_at_ms;
 	enum closing_step closing;
+	uint64_t closing_since_ms;
 	void (*closed)(struct spool *spool);
 };
 

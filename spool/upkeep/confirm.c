@@ -86,5 +86,6 @@ bool confirm_segment(struct spool *spool, struct segment *segment, uint64_t *byt
 	if (is_younger)
 		segment->kept_from_ns = clock->time_ns - age_ns;
 	view_recatalog(view, segment);
+	holds_note_change(&spool->holds, segment);
 	return false;
 }

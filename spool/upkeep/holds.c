@@ -190,6 +190,13 @@ void holds_search(struct spool *spool)
 			spool->holds.has_more = true;
 }
 
+void holds_note_change(struct hold_search *search, const struct segment *segment)
+{
+	uint64_t *next_link = &search->next_link[segment->file.class_id];
+
+	*next_link = MIN(*next_link, segment->start.link);
+}
+
 static void record(struct spool *spool, const char *action, const struct hold *hold,
 		   const char *user)
 {

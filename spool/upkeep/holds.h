@@ -18,3 +18,6 @@ bool holds_keep(const struct spool *spool, const struct spool_class *cls,
 
 /* Reads for a few milliseconds at most, and only what is past its period. Only between commits. */
 void holds_search(struct spool *spool);
+
+/* The segment is new among older ones, or has other times. */
+void holds_note_change(struct hold_search *search, const struct segment *segment);

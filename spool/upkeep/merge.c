@@ -125,6 +125,7 @@ void merge_apply(struct spool *spool)
 	}
 	if (merge->sources.count && merge->rc == 0) {
 		class_put_segment(cls, &merge->merged);
+		holds_note_change(&spool->holds, &merge->merged);
 		class_recount(cls);
 		view->last_appended_id = MAX(view->last_appended_id, merge->merged.file.id);
 	}

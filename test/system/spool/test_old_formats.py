@@ -198,6 +198,16 @@ def test_the_sums_of_its_day_go_on(holdfast, http, fixture):
             > before["disk_written_bytes_today"])
 
 
+def test_a_first_start_twenty_years_ahead_erases_nothing(holdfast, http, fixture):
+    expected = unpack(holdfast, http, fixture, "stopped")
+    clock = Clock(holdfast)
+    clock.set(7305)
+    assert "--confirm-clock" in holdfast.once(env=clock.env).stderr
+    holdfast.once(env=clock.env)
+    kept = {event["event"]["id"] for event in holdfast.stored()}
+    assert kept >= {event["event"]["id"] for event in json_lines(expected["answers"]["cat"])}
+
+
 def test_an_archive_passes(holdfast, http, fixture):
     expected = unpack(holdfast, http, fixture, "stopped")
     verdict = holdfast.run("verify", PUBLIC_KEYS[0], fixture / "export.tar.zst").stdout

@@ -226,4 +226,5 @@ def test_a_dead_letter_is_corrected_and_a_senders_time_is_not(holdfast, http):
     agent.stop()
     assert messages(filter(is_corrected, holdfast.stored())) == ["poison", "none"]
     [letter] = json_lines(command(holdfast, "cat", "--dead").stdout)
-    assert "clock_corrected" in json.dumps(letter) and '"@timestamp": "197' not in json.dumps(letter)
+    assert "clock_corrected" in json.dumps(letter)
+    assert '"@timestamp": "197' not in json.dumps(letter)

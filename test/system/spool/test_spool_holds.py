@@ -101,3 +101,20 @@ def test_what_cannot_be_read_is_kept(holdfast):
     segment.write_bytes(data)
     assert "a hold may cover them" in run_later(holdfast).stderr
     assert segment.exists()
+
+
+def test_short_runs_get_through_large_and_merged_segments(holdfast, http):
+    http.stop()
+    holdfast.configure(spool={"retain": "1h"}, inputs=[log_input(holdfast, tag="app")],
+                       outputs=[http.output()])
+    holdfast.once()
+    hold(holdfast, "--tag", "other")
+    for turn in range(12):
+        append(holdfast.folder / "app.log", [f"{turn} " + "x" * 200] * (1 if turn else 200_000))
+        agent = holdfast.start()
+        wait_for_output(holdfast, waiting=200_000 + turn)
+        agent.stop()
+    command(holdfast, "cursor", "drop", "out")
+    http.start()
+    wait_until(lambda: run_later(holdfast) and not holdfast.stored("--tag", "app", "--from-seq",
+               "199990"), "the segments to go")

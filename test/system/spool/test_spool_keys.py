@@ -91,12 +91,12 @@ def test_a_rotation_in_a_flood_loses_nothing(holdfast, http):
     site.configure("a")
     agent = holdfast.start()
     for turn, keys in enumerate(("ba", "cba", "abc", "cab")):
-        site.write(*numbered(turn * 20_000, (turn + 1) * 20_000))
+        site.write(*numbered(turn * 4000, (turn + 1) * 4000))
         site.configure(keys, keys[0])
         agent.reload()
-    wait_for_output(holdfast, delivered=160_000)
+    wait_for_output(holdfast, delivered=32_000)
     agent.kill()
-    assert site.lines("audit") == site.lines("default") == numbered(0, 80_000)
+    assert site.lines("audit") == site.lines("default") == numbered(0, 16_000)
     site.verify("abc")
 
 

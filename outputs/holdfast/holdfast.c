@@ -41,7 +41,7 @@ static struct class_session *class_of(struct session *session, const struct ship
 
 /* Encoding */
 
-static void add_piece(struct socket_transport *transport, struct buf *out)
+static void add_piece(struct socket_transport *transport, bool is_whole_shipment, struct buf *out)
 {
 	const struct holdfast *config = transport->config;
 	struct session *session = transport->state;
@@ -58,8 +58,9 @@ static void add_piece(struct socket_transport *transport, struct buf *out)
 		effort.level = (int)config->compression_level;
 	else if (peer->spare_ns > 0)
 		effort.level = THOROUGH_LEVEL;
-	/* A large piece finds most of its matches in itself. */
-	if (effort.level != FAST_LEVEL || session->plain.len < COLUMNS_TARGET / 2)
+	/* Large shipments mean a fast link, where a long history costs more than it saves. */
+	if (effort.level != FAST_LEVEL ||
+	    (is_whole_shipment && session->plain.len < COLUMNS_TARGET / 4))
 		effort.history = MAX(effort.history, MIN(session->plain.len, RELAY_LONG_HISTORY) *
 							     HISTORY_PER_BYTE);
 	relay_add_piece(out, &session->compressor, &session->history, effort,
@@ -149,7 +150,7 @@ static void add_pieces(struct socket_transport *transport, struct request *reque
 					    units_size(session->piece_limit).text));
 			continue;
 		}
-		add_piece(transport, out);
+		add_piece(transport, count == shipment->count, out);
 		request->awaited++;
 		cls->unanswered += !sending->has_pieces;
 		sending->has_pieces = true;

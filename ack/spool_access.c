@@ -46,5 +46,14 @@ static int rewind_cursor(struct transport_context *context, const char *class_na
 				"the output itself", err);
 }
 
-const struct spool_access consumer_spool_access = {status,	   load_state,	save_state,
-						   is_state_saved, commit_soon, rewind_cursor};
+static int fetch(struct transport_context *context, uint64_t id, const char *selection,
+		 struct fetch_outcome *outcome, struct err *err)
+{
+	struct uplink_member *member = &dispatch_of(context)->member;
+
+	member->wake(member);
+	return spool_fetch(spool_of(context), context->output_id, id, selection, outcome, err);
+}
+
+const struct spool_access consumer_spool_access = {
+	status, load_state, save_state, is_state_saved, commit_soon, rewind_cursor, fetch};

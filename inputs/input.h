@@ -74,6 +74,9 @@ struct input_type {
 	 * smaller one, is on disk. Runs after every commit, also while stopping. */
 	void (*committed)(void *self, uint64_t ticket);
 
+	/* Optional. A command has changed the spool, and perhaps this input's positions. */
+	void (*changed)(void *self);
+
 	/* Stop reading, emit what could not be read again, release everything, and then call
 	 * intake_closed(), now or later. Tickets may never be honoured if the spool is full, so
 	 * wait for one for a second at most. */
@@ -104,6 +107,7 @@ struct intake_ops {
 	bool (*process)(struct intake *intake, struct batch *batch);
 	void (*emit)(struct intake *intake, struct batch *batch);
 	void (*save)(struct intake *intake, struct str key, struct str position);
+	struct str (*load)(struct intake *intake, struct str key);
 	void (*restore)(struct intake *intake, position_fn visit, void *context);
 	uint64_t (*commit_soon)(struct intake *intake);
 	void (*report_gap)(struct intake *intake, const char *path, uint64_t bytes);
@@ -174,6 +178,12 @@ static inline void intake_save(struct intake *intake, struct str key, struct str
 static inline void intake_forget(struct intake *intake, struct str key)
 {
 	intake->ops->save(intake, key, STR_NONE);
+}
+
+/* STR_NONE if there is none. Valid until the next save. */
+static inline struct str intake_load(struct intake *intake, struct str key)
+{
+	return intake->ops->load(intake, key);
 }
 
 /* Visits the input's saved positions. Do not save or forget from inside the visit. */

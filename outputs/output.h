@@ -6,6 +6,7 @@
 #include "core/config/setting.h"
 #include "core/event/event.h"
 #include "core/net/meter.h"
+#include "core/query/fetch_outcome.h"
 
 #include <cJSON.h>
 #include <uv.h>
@@ -78,6 +79,10 @@ struct spool_access {
 	/* Starts to move the output's cursor back. */
 	int (*rewind)(struct transport_context *context, const char *class_name, uint64_t seq,
 		      struct err *err);
+
+	/* As spool_fetch. */
+	int (*fetch)(struct transport_context *context, uint64_t id, const char *selection,
+		     struct fetch_outcome *outcome, struct err *err);
 };
 
 /* A transport is an output's means of sending to one host, across any number of connections.

@@ -2,8 +2,10 @@
  * keeps its events, cursors and period, and is delivered as before. */
 #include "spool/state.h"
 
+#include "core/base/bytes.h"
 #include "core/base/units.h"
 #include "spool/consumers/cursors.h"
+#include "spool/format/on_request.h"
 
 enum { HOLDFAST_PRIORITY = 4 };
 
@@ -23,12 +25,26 @@ static bool is_same(const struct spool_class *cls, const struct class_config *co
 	       cls->configured_retain_ms == config->retain_ms;
 }
 
+/* Events that are stored, or staged, stay as they are. */
+static void set_sending(struct spool *spool, const struct spool_class *cls, bool is_on_request)
+{
+	struct buf end = {0};
+
+	if (is_on_request == on_request_is_set(&spool->view.ledger, cls))
+		return;
+	staging_cut_blocks(&spool->staged);
+	buf_add_varint(&end, is_on_request ? UINT64_MAX : spool->staged.classes[cls->id].next_seq);
+	spool_set_value(spool, on_request_key(cls).text, buf_str(&end));
+	buf_free(&end);
+}
+
 static void configure(struct spool *spool, struct spool_class *cls, struct class_config config)
 {
 	uint64_t wanted_ms = config.retain_ms;
 
 	if (!is_same(cls, &config))
 		staging_note_change(&spool->staged);
+	set_sending(spool, cls, config.send == SEND_ON_REQUEST);
 	config.name = cls->name;
 	config.retain_ms = cls->config.retain_ms;
 	cls->config = config;

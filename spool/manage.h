@@ -5,6 +5,7 @@
  * A class_name of NULL means every class or, beside a sequence number or a period, `default`. */
 #pragma once
 
+#include "core/query/fetch_outcome.h"
 #include "core/query/selection.h"
 #include "spool/spool.h"
 
@@ -45,6 +46,12 @@ int spool_check_given_up(const struct spool *spool, struct err *err);
  * or else its selected dead letters. Their segments are kept until the replay has passed them. */
 int spool_replay_add(struct spool *spool, const char *output_id, const struct selection *selection,
 		     bool of_dead_letters, const char *user, uint64_t *id, struct err *err);
+
+/* A replay for the output's receiver, of selected events that were routed to that output. The
+ * selection is JSON. The first call with an id begins it, and later ones only ask: -EINPROGRESS
+ * until it has ended. */
+int spool_fetch(struct spool *spool, const char *output_id, uint64_t id, const char *selection,
+		struct fetch_outcome *outcome, struct err *err);
 
 int spool_replay_cancel(struct spool *spool, uint64_t id, const char *user, struct err *err);
 

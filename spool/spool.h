@@ -18,6 +18,8 @@ struct spool;
 
 enum spool_when_full { SPOOL_BLOCK, SPOOL_DROP_OLDEST };
 
+enum class_send { SEND_ALWAYS, SEND_ON_REQUEST };
+
 #define CLASS_RESERVE_AUTO UINT64_MAX
 
 enum { DEFAULT_CLASS_PRIORITY = 5 };
@@ -29,6 +31,7 @@ struct class_config {
 	uint64_t max_size; /* 0 leaves only the spool's */
 	uint64_t retain_ms;
 	int when_full;
+	int send; /* only as configured: the spool goes by on_request_is_set */
 };
 
 struct class_list {
@@ -143,6 +146,8 @@ void spool_append(struct spool *spool, const struct batch *batch);
  * keys. A value whose ptr is NULL removes the key. Visits see what is staged too. */
 typedef void (*spool_state_fn)(void *context, struct str key, struct str value);
 void spool_save_state(struct spool *spool, const char *owner, struct str key, struct str value);
+bool spool_takes_state(const struct spool *spool); /* not while events wait for room */
+struct str spool_state(const struct spool *spool, const char *owner, struct str key);
 void spool_each_state(struct spool *spool, const char *owner, spool_state_fn visit, void *context);
 
 /* A few small values that commit with the cursors, and so also while events wait for room. They are

@@ -15,6 +15,7 @@ void spool_view_close(struct spool_view *view);
 /* Also reads what spool_save_state has saved, which takes the encryption keys. */
 int spool_view_open_with_states(struct spool_view **view, const struct spool_config *config,
 				struct err *err);
+struct str spool_view_state(const struct spool_view *view, const char *owner, struct str key);
 void spool_view_each_state(const struct spool_view *view, const char *owner, spool_state_fn visit,
 			   void *context);
 

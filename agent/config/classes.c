@@ -1,5 +1,6 @@
 #include "agent/config/classes.h"
 
+#include "core/base/array.h"
 #include "core/base/log.h"
 #include "core/base/units.h"
 
@@ -63,6 +64,11 @@ const struct setting class_settings[] = {
 		"oldest events are dropped as a gap. By default block; only the class `default` "
 		"follows spool.when_full.",
 		.choices = CHOICES("block", "drop_oldest")),
+	SETTING("send", as_choice, struct written_class, class.send, "always",
+		"With on_request, its events go to no output until `fetch` at a centre, or "
+		"`replay`, "
+		"asks for them. They are kept until the class needs their room.",
+		.choices = CHOICES("always", "on_request")),
 	SETTINGS_END,
 };
 
@@ -138,6 +144,27 @@ static int load_class(struct class_config *class, struct conf_node *node,
 	return check_sizes(class, node, spool->max_size, err);
 }
 
+static bool has_lower_class(const struct spool_config *spool, const struct class_config *class)
+{
+	ARRAY_EACH (other, &spool->classes)
+		if (other->priority > class->priority)
+			return true;
+	return spool_default_class(spool).priority > class->priority;
+}
+
+/* Such a class only grows, and no lower one may take its room. */
+static int check_on_request(const struct spool_config *spool, const struct conf_node *section,
+			    struct err *err)
+{
+	ARRAY_EACH (class, &spool->classes)
+		if (class->send == SEND_ON_REQUEST && !class->max_size &&
+		    has_lower_class(spool, class))
+			return conf_error(conf_at(conf_find(section, class->name), "send"), err,
+					  "on_request would fill the spool and stop the classes of "
+					  "lower priority; give the class a max_size");
+	return 0;
+}
+
 static int load_list(struct spool_config *spool, struct conf_node *section, struct err *err)
 {
 	struct class_list *list = &spool->classes;
@@ -165,7 +192,7 @@ static int load_list(struct spool_config *spool, struct conf_node *section, stru
 					  units_size(spool->max_size).text);
 		unreserved -= class->reserve;
 	}
-	return 0;
+	return check_on_request(spool, section, err);
 }
 
 int classes_load(struct config *config, struct err *err)
@@ -226,7 +253,8 @@ static bool find_blocking(const struct config *config, uint64_t classes,
 
 		if (i == CLASS_HOLDFAST || !(classes >> i & 1))
 			continue;
-		if ((class.when_full == SPOOL_BLOCK || class.retain_ms) &&
+		if (((class.when_full == SPOOL_BLOCK && class.send == SEND_ALWAYS) ||
+		     class.retain_ms) &&
 		    class.priority > blocking->priority)
 			*blocking = class;
 		if (class.priority < highest->priority)

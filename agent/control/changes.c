@@ -1,8 +1,10 @@
 #include "agent/control/changes.h"
 
 #include "ack/pauses.h"
+#include "agent/config/config.h"
 #include "core/base/clock.h"
 #include "core/base/report.h"
+#include "inputs/holdfast/fetch_list.h"
 #include "spool/manage.h"
 
 enum { LONGEST_REASON = 500 };
@@ -233,6 +235,64 @@ static int record_import(struct change *change, struct err *err)
 	return 0;
 }
 
+static int add_fetch(struct change *change, cJSON *list, cJSON *details, struct err *err)
+{
+	struct selection selection;
+	const cJSON *fetch;
+	int rc = get_selection(change, &selection, err);
+
+	if (rc == 0)
+		rc = fetch_list_add(list, selection_to_json(&selection), change->user, &fetch, err);
+	if (rc != 0)
+		return rc;
+	report_count(details, "request", report_get_count(fetch, "id"));
+	cJSON_AddItemToObject(details, "selection", selection_to_json(&selection));
+	return 0;
+}
+
+static int cancel_fetch(struct change *change, cJSON *list, cJSON *details, struct err *err)
+{
+	uint64_t id;
+	int rc = get_count(change, "id", &id, err);
+
+	report_count(details, "request", id);
+	return rc != 0 ? rc : fetch_list_cancel(list, id, err);
+}
+
+/* Serves `fetch` and `fetch_cancel`. Their list is a position, which waits while events do. */
+static int change_fetches(struct change *change, struct err *err)
+{
+	const char *command = report_get_text(change->request, "command");
+	const char *input;
+	const char *device;
+
+	if (get_text(change, "input", &input, err) != 0 ||
+	    get_text(change, "device", &device, err) != 0)
+		return -EINVAL;
+	if (!spool_takes_state(change->spool))
+		return err_set(err, -ENOSPC, "the spool is full; make room, and ask again");
+
+	const char *owner = arena_printf(&change->arena, INPUT_STATE_OWNER, input);
+	struct buf key = fetch_list_key(str_from(device));
+	cJSON *list = fetch_list_decode(spool_state(change->spool, owner, buf_str(&key)));
+	cJSON *details = cJSON_CreateObject();
+	int rc = strcmp(command, "fetch") == 0 ? add_fetch(change, list, details, err)
+					       : cancel_fetch(change, list, details, err);
+	struct buf position = fetch_list_encode(list);
+
+	if (rc == 0) {
+		spool_save_state(change->spool, owner, buf_str(&key), buf_str(&position));
+		report_count(change->result, "id", report_get_count(details, "request"));
+		report_text(details, "device", device);
+		spool_record(change->spool, command, change->user, details);
+	} else {
+		cJSON_Delete(details);
+	}
+	buf_free(&key);
+	buf_free(&position);
+	return rc;
+}
+
 static const struct handler {
 	const char *command;
 	int (*apply)(struct change *change, struct err *err);
@@ -253,6 +313,8 @@ static const struct handler {
 	{"pause", change_pauses, NULL},
 	{"resume", change_pauses, NULL},
 	{"import", record_import, NULL},
+	{"fetch", change_fetches, NULL},
+	{"fetch_cancel", change_fetches, NULL},
 };
 
 static const struct handler *find_handler(const char *command)

@@ -18,7 +18,7 @@ struct control_ops {
 	 * commit's "ticket". Asked again with that, it tells whether that is "committed", and if so
 	 * has its events sent too. */
 	cJSON *(*flush)(struct control_ops *ops, const char *output_id, uint64_t ticket);
-	/* A cursor, a replay or a pause changed: wake the consumers. */
+	/* A cursor, a replay, a pause or a fetch changed: tell the consumers and the inputs. */
 	void (*changed)(struct control_ops *ops);
 	void (*each_device)(struct control_ops *ops, device_fn visit, void *context);
 	/* As input_type.import; nothing is taken during a reload. The result also names this "run"

@@ -155,6 +155,13 @@ static void save(struct intake *intake, struct str key, struct str position)
 		spool_save_state(running->agent->spool, running->state_owner, key, position);
 }
 
+static struct str load(struct intake *intake, struct str key)
+{
+	struct running_input *running = running_of(intake);
+
+	return spool_state(running->agent->spool, running->state_owner, key);
+}
+
 static void restore(struct intake *intake, position_fn visit, void *context)
 {
 	struct running_input *running = running_of(intake);
@@ -209,6 +216,7 @@ static const struct intake_ops intake_ops = {
 	.process = process,
 	.emit = emit,
 	.save = save,
+	.load = load,
 	.restore = restore,
 	.commit_soon = commit_soon,
 	.report_gap = report_gap,
@@ -416,6 +424,15 @@ void running_inputs_committed(struct agent *agent, uint64_t ticket)
 	TAILQ_FOREACH (running, &agent->inputs, in_list)
 		if (running->state != INPUT_CLOSED && running->input->type->committed)
 			running->input->type->committed(running->input->self, ticket);
+}
+
+void running_inputs_changed(struct agent *agent)
+{
+	struct running_input *running;
+
+	TAILQ_FOREACH (running, &agent->inputs, in_list)
+		if (running->state == INPUT_READING && running->input->type->changed)
+			running->input->type->changed(running->input->self);
 }
 
 bool running_inputs_have_ended(const struct agent *agent)

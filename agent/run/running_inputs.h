@@ -27,6 +27,7 @@ void running_inputs_resume(struct agent *agent);
 /* Once in a turn of the loop: lets the inputs that ran out of time go on. */
 void running_inputs_renew_turns(struct agent *agent);
 void running_inputs_committed(struct agent *agent, uint64_t ticket);
+void running_inputs_changed(struct agent *agent);
 bool running_inputs_have_ended(const struct agent *agent);
 
 /* Hands it to the request's "input", or to the only one that imports. Needs PHASE_RUNNING. */

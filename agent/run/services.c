@@ -121,6 +121,7 @@ static void on_spool_changed(struct control_ops *ops)
 	struct agent *agent = CONTAINER_OF(ops, struct services, control_ops)->agent;
 
 	running_outputs_wake(agent);
+	running_inputs_changed(agent);
 	agent_request_review(agent);
 }
 

@@ -285,6 +285,8 @@ void relay_add_fetch(struct buf *out, enum relay_type type, const struct relay_f
 	buf_add_varint(&body, fetch->id);
 	buf_add_varint(&body, fetch->state);
 	buf_add_sized(&body, fetch->text);
+	buf_add_varint(&body, fetch->events);
+	buf_add_varint(&body, fetch->is_partial);
 	finish_frame(out, type, &body);
 }
 
@@ -295,6 +297,8 @@ int relay_read_fetch(struct relay_fetch *fetch, struct str body, struct err *err
 	fetch->id = bytes_varint(&in);
 	fetch->state = bytes_varint(&in);
 	fetch->text = take_text(&in);
+	fetch->events = bytes_varint(&in);
+	fetch->is_partial = bytes_varint(&in) != 0;
 	expect(&in, fetch->state <= RELAY_FETCH_REFUSED);
 	return finish_reading(&in, "a fetch", err);
 }

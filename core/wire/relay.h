@@ -132,6 +132,8 @@ struct relay_fetch {
 	uint64_t id;
 	uint64_t state;	 /* of an answer: enum relay_fetch_state */
 	struct str text; /* the selection; of an answer, the reason for a refusal */
+	uint64_t events; /* these two are of one that is done */
+	bool is_partial; /* events that might have been selected were gone */
 };
 
 /* The type is RELAY_FETCH or RELAY_FETCHED. */

@@ -8,6 +8,7 @@
 
 #define DEVICE_TABLE_KEY ((struct str){"i\0", 2}) /* a position that every table has */
 
+enum { DEVICE_KEY_FETCHES = 'f' };  /* the kind of key that fetch_list.c uses */
 enum { DEVICE_MOST_STREAMS = 128 }; /* past it, the one that was used least recently is forgotten */
 
 /* The numbers of one class of a device: those that one of its outputs has sent, or its gaps. */

@@ -4,6 +4,7 @@
 #include "core/wire/relay_piece.h"
 #include "inputs/holdfast/device_summary.h"
 #include "inputs/holdfast/device_watch.h"
+#include "inputs/holdfast/fetch_list.h"
 #include "inputs/holdfast/import.h"
 #include "inputs/network/server.h"
 
@@ -112,6 +113,7 @@ static int see_sender(struct sender *sender, struct device **device, struct err 
 	session->has_reported = true;
 	device_set_text(table, *device, DEVICE_CERTIFICATE, str_from(session->certificate.hex));
 	note_run(sender, *device);
+	fetch_list_ask(sender->server->intake, (*device)->name, sender_replies(sender));
 	return 0;
 }
 
@@ -318,6 +320,37 @@ static int receive_gap(struct sender *sender, struct str body, struct err *err)
 	return 0;
 }
 
+/* Fetches. Those that are unfinished are asked for on each connection, and after each command. */
+
+static void changed(void *self)
+{
+	struct holdfast *input = self;
+	struct buf frames = {0};
+	struct sender *sender;
+
+	TAILQ_FOREACH (sender, &input->server.senders, in_list) {
+		const struct session *session = sender->state;
+
+		frames.len = 0;
+		if (session->has_reported && sender->phase < SENDER_LEAVING)
+			fetch_list_ask(input->server.intake, buf_str(&session->name), &frames);
+		if (frames.len > 0)
+			sender_reply_now(sender, buf_str(&frames));
+	}
+	buf_free(&frames);
+}
+
+static int receive_fetched(struct sender *sender, struct str body, struct err *err)
+{
+	const struct session *session = sender->state;
+	struct relay_fetch answer;
+	int rc = relay_read_fetch(&answer, body, err);
+
+	if (rc == 0)
+		fetch_list_note(sender->server->intake, buf_str(&session->name), &answer);
+	return rc;
+}
+
 /* Pieces */
 
 /* To keep a class in order, those that were sent behind a refused piece are refused too. */
@@ -425,6 +458,8 @@ static int receive_frame(struct sender *sender, const struct relay_frame *frame,
 		return receive_life(sender, frame->body, err);
 	case RELAY_GAP:
 		return receive_gap(sender, frame->body, err);
+	case RELAY_FETCHED:
+		return receive_fetched(sender, frame->body, err);
 	case RELAY_PONG:
 		return receive_pong(sender, err);
 	default:
@@ -598,6 +633,7 @@ const struct input_type holdfast_input = {
 	.start = start,
 	.resume = server_resume,
 	.committed = server_committed,
+	.changed = changed,
 	.stop = stop,
 	.report = report,
 	.each_device = each_device,

@@ -271,6 +271,8 @@ static int take_frame(struct socket_transport *transport, const struct relay_fra
 		return greeting_receive(transport, frame->body, err);
 	if (frame->type == RELAY_ANSWER)
 		return take_answer(transport, frame->body, err);
+	if (frame->type == RELAY_FETCH && session->is_welcome)
+		return fetches_receive(transport, frame->body, err);
 	if (frame->type != RELAY_PING)
 		return err_set(err, -EBADMSG, "a frame of type %u is out of place", frame->type);
 	socket_transport_write(transport, RELAY_EMPTY_FRAME(RELAY_PONG));
@@ -300,6 +302,7 @@ static void say_goodbye(struct socket_transport *transport)
 	const struct session *session = transport->state;
 	struct buf out = {0};
 
+	fetches_answer(transport, true);
 	if (session->has_news)
 		life_add(transport, &out);
 	socket_transport_write(transport, buf_str(&out));
@@ -316,6 +319,7 @@ static void release(void *state)
 	}
 	free(session->classes.items);
 	free(session->losses.items);
+	fetches_release(session);
 	sent_state_free(&session->state);
 	buf_free(&session->device);
 	buf_free(&session->history.bytes);

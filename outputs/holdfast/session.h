@@ -1,5 +1,6 @@
 /* Between the parts of the `holdfast` output: greeting.c opens a connection, life.c reports on the
- * device, and holdfast.c sends events and reads the answers. */
+ * device, fetches.c answers the receiver's requests, and holdfast.c sends events and reads the
+ * answers. */
 #pragma once
 
 #include "core/wire/relay_piece.h"
@@ -17,6 +18,12 @@ struct class_session {
 	char *name;
 	struct relay_ranges stored; /* as the welcome told them */
 	size_t unanswered;	    /* requests with pieces */
+};
+
+struct open_fetch {
+	uint64_t id;
+	char *selection;
+	bool is_told; /* that it has begun */
 };
 
 /* One connection. */
@@ -41,6 +48,9 @@ struct session {
 	uint64_t life_sent_ms; /* 0 before the first */
 	bool told_of_backlog;
 	bool has_news; /* events were answered since the last sign of life */
+
+	ARRAY(struct open_fetch) fetches; /* whose outcome the receiver awaits */
+	uv_timer_t *fetch_timer;
 };
 
 /* What outlasts a connection. A `told` one is believed only once it is answered. */
@@ -81,3 +91,11 @@ void life_answered(struct socket_transport *transport);
 
 /* Events have been answered, which may bring the next sign of life forward. */
 void life_note_progress(struct socket_transport *transport);
+
+/* fetches.c */
+
+int fetches_receive(struct socket_transport *transport, struct str body, struct err *err);
+
+/* Tells the outcome of those that have ended. */
+void fetches_answer(struct socket_transport *transport, bool is_leaving);
+void fetches_release(struct session *session);

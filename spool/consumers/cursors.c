@@ -115,15 +115,15 @@ uint64_t spool_waiting(const struct spool *spool, unsigned class_id, const char 
 }
 
 int cursors_read(struct spool *spool, struct spool_class *cls, const char *output_id,
-		 struct matcher *matcher, uint64_t from, uint64_t to, struct spool_page *page,
-		 struct err *err)
+		 struct matcher *matcher, const struct account *within, uint64_t from, uint64_t to,
+		 struct spool_page *page, struct err *err)
 {
 	struct spool_view *view = &spool->view;
 
 	*page = (struct spool_page){.next_seq = from};
 	for (int i = 0; i < BLOCKS_PER_READ && page->next_seq < to && page->batch.count == 0; i++) {
 		const struct account *account =
-			output_id && !matcher ? class_account(cls, output_id) : NULL;
+			output_id && !matcher ? class_account(cls, output_id) : within;
 		const uint64_t previous_end = page->next_seq;
 		const uint64_t skipped = page->skipped;
 		struct block_ref ref;
@@ -156,7 +156,7 @@ int spool_read(struct spool *spool, unsigned class_id, const char *output_id, ui
 
 	if (output_id && !class_account(cls, output_id))
 		return err_set(err, -ENOENT, "the spool knows no output \"%s\"", output_id);
-	return cursors_read(spool, cls, output_id, NULL, from, cls->end.seq, page, err);
+	return cursors_read(spool, cls, output_id, NULL, NULL, from, cls->end.seq, page, err);
 }
 
 void spool_acknowledge(struct spool *spool, unsigned class_id, const char *output_id,

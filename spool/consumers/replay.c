@@ -3,7 +3,7 @@
 #include "spool/consumers/replay.h"
 
 #include "core/base/report.h"
-#include "spool/consumers/cursors.h"
+#include "spool/consumers/fetch_replay.h"
 #include "spool/read/events.h"
 #include "spool/read/letters.h"
 #include "spool/state.h"
@@ -15,8 +15,7 @@ enum { LETTERS_PER_PAGE = 256, PAGE_IS_FULL = 1 };
 /* How far a replay may read ahead of the removal of the letters that it has delivered. */
 enum { MOST_UNREMOVED_LETTERS = 8192 };
 
-static int matcher_from_text(struct matcher **matcher, struct arena *arena, const char *text,
-			     struct err *err)
+int replay_compile(struct matcher **matcher, struct arena *arena, const char *text, struct err *err)
 {
 	cJSON *json = cJSON_Parse(text);
 	struct selection selection;
@@ -57,8 +56,8 @@ static void add_to_class(struct spool *spool, struct spool_class *cls, struct re
 	*array_add(&cls->replays) = replay;
 }
 
-int spool_replay_add(struct spool *spool, const char *output_id, const struct selection *selection,
-		     bool of_dead_letters, const char *user, uint64_t *id, struct err *err)
+int replay_add(struct spool *spool, const char *output_id, const struct selection *selection,
+	       bool of_dead_letters, cJSON **details, struct err *err)
 {
 	struct ledger *ledger = &spool->view.ledger;
 	struct arena arena = {0};
@@ -81,12 +80,24 @@ int spool_replay_add(struct spool *spool, const char *output_id, const struct se
 				.selection = mem_check(cJSON_PrintUnformatted(json)),
 				.of_letters = of_dead_letters};
 	cJSON_Delete(json);
-	*id = replay.id;
 	ARRAY_EACH (cls, &ledger->classes)
 		if (selection_has_class(selection, cls->name))
 			add_to_class(spool, cls, replay, selection);
-	spool_record(spool, "replay", user, describe(&replay));
+	*details = describe(&replay);
 	free(replay.selection);
+	return 0;
+}
+
+int spool_replay_add(struct spool *spool, const char *output_id, const struct selection *selection,
+		     bool of_dead_letters, const char *user, uint64_t *id, struct err *err)
+{
+	cJSON *details;
+	int rc = replay_add(spool, output_id, selection, of_dead_letters, &details, err);
+
+	if (rc != 0)
+		return rc;
+	*id = report_get_count(details, "id");
+	spool_record(spool, "replay", user, details);
 	return 0;
 }
 
@@ -231,12 +242,11 @@ int spool_replay_read(struct spool *spool, unsigned class_id, uint64_t id, uint6
 	*page = (struct spool_page){0};
 	if (!replay)
 		return err_set(err, -ENOENT, "replay %" PRIu64 " was cancelled", id);
-	int rc = matcher_from_text(&matcher, &arena, replay->selection, err);
+	int rc = replay_compile(&matcher, &arena, replay->selection, err);
 	if (rc == 0 && replay->of_letters)
 		rc = read_letters(spool, cls, replay, matcher, from, page, err);
 	else if (rc == 0)
-		rc = cursors_read(spool, cls, replay->output, matcher, from, replay->end, page,
-				  err);
+		rc = fetch_replay_read(spool, cls, replay, matcher, from, page, err);
 	arena_free(&arena);
 	return rc;
 }
@@ -259,6 +269,7 @@ static void finish_in_class(struct spool *spool, struct spool_class *cls)
 			report_text(details, "class", cls->name);
 		report_count(details, "delivered", replay->delivered);
 		spool_record(spool, "replay_done", NULL, details);
+		fetch_replay_finish(spool, replay);
 		class_remove_replay(cls, replay);
 	}
 }

@@ -37,6 +37,15 @@ struct class_phrase of_class(const char *name)
 	return phrase;
 }
 
+bool class_drops_oldest(const struct spool_class *cls)
+{
+	bool is_awaited = cls->config.send == SEND_ALWAYS;
+
+	ARRAY_EACH (account, &cls->accounts)
+		is_awaited = is_awaited || account->waiting > 0;
+	return cls->config.when_full == SPOOL_DROP_OLDEST || !is_awaited;
+}
+
 uint64_t class_size(const struct spool_class *cls)
 {
 	if (cls->segments.count == 0)

@@ -125,6 +125,9 @@ void class_init(struct spool_class *cls, uint8_t id, const char *name);
 void class_set_name(struct spool_class *cls, struct str name);
 bool class_name_is_valid(struct str name);
 
+/* Whether it makes its own room when full, retention and holds aside. */
+bool class_drops_oldest(const struct spool_class *cls);
+
 /* What its segments take on disk. Recount after a change to any but the last. */
 uint64_t class_size(const struct spool_class *cls);
 void class_recount(struct spool_class *cls);

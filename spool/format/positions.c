@@ -54,14 +54,28 @@ static const struct position *find(const struct positions *positions, size_t top
 	return position;
 }
 
-bool positions_save(struct positions *positions, const char *owner, struct str key,
-		    struct str value)
+static struct buf name_of(const char *owner, struct str key)
 {
 	struct buf name = {0};
 
 	buf_add(&name, owner, strlen(owner) + 1);
 	buf_add_str(&name, key);
+	return name;
+}
 
+struct str positions_get(const struct positions *positions, const char *owner, struct str key)
+{
+	struct buf name = name_of(owner, key);
+	const struct position *found = find(positions, LAYER_STAGED, LAYER_COUNT, buf_str(&name));
+
+	buf_free(&name);
+	return found && !found->is_removed ? str_of(found->bytes, found->len) : STR_NONE;
+}
+
+bool positions_save(struct positions *positions, const char *owner, struct str key,
+		    struct str value)
+{
+	struct buf name = name_of(owner, key);
 	const struct position *old = find(positions, LAYER_STAGED, LAYER_COUNT, buf_str(&name));
 	bool is_same = old && !old->is_removed
 			       ? value.ptr && str_equal(value, str_of(old->bytes, old->len))

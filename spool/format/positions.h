@@ -24,6 +24,8 @@ struct positions {
 /* Whether this changed anything. */
 bool positions_save(struct positions *positions, const char *owner, struct str key,
 		    struct str value);
+/* STR_NONE if there is none. Valid until the next change. */
+struct str positions_get(const struct positions *positions, const char *owner, struct str key);
 void positions_each(const struct positions *positions, const char *owner, spool_state_fn visit,
 		    void *context);
 

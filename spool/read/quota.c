@@ -119,8 +119,7 @@ uint64_t view_class_reserve(const struct spool_view *view, const struct spool_cl
 			    const struct spool_class *cls)
 {
 	const struct class_config *config = &other->config;
-	uint64_t least =
-		config->when_full == SPOOL_DROP_OLDEST ? MIN(WORKING_ROOM, view->capacity / 32) : 0;
+	uint64_t least = class_drops_oldest(other) ? MIN(WORKING_ROOM, view->capacity / 32) : 0;
 
 	if (!takes_input(other))
 		return 0;

@@ -1,4 +1,5 @@
 #include "spool/read/report.h"
+#include "spool/format/on_request.h"
 
 #include "core/base/clock.h"
 #include "core/base/report.h"
@@ -163,6 +164,7 @@ static void report_class(const struct spool_view *view, const struct spool_class
 	report_count(entry, "reserve_bytes", view_class_reserve(view, cls, cls));
 	report_text(entry, "when_full",
 		    cls->config.when_full == SPOOL_DROP_OLDEST ? "drop_oldest" : "block");
+	report_text(entry, "send", on_request_is_set(&view->ledger, cls) ? "on_request" : "always");
 	cJSON_AddBoolToObject(entry, "full", is_full);
 	report_count(entry, "segments", cls->segments.count);
 	report_events(cls, entry);

@@ -98,6 +98,11 @@ int spool_view_open_with_states(struct spool_view **view, const struct spool_con
 	return open_view(view, config, true, err);
 }
 
+struct str spool_view_state(const struct spool_view *view, const char *owner, struct str key)
+{
+	return positions_get(&view->positions, owner, key);
+}
+
 void spool_view_each_state(const struct spool_view *view, const char *owner, spool_state_fn visit,
 			   void *context)
 {

@@ -2,6 +2,7 @@
 
 #include "core/base/report.h"
 #include "spool/disk/block_file.h"
+#include "spool/format/on_request.h"
 #include "spool/read/integrity.h"
 #include "spool/read/letters.h"
 #include "spool/state.h"
@@ -25,6 +26,8 @@ static void account_for_uncounted(struct spool_view *view, struct spool_class *c
 		for (size_t i = 0; i < owed.count; i++) {
 			struct spool_class *first = ledger_default(&view->ledger);
 
+			if (str_starts_with(owed.names[i], STR(ON_REQUEST_MARK)))
+				continue;
 			if (!class_letter_owner(cls, owed.names[i]))
 				class_add_account(cls, owed.names[i], ref.first_seq);
 			if (!class_letter_owner(first, owed.names[i]))

@@ -3,6 +3,7 @@
 #include "core/base/clock.h"
 #include "core/base/report.h"
 #include "spool/disk/block_file.h"
+#include "spool/format/on_request.h"
 #include "spool/read/clock.h"
 #include "spool/read/corrections.h"
 #include "spool/read/events.h"
@@ -44,7 +45,9 @@ static enum need need_for(const struct spool *spool, const struct spool_class *c
 			  const struct segment *segment)
 {
 	enum need strongest = cls->config.when_full == SPOOL_DROP_OLDEST ? NEED_YIELDS : NEED_FIRM;
-	enum need need = NEED_NONE;
+	bool is_on_request = segment_has_events(segment) &&
+			     segment->file.first < on_request_end(&spool->view.ledger, cls);
+	enum need need = is_on_request ? NEED_YIELDS : NEED_NONE;
 
 	if (cls->id == CLASS_AUDIT || clock_retains(&spool->view.ledger, cls, segment) ||
 	    holds_keep(spool, cls, segment))
@@ -52,6 +55,9 @@ static enum need need_for(const struct spool *spool, const struct spool_class *c
 	ARRAY_EACH (account, &cls->accounts)
 		if (waits_for(account, segment))
 			need = MAX(need, account->is_required ? strongest : NEED_YIELDS);
+	/* A fetch over a dead link must not stop the inputs of a class that never blocks. */
+	if (is_on_request)
+		return need;
 	ARRAY_EACH (replay, &cls->replays) {
 		const struct account *account = class_account(cls, replay->output);
 

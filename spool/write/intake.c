@@ -90,6 +90,16 @@ void spool_save_state(struct spool *spool, const char *owner, struct str key, st
 		staging_due_within(&spool->staged, spool->config.flush_interval_ms);
 }
 
+bool spool_takes_state(const struct spool *spool)
+{
+	return takes_events(spool);
+}
+
+struct str spool_state(const struct spool *spool, const char *owner, struct str key)
+{
+	return spool_view_state(&spool->view, owner, key);
+}
+
 void spool_each_state(struct spool *spool, const char *owner, spool_state_fn visit, void *context)
 {
 	positions_each(&spool->view.positions, owner, visit, context);

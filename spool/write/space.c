@@ -90,8 +90,7 @@ void space_note_commit(struct space *space, const struct commit *commit, uint64_
 
 static bool blocks_when_full(const struct ledger *ledger, const struct spool_class *cls)
 {
-	return cls->config.when_full == SPOOL_BLOCK || cls->config.retain_ms ||
-	       ledger_holds(ledger, cls);
+	return !class_drops_oldest(cls) || cls->config.retain_ms || ledger_holds(ledger, cls);
 }
 
 /* The highest class whose intake waits, or NULL. */

@@ -2,6 +2,7 @@
 
 #include "core/base/random.h"
 #include "spool/format/letter.h"
+#include "spool/format/on_request.h"
 #include "spool/read/corrections.h"
 #include "spool/read/letters.h"
 
@@ -81,6 +82,24 @@ void staging_set_outputs(struct staging *staged, const struct spool_output *outp
 	staged->has_outputs = true;
 }
 
+static struct block *take_block(struct staging *staged, uint8_t class_id)
+{
+	const struct ledger *ledger = &staged->view->ledger;
+	bool is_marked = on_request_is_set(ledger, &ledger->classes.items[class_id]);
+	char *names[EVENT_MAX_OUTPUTS];
+	struct arena arena = {0};
+
+	for (size_t i = 0; i < staged->outputs.count; i++)
+		names[i] = is_marked ? arena_printf(&arena, ON_REQUEST_MARK "%s",
+						    staged->outputs.items[i])
+				     : staged->outputs.items[i];
+
+	struct block *block =
+		columns_take(&staged->classes[class_id].columns, names, staged->outputs.count);
+	arena_free(&arena);
+	return block;
+}
+
 static void cut_block(struct staging *staged, uint8_t class_id)
 {
 	struct staged_class *part = &staged->classes[class_id];
@@ -89,8 +108,7 @@ static void cut_block(struct staging *staged, uint8_t class_id)
 	if (part->columns.count == 0)
 		return;
 
-	struct block *block =
-		columns_take(&part->columns, staged->outputs.items, staged->outputs.count);
+	struct block *block = take_block(staged, class_id);
 	block->header.class_id = class_id;
 	block->header.first_seq = part->next_seq;
 	memcpy(block->header.writer, part->writer_id, WRITER_ID_SIZE);

@@ -136,6 +136,8 @@ def _of_a_fleet(fleet):
         sender.report()
         sender.send(GAP, b"\0" + sized("default") + b"\1\1")
         sender.read()
+    command(centre, "fetch", "dev", "--since", "1h")
+    yield from _fields("fetch", json_lines(command(centre, "fetch", "--list", "--json").stdout))
     yield from _fields("devices", devices(centre)["dev"])
 
 

@@ -26,6 +26,13 @@ static void restore(struct intake *intake, position_fn visit, void *context)
 	spool_view_each_state(input->view, input->owner, visit, context);
 }
 
+static struct str load(struct intake *intake, struct str key)
+{
+	const struct saved_input *input = CONTAINER_OF(intake, struct saved_input, intake);
+
+	return spool_view_state(input->view, input->owner, key);
+}
+
 static void release_table(void *table)
 {
 	device_table_close(table);
@@ -33,7 +40,7 @@ static void release_table(void *table)
 
 static int read_input(void *context, const char *owner)
 {
-	static const struct intake_ops ops = {.restore = restore};
+	static const struct intake_ops ops = {.load = load, .restore = restore};
 	struct reading *reading = context;
 	struct saved_input *input = ARENA_NEW(reading->arena, struct saved_input);
 	const struct map *devices = &input->table.devices;

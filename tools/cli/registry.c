@@ -12,6 +12,7 @@
 	X(resume)          \
 	X(flush)           \
 	X(devices)         \
+	X(fetch)           \
 	X(cat)             \
 	X(verify)          \
 	X(repair)          \

@@ -135,13 +135,15 @@ static void add_classes(struct page *page, const cJSON *spool)
 	for (size_t i = 0; i < count; i++) {
 		const cJSON *class = classes[i];
 		uint64_t retain_ms = report_get_count(class, "retain_ms");
+		bool is_on_request = strcmp(text_of(class, "send"), "on_request") == 0;
 
 		TABLE_ROW(&table, text_of(class, "name"), phrase_number(class, "priority").text,
 			  phrase_size(class, "used_bytes").text,
 			  phrase_size(class, "reserve_bytes").text,
 			  phrase_size(class, "max_bytes").text,
 			  retain_ms ? phrase_period(retain_ms).text : NULL,
-			  text_of(class, "when_full"),
+			  is_on_request ? "drop_oldest (sent on request)"
+					: text_of(class, "when_full"),
 			  report_get_flag(class, "configured") ? "" : "removed");
 	}
 	add_table(page, &table);

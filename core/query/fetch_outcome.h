@@ -1,0 +1,11 @@
+/* What came of a receiver's request for stored events. The spool tells it to an output. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct fetch_outcome {
+	uint64_t delivered;
+	bool is_partial; /* events that might have been selected were gone */
+	bool is_saved;	 /* it is on disk, and so is the record of the request */
+};

@@ -31,8 +31,10 @@ typedef void (*device_fn)(void *context, const char *input_id, const struct devi
 
 /* A request of `holdfast import`. */
 struct input_import {
-	const cJSON *request; /* the sender's "name", "certified_name", "output" and "is_relay" */
-	struct str piece;     /* of the relay protocol, not compressed; it may be empty */
+	/* The sender's "name", "certified_name", "output" and "is_relay", and the "part" of the
+	 * archive's ranges. */
+	const cJSON *request;
+	struct str piece; /* of the relay protocol, not compressed; it may be empty */
 	cJSON *result;
 };
 

@@ -8,6 +8,10 @@
 
 enum { RELAY_MOST_RANGES = 256 };
 
+/* An import may bring more, so a receiver also keeps its ranges in parts. Each is named by the
+ * output, this character, which no name has, and a number. */
+#define RELAY_PART_SEPARATOR '\n'
+
 struct relay_range {
 	uint64_t first;
 	uint64_t end;

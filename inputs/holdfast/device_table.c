@@ -283,6 +283,15 @@ void device_set_text(struct device_table *table, struct device *device, enum dev
 	save_entry(table);
 }
 
+static bool is_of_output(const struct device_stream *stream, struct str output)
+{
+	struct str rest = str_from(stream->output);
+	struct str own;
+
+	str_cut(&rest, RELAY_PART_SEPARATOR, &own);
+	return str_equal(own, output);
+}
+
 /* A hole in one output's range may be an event for another, so holes count only for their own. */
 bool device_has(const struct device *device, const struct event_source *source, uint64_t seq,
 		uint64_t *until)
@@ -292,7 +301,7 @@ bool device_has(const struct device *device, const struct event_source *source, 
 
 		if (stream->output && str_equal(str_from(stream->class_name), source->class_name) &&
 		    relay_ranges_hold(&stream->ranges, source->writer, seq,
-				      str_equal(str_from(stream->output), source->output), until))
+				      is_of_output(stream, source->output), until))
 			return true;
 	}
 	return false;

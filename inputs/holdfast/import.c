@@ -3,6 +3,8 @@
 #include "core/base/report.h"
 #include "core/wire/relay_piece.h"
 
+#include <inttypes.h>
+
 static int name_sender(struct receipt *receipt, const struct import_rules *rules,
 		       const cJSON *request, struct err *err)
 {
@@ -20,6 +22,9 @@ static int name_sender(struct receipt *receipt, const struct import_rules *rules
 			RELAY_LONGEST_NAME);
 	receipt->sender.device = str_from(name);
 	receipt->sender.output = str_from(output);
+	receipt->part =
+		str_from(arena_printf(&receipt->events->arena, "%s%c%" PRIu64, output,
+				      RELAY_PART_SEPARATOR, report_get_count(request, "part")));
 	receipt->is_relay = report_get_flag(request, "is_relay");
 	for (size_t i = 0; i < rules->relays.count; i++)
 		if (strcmp(rules->relays.items[i], name) == 0)

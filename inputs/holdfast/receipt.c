@@ -169,7 +169,7 @@ static bool continues(const struct numbering *numbering, const struct event *eve
 }
 
 static void record(struct receiver *receiver, const struct numbering *numbering,
-		   const struct event *first, size_t count)
+		   const struct event *first, size_t count, struct str part)
 {
 	const struct event_source *source = numbering->source;
 	struct relay_range range = {.first = start_in(numbering, first),
@@ -186,6 +186,9 @@ static void record(struct receiver *receiver, const struct numbering *numbering,
 	memcpy(range.writer, source->writer, WRITER_ID_SIZE);
 	device_add_range(&receiver->table, numbering->device, source->class_name, source->output,
 			 range);
+	if (part.len && source->output.len && !numbering->is_at_source)
+		device_add_range(&receiver->table, numbering->device, source->class_name, part,
+				 range);
 }
 
 /* Takes events that share an origin, leave no number unaccounted for, and are all new or all
@@ -227,7 +230,7 @@ static int take_run(struct receipt *receipt, struct receiver *receiver, struct e
 	       continues(numberings, &first[count]) && continues(last, &first[count]));
 
 	for (struct numbering *one = numberings; one <= last; one++)
-		record(receiver, one, first, count);
+		record(receiver, one, first, count, receipt->part);
 	if (last->device != numberings->device)
 		device_set_text(&receiver->table, last->device, DEVICE_VIA, receipt->sender.device);
 	*(is_repeat ? &receiver->repeats : &last->device->events) += count;

@@ -30,7 +30,8 @@ struct receipt {
 	struct event_source sender; /* whose numbers the events' `seq` and `skipped` are */
 	bool is_relay;		    /* it may speak for the devices that their sources name */
 	struct batch *events;	    /* which are changed */
-	bool is_heavy; /* so much is shared that even a few events may fill the spool */
+	bool is_heavy;	 /* so much is shared that even a few events may fill the spool */
+	struct str part; /* of an import: a second stream for the sender's ranges; else empty */
 
 	size_t next;
 	const struct origin *given;   /* the latest one */

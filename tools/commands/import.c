@@ -15,6 +15,15 @@
 /* Ranges without holes count for any later import or connection too, so the first stay exact. */
 enum { MOST_EXACT_RANGES = 100 };
 
+/* Each start of the sender takes a range. The agent keeps RELAY_MOST_RANGES for each part. */
+enum { RANGES_PER_PART = 200, MOST_PARTS = 16 };
+
+/* What the agent has been given of one class of one output of one sender. */
+struct stream_ranges {
+	unsigned part;
+	struct relay_ranges ranges; /* of that part */
+};
+
 struct flags {
 	struct config_choice config;
 	struct selection_words select;
@@ -59,8 +68,8 @@ struct job {
 
 	uint64_t export_id; /* the same only for the same events of the same export */
 	uint64_t last_given_seq;
-	struct map ranges; /* by sender, output and class: those that the agent is given */
-	bool fills_ranges; /* so that the agent forgets some */
+	struct map streams; /* by sender, output and class */
+	bool has_too_many_ranges;
 	struct batch batch;
 	struct columns columns;
 	struct buf piece;
@@ -136,31 +145,45 @@ static void bridge(const struct job *job, const struct relay_ranges *ranges, str
 		event->skipped = (uint32_t)MIN(event->seq - last->end, UINT32_MAX);
 }
 
-static void follow_ranges(struct job *job, const char *stream, struct event *events, size_t count)
+static struct stream_ranges *reach_stream(struct job *job, const char *name)
 {
-	struct relay_ranges *ranges = map_get(&job->ranges, str_from(stream));
+	struct stream_ranges *stream = map_get(&job->streams, str_from(name));
 
-	if (!ranges) {
-		ranges = mem_alloc(sizeof(*ranges));
-		map_put(&job->ranges, str_from(stream), ranges);
+	if (!stream) {
+		stream = mem_alloc(sizeof(*stream));
+		map_put(&job->streams, str_from(name), stream);
 	}
-	for (struct event *event = events; event < events + count; event++) {
+	if (stream->ranges.count == RANGES_PER_PART) {
+		stream->ranges.count = 0;
+		stream->part = (stream->part + 1) % MOST_PARTS;
+		job->has_too_many_ranges = job->has_too_many_ranges || stream->part == 0;
+	}
+	return stream;
+}
+
+/* Returns how many of the events fit into the part. */
+static size_t add_to_part(struct job *job, struct relay_ranges *ranges, struct event *events,
+			  size_t count)
+{
+	struct event *event = events;
+
+	for (; event < events + count && ranges->count < RANGES_PER_PART; event++) {
 		bridge(job, ranges, event);
 
 		struct relay_range range = {.first = event->seq - event->skipped,
 					    .end = event->seq + 1};
 		memcpy(range.writer, event->origin->writer, WRITER_ID_SIZE);
 		relay_ranges_add(ranges, range);
-		job->fills_ranges = job->fills_ranges || ranges->count == RELAY_MOST_RANGES;
 	}
+	return (size_t)(event - events);
 }
 
-static void free_ranges(void *released)
+static void free_stream(void *released)
 {
-	struct relay_ranges *ranges = released;
+	struct stream_ranges *stream = released;
 
-	free(ranges->items);
-	free(ranges);
+	free(stream->ranges.items);
+	free(stream);
 }
 
 /* Pieces */
@@ -221,17 +244,23 @@ static int import_run(struct job *job, struct event *events, size_t count)
 		return err_set(&job->err, -EINVAL, "it does not name its sender; give --device");
 	if (!output)
 		output = arena_printf(arena, "export %016" PRIx64, job->export_id);
-	follow_ranges(
-		job,
-		arena_printf(arena, "%s\n%s\n%s", sender.name, output, events->origin->class_name),
-		events, count);
 
-	cJSON *request = document_keep(arena, cJSON_CreateObject());
-	report_text(request, "name", sender.name);
-	report_text(request, "certified_name", sender.certified_name);
-	report_text(request, "output", output);
-	cJSON_AddBoolToObject(request, "is_relay", job->given->relay);
-	return send_events(job, request, events, count);
+	const char *name =
+		arena_printf(arena, "%s\n%s\n%s", sender.name, output, events->origin->class_name);
+	int rc = 0;
+	for (size_t done = 0, fit; rc == 0 && done < count; done += fit) {
+		struct stream_ranges *stream = reach_stream(job, name);
+		cJSON *request = document_keep(arena, cJSON_CreateObject());
+
+		report_text(request, "name", sender.name);
+		report_text(request, "certified_name", sender.certified_name);
+		report_text(request, "output", output);
+		cJSON_AddBoolToObject(request, "is_relay", job->given->relay);
+		report_count(request, "part", stream->part);
+		fit = add_to_part(job, &stream->ranges, &events[done], count - done);
+		rc = send_events(job, request, &events[done], fit);
+	}
+	return rc;
 }
 
 static bool is_same_run(const struct job *job, const struct event *a, const struct event *b)
@@ -274,11 +303,11 @@ static void summarize(const struct job *job)
 					 counted(job->events, "event").text, sender,
 					 units_count(job->repeats).text)
 			  : "Imported no events.");
-	if (job->fills_ranges)
+	if (job->has_too_many_ranges)
 		log_warn("only the last %d runs of a sender's numbers are remembered, and the "
 			 "archive "
 			 "has more: do not import it again, and move the device's cursor past it",
-			 RELAY_MOST_RANGES);
+			 RANGES_PER_PART * MOST_PARTS);
 }
 
 /* What was taken before a failure is committed and recorded too. */
@@ -350,7 +379,7 @@ static enum exit_status run(const struct invocation *invocation)
 		status = import(&job, &keys);
 	if (!import_target_close(&job.target) && status == EXIT_DONE)
 		status = EXIT_FAILED;
-	map_free(&job.ranges, free_ranges);
+	map_free(&job.streams, free_stream);
 	batch_free(&job.batch);
 	columns_free(&job.columns);
 	buf_free(&job.piece);

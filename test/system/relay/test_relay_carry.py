@@ -1,4 +1,5 @@
 """`export --pending` and `import`, and the commands of docs/relay.md."""
+import json
 import random
 import re
 import shlex
@@ -125,6 +126,20 @@ def test_nothing_is_stored_twice_though_routes_leave_holes(fleet):
     assert input_status(centre)["repeats"] == 0
     assert "Imported 0 events from pump; 1,505 had" in bring(centre, second).stdout
     assert lines_of(centre, "pump") == numbered(0, 3010)[::2]
+
+
+def test_nothing_is_stored_twice_though_there_are_more_ranges_than_a_stream_holds(fleet):
+    """Times that alternate break a selection up as hundreds of restarts would, and sooner."""
+    centre = fleet.receiver()
+    lines = [json.dumps({"@timestamp": f"{2021 if number % 4 == 2 else 2020}-01-01T00:00:00Z",
+                         "message": f"line {number}"}) for number in range(2400)]
+    device, path = backlog(fleet, centre, lines, **every_other_line(), processors=[
+        {"decode_json_fields": {"fields": ["message"], "target": "", "overwrite_keys": True}}])
+    assert "Imported 600 events" in bring(centre, path, "--since", "2020-06-01").stdout
+    assert "Imported 0 events" in bring(centre, path, "--since", "2020-06-01").stdout
+    centre.start()
+    device.once()
+    assert sorted(lines_of(centre, "pump")) == sorted(numbered(0, 2400)[::2])
 
 
 def test_an_export_by_a_filter_is_stored_once_and_hides_nothing(fleet):

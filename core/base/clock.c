@@ -67,7 +67,7 @@ struct machine_time machine_time_now(void)
 		wall_ns = clock_wall_ns();
 	} while (read_clock(CLOCK_BOOTTIME) - uptime_ns > NS_PER_MS && ++attempt < ATTEMPTS);
 	return (struct machine_time){wall_ns - uptime_ns % NS_PER_MS, boot_id,
-				     (uint64_t)(uptime_ns / NS_PER_MS)};
+				     (uint64_t)(MAX(uptime_ns, 0) / NS_PER_MS)};
 }
 
 /* The calendar is computed here because timegm and gmtime take a lock on every call, and end in

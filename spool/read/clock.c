@@ -95,7 +95,8 @@ static void count_uptime(struct ledger_clock *clock, uint64_t uptime_ms)
 		clock->wall_ns = time_add(clock->wall_ns, passed_ns);
 }
 
-/* The kernel learns from the hardware clock how long the machine was suspended. */
+/* The kernel learns from the hardware clock how long the machine was suspended, so the uptime can
+ * leap too. One that has gone back, as in a restored machine, gives a large difference as well. */
 static bool has_slept_long(const struct ledger_clock *clock, const struct machine_time *now)
 {
 	return now->uptime_ms - clock->uptime_ms > LONGEST_STOP_NS / NS_PER_MS;
@@ -176,10 +177,9 @@ bool clock_start(struct spool_view *view, const struct machine_time *now)
 	if (!clock->time_ns)
 		begin(&view->ledger, now);
 	view->saved_time_ns = clock->time_ns;
-	if (clock->boot_id == now->boot_id && clock->uptime_ms <= now->uptime_ms)
-		count_uptime(clock, now->uptime_ms);
+	if (clock->boot_id != now->boot_id)
+		clock->uptime_ms = now->uptime_ms;
 	clock->boot_id = now->boot_id;
-	clock->uptime_ms = now->uptime_ms;
 	note_stop(clock);
 
 	bool is_worth_saving = clock_follow(view, now);

@@ -72,27 +72,6 @@ static bool is_first_unneeded(const struct spool_class *cls)
 	       (cls->corrections.count > 1 && cls->corrections.items[1].first_seq <= oldest);
 }
 
-bool corrections_add(struct spool_view *view, struct spool_class *cls, uint64_t seq)
-{
-	struct correction *last = cls->corrections.count ? array_last(&cls->corrections) : NULL;
-	struct correction added = view->unset_clock;
-
-	if (last && last->first_seq <= seq && is_same_clock(last, &added))
-		return false;
-	/* One from a boot whose clock was never set only ends the one before it. */
-	if (last && !last->offset_ns && last->boot_id != added.boot_id &&
-	    (cls->corrections.count == 1 || !last[-1].offset_ns))
-		cls->corrections.count--;
-	/* A crash has taken the events that these were for. */
-	while (cls->corrections.count && array_last(&cls->corrections)->first_seq >= seq)
-		cls->corrections.count--;
-	added.first_seq = seq;
-	*array_add(&cls->corrections) = added;
-	while (is_first_unneeded(cls))
-		array_remove(&cls->corrections, 0, 1);
-	return true;
-}
-
 /* How many begin at or before this event. */
 static size_t count_up_to(const struct spool_class *cls, uint64_t seq)
 {
@@ -107,6 +86,26 @@ static size_t count_up_to(const struct spool_class *cls, uint64_t seq)
 			high = middle;
 	}
 	return low;
+}
+
+bool corrections_add(struct spool_view *view, struct spool_class *cls, uint64_t seq)
+{
+	struct correction *items = cls->corrections.items;
+	struct correction added = view->unset_clock;
+	size_t count = count_up_to(cls, seq); /* a crash has taken the events of any others */
+
+	if (count && count == cls->corrections.count && is_same_clock(&items[count - 1], &added))
+		return false;
+	/* One from a boot whose clock was never set only ends the one before it. */
+	if (count && !items[count - 1].offset_ns && items[count - 1].boot_id != added.boot_id &&
+	    (count == 1 || !items[count - 2].offset_ns))
+		count--;
+	cls->corrections.count = count;
+	added.first_seq = seq;
+	*array_add(&cls->corrections) = added;
+	while (is_first_unneeded(cls))
+		array_remove(&cls->corrections, 0, 1);
+	return true;
 }
 
 int64_t corrected_arrival(const struct spool_class *cls, uint64_t seq, int64_t arrival_ns)

@@ -137,7 +137,7 @@ static int search_block(struct spool *spool, const struct block_ref *ref, struct
 static void search_next_block(struct spool *spool, struct spool_class *cls, struct segment *segment)
 {
 	struct segment_search *searched = &segment->searched;
-	struct block_ref ref;
+	struct block_ref ref = {cls, .segment = segment};
 	struct err err;
 
 	if (searched->round != round_of(spool))

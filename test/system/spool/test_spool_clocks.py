@@ -72,6 +72,14 @@ def test_starts_twenty_years_ahead_erase_nothing_and_keep_nothing_for_good(holdf
     archive.command("verify")
 
 
+def test_an_uptime_that_leaps_with_the_clock_is_not_believed_either(holdfast):
+    archive = Archive(holdfast, "2557d")
+    archive.clock.env["FAKETIME_DONT_FAKE_MONOTONIC"] = "0"
+    archive.run(0, "before")
+    archive.clock.set(YEARS_20)
+    assert archive.leap_days() == YEARS_20
+
+
 @pytest.mark.parametrize("is_running", [False, True])
 def test_a_long_stop_counts_once_confirmed_but_not_against_later_events(holdfast, is_running):
     archive = Archive(holdfast, "70d")

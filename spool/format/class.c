@@ -37,13 +37,18 @@ struct class_phrase of_class(const char *name)
 	return phrase;
 }
 
+bool class_is_awaited(const struct spool_class *cls)
+{
+	ARRAY_EACH (account, &cls->accounts)
+		if (account->waiting > 0)
+			return true;
+	return false;
+}
+
 bool class_drops_oldest(const struct spool_class *cls)
 {
-	bool is_awaited = cls->config.send == SEND_ALWAYS;
-
-	ARRAY_EACH (account, &cls->accounts)
-		is_awaited = is_awaited || account->waiting > 0;
-	return cls->config.when_full == SPOOL_DROP_OLDEST || !is_awaited;
+	return cls->config.when_full == SPOOL_DROP_OLDEST ||
+	       (cls->config.send == SEND_ON_REQUEST && !class_is_awaited(cls));
 }
 
 uint64_t class_size(const struct spool_class *cls)

@@ -125,6 +125,8 @@ void class_init(struct spool_class *cls, uint8_t id, const char *name);
 void class_set_name(struct spool_class *cls, struct str name);
 bool class_name_is_valid(struct str name);
 
+bool class_is_awaited(const struct spool_class *cls); /* by any output */
+
 /* Whether it makes its own room when full, retention and holds aside. */
 bool class_drops_oldest(const struct spool_class *cls);
 

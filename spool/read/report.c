@@ -170,6 +170,17 @@ static void report_class(const struct spool_view *view, const struct spool_class
 	report_events(cls, entry);
 }
 
+/* A class that is sent on request lives at its limit, and its inputs wait only for the next drop.
+ */
+static uint64_t without_on_request(const struct ledger *ledger, uint64_t full_classes)
+{
+	ARRAY_EACH (cls, &ledger->classes)
+		if (on_request_is_set(ledger, cls) && !class_is_awaited(cls) &&
+		    !cls->config.retain_ms && !ledger_holds(ledger, cls))
+			full_classes &= ~(UINT64_C(1) << cls->id);
+	return full_classes;
+}
+
 static void report_spool(const struct spool_view *view, uint64_t full_classes, cJSON *spool)
 {
 	const struct ledger *ledger = &view->ledger;
@@ -213,7 +224,8 @@ static void report_spool(const struct spool_view *view, uint64_t full_classes, c
 
 void view_report(struct spool_view *view, uint64_t full_classes, cJSON *status)
 {
-	report_spool(view, full_classes, cJSON_AddObjectToObject(status, "spool"));
+	report_spool(view, without_on_request(&view->ledger, full_classes),
+		     cJSON_AddObjectToObject(status, "spool"));
 
 	cJSON *gaps = cJSON_AddArrayToObject(status, "gaps");
 	ARRAY_EACH (gap, &view->ledger.gaps) {

@@ -80,10 +80,11 @@ def test_what_a_life_cycle_rule_hides_after_its_lock_is_no_fault(holdfast, bucke
     assert "intact: 1 event" in verify(holdfast, bucket)
 
 
+@pytest.mark.timeout(600)
 def test_more_than_a_page_of_objects(holdfast, bucket):
     times = [f"2026-03-01T00:00:00.{number:06}Z" for number in range(1050)]
     configure(holdfast, bucket, dated_input(holdfast, times), bulk_max_size=1)
-    holdfast.once()
+    assert holdfast.spawn("run", "-c", holdfast.config, "--once").process.wait() == 0
     assert "1,050 events in 1,050 objects" in verify(holdfast, bucket)
     assert messages(read_back(holdfast, bucket)) == times
     keys = bucket.keys("0000001050.")

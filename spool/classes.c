@@ -46,18 +46,20 @@ static void configure(struct spool *spool, struct spool_class *cls, struct class
 		staging_note_change(&spool->staged);
 	set_sending(spool, cls, config.send == SEND_ON_REQUEST);
 	config.name = cls->name;
-	config.retain_ms = cls->config.retain_ms;
+	config.retain_ms = cls->config.retain_ms == UNKNOWN_PERIOD_MS ? 0 : cls->config.retain_ms;
 	cls->config = config;
 	cls->configured_retain_ms = wanted_ms;
 	cls->is_configured = true;
 	if (wanted_ms > config.retain_ms)
 		retention_set(spool, cls, wanted_ms, NULL);
 	if (wanted_ms < config.retain_ms)
-		log_warn(
-			"spool: retain%s is %s, but the spool keeps events for %s, and goes on "
-			"doing so until `holdfast retention --confirm` confirms the shorter period",
-			of_class(cls->name).text, units_duration(wanted_ms).text,
-			units_duration(config.retain_ms).text);
+		log_warn("spool: retain%s is %s, but the spool keeps events for %s, and goes on "
+			 "doing so until `holdfast retention --confirm%s%s` confirms the shorter "
+			 "period",
+			 of_class(cls->name).text, units_duration(wanted_ms).text,
+			 units_duration(config.retain_ms).text,
+			 cls->id == CLASS_DEFAULT ? "" : " --class ",
+			 cls->id == CLASS_DEFAULT ? "" : cls->name);
 	cursors_add_class(spool, cls);
 }
 

@@ -9,10 +9,12 @@ void class_init(struct spool_class *cls, uint8_t id, const char *name)
 				    .end = {.final_end = 1, .seq = 1},
 				    .counted_end = 1};
 	cls->config.name = cls->name;
-	if (name)
+	if (name) {
 		class_set_name(cls, str_from(name));
-	else
+	} else {
 		snprintf(cls->name, sizeof(cls->name), "class-%d", id);
+		cls->config.retain_ms = UNKNOWN_PERIOD_MS;
+	}
 }
 
 void class_set_name(struct spool_class *cls, struct str name)

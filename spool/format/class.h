@@ -120,7 +120,11 @@ static inline uint64_t class_segment_span_ms(const struct spool_class *cls)
 	return cls->config.retain_ms ? MIN(cls->config.retain_ms / 8, day_ms) : day_ms;
 }
 
-/* Without a name it is called by its number. */
+/* The period of a class that is known only from its files. It is longer than any that can be set.
+ */
+#define UNKNOWN_PERIOD_MS (UINT64_C(101) * 365 * 24 * 3600 * 1000)
+
+/* Without a name it is called by its number, and its period is unknown. */
 void class_init(struct spool_class *cls, uint8_t id, const char *name);
 void class_set_name(struct spool_class *cls, struct str name);
 bool class_name_is_valid(struct str name);

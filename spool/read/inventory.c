@@ -44,6 +44,9 @@ static void put_entries(struct inventory *inventory, struct spool_view *view, si
 	uint64_t first_recovered =
 		inventory->recovered.count ? inventory->recovered.items[0].file.id : UINT64_MAX;
 
+	ARRAY_EACH (segment, &inventory->recovered)
+		*array_add(&ledger_default(&view->ledger)->segments) = *segment;
+	inventory->recovered.count = 0;
 	ARRAY_EACH (entry, &inventory->entries) {
 		struct spool_class *cls = class_of(view, &entry->file);
 		const struct listed_file *listed = find_file(&inventory->files, &entry->file);
@@ -55,9 +58,6 @@ static void put_entries(struct inventory *inventory, struct spool_view *view, si
 			 (listed || !was_deleted(cls, entry, false)))
 			class_put_segment(cls, entry);
 	}
-	ARRAY_EACH (segment, &inventory->recovered)
-		*array_add(&ledger_default(&view->ledger)->segments) = *segment;
-	inventory->recovered.count = 0;
 }
 
 /* Makes a segment's entry from the headers of its blocks before `limit`. */
@@ -173,6 +173,25 @@ static int read_unlisted(struct inventory *inventory, struct spool_view *view, s
 	return rc;
 }
 
+/* A newest segment that is lost cannot say where in the chain it stood: it comes after all others.
+ */
+static void put_newest_last(struct spool_view *view)
+{
+	segment_list *segments = &ledger_default(&view->ledger)->segments;
+
+	for (size_t i = 0; i + 1 < segments->count; i++) {
+		struct segment newest = segments->items[i];
+
+		if (newest.file.id != view->newest_id || segment_has_links(&newest))
+			continue;
+		newest.start = newest.end = array_last(segments)->end;
+		newest.end_seq = MAX(newest.end_seq, array_last(segments)->end_seq);
+		array_remove(segments, i, 1);
+		*array_add(segments) = newest;
+		return;
+	}
+}
+
 /* Without the latest state, the segments may know more than the ledger. */
 static void extend_to_segments(struct spool_class *cls)
 {
@@ -222,6 +241,7 @@ int inventory_take(struct inventory *inventory, struct spool_view *view, struct 
 		return rc;
 	put_entries(inventory, view, old_count);
 	rc = read_unlisted(inventory, view, err);
+	put_newest_last(view);
 	ARRAY_EACH (cls, &view->ledger.classes)
 		rc = rc ? rc : check_class(inventory, view, cls, err);
 	return rc;

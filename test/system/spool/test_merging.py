@@ -8,7 +8,7 @@ import pytest
 
 from harness.admin import command, log_input
 from harness.disks import allocated, segments
-from harness.holdfast import append, messages, numbered
+from harness.holdfast import append, json_lines, messages, numbered
 
 
 @pytest.fixture
@@ -75,6 +75,32 @@ def test_damage_to_a_merged_file_costs_one_run(holdfast, cron):
     command(holdfast, "repair")
     assert messages(holdfast.stored("--from-seq", 2, "--to-seq", 9)) == numbered(1, 9)
     assert [(gap["first_seq"], gap["count"]) for gap in holdfast.status()["gaps"]] == [(1, 1)]
+
+
+@pytest.mark.parametrize("runs", [2, 9])
+def test_merged_files_outlive_every_other_segment(holdfast, cron, runs):
+    cron(numbered(0, runs))
+    for path in segments(holdfast.spool):
+        path.unlink()
+    kept = messages(json_lines(command(holdfast, "cat", expect=1).stdout))
+    assert kept == numbered(0, len(kept)) and bool(kept) == (runs == 9)
+    holdfast.once()
+    command(holdfast, "repair")
+    assert messages(holdfast.stored())[:len(kept)] == kept
+    command(holdfast, "verify")
+
+
+def test_a_class_known_only_from_its_files_keeps_them(holdfast, http):
+    holdfast.configure(spool={"classes": {"audit": {"priority": 2, "retain": "2557d"}}},
+                       inputs=[log_input(holdfast, ["kept"], **{"class": "audit"})],
+                       outputs=[http.output()])
+    holdfast.once()
+    for path in segments(holdfast.spool):
+        path.unlink()
+    holdfast.configure(inputs=[log_input(holdfast, name="other")], outputs=[http.output()])
+    holdfast.once()
+    [audit] = [each for each in holdfast.status()["spool"]["classes"] if each["name"] == "audit"]
+    assert audit["retain_ms"] > 2557 * 86400_000 and audit["first_seq"] == 1
 
 
 @pytest.mark.parametrize("kind, failure", [("sync", 0), ("write", 0), ("space", errno.ENOSPC)])

@@ -53,8 +53,21 @@ def as_far_as_known(found, known):
     return found
 
 
+def as_sent(events):
+    """Outputs are not told an event's class."""
+    return [{key: value for key, value in event.items() if key != "@metadata"} for event in events]
+
+
 def by_id(events):
-    return sorted(events, key=lambda event: event["event"]["id"])
+    return sorted(as_sent(events), key=lambda event: event["event"]["id"])
+
+
+def by_writer(events):
+    """Order holds within a class, and each class has writers of its own."""
+    writers = {}
+    for event in as_sent(events):
+        writers.setdefault(event["event"]["id"].split("-")[0], []).append(event)
+    return writers
 
 
 def read_since(holdfast, expected):
@@ -102,10 +115,7 @@ def test_an_agent_goes_on_where_it_was(holdfast, http, fixture, ending):
     sent = {path: [event for request in http.requests if request.path == path
                    for event in request.events] for path in ("/live", "/behind")}
     assert old == said["cat"]
-    own = [event for event in new if event.pop("@metadata", None)]  # the class holdfast goes first
-    assert [event for event in sent["/behind"] if event not in own] == \
-        said["cat --pending behind"] + [event for event in new if event not in own]
-    assert [event for event in sent["/behind"] if event in own] == own
+    assert by_writer(sent["/behind"]) == by_writer(said["cat --pending behind"] + new)
     replayed = said["cat --tag pier.typed"]
     assert by_id(sent["/live"]) == by_id(said["cat --pending live"] + replayed + new)
     gaps = expected["status"]["gaps"]

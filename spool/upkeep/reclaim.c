@@ -219,6 +219,24 @@ static void drop_waiting_events(struct spool *spool, struct account *account,
 		records_add_gap(spool, gap, account->id, NULL);
 }
 
+/* It is no gap: whatever of these events the output was owed is counted as one already. */
+static void record_replay_loss(struct spool *spool, const struct spool_class *cls,
+			       const struct replay *replay, const struct segment *segment)
+{
+	uint64_t last_seq = MIN(replay->end, segment->end_seq) - 1;
+	cJSON *details = cJSON_CreateObject();
+
+	log_warn("spool: replay %" PRIu64 " loses events%s up to %" PRIu64
+		 ", which are dropped for room",
+		 replay->id, of_class(cls->name).text, last_seq);
+	report_count(details, "id", replay->id);
+	if (cls->id != CLASS_DEFAULT)
+		report_text(details, "class", cls->name);
+	report_count(details, "first_seq", MAX(replay->next, segment->file.first));
+	report_count(details, "last_seq", last_seq);
+	spool_record(spool, "replay_loss", NULL, details);
+}
+
 static void drop_segment(struct spool *spool, struct spool_class *cls, struct segment *segment)
 {
 	ARRAY_EACH (account, &cls->accounts)
@@ -226,9 +244,7 @@ static void drop_segment(struct spool *spool, struct spool_class *cls, struct se
 			drop_waiting_events(spool, account, segment);
 	ARRAY_EACH (replay, &cls->replays)
 		if (replay_waits_for(replay, segment))
-			log_warn("spool: replay %" PRIu64 " loses events%s up to %" PRIu64
-				 ", which are dropped for room",
-				 replay->id, of_class(cls->name).text, segment->end_seq - 1);
+			record_replay_loss(spool, cls, replay, segment);
 	delete_segment(spool, cls, segment);
 }
 

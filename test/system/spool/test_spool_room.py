@@ -229,3 +229,15 @@ def test_a_stop_while_a_segment_is_due_to_end_finds_room_to_save(holdfast):
     time.sleep(0.7)  # it is old by now, and the commit that ends it is not yet due
     agent.stop()
     assert "no room" not in agent.log
+
+
+def test_what_a_replay_loses_for_room_is_on_record(holdfast, http):
+    holdfast.configure(spool={"max_size": "4MiB", "when_full": "drop_oldest"},
+                       inputs=[log_input(holdfast, ["first"])], outputs=[http.output()])
+    holdfast.once()
+    http.stop()
+    command(holdfast, "replay", "--output", "out")
+    append(holdfast.folder / "app.log", noise(0, 10_000))
+    holdfast.start()
+    [loss] = wait_until(lambda: audit(holdfast, "replay_loss"), "the drop")
+    assert (loss["id"], loss["first_seq"], loss["last_seq"]) == (1, 1, 1)

@@ -127,10 +127,22 @@ static void close_timer(uv_handle_t *idle)
 	uv_close((uv_handle_t *)&CONTAINER_OF(idle, struct consumer, soon)->later, free_consumer);
 }
 
-static bool awaits_last_commit(const struct consumer *consumer, uint64_t now_ms)
+/* At a stop, a class that was keeping up may be waiting only for its turn on the uplink. */
+static bool has_last_events(const struct lane *lane)
 {
-	return now_ms < consumer->last_send_ms &&
-	       spool_expects_events(consumer->dispatch.context.spool);
+	return !lane->is_stopped && !lane->is_paused && !lane->weight_wanted &&
+	       !lane->context->health.failing_since_ns && !lane->window.suspects &&
+	       !lane_is_sent(lane);
+}
+
+static bool awaits_last_events(const struct consumer *consumer, uint64_t now_ms)
+{
+	if (now_ms >= consumer->last_send_ms)
+		return false;
+	LANES_EACH (lane, &consumer->dispatch.lanes)
+		if (has_last_events(lane))
+			return true;
+	return spool_expects_events(consumer->dispatch.context.spool);
 }
 
 static bool is_time_to_close(const struct consumer *consumer, uint64_t now_ms)
@@ -238,7 +250,7 @@ static void plan_next_turn(struct consumer *consumer, uint64_t now_ms)
 	if (consumer->pauses.wait_ms != NEVER)
 		next_ms = MIN(next_ms, now_ms + consumer->pauses.wait_ms);
 	next_ms = MIN(next_ms, consumer->close_by_ms);
-	if (awaits_last_commit(consumer, now_ms))
+	if (awaits_last_events(consumer, now_ms))
 		next_ms = MIN(next_ms, now_ms + POLL_MS);
 	if (next_ms == NEVER)
 		uv_timer_stop(&consumer->later);
@@ -286,7 +298,7 @@ static void take_turn(uv_idle_t *idle)
 		LANES_EACH (lane, &dispatch->lanes)
 			lane->is_stopped = true;
 	dispatch_send(dispatch, now_ms);
-	if (consumer->phase == STOPPING && !awaits_last_commit(consumer, now_ms) &&
+	if (consumer->phase == STOPPING && !awaits_last_events(consumer, now_ms) &&
 	    is_time_to_close(consumer, now_ms)) {
 		begin_closing(consumer);
 		return;

@@ -240,8 +240,8 @@ def test_a_budget_outlasts_restarts_and_is_renewed(holdfast, http, period, same,
         tail_into(holdfast, lines, http.output(url=proxy.url, budget=f"50KB/{period}"))
         budget = run_until_spent("2031-03-05 12:00:00")
         assert 45000 < proxy.bytes_sent <= budget["used_bytes"] < 51000
-        for moment in same, "1970-01-02 00:00:00":
-            assert run_until_spent(moment) == budget
+        assert run_until_spent(same) == budget
+        assert run_until_spent("1970-01-02 00:00:00") == {**budget, "renews_at": None}
         holdfast.once(env=clock_at(later))
     assert http.messages == lines
 

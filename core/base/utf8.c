@@ -126,19 +126,20 @@ void utf8_add_valid(struct buf *out, struct str text)
 	buf_add_str(out, text);
 }
 
-static bool is_control(struct str character)
+bool utf8_is_control(uint32_t code)
 {
-	const unsigned char *bytes = (const unsigned char *)character.ptr;
-
-	return bytes[0] < 0x20 || bytes[0] == 0x7f || (bytes[0] == 0xc2 && bytes[1] < 0xa0);
+	return code < 0x20 || (code >= 0x7f && code < 0xa0) || code == 0x61c || code == 0x200e ||
+	       code == 0x200f || (code >= 0x2028 && code <= 0x202e) ||
+	       (code >= 0x2066 && code <= 0x2069);
 }
 
 void utf8_add_printable(struct buf *buf, struct str text)
 {
 	while (text.len) {
-		struct str character = str_head(text, utf8_char_length(text));
+		uint32_t code;
+		struct str character = str_head(text, decode(text, &code));
 
-		if (character.len == 0 || is_control(character)) {
+		if (character.len == 0 || utf8_is_control(code)) {
 			character.len = 1;
 			buf_add_str(buf, STR("\\x"));
 			buf_add_hex(buf, character);

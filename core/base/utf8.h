@@ -29,5 +29,9 @@ void utf8_add_char(struct buf *out, uint32_t code);
 /* Adds text with U+FFFD in place of each stray byte. */
 void utf8_add_valid(struct buf *out, struct str text);
 
+/* Whether a character acts on the text around it: the C0 and C1 controls, the separators of lines
+ * and paragraphs, and Unicode's Bidi_Control, which can reverse the rest of a line. */
+bool utf8_is_control(uint32_t code);
+
 /* Adds text that is safe on a terminal and stays on one line: controls become \xNN. */
 void utf8_add_printable(struct buf *buf, struct str text);

@@ -84,16 +84,14 @@ unsigned terminal_percent(uint64_t done, uint64_t total)
 
 void terminal_add_json(struct buf *out, struct str json)
 {
-	const unsigned char *bytes = (const unsigned char *)json.ptr;
+	while (json.len) {
+		const char *start = json.ptr;
+		uint32_t code = utf8_take(&json);
 
-	for (size_t i = 0; i < json.len; i++) {
-		bool is_c1 = bytes[i] == 0xc2 && i + 1 < json.len && (bytes[i + 1] & 0xe0) == 0x80;
-
-		if (is_c1)
-			i++;
-		if (is_c1 || bytes[i] == 0x7f)
-			buf_printf(out, "\\u%04x", bytes[i]);
+		/* Those below a space are escaped already, or stand between values. */
+		if (code >= ' ' && utf8_is_control(code))
+			buf_printf(out, "\\u%04x", (unsigned)code);
 		else
-			buf_add_char(out, json.ptr[i]);
+			buf_add(out, start, (size_t)(json.ptr - start));
 	}
 }

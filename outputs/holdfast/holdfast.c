@@ -240,10 +240,12 @@ static int take_answer(struct socket_transport *transport, struct str body, stru
 		return 0;
 	if (sending->has_pieces)
 		class_of(transport->state, request->shipment)->unanswered--;
-	if (sending->is_refused)
+	if (sending->is_refused) {
 		postpone(request->shipment);
-	else if (request->shipment->count > 0)
+		life_note_refusal(transport);
+	} else if (request->shipment->count > 0) {
 		note_acknowledged(transport, sending);
+	}
 	socket_transport_finish_oldest(transport);
 	return 0;
 }

@@ -120,3 +120,11 @@ void life_note_progress(struct socket_transport *transport)
 	transport->context->contact_at_ms =
 		MIN(session->life_due_ms, clock_monotonic_ms() + SETTLE_MS);
 }
+
+void life_note_refusal(struct socket_transport *transport)
+{
+	const struct session *session = transport->state;
+
+	if (!session->told_of_backlog)
+		set_due(transport, clock_monotonic_ms());
+}

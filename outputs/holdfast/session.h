@@ -92,6 +92,9 @@ void life_answered(struct socket_transport *transport);
 /* Events have been answered, which may bring the next sign of life forward. */
 void life_note_progress(struct socket_transport *transport);
 
+/* The receiver had no room for some, so it must not go on taking this sender for complete. */
+void life_note_refusal(struct socket_transport *transport);
+
 /* fetches.c */
 
 int fetches_receive(struct socket_transport *transport, struct str body, struct err *err);

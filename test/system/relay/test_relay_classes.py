@@ -4,8 +4,8 @@ from harness.disks import noise
 from harness.holdfast import append, numbered
 from harness.proxy import Fault, FaultProxy
 from harness.receivers import TcpReceiver
-from harness.relay import (ANSWER, HOLES, LIFE, QUICK, RawSender, Reader, input_status, lines_of,
-                           piece, uplink, wait_for_lines)
+from harness.relay import (ANSWER, HOLES, LIFE, QUICK, RawSender, Reader, devices, input_status,
+                           lines_of, piece, uplink, wait_for_device, wait_for_lines)
 from harness.waiting import wait_until
 
 CLASSES = {"alarm": {"priority": 1}, "debug": {"priority": 9}}
@@ -37,6 +37,16 @@ def test_a_full_debug_class_holds_up_no_alarm(fleet):
         behind.start()
         wait_until(lambda: debug[-1] in behind.messages, "the rest")
         assert [line for line in behind.messages if line[0].isdigit()] == debug
+
+
+def test_a_device_that_is_refused_does_not_pass_for_complete(fleet):
+    centre = fleet.receiver(spool=SMALL_DEBUG)
+    centre.start()
+    device = classed_device(fleet, centre)
+    device.start()
+    wait_for_device(centre, "dev", waiting=0)
+    append(device.folder / "debug.log", noise(0, 8000))
+    wait_until(lambda: devices(centre)["dev"]["waiting"] > 0, "a report of the backlog")
 
 
 def test_a_piece_does_not_overtake_a_refused_one(fleet):

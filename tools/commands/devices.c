@@ -30,7 +30,17 @@ static bool is_listed(const struct device *device, uint64_t silent_ms, int64_t n
 	return age_ms < 0 ? silent_ms == 0 || device->is_silent : (uint64_t)age_ms >= silent_ms;
 }
 
-static const char *describe_state(struct arena *arena, const cJSON *device)
+/* The list is in the order of the names. */
+static bool is_at_several_inputs(const known_devices *devices, const struct known_device *known)
+{
+	struct str name = known->device->name;
+
+	return (known > devices->items && str_equal(known[-1].device->name, name)) ||
+	       (known + 1 < devices->items + devices->count &&
+		str_equal(known[1].device->name, name));
+}
+
+static const char *describe_state(struct arena *arena, const cJSON *device, const char *input)
 {
 	const char *via = report_get_text(device, "via");
 	const char *state = "complete";
@@ -41,19 +51,19 @@ static const char *describe_state(struct arena *arena, const cJSON *device)
 		state = "no report";
 	else if (report_get_count(device, "waiting"))
 		state = "complete so far";
-	return arena_printf(arena, "%s%s%s%s%s", state,
-			    report_get_flag(device, "silent") ? ", silent" : "",
-			    report_get_flag(device, "shared_name") ? ", shared name" : "",
-			    via ? ", via " : "", via ? via : "");
+	return arena_printf(
+		arena, "%s%s%s%s%s%s%s", state, report_get_flag(device, "silent") ? ", silent" : "",
+		report_get_flag(device, "shared_name") ? ", shared name" : "", via ? ", via " : "",
+		via ? via : "", input ? ", at input " : "", input ? input : "");
 }
 
-static void add_row(struct table *table, const cJSON *device)
+static void add_row(struct table *table, const cJSON *device, const char *input)
 {
 	TABLE_ROW(table, report_get_text(device, "id"), phrase_time(device, "last_seen").text,
 		  phrase_count(device, "events").text, phrase_count(device, "waiting").text,
 		  phrase_count(device, "gaps").text,
 		  phrase_time(report_get(device, "head"), "time").text,
-		  report_get_text(device, "version"), describe_state(&table->arena, device));
+		  report_get_text(device, "version"), describe_state(&table->arena, device, input));
 }
 
 static enum exit_status run(const struct invocation *invocation)
@@ -81,7 +91,8 @@ static enum exit_status run(const struct invocation *invocation)
 		if (given->json)
 			document_print(device);
 		else
-			add_row(&table, device);
+			add_row(&table, device,
+				is_at_several_inputs(devices, known) ? known->intake->id : NULL);
 		cJSON_Delete(device);
 	}
 	if (table.count > 0)

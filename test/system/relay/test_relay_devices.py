@@ -133,6 +133,32 @@ def test_two_senders_with_one_name_make_an_event(fleet):
     assert "shared name" in command(centre, "devices").stdout
 
 
+def test_a_name_cannot_reverse_or_break_its_row(fleet):
+    centre = fleet.receiver()
+    centre.start()
+    controls = "\u061c\u200e\u200f\u2028\u2029\u202a\u202e\u2066\u2069"
+    letters = "\u05d0\u200d\u2027\u202f"
+    say_hello(centre, letters + controls)
+    assert list(devices(centre)) == [letters + controls]
+    for flags, escaped in ([], "\\xe2\\x80\\xae"), (["--json"], "\\u202e"):
+        shown = command(centre, "devices", *flags).stdout
+        assert letters in shown and escaped in shown and not set(shown) & set(controls)
+
+
+def test_rows_of_one_name_tell_their_inputs(fleet):
+    centre = fleet.receiver()
+    agent = centre.start()
+    say_hello(centre, "dev")
+    say_hello(centre, "other")
+    agent.stop()
+    centre.listen(id="renamed")
+    centre.start()
+    say_hello(centre, "dev")
+    rows = command(centre, "devices").stdout.splitlines()[1:]
+    assert [row.split("  ")[-1] for row in rows] == [
+        "complete, at input fleet", "complete, at input renamed", "complete"]
+
+
 def test_what_a_device_says_stays_text(fleet):
     address = f"127.0.0.1:{free_port()}"
     centre = fleet.receiver(sections={"monitoring": {"host": address}})

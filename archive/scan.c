@@ -68,6 +68,22 @@ static int read_files(struct reading *reading, const cJSON *manifest, int fd, st
 	return rc;
 }
 
+static void report_losses(const struct archive_scan *scan, const cJSON *manifest)
+{
+	const struct selection selection = scan->matcher ? scan->matcher->selection : SELECT_ALL;
+
+	REPORT_EACH (range, manifest, "lost") {
+		const char *class_name = report_get_text(range, "class");
+		uint64_t first = MAX(report_get_count(range, "first_seq"), selection.from_seq);
+		uint64_t last = MIN(report_get_count(range, "last_seq"), selection.to_seq);
+
+		if (!class_name)
+			class_name = DEFAULT_CLASS_NAME;
+		if (first <= last && selection_has_class(&selection, class_name))
+			scan->lost(scan->context, class_name, first, last, true);
+	}
+}
+
 static int scan_export(const struct archive_scan *scan, struct arena *arena, int fd,
 		       struct err *err)
 {
@@ -90,6 +106,8 @@ static int scan_export(const struct archive_scan *scan, struct arena *arena, int
 			report_get_text(check.manifest, "host"),
 			report_get_text(report_get(check.manifest, "selection"), "pending"),
 			check.manifest};
+	if (scan->lost)
+		report_losses(scan, check.manifest);
 	rc = read_files(&reading, check.manifest, fd, err);
 	return rc == 0 ? archive_check_source(check.manifest, err) : rc;
 }

@@ -21,6 +21,10 @@ struct archive_scan {
 	 * until it returns, and a result other than 0 ends the walk and is returned.
 	 * done of total is progress; a total of 0 is unknown. */
 	int (*events)(void *context, const struct spool_page *page, uint64_t done, uint64_t total);
+	/* Optional, and as for a spool: the losses on record in an export that touch the selection.
+	 */
+	void (*lost)(void *context, const char *class_name, uint64_t first_seq, uint64_t last_seq,
+		     bool is_recorded);
 };
 
 /* `place` is a path or an s3:// URL. -EINVAL for a selection by what the archive did not keep.

@@ -106,13 +106,13 @@ static void announce(struct spool *spool, const char *kind, const char *message,
 static void describe_gap(const struct ledger *ledger, const struct gap *gap, struct buf *text)
 {
 	static const char *const causes[GAP_CAUSE_COUNT] = {
-		[GAP_DAMAGE] = "were lost to damage",
-		[GAP_DROP_OLDEST] = "were dropped because the spool was full",
+		[GAP_DAMAGE] = "lost to damage",
+		[GAP_DROP_OLDEST] = "dropped because the spool was full",
 		[GAP_NOT_REQUIRED] =
-			"were dropped because the spool was full and the output is not required",
-		[GAP_CURSOR] = "were skipped by command",
-		[GAP_LOST_KEY] = "were given up with their encryption key",
-		[GAP_DEAD_LETTERS] = "were dead letters, and were dropped or lost to damage",
+			"dropped because the spool was full and the output is not required",
+		[GAP_CURSOR] = "skipped by command",
+		[GAP_LOST_KEY] = "given up with the encryption key",
+		[GAP_DEAD_LETTERS] = "dropped or lost from the dead letters",
 	};
 	struct class_phrase in_class = of_class(ledger->classes.items[gap->class_id].name);
 
@@ -130,12 +130,13 @@ static void describe_gap(const struct ledger *ledger, const struct gap *gap, str
 			   in_class.text, gap->first_seq);
 		return;
 	}
-	buf_printf(text, "gap: %s events%s", units_count(gap->count).text, in_class.text);
+	buf_printf(text, "gap: %s event%s%s", units_count(gap->count).text,
+		   gap->count == 1 ? "" : "s", in_class.text);
 	if (gap->first_seq < gap->end_seq)
 		buf_printf(text, " from %" PRIu64 " to %" PRIu64, gap->first_seq, gap->end_seq - 1);
 	if (*gap->output)
 		buf_printf(text, " for output %s", gap->output);
-	buf_printf(text, " %s", causes[gap->cause]);
+	buf_printf(text, " %s %s", gap->count == 1 ? "was" : "were", causes[gap->cause]);
 }
 
 static void announce_gap(struct spool *spool, struct gap *gap)

@@ -89,7 +89,7 @@ void coverage_print(const cJSON *manifest)
 							     : "Complete",
 		   add_period);
 	print_list(manifest, "deleted", "Deleted", add_absent);
-	print_list(manifest, "lost", "Lost to damage", add_absent);
+	print_list(manifest, "lost", "Lost", add_absent);
 	print_filters(manifest);
 	if (gaps)
 		printf("On record: %s; see `gaps` in the manifest.\n",

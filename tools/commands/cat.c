@@ -106,7 +106,7 @@ static void note_lost(void *context, const char *class_name, uint64_t first_seq,
 		      bool is_recorded)
 {
 	note_absent(context, class_name, first_seq, last_seq,
-		    is_recorded ? "were lost to damage, which is on record as a gap"
+		    is_recorded ? "were lost, which is on record as a gap"
 				: "are damaged and left out; see `holdfast verify`");
 }
 
@@ -163,7 +163,7 @@ static int read_spool(struct listing *listing, const struct spool_config *config
 static int read_archive(struct listing *listing, struct matcher *matcher)
 {
 	const struct archive_scan scan = {
-		.matcher = matcher, .context = listing, .events = take_page};
+		.matcher = matcher, .context = listing, .events = take_page, .lost = note_lost};
 
 	return archive_scan(listing->given->archive, &scan, &listing->err);
 }

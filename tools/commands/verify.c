@@ -52,7 +52,7 @@ static void print_soundness(const struct spool_view *view, const struct verifica
 	ARRAY_EACH (cls, &view->ledger.classes)
 		ARRAY_EACH (missing, &cls->missing_seqs)
 			printf("Recorded as %s: events %" PRIu64 " to %" PRIu64 "%s.\n",
-			       missing->is_lost ? "lost to damage" : "deleted", missing->first,
+			       missing->is_lost ? "lost" : "deleted", missing->first,
 			       missing->end - 1, of_class(cls->name).text);
 }
 

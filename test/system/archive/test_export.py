@@ -150,6 +150,12 @@ def test_damage_is_stated_before_and_after_a_repair(holdfast):
     [gap] = manifest_of(holdfast.folder / "after.tar.zst")["gaps"]
     after = manifest_of(holdfast.folder / "after.tar.zst")
     assert (gap["first_seq"], after["lost"], after["complete"]) == (block.first_seq, [lost], [])
+    count = ("cat", "--archive", "after.tar.zst", "--count")
+    partial = holdfast.run(*count, expect=1)
+    assert f"events {block.first_seq} to {block.last_seq} were lost" in partial.stderr
+    assert int(partial.stdout) == after["events"]
+    rest = holdfast.run(*count, "--from-seq", str(block.last_seq + 1))
+    assert int(rest.stdout) == len(lines) - block.last_seq
 
 
 def test_an_archive_states_for_which_times_it_is_complete(holdfast):

@@ -153,6 +153,8 @@ def test_giving_up_every_key_lets_collection_go_on(holdfast, http, retain):
     gaps = holdfast.status()["gaps"]
     assert sorted((gap["class"], gap["cause"], gap["count"]) for gap in gaps) == [
         ("audit", "lost_key", 3), ("default", "lost_key", 3)]
+    said = command(holdfast, "cat", expect=1).stderr
+    assert "events 1 to 3 were lost" in said and "damage" not in said
     assert wait_for_output(holdfast, waiting=0)["gap"] == 6
 
     http.start()
@@ -162,8 +164,18 @@ def test_giving_up_every_key_lets_collection_go_on(holdfast, http, retain):
         wait_until(lambda: not any(path.exists() for path in before if b"" != before[path]
                                    and "holdfast-audit" not in path.name), "their segments to go")
     agent.stop()
-    assert sum("given up with their encryption key" in line for line in http.messages) == 2
+    assert sum("were given up with the encryption key" in line for line in http.messages) == 2
     assert http.messages.count("in the tail") == 2
     site.verify("a")
     if retain != "0":
         site.verify("a", "--strict", expect=1)
+
+
+def test_a_gap_of_one_event_is_told_in_the_singular(holdfast, http):
+    site = Site(holdfast, http)
+    site.configure("a")
+    site.write("only")
+    holdfast.once()
+    site.configure("b")
+    said = command(holdfast, *site.named_command()).stderr
+    assert "gap: 1 event from 1 to 1 was given up" in said

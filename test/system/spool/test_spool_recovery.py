@@ -103,7 +103,7 @@ def test_repair_records_what_verify_names(holdfast, http):
     first = int(lost.stem.split("-")[1])
     assert f"{lost.name}: events {first} to" in command(holdfast, "verify", expect=1).stdout
     assert "Dealt with" in command(holdfast, "repair").stdout
-    assert f"lost to damage: events {first} to" in command(holdfast, "verify").stdout
+    assert f"as lost: events {first} to" in command(holdfast, "verify").stdout
     assert "Nothing needed" in command(holdfast, "repair").stdout
     assert audit(holdfast, "repair")[-1]["user"]
     http.start()

@@ -265,7 +265,7 @@ def test_nor_does_the_merging_of_small_segments(holdfast, name):
 def test_a_person_acknowledges_a_loss_but_not_for_strict(signed, name):
     remove_a_segment(signed, name)
     signed.once()
-    assert "lost to damage: events 601 to 1200" in acknowledge(signed, "--head", "head.json")
+    assert "as lost: events 601 to 1200" in acknowledge(signed, "--head", "head.json")
     strict = verify(signed, "--strict", expect=1)
     assert "events 601 to 1200" in strict and "repair" not in strict
 

@@ -10,6 +10,9 @@
 /* While a backlog drains, and after each piece that may have been its last. */
 enum { BUSY_EVERY_MS = 10 * 1000, SETTLE_MS = 1000, SHORTEST_EVERY_MS = 100 };
 
+/* Events that wait this long are a backlog. Those of a trickle do not, and cost no report. */
+enum { BACKLOG_MS = 4 * 1000 };
+
 static void set_due(struct socket_transport *transport, uint64_t due_ms)
 {
 	struct session *session = transport->state;
@@ -70,7 +73,8 @@ unsigned life_add(struct socket_transport *transport, struct buf *out)
 
 	session->told_of_backlog = progress.waiting > 0;
 	session->has_news = false;
-	session->life_sent_ms = clock_monotonic_ms();
+	session->checked_ms = session->life_sent_ms = clock_monotonic_ms();
+	session->checked_owed = progress.owed;
 	set_due(transport, session->life_sent_ms + MAX(session->life_every_ms, SHORTEST_EVERY_MS));
 	cJSON_free(head);
 	progress_free(&progress);
@@ -109,12 +113,28 @@ void life_answered(struct socket_transport *transport)
 		forget_losses(transport);
 }
 
+static bool finds_backlog(struct socket_transport *transport)
+{
+	struct session *session = transport->state;
+	struct progress_report progress;
+
+	if (clock_monotonic_ms() < session->checked_ms + BACKLOG_MS)
+		return false;
+	progress_read(&progress, transport->context);
+
+	bool is_behind = progress.owed - progress.waiting < session->checked_owed;
+	session->checked_ms = clock_monotonic_ms();
+	session->checked_owed = progress.owed;
+	progress_free(&progress);
+	return is_behind;
+}
+
 void life_note_progress(struct socket_transport *transport)
 {
 	struct session *session = transport->state;
 
 	session->has_news = true;
-	if (!session->told_of_backlog)
+	if (!session->told_of_backlog && !finds_backlog(transport))
 		return;
 	session->life_due_ms = MIN(session->life_due_ms, session->life_sent_ms + BUSY_EVERY_MS);
 	transport->context->contact_at_ms =

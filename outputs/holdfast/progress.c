@@ -47,6 +47,7 @@ void progress_read(struct progress_report *progress, struct transport_context *c
 			.end_seq = report_get_count(stored, "end_seq")};
 	}
 	progress->waiting = report_get_count(output, "waiting");
+	progress->owed = report_get_count(output, "owed");
 	progress->gap_count = report_get_count(spool, "gap_count");
 	if (cJSON_IsObject(report_get(spool, "head")))
 		progress->head = report_get(spool, "head");

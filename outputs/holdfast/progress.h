@@ -17,6 +17,7 @@ struct progress_report {
 	uint64_t unread_files;
 	uint64_t gap_count; /* of the spool, ever */
 	uint64_t waiting;
+	uint64_t owed;	   /* ever, with those that wait */
 	const cJSON *head; /* or NULL */
 };
 

@@ -46,6 +46,8 @@ struct session {
 
 	uint64_t life_due_ms;
 	uint64_t life_sent_ms; /* 0 before the first */
+	uint64_t checked_ms;   /* for a backlog */
+	uint64_t checked_owed; /* the output's count then */
 	bool told_of_backlog;
 	bool has_news; /* events were answered since the last sign of life */
 

@@ -5,6 +5,7 @@ import time
 
 from harness.admin import command, get
 from harness.clocks import Clock
+from harness.disks import noise
 from harness.holdfast import append, numbered
 from harness.ports import free_port
 from harness.relay import (RawSender, configure_device, devices, input_status, uplink,
@@ -54,6 +55,16 @@ def test_routing_leaves_a_device_complete_and_a_skipped_event_does_not(fleet):
     assert devices(centre, "--silent", "1ms") == before
     assert "no device" in command(centre, "devices", "hole", expect=1).stderr
     assert "no input of type holdfast" in command(whole, "devices", expect=1).stderr
+
+
+def test_a_backlog_that_arises_on_a_slow_link_is_reported(fleet):
+    centre = fleet.receiver()
+    centre.start()
+    device = fleet.device("dev", centre, output={"bandwidth": "8KiB/s"})
+    device.start()
+    wait_for_device(centre, "dev", waiting=0)
+    append(device.log, noise(0, 5000, 200))
+    wait_until(lambda: devices(centre)["dev"]["waiting"], "a report of the backlog")
 
 
 def test_a_file_that_was_gone_unread_is_a_gap(fleet):

@@ -25,8 +25,11 @@ struct archive_scan {
 	 */
 	void (*lost)(void *context, const char *class_name, uint64_t first_seq, uint64_t last_seq,
 		     bool is_recorded);
+	/* What a bucket lacks of the selection, or cannot vouch for. */
+	void (*left_out)(void *context, const char *key, const char *finding);
 };
 
 /* `place` is a path or an s3:// URL. -EINVAL for a selection by what the archive did not keep.
- * -EBADMSG if it was changed or, after the walk, if it came from a spool with faults. */
+ * -EBADMSG if it was changed or, after the walk, if it came from a spool with faults.
+ * -ENODATA, after all else was visited, if something was left out. */
 int archive_scan(const char *place, const struct archive_scan *scan, struct err *err);

@@ -36,6 +36,12 @@ struct manifest {
 	struct public_key signer;
 };
 
+/* What has no lock, 0, must stay for ever. */
+static inline bool lock_has_ended(int64_t until_ns, int64_t now_ns)
+{
+	return until_ns != 0 && until_ns <= now_ns;
+}
+
 /* The key may be NULL. */
 void manifest_encode(struct buf *out, const struct manifest *manifest,
 		     const struct signing_key *key);

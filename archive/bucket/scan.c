@@ -1,20 +1,61 @@
 /* An object goes to a temporary file first, so that its hash is known before any event is visited.
- * Only the listings of the selected days are read, so an object that is gone is not noticed here:
- * that takes the whole chain, as `verify` reads it. */
+ * All keys of the selected classes are listed, and a class's objects come before its manifests. A
+ * manifest is read if its object is of a selected day, or if that or the one before is not listed.
+ */
 #include "archive/bucket/scan.h"
 
 #include "archive/bucket/client.h"
+#include "core/base/map.h"
+#include "core/base/report.h"
 #include "core/base/units.h"
+
+#include <inttypes.h>
 
 struct reading {
 	const struct archive_scan *scan;
+	struct selection selection;
 	struct bucket *bucket;
 	FILE *copy;
+	int64_t now_ns;
 	uint64_t objects;
 	bool has_found_any;
-	struct err first_fault; /* of an object that was left out */
 	uint64_t faults;
+	struct map seen; /* a bit for each id that was listed or found missing, 64 to an entry */
+	struct arena arena;
 };
+
+static uint64_t *seen_bits(struct reading *reading, struct arena *scratch, const char *class_folder,
+			   struct object_id id)
+{
+	id.number /= 64;
+
+	struct str name = str_from(manifest_key(scratch, class_folder, &id));
+	uint64_t *bits = map_get(&reading->seen, name);
+	if (!bits) {
+		bits = ARENA_NEW(&reading->arena, uint64_t);
+		map_put(&reading->seen, name, bits);
+	}
+	return bits;
+}
+
+static bool was_seen(struct reading *reading, struct arena *scratch, const char *class_folder,
+		     struct object_id id)
+{
+	return *seen_bits(reading, scratch, class_folder, id) >> id.number % 64 & 1;
+}
+
+static void mark_seen(struct reading *reading, struct arena *scratch, const char *class_folder,
+		      struct object_id id)
+{
+	*seen_bits(reading, scratch, class_folder, id) |= UINT64_C(1) << id.number % 64;
+}
+
+static int add_fault(struct reading *reading, const char *key, const char *finding)
+{
+	reading->faults++;
+	reading->scan->left_out(reading->scan->context, key, finding);
+	return 0;
+}
 
 static int visit_events(void *context, const struct spool_page *page)
 {
@@ -47,35 +88,130 @@ static bool may_hold_selected(const struct matcher *matcher, const struct object
 							      .latest_ns = object->times.last_ns});
 }
 
-/* -EBADMSG if the object cannot be vouched for, -ENODATA if nothing in it is selected. */
-static int fetch(struct reading *reading, struct arena *arena, const char *key,
-		 const struct key_parts *parts, struct err *err)
+/* The times of lost events are unknown, so only their numbers can rule them out. */
+static void check_gaps(struct reading *reading, struct arena *arena, const char *class_folder,
+		       const struct manifest *manifest)
 {
-	struct download download = {.key = key, .copy = reading->copy};
-	struct manifest manifest;
-	int rc = bucket_find_manifest(reading->bucket, arena, parts, reading->scan->signers,
-				      &manifest, err);
+	const cJSON *gap;
 
-	if (rc == -ENOENT)
-		return err_set(err, -EBADMSG, "it has no manifest");
-	if (rc != 0)
-		return rc == -EBADMSG ? err_prefix(err, rc, "its manifest") : rc;
-	if (!may_hold_selected(reading->scan->matcher, &manifest.object))
-		return -ENODATA;
-	if (reading->scan->origin)
-		*reading->scan->origin =
-			(struct archive_origin){manifest.host, manifest.output, NULL};
-	rc = bucket_download(reading->bucket, arena, &download, err);
-	if (rc == 0 && !hash_equal(&download.hash, &manifest.object.hash))
-		return err_set(err, -EBADMSG, "it was changed");
-	return rc;
+	cJSON_ArrayForEach (gap, manifest->gaps) {
+		uint64_t first =
+			MAX(report_get_count(gap, "first_seq"), reading->selection.from_seq);
+		uint64_t last = MIN(report_get_count(gap, "last_seq"), reading->selection.to_seq);
+
+		if (first <= last)
+			add_fault(reading, manifest_key(arena, class_folder, &manifest->id),
+				  arena_printf(arena,
+					       "it records a gap in events %" PRIu64 " to %" PRIu64,
+					       first, last));
+	}
 }
 
-static bool is_day_selected(const struct matcher *matcher, const struct key_parts *day)
+/* Finds an object that went together with its manifest. Nothing tells what it held. */
+static int check_links(struct reading *reading, struct arena *arena, const char *class_folder,
+		       const struct manifest *manifest, struct err *err)
 {
-	return (!matcher || selection_has_class(&matcher->selection, day->class_name)) &&
-	       archive_may_match(matcher,
-				 (struct time_range){day->time_ns, day->time_ns + NS_PER_DAY - 1});
+	for (size_t i = 0; i < MOST_LINKS; i++) {
+		const struct manifest_link *link = &manifest->previous[i];
+		struct download earlier = {.key = manifest_key(arena, class_folder, &link->id)};
+
+		if (link->id.number == 0 ||
+		    lock_has_ended(link->needed_until_ns, reading->now_ns) ||
+		    was_seen(reading, arena, class_folder, link->id))
+			continue;
+		int rc = bucket_download(reading->bucket, arena, &earlier, err);
+		if (rc == -ENOENT) {
+			mark_seen(reading, arena, class_folder, link->id);
+			add_fault(reading, earlier.key,
+				  "it is missing, and so may be those before it");
+		} else if (rc != 0) {
+			return rc;
+		}
+	}
+	return 0;
+}
+
+static int read_object(struct reading *reading, struct arena *arena, const char *class_folder,
+		       const struct manifest *manifest, struct err *err)
+{
+	struct download object = {
+		.key = object_key(arena, class_folder, &manifest->id, manifest->key_time_ns),
+		.copy = reading->copy};
+
+	check_gaps(reading, arena, class_folder, manifest);
+	if (!may_hold_selected(reading->scan->matcher, &manifest->object))
+		return 0;
+	int rc = bucket_download(reading->bucket, arena, &object, err);
+	if (rc == -ENOENT && lock_has_ended(manifest->retain_until_ns, reading->now_ns))
+		return 0;
+	if (rc != 0)
+		return rc == -ENOENT ? add_fault(reading, object.key, "it is missing") : rc;
+	if (!hash_equal(&object.hash, &manifest->object.hash))
+		return add_fault(reading, object.key, "it was changed");
+	if (reading->scan->origin)
+		*reading->scan->origin =
+			(struct archive_origin){manifest->host, manifest->output, NULL};
+	reading->objects++;
+	return read_copy(reading, err);
+}
+
+/* A life cycle rule may remove a manifest before its object. */
+static int check_unclaimed(struct reading *reading, struct arena *arena, const char *key,
+			   struct err *err)
+{
+	struct download object = {.key = key};
+	int rc = bucket_download(reading->bucket, arena, &object, err);
+
+	if (rc != 0 || lock_has_ended(object.retain_until_ns, reading->now_ns))
+		return rc == -ENOENT ? 0 : rc;
+	return add_fault(reading, key, "it has no manifest");
+}
+
+static int visit_object(struct reading *reading, struct arena *arena, const char *key,
+			const struct key_parts *parts, struct err *err)
+{
+	int64_t day_ns = day_of(parts->time_ns) * NS_PER_DAY;
+	struct manifest manifest;
+
+	mark_seen(reading, arena, parts->class_folder, parts->id);
+	if (!archive_may_match(reading->scan->matcher,
+			       (struct time_range){day_ns, day_ns + NS_PER_DAY - 1}))
+		return 0;
+	int rc = bucket_find_manifest(reading->bucket, arena, parts, reading->scan->signers,
+				      &manifest, err);
+	if (rc == -ENOENT)
+		return check_unclaimed(reading, arena, key, err);
+	if (rc == -EBADMSG)
+		return add_fault(reading, key, arena_printf(arena, "its manifest: %s", err->text));
+	if (rc == 0)
+		rc = check_links(reading, arena, parts->class_folder, &manifest, err);
+	return rc == 0 ? read_object(reading, arena, parts->class_folder, &manifest, err) : rc;
+}
+
+/* An object that was not listed is gone, or was stored since. */
+static int visit_manifest(struct reading *reading, struct arena *arena, const char *key,
+			  const struct key_parts *parts, struct err *err)
+{
+	bool is_listed = was_seen(reading, arena, parts->class_folder, parts->id);
+	struct object_id before = parts->id;
+	struct manifest manifest;
+
+	before.number--;
+	if (is_listed &&
+	    (before.number == 0 || was_seen(reading, arena, parts->class_folder, before)))
+		return 0;
+	mark_seen(reading, arena, parts->class_folder, parts->id);
+
+	int rc = bucket_read_manifest(reading->bucket, arena, parts, reading->scan->signers,
+				      &manifest, err);
+	if (rc == -EBADMSG)
+		return add_fault(reading, key, err->text);
+	if (rc != 0)
+		return rc == -ENOENT ? 0 : rc;
+	rc = check_links(reading, arena, parts->class_folder, &manifest, err);
+	if (rc != 0 || is_listed)
+		return rc;
+	return read_object(reading, arena, parts->class_folder, &manifest, err);
 }
 
 static int visit(void *context, struct arena *arena, const struct s3_entry *entry,
@@ -83,20 +219,16 @@ static int visit(void *context, struct arena *arena, const struct s3_entry *entr
 {
 	struct reading *reading = context;
 
-	reading->has_found_any |= parts->kind != KEY_FOREIGN;
-	if (parts->kind == KEY_MANIFEST_FOLDER ||
-	    (parts->kind == KEY_DAY_FOLDER && !is_day_selected(reading->scan->matcher, parts)))
-		return WALK_SKIP;
-	if (parts->kind != KEY_OBJECT)
+	if (parts->kind == KEY_FOREIGN)
 		return 0;
-	reading->objects++;
-
-	int rc = fetch(reading, arena, entry->key, parts, err);
-	if (rc == 0)
-		return read_copy(reading, err);
-	if (rc == -EBADMSG && reading->faults++ == 0)
-		err_set(&reading->first_fault, rc, "%s: %s", entry->key, err->text);
-	return rc == -EBADMSG || rc == -ENODATA ? 0 : rc;
+	reading->has_found_any = true;
+	if (!selection_has_class(&reading->selection, parts->class_name))
+		return WALK_SKIP;
+	if (parts->kind == KEY_OBJECT)
+		return visit_object(reading, arena, entry->key, parts, err);
+	if (parts->kind == KEY_MANIFEST)
+		return visit_manifest(reading, arena, entry->key, parts, err);
+	return 0;
 }
 
 static int walk_objects(struct reading *reading, const char *url, struct err *err)
@@ -105,10 +237,10 @@ static int walk_objects(struct reading *reading, const char *url, struct err *er
 			     &(struct bucket_walk){.context = reading, .visit = visit}, err);
 
 	if (rc == 0 && reading->faults)
-		return err_set(err, -EBADMSG,
-			       "%s of the objects had to be left out; see `holdfast verify`. The "
-			       "first is %s",
-			       units_count(reading->faults).text, reading->first_fault.text);
+		return err_set(err, -ENODATA,
+			       "%s is incomplete: %s of its parts had to be left out; see "
+			       "`holdfast verify`",
+			       url, units_count(reading->faults).text);
 	if (rc == 0 && !reading->has_found_any)
 		return err_set(err, -ENOENT, "%s holds no archive", url);
 	return rc;
@@ -116,7 +248,11 @@ static int walk_objects(struct reading *reading, const char *url, struct err *er
 
 int bucket_scan(const char *url, const struct archive_scan *scan, struct err *err)
 {
-	struct reading reading = {.scan = scan, .copy = tmpfile()};
+	struct reading reading = {.scan = scan,
+				  .selection =
+					  scan->matcher ? scan->matcher->selection : SELECT_ALL,
+				  .copy = tmpfile(),
+				  .now_ns = clock_wall_ns()};
 
 	if (!reading.copy)
 		return err_errno(err, "make a temporary file");
@@ -125,6 +261,8 @@ int bucket_scan(const char *url, const struct archive_scan *scan, struct err *er
 		rc = walk_objects(&reading, url, err);
 		bucket_close(reading.bucket);
 	}
+	map_free(&reading.seen, NULL);
+	arena_free(&reading.arena);
 	fclose(reading.copy);
 	return rc;
 }

@@ -29,11 +29,6 @@ static int add_fault(struct walk *walk, const char *key, const char *finding)
 	return 0;
 }
 
-static bool has_passed(const struct walk *walk, int64_t until_ns)
-{
-	return until_ns != 0 && until_ns <= walk->now_ns;
-}
-
 static uint64_t weigh_key(const struct walk *walk, const char *key)
 {
 	return XXH3_64bits_withSeed(key, strlen(key), walk->seed);
@@ -81,7 +76,7 @@ static int check_link(struct walk *walk, struct arena *arena, const char *class_
 	int rc = bucket_download(walk->bucket, arena, &earlier, err);
 	if (rc == 0 ? hash_equal(&earlier.hash, &link->hash) : rc != -ENOENT)
 		return rc;
-	if (has_passed(walk, link->needed_until_ns)) {
+	if (lock_has_ended(link->needed_until_ns, walk->now_ns)) {
 		walk->result->expired++;
 		return 0;
 	}
@@ -97,7 +92,7 @@ static int check_object(struct walk *walk, struct arena *arena, const char *clas
 		.key = object_key(arena, class_folder, &manifest->id, manifest->key_time_ns)};
 	int rc = bucket_download(walk->bucket, arena, &object, err);
 
-	if (rc == -ENOENT && has_passed(walk, manifest->retain_until_ns)) {
+	if (rc == -ENOENT && lock_has_ended(manifest->retain_until_ns, walk->now_ns)) {
 		walk->result->expired++;
 		return 0;
 	}
@@ -138,7 +133,7 @@ static int check_old_version(struct walk *walk, struct arena *arena, const struc
 	struct download old = {.key = entry->key, .version = entry->version};
 	int rc = bucket_download(walk->bucket, arena, &old, err);
 
-	if (rc != 0 || has_passed(walk, old.retain_until_ns))
+	if (rc != 0 || lock_has_ended(old.retain_until_ns, walk->now_ns))
 		return rc == -ENOENT ? 0 : rc;
 	rc = bucket_download(walk->bucket, arena, &(struct download){.key = entry->key}, err);
 	if (rc != 0 && rc != -ENOENT)
@@ -196,7 +191,7 @@ static int visit_objects(void *context, struct arena *arena, const struct s3_ent
 	if (!is_from_signers(walk->result->signers, entry->key + strlen(parts->class_folder),
 			     &object))
 		return add_fault(walk, entry->key, "it was added");
-	if (has_passed(walk, object.retain_until_ns))
+	if (lock_has_ended(object.retain_until_ns, walk->now_ns))
 		return 0;
 	return add_fault(walk, entry->key,
 			 "it has no manifest: that was removed, or its agent was cut off and will "

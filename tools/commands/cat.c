@@ -118,6 +118,14 @@ static void note_deleted(void *context, const char *class_name, uint64_t first_s
 		"were deleted before they could be read; to keep them longer, set spool.retain");
 }
 
+static void note_left_out(void *context, const char *key, const char *finding)
+{
+	struct listing *listing = context;
+
+	progress_clear(&listing->progress);
+	log_warn("%s: %s", key, finding);
+}
+
 /* At the end of a pipe there may be a pager, which then owns the terminal. */
 static bool is_pipe(int fd)
 {
@@ -162,8 +170,11 @@ static int read_spool(struct listing *listing, const struct spool_config *config
 
 static int read_archive(struct listing *listing, struct matcher *matcher)
 {
-	const struct archive_scan scan = {
-		.matcher = matcher, .context = listing, .events = take_page, .lost = note_lost};
+	const struct archive_scan scan = {.matcher = matcher,
+					  .context = listing,
+					  .events = take_page,
+					  .lost = note_lost,
+					  .left_out = note_left_out};
 
 	return archive_scan(listing->given->archive, &scan, &listing->err);
 }
@@ -175,7 +186,7 @@ static enum exit_status list(struct listing *listing, const struct spool_config 
 					 : read_spool(listing, config, matcher);
 
 	progress_clear(&listing->progress);
-	if (rc == 0)
+	if (rc == 0 || (rc == -ENODATA && listing->given->archive))
 		print_counts(listing);
 	/* As in `cat | head`, or at an interruption, the reader has all that it wants. */
 	if (rc != 0 && rc != -EPIPE && rc != -EINTR)

@@ -295,6 +295,14 @@ static int import_page(void *context, const struct spool_page *page, uint64_t do
 
 /* The outcome */
 
+static void note_left_out(void *context, const char *key, const char *finding)
+{
+	struct job *job = context;
+
+	progress_clear(&job->progress);
+	log_warn("%s: %s", key, finding);
+}
+
 static void summarize(const struct job *job)
 {
 	const char *sender = job->has_other_devices ? "several senders" : job->device;
@@ -330,7 +338,8 @@ static enum exit_status import(struct job *job, const struct verification *keys)
 					  .signers = {keys->keys, keys->key_count},
 					  .origin = &job->origin,
 					  .context = job,
-					  .events = import_page};
+					  .events = import_page,
+					  .left_out = note_left_out};
 	int rc = archive_scan(job->place, &scan, &job->err);
 
 	progress_clear(&job->progress);
@@ -345,7 +354,7 @@ static enum exit_status import(struct job *job, const struct verification *keys)
 			  units_size(job->target.piece_limit).text);
 	if (rc == 0)
 		return job->too_large ? EXIT_FAILED : EXIT_DONE;
-	if (job->device && rc != -EBADMSG)
+	if (job->device && rc != -EBADMSG && rc != -ENODATA)
 		err_set(&job->err, rc, "%s. Importing again takes only what is missing",
 			job->err.text);
 	return command_fail(rc == -ENOSPC ? EXIT_WAITING : EXIT_FAILED, &job->err);

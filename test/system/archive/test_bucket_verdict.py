@@ -13,6 +13,7 @@ from harness.admin import dated_input, log_input
 from harness.buckets import (CHANGES, configure, read_back, replace, reword, store_two_runs,
                              verify)
 from harness.holdfast import ROOT, append, messages, numbered
+from harness.ports import free_port
 from harness.s3_server import HangUp, Refusal, lock_end
 from harness.waiting import wait_until
 
@@ -70,6 +71,7 @@ def test_what_has_outlived_its_lock_may_be_gone(holdfast, s3, remove):
     for key in old:
         getattr(s3.bucket, remove)(key)
         assert "Older objects are gone" in verify(holdfast, s3.bucket)
+        assert "kept" in messages(read_back(holdfast, s3.bucket))
     assert "intact: 1 event in 1 object" in verify(holdfast, s3.bucket)
 
 
@@ -144,6 +146,40 @@ def test_cat_shows_nothing_of_a_changed_object_and_fails(holdfast, s3):
     assert f"{objects[1]}: it was changed" in result.stderr
     assert "holds no archive" in holdfast.run("cat", "--archive", "s3://logs/other", expect=1,
                                               env=s3.bucket.env).stderr
+
+
+@pytest.mark.parametrize("change, left", [
+    ("object removed", 50), ("last object removed", 50), ("object hidden", 50),
+    ("first pair removed", 50), ("end of a run removed", 50), ("whole run removed", 30)])
+def test_cat_counts_what_there_is_and_names_what_is_missing(holdfast, s3, change, left):
+    keys = store_two_runs(holdfast, s3.bucket)
+    CHANGES[change][1](s3.bucket, *keys)
+    result = holdfast.run("cat", "--count", "--archive", s3.bucket.url, env=s3.bucket.env, expect=1)
+    assert int(result.stdout) == left and result.stderr.count(": it is missing") == 1
+
+
+def test_a_missing_object_fails_only_the_selections_that_it_is_in(holdfast, s3):
+    times = [f"2026-03-0{day}T08:00:00Z" for day in (1, 2, 3)]
+    configure(holdfast, s3.bucket, dated_input(holdfast, times))
+    holdfast.once()
+    [gone] = [key for key in s3.bucket.keys() if "2026/03/02" in key]
+    s3.bucket.destroy(gone)
+    assert messages(read_back(holdfast, s3.bucket, "--since", "2026-03-03")) == times[2:]
+    assert messages(read_back(holdfast, s3.bucket, "--to-seq", 1)) == times[:1]
+    result = holdfast.run("cat", "--archive", s3.bucket.url, "--since", "2026-03-02", "--until",
+                          "2026-03-03", env=s3.bucket.env, expect=1)
+    assert f"{gone}: it is missing" in result.stderr
+
+
+def test_import_takes_what_there_is_and_names_what_is_missing(holdfast, s3):
+    objects, _ = store_two_runs(holdfast, s3.bucket)
+    s3.bucket.destroy(objects[1])
+    holdfast.configure(spool={"path": "second", "retain": "1d"}, outputs=[],
+                       inputs=[{"type": "holdfast", "host": f"127.0.0.1:{free_port()}"}])
+    result = holdfast.run("import", "-c", holdfast.config, "--public-key", "sign.key.pub",
+                          s3.bucket.url, env=s3.bucket.env, expect=1)
+    assert "Imported 50 events" in result.stdout, result.stderr
+    assert f"{objects[1]}: it is missing" in result.stderr
 
 
 def test_events_come_back_as_they_were_stored(holdfast, s3):

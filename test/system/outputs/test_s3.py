@@ -139,6 +139,10 @@ def test_an_object_gets_its_manifest_even_if_its_events_were_skipped_since(holdf
     [gap] = [gap for manifest in s3.bucket.manifests() for gap in manifest["gaps"]]
     assert (gap["last_seq"], gap["cause"]) == (20, "cursor")
     assert "in 1 gap on record" in verify(holdfast, s3.bucket)
+    result = holdfast.run("cat", "--archive", s3.bucket.url, env=s3.bucket.env, expect=1)
+    assert result.stdout and f"a gap in events {gap['first_seq']} to 20" in result.stderr
+    assert holdfast.run("cat", "--archive", s3.bucket.url, "--from-seq", 21,
+                        env=s3.bucket.env).stdout
 
 
 def test_a_restored_spool_stores_nothing_twice(holdfast, s3):

@@ -31,8 +31,8 @@ static bool sections_are_same(const struct conf_node *a, const struct conf_node 
 bool spool_may_stay_open(const struct config *now, const struct config *next)
 {
 	for (const struct setting *setting = spool_settings; setting->name; setting++)
-		if (!STR_IS_ONE_OF(str_from(setting->name), "max_size", "signing_key",
-				   "encryption_keys") &&
+		if (!STR_IS_ONE_OF(str_from(setting->name), "max_size", "retain", "when_full",
+				   "signing_key", "encryption_keys") &&
 		    !sections_are_same(conf_find(conf_find(now->root, "spool"), setting->name),
 				       conf_find(conf_find(next->root, "spool"), setting->name)))
 			return false;

@@ -3,7 +3,7 @@
 
 #include "agent/config/config.h"
 
-/* Whether the spool's settings are the same, but for a larger max_size. */
+/* Whether the spool's settings differ only in those that a reload changes. */
 bool spool_may_stay_open(const struct config *now, const struct config *next);
 
 /* One with `ssl` settings is the same only as itself, so that a reload reads certificates anew. */

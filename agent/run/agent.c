@@ -62,8 +62,8 @@ static void read_next(struct agent *agent)
 	if (rc == 0 && !spool_may_stay_open(agent->config, next))
 		rc = conf_error(
 			conf_at(next->root, "spool"), &err,
-			"these settings change only at a restart, but for classes, keys and a "
-			"larger max_size");
+			"these settings change only at a restart, but for classes, keys, retain, "
+			"when_full and a larger max_size");
 	if (rc == 0)
 		rc = spool_check_classes(agent->spool, &next->spool, &err);
 	if (rc == 0)

@@ -88,14 +88,15 @@ def test_a_bad_reload_leaves_the_old_configuration_running(holdfast, http, tcp):
 
 
 def test_a_reload_gives_a_full_spool_more_room(holdfast):
-    def configure(max_size, retain="1d"):
-        holdfast.configure(spool={"max_size": max_size, "retain": retain}, inputs=[files(holdfast)])
+    def configure(max_size, **more):
+        holdfast.configure(spool={"max_size": max_size, "retain": "1d", **more},
+                           inputs=[files(holdfast)])
     lines = noise(0, 10_000)
     append(holdfast.folder / "app.log", lines)
     configure("4MiB")
     agent = holdfast.start()
     agent.wait_for_log("spool is full")
-    configure("16MiB", retain="2d")
+    configure("16MiB", flush_interval="77ms")
     agent.reload("only at a restart")
     configure("16MiB")
     agent.reload()
@@ -103,6 +104,28 @@ def test_a_reload_gives_a_full_spool_more_room(holdfast):
     agent.stop()
     assert messages(holdfast.stored()) == lines
     assert holdfast.status()["spool"]["max_bytes"] == 16 << 20
+
+
+def test_a_reload_changes_the_period_and_what_a_full_spool_does(holdfast, http):
+    def configure(**spool):
+        holdfast.configure(spool=spool, inputs=[files(holdfast)], outputs=[http.output()])
+
+    def period_ms():
+        return holdfast.status()["spool"]["retain_ms"]
+    configure(retain="400d")
+    agent = holdfast.start()
+    configure(retain="1s")
+    agent.reload()
+    assert period_ms() == 400 * 86_400_000
+    holdfast.run("retention", "-c", holdfast.config, "--confirm", "1s")
+    assert period_ms() == 1000
+    configure(retain="400d", when_full="drop_oldest")
+    agent.reload()
+    assert period_ms() == 400 * 86_400_000
+    agent.stop()
+    spool = holdfast.status()["spool"]
+    [default] = [entry for entry in spool["classes"] if entry["name"] == "default"]
+    assert (default["retain_ms"], default["when_full"]) == (400 * 86_400_000, "drop_oldest")
 
 
 def test_a_new_included_file_is_picked_up(holdfast, http):

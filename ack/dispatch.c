@@ -212,6 +212,8 @@ static void start_attempt(struct dispatch *dispatch, struct attempt *attempt, st
 		(struct shipment){.events = attempt->batch.events,
 				  .count = attempt->batch.count,
 				  .is_replay = attempt->lane && attempt->lane->is_replay,
+				  .is_dead_letters = attempt->lane && attempt->lane->is_replay &&
+						     attempt->lane->replay.is_dead_letters,
 				  .arena = attempt->shipment.arena,
 				  .finished = on_finished};
 	if (host->all->confirms_each)

@@ -35,7 +35,8 @@ struct shipment {
 	const struct event *events;
 	size_t count;
 	bool is_replay;
-	struct arena arena; /* scratch for the output, released after the attempt */
+	bool is_dead_letters; /* a replay of those */
+	struct arena arena;   /* scratch for the output, released after the attempt */
 
 	/* For types with `in_transit`, if not 0: call it delivered only once the connection has
 	 * outlasted its arrival by this long. */

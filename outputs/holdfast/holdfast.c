@@ -82,8 +82,8 @@ static const struct inheritance *inheritance_of(const struct session *session,
 	const struct inheritance *found =
 		sent_state_inheritance(&session->state, &shipment->events[index]);
 
-	/* A replay is how an operator adopts events that cannot go under their former name. */
-	if (!found || (session->is_proven && shipment->is_replay))
+	/* `replay --dead` is how an operator adopts what cannot go under its former name. */
+	if (!found || (session->is_proven && shipment->is_dead_letters))
 		return NULL;
 
 	struct str former = session->is_proven && found->names.certified.len

@@ -94,7 +94,7 @@ void sent_state_free(struct sent_state *state)
 	arena_free(&state->arena);
 }
 
-/* Drops those that are sent, and adds what waits now. */
+/* Drops those that are deleted, and adds all that is stored now, as a fetch may ask for any. */
 static void inherit(struct sent_state *state, struct transport_context *context)
 {
 	struct progress_report progress;
@@ -104,14 +104,16 @@ static void inherit(struct sent_state *state, struct transport_context *context)
 		const struct inheritance *old = &state->inheritances.items[i];
 		const struct class_progress *now = progress_find(&progress, old->class_name);
 
-		if (!now || now->told.cursor >= old->end)
+		if (!now || now->first_seq >= old->end)
 			array_remove(&state->inheritances, i, 1);
 	}
 	ARRAY_EACH (cls, &progress.classes) {
-		if (cls->told.waiting == 0)
+		if (cls->first_seq >= cls->end_seq)
 			continue;
 		*array_add(&state->inheritances) = (struct inheritance){
 			state->names, arena_copy(&state->arena, cls->told.name), cls->end_seq};
+		if (cls->told.waiting == 0)
+			continue;
 		log_warn("output %s: %" PRIu64 " waiting events of class %.*s were stored under "
 			 "another name, %.*s; they are not sent as this device's own",
 			 context->output_id, cls->told.waiting, STR_ARG(cls->told.name),

@@ -21,7 +21,7 @@ struct sender_names {
 	struct str certified;
 };
 
-/* Events that were waiting when the names changed, as in a clone of another device's image. */
+/* Events that were stored when the names changed, as in a clone of another device's image. */
 struct inheritance {
 	struct sender_names names; /* under which they were stored */
 	struct str class_name;
@@ -45,7 +45,7 @@ void sent_state_load(struct sent_state *state, struct transport_context *context
 void sent_state_save(struct sent_state *state, struct transport_context *context);
 void sent_state_free(struct sent_state *state);
 
-/* Saves the names if they are new. What waits at that moment becomes an inheritance. */
+/* Saves the names if they are new. What is stored at that moment becomes an inheritance. */
 void sent_state_set_names(struct transport_context *context, struct sender_names names);
 
 /* NULL if the event is this sender's own. */

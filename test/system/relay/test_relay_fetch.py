@@ -1,5 +1,10 @@
 """Events that stay on a device until the centre asks for them."""
+import shutil
+
+import pytest
+
 from harness.admin import audit, command, dated_input, log_input, wait_for_output
+from harness.certificates import Authority
 from harness.disks import noise
 from harness.holdfast import append, json_lines, messages, numbered
 from harness.receivers import TcpReceiver
@@ -156,6 +161,32 @@ def test_a_reload_changes_only_what_is_stored_after_it(fleet):
     assert lines_of(centre, "dev") == ["owed"]
     command(centre, "fetch", "dev", "--class", "debug")
     wait_for_lines(centre, "dev", ["owed", "kept", "kept too"])
+
+
+@pytest.mark.parametrize("is_certified", [False, True])
+def test_a_clone_does_not_pass_off_the_originals_events(fleet, tmp_path, is_certified):
+    authority = Authority(tmp_path)
+
+    def tls(*identity):
+        return {"ssl": authority.trust(authority.issue(*identity))} if is_certified else {}
+
+    centre, original, clone = fleet.receiver(**tls()), fleet.add("dev"), fleet.add("clone")
+    centre.start()
+    configure(original, centre, ["inherited"], outputs=[uplink(centre, **tls("dev", None))])
+    original.once()
+    shutil.copytree(original.spool, clone.spool)
+    configure(clone, centre, ["own"], name="clone", outputs=[uplink(centre, **tls("clone", None))])
+    clone.start()
+    wait_until(lambda: "own" in messages(clone.stored()), "the clone's line")
+    wait_for_device(centre, "clone")
+    command(centre, "fetch", "clone", "--class", "debug")
+    wait_for_fetch(centre, "done")
+    assert lines_of(centre, "clone") == ["own"]
+    assert lines_of(centre, "dev") == ([] if is_certified else ["inherited"])
+    if is_certified:
+        wait_until(lambda: messages(clone.stored("--dead")) == ["inherited"], "the dead letter")
+        command(clone, "replay", "--output", "up", "--dead")
+        wait_for_lines(centre, "clone", ["own", "inherited"])
 
 
 def test_requests_that_cannot_be_met_say_why(fleet):

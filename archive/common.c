@@ -70,6 +70,13 @@ bool archive_may_match(const struct matcher *matcher, struct time_range times)
 	return !matcher || matcher_may_match(matcher, &bounds);
 }
 
+int archive_check_absent_class(const char *class_name, struct err *err)
+{
+	if (!class_name || STR_IS_ONE_OF(str_from(class_name), DEFAULT_CLASS_NAME, "holdfast"))
+		return 0;
+	return err_set(err, -ENOENT, "the archive knows no class \"%s\"", class_name);
+}
+
 bool is_bucket_url(const char *place)
 {
 	return str_starts_with(str_from(place), STR(S3_SCHEME));

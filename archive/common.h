@@ -30,4 +30,7 @@ struct time_range archive_get_times(const cJSON *json);
 /* False if no event of these times can be selected. The matcher may be NULL. */
 bool archive_may_match(const struct matcher *matcher, struct time_range times);
 
+/* For a selected class of which an archive has no trace: -ENOENT, unless every spool has it. */
+int archive_check_absent_class(const char *class_name, struct err *err);
+
 bool is_bucket_url(const char *place);

@@ -17,13 +17,15 @@ struct reading {
 	struct unpacker *unpacker;
 	uint64_t size;
 	bool is_format_1;
+	bool has_found_events;
 	struct map wanted; /* the names of files that have not been read yet */
 };
 
 static int visit(void *context, const struct spool_page *page)
 {
-	const struct reading *reading = context;
+	struct reading *reading = context;
 
+	reading->has_found_events |= page->batch.count > 0;
 	return reading->scan->events(reading->scan->context, page,
 				     unpacker_bytes_read(reading->unpacker), reading->size);
 }
@@ -84,6 +86,19 @@ static void report_losses(const struct archive_scan *scan, const cJSON *manifest
 	}
 }
 
+/* Each class that had events in the spool is in one of these lists. */
+static int check_class(const struct selection *selection, const cJSON *manifest, struct err *err)
+{
+	static const char *const lists[] = {"complete", "deleted", "lost", "unreadable"};
+
+	for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
+		REPORT_EACH (item, manifest, lists[i])
+			if (report_get_text(item, "class") &&
+			    selection_has_class(selection, report_get_text(item, "class")))
+				return 0;
+	return archive_check_absent_class(selection->class_name, err);
+}
+
 static int scan_export(const struct archive_scan *scan, struct arena *arena, int fd,
 		       struct err *err)
 {
@@ -109,7 +124,11 @@ static int scan_export(const struct archive_scan *scan, struct arena *arena, int
 	if (scan->lost)
 		report_losses(scan, check.manifest);
 	rc = read_files(&reading, check.manifest, fd, err);
-	return rc == 0 ? archive_check_source(check.manifest, err) : rc;
+	if (rc == 0)
+		rc = archive_check_source(check.manifest, err);
+	if (rc == 0 && scan->matcher && !reading.has_found_events)
+		rc = check_class(&scan->matcher->selection, check.manifest, err);
+	return rc;
 }
 
 int archive_scan(const char *place, const struct archive_scan *scan, struct err *err)

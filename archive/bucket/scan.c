@@ -19,6 +19,7 @@ struct reading {
 	int64_t now_ns;
 	uint64_t objects;
 	bool has_found_any;
+	bool has_found_class;
 	uint64_t faults;
 	struct map seen; /* a bit for each id that was listed or found missing, 64 to an entry */
 	struct arena arena;
@@ -224,6 +225,7 @@ static int visit(void *context, struct arena *arena, const struct s3_entry *entr
 	reading->has_found_any = true;
 	if (!selection_has_class(&reading->selection, parts->class_name))
 		return WALK_SKIP;
+	reading->has_found_class = true;
 	if (parts->kind == KEY_OBJECT)
 		return visit_object(reading, arena, entry->key, parts, err);
 	if (parts->kind == KEY_MANIFEST)
@@ -243,6 +245,8 @@ static int walk_objects(struct reading *reading, const char *url, struct err *er
 			       url, units_count(reading->faults).text);
 	if (rc == 0 && !reading->has_found_any)
 		return err_set(err, -ENOENT, "%s holds no archive", url);
+	if (rc == 0 && !reading->has_found_class)
+		return archive_check_absent_class(reading->selection.class_name, err);
 	return rc;
 }
 

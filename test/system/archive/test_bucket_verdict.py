@@ -182,6 +182,21 @@ def test_import_takes_what_there_is_and_names_what_is_missing(holdfast, s3):
     assert f"{objects[1]}: it is missing" in result.stderr
 
 
+def test_a_class_that_an_archive_does_not_know_is_refused(holdfast, s3):
+    configure(holdfast, s3.bucket, log_input(holdfast, ["one"], **{"class": "alarms"}),
+              spool={"retain": "1d", "classes": {"alarms": {"priority": 1}}})
+    holdfast.once()
+    holdfast.run("export", "-c", holdfast.config, "--out", "all.tar.zst")
+    for place in (s3.bucket.url, "all.tar.zst"):
+        def count(*flags, expect=0):
+            return holdfast.run("cat", "--count", "--archive", place, "--class", *flags,
+                                env=s3.bucket.env, expect=expect)
+        assert count("alarms").stdout == "1\n"
+        assert count("alarms", "--grep", "two").stdout == count("default").stdout == "0\n"
+        refused = count("alrams", expect=1)
+        assert 'knows no class "alrams"' in refused.stderr and not refused.stdout
+
+
 def test_events_come_back_as_they_were_stored(holdfast, s3):
     deep = json.loads("[" * 98 + "]" * 98)
     documents = [{"event": {"id": "own"}, "n": 1.50}, {"event": "text", "message": {"a": None}},

@@ -12,6 +12,9 @@ struct spool_view;
 int spool_view_open(struct spool_view **view, const struct spool_config *config, struct err *err);
 void spool_view_close(struct spool_view *view);
 
+/* Whether it was opened without the key that now encrypts. */
+bool spool_view_lacks_key(const struct spool_view *view);
+
 /* Also reads what spool_save_state has saved, which takes the encryption keys. */
 int spool_view_open_with_states(struct spool_view **view, const struct spool_config *config,
 				struct err *err);

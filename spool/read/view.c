@@ -115,6 +115,13 @@ int spool_view_each_owner(const struct spool_view *view, struct str key,
 	return positions_each_owner(&view->positions, key, visit, context);
 }
 
+bool spool_view_lacks_key(const struct spool_view *view)
+{
+	const struct key_id *key = &view->ledger.encryption_key;
+
+	return key_is_set(key) && !keyring_has(view->block_context.keyring, key);
+}
+
 void spool_view_close(struct spool_view *view)
 {
 	if (view)

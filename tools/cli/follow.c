@@ -30,7 +30,9 @@ struct position {
 };
 
 struct follower {
-	const struct spool_config *config;
+	const struct spool_choice *where;
+	struct spool_config config;
+	struct arena keys_arena; /* of the key files' names, once they were read again */
 	const struct spool_scan *scan;
 	struct selection selection; /* as given; the matcher's own is narrowed for each scan */
 	ARRAY(struct position) positions;
@@ -99,7 +101,7 @@ static int check_continued(const struct follower *follower, struct spool_view *v
 				       "%s no longer has event %" PRIu64
 				       " of class %s as it was read: the spool was restored, "
 				       "replaced or damaged",
-				       follower->config->path, position->next_seq - 1,
+				       follower->config.path, position->next_seq - 1,
 				       position->class_name);
 	}
 	return 0;
@@ -158,6 +160,34 @@ static int read_view(struct follower *follower, struct spool_view *view)
 	return rc;
 }
 
+/* A configuration that cannot be read may be half written, and leaves the keys as they are. */
+static void read_keys_again(struct follower *follower)
+{
+	struct arena arena = {0};
+	struct spool_config now;
+	struct err ignored;
+
+	if (command_choose_spool(follower->where, &arena, &now, &ignored) != 0) {
+		arena_free(&arena);
+		return;
+	}
+	arena_free(&follower->keys_arena);
+	follower->keys_arena = arena;
+	follower->config.encryption_keys = now.encryption_keys;
+}
+
+/* After a rotation there is a new key, and the file of an old one may be gone. */
+static int open_view(struct follower *follower, struct spool_view **view)
+{
+	if (spool_view_open(view, &follower->config, follower->err) == 0) {
+		if (!spool_view_lacks_key(*view))
+			return 0;
+		spool_view_close(*view);
+	}
+	read_keys_again(follower);
+	return spool_view_open(view, &follower->config, follower->err);
+}
+
 static int read_spool(struct follower *follower)
 {
 	int rc = -ESPIPE;
@@ -167,7 +197,7 @@ static int read_spool(struct follower *follower)
 	for (int attempt = 0; attempt < 2 && rc == -ESPIPE; attempt++) {
 		struct spool_view *view;
 
-		rc = spool_view_open(&view, follower->config, follower->err);
+		rc = open_view(follower, &view);
 		if (rc != 0)
 			break;
 		rc = read_view(follower, view);
@@ -182,7 +212,7 @@ static int drain(const struct follower *follower, int changes)
 
 	while (read(changes, events, sizeof(events)) > 0)
 		continue;
-	return errno == EAGAIN ? 0 : err_errno(follower->err, "watch %s", follower->config->path);
+	return errno == EAGAIN ? 0 : err_errno(follower->err, "watch %s", follower->config.path);
 }
 
 /* The signals are blocked between the look at the flag and the wait, so that none is missed. */
@@ -196,7 +226,7 @@ static int wait_for_change(const struct follower *follower, int changes)
 	sigfillset(&all);
 	pthread_sigmask(SIG_BLOCK, &all, &usual);
 	if (!is_stopping && ppoll(waits, ARRAY_SIZE(waits), NULL, &usual) < 0 && errno != EINTR)
-		rc = err_errno(follower->err, "wait for %s", follower->config->path);
+		rc = err_errno(follower->err, "wait for %s", follower->config.path);
 	pthread_sigmask(SIG_SETMASK, &usual, NULL);
 	if (rc != 0)
 		return rc;
@@ -211,12 +241,12 @@ static int watch(const struct follower *follower, int changes)
 {
 	const uint32_t kinds = IN_MODIFY | IN_CREATE | IN_DELETE | IN_MOVE | IN_MOVE_SELF;
 
-	if (changes >= 0 && inotify_add_watch(changes, follower->config->path, kinds) >= 0)
+	if (changes >= 0 && inotify_add_watch(changes, follower->config.path, kinds) >= 0)
 		return 0;
 	if (errno == EMFILE || errno == ENOSPC)
 		return err_errno(follower->err, "watch %s (see the limits in /proc/sys/fs/inotify)",
-				 follower->config->path);
-	return err_errno(follower->err, "watch %s", follower->config->path);
+				 follower->config.path);
+	return err_errno(follower->err, "watch %s", follower->config.path);
 }
 
 /* A second signal ends the process even while a write hangs. */
@@ -228,9 +258,14 @@ static void catch_stop(int signal_number)
 	sigaction(signal_number, &action, NULL);
 }
 
-int follow_spool(const struct spool_config *config, const struct spool_scan *scan, struct err *err)
+int follow_spool(const struct spool_choice *where, const struct spool_config *config,
+		 const struct spool_scan *scan, struct err *err)
 {
-	struct follower follower = {config, scan, scan->matcher->selection, .err = err};
+	struct follower follower = {.where = where,
+				    .config = *config,
+				    .scan = scan,
+				    .selection = scan->matcher->selection,
+				    .err = err};
 	int changes = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
 	int rc = watch(&follower, changes);
 
@@ -247,5 +282,6 @@ int follow_spool(const struct spool_config *config, const struct spool_scan *sca
 		close(changes);
 	free(follower.positions.items);
 	arena_free(&follower.arena);
+	arena_free(&follower.keys_arena);
 	return rc == STOPPED ? 0 : rc;
 }

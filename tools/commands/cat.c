@@ -157,7 +157,7 @@ static int read_spool(struct listing *listing, const struct spool_config *config
 	struct spool_view *view;
 
 	if (given->follow)
-		return follow_spool(config, &scan, err);
+		return follow_spool(&given->where, config, &scan, err);
 	int rc = spool_view_open(&view, config, err);
 	if (rc != 0)
 		return rc;

@@ -46,6 +46,24 @@ def test_each_event_is_shown_once_across_rolls_and_restarts(holdfast, flush_inte
     assert len(segments(holdfast.spool)) > 2
 
 
+def test_following_goes_on_when_the_encryption_key_rotates(holdfast):
+    def configure(keys):
+        holdfast.configure(spool={"retain": "1d", "encryption_keys": keys},
+                           inputs=[log_input(holdfast)])
+    configure([])
+    agent = holdfast.start()
+    follower, keys = Follower(holdfast), []
+    for line in numbered(0, 4):
+        append(holdfast.folder / "app.log", [line])
+        follower.wait_for(line)
+        keys.insert(0, f"{len(keys)}.key")
+        holdfast.run("keygen", "--encrypt", keys[0])
+        configure(keys)
+        agent.reload()
+    follower.cat.stop()
+    assert follower.lines == numbered(0, 4) and follower.cat.log == ""
+
+
 def test_each_class_is_followed_even_one_that_comes_later(holdfast):
     def configure(*names):
         holdfast.configure(

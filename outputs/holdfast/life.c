@@ -44,6 +44,16 @@ bool life_is_due(const struct session *session, const struct shipment *shipment)
 	return false;
 }
 
+/* What a renamed output was owed stays under its old id, and the receiver still lacks it. */
+static bool is_former_id(void *context, const char *output_id)
+{
+	struct socket_transport *transport = context;
+	const struct session *session = transport->state;
+
+	return strcmp(output_id, transport->context->output_id) != 0 &&
+	       sent_state_may_concern(transport->context, output_id, session->receiver);
+}
+
 unsigned life_add(struct socket_transport *transport, struct buf *out)
 {
 	struct session *session = transport->state;
@@ -54,6 +64,7 @@ unsigned life_add(struct socket_transport *transport, struct buf *out)
 	if (!transport->context->spool)
 		return 0;
 	progress_read(&progress, transport->context);
+	progress_add_removed(&progress, is_former_id, transport);
 
 	char *head = progress.head ? cJSON_PrintUnformatted(progress.head) : NULL;
 	struct relay_life life = {.device = STR(""),

@@ -11,18 +11,25 @@ static const cJSON *find_item(const cJSON *object, const char *list, const char 
 	return NULL;
 }
 
+static void add_gap(struct progress_report *progress, const cJSON *gap)
+{
+	const char *class_name = report_get_text(gap, "class");
+	uint64_t first = report_get_count(gap, "first_seq");
+	uint64_t end = report_get_count(gap, "last_seq") + 1;
+
+	if (class_name && first < end)
+		*array_add(&progress->gaps) =
+			(struct relay_gap){STR(""), str_from(class_name), first, end};
+}
+
 static void read_gaps(struct progress_report *progress, const char *output_id)
 {
 	REPORT_EACH (gap, progress->status, "gaps") {
 		const char *output = report_get_text(gap, "output");
-		const char *class_name = report_get_text(gap, "class");
-		uint64_t first = report_get_count(gap, "first_seq");
-		uint64_t end = report_get_count(gap, "last_seq") + 1;
 
-		progress->unread_files += !class_name;
-		if (class_name && first < end && (!output || strcmp(output, output_id) == 0))
-			*array_add(&progress->gaps) =
-				(struct relay_gap){STR(""), str_from(class_name), first, end};
+		progress->unread_files += !report_get_text(gap, "class");
+		if (!output || strcmp(output, output_id) == 0)
+			add_gap(progress, gap);
 	}
 }
 
@@ -52,6 +59,41 @@ void progress_read(struct progress_report *progress, struct transport_context *c
 	if (cJSON_IsObject(report_get(spool, "head")))
 		progress->head = report_get(spool, "head");
 	read_gaps(progress, context->output_id);
+}
+
+static void add_counts(struct progress_report *progress, const cJSON *output)
+{
+	ARRAY_EACH (cls, &progress->classes) {
+		const cJSON *own = find_item(output, "classes", "name", cls->told.name.ptr);
+		uint64_t waiting = report_get_count(own, "waiting");
+
+		if (waiting > 0)
+			cls->told.cursor = MIN(cls->told.cursor, report_get_count(own, "cursor"));
+		cls->told.waiting += waiting;
+		cls->told.lost += report_get_count(own, "gap") + report_get_count(own, "dead");
+		progress->waiting += waiting;
+	}
+}
+
+static bool is_configured(const struct progress_report *progress, const char *output_id)
+{
+	return report_get_flag(find_item(progress->status, "outputs", "id", output_id),
+			       "configured");
+}
+
+void progress_add_removed(struct progress_report *progress,
+			  bool (*is_wanted)(void *context, const char *output_id), void *context)
+{
+	REPORT_EACH (output, progress->status, "outputs")
+		if (!report_get_flag(output, "configured") &&
+		    is_wanted(context, report_get_text(output, "id")))
+			add_counts(progress, output);
+	REPORT_EACH (gap, progress->status, "gaps") {
+		const char *output = report_get_text(gap, "output");
+
+		if (output && !is_configured(progress, output) && is_wanted(context, output))
+			add_gap(progress, gap);
+	}
 }
 
 void progress_free(struct progress_report *progress)

@@ -24,5 +24,10 @@ struct progress_report {
 void progress_read(struct progress_report *progress, struct transport_context *context);
 void progress_free(struct progress_report *progress);
 
+/* Adds what waits or was lost for the wanted ones of the outputs that are no longer configured.
+ * `owed` stays the output's own. */
+void progress_add_removed(struct progress_report *progress,
+			  bool (*is_wanted)(void *context, const char *output_id), void *context);
+
 /* NULL if there is no such class. */
 const struct class_progress *progress_find(const struct progress_report *progress, struct str name);

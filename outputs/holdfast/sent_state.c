@@ -61,6 +61,22 @@ void sent_state_load(struct sent_state *state, struct transport_context *context
 			 context->spool ? context->spool->load_state(context, key) : STR(""));
 }
 
+bool sent_state_may_concern(struct transport_context *context, const char *output_id,
+			    uint64_t receiver)
+{
+	struct sent_state state = {0};
+	struct str saved =
+		context->spool->load_state(context, sent_state_key(&state.arena, output_id));
+
+	sent_state_parse(&state, saved);
+
+	bool may_concern = saved.len > 0 && state.acknowledged.count == 0;
+	ARRAY_EACH (item, &state.acknowledged)
+		may_concern = may_concern || item->receiver == receiver;
+	sent_state_free(&state);
+	return may_concern;
+}
+
 void sent_state_save(struct sent_state *state, struct transport_context *context)
 {
 	struct buf out = {0};

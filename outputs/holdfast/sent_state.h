@@ -45,6 +45,11 @@ void sent_state_load(struct sent_state *state, struct transport_context *context
 void sent_state_save(struct sent_state *state, struct transport_context *context);
 void sent_state_free(struct sent_state *state);
 
+/* Whether that is or was a `holdfast` output, and is not known to send to other receivers only.
+ * It needs a spool. */
+bool sent_state_may_concern(struct transport_context *context, const char *output_id,
+			    uint64_t receiver);
+
 /* Saves the names if they are new. What is stored at that moment becomes an inheritance. */
 void sent_state_set_names(struct transport_context *context, struct sender_names names);
 

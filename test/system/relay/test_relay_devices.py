@@ -3,7 +3,9 @@ import json
 import shutil
 import time
 
-from harness.admin import command, get
+import pytest
+
+from harness.admin import command, get, wait_for_output
 from harness.clocks import Clock
 from harness.disks import noise
 from harness.holdfast import append, numbered
@@ -65,6 +67,40 @@ def test_a_backlog_that_arises_on_a_slow_link_is_reported(fleet):
     wait_for_device(centre, "dev", waiting=0)
     append(device.log, noise(0, 5000, 200))
     wait_until(lambda: devices(centre)["dev"]["waiting"], "a report of the backlog")
+
+
+@pytest.mark.parametrize("settle, gaps", [(["move", "up", "new"], 0), (["drop", "up"], 1)])
+def test_what_waits_under_an_outputs_old_id_is_reported(fleet, settle, gaps):
+    centre = fleet.receiver()
+    centre.start()
+    device = fleet.device("dev", centre, ["first"])
+    running = device.start()
+    wait_for_lines(centre, "dev", ["first"])
+    command(device, "pause", "up")
+    append(device.log, numbered(0, 100))
+    wait_for_output(device, "up", waiting=100)
+    configure_device(device, "dev", centre, output={"id": "new"})
+    running.reload()
+    command(device, "resume")
+    wait_for_device(centre, "dev", waiting=100)
+    command(device, "cursor", *settle)
+    command(device, "resume")
+    wait_for_device(centre, "dev", waiting=0, gaps=gaps)
+
+
+def test_what_waits_for_another_centre_is_not_reported(fleet):
+    centre, other = fleet.receiver(), fleet.receiver("other")
+    centre.start()
+    running = other.start()
+    device = fleet.device("dev", other, ["first"])
+    device.once()
+    running.stop()
+    append(device.log, ["second"])
+    running = device.start()
+    wait_for_output(device, "up", waiting=1)
+    configure_device(device, "dev", centre, output={"id": "new"})
+    running.reload()
+    wait_for_device(centre, "dev", waiting=0, complete=True)
 
 
 def test_a_file_that_was_gone_unread_is_a_gap(fleet):

@@ -108,6 +108,15 @@ static void print_line(const cJSON *record, bool shows_all)
 	buf_free(&text);
 }
 
+/* A segment without events expires too, and leaves only hashes to show. */
+static bool is_routine(const cJSON *record)
+{
+	const char *action = report_get_text(record, "action");
+
+	return is_among(action, routine) ||
+	       (action && strcmp(action, "expire") == 0 && !report_get_count(record, "first_seq"));
+}
+
 static int show_record(void *context, const cJSON *record)
 {
 	const struct listing *listing = context;
@@ -117,7 +126,7 @@ static int show_record(void *context, const cJSON *record)
 		return 0;
 	if (listing->is_json)
 		document_print(record);
-	else if (listing->shows_all || !is_among(report_get_text(record, "action"), routine))
+	else if (listing->shows_all || !is_routine(record))
 		print_line(record, listing->shows_all);
 	return 0;
 }

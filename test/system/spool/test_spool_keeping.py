@@ -29,6 +29,27 @@ def test_events_expire_on_a_quiet_machine_and_the_chain_still_holds(holdfast):
     assert "deleted: events 1 to 10" in verified.stdout
 
 
+def test_audit_lists_an_expiry_without_events_only_when_asked_for_all(holdfast):
+    key = make_key(holdfast, "sign", "sign.key")
+    holdfast.configure(spool={"retain": "1s", "signing_key": key},
+                       inputs=[log_input(holdfast, ["one"])])
+    agent = holdfast.start()
+    wait_until(lambda: audit(holdfast, "expire"), "the first expiry")
+    agent.stop()
+    holdfast.once()
+    append(holdfast.folder / "app.log", ["two"])
+    agent = holdfast.start()
+    wait_until(lambda: {2, None} <= {entry.get("last_seq") for entry in audit(holdfast, "expire")},
+               "expiries with and without events")
+    agent.stop()
+
+    def rows(*flags):
+        return [line for line in command(holdfast, "audit", *flags).stdout.splitlines()
+                if " expire " in line]
+    assert rows() and all("events" in row for row in rows())
+    assert len(rows("--all")) == len(audit(holdfast, "expire")) > len(rows())
+
+
 @pytest.mark.parametrize("before, after", [(0, 400), (-19000, 0), (0, -400)])
 def test_a_jump_of_the_clock_expires_nothing(holdfast, before, after):
     clock = Clock(holdfast)

@@ -168,6 +168,18 @@ static bool continues(const struct numbering *numbering, const struct event *eve
 	       seq_in(numbering, event) < numbering->until;
 }
 
+static void check_renumbering(struct receiver *receiver, const struct numbering *numbering,
+			      const struct event *event)
+{
+	if (!device_is_renumbering(numbering->device, numbering->source, seq_in(numbering, event)))
+		return;
+	numbering->device->renumbered++;
+	log_fault(&receiver->renumbering,
+		  "input %s: %s uses sequence numbers again: its spool is new or restored, or two "
+		  "senders have this name; all of their events are stored",
+		  receiver->intake->id, numbering->device->name.ptr);
+}
+
 static void record(struct receiver *receiver, const struct numbering *numbering,
 		   const struct event *first, size_t count, struct str part)
 {
@@ -175,13 +187,6 @@ static void record(struct receiver *receiver, const struct numbering *numbering,
 	struct relay_range range = {.first = start_in(numbering, first),
 				    .end = seq_in(numbering, first + count - 1) + 1};
 
-	if (device_is_renumbering(numbering->device, source, seq_in(numbering, first))) {
-		numbering->device->renumbered++;
-		log_fault(&receiver->renumbering,
-			  "input %s: %s uses sequence numbers again: its spool is new or restored, "
-			  "or two senders have this name; all of their events are stored",
-			  receiver->intake->id, numbering->device->name.ptr);
-	}
 	range.has_holes = range.end - range.first > count;
 	memcpy(range.writer, source->writer, WRITER_ID_SIZE);
 	device_add_range(&receiver->table, numbering->device, source->class_name, source->output,
@@ -229,8 +234,13 @@ static int take_run(struct receipt *receipt, struct receiver *receiver, struct e
 	       first[count].is_unrouted == first->is_unrouted &&
 	       continues(numberings, &first[count]) && continues(last, &first[count]));
 
-	for (struct numbering *one = numberings; one <= last; one++)
+	/* An unlisted relay's name stands for several spools, whose numbers overlap. */
+	bool is_mixed = last != numberings && last->device == numberings->device;
+	for (struct numbering *one = numberings; one <= last; one++) {
+		if (!is_mixed)
+			check_renumbering(receiver, one, first);
 		record(receiver, one, first, count, receipt->part);
+	}
 	if (last->device != numberings->device)
 		device_set_text(&receiver->table, last->device, DEVICE_VIA, receipt->sender.device);
 	*(is_repeat ? &receiver->repeats : &last->device->events) += count;

@@ -221,6 +221,18 @@ def test_what_a_device_says_stays_text(fleet):
     assert "headless" not in get(address, "/status")[1]
 
 
+def test_an_unlisted_relay_is_not_taken_for_a_restored_device(fleet):
+    centre = fleet.receiver()
+    relay = fleet.receiver("relay", sections={"outputs": [uplink(centre)]})
+    running = centre.start()
+    relay.start()
+    fleet.device("a", relay, numbered(0, 5)).once()
+    fleet.device("b", relay, numbered(5, 10)).once()
+    wait_for_lines(centre, "relay", numbered(0, 10))
+    running.stop()
+    assert "is not among `relays`" in running.log and "numbers again" not in running.log
+
+
 def test_a_device_behind_a_relay_is_watched_by_the_relay(fleet):
     centre = fleet.receiver(relays=["relay"], expect_every="1s")
     relay = fleet.receiver("relay", sections={"outputs": [uplink(centre)]}, expect_every="2s")

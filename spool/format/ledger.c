@@ -513,8 +513,8 @@ void ledger_init(struct ledger *ledger)
 {
 	static const char *const names[] = {DEFAULT_CLASS_NAME, "holdfast", "holdfast-audit"};
 
-	for (uint8_t id = 0; id < ARRAY_SIZE(names); id++) {
-		class_init(&ledger->classes.items[id], id, names[id]);
+	for (size_t id = 0; id < ARRAY_SIZE(names); id++) {
+		class_init(&ledger->classes.items[id], (uint8_t)id, names[id]);
 		ledger->classes.items[id].is_configured = true;
 	}
 	ledger->classes.count = ARRAY_SIZE(names);

@@ -49,6 +49,10 @@ SCENARIOS = {
                             {"holdfast_output_dead_letters": "1x100 0x20"}),
     "HoldfastOutputRemoved": ({WAITING: "5x120", DELIVERED: "9x120", CONFIGURED: "0x120"},
                               {WAITING: "0x120"}),
+    "HoldfastDeviceSilent": ({"holdfast_device_silent": "1x120"},
+                             {"holdfast_device_silent": "1x100 0x20"}),
+    "HoldfastDeviceGap": ({"holdfast_device_gaps": "0x100 1x20"},
+                          {"holdfast_device_gaps": "0x10 1x110"}),
 }
 
 

@@ -1,5 +1,6 @@
 import json
 import re
+import select
 import subprocess
 import time
 
@@ -96,7 +97,7 @@ def test_a_long_read_shows_progress_on_a_terminal_and_clears_it(holdfast):
     with Terminal() as slow, Terminal() as errors:
         reading = subprocess.Popen([BINARY, "cat", "--spool", holdfast.spool],
                                    stdout=slow.device, stderr=errors.device)
-        slow.wait_for("message")
+        wait_until(lambda: select.select([slow.screen], [], [], 0)[0], "the first event")
         time.sleep(0.4)  # what makes it long: nobody reads the terminal
         while reading.poll() is None:
             slow.read()

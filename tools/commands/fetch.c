@@ -1,3 +1,4 @@
+#include "agent/config/config.h"
 #include "inputs/holdfast/fetch_list.h"
 #include "tools/cli/inspect.h"
 #include "tools/cli/known_devices.h"
@@ -88,6 +89,52 @@ static enum exit_status list(const struct flags *given, const known_devices *dev
 	return EXIT_DONE;
 }
 
+static bool has_input(const cJSON *document, struct config *config, const char *id)
+{
+	struct configured_input *input;
+	struct err ignored;
+
+	if (config)
+		return config_find_input(config, id, &input, &ignored) == 0;
+	REPORT_EACH (entry, document, "inputs")
+		if (strcmp(report_get_text(entry, "id"), id) == 0)
+			return true;
+	return false;
+}
+
+/* The record of a renamed or removed input stays, but nothing would send a fetch from it. The
+ * running agent tells which inputs there are, or else the configuration. */
+static enum exit_status keep_reachable(const struct spool_choice *where, known_devices *devices,
+				       struct arena *arena)
+{
+	const struct known_device first = devices->items[0];
+	struct config *config = NULL;
+	struct err err;
+	cJSON *document;
+	enum exit_status status = inspect_status(where, arena, &document);
+
+	if (status != EXIT_DONE)
+		return status;
+	if (!cJSON_IsObject(report_get(document, "agent"))) {
+		if (where->spool && !where->config)
+			return EXIT_DONE;
+		if (config_read(&config, where->config ? where->config : CONFIG_INSTALLED_PATH,
+				&err) != 0)
+			return command_fail(EXIT_FAILED, &err);
+	}
+	for (size_t i = devices->count; i-- > 0;)
+		if (!has_input(document, config, devices->items[i].intake->id))
+			array_remove(devices, i, 1);
+	config_release(config);
+	if (devices->count > 0)
+		return EXIT_DONE;
+	log_error(
+		"%s has sent only to inputs that are no longer in use, such as %s; ask again once "
+		"it has connected",
+		first.device->name.ptr, first.intake->id);
+	return EXIT_FAILED;
+}
+
 /* Several inputs may know the name: the one that has the fetch, or else that saw it last. */
 static const struct known_device *choose(const known_devices *devices, uint64_t id,
 					 struct arena *arena)
@@ -152,6 +199,8 @@ static enum exit_status run(const struct invocation *invocation)
 		return usage_error("usage: holdfast fetch " USAGE
 				   "; SELECT is, for one, --since 1h");
 	status = known_devices_read(&given->where, name, arena, &devices);
+	if (status == EXIT_DONE && !given->list && !given->cancel)
+		status = keep_reachable(&given->where, devices, arena);
 	if (status != EXIT_DONE)
 		return status;
 	return given->list ? list(given, devices, arena)

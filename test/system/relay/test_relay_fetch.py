@@ -189,6 +189,22 @@ def test_a_clone_does_not_pass_off_the_originals_events(fleet, tmp_path, is_cert
         wait_for_lines(centre, "clone", ["own", "inherited"])
 
 
+def test_a_renamed_input_takes_a_request_only_once_it_knows_the_device(fleet):
+    centre, device = pair(fleet, ["one"])
+    request = ["fetch", "dev", "--class", "debug"]
+    centre.listen(id="renamed")
+    centre.agents[-1].reload()
+    assert "no longer in use, such as fleet" in command(centre, *request, expect=1).stderr
+    centre.agents[-1].stop()
+    assert "no longer in use" in centre.run(*request, "-c", centre.config, expect=1).stderr
+    assert fetches(centre) == []
+    centre.start()
+    device.start()
+    wait_for_device(centre, "dev", input="renamed")
+    command(centre, *request)
+    wait_for_lines(centre, "dev", ["one"])
+
+
 def test_requests_that_cannot_be_met_say_why(fleet):
     centre, device = pair(fleet, ["one"])
     command(centre, "fetch", "dev", expect=2)

@@ -386,11 +386,12 @@ static bool take_run(struct decoder *decoder, struct batch *batch)
 	for (size_t i = 0; i < count; i++) {
 		struct event *event = &batch->events[batch->count + i];
 
-		*event = (struct event){.origin = decoder->origin,
-					.outputs = outputs,
-					.seq = context->first_seq + batch->count + i,
-					.source_seq = has_source ? source_seq + i : 0,
-					.has_read_time = flags & RUN_UNDATED};
+		*event = blank_event;
+		event->origin = decoder->origin;
+		event->outputs = outputs;
+		event->seq = context->first_seq + batch->count + i;
+		event->source_seq = has_source ? source_seq + i : 0;
+		event->has_read_time = flags & RUN_UNDATED;
 		take_event(decoder, event);
 		if (context->arrivals_ns)
 			context->arrivals_ns[batch->count + i] = (int64_t)decoder->arrival;

@@ -2,6 +2,8 @@
 
 #include "core/base/clock.h"
 
+const struct event blank_event = {.offset = EVENT_NO_OFFSET, .has_read_time = true};
+
 void batch_clear(struct batch *batch)
 {
 	batch->count = batch->processed = 0;

@@ -65,6 +65,9 @@ struct batch {
 	struct arena arena; /* for whatever its events do not borrow */
 };
 
+/* To copy from. Compilers clear a struct of this size with an instruction that is slow to start. */
+extern const struct event blank_event;
+
 /* The time is that of reading. The event is valid until the next one is added. */
 static inline struct event *batch_add(struct batch *batch, const struct origin *origin,
 				      int64_t time_ns, struct str message)
@@ -73,11 +76,10 @@ static inline struct event *batch_add(struct batch *batch, const struct origin *
 		batch->events = mem_grow(batch->events, &batch->capacity, batch->count + 1,
 					 sizeof(struct event));
 	struct event *event = &batch->events[batch->count++];
-	*event = (struct event){.time_ns = time_ns,
-				.message = message,
-				.origin = origin,
-				.offset = EVENT_NO_OFFSET,
-				.has_read_time = true};
+	*event = blank_event;
+	event->time_ns = time_ns;
+	event->message = message;
+	event->origin = origin;
 	return event;
 }
 

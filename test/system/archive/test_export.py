@@ -226,7 +226,7 @@ def test_export_reads_only_the_segments_that_it_needs(holdfast, spool, selection
         cwd=holdfast.folder, capture_output=True, text=True, env={"ASAN_OPTIONS": "detect_leaks=0"})
     assert f"Wrote {events} event" in trace.stdout and trace.returncode == 0
     closed = sorted(holdfast.spool.glob("*-old.blocks"))[:-1]
-    assert len(closed) >= 4
+    assert len(closed) > most_read  # how many there are depends on when the commits came
     assert sum(path.name in trace.stderr for path in closed) <= most_read
 
 

@@ -49,7 +49,9 @@ WARNINGS := -Wall -Wextra -Wpedantic -Werror -Wconversion -Wshadow -Wformat=2 -W
 LIBRARY_CFLAGS = $(eval LIBRARY_CFLAGS := $$(patsubst -I%,-isystem %, \
 	$$(shell $(PKG_CONFIG) --cflags $(MODULES))))$(LIBRARY_CFLAGS)
 LIBRARIES = $(shell $(PKG_CONFIG) --libs $(MODULES)) -lm -pthread
-COMPILE_FLAGS = -std=c11 -I. -I$(BUILD)/generated $(DEFINES) $(LIBRARY_CFLAGS) $(WARNINGS) $(CPPFLAGS)
+# The same objects make the binary and the shared library.
+CODE_FLAGS := -std=c11 -fPIC -fvisibility=hidden
+COMPILE_FLAGS = $(CODE_FLAGS) -I. -I$(BUILD)/generated $(DEFINES) $(LIBRARY_CFLAGS) $(WARNINGS) $(CPPFLAGS)
 
 ifdef SANITIZE
 override CFLAGS := -O1 -g1 -fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer
@@ -79,10 +81,10 @@ $(BUILD)/%.o: %.c $(BUILD)/flags
 	@$(CC) $(COMPILE_FLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
 
 # Rewritten only when the flags change, which then rebuilds everything.
+FLAGS_IN_USE = $(CC) $(CODE_FLAGS) $(DEFINES) $(CPPFLAGS) $(CFLAGS)
 $(BUILD)/flags: FORCE | libraries
 	@mkdir -p $(@D)
-	@echo '$(CC) $(DEFINES) $(CPPFLAGS) $(CFLAGS)' | cmp -s - $@ || \
-		echo '$(CC) $(DEFINES) $(CPPFLAGS) $(CFLAGS)' >$@
+	@echo '$(FLAGS_IN_USE)' | cmp -s - $@ || echo '$(FLAGS_IN_USE)' >$@
 
 libraries: $(AFTER_DEPS)
 	@PKG_CONFIG='$(PKG_CONFIG)' tools/scripts/require-libraries.sh $(MODULES)

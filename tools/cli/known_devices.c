@@ -1,6 +1,7 @@
 #include "tools/cli/known_devices.h"
 
 #include "agent/config/config.h"
+#include "core/base/report.h"
 #include "tools/cli/inspect.h"
 
 struct saved_input {
@@ -77,6 +78,20 @@ static void release_reading(void *released)
 	spool_view_close(reading->view);
 }
 
+/* The table of a new input is on disk only after the agent's next commit. */
+static bool has_running_input(const struct spool_config *config)
+{
+	cJSON *status = NULL;
+	struct err ignored;
+	bool is_found = false;
+
+	if (status_fetch(config, &status, &ignored) == 0)
+		REPORT_EACH (input, status, "inputs")
+			is_found = is_found || report_get(input, "known_devices");
+	cJSON_Delete(status);
+	return is_found;
+}
+
 static int read_devices(struct reading *reading, const struct spool_config *config)
 {
 	struct err *err = &reading->err;
@@ -86,7 +101,7 @@ static int read_devices(struct reading *reading, const struct spool_config *conf
 		rc = spool_view_each_owner(reading->view, DEVICE_TABLE_KEY, read_input, reading);
 	if (rc != 0)
 		return rc;
-	if (reading->inputs == 0)
+	if (reading->inputs == 0 && !has_running_input(config))
 		return err_set(err, -ENOENT,
 			       "no input of type holdfast has run with the spool %s; give the "
 			       "configuration of the agent that the devices send to",

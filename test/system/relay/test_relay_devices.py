@@ -243,3 +243,10 @@ def test_a_device_behind_a_relay_is_watched_by_the_relay(fleet):
     assert centre.stored("--where", "holdfast.device.id = dev")[0]["device"]["id"] == "relay"
     wait_for_device(centre, "dev", via="relay", events=1, complete=None, waiting=None, silent=None)
     assert "no report, via relay" in command(centre, "devices", "dev").stdout
+
+
+def test_commands_know_the_input_before_its_first_commit(fleet):
+    centre = fleet.receiver(spool={"flush_interval": "1h"})
+    centre.start()
+    assert "No device has sent" in command(centre, "devices").stdout
+    assert "Nothing has been fetched" in command(centre, "fetch", "--list").stdout

@@ -128,6 +128,8 @@ struct intake {
 	bool once;		/* read what is there, unfinished lines too, then intake_ended() */
 	bool only_imports;	/* do not listen */
 
+	const struct text_list *class_names; /* those that are configured now */
+
 	/* Set for a `stop` or `start` that is part of a reload; otherwise zeroed. */
 	struct {
 		struct kept_files *files; /* the one leaves its open files, the other takes them */

@@ -240,6 +240,7 @@ static void set_routes(struct running_input *running, const struct configured_in
 	config_release(running->routing);
 	running->routing = config_retain(running->agent->config);
 	running->entry = input->entry;
+	running->intake.class_names = &running->routing->routing.class_names;
 	running->classes = input->type->names_classes ? 0 : pipeline_classes(input->entry, NULL);
 	running->intake.only_routes = pipeline_only_routes(input->entry, input->origin.tag);
 }

@@ -74,6 +74,16 @@ struct event processor_checkpoint(struct workspace *work, struct event *event)
 	return saved;
 }
 
+struct event processor_take_source(struct workspace *work, struct event *event,
+				   const struct path *source, bool keep_field)
+{
+	struct event before = processor_checkpoint(work, event);
+
+	if (!keep_field)
+		event_remove(event, work->arena, source);
+	return before;
+}
+
 bool field_is_shared(const struct path *field)
 {
 	if (field->count == 0)

@@ -76,6 +76,16 @@ bool processor_always_uniform(const void *self);
 /* The event as it is now. Assigning the result to *event undoes all later changes. */
 struct event processor_checkpoint(struct workspace *work, struct event *event);
 
+#define KEEP_FIELD_SETTING(owner)                                                      \
+	SETTING("keep_field", as_bool, owner, keep_field, "true",                      \
+		"If false, remove the source field once it has parsed. One that does " \
+		"not parse always stays.")
+
+/* For a parser that is about to store its results: a checkpoint, after which the source is removed
+ * unless it is kept. So a result may take the source's name. */
+struct event processor_take_source(struct workspace *work, struct event *event,
+				   const struct path *source, bool keep_field);
+
 /* False for what differs between plain lines: message, @timestamp, log.offset, and what holds it.
  */
 bool field_is_shared(const struct path *field);

@@ -269,7 +269,8 @@ static bool merge_member(struct merge *merge, const struct level *level, struct 
 		merge_object(merge, slot, model, name, &member.value);
 	else if (merge->rules.overwrite || own->type == VALUE_NULL)
 		*slot = member.value;
-	else if ((type != VALUE_NULL || merge->rules.describes_event) &&
+	else if ((type != VALUE_NULL || merge->rules.describes_event ||
+		  merge->rules.is_only_copy) &&
 		 !are_equal(own, &member.value))
 		add_conflict(merge, name, &member.value);
 	return true;

@@ -10,6 +10,7 @@
 struct merge_rules {
 	bool describes_event; /* the record's `message`, `host` and `@timestamp` are the event's */
 	bool overwrite;	      /* any member replaces a field of its own type */
+	bool is_only_copy;    /* its text is gone, so every member that gives way is kept */
 	bool reserves_error;  /* the caller sets error.message in other events */
 };
 

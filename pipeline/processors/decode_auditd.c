@@ -7,6 +7,7 @@
 
 struct decode_auditd {
 	struct path field;
+	bool keep_field;
 	bool ignore_missing;
 };
 
@@ -14,6 +15,7 @@ static const struct setting settings[] = {
 	SETTING("field", as_field, struct decode_auditd, field, "message", "The record."),
 	SETTING("ignore_missing", as_bool, struct decode_auditd, ignore_missing, "false",
 		"Pass over an event that lacks the field."),
+	KEEP_FIELD_SETTING(struct decode_auditd),
 	SETTINGS_END,
 };
 
@@ -328,7 +330,7 @@ static enum processor_result run(void *state, struct event *event, struct worksp
 		return processor_fail(work, "%.*s is not an audit record: %s",
 				      STR_ARG(self->field.text), cause.text);
 
-	struct event before = processor_checkpoint(work, event);
+	struct event before = processor_take_source(work, event, &self->field, self->keep_field);
 	set_fields(&decoding);
 	if (!decoding.has_failed)
 		return PROCESSOR_DONE;

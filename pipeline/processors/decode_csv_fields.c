@@ -8,6 +8,7 @@ enum { MOST_COLUMNS = 16384 };
 struct decode_csv {
 	struct edits edits;
 	struct str separator;
+	bool keep_field;
 	bool trim_leading_space;
 	bool overwrite_keys;
 };
@@ -22,6 +23,7 @@ static const struct setting settings[] = {
 		"Skip spaces and tabs at the start of a column."),
 	SETTING("overwrite_keys", as_bool, struct decode_csv, overwrite_keys, "false",
 		"Let the list replace another field that exists."),
+	KEEP_FIELD_SETTING(struct decode_csv),
 	SETTINGS_END,
 };
 
@@ -108,9 +110,14 @@ static enum processor_result decode(const struct edits *edits, const struct edit
 	if (str_trim(rest).len > 0)
 		return processor_fail(work, "%.*s holds more than one record",
 				      STR_ARG(edit->from.text));
-	return edit_put(edit, columns,
-			self->overwrite_keys || str_equal(edit->from.text, edit->to.text), event,
-			work);
+
+	struct event before = processor_take_source(work, event, &edit->from, self->keep_field);
+	enum processor_result result = edit_put(
+		edit, columns, self->overwrite_keys || str_equal(edit->from.text, edit->to.text),
+		event, work);
+	if (result != PROCESSOR_DONE)
+		*event = before;
+	return result;
 }
 
 static enum processor_result run(void *self, struct event *event, struct workspace *work)

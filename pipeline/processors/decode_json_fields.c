@@ -10,6 +10,7 @@ struct decode_json {
 	struct path target;
 	struct path document_id;
 	uint64_t max_depth;
+	bool keep_field;
 	bool process_array;
 	bool overwrite_keys;
 	bool expand_keys;
@@ -35,6 +36,7 @@ static const struct setting settings[] = {
 		"Say in error.message why a field could not be decoded."),
 	SETTING("document_id", as_field, struct decode_json, document_id, NULL,
 		"The member to move to @metadata._id, by which receivers drop repeats."),
+	KEEP_FIELD_SETTING(struct decode_json),
 	SETTINGS_END,
 };
 
@@ -67,15 +69,17 @@ static void merge_at_top(const struct decode_json *self, struct event *event, st
 			 struct arena *arena)
 {
 	/* What the event has already is not kept twice: the text still holds it. */
-	if (!self->overwrite_keys) {
+	if (!self->overwrite_keys && self->keep_field) {
 		if (event->message.ptr)
 			value_remove(arena, record, STR("message"));
 		value_remove(arena, record, STR("@timestamp"));
-		value_remove(arena, record, STR("@metadata"));
 	}
+	if (!self->overwrite_keys)
+		value_remove(arena, record, STR("@metadata"));
 	event_absorb(event, arena, record,
 		     (struct merge_rules){.describes_event = self->overwrite_keys,
 					  .overwrite = self->overwrite_keys,
+					  .is_only_copy = !self->keep_field,
 					  .reserves_error = self->add_error_key});
 }
 
@@ -98,10 +102,13 @@ static enum processor_result decode(const struct decode_json *self, const struct
 		value_expand_keys(work->arena, &record);
 
 	struct str id = record_take_id(work->arena, &record, &self->document_id);
-	if (target->count == 0)
+	struct event before = processor_take_source(work, event, field, self->keep_field);
+	if (target->count == 0) {
 		merge_at_top(self, event, &record, work->arena);
-	else if (processor_set(work, event, target, record) != PROCESSOR_DONE)
+	} else if (processor_set(work, event, target, record) != PROCESSOR_DONE) {
+		*event = before;
 		return PROCESSOR_FAILED;
+	}
 	if (id.ptr)
 		return processor_set(work, event, PATH("@metadata", "_id"), value_string(id));
 	return PROCESSOR_DONE;

@@ -18,6 +18,7 @@ struct dissect {
 	const char *source;
 	struct path field;
 	struct path prefix;
+	bool keep_field;
 	bool overwrite_keys;
 	bool ignore_missing;
 	int trim;
@@ -45,6 +46,7 @@ static const struct setting settings[] = {
 		.choices = CHOICES("none", "left", "right", "all")),
 	SETTING("trim_chars", as_delimiter, struct dissect, trim_chars, " ",
 		"The characters to trim."),
+	KEEP_FIELD_SETTING(struct dissect),
 	SETTINGS_END,
 };
 
@@ -200,7 +202,7 @@ static enum processor_result run(void *state, struct event *event, struct worksp
 				      STR_ARG(self->field.text));
 	}
 
-	struct event before = processor_checkpoint(work, event);
+	struct event before = processor_take_source(work, event, &self->field, self->keep_field);
 	for (size_t i = 0; result == PROCESSOR_DONE && i < self->output_count; i++)
 		result = store(self, &self->outputs[i], event, work);
 	if (result != PROCESSOR_DONE)

@@ -7,6 +7,7 @@ struct grok {
 	struct conf_node *pattern_list;
 	struct conf_node *definitions;
 	struct text_list files;
+	bool keep_field;
 	bool break_on_match;
 	bool keep_empty_captures;
 	bool ignore_missing;
@@ -32,6 +33,7 @@ static const struct setting settings[] = {
 		"Also set the fields whose captured text is empty."),
 	SETTING("ignore_missing", as_bool, struct grok, ignore_missing, "false",
 		"Pass over an event that lacks the field."),
+	KEEP_FIELD_SETTING(struct grok),
 	SETTINGS_END,
 };
 
@@ -137,7 +139,7 @@ static enum processor_result run(void *self, struct event *event, struct workspa
 
 	if (!text.ptr)
 		return result;
-	struct event before = processor_checkpoint(work, event);
+	struct event before = processor_take_source(work, event, &grok->field, grok->keep_field);
 	result = match(grok, text, event, work);
 	if (result != PROCESSOR_DONE)
 		*event = before;

@@ -29,8 +29,7 @@ static const struct setting settings[] = {
 	SETTING("exclude_keys", as_list, struct kv, exclude_keys, NULL, "Leave out these keys."),
 	SETTING("overwrite_keys", as_bool, struct kv, overwrite_keys, "false",
 		"Let a pair replace a field that exists."),
-	SETTING("keep_field", as_bool, struct kv, keep_field, "true",
-		"Keep the field after parsing it. One without pairs always stays."),
+	KEEP_FIELD_SETTING(struct kv),
 	SETTING("ignore_missing", as_bool, struct kv, ignore_missing, "false",
 		"Pass over an event that lacks the field."),
 	SETTINGS_END,
@@ -68,7 +67,8 @@ static enum processor_result store(const struct kv *kv, struct value *pairs, str
 	if (kv->target.count == 0) {
 		event_absorb(event, work->arena, pairs,
 			     (struct merge_rules){.describes_event = kv->overwrite_keys,
-						  .overwrite = kv->overwrite_keys});
+						  .overwrite = kv->overwrite_keys,
+						  .is_only_copy = !kv->keep_field});
 		return PROCESSOR_DONE;
 	}
 	if (!event_get(event, work->arena, &kv->target, &target) ||
@@ -109,9 +109,7 @@ static enum processor_result run(void *self, struct event *event, struct workspa
 	if (!has_pairs)
 		return PROCESSOR_DONE;
 
-	struct event before = processor_checkpoint(work, event);
-	if (!kv->keep_field)
-		event_remove(event, work->arena, &kv->field);
+	struct event before = processor_take_source(work, event, &kv->field, kv->keep_field);
 	result = pairs.count ? store(kv, &pairs, event, work) : PROCESSOR_DONE;
 	if (result != PROCESSOR_DONE)
 		*event = before;

@@ -1,9 +1,15 @@
 #include "pipeline/edits.h"
 
+struct urldecode {
+	struct edits edits;
+	bool keep_field;
+};
+
 static const struct setting settings[] = {
 	EDITS_SETTINGS(
 		"fields", "true",
 		"A list of {from: FIELD, to: FIELD}. Without `to` the field changes in place."),
+	KEEP_FIELD_SETTING(struct urldecode),
 	SETTINGS_END,
 };
 
@@ -37,11 +43,13 @@ static bool add_decoded(struct buf *out, struct str text)
 static enum processor_result decode(const struct edits *edits, const struct edit *edit,
 				    struct value value, struct event *event, struct workspace *work)
 {
+	const struct urldecode *self = (const struct urldecode *)edits;
+
 	work->scratch.len = 0;
 	if (value.type != VALUE_STRING || !add_decoded(&work->scratch, value.text))
 		return processor_fail(work, "%.*s is not URL-encoded text",
 				      STR_ARG(edit->from.text));
-	return edit_store(edit, workspace_text(work), false, event, work);
+	return edit_store(edit, workspace_text(work), !self->keep_field, event, work);
 }
 
 static enum processor_result run(void *self, struct event *event, struct workspace *work)
@@ -53,7 +61,7 @@ const struct processor_type urldecode_processor = {
 	.name = "urldecode",
 	.summary = "Decodes %XX and + as in a URL's query.",
 	.settings = settings,
-	.size = sizeof(struct edits),
+	.size = sizeof(struct urldecode),
 	.check = check,
 	.run = run,
 	.is_uniform = edits_are_uniform,

@@ -81,6 +81,50 @@ def test_processor(holdfast, processor, before, after):
     assert process(holdfast, [processor], before) == [after]
 
 
+@pytest.mark.parametrize("settings, before, after", [
+    ({"from": "app", "fields": ["m", "t.ms"], "to": "rpc."},
+     {"app": {"m": 1, "t": {"ms": 2}, "u": 3}, "rpc": {"m": 0, "k": 4}},
+     {"app": {"u": 3}, "rpc": {"m": 1, "t": {"ms": 2}, "k": 4}}),
+    ({"from": "a", "exclude": ["x*"], "to": "b.c_"}, {"a": {"p.q": None, "": [], "x1": 1}},
+     {"a": {"x1": 1}, "b": {"c_p.q": None, "c_": []}}),
+    ({"from": "a", "to": ""}, {"a": {"a": 1, "message": "in", "host": "web"}, "message": "out"},
+     {"a": 1, "message": "in", "_conflicts": {"host": "web"}}),
+    ({"from": "a", "to": "a.b."}, {"a": {"b": 1}}, {"a": {"b": {"b": 1}}}),
+    ({"exclude": ["host", "log"], "to": "old_"}, {"message": "m", "k": 1},
+     {"old_message": "m", "old_k": 1}),
+    ({"fields": ["Mem.*", "gone"], "ignore_missing": True, "to": "m."},
+     {"Mem.free": 1, "Memo": 2}, {"m": {"Mem.free": 1}, "Memo": 2}),
+    ({"from": "gone", "ignore_missing": True, "to": "m."}, {"k": 1}, {"k": 1}),
+    ({"fields": ["k", "gone"], "to": "m."}, {"k": 1}, {"k": 1, "tags": ["_move_fields_failure"]}),
+    ({"from": "k", "to": ""}, {"k": 1}, {"k": 1, "tags": ["_move_fields_failure"]}),
+    ({"from": "a", "to": "k."}, {"a": {"b": 1}, "k": 1},
+     {"a": {"b": 1}, "k": 1, "tags": ["_move_fields_failure"]}),
+])
+def test_move_fields(holdfast, settings, before, after):
+    assert process(holdfast, [{"move_fields": settings}], before) == [after]
+
+
+@pytest.mark.parametrize("name, settings, good, parsed, bad", [
+    ("decode_json_fields", {"fields": ["message"], "target": ""}, '{"message":"in","k":2}',
+     {"message": "in", "_conflicts": {"k": "2"}}, "{"),
+    ("decode_json_fields", {"fields": ["message"], "target": "j"}, "[1]", {"j": [1]}, "["),
+    ("decode_csv_fields", {"fields": {"message": "c"}}, "1,2", {"c": ["1", "2"]}, "1\n2"),
+    ("dissect", {"tokenizer": "%{a} %{message}", "target_prefix": ""}, "1 2",
+     {"a": "1", "message": "2"}, "1"),
+    ("grok", {"patterns": "%{INT:a}"}, "1", {"a": "1"}, "x"),
+    ("kv", {"target_field": ""}, "a=1 k=2", {"a": "1", "_conflicts": {"k": "2"}}, "x"),
+    ("timestamp", {"field": "message", "layouts": ["UNIX"]}, "1700000000", {}, "x"),
+    ("urldecode", {"fields": pairs(("message", "a"))}, "%41", {"a": "A"}, "%"),
+    ("decode_auditd", {}, "type=X msg=audit(1700000000.000:1): a=b", None, "x"),
+])
+def test_a_source_field_goes_only_once_it_has_parsed(holdfast, name, settings, good, parsed, bad):
+    first, second = process(holdfast, [{name: {**settings, "keep_field": False}}],
+                            {"message": good, "k": 1}, {"message": bad})
+    assert first.get("message") != good and "tags" not in first
+    assert parsed is None or first == {"k": 1, **parsed}
+    assert second["message"] == bad
+
+
 @pytest.mark.parametrize("kind, results", [
     ("integer", {"010": 10, " +7 ": 7, "0x1F": 31, "2147483648": None, "1.5": None, "": None,
                  -2.9: -2}),

@@ -3,12 +3,14 @@
 #include "pipeline/chain.h"
 
 #include "core/base/log.h"
+#include "core/event/identity.h"
 #include "pipeline/registry.h"
 
 #define GAVE_UP_TAG "_regextimeout"
 
 struct step {
 	struct step *next;
+	struct step *branch; /* that it is in, or NULL */
 	const struct condition *when;
 
 	struct step *then;
@@ -91,7 +93,13 @@ static int build_branch(struct step *step, struct conf_node *node, struct err *e
 	step->when = branch.condition;
 	if (rc == 0)
 		rc = chain_build(&step->then, branch.then, err);
-	return rc != 0 ? rc : chain_build(&step->otherwise, branch.otherwise, err);
+	if (rc == 0)
+		rc = chain_build(&step->otherwise, branch.otherwise, err);
+	for (struct step *inner = step->then; inner; inner = inner->next)
+		inner->branch = step;
+	for (struct step *inner = step->otherwise; inner; inner = inner->next)
+		inner->branch = step;
+	return rc;
 }
 
 static int build_step(struct step *step, struct conf_node *item, struct err *err)
@@ -209,13 +217,62 @@ static bool run_on_origin(struct step *step, struct event *event, struct chain_c
 	return memo->after != NULL;
 }
 
+static struct step *step_after(const struct step *step)
+{
+	while (!step->next && step->branch)
+		step = step->branch;
+	return step->next;
+}
+
+/* A receiver would take a part that has the id of the whole for a repeat, and drop it. */
+static void give_own_id(struct event *part, const struct event *whole, size_t number,
+			struct arena *arena)
+{
+	struct str id = event_trusted_id(part);
+
+	if (id.len && str_equal(id, event_trusted_id(whole)))
+		event_set(part, arena, PATH("@metadata", "_id"),
+			  value_string(
+				  str_from(arena_printf(arena, "%.*s-%zu", STR_ARG(id), number))));
+	if (part->origin->source) {
+		struct origin *own = origin_derive(arena, part->origin);
+
+		own->source = NULL;
+		part->origin = own;
+		part->source_seq = 0;
+		part->source_skipped = 0;
+	}
+}
+
+/* They go before those that wait already, which come later in the event that all were cut from. */
+static void queue_parts(const struct step *step, const struct event *whole,
+			struct chain_context *context)
+{
+	struct workspace *work = &context->work;
+	struct part *parts = arena_array(work->arena, work->part_count, sizeof(*parts));
+
+	for (size_t i = work->part_count; i-- > 0;) {
+		parts[i] = (struct part){context->parts, work->parts[i], step_after(step),
+					 context->progress, context->failure};
+		give_own_id(&parts[i].event, whole, MOST_PARTS - work->parts_left + i, work->arena);
+		context->parts = &parts[i];
+	}
+	work->parts_left -= work->part_count;
+	if (context->notes)
+		buf_printf(context->notes, "split into %zu by %s\n", work->part_count + 1,
+			   step->place);
+}
+
 static bool run_processor(struct step *step, struct event *event, struct chain_context *context)
 {
 	if (step->is_uniform && !event->fields && run_on_origin(step, event, context))
 		return true;
 
+	context->work.part_count = 0;
 	enum processor_result result = step->type->run(step->self, event, &context->work);
-	if (result == PROCESSOR_FAILED || result == PROCESSOR_GAVE_UP)
+	if (result == PROCESSOR_DONE && context->work.part_count)
+		queue_parts(step, event, context);
+	else if (result == PROCESSOR_FAILED || result == PROCESSOR_GAVE_UP)
 		fail(step, event, context, result == PROCESSOR_GAVE_UP);
 	else if (result == PROCESSOR_DROP && context->notes)
 		buf_printf(context->notes, "dropped by %s\n", step->place);
@@ -224,18 +281,15 @@ static bool run_processor(struct step *step, struct event *event, struct chain_c
 
 bool chain_run(struct step *chain, struct event *event, struct chain_context *context)
 {
-	for (struct step *step = chain; step; step = step->next) {
+	for (struct step *step = chain; step;) {
 		enum truth truth = step->when ? chain_test(context, step->when, event) : TRUTH_YES;
-		bool is_kept = true;
+		struct step *inner = truth == TRUTH_YES ? step->then : step->otherwise;
+		bool runs = step->type && (truth == TRUTH_YES || (truth == TRUTH_UNKNOWN &&
+								  step->type->runs_if_undecided));
 
-		if (!step->type)
-			is_kept = chain_run(truth == TRUTH_YES ? step->then : step->otherwise,
-					    event, context);
-		else if (truth == TRUTH_YES ||
-			 (truth == TRUTH_UNKNOWN && step->type->runs_if_undecided))
-			is_kept = run_processor(step, event, context);
-		if (!is_kept)
+		if (runs && !run_processor(step, event, context))
 			return false;
+		step = inner ? inner : step_after(step);
 	}
 	return true;
 }

@@ -4,19 +4,46 @@
 #include "core/query/condition.h"
 #include "pipeline/processor.h"
 
+struct rule;
 struct step;
+struct table;
+
+/* How far an event has come. The pipeline and the router keep it, and a chain only copies it. */
+struct progress {
+	enum { IN_INPUT_PROCESSORS, IN_GLOBAL_PROCESSORS, IN_ROUTES, IN_ERROR_ROUTES } stage;
+	struct table *table;
+	const struct rule *rule; /* the latest that applied, or NULL */
+	bool is_matched;	 /* before it went to @ERROR */
+};
+
+/* An event that was split off another, and waits to go on from there. */
+struct part {
+	struct part *next;
+	struct event event;
+	struct step *steps; /* the rest of the chain that it was in */
+	struct progress progress;
+	const char *failure;
+};
 
 /* What processors and routes share while they handle one event. */
 struct chain_context {
 	struct workspace work;
 	const char *failure; /* the first one, or NULL; in the batch's arena */
 	struct buf *notes;   /* if set, it is told what happens in place of the log */
+	struct progress progress;
+	struct part *parts; /* in their order; there are none unless work.parts_left was set */
 };
 
 static inline void chain_begin_batch(struct chain_context *context, struct batch *batch)
 {
 	context->work.arena = &batch->arena;
 	context->work.batch_number += batch->processed == 0;
+}
+
+static inline void chain_begin_event(struct chain_context *context)
+{
+	context->failure = NULL;
+	context->work.event_number++;
 }
 
 /* A chain is its first step, or NULL if it is empty. `list` may be NULL. */

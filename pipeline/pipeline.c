@@ -90,20 +90,23 @@ static void warn_unmatched(struct pipeline *pipeline, struct str tag, bool is_ke
 	}
 }
 
-/* False if the event is to be removed. */
-static bool run_event(struct pipeline_entry *entry, struct event *event,
-		      struct retention_query query, struct pipeline_counts *counts)
+/* Runs `steps`, and all that context->progress has yet to come to. False if the event is to be
+ * removed. */
+static bool finish_event(struct pipeline_entry *entry, struct event *event, struct step *steps,
+			 struct retention_query query, struct pipeline_counts *counts)
 {
 	struct pipeline *pipeline = entry->pipeline;
 	struct chain_context *context = &pipeline->context;
-	enum routing routing = ROUTING_DROPPED;
+	bool goes_on = chain_run(steps, event, context);
 
-	context->failure = NULL;
-	event->outputs = 0;
-	event->class_index = class_on_entry(entry, event->origin->class_name);
-	if (chain_run(entry->processors, event, context) &&
-	    chain_run(pipeline->processors, event, context))
-		routing = router_route(pipeline->router, entry->table, event, context);
+	if (goes_on && context->progress.stage == IN_INPUT_PROCESSORS) {
+		context->progress.stage = IN_GLOBAL_PROCESSORS;
+		goes_on = chain_run(pipeline->processors, event, context);
+	}
+
+	enum routing routing =
+		goes_on ? router_route(pipeline->router, entry->table, event, context)
+			: ROUTING_DROPPED;
 	counts->failed += context->failure != NULL;
 	if (routing != ROUTING_UNMATCHED)
 		return routing == ROUTING_MATCHED;
@@ -112,6 +115,37 @@ static bool run_event(struct pipeline_entry *entry, struct event *event,
 	bool is_kept = query.retains(query.context, event->class_index);
 	warn_unmatched(pipeline, event->origin->tag, is_kept);
 	return is_kept;
+}
+
+static bool run_event(struct pipeline_entry *entry, struct event *event,
+		      struct retention_query query, struct pipeline_counts *counts)
+{
+	struct chain_context *context = &entry->pipeline->context;
+
+	chain_begin_event(context);
+	context->progress.stage = IN_INPUT_PROCESSORS;
+	context->work.parts_left = MOST_PARTS - 1;
+	event->outputs = 0;
+	event->class_index = class_on_entry(entry, event->origin->class_name);
+	return finish_event(entry, event, entry->processors, query, counts);
+}
+
+/* Puts the first waiting part into the batch at `index`, and runs it there. */
+static bool run_part(struct pipeline_entry *entry, struct batch *batch, size_t index,
+		     struct retention_query query, struct pipeline_counts *counts)
+{
+	struct chain_context *context = &entry->pipeline->context;
+	const struct part *part = context->parts;
+
+	batch_add(batch, NULL, 0, STR_NONE);
+	struct event *event = &batch->events[index];
+	memmove(event + 1, event, (batch->count - 1 - index) * sizeof(*event));
+	*event = part->event;
+	context->parts = part->next;
+	context->progress = part->progress;
+	context->failure = part->failure;
+	counts->added++;
+	return finish_event(entry, event, part->steps, query, counts);
 }
 
 void pipeline_run(struct pipeline_entry *entry, struct batch *batch, struct retention_query query,
@@ -125,9 +159,14 @@ void pipeline_run(struct pipeline_entry *entry, struct batch *batch, struct rete
 	size_t kept = batch->processed;
 
 	chain_begin_batch(&pipeline->context, batch);
-	for (size_t i = kept; i < batch->count; i++) {
-		struct event *event = &batch->events[i];
+	for (size_t i = kept; i < batch->count || pipeline->context.parts; i++) {
+		if (pipeline->context.parts) {
+			if (run_part(entry, batch, i, query, counts))
+				batch->events[kept++] = batch->events[i];
+			continue;
+		}
 
+		struct event *event = &batch->events[i];
 		if (only_routes && event->origin != origin) {
 			origin = event->origin;
 			direct.class_index = class_on_entry(entry, origin->class_name);

@@ -46,15 +46,17 @@ struct retention_query {
 	const void *context;
 };
 
-/* Of the events that went in, `filtered` did not come out. */
+/* Of the events that went in or were added, `filtered` did not come out. */
 struct pipeline_counts {
+	uint64_t added;	    /* by splitting */
 	uint64_t filtered;  /* by a processor, or unmatched and not kept */
 	uint64_t unmatched; /* no route took them */
 	uint64_t failed;    /* a processor failed on them */
 };
 
 /* Changes the events that are not yet processed in place, sets their class and outputs, and
- * removes those that are dropped. Unmatched events stay, owed to no output, if their class retains.
+ * removes those that are dropped. One that is split grows the batch, which may move its events.
+ * Unmatched events stay, owed to no output, if their class retains.
  * Adds to counts. */
 void pipeline_run(struct pipeline_entry *entry, struct batch *batch, struct retention_query query,
 		  struct pipeline_counts *counts);

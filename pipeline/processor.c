@@ -74,6 +74,17 @@ struct event processor_checkpoint(struct workspace *work, struct event *event)
 	return saved;
 }
 
+enum processor_result processor_split(struct workspace *work, struct event *event, size_t count)
+{
+	if (count > work->parts_left)
+		return processor_fail(work, "an event cannot become more than %d", MOST_PARTS);
+	work->parts = arena_array(work->arena, count, sizeof(struct event));
+	work->part_count = count;
+	for (size_t i = 0; i < count; i++)
+		work->parts[i] = processor_checkpoint(work, event);
+	return PROCESSOR_DONE;
+}
+
 struct event processor_take_source(struct workspace *work, struct event *event,
 				   const struct path *source, bool keep_field)
 {

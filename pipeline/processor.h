@@ -1,4 +1,4 @@
-/* A processor changes or drops one event at a time, on the loop thread.
+/* A processor changes, splits or drops one event at a time, on the loop thread.
  * A new one is a file in pipeline/processors/ and a line in pipeline/registry.c. */
 #pragma once
 
@@ -12,12 +12,20 @@ enum processor_result {
 	PROCESSOR_GAVE_UP, /* the same, because a regular expression ran into its limit */
 };
 
+/* How many events one may become, by all processors together. */
+enum { MOST_PARTS = 10000 };
+
 /* What a processor is lent for one call. */
 struct workspace {
 	struct arena *arena;   /* the batch's: for all that the event is given */
 	uint64_t batch_number; /* from 1; an origin's address means nothing in the next batch */
 	struct buf scratch;    /* holds anything; set len to 0 before use */
 	struct err reason;     /* of the latest failure */
+
+	uint64_t event_number; /* from 1, as inputs made them; the parts of one event share it */
+	size_t parts_left;     /* how many more events may be split off this one */
+	struct event *parts;   /* split off in this call */
+	size_t part_count;
 };
 
 struct processor_type {
@@ -75,6 +83,10 @@ bool processor_always_uniform(const void *self);
 
 /* The event as it is now. Assigning the result to *event undoes all later changes. */
 struct event processor_checkpoint(struct workspace *work, struct event *event);
+
+/* Makes work->parts `count` copies of the event, for the processor to change. If it then returns
+ * PROCESSOR_DONE they follow the event, each on its own way from the next processor on. */
+enum processor_result processor_split(struct workspace *work, struct event *event, size_t count);
 
 #define KEEP_FIELD_SETTING(owner)                                                      \
 	SETTING("keep_field", as_bool, owner, keep_field, "true",                      \

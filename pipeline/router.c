@@ -418,20 +418,25 @@ static void note_rule(struct buf *notes, const struct table *table, const struct
 			   table->name, rule->node->file, rule->node->line);
 }
 
-static enum routing walk(struct table *table, struct event *event, struct chain_context *context)
+static enum routing walk(struct event *event, struct chain_context *context)
 {
-	for (const struct rule *rule = NULL; (rule = next_rule(table, rule, event, context));) {
-		note_rule(context->notes, table, rule);
+	struct progress *at = &context->progress;
+
+	while ((at->rule = next_rule(at->table, at->rule, event, context))) {
+		const struct rule *rule = at->rule;
+
+		note_rule(context->notes, at->table, rule);
 		if (rule->sets_class)
 			event->class_index = rule->class_index;
-		if (rule->label)
-			return walk(rule->label, event, context);
-		if (!rule->is_filter) {
+		if (rule->label) {
+			at->table = rule->label;
+			at->rule = NULL;
+		} else if (!rule->is_filter) {
 			event->outputs = rule->outputs;
 			return ROUTING_MATCHED;
-		}
-		if (!chain_run(rule->processors, event, context))
+		} else if (!chain_run(rule->processors, event, context)) {
 			return ROUTING_DROPPED;
+		}
 	}
 	return ROUTING_UNMATCHED;
 }
@@ -439,14 +444,20 @@ static enum routing walk(struct table *table, struct event *event, struct chain_
 enum routing router_route(struct router *router, struct table *table, struct event *event,
 			  struct chain_context *context)
 {
-	enum routing routing = walk(table, event, context);
+	struct progress *at = &context->progress;
 
-	if (routing == ROUTING_DROPPED || !context->failure || !router->error ||
-	    table == router->error)
-		return routing;
-	processor_explain(&context->work, event, context->failure);
+	if (at->stage < IN_ROUTES)
+		*at = (struct progress){table == router->error ? IN_ERROR_ROUTES : IN_ROUTES, table,
+					NULL, false};
 
+	enum routing routing = walk(event, context);
+	if (at->stage == IN_ROUTES && routing != ROUTING_DROPPED && context->failure &&
+	    router->error) {
+		processor_explain(&context->work, event, context->failure);
+		*at = (struct progress){IN_ERROR_ROUTES, router->error, NULL,
+					routing == ROUTING_MATCHED};
+		routing = walk(event, context);
+	}
 	/* What @ERROR does not take keeps the outputs that it has. */
-	enum routing as_error = walk(router->error, event, context);
-	return as_error == ROUTING_UNMATCHED ? routing : as_error;
+	return routing == ROUTING_UNMATCHED && at->is_matched ? ROUTING_MATCHED : routing;
 }

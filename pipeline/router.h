@@ -19,7 +19,8 @@ int router_find_entry(struct router *router, const struct conf_node *label, stru
 		      struct err *err);
 
 /* Runs the filters that match the event and sets its outputs, and its class if a match
- * names one. If anything has failed on it by then, @ERROR may give it others. */
+ * names one. If anything has failed on it by then, @ERROR may give it others. An event whose
+ * progress is past the processors goes on from there, and not from the start of `table`. */
 enum routing router_route(struct router *router, struct table *table, struct event *event,
 			  struct chain_context *context);
 

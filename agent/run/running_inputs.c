@@ -459,7 +459,8 @@ void running_inputs_report(const struct agent *agent, cJSON *inputs)
 		report_text(entry, "type", running->input->type->name);
 		report_count(entry, "read", running->read);
 		report_count(entry, "filtered", running->counts.filtered);
-		report_count(entry, "stored", running->read - running->counts.filtered);
+		report_count(entry, "stored",
+			     running->read + running->counts.added - running->counts.filtered);
 		report_count(entry, "unmatched", running->counts.unmatched);
 		report_count(entry, "failed", running->counts.failed);
 		if (running->input->type->report)

@@ -71,7 +71,7 @@ static void shape(struct follower *follower, struct batch *batch)
 	for (size_t i = kept; i < batch->count; i++) {
 		struct event *event = &batch->events[i];
 
-		chain_context->failure = NULL;
+		chain_begin_event(chain_context);
 		bool is_kept = chain_run(plan->module_processors[stream_of(event)], event,
 					 chain_context) &&
 			       chain_run(plan->processors, event, chain_context);

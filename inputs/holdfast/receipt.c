@@ -134,8 +134,9 @@ static bool take_event(struct receiver *receiver, const struct origin *origin,
 
 	bool has_time = intake_process(receiver->intake, batch);
 	/* A processor may have decoded a message that names a device. */
-	if (index < batch->count && event->fields && has_key_from(event->fields, STR("device")))
-		name_device(event, &batch->arena, device);
+	for (event = batch->events + index; event < batch->events + batch->count; event++)
+		if (event->fields && has_key_from(event->fields, STR("device")))
+			name_device(event, &batch->arena, device);
 	return has_time;
 }
 

@@ -139,12 +139,16 @@ static void run_sample(struct dry_run *dry_run, const struct event *sample)
 			 (struct retention_query){retains, dry_run->config}, &counts,
 			 &dry_run->notes);
 
-	const struct event *event = single->count ? single->events : NULL;
 	struct value steps = list_steps(buf_str(&dry_run->notes), &single->arena);
-	struct value outputs =
-		list_outputs(dry_run->config, event ? event->outputs : 0, &single->arena);
-	(dry_run->flags->json ? add_json : add_text)(&dry_run->out, dry_run->config, event, &steps,
-						     &outputs);
+	for (size_t i = 0; i < MAX(single->count, 1); i++) {
+		const struct event *event = single->count ? &single->events[i] : NULL;
+		struct value outputs =
+			list_outputs(dry_run->config, event ? event->outputs : 0, &single->arena);
+
+		(dry_run->flags->json ? add_json : add_text)(&dry_run->out, dry_run->config, event,
+							     &steps, &outputs);
+		steps = VALUE_EMPTY_ARRAY; /* those of all its parts come with the first */
+	}
 	fwrite(dry_run->out.data, 1, dry_run->out.len, stdout);
 	dry_run->count++;
 	batch_clear(single);

@@ -4,6 +4,8 @@
 #include "core/base/secret.h"
 #include "core/base/utf8.h"
 
+#include <sys/utsname.h>
+
 enum { MAX_DEPTH = 16, MAX_LOOKUPS = 10000, SHORTEST_TOKEN = 8 };
 #define MAX_VALUE MIB
 #define MAX_TREE (32 * MIB)
@@ -89,6 +91,16 @@ static int expand_file(struct expansion *expansion, struct str path_text, unsign
 	return 0;
 }
 
+const char *conf_environment(struct arena *arena, const char *name)
+{
+	const char *value = getenv(name);
+	struct utsname machine;
+
+	if (!value && strcmp(name, "HOSTNAME") == 0 && uname(&machine) == 0)
+		return arena_copy(arena, str_from(machine.nodename)).ptr;
+	return value;
+}
+
 static int expand_variable(struct expansion *expansion, struct str body, unsigned depth)
 {
 	struct conf_node *node = expansion->node;
@@ -103,7 +115,7 @@ static int expand_variable(struct expansion *expansion, struct str body, unsigne
 	/* `A: ${A}` means the environment's. */
 	if (key && (!key->text || (depth == 1 && strcmp(key->text, node->text) == 0)))
 		key = NULL;
-	const char *value = key ? key->text : getenv(name);
+	const char *value = key ? key->text : conf_environment(node->arena, name);
 	bool is_set = value && *value;
 
 	if (str_starts_with(body, STR("+")))

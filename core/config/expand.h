@@ -12,3 +12,7 @@
 /* Expands every value at or below `node`. Keys are looked up in `scope`, which may be NULL.
  * A value that is just ${key}, where the key holds a list or map, becomes a copy of it. */
 int conf_expand(struct conf_node *node, const struct conf_node *scope, struct err *err);
+
+/* The environment's value, or NULL. HOSTNAME, which shells do not export and systemd does not set,
+ * is otherwise the machine's name. */
+const char *conf_environment(struct arena *arena, const char *name);

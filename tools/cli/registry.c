@@ -26,6 +26,7 @@
 	X(audit)           \
 	X(keygen)          \
 	X(setup)           \
+	X(convert)         \
 	X(import_registry) \
 	X(help)
 

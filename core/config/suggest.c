@@ -1,5 +1,7 @@
 #include "core/config/suggest.h"
 
+#include "core/config/counterparts.h"
+
 #include <ctype.h>
 #include <stdio.h>
 
@@ -31,6 +33,16 @@ static size_t edit_distance(struct str a, struct str b)
 	return rows[a.len % 3][b.len];
 }
 
+static bool is_nearest_counterpart(const char *typed, const char *valid)
+{
+	const char *counterparts = counterparts_of(typed);
+	struct str rest = str_from(counterparts ? counterparts : "");
+	struct str first;
+
+	str_cut(&rest, ' ', &first);
+	return first.len > 0 && str_equal(first, str_from(valid));
+}
+
 void suggest_consider(struct suggestion *suggestion, const char *valid)
 {
 	struct str typed = str_head(str_from(suggestion->typed), LONGEST_NAME);
@@ -39,6 +51,8 @@ void suggest_consider(struct suggestion *suggestion, const char *valid)
 	/* "check_interval" for "prospector.scanner.check_interval" counts as two edits. */
 	if (typed.len > 3 && strstr(valid, suggestion->typed))
 		distance = MIN(distance, 2);
+	if (is_nearest_counterpart(suggestion->typed, valid))
+		distance = 0;
 	if (!suggestion->nearest[0] || distance < suggestion->distance) {
 		suggestion->distance = distance;
 		snprintf(suggestion->nearest, sizeof(suggestion->nearest), "%s", valid);

@@ -1,4 +1,4 @@
-/* Finds the valid name nearest to a mistyped one. */
+/* Finds the valid name nearest to a mistyped one, or to another shipper's word. */
 #pragma once
 
 #include "core/config/node.h"

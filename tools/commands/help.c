@@ -1,4 +1,5 @@
 #include "core/base/report.h"
+#include "core/config/counterparts.h"
 #include "core/config/suggest.h"
 #include "pipeline/modules/modules.h"
 #include "tools/cli/command.h"
@@ -54,6 +55,13 @@ static void print_names(const cJSON *topics, const char *title, const char *kind
 	buf_free(&names);
 }
 
+static void print_summary(const cJSON *topic)
+{
+	int width = printf("  %s", report_get_text(topic, "name"));
+
+	print_wrapped(report_get_text(topic, "summary"), (size_t)width, NAME_COLUMN);
+}
+
 static void print_overview(const cJSON *topics)
 {
 	const cJSON *topic;
@@ -61,12 +69,9 @@ static void print_overview(const cJSON *topics)
 	puts("Holdfast ships logs through a spool that survives power cuts and outages.\n\n"
 	     "Usage: holdfast COMMAND [FLAGS]\n"
 	     "       holdfast --version\n");
-	cJSON_ArrayForEach (topic, topics) {
-		if (!is_kind(topic, "command"))
-			continue;
-		printf("  %-*s", NAME_COLUMN - 2, report_get_text(topic, "name"));
-		print_wrapped(report_get_text(topic, "summary"), NAME_COLUMN, NAME_COLUMN);
-	}
+	cJSON_ArrayForEach (topic, topics)
+		if (is_kind(topic, "command"))
+			print_summary(topic);
 	puts("\n`holdfast help NAME` explains a command or any of these:\n");
 	print_names(topics, "  Configuration", "section");
 	print_names(topics, "  Inputs", "input");
@@ -154,6 +159,40 @@ static bool print_top_level_key(const cJSON *topics, const char *name)
 	return is_known;
 }
 
+/* `convert` is a command and a processor, and the processor is the one that is listed last. */
+static const cJSON *find_last(const cJSON *topics, struct str name)
+{
+	const cJSON *found = NULL;
+	const cJSON *topic;
+
+	cJSON_ArrayForEach (topic, topics)
+		if (str_equal(name, str_from(report_get_text(topic, "name"))))
+			found = topic;
+	return found;
+}
+
+static enum exit_status explain_foreign(const cJSON *topics, const char *word,
+					const char *counterparts)
+{
+	struct err err;
+
+	if (!*counterparts) {
+		err_set(&err, 0, "Holdfast has no counterpart for \"%s\"", word);
+		return command_fail(EXIT_USAGE, &err);
+	}
+	printf("For what other shippers call %s, see `holdfast help NAME` for:\n\n", word);
+	for (struct str rest = str_from(counterparts), name; rest.len;) {
+		str_cut(&rest, ' ', &name);
+		const cJSON *topic = find_last(topics, name);
+
+		if (topic)
+			print_summary(topic);
+		else
+			printf("  %.*s\n", STR_ARG(name));
+	}
+	return EXIT_DONE;
+}
+
 static enum exit_status explain(const cJSON *topics, const char *name)
 {
 	struct suggestion suggestion = {.typed = name};
@@ -171,6 +210,8 @@ static enum exit_status explain(const cJSON *topics, const char *name)
 	}
 	if (found || print_modules(name) || print_top_level_key(topics, name))
 		return EXIT_DONE;
+	if (counterparts_of(name))
+		return explain_foreign(topics, name, counterparts_of(name));
 	suggest_error(&suggestion, NULL, "topic", &err);
 	return command_fail(EXIT_USAGE, &err);
 }

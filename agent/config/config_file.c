@@ -2,6 +2,8 @@
 
 #include "agent/config/filebeat/filebeat.h"
 #include "agent/config/includes.h"
+#include "agent/convert/dialect.h"
+#include "core/base/file.h"
 #include "core/base/log.h"
 #include "core/config/expand.h"
 #include "core/config/suggest.h"
@@ -64,10 +66,41 @@ static int include_files(struct conf_node *root, const char *path, struct err *e
 	return rc;
 }
 
+static int parse_main_file(struct conf_node **root, struct arena *arena, const char *path,
+			   struct str text, struct buf *warnings, struct err *err)
+{
+	int rc = conf_parse_with_repeats(root, arena, path, text, warnings, err);
+	bool is_map = rc == 0 && (*root)->kind == CONF_MAP;
+
+	if (is_map && filebeat_detect(*root))
+		return 0;
+	const char *advice =
+		is_map && conf_find(*root, "inputs") ? NULL : dialect_advice(dialect_detect(text));
+	bool has_repeats = warnings->len > 0;
+
+	warnings->len = 0;
+	if (advice)
+		return err_set(err, -EINVAL, "%s: %s", path, advice);
+	/* Only Filebeat lets a key be given twice. */
+	return has_repeats ? conf_parse(root, arena, path, text, err) : rc;
+}
+
+static int read_main_file(struct conf_node **root, struct arena *arena, const char *path,
+			  struct buf *warnings, struct err *err)
+{
+	struct buf text = {0};
+	int rc = file_read(path, CONF_MAX_TEXT, &text, err);
+
+	if (rc == 0)
+		rc = parse_main_file(root, arena, path, buf_str(&text), warnings, err);
+	buf_free(&text);
+	return rc;
+}
+
 static int read_tree(struct conf_node **root, struct arena *arena, const char *path,
 		     struct buf *warnings, struct err *err)
 {
-	int rc = conf_read(root, arena, path, err);
+	int rc = read_main_file(root, arena, path, warnings, err);
 
 	if (rc != 0)
 		return rc;
@@ -93,12 +126,13 @@ int config_file_read_quietly(struct conf_node **root, struct arena *arena, const
 			     struct err *err)
 {
 	struct buf warnings = {0};
-	int rc = conf_read(root, arena, path, err);
+	int rc = read_main_file(root, arena, path, &warnings, err);
+	bool is_expanded =
+		rc == 0 && filebeat_detect(*root) && filebeat_translate(*root, &warnings, err) == 0;
 
+	buf_free(&warnings);
 	if (rc != 0)
 		return rc;
-	bool is_expanded = filebeat_detect(*root) && filebeat_translate(*root, &warnings, err) == 0;
 	struct conf_node *spool = conf_find(*root, "spool");
-	buf_free(&warnings);
 	return spool && !is_expanded ? conf_expand(spool, *root, err) : 0;
 }

@@ -1,16 +1,17 @@
 #include "core/config/yaml.h"
 
 #include "core/base/file.h"
+#include "core/base/utf8.h"
 
 #include <yaml.h>
 
 enum { MAX_DEPTH = 64, MAX_VALUES = 200000, MAX_KEYS = 10000 };
-#define MAX_TEXT (4 * MIB)
 
 struct builder {
 	yaml_document_t document;
 	size_t values;
 	size_t text_bytes;
+	struct buf *repeats; /* see conf_parse_with_repeats */
 	struct err *err;
 };
 
@@ -63,6 +64,16 @@ static void merge_missing(struct conf_node *map, const struct conf_node *from)
 	}
 }
 
+static void forget_earlier(struct builder *builder, struct conf_node *earlier)
+{
+	struct err warning;
+
+	conf_error(earlier, &warning, "has no effect: it is given again further down");
+	utf8_add_printable(builder->repeats, str_from(warning.text));
+	buf_add_char(builder->repeats, '\n');
+	conf_copy(earlier, &(struct conf_node){.arena = earlier->arena, .file = earlier->file});
+}
+
 static int build_pair(struct builder *builder, struct conf_node *map, const yaml_node_pair_t *pair,
 		      unsigned depth)
 {
@@ -83,9 +94,12 @@ static int build_pair(struct builder *builder, struct conf_node *map, const yaml
 
 	builder->text_bytes += key->data.scalar.length;
 	struct conf_node *child = conf_reach(map, path);
-	if (!child || (child->kind != CONF_NULL &&
-		       (child->kind != CONF_MAP || value->type != YAML_MAPPING_NODE)))
+	bool is_repeat = child && child->kind != CONF_NULL &&
+			 (child->kind != CONF_MAP || value->type != YAML_MAPPING_NODE);
+	if (!child || (is_repeat && !builder->repeats))
 		return conf_error(map, builder->err, "%s is given twice", path);
+	if (is_repeat)
+		forget_earlier(builder, child);
 	/* What this key made has inherited the line of an earlier key with the same prefix. */
 	for (struct conf_node *made = child; made != map && made->count <= (made != child);
 	     made = made->parent)
@@ -120,7 +134,8 @@ static int build(struct builder *builder, struct conf_node *node, int index, uns
 {
 	const yaml_node_t *from = yaml_document_get_node(&builder->document, index);
 
-	if (depth > MAX_DEPTH || ++builder->values > MAX_VALUES || builder->text_bytes > MAX_TEXT)
+	if (depth > MAX_DEPTH || ++builder->values > MAX_VALUES ||
+	    builder->text_bytes > CONF_MAX_TEXT)
 		return err_set(
 			builder->err, -EINVAL,
 			"%s:%u: over %d levels, %d values or 4 MiB once aliases are expanded",
@@ -198,10 +213,10 @@ static int check_structure(const char *file, struct str text, struct err *err)
 	return rc;
 }
 
-int conf_parse(struct conf_node **root, struct arena *arena, const char *file, struct str text,
-	       struct err *err)
+int conf_parse_with_repeats(struct conf_node **root, struct arena *arena, const char *file,
+			    struct str text, struct buf *repeats, struct err *err)
 {
-	struct builder builder = {.err = err};
+	struct builder builder = {.repeats = repeats, .err = err};
 	yaml_parser_t parser;
 	int rc = check_structure(file, text, err);
 
@@ -221,10 +236,16 @@ int conf_parse(struct conf_node **root, struct arena *arena, const char *file, s
 	return rc;
 }
 
+int conf_parse(struct conf_node **root, struct arena *arena, const char *file, struct str text,
+	       struct err *err)
+{
+	return conf_parse_with_repeats(root, arena, file, text, NULL, err);
+}
+
 int conf_read(struct conf_node **root, struct arena *arena, const char *path, struct err *err)
 {
 	struct buf text = {0};
-	int rc = file_read(path, MAX_TEXT, &text, err);
+	int rc = file_read(path, CONF_MAX_TEXT, &text, err);
 
 	if (rc == 0)
 		rc = conf_parse(root, arena, path, buf_str(&text), err);

@@ -44,6 +44,7 @@ struct http {
 	const char *path;
 	const char *token;
 	struct path target;
+	struct path path_field;
 	uint64_t max_message_size;
 	uint64_t max_inflated_size;
 
@@ -71,6 +72,8 @@ static const struct setting settings[] = {
 		.secret = true),
 	SETTING("target", as_field, struct http, target, NULL,
 		"The field that takes a JSON object. Left out or empty, it is the top level."),
+	SETTING("path_field", as_field, struct http, path_field, NULL,
+		"The field that takes the request's path, such as url.path."),
 	SETTING("max_message_size", as_size, struct http, max_message_size, "10MiB",
 		"Answer 413 to a request whose body is longer than this on the wire.", .min = KIB,
 		.max = 512 * MIB),
@@ -215,11 +218,24 @@ static int begin(const struct http *http, struct post *post, struct err *err)
 	return rc;
 }
 
+static const struct origin *origin_of(struct http *http, const struct post *post)
+{
+	struct arena *arena = &http->batch.arena;
+
+	if (http->path_field.count == 0)
+		return &http->intake->origin;
+	struct origin *origin = origin_derive(arena, &http->intake->origin);
+	struct value *slot = path_slot(arena, &origin->fields, &http->path_field);
+	if (slot)
+		*slot = value_string(arena_copy(arena, str_from(post->request->path)));
+	return origin;
+}
+
 /* Emits one batch of the request's events. */
 static void emit_some(struct http *http, struct post *post)
 {
 	struct batch *batch = &http->batch;
-	const struct origin *origin = &http->intake->origin;
+	const struct origin *origin = origin_of(http, post);
 	int64_t now_ns = event_read_time();
 	size_t size = 0;
 	struct str document;

@@ -63,6 +63,14 @@ def test_a_target_takes_the_object(holdfast, http):
     assert text["message"] == "text" and "json" not in text
 
 
+def test_a_field_takes_the_path(holdfast, http):
+    server = Listening(holdfast, http, "http", path_field="url.path")
+    assert request(server, '{"a": 1}\ntext', path="/app/caf%C3%A9?x=1")[0] == 200
+    assert request(server, "text", path="/other")[0] == 200
+    http.wait_for(3)
+    assert [event["url"]["path"] for event in http.events] == ["/app/café", "/app/café", "/other"]
+
+
 def test_a_refusal_names_its_cause_and_stores_nothing(holdfast, http):
     http.stop()
     server = Listening(holdfast, http, "http", spool={"max_size": "4MiB"}, path="/",

@@ -9,14 +9,6 @@
 
 enum { HOLDFAST_PRIORITY = 4 };
 
-static struct spool_class *find(struct ledger *ledger, const char *name)
-{
-	ARRAY_EACH (cls, &ledger->classes)
-		if (strcmp(cls->name, name) == 0)
-			return cls;
-	return NULL;
-}
-
 static bool is_same(const struct spool_class *cls, const struct class_config *config)
 {
 	return cls->is_configured && cls->config.priority == config->priority &&
@@ -91,7 +83,7 @@ int spool_check_classes(struct spool *spool, const struct spool_config *config, 
 	size_t count = spool->view.ledger.classes.count;
 
 	ARRAY_EACH (item, &config->classes)
-		count += !find(&spool->view.ledger, item->name);
+		count += !ledger_named_class(&spool->view.ledger, item->name);
 	if (count <= MAX_CLASSES && config->classes.count <= MAX_CONFIGURED_CLASSES)
 		return 0;
 	return err_set(err, -E2BIG,
@@ -108,7 +100,7 @@ void spool_set_classes(struct spool *spool, const struct spool_config *config)
 	configure_holdfast(spool);
 	for (size_t i = 0; i < config->classes.count; i++) {
 		const struct class_config *item = &config->classes.items[i];
-		struct spool_class *cls = find(ledger, item->name);
+		struct spool_class *cls = ledger_named_class(ledger, item->name);
 
 		if (!cls) {
 			cls = ledger_class(ledger, (uint8_t)ledger->classes.count);

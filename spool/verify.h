@@ -16,6 +16,7 @@ struct verification {
 	const char *retained_class; /* in this class; NULL for all */
 	/* Optional. Segments that cannot hold what it selects may go unread; see is_needed. */
 	const struct matcher *matcher;
+	const struct signing_key *own_key; /* optional too; it checks the catalog's codes */
 	void (*progress)(struct verification *verification, uint64_t done, uint64_t total);
 
 	/* Results. The spool is sound if there are no faults. The caller frees the damage. */

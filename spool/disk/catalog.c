@@ -2,7 +2,7 @@
 
 #include "spool/disk/block_file.h"
 #include "spool/disk/plain_file.h"
-#include "spool/format/ledger.h"
+#include "spool/format/state.h"
 
 /* What one damaged byte takes with it. */
 enum { ENTRIES_PER_BLOCK = 32 };

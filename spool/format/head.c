@@ -2,6 +2,7 @@
 
 #include "core/base/clock.h"
 #include "core/base/report.h"
+#include "spool/format/state.h"
 
 #include <inttypes.h>
 #include <openssl/crypto.h>

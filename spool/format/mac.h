@@ -11,3 +11,8 @@ struct hash mac_of_state(const struct signing_key *key, const struct hash *curre
 
 /* Of a provisional block of events, which keeps it in place of the previous block's hash. */
 struct hash mac_of_events(const struct signing_key *key, const struct block *block);
+
+/* States that the chain from the segment's start to its end has only events of its numbers and
+ * times. With it, a reader may pass over a segment and still know that nothing was hidden. */
+struct segment_code mac_of_segment(const struct signing_key *key, const struct segment *segment);
+bool segment_has_code(const struct signing_key *key, const struct segment *segment);

@@ -53,9 +53,14 @@ struct segment {
 	uint64_t size;
 	uint64_t checksum; /* of the whole file once it is closed; 0 if unknown */
 	uint64_t held_by;  /* a hold that was found to cover one of its events, or 0 */
+	struct segment_code {
+		uint8_t bytes[16];
+	} code; /* see mac_of_segment; zeroes for none */
 
 	/* Not stored. */
-	uint32_t commits; /* that this process made in it */
+	bool is_described; /* this process wrote or read all its blocks, and the above is true of
+			      them */
+	uint32_t commits;  /* that this process made in it */
 	bool cannot_merge;
 	bool is_cataloged;   /* as it is now */
 	location_list index; /* the chained blocks in order, if is_indexed */
@@ -75,6 +80,16 @@ static inline struct segment segment_empty(struct block_file_id file, struct cha
 static inline bool segment_has_events(const struct segment *segment)
 {
 	return segment->times.first_ns <= segment->times.last_ns;
+}
+
+static inline bool segment_spans(const struct segment *segment, const struct block_header *events)
+{
+	return events->first_seq >= segment->file.first &&
+	       block_end_seq(events) <= segment->end_seq &&
+	       events->times.first_ns >= segment->times.first_ns &&
+	       events->times.last_ns <= segment->times.last_ns &&
+	       events->arrivals.first_ns >= segment->arrivals.first_ns &&
+	       events->arrivals.last_ns <= segment->arrivals.last_ns;
 }
 
 static inline bool segment_has_links(const struct segment *segment)

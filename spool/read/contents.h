@@ -72,5 +72,9 @@ static inline void view_recatalog(struct spool_view *view, struct segment *segme
 	view->has_uncataloged = true;
 }
 
+/* For a new segment that is no LMDB file. */
+struct block_file_id view_next_appended_file(const struct spool_view *view,
+					     const struct spool_class *cls, uint64_t first_seq);
+
 /* Whether a running agent has deleted the segment, which may be NULL, since the view was opened. */
 bool view_segment_was_deleted(const struct spool_view *view, const struct segment *segment);

@@ -36,6 +36,7 @@ struct continuity {
 	const char *where;
 	uint64_t seq;
 	struct chain_position chain;
+	bool is_broken;
 };
 
 static void note_missing(struct continuity *continuity, const char *what, range_list *found,
@@ -80,6 +81,8 @@ static void reach_link(struct continuity *continuity, struct chain_position chai
 			     (struct missing_range){continuity->chain.link, chain.link, true,
 						    .before = continuity->chain.hash,
 						    .after = chain.hash});
+	continuity->is_broken |= chain.link != continuity->chain.link ||
+				 !hash_equal(&chain.hash, &continuity->chain.hash);
 	continuity->chain = chain;
 }
 
@@ -88,7 +91,7 @@ int integrity_check_segment(struct spool_view *view, struct segment *segment, st
 {
 	struct block_file_name name = block_file_name(&segment->file);
 	struct continuity continuity = {ledger_class(&view->ledger, segment->file.class_id), damage,
-					name.text, segment->file.first, segment->start};
+					name.text, segment->file.first, .chain = segment->start};
 	struct buf bytes = {0};
 	int rc = view_index(view, segment, err);
 
@@ -107,6 +110,7 @@ int integrity_check_segment(struct spool_view *view, struct segment *segment, st
 		if (header->kind == BLOCK_EVENTS) {
 			reach_seq(&continuity, header->first_seq);
 			continuity.seq = block_end_seq(header);
+			continuity.is_broken |= !segment_spans(segment, header);
 		}
 		if (visit)
 			visit(context, header, buf_str(&bytes));
@@ -114,6 +118,7 @@ int integrity_check_segment(struct spool_view *view, struct segment *segment, st
 	if (rc == 0) {
 		reach_link(&continuity, segment->end);
 		reach_seq(&continuity, segment->end_seq);
+		segment->is_described = !continuity.is_broken;
 	}
 	buf_free(&bytes);
 	return rc;

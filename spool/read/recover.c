@@ -5,6 +5,7 @@
 #include "spool/disk/block_file.h"
 #include "spool/disk/lmdb_meta.h"
 #include "spool/disk/marker.h"
+#include "spool/format/state.h"
 #include "spool/keys.h"
 #include "spool/read/contents.h"
 #include "spool/read/integrity.h"
@@ -64,6 +65,16 @@ void view_free(struct spool_view *view)
 		close(view->reader_lock);
 	folder_close(&view->folder);
 	arena_free(&view->arena);
+}
+
+struct block_file_id view_next_appended_file(const struct spool_view *view,
+					     const struct spool_class *cls, uint64_t first_seq)
+{
+	struct block_file_id file = {block_file_next_id(view->last_appended_id), first_seq,
+				     .class_id = cls->id};
+
+	memcpy(file.class_name, cls->name, sizeof(file.class_name));
+	return file;
 }
 
 static int fetch(struct recovery *recovery, const struct block_file_id *file,

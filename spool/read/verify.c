@@ -2,6 +2,7 @@
 
 #include "core/base/report.h"
 #include "spool/disk/folder.h"
+#include "spool/format/mac.h"
 #include "spool/read/events.h"
 #include "spool/read/losses.h"
 
@@ -37,8 +38,9 @@ struct walk {
 	struct head last_head;	 /* as the ledger has it */
 	struct head signed_head; /* the latest that was valid */
 	ARRAY(struct key_id) other_keys;
-	size_t own_faults;	 /* those that are no damage, and that `repair` would not cure */
-	bool has_missed_segment; /* a running agent deleted it meanwhile */
+	size_t own_faults;	  /* those that are no damage, and that `repair` would not cure */
+	bool has_missed_segment;  /* a running agent deleted it meanwhile */
+	bool has_compared_events; /* with a given head */
 
 	/* In the class that is being walked. */
 	struct spool_class *cls;
@@ -95,22 +97,21 @@ static bool accept_signature(struct walk *walk, const struct head *head)
 
 static void add_checkpoint(struct walk *walk, const struct class_head *end, enum outcome *outcome)
 {
-	ARRAY_EACH (cls, &walk->view->ledger.classes) {
+	const struct spool_class *cls = ledger_named_class(&walk->view->ledger, end->name);
+
+	if (cls) {
 		checkpoint_list *list = &walk->checkpoints[cls->id];
 		const struct checkpoint *last = list->count ? array_last(list) : NULL;
 
-		if (strcmp(cls->name, end->name) != 0)
-			continue;
 		if (outcome || !last || last->outcome || last->chain.link != end->chain.link ||
 		    !hash_equal(&last->chain.hash, &end->chain.hash))
 			*array_add(list) = (struct checkpoint){end->chain, end->end_seq, outcome};
-		return;
-	}
-	if (outcome)
+	} else if (outcome) {
 		*outcome = MAX(*outcome, HEAD_CUT_OFF);
-	else
+	} else {
 		add_fault(walk, "a signed head lists the class %s, which the spool does not have",
 			  end->name);
+	}
 }
 
 /* For a head that is not met as a block of the chain. */
@@ -149,6 +150,8 @@ static void compare_heads(struct walk *walk)
 			outcome = HEAD_IN_MISSING;
 		else if (!hash_equal(&point->chain.hash, &walk->chain.hash))
 			outcome = HEAD_DIFFERS;
+		walk->has_compared_events |= point->outcome && outcome != HEAD_IN_MISSING &&
+					     point->chain.link && !class_is_built_in(walk->cls);
 		if (point->outcome)
 			*point->outcome = MAX(*point->outcome, outcome);
 		else if (outcome == HEAD_DIFFERS)
@@ -197,19 +200,12 @@ static void check_signature(struct walk *walk, const struct block_header *header
 	head_free(&head);
 }
 
-static bool is_within(struct time_range inner, struct time_range outer)
-{
-	return inner.first_ns >= outer.first_ns && inner.last_ns <= outer.last_ns;
-}
-
 /* A search skips segments by the catalog, so a false entry would hide events. */
 static void check_events(struct walk *walk, const struct block_header *header)
 {
 	const struct segment *segment = walk->segment;
 
-	if (header->first_seq < MAX(walk->seq, segment->file.first) ||
-	    block_end_seq(header) > segment->end_seq || !is_within(header->times, segment->times) ||
-	    !is_within(header->arrivals, segment->arrivals))
+	if (header->first_seq < walk->seq || !segment_spans(segment, header))
 		add_fault(walk, "%s: events %" PRIu64 " to %" PRIu64 " are out of place",
 			  block_file_name(&segment->file).text, header->first_seq,
 			  block_end_seq(header) - 1);
@@ -268,22 +264,36 @@ static int check_segment(struct walk *walk, struct segment *segment, struct err 
 	return rc;
 }
 
-/* No signature covers the catalog, so in a spool that must be signed a false entry could hide
- * selected events. There only whole classes go unread, and not those with signatures or records. */
+static bool has_given_head(const struct walk *walk, const struct segment *segment)
+{
+	const checkpoint_list *list = &walk->checkpoints[walk->cls->id];
+
+	for (size_t i = walk->next_checkpoint;
+	     i < list->count && list->items[i].chain.link < segment->end.link; i++)
+		if (list->items[i].outcome && list->items[i].chain.link > segment->start.link)
+			return true;
+	return false;
+}
+
+/* Against a key or a head, the catalog is believed only where it has a code and the last
+ * signature covers its hashes: a false entry could hide selected events. */
 static bool is_needed(const struct walk *walk, const struct segment *segment)
 {
 	const struct verification *result = walk->result;
 	const struct spool_class *cls = walk->cls;
 
-	if (!result->matcher || result->head_count || cls->id == CLASS_AUDIT ||
-	    segment == array_last(&cls->segments))
+	if (!result->matcher || cls->id == CLASS_AUDIT || segment == array_last(&cls->segments) ||
+	    has_given_head(walk, segment))
 		return true;
 	bool is_selected = selection_has_class(&result->matcher->selection, cls->name);
-	if (result->key_count)
-		return is_selected || cls->id == CLASS_DEFAULT;
-	return is_selected && segment_has_events(segment) &&
-	       class_skip_unselected(cls, result->matcher, segment->file.first) ==
-		       segment->file.first;
+	if (is_selected && segment_has_events(segment) &&
+	    class_skip_unselected(cls, result->matcher, segment->file.first) == segment->file.first)
+		return true;
+	if (!result->head_count &&
+	    (!result->key_count || (!is_selected && cls->id != CLASS_DEFAULT)))
+		return false;
+	return !segment_has_code(result->own_key, segment) ||
+	       segment->end.link > head_of_class(&walk->last_head, cls->name).chain.link;
 }
 
 /* What was read before it must lead to it, and it leads to what is read next. */
@@ -487,6 +497,9 @@ static void judge_given_heads(struct walk *walk)
 				  head->chain.link, sub_or_zero(head->end_seq, 1), faults[outcome]);
 		is_told[outcome] = true;
 	}
+	if (result->heads_in_missing && !walk->has_compared_events)
+		add_fault(walk,
+			  "no given head is of a part that the spool still has: give a later one");
 }
 
 static int check_spool(struct walk *walk, struct err *err)

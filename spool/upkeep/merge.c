@@ -1,6 +1,7 @@
 #include "spool/upkeep/merge.h"
 
 #include "core/base/clock.h"
+#include "spool/format/mac.h"
 #include "spool/read/clock.h"
 #include "spool/state.h"
 #include "spool/upkeep/reclaim.h"
@@ -39,11 +40,10 @@ static void plan(struct spool *spool, const struct spool_class *cls, const struc
 {
 	struct merge *merge = &spool->merge;
 	struct segment *merged = &merge->merged;
-	struct block_file_id file = {block_file_next_id(spool->view.last_appended_id),
-				     first->file.first, .class_id = cls->id};
+	bool has_codes = true;
 
-	memcpy(file.class_name, cls->name, sizeof(file.class_name));
-	*merged = segment_empty(file, first->start);
+	*merged = segment_empty(view_next_appended_file(&spool->view, cls, first->file.first),
+				first->start);
 	merged->key = first->key;
 	merged->is_cataloged = true;
 	merge->rc = -ECANCELED;
@@ -52,12 +52,16 @@ static void plan(struct spool *spool, const struct spool_class *cls, const struc
 		array_last(&merge->sources)->index = (location_list){0};
 		if (!segment_has_links(source))
 			continue;
+		has_codes &= segment_has_code(spool->signer.key, source) &&
+			     hash_equal(&source->start.hash, &merged->end.hash);
 		merged->end = source->end;
 		merged->end_seq = source->end_seq;
 		merged->kept_from_ns = MAX(merged->kept_from_ns, source->kept_from_ns);
 		time_range_widen(&merged->times, source->times);
 		time_range_widen(&merged->arrivals, source->arrivals);
 	}
+	if (has_codes)
+		merged->code = mac_of_segment(spool->signer.key, merged);
 }
 
 /* A row that may still grow waits for a few more, so that no file is copied at every start. */

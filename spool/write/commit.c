@@ -3,6 +3,7 @@
 #include "spool/disk/block_file.h"
 #include "spool/disk/marker.h"
 #include "spool/disk/plain_file.h"
+#include "spool/format/mac.h"
 #include "spool/write/encode.h"
 
 #define PAGE (4 * KIB)
@@ -53,6 +54,8 @@ static int write_catalog(struct commit *commit, segment_list *segments)
 	const struct folder *folder = commit->allocator.folder;
 
 	ARRAY_EACH (segment, segments) {
+		if (segment->is_described && commit->signing_key)
+			segment->code = mac_of_segment(commit->signing_key, segment);
 		if (segment->checksum)
 			continue;
 

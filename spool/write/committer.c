@@ -2,6 +2,7 @@
 
 #include "core/base/clock.h"
 #include "spool/format/letter.h"
+#include "spool/format/state.h"
 #include "spool/read/events.h"
 #include "spool/read/letters.h"
 #include "spool/read/quota.h"
@@ -118,20 +119,19 @@ static void choose_segment(struct spool *spool, struct spool_class *cls)
 	struct block_file_id file = {.first = cls->end.final_end, .class_id = cls->id};
 
 	part->is_new = should_roll(spool, cls);
-	if (!part->is_new) {
+	if (part->is_new) {
+		end_segment(spool, cls);
+		if (cls->id == CLASS_DEFAULT) {
+			file.id = block_file_next_id(view->newest_id);
+			part->end.kept_from_ns = view->ledger.clock.time_ns;
+		} else if (part->blocks.count || part->records.count) {
+			file = view_next_appended_file(view, cls, file.first);
+		}
+		part->segment = segment_empty(file, cls->end.chain);
+		part->segment.is_described = true;
+	} else {
 		part->segment = *array_last(&cls->segments);
 		part->segment.index = (location_list){0};
-	} else if (cls->id == CLASS_DEFAULT) {
-		end_segment(spool, cls);
-		file.id = block_file_next_id(view->newest_id);
-		part->segment = segment_empty(file, cls->end.chain);
-		part->end.kept_from_ns = view->ledger.clock.time_ns;
-	} else {
-		end_segment(spool, cls);
-		if (part->blocks.count || part->records.count)
-			file.id = block_file_next_id(view->last_appended_id);
-		memcpy(file.class_name, cls->name, sizeof(file.class_name));
-		part->segment = segment_empty(file, cls->end.chain);
 	}
 	part->segment.kept_from_ns = part->end.kept_from_ns;
 }
@@ -281,6 +281,7 @@ static void apply_catalog(struct spool_view *view, const struct commit *commit)
 			if (next == commit->closed.count ||
 			    segment->file.id != closed[next].file.id)
 				continue;
+			segment->code = closed[next].code;
 			if (!segment->checksum) {
 				segment->size = closed[next].size;
 				segment->checksum = closed[next].checksum;

@@ -3,6 +3,7 @@
 #include "core/base/clock.h"
 #include "spool/disk/block_file.h"
 #include "spool/format/mac.h"
+#include "spool/format/state.h"
 
 #include <stdio.h>
 

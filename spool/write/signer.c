@@ -1,6 +1,7 @@
 #include "spool/write/signer.h"
 
 #include "core/base/random.h"
+#include "spool/format/state.h"
 
 enum { SIGN_INTERVAL_MS = 15 * 60 * 1000 };
 

@@ -1,5 +1,6 @@
 /* What lies behind a block's hash, which whoever can write to the spool can compute too. */
 #include "core/event/json.h"
+#include "spool/format/state.h"
 #include "spool/read/contents.h"
 #include "test/fuzz/fuzz.h"
 

@@ -3,6 +3,7 @@
 #include "core/base/clock.h"
 #include "spool/disk/block_file.h"
 #include "spool/disk/marker.h"
+#include "spool/format/state.h"
 #include "spool/keys.h"
 #include "spool/read/integrity.h"
 #include "spool/state.h"
@@ -283,6 +284,42 @@ static void forged_state_fails_before_and_after_the_agent_has_run_again(void **s
 	}
 }
 
+/* Neither the forger nor, after it, the agent can give the false entry a code. */
+static void false_times_in_the_catalog_hide_nothing_from_an_export(void **state)
+{
+	struct rig *rig = *state;
+	struct signing_key *own_key;
+	struct arena arena = {0};
+	struct public_key key;
+	struct err err;
+
+	write_held(rig, "kept", &key);
+	rig->spool->signer.key = NULL;
+	change_the_times_in_the_catalog(rig->spool, test_class(rig, "kept"));
+	staging_note_change(&rig->spool->staged);
+	rig_commit(rig);
+	rig_crash(rig);
+	rig_close(rig);
+
+	assert_int_equal(signing_key_load(&own_key, &arena, rig->config.signing_key, &err), 0);
+	struct matcher *matcher;
+	assert_int_equal(matcher_compile(&matcher, &arena,
+					 &(struct selection){.until_ns = 10, .to_seq = UINT64_MAX},
+					 &err),
+			 0);
+	struct verification verification = {&key, .key_count = 1, .matcher = matcher,
+					    .own_key = own_key};
+	struct spool_view *view = open_view(rig);
+	assert_int_equal(spool_verify(view, &verification, &err), 0);
+	bool is_found = false;
+	ARRAY_EACH (fault, &verification.damage.faults)
+		is_found |= strstr(*fault, "out of place") != NULL;
+	assert_true(is_found);
+	damage_free(&verification.damage);
+	spool_view_close(view);
+	arena_free(&arena);
+}
+
 /* The state is the agent's own here, and no chain covers a provisional block. */
 static void a_changed_provisional_block_is_not_signed_as_the_agents_own(void **state)
 {
@@ -432,6 +469,7 @@ int main(void)
 		RIG_TEST(events_cannot_be_hidden_by_the_unsigned_state),
 		cmocka_unit_test(forged_state_fails_before_and_after_the_agent_has_run_again),
 		RIG_TEST(a_changed_provisional_block_is_not_signed_as_the_agents_own),
+		RIG_TEST(false_times_in_the_catalog_hide_nothing_from_an_export),
 		RIG_TEST(a_false_age_in_the_catalog_expires_nothing),
 		RIG_TEST(a_newer_format_is_refused_and_left_alone),
 		RIG_TEST(a_block_of_a_newer_format_is_refused_too),

@@ -29,8 +29,7 @@ static void on_closed(struct spool_listener *listener)
 static void add_segment(struct spool *spool, struct spool_class *cls, int64_t time_ns)
 {
 	struct spool_view *view = &spool->view;
-	struct block_file_id file = {block_file_next_id(view->last_appended_id), cls->end.seq,
-				     .class_id = cls->id, .class_name = "archive"};
+	struct block_file_id file = view_next_appended_file(view, cls, cls->end.seq);
 	struct segment segment = segment_empty(file, cls->end.chain);
 	struct err err;
 

@@ -14,7 +14,9 @@ const struct setting proof_flags[] = {
 	SETTING("public-key", as_list, struct proof_choice, public_keys, NULL,
 		"Require signatures from this key, instead of the configuration's. Repeat it for "
 		"each key that has signed."),
-	HEAD_FLAG(struct proof_choice, head),
+	SETTING("head", as_text, struct proof_choice, head, NULL,
+		"A file with signed heads that were kept elsewhere, to hold the chain against: "
+		"holdfast.head events, the output of `status --json`, or bare heads."),
 	SETTINGS_END,
 };
 
@@ -98,7 +100,7 @@ static int parse_heads(struct spool_check *check, const char *path, const char *
 	return check->heads.count ? 0 : err_set(err, -EINVAL, "%s holds no signed head", path);
 }
 
-int spool_check_read_heads(struct spool_check *check, const char *path, struct err *err)
+static int read_heads(struct spool_check *check, const char *path, struct err *err)
 {
 	struct buf text = {0};
 	int rc = file_read(path, LARGEST_HEAD_FILE, &text, err);
@@ -109,6 +111,14 @@ int spool_check_read_heads(struct spool_check *check, const char *path, struct e
 	check->verification.heads = check->heads.items;
 	check->verification.head_count = check->heads.count;
 	return rc;
+}
+
+int spool_check_load(struct spool_check *check, const struct proof_choice *proof,
+		     const struct spool_choice *where, struct arena *arena, struct err *err)
+{
+	int rc = proof_load_keys(&check->verification, proof, where, arena, err);
+
+	return rc == 0 && proof->head ? read_heads(check, proof->head, err) : rc;
 }
 
 static void show_progress(struct verification *verification, uint64_t done, uint64_t total)
@@ -122,8 +132,7 @@ enum exit_status spool_check_run(struct spool_check *check, const struct proof_c
 {
 	struct err err;
 
-	if (proof_load_keys(&check->verification, proof, where, arena, &err) != 0 ||
-	    (proof->head && spool_check_read_heads(check, proof->head, &err) != 0))
+	if (spool_check_load(check, proof, where, arena, &err) != 0)
 		return command_fail(EXIT_USAGE, &err);
 	enum exit_status status = inspect_open_keyless(where, arena, &check->view);
 	if (status != EXIT_DONE)

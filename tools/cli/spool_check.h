@@ -14,11 +14,6 @@ struct proof_choice {
 
 extern const struct setting proof_flags[];
 
-#define HEAD_FLAG(owner, member)                                                                 \
-	SETTING("head", as_text, owner, member, NULL,                                            \
-		"A file with signed heads that were kept elsewhere, to hold the chain against: " \
-		"holdfast.head events, the output of `status --json`, or bare heads.")
-
 /* Sets the keys: those given, or else that of the configuration in `where`, which may be NULL. */
 int proof_load_keys(struct verification *verification, const struct proof_choice *proof,
 		    const struct spool_choice *where, struct arena *arena, struct err *err);
@@ -31,8 +26,9 @@ struct spool_check {
 	ARRAY(struct head) heads;
 };
 
-/* For a command that runs the verification itself. */
-int spool_check_read_heads(struct spool_check *check, const char *path, struct err *err);
+/* Sets the keys and the heads, for a command that runs the verification itself. */
+int spool_check_load(struct spool_check *check, const struct proof_choice *proof,
+		     const struct spool_choice *where, struct arena *arena, struct err *err);
 
 /* EXIT_DONE if there is a verdict, faults or not; otherwise it has printed why not.
  * spool_check_free follows either way. */

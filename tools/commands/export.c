@@ -31,7 +31,7 @@ struct flags {
 	const char *pending;
 	const char *out;
 	const char *signing_key;
-	const char *head;
+	struct proof_choice proof;
 	bool decrypt;
 };
 
@@ -43,7 +43,7 @@ static const struct setting flags[] = {
 		"Select the events that this output is still owed, for `import` at its receiver."),
 	SETTING("signing-key", as_text, struct flags, signing_key, NULL,
 		"Sign with this key rather than with spool.signing_key."),
-	HEAD_FLAG(struct flags, head),
+	SETTING_GROUP("", struct flags, proof, proof_flags),
 	SETTING("decrypt", as_bool, struct flags, decrypt, NULL,
 		"Allow an export from an encrypted spool. The archive is not encrypted."),
 	SETTING_GROUP("", struct flags, select, selection_flags),
@@ -214,8 +214,6 @@ static int verify_spool(struct job *job)
 	report_count(spool, "unsigned_events",
 		     result->key_count ? result->unsigned_events : count_stored(job->view));
 	report_count(spool, "heads_matched", result->heads_matched);
-	if (result->head_count && result->heads_matched == 0)
-		damage_add(damage, "none of the given heads is of a part that the spool still has");
 	for (size_t i = 0; i < MIN(damage->faults.count, LISTED_FAULTS); i++)
 		cJSON_AddItemToArray(job->faults, cJSON_CreateString(damage->faults.items[i]));
 	return rc;
@@ -345,6 +343,8 @@ static enum exit_status summarize(const struct job *job, const char *path)
 /* The configured key must have signed the spool; another need not, unless the spool names it. */
 static int load_key(struct job *job, const char *given, const char *configured)
 {
+	struct verification *verification = &job->check.verification;
+
 	if (!given && !configured)
 		return 0;
 	int rc = signing_key_load(&job->key, job->arena, given ? given : configured, &job->err);
@@ -352,27 +352,34 @@ static int load_key(struct job *job, const char *given, const char *configured)
 		return rc;
 
 	struct key_id id = public_key_id(signing_key_public(job->key));
-	job->check.verification.keys = signing_key_public(job->key);
-	job->check.verification.key_count =
-		!given || key_equal(&id, &job->view->ledger.signing_key);
+	if (given && !key_equal(&id, &job->view->ledger.signing_key))
+		return 0;
+	verification->own_key = job->key;
+	if (verification->key_count == 0) {
+		verification->keys = signing_key_public(job->key);
+		verification->key_count = 1;
+	}
 	return 0;
 }
 
-static enum exit_status export(struct job *job, const struct flags *given) {
+static enum exit_status export_spool(struct job *job, const struct flags *given)
+{
 	struct spool_config config;
 	enum exit_status status = inspect_select(&given->select, job->arena, &job->matcher);
 
 	if (status == EXIT_DONE)
 		status = inspect_open(&given->where, job->arena, &config, &job->view);
-	if (status != EXIT_DONE) return status;
-	if (spool_view_is_encrypted(job->view) && !given->decrypt) return usage_error(
-		"the spool is encrypted and the archive would not be; give "
-		"--decrypt to allow that");
-	if (load_key(job, given->signing_key, config.signing_key) != 0 ||
-	    (given->head && spool_check_read_heads(&job->check, given->head, &job->err) !=
-				    0)) return command_fail(EXIT_USAGE, &job->err);
+	if (status != EXIT_DONE)
+		return status;
+	if (spool_view_is_encrypted(job->view) && !given->decrypt)
+		return usage_error("the spool is encrypted and the archive would not be; give "
+				   "--decrypt to allow that");
+	if (spool_check_load(&job->check, &given->proof, NULL, job->arena, &job->err) != 0 ||
+	    load_key(job, given->signing_key, config.signing_key) != 0)
+		return command_fail(EXIT_USAGE, &job->err);
 	int rc = write_file(job, given->out);
-	if (rc == 0) return summarize(job, given->out);
+	if (rc == 0)
+		return summarize(job, given->out);
 	err_prefix(&job->err, rc, "export to %s", given->out);
 	return spool_fail(rc, &config, &job->err);
 }
@@ -392,7 +399,7 @@ static enum exit_status run(const struct invocation *invocation)
 
 	struct job job = {
 		.arena = invocation->arena, .given = given, .started_ns = event_read_time()};
-	enum exit_status status = export(&job, invocation->flags);
+	enum exit_status status = export_spool(&job, invocation->flags);
 
 	spool_check_free(&job.check);
 	map_free(&job.classes, NULL);

@@ -21,7 +21,7 @@ _holdfast_words() {
 	replay) echo --spool --config --output --dead --cancel --since --until --arrival-time --class --from-seq --to-seq --tag --grep --where ;;
 	purge) echo --spool --config --dead --output --class ;;
 	cursor) echo --spool --config --class --json ;;
-	export) echo --spool --config --out --pending --signing-key --head --decrypt --since --until --arrival-time --class --from-seq --to-seq --tag --grep --where ;;
+	export) echo --spool --config --out --pending --signing-key --public-key --head --decrypt --since --until --arrival-time --class --from-seq --to-seq --tag --grep --where ;;
 	import) echo --config --public-key --input --device --relay --class --since --until --timeout ;;
 	hold) echo --spool --config --since --until --class --tag --reason --json ;;
 	retention) echo --spool --config --class --confirm --confirm-clock ;;

@@ -207,8 +207,40 @@ def test_export_holds_the_spool_against_a_head(holdfast, exported):
     assert manifest_of(holdfast.folder / "cut.tar.zst")["complete"] == []
 
 
+def test_a_head_of_an_earlier_key_needs_that_key(holdfast, exported):
+    (holdfast.folder / "head.json").write_text(json.dumps(holdfast.status()))
+    holdfast.run("keygen", "--sign", "next.key")
+    archive(holdfast, log_input(holdfast, ["later"]), signing_key="next.key")
+    assert "not signed by a given key" in command(
+        holdfast, "export", "--head", "head.json", "--out", "a.tar.zst", expect=1).stderr
+    command(holdfast, "export", "--head", "head.json", "--public-key", "sign.key.pub",
+            "--public-key", "next.key.pub", "--out", "b.tar.zst")
+    assert manifest_of(holdfast.folder / "b.tar.zst")["spool"]["heads_matched"] == 1
+
+
+def traced_export(holdfast, *arguments):
+    return subprocess.run(
+        ["strace", "-y", "-e", "trace=read,pread64", BINARY, "export", "-c", holdfast.config,
+         *arguments, "--out", "x.tar.zst"],
+        cwd=holdfast.folder, capture_output=True, text=True, env={"ASAN_OPTIONS": "detect_leaks=0"})
+
+
+def test_export_passes_over_signed_segments_of_earlier_runs(holdfast):
+    holdfast.run("keygen", "--sign", "sign.key")
+    for day in range(1, 9):
+        line = json.dumps({"@timestamp": f"2026-03-{day:02}T00:00:00Z", "message": "a"})
+        archive(holdfast, {**dated_input(holdfast, []), **log_input(holdfast, [line])},
+                signing_key="sign.key")
+    (holdfast.folder / "head.json").write_text(json.dumps(holdfast.status()))
+    trace = traced_export(holdfast, "--since", "2026-03-08", "--head", "head.json")
+    assert "Wrote 1 event" in trace.stdout and trace.returncode == 0
+    merged = [*holdfast.spool.glob("*-default.blocks")]
+    assert merged and not any(path.name in trace.stderr for path in merged)
+
+
 @pytest.mark.parametrize("spool, selection, events, most_read", [
     ({}, ["--since", "2026-03-03", "--until", "2026-03-04"], 350, 2),
+    ({"signing_key": "sign.key"}, ["--since", "2026-03-03", "--until", "2026-03-04"], 350, 2),
     ({"signing_key": "sign.key"}, ["--class", "default"], 0, 0),
 ])
 def test_export_reads_only_the_segments_that_it_needs(holdfast, spool, selection, events,
@@ -220,10 +252,7 @@ def test_export_reads_only_the_segments_that_it_needs(holdfast, spool, selection
     source = {**dated_input(holdfast, []), **log_input(holdfast, lines), "class": "old"}
     archive(holdfast, source, **spool, max_size="16MiB",
             classes={"old": {"priority": 1, "retain": "30d", "max_size": "6MiB"}})
-    trace = subprocess.run(
-        ["strace", "-y", "-e", "trace=read,pread64", BINARY, "export", "-c", holdfast.config,
-         *selection, "--out", "x.tar.zst"],
-        cwd=holdfast.folder, capture_output=True, text=True, env={"ASAN_OPTIONS": "detect_leaks=0"})
+    trace = traced_export(holdfast, *selection)
     assert f"Wrote {events} event" in trace.stdout and trace.returncode == 0
     closed = sorted(holdfast.spool.glob("*-old.blocks"))[:-1]
     assert len(closed) > most_read  # how many there are depends on when the commits came

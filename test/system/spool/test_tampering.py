@@ -50,7 +50,7 @@ def test_export_does_not_vouch_for_a_changed_spool(holdfast, segment):
     data = bytearray(segment.read_bytes())
     change(data, next(final_blocks(data, EVENTS)), None)
     segment.write_bytes(data)
-    failed = command(holdfast, "export", "--from-seq", 3000, "--out", "x.tar.zst", expect=1)
+    failed = command(holdfast, "export", "--to-seq", 3000, "--out", "x.tar.zst", expect=1)
     assert "the chain breaks" in failed.stderr
     assert "damaged or changed" in holdfast.run("verify", "x.tar.zst", expect=1).stderr
 

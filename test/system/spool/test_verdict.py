@@ -313,6 +313,22 @@ def test_a_changed_head_is_not_passed_over(signed, member, value, status):
     verify(signed, "--head", "head.json", expect=status)
 
 
+def test_heads_that_cannot_be_compared_vouch_for_nothing(holdfast):
+    holdfast.run("keygen", "--sign", "sign.key")
+    configure(holdfast, retain="10d")
+    store(holdfast, noise(0, 600))
+    keep_head(holdfast)
+    for start in (600, 1200):
+        store(holdfast, noise(start, start + 600))
+    clock = Clock(holdfast)
+    clock.set(11)
+    holdfast.once(env=clock.env)
+    assert "give a later one" in verify(holdfast, "--head", "head.json", expect=1)
+    with open(holdfast.folder / "head.json", "a") as heads:
+        json.dump(holdfast.status(), heads)
+    assert "1 head matched" in verify(holdfast, "--head", "head.json")
+
+
 def test_the_configuration_names_the_key(signed):
     assert "valid signatures" in verify(signed)
     (signed.folder / "sign.key").unlink()

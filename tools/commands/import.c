@@ -61,6 +61,8 @@ struct job {
 	const char *place;
 	struct arena *arena;
 	struct matcher *matcher;
+	struct matcher *relayed; /* with --class: the same selection in `default`; or NULL */
+	bool is_at_relayed;
 	struct archive_origin origin;
 	struct import_target target;
 	struct progress progress;
@@ -269,21 +271,30 @@ static bool is_same_run(const struct job *job, const struct event *a, const stru
 	       sender_of(job, a).name == sender_of(job, b).name;
 }
 
+static bool is_wanted(const struct job *job, const struct event *event)
+{
+	const struct event_source *source = event->origin->source;
+
+	return !job->is_at_relayed ||
+	       (source && str_equal(source->class_name, str_from(job->given->select.class_name)));
+}
+
 static int import_page(void *context, const struct spool_page *page, uint64_t done, uint64_t total)
 {
 	struct job *job = context;
 	struct batch *batch = &job->batch;
-	int rc = job->target.run ? 0 : begin(job);
 
 	progress_show(&job->progress, done, total, "importing");
 	batch_clear(batch);
 	for (size_t i = 0; i < page->batch.count; i++) {
-		struct event *event = batch_add(batch, NULL, 0, STR_NONE);
-
-		*event = page->batch.events[i];
-		if (!event->origin->writer)
-			give_id(job, event);
+		if (is_wanted(job, &page->batch.events[i]))
+			*batch_add(batch, NULL, 0, STR_NONE) = page->batch.events[i];
 	}
+
+	int rc = job->target.run || batch->count == 0 ? 0 : begin(job);
+	for (size_t i = 0; i < batch->count; i++)
+		if (!batch->events[i].origin->writer)
+			give_id(job, &batch->events[i]);
 	for (size_t first = 0, end; rc == 0 && first < batch->count; first = end) {
 		for (end = first + 1; end < batch->count &&
 				      is_same_run(job, &batch->events[first], &batch->events[end]);)
@@ -312,10 +323,10 @@ static void summarize(const struct job *job)
 					 units_count(job->repeats).text)
 			  : "Imported no events.");
 	if (job->has_too_many_ranges)
-		log_warn("only the last %d runs of a sender's numbers are remembered, and the "
-			 "archive "
-			 "has more: do not import it again, and move the device's cursor past it",
-			 RANGES_PER_PART * MOST_PARTS);
+		log_error("only the last %d runs of a sender's numbers are remembered, and the "
+			  "archive has more, so repeats may go unnoticed: do not import it again, "
+			  "and move the device's cursor past it",
+			  RANGES_PER_PART * MOST_PARTS);
 }
 
 /* What was taken before a failure is committed and recorded too. */
@@ -332,15 +343,45 @@ static int finish(struct job *job, int rc)
 	return rc != 0 ? rc : saved;
 }
 
+/* A receiver keeps a class that it does not define in `default`, so that is searched as well. */
+static int scan_classes(struct job *job, const struct verification *keys)
+{
+	struct archive_scan scan = {.matcher = job->matcher,
+				    .signers = {keys->keys, keys->key_count},
+				    .origin = &job->origin,
+				    .context = job,
+				    .events = import_page,
+				    .left_out = note_left_out};
+	int rc = archive_scan(job->place, &scan, &job->err);
+
+	if (!job->relayed || (rc != 0 && rc != -ENOENT))
+		return rc;
+	scan.matcher = job->relayed;
+	job->is_at_relayed = true;
+
+	const struct err absence = job->err;
+	int later = archive_scan(job->place, &scan, &job->err);
+	if (later != 0 || job->target.run)
+		return later;
+	job->err = absence;
+	return rc;
+}
+
+static enum exit_status select_events(struct job *job)
+{
+	struct selection_words words = job->given->select;
+	enum exit_status status = inspect_select(&words, job->arena, &job->matcher);
+
+	if (status != EXIT_DONE || !words.class_name ||
+	    STR_IS_ONE_OF(str_from(words.class_name), DEFAULT_CLASS_NAME, "holdfast"))
+		return status;
+	words.class_name = DEFAULT_CLASS_NAME;
+	return inspect_select(&words, job->arena, &job->relayed);
+}
+
 static enum exit_status import(struct job *job, const struct verification *keys)
 {
-	const struct archive_scan scan = {.matcher = job->matcher,
-					  .signers = {keys->keys, keys->key_count},
-					  .origin = &job->origin,
-					  .context = job,
-					  .events = import_page,
-					  .left_out = note_left_out};
-	int rc = archive_scan(job->place, &scan, &job->err);
+	int rc = scan_classes(job, keys);
 
 	progress_clear(&job->progress);
 	if (job->target.run)
@@ -353,7 +394,7 @@ static enum exit_status import(struct job *job, const struct verification *keys)
 			  counted(job->too_large, "event").text,
 			  units_size(job->target.piece_limit).text);
 	if (rc == 0)
-		return job->too_large ? EXIT_FAILED : EXIT_DONE;
+		return job->too_large || job->has_too_many_ranges ? EXIT_FAILED : EXIT_DONE;
 	if (job->device && rc != -EBADMSG && rc != -ENODATA)
 		err_set(&job->err, rc, "%s. Importing again takes only what is missing",
 			job->err.text);
@@ -383,7 +424,7 @@ static enum exit_status run(const struct invocation *invocation)
 					    .input_id = given->input,
 					    .patience_ms = given->timeout_ms};
 
-	enum exit_status status = inspect_select(&given->select, job.arena, &job.matcher);
+	enum exit_status status = select_events(&job);
 	if (status == EXIT_DONE)
 		status = import(&job, &keys);
 	if (!import_target_close(&job.target) && status == EXIT_DONE)

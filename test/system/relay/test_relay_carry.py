@@ -282,3 +282,25 @@ def test_an_export_of_the_first_release_is_imported_once(fleet):
     for _ in range(2):
         bring(centre, path, "--device", "old")
         assert messages(e for e in centre.stored("--class", "default") if "device" in e) == wanted
+
+
+def test_an_archive_with_more_ranges_than_are_remembered_fails_the_import(fleet):
+    centre = fleet.receiver()
+    lines = [json.dumps({"@timestamp": f"{2020 + number % 2}-01-01T00:00:00Z"})
+             for number in range(6500)]
+    _, path = backlog(fleet, centre, lines, processors=[
+        {"decode_json_fields": {"fields": ["message"], "target": "", "overwrite_keys": True}}])
+    result = bring(centre, path, "--since", "2020-06-01", expect=1)
+    assert "Imported 3,250" in result.stdout and "repeats may go unnoticed" in result.stderr
+
+
+def test_a_class_is_found_though_the_archives_receiver_did_not_define_it(fleet):
+    first, second = fleet.receiver("first"), fleet.receiver("second")
+    first.start()
+    fleet.device("pump", first, ["plain", "ALARM"], spool={"classes": {"alarm": {"priority": 1}}},
+                 routes=[{"match": "**", "when": {"contains": {"message": "ALARM"}},
+                          "class": "alarm", "to": ["up"]}, {"match": "**", "to": ["up"]}]).once()
+    path = export(first, "--since", "1h")
+    assert "no class" in bring(second, path, "--relay", "--class", "alrm", expect=1).stderr
+    bring(second, path, "--relay", "--class", "alarm")
+    assert lines_of(second, "pump") == ["ALARM"]

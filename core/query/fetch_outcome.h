@@ -4,6 +4,10 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/* With an output's id, the key of a value that names the receiver that it last reached. An output
+ * that is no longer configured, and has the same one, counts as its former id. */
+#define FETCH_RECEIVER_KEY "receiver/"
+
 struct fetch_outcome {
 	uint64_t delivered;
 	bool is_partial; /* events that might have been selected were gone */

@@ -58,6 +58,21 @@ static void on_poll(uv_timer_t *timer)
 	fetches_answer(timer->data, false);
 }
 
+void fetches_note_receiver(struct socket_transport *transport)
+{
+	struct transport_context *context = transport->context;
+	const struct session *session = transport->state;
+	struct buf key = {0};
+	struct buf value = {0};
+
+	buf_printf(&key, FETCH_RECEIVER_KEY "%s", context->output_id);
+	buf_add_le(&value, session->receiver, sizeof(session->receiver));
+	if (context->spool)
+		context->spool->save_state(context, buf_cstr(&key), buf_str(&value));
+	buf_free(&key);
+	buf_free(&value);
+}
+
 int fetches_receive(struct socket_transport *transport, struct str body, struct err *err)
 {
 	struct session *session = transport->state;

@@ -187,6 +187,7 @@ int greeting_receive(struct socket_transport *transport, struct str body, struct
 
 		*array_add(&cls->stored) = relay_take_range(&in);
 	}
+	fetches_note_receiver(transport);
 	rc = check_for_restore(transport, err);
 	if (rc == 0)
 		socket_transport_ready(transport);

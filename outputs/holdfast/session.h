@@ -99,6 +99,9 @@ void life_note_refusal(struct socket_transport *transport);
 
 /* fetches.c */
 
+/* After the welcome, so that this receiver can still fetch once the output is renamed. */
+void fetches_note_receiver(struct socket_transport *transport);
+
 int fetches_receive(struct socket_transport *transport, struct str body, struct err *err);
 
 /* Tells the outcome of those that have ended. */

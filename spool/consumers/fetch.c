@@ -13,6 +13,21 @@ static bool is_running(const struct spool *spool, const struct fetch *fetch)
 	return false;
 }
 
+/* One that began before the output was renamed would wait for the old id for ever. */
+static void take_over(struct spool *spool, const struct fetch *fetch, const char *output_id)
+{
+	ARRAY_EACH (cls, &spool->view.ledger.classes) {
+		struct replay *replay = class_replay(cls, fetch->replay_id);
+
+		if (!replay || strcmp(replay->output, output_id) == 0 ||
+		    !fetch_may_ask_for(&spool->view.ledger, output_id, replay->output))
+			continue;
+		free(replay->output);
+		replay->output = mem_strdup(output_id);
+		staging_note_urgent_change(&spool->staged);
+	}
+}
+
 static bool make_room(const struct spool *spool, struct fetches *fetches)
 {
 	struct fetch *oldest = fetches->items;
@@ -88,6 +103,7 @@ int spool_fetch(struct spool *spool, const char *output_id, uint64_t id, const c
 
 		return rc != 0 ? rc : -EINPROGRESS;
 	}
+	take_over(spool, fetch, output_id);
 	if (is_running(spool, fetch))
 		return -EINPROGRESS;
 	if (fetch->classes_left > 0)

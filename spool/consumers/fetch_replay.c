@@ -38,24 +38,71 @@ bool class_lacks_selected(const struct spool *spool, const struct spool_class *c
 	return false;
 }
 
+static const struct ledger_value *receiver_of(const struct ledger *ledger, const char *output_id)
+{
+	ARRAY_EACH (value, &ledger->values) {
+		struct str key = str_from(value->key);
+
+		if (str_take(&key, STR(FETCH_RECEIVER_KEY)) && str_equal(key, str_from(output_id)))
+			return value;
+	}
+	return NULL;
+}
+
+bool fetch_may_ask_for(const struct ledger *ledger, const char *asker, const char *output_id)
+{
+	const struct account *account = class_account(ledger_default(ledger), output_id);
+	const struct ledger_value *own = receiver_of(ledger, asker);
+	const struct ledger_value *other = receiver_of(ledger, output_id);
+
+	return strcmp(asker, output_id) == 0 ||
+	       (!(account && account->is_configured) && own && other &&
+		str_equal(buf_str(&own->bytes), buf_str(&other->bytes)));
+}
+
+static void add_id(struct account *routed, const char *output_id)
+{
+	struct buf marked = {0};
+
+	buf_printf(&marked, ON_REQUEST_MARK "%s", output_id);
+	*array_add(&routed->owed_ranges) =
+		(struct owed_range){mem_strdup(output_id), 0, UINT64_MAX};
+	*array_add(&routed->owed_ranges) =
+		(struct owed_range){mem_strdup(buf_cstr(&marked)), 0, UINT64_MAX};
+	buf_free(&marked);
+}
+
+/* An account that is owed all that was routed to the output, under this id or a former one. */
+static struct account all_routed_to(const struct ledger *ledger, const char *output_id)
+{
+	struct account routed = {0};
+
+	add_id(&routed, output_id);
+	ARRAY_EACH (value, &ledger->values) {
+		struct str id = str_from(value->key);
+
+		if (str_take(&id, STR(FETCH_RECEIVER_KEY)) && strcmp(id.ptr, output_id) != 0 &&
+		    routed.owed_ranges.count + 2 <= MAX_OWED_RANGES &&
+		    fetch_may_ask_for(ledger, output_id, id.ptr))
+			add_id(&routed, id.ptr);
+	}
+	return routed;
+}
+
 int fetch_replay_read(struct spool *spool, struct spool_class *cls, const struct replay *replay,
 		      struct matcher *matcher, uint64_t from, struct spool_page *page,
 		      struct err *err)
 {
 	struct fetches fetches;
-	struct arena arena = {0};
 
 	fetches_load(&fetches, &spool->view.ledger);
 
 	struct fetch *fetch = fetch_of_replay(&fetches, replay->id);
-	struct owed_range names[] = {
-		{replay->output, 0, UINT64_MAX},
-		{arena_printf(&arena, ON_REQUEST_MARK "%s", replay->output), 0, UINT64_MAX}};
-	const struct account routed = {.owed_ranges = {.items = names, .count = ARRAY_SIZE(names)}};
+	struct account routed = all_routed_to(&spool->view.ledger, replay->output);
 	int rc = cursors_read(spool, cls, replay->output, matcher, fetch ? &routed : NULL, from,
 			      replay->end, page, err);
 
-	arena_free(&arena);
+	account_free(&routed);
 	if (rc == 0 && fetch && class_lacks_selected(spool, cls, matcher, from, page->next_seq)) {
 		fetch->is_partial = true;
 		fetches_save(spool, &fetches);

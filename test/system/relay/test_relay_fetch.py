@@ -225,3 +225,29 @@ def test_requests_that_cannot_be_met_say_why(fleet):
     assert lines_of(centre, "dev") == []
     configure(device, centre, debug={"priority": 1})
     assert "give the class a max_size" in command(device, "check", expect=2).stderr
+
+
+def test_a_renamed_output_goes_on_with_a_fetch_and_takes_new_ones(fleet):
+    centre, device = pair(fleet, ["one", "two"])
+    command(device, "pause", "up", "--class", "debug")
+    command(centre, "fetch", "dev", "--grep", "one")
+    running = device.start()
+    wait_for_fetch(centre, "sending")
+    configure(device, centre, outputs=[uplink(centre, id="new")])
+    running.reload()
+    assert wait_for_fetch(centre, "done")["events"] == 1
+    command(device, "cursor", "move", "up", "new")
+    command(device, "resume")
+    command(centre, "fetch", "dev", "--grep", "two")
+    wait_for_lines(centre, "dev", ["one", "two"])
+
+
+def test_another_centre_cannot_fetch_what_was_for_a_removed_output(fleet):
+    _, device = pair(fleet, ["secret"])
+    other = fleet.receiver("other")
+    other.start()
+    configure(device, other, outputs=[uplink(other, id="new")])
+    device.start()
+    wait_for_device(other, "dev")
+    command(other, "fetch", "dev", "--class", "debug")
+    assert wait_for_fetch(other, "done")["events"] == 0

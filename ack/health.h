@@ -2,10 +2,9 @@
  * An outage is logged when it begins and when it ends, however often it is retried or flaps. */
 #pragma once
 
+#include "core/base/cjson.h"
 #include "core/base/err.h"
 #include "core/base/log.h"
-
-#include <cJSON.h>
 
 struct health {
 	const char *output_id;

@@ -4,17 +4,20 @@
  * the loop is committed together: a crash keeps both the events and the position, or neither. */
 #pragma once
 
+#include "core/base/cjson.h"
 #include "core/config/setting.h"
 #include "core/event/event.h"
 #include "inputs/kept_files.h"
 
-#include <cJSON.h>
 #include <uv.h>
 
 /* How long an input may work before it lets the loop serve the rest. */
 enum { INPUT_TURN_MS = 3 };
 
+enum { INPUT_READ_BUFFER_SIZE = 256 * 1024 };
+
 struct intake;
+struct submission_queue;
 
 /* Of another agent that sends to an input. */
 struct device_figures {
@@ -129,6 +132,8 @@ struct intake {
 	bool only_imports;	/* do not listen */
 
 	const struct text_list *class_names; /* those that are configured now */
+	struct submission_queue *published;  /* by the program that opened the agent, or NULL */
+	char *read_buffer; /* of all the loop's inputs, so nothing in it outlasts a callback */
 
 	/* Set for a `stop` or `start` that is part of a reload; otherwise zeroed. */
 	struct {

@@ -35,19 +35,33 @@
 
 EACH_INPUT(DECLARE)
 
-const struct input_type *const input_types[] = {EACH_INPUT(ADDRESS)};
-const size_t input_type_count = ARRAY_SIZE(input_types);
+static const struct input_type *const built_in[] = {EACH_INPUT(ADDRESS)};
+static _Thread_local const struct input_type *const *added;
+
+void input_types_extend(const struct input_type *const *types)
+{
+	added = types;
+}
+
+const struct input_type *input_type_at(size_t index)
+{
+	if (index < ARRAY_SIZE(built_in))
+		return built_in[index];
+	return added ? added[index - ARRAY_SIZE(built_in)] : NULL;
+}
 
 int input_type_find(const struct input_type **type, const struct conf_node *name, struct err *err)
 {
 	struct suggestion suggestion = {.typed = name->text};
 
-	for (size_t i = 0; i < input_type_count; i++) {
-		*type = input_types[i];
-		if (strcmp((*type)->name, name->text) == 0)
-			return 0;
-		suggest_consider(&suggestion, (*type)->name);
+	*type = NULL;
+	for (size_t i = 0; input_type_at(i); i++) {
+		if (strcmp(input_type_at(i)->name, name->text) == 0)
+			*type = input_type_at(i);
+		suggest_consider(&suggestion, input_type_at(i)->name);
 	}
+	if (*type)
+		return 0;
 	if (strcmp(name->text, "journald") == 0 || strcmp(name->text, "redis") == 0)
 		return conf_error(name, err, "%s was left out of this build", name->text);
 	return suggest_error(&suggestion, name, "input type", err);

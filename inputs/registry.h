@@ -3,8 +3,13 @@
 
 #include "inputs/input.h"
 
-extern const struct input_type *const input_types[];
-extern const size_t input_type_count;
+/* For a walk from 0 until it gives NULL. */
+const struct input_type *input_type_at(size_t index);
+
+/* A program's own types, then NULL, for the configurations that this thread reads. They are
+ * borrowed, and outrank built-in ones, so that a name that a later release takes breaks no program.
+ */
+void input_types_extend(const struct input_type *const *types);
 
 /* The type that a scalar names. The error gives the nearest name, or says that this build left
  * the type out. */

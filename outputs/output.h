@@ -3,12 +3,12 @@
  * Everything runs on the loop thread. */
 #pragma once
 
+#include "core/base/cjson.h"
 #include "core/config/setting.h"
 #include "core/event/event.h"
 #include "core/net/meter.h"
 #include "core/query/fetch_outcome.h"
 
-#include <cJSON.h>
 #include <uv.h>
 
 /* Each says more about the events than the one before. Of a whole shipment, the last four make the

@@ -29,19 +29,33 @@
 
 EACH_OUTPUT(DECLARE)
 
-const struct output_type *const output_types[] = {EACH_OUTPUT(ADDRESS)};
-const size_t output_type_count = ARRAY_SIZE(output_types);
+static const struct output_type *const built_in[] = {EACH_OUTPUT(ADDRESS)};
+static _Thread_local const struct output_type *const *added;
+
+void output_types_extend(const struct output_type *const *types)
+{
+	added = types;
+}
+
+const struct output_type *output_type_at(size_t index)
+{
+	if (index < ARRAY_SIZE(built_in))
+		return built_in[index];
+	return added ? added[index - ARRAY_SIZE(built_in)] : NULL;
+}
 
 int output_type_find(const struct output_type **type, const struct conf_node *name, struct err *err)
 {
 	struct suggestion suggestion = {.typed = name->text};
 
-	for (size_t i = 0; i < output_type_count; i++) {
-		*type = output_types[i];
-		if (strcmp((*type)->name, name->text) == 0)
-			return 0;
-		suggest_consider(&suggestion, (*type)->name);
+	*type = NULL;
+	for (size_t i = 0; output_type_at(i); i++) {
+		if (strcmp(output_type_at(i)->name, name->text) == 0)
+			*type = output_type_at(i);
+		suggest_consider(&suggestion, output_type_at(i)->name);
 	}
+	if (*type)
+		return 0;
 	if (strcmp(name->text, "kafka") == 0)
 		return conf_error(name, err, "%s was left out of this build", name->text);
 	return suggest_error(&suggestion, name, "output type", err);

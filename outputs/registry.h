@@ -3,8 +3,13 @@
 
 #include "outputs/output.h"
 
-extern const struct output_type *const output_types[];
-extern const size_t output_type_count;
+/* For a walk from 0 until it gives NULL. */
+const struct output_type *output_type_at(size_t index);
+
+/* A program's own types, then NULL, for the configurations that this thread reads. They are
+ * borrowed, and outrank built-in ones, so that a name that a later release takes breaks no program.
+ */
+void output_types_extend(const struct output_type *const *types);
 
 /* The type that a scalar names. The error gives the nearest name, or says that this build left
  * the type out. */

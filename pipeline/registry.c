@@ -40,19 +40,33 @@
 
 EACH_PROCESSOR(DECLARE)
 
-const struct processor_type *const processor_types[] = {EACH_PROCESSOR(ADDRESS) NULL};
-const size_t processor_type_count = ARRAY_SIZE(processor_types) - 1;
+static const struct processor_type *const built_in[] = {EACH_PROCESSOR(ADDRESS)};
+static _Thread_local const struct processor_type *const *added;
+
+void processor_types_extend(const struct processor_type *const *types)
+{
+	added = types;
+}
+
+const struct processor_type *processor_type_at(size_t index)
+{
+	if (index < ARRAY_SIZE(built_in))
+		return built_in[index];
+	return added ? added[index - ARRAY_SIZE(built_in)] : NULL;
+}
 
 int processor_type_find(const struct processor_type **type, const struct conf_node *node,
 			struct err *err)
 {
 	struct suggestion suggestion = {.typed = node->key};
 
-	for (size_t i = 0; i < processor_type_count; i++) {
-		*type = processor_types[i];
-		if (strcmp((*type)->name, node->key) == 0)
-			return 0;
-		suggest_consider(&suggestion, (*type)->name);
+	*type = NULL;
+	for (size_t i = 0; processor_type_at(i); i++) {
+		if (strcmp(processor_type_at(i)->name, node->key) == 0)
+			*type = processor_type_at(i);
+		suggest_consider(&suggestion, processor_type_at(i)->name);
 	}
+	if (*type)
+		return 0;
 	return suggest_error(&suggestion, node, "processor", err);
 }

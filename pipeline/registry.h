@@ -3,9 +3,13 @@
 
 #include "pipeline/processor.h"
 
-/* Ends with NULL. */
-extern const struct processor_type *const processor_types[];
-extern const size_t processor_type_count;
+/* For a walk from 0 until it gives NULL. */
+const struct processor_type *processor_type_at(size_t index);
+
+/* A program's own types, then NULL, for the configurations that this thread reads. They are
+ * borrowed, and outrank built-in ones, so that a name that a later release takes breaks no program.
+ */
+void processor_types_extend(const struct processor_type *const *types);
 
 /* The type that the node's key names. The error gives the nearest name. */
 int processor_type_find(const struct processor_type **type, const struct conf_node *node,

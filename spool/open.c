@@ -197,13 +197,14 @@ static void start(struct spool *spool)
 int spool_open(struct spool **spool, uv_loop_t *loop, const struct spool_config *config,
 	       struct spool_listener *listener, struct err *err)
 {
-	struct spool *opened = mem_alloc(sizeof(*opened));
+	struct spool *opened = *spool = mem_alloc(sizeof(*opened));
 	int rc = load(opened, config, err);
 
 	if (rc == 0)
 		rc = sync_after_crash(opened, err);
 	if (rc != 0) {
 		free_spool(opened);
+		*spool = NULL;
 		return rc;
 	}
 	opened->loop = loop;
@@ -216,8 +217,13 @@ int spool_open(struct spool **spool, uv_loop_t *loop, const struct spool_config 
 		opened->config.host_name =
 			arena_copy(&opened->view.arena, str_from(config->host_name)).ptr;
 	start(opened);
-	*spool = opened;
 	return 0;
+}
+
+void spool_abandon(struct spool *spool)
+{
+	if (spool->view.folder.path)
+		folder_close(&spool->view.folder);
 }
 
 /* The next tick finds the room, as it does when another program frees some. */

@@ -8,10 +8,10 @@
  * lock, and keys.h. docs/architecture.md describes the folders behind them. */
 #pragma once
 
+#include "core/base/cjson.h"
 #include "core/config/setting.h"
 #include "core/event/event.h"
 
-#include <cJSON.h>
 #include <uv.h>
 
 struct spool;
@@ -90,6 +90,9 @@ int spool_open(struct spool **spool, uv_loop_t *loop, const struct spool_config 
 /* Commits what is staged, as far as there is room, and frees the spool; then `closed` runs.
  * If staged events had to be left out, `failed` says so first. */
 void spool_close(struct spool *spool);
+
+/* After instance_fail, even within spool_open, once no commit runs: only gives up the lock. */
+void spool_abandon(struct spool *spool);
 
 /* Does nothing unless it is larger. The largest event stays what it was at the opening. */
 void spool_raise_max_size(struct spool *spool, uint64_t max_size);

@@ -38,7 +38,8 @@ BEGIN {
 	allow("outputs/s3", core " spool archive outputs")
 	allow("ack", core " spool archive pipeline inputs outputs")
 	allow("agent", may["ack"])
-	allow("tools", may["agent"])
+	allow("library", may["agent"])
+	allow("tools", may["library"])
 }
 /^[ \t]*#[ \t]*include/ {
 	own = folder_of(FILENAME)
@@ -50,6 +51,8 @@ BEGIN {
 		refuse(own "/ is in no layer")
 	else if (pieces[2] == "lmdb.h" && FILENAME !~ /^spool\/disk\//)
 		refuse("only spool/disk/ may include lmdb.h")
+	else if (pieces[2] == "cJSON.h" && FILENAME != "core/base/cjson.h")
+		refuse("include core/base/cjson.h in its place")
 	else if (depth_in_spool(FILENAME) && depth_in_spool(pieces[2]) > depth_in_spool(FILENAME))
 		refuse(pieces[2] " is in a later folder of spool/")
 	else if (depth_in_spool(pieces[2]) && own != "spool" && own != "archive")

@@ -1,7 +1,7 @@
 #include "core/base/blocking_job.h"
 #include "core/base/log.h"
-#include "core/base/report.h"
 #include "core/base/version.h"
+#include "tools/cli/allocator.h"
 #include "tools/cli/arguments.h"
 #include "tools/cli/registry.h"
 
@@ -47,8 +47,7 @@ int main(int argc, char **argv)
 	/* Both become errors of the write that caused them. */
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
-	mem_govern_libraries();
-	report_init();
+	allocator_take_over();
 
 	if (argc < 2) {
 		dispatch("help", &argv[argc], &arena);

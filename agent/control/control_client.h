@@ -1,10 +1,9 @@
 /* The asking end of the control socket. It blocks, and is for commands. */
 #pragma once
 
+#include "core/base/cjson.h"
 #include "core/base/err.h"
 #include "core/base/str.h"
-
-#include <cJSON.h>
 
 /* The caller deletes the result. -ESRCH if no agent listens, and so nothing was asked. */
 int control_ask_with(const char *folder, const cJSON *request, struct str attachment,

@@ -17,6 +17,9 @@
 #include "core/base/log.h"
 #include "core/base/version.h"
 
+#include <sys/stat.h>
+#include <unistd.h>
+
 static void configure_log(const struct agent *agent)
 {
 	if (agent->options->is_service)
@@ -134,6 +137,8 @@ static void finish_change(struct agent *agent)
 		log_info("Holdfast " HOLDFAST_VERSION " is running, with its spool in %s",
 			 config->spool.path);
 	supervisor_notify("READY=1");
+	if (agent->options->guest)
+		agent->options->guest->started(agent->options->guest);
 	config_release(agent->fallback);
 	agent->fallback = NULL;
 	agent->has_started = true;
@@ -160,7 +165,7 @@ static void change(struct agent *agent)
 	if (rc == 0)
 		finish_change(agent);
 	else if (!agent->fallback || change_back(agent, &err) != 0)
-		agent_fail(agent, &err);
+		agent_fail(agent, rc, &err);
 	agent_request_review(agent);
 }
 
@@ -173,10 +178,17 @@ static uint64_t count_stored(const struct spool *spool)
 	return count;
 }
 
+static bool has_read_all(struct agent *agent)
+{
+	if (agent->wants_finish)
+		return running_inputs_retire(agent, NULL);
+	return (agent->options->mode == AGENT_ONCE || agent->options->mode == AGENT_DRAIN) &&
+	       running_inputs_have_ended(agent);
+}
+
 static bool work_is_done(struct agent *agent)
 {
-	if (agent->options->mode == AGENT_FOLLOW || agent->options->mode == AGENT_IMPORT ||
-	    !running_inputs_have_ended(agent))
+	if (!has_read_all(agent))
 		return false;
 	if (!agent->last_ticket)
 		agent->last_ticket = spool_commit_soon(agent->spool);
@@ -251,6 +263,8 @@ static void on_committed(struct spool_listener *listener, uint64_t ticket)
 	agent->committed_ticket = ticket;
 	running_inputs_committed(agent, ticket);
 	services_committed(agent, ticket);
+	if (agent->options->guest)
+		agent->options->guest->committed(agent->options->guest, ticket);
 	running_outputs_wake(agent);
 	running_inputs_resume(agent);
 	if (agent->last_ticket)
@@ -260,7 +274,7 @@ static void on_committed(struct spool_listener *listener, uint64_t ticket)
 static void on_spool_failed(struct spool_listener *listener, const struct err *err)
 {
 	agent_of(listener)->spool_is_broken = true;
-	agent_fail(agent_of(listener), err);
+	agent_fail(agent_of(listener), -EIO, err);
 }
 
 static void on_spool_closed(struct spool_listener *listener)
@@ -283,14 +297,20 @@ static void time_turn(uv_prepare_t *turn_timer)
 	agent->busy_ns = busy_ns;
 }
 
+static void fail_to_start(struct agent *agent, int code, const struct err *err)
+{
+	agent->phase = PHASE_CLOSED;
+	agent_fail(agent, code, err);
+}
+
 static void run(struct agent *agent)
 {
 	struct err err;
+	int rc = spool_open(&agent->spool, &agent->loop, &agent->config->spool,
+			    &agent->spool_listener, &err);
 
-	if (spool_open(&agent->spool, &agent->loop, &agent->config->spool, &agent->spool_listener,
-		       &err) != 0) {
-		log_error("%s", err.text);
-		agent->has_failed = true;
+	if (rc != 0) {
+		fail_to_start(agent, rc, &err);
 	} else {
 		uv_idle_init(&agent->loop, &agent->review);
 		uv_loop_configure(&agent->loop, UV_METRICS_IDLE_TIME);
@@ -298,8 +318,9 @@ static void run(struct agent *agent)
 		uv_prepare_start(&agent->turn_timer, time_turn);
 		agent_measure(agent);
 		agent->at_start = agent->totals;
-		if (services_start(agent, &err) != 0)
-			agent_fail(agent, &err);
+		rc = services_start(agent, &err);
+		if (rc != 0)
+			agent_fail(agent, rc, &err);
 		listen_names_look_up(agent, agent->config);
 		agent_request_review(agent);
 	}
@@ -315,7 +336,7 @@ static int start_loop(struct agent *agent, struct err *err)
 
 	if (rc != 0)
 		return rc;
-	if (log_start_queue() != 0)
+	if (!agent->options->guest && log_start_queue() != 0)
 		return blocking_job_failure(err);
 	rc = uv_loop_init(&agent->loop);
 	return rc == 0 ? 0 : err_set(err, rc, "start the event loop: %s", uv_strerror(rc));
@@ -324,36 +345,67 @@ static int start_loop(struct agent *agent, struct err *err)
 bool agent_run(struct config *config, const struct agent_options *options,
 	       struct agent_totals *totals)
 {
-	struct agent agent = {
+	/* Not on the stack: after instance_fail, jobs that end still wake the loop. */
+	struct agent *agent = mem_alloc(sizeof(*agent));
+	struct err err;
+
+	*agent = (struct agent){
 		.options = options,
-		.config = config,
+		.config = config_retain(config),
+		.read_buffer = mem_resize(NULL, INPUT_READ_BUFFER_SIZE, 1),
 		.on_review = review,
 		.report = agent_report,
 		.spool_listener = {.committed = on_committed,
 				   .failed = on_spool_failed,
 				   .closed = on_spool_closed},
-		.inputs = TAILQ_HEAD_INITIALIZER(agent.inputs),
-		.outputs = TAILQ_HEAD_INITIALIZER(agent.outputs),
-		.kept_files = TAILQ_HEAD_INITIALIZER(agent.kept_files),
+		.inputs = TAILQ_HEAD_INITIALIZER(agent->inputs),
+		.outputs = TAILQ_HEAD_INITIALIZER(agent->outputs),
+		.kept_files = TAILQ_HEAD_INITIALIZER(agent->kept_files),
 		.started_ns = clock_wall_ns(),
 		.started_ms = clock_monotonic_ms(),
 	};
-	struct err err;
-
-	*totals = agent.totals;
-	configure_log(&agent);
-	if (start_loop(&agent, &err) != 0) {
-		log_error("%s", err.text);
-		return false;
+	configure_log(agent);
+	int rc = start_loop(agent, &err);
+	if (rc == 0) {
+		agent->loop.data = agent;
+		if (options->guest)
+			options->guest->agent = agent;
+		run(agent);
+		uv_loop_close(&agent->loop);
+	} else {
+		fail_to_start(agent, rc, &err);
 	}
-	agent.loop.data = &agent;
-	config_retain(config);
-	run(&agent);
-	uv_loop_close(&agent.loop);
-	free(agent.services);
-	config_release(agent.config);
-	config_release(agent.fallback);
-	*totals = agent.totals;
-	log_flush();
-	return !agent.has_failed;
+	if (options->guest)
+		options->guest->agent = NULL;
+	else
+		log_flush();
+
+	bool succeeded = !agent->has_failed;
+	*totals = agent->totals;
+	config_release(agent->config);
+	config_release(agent->fallback);
+	free(agent->services);
+	free(agent->read_buffer);
+	free(agent);
+	return succeeded;
+}
+
+/* Only of a descriptor that is being watched is it certain that it is still the agent's. */
+static void close_socket(uv_handle_t *handle, void *unused)
+{
+	struct stat info;
+	int fd;
+
+	if (uv_is_active(handle) && uv_fileno(handle, &fd) == 0 && fd != STDIN_FILENO &&
+	    fstat(fd, &info) == 0 && S_ISSOCK(info.st_mode))
+		close(fd);
+}
+
+void agent_abandon(struct agent *agent)
+{
+	uv_walk(&agent->loop, close_socket, NULL);
+	if (agent->services)
+		services_withdraw(agent);
+	if (agent->spool)
+		spool_abandon(agent->spool);
 }

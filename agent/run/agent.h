@@ -22,10 +22,26 @@ struct agent_totals {
 	bool has_read_all; /* every input reached its end */
 };
 
+/* For an agent on a thread of another program. It then takes no signals, and tells no service
+ * manager of its state. The functions run on the loop. */
+struct agent_guest {
+	struct submission_queue *published;
+	int close_fd;		     /* becomes readable when the agent is to close */
+	_Atomic uint64_t deliver_ms; /* how long its outputs may then take over what is stored */
+
+	void (*started)(struct agent_guest *guest);
+	void (*committed)(struct agent_guest *guest,
+			  uint64_t ticket); /* also once inputs are gone */
+	void (*failed)(struct agent_guest *guest, int code, const struct err *err);
+
+	struct agent *agent; /* while it runs, and so also after instance_fail has ended it */
+};
+
 struct agent_options {
 	enum agent_mode mode;
-	uint64_t timeout_ms; /* stop after this long; 0 is never */
-	bool is_service;     /* the configuration decides how it logs */
+	uint64_t timeout_ms;	   /* stop after this long; 0 is never */
+	bool is_service;	   /* the configuration decides how it logs */
+	struct agent_guest *guest; /* NULL for a command */
 
 	/* Optional; runs five times a second. */
 	void (*progress)(void *context, const struct agent_totals *totals);
@@ -36,3 +52,7 @@ struct agent_options {
  * It takes a reference to the configuration for as long as it runs. */
 bool agent_run(struct config *config, const struct agent_options *options,
 	       struct agent_totals *totals);
+
+/* After instance_fail, once no thread works for the agent: gives up its sockets and its spool, so
+ * that another can take them. Its memory and its other files are lost. */
+void agent_abandon(struct agent *agent);

@@ -259,6 +259,8 @@ static int start_input(struct agent *agent, const struct configured_input *input
 	running->intake = (struct intake){
 		.ops = &intake_ops,
 		.loop = &agent->loop,
+		.published = agent->options->guest ? agent->options->guest->published : NULL,
+		.read_buffer = agent->read_buffer,
 		.id = input->component.id,
 		.spool_path = running->config->spool.path,
 		.origin = input->origin,

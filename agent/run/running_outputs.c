@@ -30,7 +30,7 @@ static void on_progressed(struct consumer_listener *listener)
 
 static void on_failed(struct consumer_listener *listener, const struct err *err)
 {
-	agent_fail(running_of(listener)->agent, err);
+	agent_fail(running_of(listener)->agent, -EIO, err);
 }
 
 static void on_stopped(struct consumer_listener *listener)

@@ -8,6 +8,7 @@
 #include "agent/run/running_outputs.h"
 #include "agent/run/supervisor.h"
 #include "core/base/report.h"
+#include "core/net/socket.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -23,6 +24,7 @@ struct services {
 	struct agent *agent;
 	uv_signal_t signals[ARRAY_SIZE(caught_signals)];
 	size_t signal_count;
+	uv_poll_t *close_request; /* a guest has this in place of signals */
 	uv_timer_t timers[TIMER_COUNT];
 	struct control *control;
 	int advertised_fd;
@@ -172,6 +174,29 @@ static int catch_signals(struct services *services, struct err *err)
 	return 0;
 }
 
+static void on_close_request(uv_poll_t *watch, int status, int events)
+{
+	struct agent *agent = watch->loop->data;
+	uint64_t deliver_ms = agent->options->guest->deliver_ms;
+
+	uv_poll_stop(watch);
+	set_timer(agent->services, TIMER_TIMEOUT, on_timeout, deliver_ms);
+	agent->wants_finish = true;
+	agent->wants_stop = agent->wants_stop || deliver_ms == 0;
+	agent_request_review(agent);
+}
+
+static int await_close_request(struct services *services, struct err *err)
+{
+	struct agent *agent = services->agent;
+
+	services->close_request = watch_new(&agent->loop, agent->options->guest->close_fd, NULL);
+	if (!services->close_request)
+		return err_set(err, -EIO, "the event loop cannot watch a descriptor");
+	uv_poll_start(services->close_request, UV_READABLE, on_close_request);
+	return 0;
+}
+
 int services_start(struct agent *agent, struct err *err)
 {
 	struct services *services = agent->services = mem_alloc(sizeof(*services));
@@ -188,7 +213,8 @@ int services_start(struct agent *agent, struct err *err)
 		  agent->options->progress ? PROGRESS_INTERVAL_MS : 0);
 	set_timer(services, TIMER_WATCHDOG, on_watchdog, supervisor_watchdog_interval_ms());
 
-	int rc = catch_signals(services, err);
+	int rc = agent->options->guest ? await_close_request(services, err)
+				       : catch_signals(services, err);
 	if (rc == 0)
 		rc = control_start(&services->control, &agent->loop, agent->spool,
 				   agent->config->spool.path, &services->control_ops, err);
@@ -238,13 +264,19 @@ void services_committed(struct agent *agent, uint64_t ticket)
 	control_committed(agent->services->control, ticket);
 }
 
+void services_withdraw(struct agent *agent)
+{
+	if (agent->services->advertised_fd >= 0)
+		close(agent->services->advertised_fd);
+	agent->services->advertised_fd = -1;
+}
+
 void services_stop(struct agent *agent)
 {
 	struct services *services = agent->services;
 
 	stop_monitoring(services);
-	if (services->advertised_fd >= 0)
-		close(services->advertised_fd);
+	services_withdraw(agent);
 	control_stop(services->control);
 	services->control = NULL;
 	uv_timer_stop(&services->timers[TIMER_PROGRESS]);
@@ -255,6 +287,7 @@ void services_close(struct agent *agent)
 {
 	struct services *services = agent->services;
 
+	handle_free(services->close_request);
 	for (size_t i = 0; i < services->signal_count; i++)
 		uv_close((uv_handle_t *)&services->signals[i], NULL);
 	for (size_t i = 0; i < TIMER_COUNT; i++)

@@ -21,3 +21,6 @@ void services_note_reading(struct agent *agent);
 
 /* Keeps a SIGHUP pending until services_start can catch it. */
 void services_defer_hangup(bool defers);
+
+/* Of services_stop, only what tells commands that no agent runs. */
+void services_withdraw(struct agent *agent);

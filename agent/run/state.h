@@ -25,6 +25,7 @@ struct agent {
 	bool has_started;     /* it reached PHASE_RUNNING */
 	bool is_half_changed; /* routes may name outputs that will not run, so intake waits */
 	bool wants_stop;
+	bool wants_finish; /* to stop the inputs, deliver, and then stop */
 	bool wants_reload;
 	bool has_failed;
 
@@ -47,6 +48,7 @@ struct agent {
 	struct uplinks uplinks;
 	struct kept_files kept_files; /* during a reload */
 	struct services *services;
+	char *read_buffer;
 
 	int64_t started_ns;
 	uint64_t started_ms;
@@ -71,4 +73,4 @@ struct agent {
 void agent_request_review(struct agent *agent);
 
 /* Logs the error, and stops the agent with a failure. */
-void agent_fail(struct agent *agent, const struct err *err);
+void agent_fail(struct agent *agent, int code, const struct err *err);

@@ -1,5 +1,6 @@
 #include "agent/run/supervisor.h"
 
+#include "core/base/instance.h"
 #include "core/base/log.h"
 #include "core/base/str.h"
 
@@ -9,11 +10,17 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+/* A guest's service manager listens for the program. */
+static const char *supervisor_variable(const char *name)
+{
+	return instance_current()->is_guest ? NULL : getenv(name);
+}
+
 void supervisor_notify(const char *message)
 {
-	static struct log_fault fault;
+	static _Thread_local struct log_fault fault;
 	struct sockaddr_un address = {.sun_family = AF_UNIX};
-	const char *path = getenv("NOTIFY_SOCKET");
+	const char *path = supervisor_variable("NOTIFY_SOCKET");
 	size_t length = path ? strlen(path) : 0;
 
 	if (length == 0 || length > sizeof(address.sun_path))
@@ -33,7 +40,7 @@ void supervisor_notify(const char *message)
 
 uint64_t supervisor_watchdog_interval_ms(void)
 {
-	const char *text = getenv("WATCHDOG_USEC");
+	const char *text = supervisor_variable("WATCHDOG_USEC");
 	uint64_t limit_us;
 
 	return text && str_to_u64(str_from(text), &limit_us) ? MAX(limit_us / 1000 / 3, 1) : 0;

@@ -2,8 +2,7 @@
 
 #include "agent/control/control.h"
 #include "core/base/buf.h"
-
-#include <cJSON.h>
+#include "core/base/cjson.h"
 
 /* Adds the figures of a status document in Prometheus' text format. */
 void metrics_add(struct buf *out, const cJSON *status);

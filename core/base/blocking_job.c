@@ -1,5 +1,6 @@
 #include "core/base/blocking_job.h"
 
+#include "core/base/instance.h"
 #include "core/base/mem.h"
 
 #include <pthread.h>
@@ -11,7 +12,10 @@ enum { RUNNING, RETURNED, ABANDONED };
 struct blocking_job {
 	const struct blocking_job_ops *ops;
 	void *data;
-	int rc; /* of starting the thread */
+	struct instance *instance;
+	int rc;	      /* of starting the thread */
+	int fatal_rc; /* `run` ended in instance_fail, which the loop then repeats */
+	struct err fatal;
 	bool is_cancelled;
 	pthread_t thread;
 	uv_async_t returned;
@@ -20,8 +24,6 @@ struct blocking_job {
 	atomic_int state;
 	atomic_int users; /* the two handles and the thread */
 };
-
-static atomic_int abandoned_count;
 
 static bool end_as(struct blocking_job *job, int state)
 {
@@ -36,23 +38,40 @@ static void release(struct blocking_job *job)
 		return;
 	if (job->ops->frees_data)
 		free(job->data);
-	else if (job->state == ABANDONED)
+	else if (job->state == ABANDONED && job->fatal_rc == 0)
 		job->ops->discard(job->data);
-	abandoned_count -= job->state == ABANDONED;
+	job->instance->abandoned_jobs -= job->state == ABANDONED;
 	free(job);
+}
+
+static int run_job(void *self, struct err *err)
+{
+	struct blocking_job *job = self;
+
+	job->ops->run(job->data);
+	return 0;
+}
+
+static int release_abandoned(void *job, struct err *err)
+{
+	release(job);
+	return 0;
 }
 
 static void *run_off_loop(void *self)
 {
 	struct blocking_job *job = self;
+	struct instance *instance = job->instance;
+	struct err ignored;
 
-	job->ops->run(job->data);
-	if (!end_as(job, RETURNED)) {
-		release(job);
-		return NULL;
+	job->fatal_rc = instance_run(instance, run_job, job, &job->fatal);
+	if (end_as(job, RETURNED)) {
+		job->users--;
+		uv_async_send(&job->returned);
+	} else {
+		instance_run(instance, release_abandoned, job, &ignored);
 	}
-	job->users--;
-	uv_async_send(&job->returned);
+	instance_release(instance);
 	return NULL;
 }
 
@@ -75,6 +94,8 @@ static void on_returned(uv_async_t *returned)
 
 	if (job->rc == 0)
 		pthread_join(job->thread, NULL);
+	if (job->fatal_rc != 0)
+		instance_fail(job->fatal_rc, job->fatal.text);
 	finish(job, job->rc);
 }
 
@@ -84,7 +105,7 @@ static void on_deadline(uv_timer_t *deadline)
 
 	if (!end_as(job, ABANDONED))
 		return;
-	abandoned_count++;
+	job->instance->abandoned_jobs++;
 	pthread_detach(job->thread);
 	finish(job, -ETIMEDOUT);
 }
@@ -94,13 +115,17 @@ struct blocking_job *blocking_job_start(uv_loop_t *loop, const struct blocking_j
 {
 	struct blocking_job *job = mem_alloc(sizeof(*job));
 
-	*job = (struct blocking_job){.ops = ops, .data = data, .users = 3};
+	*job = (struct blocking_job){.ops = ops,
+				     .data = data,
+				     .instance = instance_retain(instance_current()),
+				     .users = 3};
 	/* Neither can fail: a loop has its wake-up descriptor from the start. */
 	uv_async_init(loop, &job->returned, on_returned);
 	uv_timer_init(loop, &job->deadline);
 	job->returned.data = job->deadline.data = job;
 	job->rc = -pthread_create(&job->thread, NULL, run_off_loop, job);
 	if (job->rc != 0) {
+		instance_release(job->instance);
 		job->state = RETURNED;
 		job->users--;
 		uv_async_send(&job->returned);
@@ -130,5 +155,5 @@ int blocking_job_failure(struct err *err)
 
 bool blocking_job_any_abandoned(void)
 {
-	return abandoned_count > 0;
+	return instance_current()->abandoned_jobs > 0;
 }

@@ -4,6 +4,7 @@
 #include "core/base/random.h"
 
 #include <ctype.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 
 enum { SECONDS_PER_DAY = 86400, DAYS_PER_ERA = 146097, DAYS_FROM_YEAR_0_TO_1970 = 719468 };
@@ -55,13 +56,13 @@ static uint64_t read_boot_id(void)
 struct machine_time machine_time_now(void)
 {
 	enum { ATTEMPTS = 3 };
-	static uint64_t boot_id;
+	static _Atomic uint64_t boot_id;
 	int64_t uptime_ns;
 	int64_t wall_ns;
 	int attempt = 0;
 
 	if (!boot_id)
-		boot_id = read_boot_id();
+		atomic_compare_exchange_strong(&boot_id, &(uint64_t){0}, read_boot_id());
 	do {
 		uptime_ns = read_clock(CLOCK_BOOTTIME);
 		wall_ns = clock_wall_ns();

@@ -2,6 +2,7 @@
 
 #include "core/base/clock.h"
 #include "core/base/escape.h"
+#include "core/base/instance.h"
 #include "core/base/secret.h"
 #include "core/base/utf8.h"
 
@@ -20,7 +21,6 @@ enum { LONGEST_MESSAGE = 2048, REMIND_AFTER_MS = 3600 * 1000, NEW_WORDING_AFTER_
 enum { MOST_QUEUED = 256 * KIB, FLUSH_PATIENCE_MS = 400 };
 
 static const char *const level_names[] = {"error", "warning", "info", "debug"};
-static _Atomic enum log_level threshold = LOG_LEVEL_WARNING;
 static _Atomic enum log_format line_format = LOG_FORMAT_COMMAND;
 
 static struct {
@@ -35,8 +35,11 @@ static struct {
 
 void log_configure(enum log_level most_verbose, enum log_format format)
 {
-	threshold = most_verbose;
-	line_format = format;
+	struct instance *instance = instance_current();
+
+	instance->log_threshold = most_verbose;
+	if (!instance->is_guest)
+		line_format = format;
 }
 
 static void compose(struct buf *line, enum log_level level, struct str message)
@@ -159,16 +162,22 @@ void log_write(enum log_level level, const char *format, ...)
 	char message[LONGEST_MESSAGE];
 	struct buf masked = {0};
 	struct buf line = {0};
+	struct instance *instance = instance_current();
 	va_list args;
 
-	if (level > threshold)
+	if (level > instance->log_threshold)
 		return;
 	va_start(args, format);
 	vsnprintf(message, sizeof(message), format, args);
 	va_end(args);
 	secret_add_masked(&masked, str_from(message));
-	compose(&line, level, buf_str(&masked));
-	(queue.is_started ? add_to_queue : write_lines)(buf_str(&line));
+	if (instance->is_guest) {
+		utf8_add_printable(&line, buf_str(&masked));
+		instance->log(instance, level, buf_cstr(&line));
+	} else {
+		compose(&line, level, buf_str(&masked));
+		(queue.is_started ? add_to_queue : write_lines)(buf_str(&line));
+	}
 	buf_free(&masked);
 	buf_free(&line);
 }

@@ -1,5 +1,5 @@
 /* The agent's own log: one line on standard error for each event, from any thread,
- * with secrets masked.
+ * with secrets masked. A guest instance hands its lines to its program instead.
  * A message about a fault names the cause and says what happens next or what to do. */
 #pragma once
 

@@ -1,4 +1,4 @@
-/* Allocation either succeeds or stops the process with exit status 1.
+/* Allocation either succeeds or stops the agent at once, by instance_fail.
  * Stopping is safe at any moment: nothing is acknowledged before it is committed, and a restart
  * resumes from the last commit. Going on with half a batch would not be. */
 #pragma once
@@ -14,10 +14,6 @@ char *mem_strdup(const char *text) NEVER_NULL;
 
 /* Returns an array with room for at least `needed` items, growing it geometrically. */
 void *mem_grow(void *items, size_t *capacity, size_t needed, size_t item_size) NEVER_NULL;
-
-/* Tunes the allocator, and holds OpenSSL and libuv to the rule, since neither survives every
- * failure. Call before using them. */
-void mem_govern_libraries(void);
 
 _Noreturn void mem_exhausted(void);
 

@@ -5,11 +5,6 @@
 #include "core/base/secret.h"
 #include "core/base/utf8.h"
 
-void report_init(void)
-{
-	cJSON_InitHooks(&(cJSON_Hooks){.malloc_fn = mem_alloc, .free_fn = free});
-}
-
 void report_count(cJSON *object, const char *name, uint64_t count)
 {
 	cJSON_AddNumberToObject(object, name, (double)count);

@@ -2,12 +2,10 @@
  * manifests. Users' events never pass through cJSON. */
 #pragma once
 
-#include <cJSON.h>
+#include "core/base/cjson.h"
+
 #include <stdbool.h>
 #include <stdint.h>
-
-/* Gives cJSON the allocator of mem.h, so that building a document cannot fail. */
-void report_init(void);
 
 /* Exact up to 2^53. */
 void report_count(cJSON *object, const char *name, uint64_t count);

@@ -1,5 +1,6 @@
 #include "core/base/secret.h"
 
+#include "core/base/instance.h"
 #include "core/base/mem.h"
 #include "core/base/utf8.h"
 
@@ -12,28 +13,28 @@ enum {
 	SHORTEST_CUT_TEXT = 256, /* no message or excerpt is cut to less */
 };
 
+/* The list only grows, at its head, so readers need no lock. */
 struct secret {
-	const struct secret *next;
+	struct secret *next;
 	size_t len;
 	char bytes[];
 };
 
-/* The list only grows, at its head, so readers need no lock. */
-static const struct secret *_Atomic secrets;
-
 void secret_register(struct str value)
 {
+	struct secret *_Atomic *secrets = &instance_current()->secrets;
+
 	value = str_trim(value);
 	if (value.len < SHORTEST_SECRET)
 		return;
-	for (const struct secret *known = secrets; known; known = known->next)
+	for (const struct secret *known = *secrets; known; known = known->next)
 		if (str_equal(str_of(known->bytes, known->len), value))
 			return;
 
 	struct secret *secret = mem_alloc(sizeof(*secret) + value.len);
 	secret->len = value.len;
 	memcpy(secret->bytes, value.ptr, value.len);
-	while (!atomic_compare_exchange_weak(&secrets, &secret->next, secret))
+	while (!atomic_compare_exchange_weak(secrets, &secret->next, secret))
 		continue;
 }
 
@@ -156,7 +157,7 @@ static size_t end_of(const struct secret *secret, struct str text, size_t at, un
 
 /* Where the longest secret that starts at `at` ends; else 0. Each kind of escape is tried alone,
  * since a secret may itself hold what looks like another. */
-static size_t end_of_any(struct str text, size_t at)
+static size_t end_of_any(const struct secret *secrets, struct str text, size_t at)
 {
 	static const unescape_fn kinds[] = {NULL, take_url_escape, take_json_escape,
 					    take_html_escape};
@@ -177,14 +178,23 @@ static size_t end_of_any(struct str text, size_t at)
 
 void secret_add_masked(struct buf *out, struct str text)
 {
+	const struct secret *secrets = instance_current()->secrets;
 	size_t masked_to = 0;
 
 	/* Places inside a secret are tried too, since another may overlap it. */
 	for (size_t at = 0; at < text.len; at++) {
-		size_t end = end_of_any(text, at);
+		size_t end = end_of_any(secrets, text, at);
 
 		if (at >= masked_to)
 			buf_add_str(out, end ? STR(SECRET_MASK) : str_of(text.ptr + at, 1));
 		masked_to = MAX(masked_to, end);
+	}
+}
+
+void secret_forget_all(struct instance *instance)
+{
+	for (struct secret *secret; (secret = instance->secrets); free(secret)) {
+		instance->secrets = secret->next;
+		explicit_bzero(secret->bytes, secret->len);
 	}
 }

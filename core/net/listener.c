@@ -28,7 +28,7 @@ struct listener {
 	struct log_fault fault;
 };
 
-static size_t all_connections;
+static _Thread_local size_t all_connections;
 
 const struct setting listener_settings[] = {
 	SETTING("host", as_text, struct listener_config, host, NULL,

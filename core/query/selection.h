@@ -2,10 +2,9 @@
  * the spool and an export can state it; a matcher is its compiled form. */
 #pragma once
 
+#include "core/base/cjson.h"
 #include "core/config/setting.h"
 #include "core/query/condition.h"
-
-#include <cJSON.h>
 
 enum { SELECTION_MAX_COMPARISONS = 32 };
 

@@ -12,7 +12,7 @@ enum {
 	UNFINISHED_RETRY_MS = 60 * 1000,
 };
 
-static size_t open_in_all_inputs;
+static _Thread_local size_t open_in_all_inputs;
 
 struct file *file_new(struct tailer *tailer, const struct file_stat *stat)
 {

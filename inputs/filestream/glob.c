@@ -48,12 +48,13 @@ int glob_compile(struct glob *glob, struct arena *arena, const char *pattern, bo
 	*glob = (struct glob){.text = arena_printf(arena, "%s/%s", current, pattern)};
 	for (const char *at = glob->text; *at; at++)
 		most_parts += *at == '/';
-	glob->parts = arena_array(arena, most_parts, sizeof(*glob->parts));
+	struct glob_part *parts = arena_array(arena, most_parts, sizeof(*parts));
+	glob->parts = parts;
 
 	for (struct str rest = str_from(current); rest.len;) {
 		str_cut(&rest, '/', &part);
 		if (part.len)
-			glob->parts[glob->count++] = (struct glob_part){
+			parts[glob->count++] = (struct glob_part){
 				.kind = PART_NAME, .text = arena_copy(arena, part).ptr};
 	}
 	for (struct str rest = str_from(pattern); rest.len;) {
@@ -62,22 +63,22 @@ int glob_compile(struct glob *glob, struct arena *arena, const char *pattern, bo
 			if (has_any_depth)
 				return err_set(err, -EINVAL, "a path may hold ** only once");
 			has_any_depth = true;
-			glob->parts[glob->count++] = any_depth;
+			parts[glob->count++] = any_depth;
 		} else if (is_recursive && !has_any_depth && str_starts_with(part, STR("**"))) {
 			/* As in Java's globs, "**.log" is at any depth too. */
 			has_any_depth = true;
-			glob->parts[glob->count++] = any_depth;
-			glob->parts[glob->count++] = compile_part(arena, str_skip(part, 1));
+			parts[glob->count++] = any_depth;
+			parts[glob->count++] = compile_part(arena, str_skip(part, 1));
 		} else if (part.len && !str_equal(part, STR("."))) {
-			glob->parts[glob->count++] = compile_part(arena, part);
+			parts[glob->count++] = compile_part(arena, part);
 		}
 	}
 	if (glob->count == 0)
 		return err_set(err, -EINVAL, "\"%s\" is a folder, not a file", pattern);
 	if (glob->parts[glob->count - 1].kind == PART_ANY_DEPTH)
-		glob->parts[glob->count++] = (struct glob_part){.kind = PART_PATTERN, .text = "*"};
+		parts[glob->count++] = (struct glob_part){.kind = PART_PATTERN, .text = "*"};
 
-	struct glob_part *last = &glob->parts[glob->count - 1];
+	struct glob_part *last = &parts[glob->count - 1];
 	last->skips_temporary = str_ends_with(str_from(last->text), STR("*"));
 	return 0;
 }
@@ -241,7 +242,7 @@ void glob_walk_add(struct glob_walk *walk, const struct glob *glob)
 
 void glob_walk_add_folder(struct glob_walk *walk, const char *folder)
 {
-	static struct glob_part any_name = {.kind = PART_PATTERN, .text = "*"};
+	static const struct glob_part any_name = {.kind = PART_PATTERN, .text = "*"};
 	static const struct glob everything = {.parts = &any_name, .count = 1};
 
 	add_place(walk, &everything, 0, 0, strcmp(folder, "/") == 0 ? "" : folder);

@@ -11,7 +11,7 @@ enum { GLOB_MAX_DEPTH = 8 }; /* the levels that `**` stands for */
 
 struct glob {
 	const char *text; /* with the folder that it starts at */
-	struct glob_part *parts;
+	const struct glob_part *parts;
 	size_t count;
 };
 

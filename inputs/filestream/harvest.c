@@ -16,7 +16,6 @@ enum {
 enum progress { MORE_TO_READ, AT_END, AT_HOLE, REPLACED };
 
 /* Events borrow from it only until they are emitted, so all inputs can share it. */
-static char read_buffer[LARGEST_READ];
 
 struct origin *harvest_origin(struct intake *intake, struct arena *arena, const char *path)
 {
@@ -240,8 +239,8 @@ static int read_once(struct tailer *tailer, struct source *source, size_t *len, 
 	source->is_in_long_event = false;
 	if (!source->reader)
 		source->read_at = source_offset(source);
-	int rc = content_read(&file->content, source->read_at + source->hole, read_buffer, size,
-			      &bytes, err);
+	int rc = content_read(&file->content, source->read_at + source->hole,
+			      tailer->intake->read_buffer, size, &bytes, err);
 	if (rc == 0 && bytes.len && !source->reader)
 		rc = start_reader(tailer, source, err);
 	if (rc != 0)

@@ -2,9 +2,10 @@
 #pragma once
 
 #include "inputs/filestream/patterns.h"
+#include "inputs/input.h"
 #include "inputs/reader/reader.h"
 
-enum { LARGEST_READ = 256 * 1024 };
+enum { LARGEST_READ = INPUT_READ_BUFFER_SIZE };
 
 enum ignore_inactive { IGNORE_NOTHING, IGNORE_SINCE_FIRST_START, IGNORE_SINCE_LAST_START };
 

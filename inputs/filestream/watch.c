@@ -24,8 +24,8 @@ struct watch {
 	size_t folder_len;
 };
 
-/* One for all inputs, because a user may have only 128. It exists while there are watches. */
-static struct notifier {
+/* One for all inputs of a loop, as a user may have only 128. It exists while there are watches. */
+static _Thread_local struct notifier {
 	int fd;
 	struct map watches; /* by descriptor */
 	uv_poll_t poll;

@@ -7,10 +7,9 @@
  * events itself, in bounded memory, and knows from where they could be read again. */
 #pragma once
 
+#include "core/base/cjson.h"
 #include "core/config/setting.h"
 #include "core/event/event.h"
-
-#include <cJSON.h>
 
 struct intake;
 struct reader;

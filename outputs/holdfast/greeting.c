@@ -6,16 +6,20 @@
 #include "core/base/random.h"
 
 #include <inttypes.h>
-#include <pthread.h>
 #include <xxhash.h>
 
 enum { BACKLOG_EVENTS = 500 }; /* from which a long history is worth the receiver's memory */
 
-static uint8_t run_id[RELAY_ID_SIZE];
-
-static void draw_run_id(void)
+/* The same in all of an agent's connections. */
+static const uint8_t *run_id(void)
 {
-	random_fill(run_id, sizeof(run_id));
+	static _Thread_local uint8_t id[RELAY_ID_SIZE];
+	static _Thread_local bool is_drawn;
+
+	if (!is_drawn)
+		random_fill(id, sizeof(id));
+	is_drawn = true;
+	return id;
 }
 
 struct class_session *session_class(struct session *session, struct str name)
@@ -52,7 +56,6 @@ static void ask(struct relay_hello *hello, struct str class_name, uint64_t first
 /* It asks about the last event that each receiver acknowledged, and about all that is to come. */
 void greeting_send(struct socket_transport *transport)
 {
-	static pthread_once_t once = PTHREAD_ONCE_INIT;
 	struct transport_context *context = transport->context;
 	struct session *session = transport->state;
 	const struct peer *peer = transport->lasting;
@@ -63,8 +66,7 @@ void greeting_send(struct socket_transport *transport)
 	struct progress_report progress;
 	struct buf out = {0};
 
-	pthread_once(&once, draw_run_id);
-	memcpy(hello.run, run_id, RELAY_ID_SIZE);
+	memcpy(hello.run, run_id(), RELAY_ID_SIZE);
 	greeting_note_names(transport);
 	sent_state_load(&session->state, context);
 	progress_read(&progress, context);

@@ -3,12 +3,12 @@
 #include "outputs/http/elasticsearch_template.h"
 #include "outputs/http/http_transport.h"
 
+#include "core/base/cjson.h"
 #include "core/base/log.h"
 #include "core/base/secret.h"
 #include "core/wire/bulk.h"
 #include "outputs/name_rules.h"
 
-#include <cJSON.h>
 #include <ctype.h>
 
 struct elasticsearch {

@@ -311,7 +311,7 @@ static int32_t hash_partition(const rd_kafka_topic_t *topic, const void *key, si
 static int32_t next_partition(const rd_kafka_topic_t *topic, const void *key, size_t key_len,
 			      int32_t partitions, void *topic_opaque, void *message_opaque)
 {
-	static atomic_uint turn;
+	static _Thread_local unsigned turn;
 
 	return (int32_t)(turn++ % (unsigned)partitions);
 }

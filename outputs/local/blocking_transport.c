@@ -131,9 +131,14 @@ void *blocking_transport_new(size_t size, const struct blocking_transport_ops *o
 			     const struct codec *codec, struct transport_context *context)
 {
 	struct blocking_transport *transport = mem_alloc(size);
+	pthread_mutexattr_t robust;
 
 	*transport = (struct blocking_transport){.ops = ops, .codec = codec, .context = context};
-	pthread_mutex_init(&transport->encoding, NULL);
+	/* In a guest, a thread that runs out of memory while encoding ends with the lock held. */
+	pthread_mutexattr_init(&robust);
+	pthread_mutexattr_setrobust(&robust, PTHREAD_MUTEX_ROBUST);
+	pthread_mutex_init(&transport->encoding, &robust);
+	pthread_mutexattr_destroy(&robust);
 	return transport;
 }
 

@@ -4,9 +4,8 @@
  * in the event that carries it away. */
 #pragma once
 
+#include "core/base/cjson.h"
 #include "spool/format/ledger.h"
-
-#include <cJSON.h>
 
 /* Drawn for a spool's first head, and handed on from each to the next. Format 1 had none. */
 struct spool_id {

@@ -1,6 +1,6 @@
 #include "spool/format/keys.h"
 
-#include "core/base/log.h"
+#include "core/base/instance.h"
 #include "core/base/random.h"
 
 #include <limits.h>
@@ -33,10 +33,13 @@ struct keyring {
 /* With a valid key, OpenSSL fails only for want of memory or of an algorithm. */
 static void must(bool succeeded)
 {
+	char reason[256];
+	struct err err;
+
 	if (succeeded)
 		return;
-	log_error("OpenSSL failed: %s", ERR_error_string(ERR_get_error(), NULL));
-	_exit(EXIT_FAILURE);
+	ERR_error_string_n(ERR_get_error(), reason, sizeof(reason));
+	instance_fail(err_set(&err, -EIO, "OpenSSL failed: %s", reason), err.text);
 }
 
 static const unsigned char *bytes_of(struct str text)

@@ -121,7 +121,6 @@ static void set_up(void)
 {
 	struct err err;
 
-	report_init();
 	log_configure(LOG_LEVEL_ERROR, LOG_FORMAT_COMMAND);
 	require(mkdtemp(path) && folder_open(&folder, path, &err) == 0 && atexit(clean_up) == 0);
 	for (int run = 1; run <= RUNS; run++)

@@ -147,6 +147,5 @@ int main(void)
 		cmocka_unit_test(no_block_with_a_selected_event_is_skipped),
 	};
 
-	report_init();
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -69,7 +69,6 @@ int main(int count, char **arguments)
 	if (count != 3 || !str_to_u64(str_from(arguments[2]), &segments))
 		return 2;
 	config.path = arguments[1];
-	report_init();
 	if (spool_open(&spool, uv_default_loop(), &config, &listener, &err) != 0 ||
 	    ledger_find_class(&spool->view.ledger, archive.name, &cls, &err) != 0) {
 		on_failed(NULL, &err);

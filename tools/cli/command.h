@@ -3,10 +3,9 @@
  * "from-seq" is --from-seq VALUE, an as_bool takes no value, and an as_list may be repeated. */
 #pragma once
 
+#include "core/base/cjson.h"
 #include "core/base/log.h"
 #include "core/config/setting.h"
-
-#include <cJSON.h>
 
 enum exit_status {
 	EXIT_DONE = 0,

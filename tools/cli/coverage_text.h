@@ -1,6 +1,6 @@
 /* For people: what an export's manifest says that it has and lacks. */
 #pragma once
 
-#include <cJSON.h>
+#include "core/base/cjson.h"
 
 void coverage_print(const cJSON *manifest);

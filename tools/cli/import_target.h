@@ -6,9 +6,9 @@
 #pragma once
 
 #include "core/base/buf.h"
+#include "core/base/cjson.h"
 #include "core/base/err.h"
 
-#include <cJSON.h>
 #include <sys/types.h>
 
 /* Set the first four members and zero the rest. */

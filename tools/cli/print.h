@@ -2,8 +2,7 @@
 #pragma once
 
 #include "core/base/buf.h"
-
-#include <cJSON.h>
+#include "core/base/cjson.h"
 
 /* On one line, safe for a terminal. */
 void document_print(const cJSON *document);

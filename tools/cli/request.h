@@ -2,9 +2,8 @@
  * spool itself and runs the agent's own handler. */
 #pragma once
 
+#include "core/base/cjson.h"
 #include "tools/cli/command.h"
-
-#include <cJSON.h>
 
 /* Both the request and its result live in the arena. */
 struct request {

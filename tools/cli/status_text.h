@@ -2,9 +2,8 @@
 #pragma once
 
 #include "core/base/buf.h"
+#include "core/base/cjson.h"
 #include "core/base/map.h"
-
-#include <cJSON.h>
 
 enum { TREND_SAMPLES = 20 };
 

@@ -66,8 +66,8 @@ cJSON *topics_describe(const struct command *const *commands)
 		  route_settings);
 	add_topic(topics, "section", "processors", "What every processor takes.",
 		  processor_settings);
-	for (size_t i = 0; i < input_type_count; i++) {
-		const struct input_type *type = input_types[i];
+	for (size_t i = 0; input_type_at(i); i++) {
+		const struct input_type *type = input_type_at(i);
 
 		add_topic(topics, "input", type->name, type->summary, type->settings);
 	}
@@ -76,14 +76,14 @@ cJSON *topics_describe(const struct command *const *commands)
 
 		add_topic(topics, "parser", type->name, type->summary, type->settings);
 	}
-	for (size_t i = 0; i < output_type_count; i++) {
-		const struct output_type *type = output_types[i];
+	for (size_t i = 0; output_type_at(i); i++) {
+		const struct output_type *type = output_type_at(i);
 
 		add_words(add_topic(topics, "output", type->name, type->summary, type->settings),
 			  "schemes", type->schemes);
 	}
-	for (size_t i = 0; i < processor_type_count; i++) {
-		const struct processor_type *type = processor_types[i];
+	for (size_t i = 0; processor_type_at(i); i++) {
+		const struct processor_type *type = processor_type_at(i);
 
 		add_topic(topics, "processor", type->name, type->summary, type->settings);
 	}

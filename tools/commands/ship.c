@@ -65,8 +65,7 @@ static int find_type_for(const char *url, const struct output_type **type, struc
 			       "file:///folder/name");
 	struct suggestion suggestion = {
 		.typed = arena_copy(arena, str_of(url, (size_t)(scheme_end - url))).ptr};
-	for (size_t i = 0; i < output_type_count; i++) {
-		*type = output_types[i];
+	for (size_t i = 0; (*type = output_type_at(i)); i++) {
 		for (const char *const *scheme = (*type)->schemes; scheme && *scheme; scheme++) {
 			if (strcasecmp(*scheme, suggestion.typed) == 0)
 				return 0;

@@ -186,7 +186,8 @@ static const char *make_uuid(struct arena *arena, XXH128_hash_t bits)
 /* What Filebeat adds between an input's processors and the global ones. */
 static void add_filebeat_fields(struct translation *translation, const struct conf_node *root)
 {
-	static XXH128_hash_t this_run; /* the same after a reload, so that nothing seems changed */
+	/* The same after a reload, so that nothing seems changed. */
+	static _Thread_local XXH128_hash_t this_run;
 	struct conf_node *fields = native_add_fields(translation->native);
 	const char *name = conf_text(translation->native, "name");
 	struct utsname machine = {0};

@@ -36,7 +36,6 @@ int rig_setup(void **state)
 {
 	struct rig *rig = mem_alloc(sizeof(*rig));
 
-	report_init();
 	log_configure(LOG_LEVEL_ERROR, LOG_FORMAT_COMMAND);
 	/* Syncing is the system tests' subject; here it would only take time. */
 	snprintf(rig->folder, sizeof(rig->folder), "%s/holdfast-XXXXXX",

@@ -1,4 +1,4 @@
-# make            build build/holdfast; installs nothing
+# make            build build/holdfast and the library; installs nothing
 # make deps       install the Debian packages that building and testing need
 # make demo       ship sample logs through a spool and show the status
 # make test       unit tests, then tests of the real binary
@@ -24,8 +24,8 @@ endif
 
 MODULES := lmdb libzstd libuv libcjson yajl yaml-0.1 libpcre2-8 zlib openssl libcurl \
 	libmicrohttpd msgpack libxxhash
-SOURCES := $(sort $(shell find core spool archive pipeline inputs outputs ack agent -name '*.c'))
-TOOL_SOURCES := $(sort $(wildcard tools/*.c tools/cli/*.c tools/commands/*.c))
+SOURCES := $(sort $(shell find core spool archive pipeline inputs outputs ack agent library -name '*.c'))
+TOOL_SOURCES := $(sort $(wildcard tools/cli/*.c tools/commands/*.c))
 
 # $(1) switch, $(2) pkg-config module, $(3) the sources that need it
 define optional
@@ -59,18 +59,29 @@ endif
 
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
 TOOL_OBJECTS := $(TOOL_SOURCES:%.c=$(BUILD)/%.o)
+MAIN_OBJECT := $(BUILD)/tools/main.o
 LIBRARY := $(BUILD)/libholdfast.a
+SONAME := libholdfast.so.1
+SHARED_LIBRARY := $(BUILD)/$(SONAME)
 BINARY := $(BUILD)/holdfast
 
 .PHONY: all deps libraries clean FORCE
 .DELETE_ON_ERROR:
 
-all: $(BINARY)
+all: $(BINARY) $(SHARED_LIBRARY)
 
-$(BINARY): $(TOOL_OBJECTS) $(OBJECTS)
+# It has a copy of the library, so that it is one file to carry.
+$(BINARY): $(MAIN_OBJECT) $(TOOL_OBJECTS) $(OBJECTS)
 	@echo "LD $@"
 	@$(CC) $(CFLAGS) $(LDFLAGS) -Wl,--as-needed -o $@ $^ $(LIBRARIES)
 
+# It is never unloaded, as a thread that an agent has abandoned may still be in it.
+$(SHARED_LIBRARY): library/holdfast.map $(TOOL_OBJECTS) $(OBJECTS)
+	@echo "LD $@"
+	@$(CC) $(CFLAGS) $(LDFLAGS) -shared -o $@ $(filter %.o,$^) \
+		-Wl,-soname,$(SONAME),--version-script=$<,-z,nodelete,--as-needed $(LIBRARIES)
+
+# For tests and tools, which call what is not exported.
 $(LIBRARY): $(OBJECTS)
 	@rm -f $@
 	@$(AR) rcs $@ $^
@@ -96,4 +107,4 @@ clean:
 	rm -rf $(BUILD)
 
 include $(sort $(wildcard tools/make/*.mk))
--include $(OBJECTS:.o=.d) $(TOOL_OBJECTS:.o=.d)
+-include $(OBJECTS:.o=.d) $(TOOL_OBJECTS:.o=.d) $(MAIN_OBJECT:.o=.d)

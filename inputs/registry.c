@@ -28,6 +28,7 @@
 	X(forward)               \
 	X(http)                  \
 	IF_REDIS(X(redis))       \
+	X(program)               \
 	X(heartbeat)
 
 #define DECLARE(name) extern const struct input_type name##_input;

@@ -1,8 +1,8 @@
 #include "agent/convert/draft.h"
 
+#include "core/base/instance.h"
 #include "core/config/yaml.h"
 
-#include <assert.h>
 #include <ctype.h>
 
 enum { LONGEST_ID_STEM = 40 };
@@ -144,7 +144,8 @@ struct conf_node *draft_set(struct conf_node *node, const char *const *yaml_and_
 	struct err err;
 	int rc = conf_parse(&model, &scratch, "", str_from(yaml_and_arguments[0]), &err);
 
-	assert(rc == 0);
+	if (rc != 0)
+		instance_fail(rc, err.text);
 	fill(node, model, yaml_and_arguments);
 	arena_free(&scratch);
 	return node;

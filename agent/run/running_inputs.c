@@ -151,7 +151,7 @@ static void save(struct intake *intake, struct str key, struct str position)
 {
 	struct running_input *running = running_of(intake);
 
-	if (!running->agent->spool_is_broken)
+	if (!running->agent->spool_is_broken && !running->is_early)
 		spool_save_state(running->agent->spool, running->state_owner, key, position);
 }
 

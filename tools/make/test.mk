@@ -14,7 +14,7 @@ TEST_JOBS ?= 4
 .PHONY: test test-sanitized test-threads test-threads-short torture unit system
 .SECONDARY: $(UNIT_TESTS:=.o)
 
-test: $(BINARY) unit
+test: all unit
 	@$(MAKE) system
 
 test-sanitized:
@@ -32,13 +32,13 @@ MOST_THREADED := test_control or test_file_console or test_life_cycle or test_sp
 test-threads-short:
 	$(MAKE) test-threads THREAD_TESTS='$(MOST_THREADED)'
 
-torture: $(BINARY)
+torture: all
 	TORTURE=1 $(PYTEST) -n $(TEST_JOBS) -m torture --timeout=3600 -rP test/system $(TESTS)
 
 unit: $(UNIT_TESTS)
 	@set -e; for test in $^; do $(EMULATOR) $$test; done
 
-system: $(BINARY)
+system: all
 	$(PYTEST) -n $(TEST_JOBS) test/system $(TESTS)
 
 $(UNIT_SUPPORT_LIBRARY): $(UNIT_SUPPORT)

@@ -1,36 +1,69 @@
 #!/bin/sh
-# Packs what `make install` left in STAGE/debian/holdfast: build-deb.sh STAGE VERSION OUT
+# Packs what `make deb` installed in the folders of STAGE/debian: build-deb.sh STAGE VERSION OUT
 set -eu
 
 here=$(realpath "$(dirname "$0")")
 version=$2
 out=$(realpath "$3")
 cd "$1"
-root=debian/holdfast
 
+# pack NAME SECTION DEPENDS, with the package's other fields on standard input
+pack() {
+	install -d -m 755 "debian/$1/DEBIAN"
+	install -D -m 644 "$here/../../LICENSE" "debian/$1/usr/share/doc/$1/copyright"
+	cat >"debian/$1/DEBIAN/control" <<END
+Package: $1
+Version: $version
+Architecture: $(dpkg --print-architecture)
+Maintainer: ${DEB_MAINTAINER:-Holdfast <root@localhost>}
+Installed-Size: $(du -sk "debian/$1" | cut -f 1)
+Section: $2
+Priority: optional
+Depends: $3
+$(cat)
+END
+	dpkg-deb --root-owner-group --build "debian/$1" "$out"
+}
+
+libraries_of() {
+	found=$(dpkg-shlibdeps -O "$1")
+	echo "${found#*=}"
+}
+
+: >debian/control # dpkg-shlibdeps insists on one
+optional='Recommends: ca-certificates, tzdata'
+
+root=debian/holdfast
 strip "$root/usr/bin/holdfast"
 gzip -9n "$root"/usr/share/man/man?/*
-mv "$root/usr/share/doc/holdfast/LICENSE" "$root/usr/share/doc/holdfast/copyright"
+rm "$root/usr/share/doc/holdfast/LICENSE"
 install -D -m 644 "$root/usr/share/doc/holdfast/examples/holdfast.yml" "$root/etc/holdfast/holdfast.yml"
 install -d -m 755 "$root/DEBIAN" "$root/etc/holdfast/conf.d"
 install -m 755 "$here/postinst.sh" "$root/DEBIAN/postinst"
 install -m 755 "$here/prerm.sh" "$root/DEBIAN/prerm"
 echo /etc/holdfast/holdfast.yml >"$root/DEBIAN/conffiles"
-
-: >debian/control # dpkg-shlibdeps insists on one
-libraries=$(dpkg-shlibdeps -O "$root/usr/bin/holdfast")
-cat >"$root/DEBIAN/control" <<END
-Package: holdfast
-Version: $version
-Architecture: $(dpkg --print-architecture)
-Maintainer: ${DEB_MAINTAINER:-Holdfast <root@localhost>}
-Installed-Size: $(du -sk "$root" | cut -f 1)
-Depends: ${libraries#*=}, passwd
-Recommends: ca-certificates, tzdata
-Section: admin
-Priority: optional
+libraries=$(libraries_of "$root/usr/bin/holdfast")
+pack holdfast admin "$libraries, passwd" <<END
+$optional
 Description: log shipper for machines that lose power and network
  Holdfast stores events in a compressed, synced spool and delivers them at
  least once and in order to each output, resuming after crashes and outages.
 END
-dpkg-deb --root-owner-group --build "$root" "$out"
+
+root=debian/libholdfast1
+strip --strip-unneeded "$root"/usr/lib/*/libholdfast.so.1
+install -d -m 755 "$root/DEBIAN"
+echo 'activate-noawait ldconfig' >"$root/DEBIAN/triggers"
+echo "libholdfast 1 libholdfast1 (>= $version)" >"$root/DEBIAN/shlibs"
+libraries=$(libraries_of "$root"/usr/lib/*/libholdfast.so.1)
+pack libholdfast1 libs "$libraries" <<END
+$optional
+Description: Holdfast's spool and outputs as a library
+ With it a program stores its own events in a synced spool and has them delivered.
+END
+
+gzip -9n debian/libholdfast-dev/usr/share/man/man3/*
+pack libholdfast-dev libdevel "libholdfast1 (= $version)" <<END
+Description: header and manual of libholdfast
+ For building programs that publish events, and shippers with types of their own.
+END

@@ -24,13 +24,15 @@ endif
 
 MODULES := lmdb libzstd libuv libcjson yajl yaml-0.1 libpcre2-8 zlib openssl libcurl \
 	libmicrohttpd msgpack libxxhash
+# Only their headers are built against; see core/base/shared_library.h.
+LOADED_MODULES := lua5.4 sqlite3
 SOURCES := $(sort $(shell find core spool archive pipeline inputs outputs ack agent library -name '*.c'))
 TOOL_SOURCES := $(sort $(wildcard tools/cli/*.c tools/commands/*.c))
 
 # $(1) switch, $(2) pkg-config module, $(3) the sources that need it
 define optional
 ifeq ($$($(1)),1)
-MODULES += $(2)
+LOADED_MODULES += $(2)
 else
 SOURCES := $$(filter-out $(3),$$(SOURCES))
 endif
@@ -47,7 +49,7 @@ WARNINGS := -Wall -Wextra -Wpedantic -Werror -Wconversion -Wshadow -Wformat=2 -W
 
 # Asked for when first used, and only once, so that `deps` can come before.
 LIBRARY_CFLAGS = $(eval LIBRARY_CFLAGS := $$(patsubst -I%,-isystem %, \
-	$$(shell $(PKG_CONFIG) --cflags $(MODULES))))$(LIBRARY_CFLAGS)
+	$$(shell $(PKG_CONFIG) --cflags $(MODULES) $(LOADED_MODULES))))$(LIBRARY_CFLAGS)
 LIBRARIES = $(shell $(PKG_CONFIG) --libs $(MODULES)) -lm -pthread
 # The same objects make the binary and the shared library.
 CODE_FLAGS := -std=c11 -fPIC -fvisibility=hidden
@@ -98,7 +100,7 @@ $(BUILD)/flags: FORCE | libraries
 	@echo '$(FLAGS_IN_USE)' | cmp -s - $@ || echo '$(FLAGS_IN_USE)' >$@
 
 libraries: $(AFTER_DEPS)
-	@PKG_CONFIG='$(PKG_CONFIG)' tools/scripts/require-libraries.sh $(MODULES)
+	@PKG_CONFIG='$(PKG_CONFIG)' tools/scripts/require-libraries.sh $(MODULES) $(LOADED_MODULES)
 
 deps:
 	tools/scripts/install-packages.sh build test

@@ -74,6 +74,8 @@ static int check_journald(void *self, struct conf_node *node, struct err *err)
 	const char *since = journald->since;
 	uint64_t facility;
 
+	if (shared_library_load(&libsystemd.library, err) != 0)
+		return conf_error(node, err, "%s", err->text);
 	if ((journald->seek == JOURNALD_SINCE) != (since != NULL))
 		return conf_error(node, err, "\"since\" and seek: since go together");
 	if (since && !units_parse_duration(str_from(since + (*since == '-')), &journald->since_ms))
@@ -114,7 +116,7 @@ static void save_position(const struct journald *journald, struct source *source
 
 static void close_source(struct source *source)
 {
-	sd_journal_close(source->journal);
+	libsystemd.sd_journal_close(source->journal);
 	source->journal = NULL;
 }
 
@@ -135,18 +137,19 @@ static int open_journal(struct source *source)
 	struct stat info;
 
 	if (!source->path) {
-		int rc = sd_journal_open(&source->journal, SD_JOURNAL_LOCAL_ONLY);
+		int rc = libsystemd.sd_journal_open(&source->journal, SD_JOURNAL_LOCAL_ONLY);
 
-		if (rc >= 0 && !sd_journal_has_runtime_files(source->journal) &&
-		    !sd_journal_has_persistent_files(source->journal))
+		if (rc >= 0 && !libsystemd.sd_journal_has_runtime_files(source->journal) &&
+		    !libsystemd.sd_journal_has_persistent_files(source->journal))
 			return -ENODATA;
 		return rc;
 	}
 	if (stat(source->path, &info) != 0)
 		return -errno;
 	source->inode = S_ISDIR(info.st_mode) ? 0 : info.st_ino;
-	return S_ISDIR(info.st_mode) ? sd_journal_open_directory(&source->journal, source->path, 0)
-				     : sd_journal_open_files(&source->journal, files, 0);
+	return S_ISDIR(info.st_mode)
+		       ? libsystemd.sd_journal_open_directory(&source->journal, source->path, 0)
+		       : libsystemd.sd_journal_open_files(&source->journal, files, 0);
 }
 
 static int open_source(const struct journald *journald, struct source *source)
@@ -156,9 +159,9 @@ static int open_source(const struct journald *journald, struct source *source)
 
 	/* From here on, libsystemd notes files that come and go. */
 	if (rc >= 0 && !source->inode)
-		rc = sd_journal_get_fd(source->journal);
+		rc = libsystemd.sd_journal_get_fd(source->journal);
 	if (rc >= 0)
-		rc = sd_journal_set_data_threshold(source->journal, 0);
+		rc = libsystemd.sd_journal_set_data_threshold(source->journal, 0);
 	if (rc >= 0 && !source->has_position) {
 		rc = journald_first_position(source->journal, (enum journald_seek)journald->seek,
 					     journald->since_ms, &source->position);
@@ -189,7 +192,7 @@ static int read_entries(struct journald *journald, struct source *source)
 	uint64_t entries_before = source->entries;
 	int rc = 1;
 
-	while ((rc = sd_journal_next(source->journal)) > 0) {
+	while ((rc = libsystemd.sd_journal_next(source->journal)) > 0) {
 		bool is_known = source->may_be_at_position &&
 				journald_is_at(source->journal, &source->position);
 
@@ -224,7 +227,7 @@ static bool was_replaced(const struct source *source)
 /* libsystemd passes over deleted files without a word; opening again finds out about them. */
 static int note_changes(const struct journald *journald, struct source *source)
 {
-	int rc = sd_journal_process(source->journal);
+	int rc = libsystemd.sd_journal_process(source->journal);
 
 	if (rc != SD_JOURNAL_INVALIDATE || !source->is_behind)
 		return rc;

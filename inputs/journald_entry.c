@@ -143,10 +143,11 @@ int journald_add_entry(sd_journal *journal, const struct intake *intake, struct 
 	size_t size;
 	int rc;
 
-	if (sd_journal_get_realtime_usec(journal, &time_us) >= 0 && time_us < INT64_MAX / 1000)
+	if (libsystemd.sd_journal_get_realtime_usec(journal, &time_us) >= 0 &&
+	    time_us < INT64_MAX / 1000)
 		event_set_time(event, (int64_t)time_us * 1000);
-	sd_journal_restart_data(journal);
-	while ((rc = sd_journal_enumerate_available_data(journal, &data, &size)) > 0) {
+	libsystemd.sd_journal_restart_data(journal);
+	while ((rc = libsystemd.sd_journal_enumerate_available_data(journal, &data, &size)) > 0) {
 		struct str text = str_of(data, size);
 		struct str name;
 

@@ -2,8 +2,7 @@
 #pragma once
 
 #include "inputs/input.h"
-
-#include <systemd/sd-journal.h>
+#include "inputs/journald_library.h"
 
 /* Adds the current entry to the batch: one event, or flagged pieces if its message is too long.
  * Returns 0, or -errno if a part of it could not be read; what could be is still added. */

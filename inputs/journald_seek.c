@@ -35,9 +35,9 @@ int journald_tell(sd_journal *journal, struct journald_position *position)
 	sd_id128_t boot;
 	uint64_t monotonic_us;
 	char *cursor;
-	int rc = sd_journal_get_monotonic_usec(journal, &monotonic_us, &boot);
+	int rc = libsystemd.sd_journal_get_monotonic_usec(journal, &monotonic_us, &boot);
 
-	if (rc < 0 || (rc = sd_journal_get_cursor(journal, &cursor)) < 0)
+	if (rc < 0 || (rc = libsystemd.sd_journal_get_cursor(journal, &cursor)) < 0)
 		return rc;
 	free(position->cursor);
 	position->cursor = cursor;
@@ -48,7 +48,7 @@ int journald_tell(sd_journal *journal, struct journald_position *position)
 
 bool journald_is_at(sd_journal *journal, const struct journald_position *position)
 {
-	return position->cursor && sd_journal_test_cursor(journal, position->cursor) > 0;
+	return position->cursor && libsystemd.sd_journal_test_cursor(journal, position->cursor) > 0;
 }
 
 int journald_first_position(sd_journal *journal, enum journald_seek seek, uint64_t since_ms,
@@ -58,12 +58,12 @@ int journald_first_position(sd_journal *journal, enum journald_seek seek, uint64
 	int rc = 0;
 
 	if (seek == JOURNALD_TAIL)
-		rc = sd_journal_seek_tail(journal);
+		rc = libsystemd.sd_journal_seek_tail(journal);
 	else if (seek == JOURNALD_SINCE)
-		rc = sd_journal_seek_realtime_usec(journal,
-						   (now_ms - MIN(since_ms, now_ms)) * 1000);
+		rc = libsystemd.sd_journal_seek_realtime_usec(
+			journal, (now_ms - MIN(since_ms, now_ms)) * 1000);
 	if (rc >= 0 && seek != JOURNALD_HEAD)
-		rc = sd_journal_previous(journal);
+		rc = libsystemd.sd_journal_previous(journal);
 	return rc > 0 ? journald_tell(journal, position) : rc;
 }
 
@@ -72,7 +72,7 @@ static int add_match(sd_journal *journal, const char *field, const char *value, 
 	struct buf match = {0};
 
 	buf_printf(&match, "%s%s%s", field, value, suffix);
-	int rc = sd_journal_add_match(journal, match.data, match.len);
+	int rc = libsystemd.sd_journal_add_match(journal, match.data, match.len);
 	buf_free(&match);
 	return rc;
 }
@@ -81,8 +81,8 @@ static int match_boot(sd_journal *journal, sd_id128_t boot)
 {
 	char text[SD_ID128_STRING_MAX];
 
-	sd_journal_flush_matches(journal);
-	return add_match(journal, "_BOOT_ID=", sd_id128_to_string(boot, text), "");
+	libsystemd.sd_journal_flush_matches(journal);
+	return add_match(journal, "_BOOT_ID=", libsystemd.sd_id128_to_string(boot, text), "");
 }
 
 /* The position's entry is gone. If the end of its boot went with it, read on from what is left of
@@ -93,15 +93,15 @@ static int find_substitute(sd_journal *journal, struct journald_position *positi
 	uint64_t last_us;
 	int rc = match_boot(journal, position->boot);
 
-	if (rc < 0 || (rc = sd_journal_seek_tail(journal)) < 0 ||
-	    (rc = sd_journal_previous(journal)) < 0)
+	if (rc < 0 || (rc = libsystemd.sd_journal_seek_tail(journal)) < 0 ||
+	    (rc = libsystemd.sd_journal_previous(journal)) < 0)
 		return rc;
 	*is_gone = true;
 	if (rc == 0) {
 		journald_position_clear(position);
 		return 0;
 	}
-	rc = sd_journal_get_monotonic_usec(journal, &last_us, &boot);
+	rc = libsystemd.sd_journal_get_monotonic_usec(journal, &last_us, &boot);
 	if (rc < 0 || last_us > position->monotonic_us)
 		return rc;
 	*is_gone = false;
@@ -139,9 +139,9 @@ static int add_unit(sd_journal *journal, const char *unit)
 	for (size_t i = 0; rc >= 0 && i < ARRAY_SIZE(ways); i++) {
 		rc = add_match(journal, ways[i].field, unit, suffix);
 		if (rc >= 0 && ways[i].author)
-			rc = sd_journal_add_match(journal, ways[i].author, 0);
+			rc = libsystemd.sd_journal_add_match(journal, ways[i].author, 0);
 		if (rc >= 0)
-			rc = sd_journal_add_disjunction(journal);
+			rc = libsystemd.sd_journal_add_disjunction(journal);
 	}
 	return rc;
 }
@@ -157,11 +157,11 @@ static int add_filter(sd_journal *journal, const struct journald_filter *filter)
 		      {"", &filter->matches}};
 	int rc = 0;
 
-	sd_journal_flush_matches(journal);
+	libsystemd.sd_journal_flush_matches(journal);
 	for (size_t i = 0; rc >= 0 && i < filter->units.count; i++)
 		rc = add_unit(journal, filter->units.items[i]);
 	for (size_t group = 0; rc >= 0 && group < ARRAY_SIZE(groups); group++) {
-		rc = sd_journal_add_conjunction(journal);
+		rc = libsystemd.sd_journal_add_conjunction(journal);
 		for (size_t i = 0; rc >= 0 && i < groups[group].values->count; i++)
 			rc = add_match(journal, groups[group].field, groups[group].values->items[i],
 				       "");
@@ -171,8 +171,8 @@ static int add_filter(sd_journal *journal, const struct journald_filter *filter)
 
 static int seek_position(sd_journal *journal, const struct journald_position *position)
 {
-	return position->cursor ? sd_journal_seek_cursor(journal, position->cursor)
-				: sd_journal_seek_head(journal);
+	return position->cursor ? libsystemd.sd_journal_seek_cursor(journal, position->cursor)
+				: libsystemd.sd_journal_seek_head(journal);
 }
 
 /* Files that share neither a boot nor a run of sequence numbers are merged by wall time, so a boot
@@ -182,12 +182,13 @@ static bool hides_running_boot(sd_journal *journal, const struct journald_positi
 	struct journald_position first = {0};
 	sd_id128_t boot;
 
-	if (!position->cursor || sd_id128_get_boot(&boot) < 0 ||
+	if (!position->cursor || libsystemd.sd_id128_get_boot(&boot) < 0 ||
 	    sd_id128_equal(position->boot, boot) || match_boot(journal, boot) < 0 ||
-	    sd_journal_seek_head(journal) < 0 || sd_journal_next(journal) <= 0 ||
-	    journald_tell(journal, &first) < 0)
+	    libsystemd.sd_journal_seek_head(journal) < 0 ||
+	    libsystemd.sd_journal_next(journal) <= 0 || journald_tell(journal, &first) < 0)
 		return false;
-	bool is_reached = seek_position(journal, position) >= 0 && sd_journal_next(journal) > 0 &&
+	bool is_reached = seek_position(journal, position) >= 0 &&
+			  libsystemd.sd_journal_next(journal) > 0 &&
 			  journald_is_at(journal, &first);
 	journald_position_clear(&first);
 	return !is_reached;
@@ -200,7 +201,7 @@ int journald_resume(sd_journal *journal, const struct journald_filter *filter,
 
 	*losses = (struct journald_losses){0};
 	if (rc >= 0 && position->cursor &&
-	    (sd_journal_next(journal) <= 0 || !journald_is_at(journal, position)))
+	    (libsystemd.sd_journal_next(journal) <= 0 || !journald_is_at(journal, position)))
 		rc = find_substitute(journal, position, &losses->is_gone);
 	losses->is_boot_hidden = rc >= 0 && hides_running_boot(journal, position);
 	if (rc >= 0)

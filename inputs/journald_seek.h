@@ -3,8 +3,7 @@
 
 #include "core/base/buf.h"
 #include "core/config/setting.h"
-
-#include <systemd/sd-journal.h>
+#include "inputs/journald_library.h"
 
 enum journald_seek { JOURNALD_HEAD, JOURNALD_TAIL, JOURNALD_SINCE };
 

@@ -62,6 +62,8 @@ static int check_redis(void *self, struct conf_node *node, struct err *err)
 {
 	struct redis *redis = self;
 
+	if (shared_library_load(&libhiredis.library, err) != 0)
+		return conf_error(node, err, "%s", err->text);
 	if (redis->hosts.count == 0)
 		return conf_error(conf_at(node, "hosts"), err, "must not be empty");
 	if (redis->username && !redis->password)
@@ -90,7 +92,7 @@ static void send_command(struct server *server, const char *const *words, size_t
 
 static void drop_reply(struct server *server)
 {
-	freeReplyObject(server->reply);
+	libhiredis.freeReplyObject(server->reply);
 	server->reply = NULL;
 }
 

@@ -24,7 +24,7 @@ static void *make_bounded_array(const redisReadTask *task, item_count count)
 int redis_replies_feed(struct redis_replies *replies, struct str bytes, struct err *err)
 {
 	if (!replies->reader) {
-		replies->reader = mem_check(redisReaderCreate());
+		replies->reader = mem_check(libhiredis.redisReaderCreate());
 		replies->builders = *replies->reader->fn;
 		replies->builders.createArray = make_bounded_array;
 		replies->reader->privdata = replies->reader->fn;
@@ -33,7 +33,7 @@ int redis_replies_feed(struct redis_replies *replies, struct str bytes, struct e
 	replies->size += bytes.len;
 	if (replies->size > MOST_REPLY_BYTES)
 		return err_set(err, -EFBIG, "the reply is larger than 96 MiB");
-	if (redisReaderFeed(replies->reader, bytes.ptr, bytes.len) != REDIS_OK)
+	if (libhiredis.redisReaderFeed(replies->reader, bytes.ptr, bytes.len) != REDIS_OK)
 		return err_set(err, -EBADMSG, "%s", replies->reader->errstr);
 	return 0;
 }
@@ -42,7 +42,7 @@ int redis_replies_next(struct redis_replies *replies, redisReply **reply, struct
 {
 	void *next = NULL;
 
-	if (redisReaderGetReply(replies->reader, &next) != REDIS_OK)
+	if (libhiredis.redisReaderGetReply(replies->reader, &next) != REDIS_OK)
 		return err_set(err, -EBADMSG, "the reply is not that of a Redis server (%s)",
 			       replies->reader->err == REDIS_ERR_OOM ? "an array is too long"
 								     : replies->reader->errstr);
@@ -53,7 +53,7 @@ int redis_replies_next(struct redis_replies *replies, redisReply **reply, struct
 void redis_replies_free(struct redis_replies *replies)
 {
 	if (replies->reader)
-		redisReaderFree(replies->reader);
+		libhiredis.redisReaderFree(replies->reader);
 	*replies = (struct redis_replies){0};
 }
 

@@ -3,8 +3,7 @@
 #pragma once
 
 #include "core/event/event.h"
-
-#include <hiredis.h>
+#include "inputs/redis_library.h"
 
 enum { SLOWLOG_MOST_ENTRIES = 16384 };
 

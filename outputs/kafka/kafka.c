@@ -68,8 +68,8 @@ static void destroy_off_loop(void *self)
 {
 	rd_kafka_t *producer = ((struct disposal *)self)->producer;
 
-	rd_kafka_purge(producer, RD_KAFKA_PURGE_F_QUEUE | RD_KAFKA_PURGE_F_INFLIGHT);
-	rd_kafka_destroy(producer);
+	librdkafka.rd_kafka_purge(producer, RD_KAFKA_PURGE_F_QUEUE | RD_KAFKA_PURGE_F_INFLIGHT);
+	librdkafka.rd_kafka_destroy(producer);
 }
 
 static void on_destroyed(void *self, int rc)
@@ -103,8 +103,8 @@ static void abandon(struct kafka *kafka, const char *reason)
 		return;
 
 	struct disposal *disposal = mem_alloc(sizeof(*disposal));
-	rd_kafka_queue_cb_event_enable(kafka->events, NULL, NULL);
-	rd_kafka_queue_destroy(kafka->events);
+	librdkafka.rd_kafka_queue_cb_event_enable(kafka->events, NULL, NULL);
+	librdkafka.rd_kafka_queue_destroy(kafka->events);
 	*disposal = (struct disposal){.kafka = kafka, .producer = kafka->producer};
 	kafka->producer = NULL;
 	kafka->references++;
@@ -144,7 +144,7 @@ static void note_error(struct kafka *kafka, const struct record_id *record_id,
 	if (verdict_of(kafka, pending->error) == VERDICT_TRY_LATER)
 		return;
 	pending->error = error;
-	err_set(&kafka->last_error, 0, "topic %s: %s%s", topic, rd_kafka_err2str(error),
+	err_set(&kafka->last_error, 0, "topic %s: %s%s", topic, librdkafka.rd_kafka_err2str(error),
 		error == RD_KAFKA_RESP_ERR_INVALID_TIMESTAMP ? "; is a clock wrong?" : "");
 	/* All records of the topic fail alike, so halving the batch would show nothing. */
 	if (verdict_of(kafka, error) == VERDICT_FAILED)
@@ -161,7 +161,8 @@ static void on_report(rd_kafka_t *producer, const rd_kafka_message_t *message, v
 	kafka->progress_ms = uv_now(kafka->context->loop);
 	kafka->all_down_ms = 0;
 	if (message->err)
-		note_error(kafka, record_id, message->err, rd_kafka_topic_name(message->rkt));
+		note_error(kafka, record_id, message->err,
+			   librdkafka.rd_kafka_topic_name(message->rkt));
 	else
 		shipment_judge(record_id->pending->shipment, record_id->index, VERDICT_DELIVERED,
 			       STR_NONE);
@@ -193,11 +194,11 @@ static void on_events(rd_kafka_t *producer, void *opaque)
 
 static bool knows_cluster(const struct kafka *kafka)
 {
-	char *id = rd_kafka_clusterid(kafka->producer, 0);
+	char *id = librdkafka.rd_kafka_clusterid(kafka->producer, 0);
 
 	if (!id)
 		return false;
-	rd_kafka_mem_free(kafka->producer, id);
+	librdkafka.rd_kafka_mem_free(kafka->producer, id);
 	return true;
 }
 
@@ -221,7 +222,7 @@ static void on_wake(uv_async_t *wake)
 
 	if (!kafka->producer)
 		return;
-	while (rd_kafka_poll(kafka->producer, 0) > 0)
+	while (librdkafka.rd_kafka_poll(kafka->producer, 0) > 0)
 		continue;
 	finish_answered(kafka);
 	if (kafka->is_broken || (kafka->all_down_ms && STAILQ_EMPTY(&kafka->pendings)))
@@ -251,12 +252,12 @@ static void on_watch(uv_timer_t *watch)
 
 static int make_producer(struct kafka *kafka, struct err *err)
 {
-	rd_kafka_conf_t *conf = rd_kafka_conf_new();
+	rd_kafka_conf_t *conf = librdkafka.rd_kafka_conf_new();
 
-	rd_kafka_conf_set_opaque(conf, kafka);
-	rd_kafka_conf_set_dr_msg_cb(conf, on_report);
-	rd_kafka_conf_set_error_cb(conf, on_error);
-	rd_kafka_conf_set_log_cb(conf, on_log);
+	librdkafka.rd_kafka_conf_set_opaque(conf, kafka);
+	librdkafka.rd_kafka_conf_set_dr_msg_cb(conf, on_report);
+	librdkafka.rd_kafka_conf_set_error_cb(conf, on_error);
+	librdkafka.rd_kafka_conf_set_log_cb(conf, on_log);
 
 	int rc = kafka_new_producer(&kafka->producer, conf, kafka->config,
 				    kafka->context->timeout_ms, err);
@@ -265,19 +266,19 @@ static int make_producer(struct kafka *kafka, struct err *err)
 	kafka->all_down_ms = 0;
 	kafka->is_broken = false;
 	kafka->last_error.text[0] = '\0';
-	kafka->events = rd_kafka_queue_get_main(kafka->producer);
-	rd_kafka_queue_cb_event_enable(kafka->events, on_events, kafka);
+	kafka->events = librdkafka.rd_kafka_queue_get_main(kafka->producer);
+	librdkafka.rd_kafka_queue_cb_event_enable(kafka->events, on_events, kafka);
 	return 0;
 }
 
 static rd_kafka_headers_t *make_headers(const struct kafka_config *config)
 {
 	rd_kafka_headers_t *headers =
-		config->header_count ? rd_kafka_headers_new(config->header_count) : NULL;
+		config->header_count ? librdkafka.rd_kafka_headers_new(config->header_count) : NULL;
 
 	for (size_t i = 0; i < config->header_count; i++)
-		rd_kafka_header_add(headers, config->headers[i].key, -1, config->headers[i].value,
-				    -1);
+		librdkafka.rd_kafka_header_add(headers, config->headers[i].key, -1,
+					       config->headers[i].value, -1);
 	return headers;
 }
 
@@ -325,7 +326,7 @@ static void produce(struct kafka *kafka, struct record_id *record_id, struct jso
 		return;
 
 	rd_kafka_headers_t *headers = make_headers(config);
-	rd_kafka_resp_err_t error = rd_kafka_producev(
+	rd_kafka_resp_err_t error = librdkafka.rd_kafka_producev(
 		kafka->producer, RD_KAFKA_VTYPE_TOPIC, record->data, RD_KAFKA_VTYPE_KEY,
 		has_key ? record->data + key_at : NULL, value_at - key_at, RD_KAFKA_VTYPE_VALUE,
 		record->data + value_at, record->len - value_at, RD_KAFKA_VTYPE_TIMESTAMP,
@@ -333,7 +334,7 @@ static void produce(struct kafka *kafka, struct record_id *record_id, struct jso
 		RD_KAFKA_VTYPE_MSGFLAGS, RD_KAFKA_MSG_F_COPY, RD_KAFKA_VTYPE_OPAQUE, record_id,
 		RD_KAFKA_VTYPE_END);
 	if (error && headers)
-		rd_kafka_headers_destroy(headers);
+		librdkafka.rd_kafka_headers_destroy(headers);
 	if (error == RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE) {
 		shipment_judge(shipment, record_id->index, VERDICT_REJECTED,
 			       STR("the record is larger than max_message_bytes"));
@@ -350,8 +351,9 @@ static void ask_for_brokers(const struct kafka *kafka)
 {
 	const struct rd_kafka_metadata *metadata;
 
-	if (rd_kafka_metadata(kafka->producer, 0, NULL, &metadata, 1) == RD_KAFKA_RESP_ERR_NO_ERROR)
-		rd_kafka_metadata_destroy(metadata);
+	if (librdkafka.rd_kafka_metadata(kafka->producer, 0, NULL, &metadata, 1) ==
+	    RD_KAFKA_RESP_ERR_NO_ERROR)
+		librdkafka.rd_kafka_metadata_destroy(metadata);
 }
 
 static void send_kafka(void *transport, struct shipment *shipment)

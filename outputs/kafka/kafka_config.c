@@ -167,8 +167,11 @@ static int check_tls(struct tls_config *tls, struct conf_node *node, struct err 
 int kafka_check(void *self, struct conf_node *node, struct text_list *hosts, struct err *err)
 {
 	struct kafka_config *config = self;
-	int rc = check_hosts(node, err);
 
+	if (shared_library_load(&librdkafka.library, err) != 0)
+		return conf_error(node, err, "%s", err->text);
+
+	int rc = check_hosts(node, err);
 	if (rc == 0 && !config->username != !config->password)
 		rc = conf_error(node, err, "username and password must be given together");
 	if (rc == 0)
@@ -211,7 +214,7 @@ static void set(struct properties *properties, const char *name, const char *val
 	char reason[256];
 
 	if (properties->rc == 0 && value &&
-	    rd_kafka_conf_set(properties->conf, name, value, reason, sizeof(reason)) !=
+	    librdkafka.rd_kafka_conf_set(properties->conf, name, value, reason, sizeof(reason)) !=
 		    RD_KAFKA_CONF_OK)
 		properties->rc = err_set(properties->err, -EINVAL, "librdkafka: %s", reason);
 }
@@ -301,8 +304,8 @@ static int32_t hash_partition(const rd_kafka_topic_t *topic, const void *key, si
 	uint32_t hash = UINT32_C(2166136261);
 
 	if (!key)
-		return rd_kafka_msg_partitioner_random(topic, key, key_len, partitions,
-						       topic_opaque, message_opaque);
+		return librdkafka.rd_kafka_msg_partitioner_random(topic, key, key_len, partitions,
+								  topic_opaque, message_opaque);
 	for (size_t i = 0; i < key_len; i++)
 		hash = (hash ^ ((const unsigned char *)key)[i]) * UINT32_C(16777619);
 	return (int32_t)(hash & INT32_MAX) % partitions;
@@ -322,8 +325,8 @@ static void set_partitioner(struct properties *properties, enum kafka_partitione
 	if (partitioner == KAFKA_ROUND_ROBIN)
 		set(properties, "sticky.partitioning.linger.ms", "0");
 	if (properties->rc == 0 && partitioner != KAFKA_RANDOM)
-		rd_kafka_topic_conf_set_partitioner_cb(
-			rd_kafka_conf_get_default_topic_conf(properties->conf),
+		librdkafka.rd_kafka_topic_conf_set_partitioner_cb(
+			librdkafka.rd_kafka_conf_get_default_topic_conf(properties->conf),
 			partitioner == KAFKA_HASH ? hash_partition : next_partition);
 }
 
@@ -361,13 +364,13 @@ int kafka_new_producer(rd_kafka_t **producer, rd_kafka_conf_t *conf,
 	set(&properties, "linger.ms", "2");
 	set_timers(&properties, timeout_ms);
 	set_partitioner(&properties, config->partitioner);
-	*producer = properties.rc == 0
-			    ? rd_kafka_new(RD_KAFKA_PRODUCER, conf, err->text, sizeof(err->text))
-			    : NULL;
+	*producer = properties.rc == 0 ? librdkafka.rd_kafka_new(RD_KAFKA_PRODUCER, conf, err->text,
+								 sizeof(err->text))
+				       : NULL;
 	if (properties.certificate_fd >= 0)
 		close(properties.certificate_fd);
 	if (*producer)
 		return 0;
-	rd_kafka_conf_destroy(conf);
+	librdkafka.rd_kafka_conf_destroy(conf);
 	return -EINVAL;
 }

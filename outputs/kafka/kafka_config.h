@@ -3,9 +3,8 @@
 
 #include "core/net/tls.h"
 #include "outputs/codec.h"
+#include "outputs/kafka/kafka_library.h"
 #include "outputs/name_rules.h"
-
-#include <librdkafka/rdkafka.h>
 
 struct kafka_header {
 	const char *key;

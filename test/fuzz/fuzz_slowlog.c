@@ -26,10 +26,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	redisReply *reply = NULL;
 	struct err err;
 
+	if (shared_library_load(&libhiredis.library, &err) != 0)
+		abort();
 	if (redis_replies_feed(&replies, str_of(data, size), &err) == 0 &&
 	    redis_replies_next(&replies, &reply, &err) == 0 && reply) {
 		read_slowlog(reply);
-		freeReplyObject(reply);
+		libhiredis.freeReplyObject(reply);
 	}
 	redis_replies_free(&replies);
 	return 0;

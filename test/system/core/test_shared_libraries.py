@@ -1,0 +1,46 @@
+"""The libraries that are loaded only for a configuration that needs them."""
+import ctypes.util
+import re
+from pathlib import Path
+
+import pytest
+
+from harness.holdfast import append
+from harness.ports import free_port
+
+
+def mapped(agent):
+    return Path(f"/proc/{agent.process.pid}/maps").read_text()
+
+
+@pytest.mark.parametrize("name, section, item", [
+    ("rdkafka", "outputs", {"type": "kafka", "topic": "t", "hosts": None}),
+    ("hiredis", "inputs", {"type": "redis", "hosts": None}),
+    ("systemd", "inputs", {"type": "journald", "paths": ["libraries"]}),
+])
+def test_a_missing_library_is_named_and_found_once_it_is_there(holdfast, http, full_build, name,
+                                                               section, item):
+    log, folder = holdfast.folder / "app.log", holdfast.folder / "libraries"
+    sections = {"inputs": [{"type": "filestream", "id": "app", "paths": [log]}], "processors": [],
+                "outputs": [{"type": "http", "id": "out", "url": http.url}]}
+    folder.mkdir()
+    in_the_way = folder / ctypes.util.find_library(name)
+    in_the_way.touch()
+    holdfast.env["LD_LIBRARY_PATH"] = str(folder)
+    holdfast.configure(**sections)
+    agent = holdfast.start()
+    assert not re.search("rdkafka|hiredis|systemd|lua5|sqlite", mapped(agent))
+
+    sections[section].append(
+        {**item, "hosts": [f"127.0.0.1:{free_port()}"]} if "hosts" in item else item)
+    holdfast.configure(**sections)
+    said = holdfast.run("check", "-c", holdfast.config, expect=2).stderr
+    assert re.search(rf"yml:\d+: {section}.*needs the package lib{name}", said)
+    agent.reload(f"needs the package lib{name}")
+    append(log, ["goes on"])
+    http.wait_for(1)
+    assert holdfast.status()["inputs"]
+
+    in_the_way.unlink()
+    agent.reload()
+    assert f"lib{name}" in mapped(agent)

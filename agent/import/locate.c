@@ -10,6 +10,7 @@
 #include <openssl/sha.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <xxhash.h>
 
 #define MAX_FINGERPRINT_LENGTH MIB
 
@@ -37,6 +38,15 @@ static bool has_fingerprint(int fd, const struct saved_offset *saved,
 	buf_free(&bytes);
 	buf_free(&hex);
 	return is_same;
+}
+
+static bool has_marker(int fd, const struct saved_offset *saved)
+{
+	char before[MAX_MARKER_LENGTH];
+	size_t len = (size_t)saved->marker_length;
+
+	return pread(fd, before, len, (off_t)(saved->offset - len)) == (ssize_t)len &&
+	       XXH3_64bits(before, len) == saved->marker;
 }
 
 /* A newline in UTF-16LE ends with a NUL. */
@@ -67,7 +77,8 @@ static int examine(const char *path, const struct saved_offset *saved,
 	int rc = 0;
 	if (saved->fingerprint && !has_fingerprint(fd, saved, range))
 		rc = -ENOENT;
-	else if (!is_between_lines(fd, saved->offset, (uint64_t)status.st_size))
+	else if (!is_between_lines(fd, saved->offset, (uint64_t)status.st_size) ||
+		 (saved->marker_length && !has_marker(fd, saved)))
 		rc = -ESTALE;
 	close(fd);
 	return rc;

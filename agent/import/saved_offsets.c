@@ -4,7 +4,9 @@
 #include "core/base/log.h"
 
 #include <dirent.h>
+#include <fcntl.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -85,6 +87,52 @@ static int read_folder(struct saved_offsets *offsets, const char *path, struct e
 		       path);
 }
 
+static int copy_file(struct saved_offsets *offsets, const char *from, const char *to,
+		     struct err *err)
+{
+	struct buf bytes = {0};
+	int rc = read_text(offsets, from, &bytes, err);
+	int fd = rc == 0 ? open(to, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600) : -1;
+
+	if (rc == 0 && (fd < 0 || file_write_all(fd, buf_str(&bytes)) != 0))
+		rc = err_errno(err, "write %s", to);
+	if (fd >= 0 && close(fd) != 0 && rc == 0)
+		rc = err_errno(err, "write %s", to);
+	buf_free(&bytes);
+	return rc;
+}
+
+/* The latest offsets may be in the write-ahead log only, and SQLite cannot read that without making
+ * files beside it. So it is given a copy, and the original stays fit for going back. */
+static int read_database(struct saved_offsets *offsets, const char *path, struct err *err)
+{
+	static const char *const endings[] = {"", "-wal", "-journal"};
+	struct arena *arena = offsets->arena;
+	const char *temporary = getenv("TMPDIR");
+	char *folder = arena_printf(arena, "%s/holdfast-XXXXXX", temporary ? temporary : "/tmp");
+	char real[PATH_MAX];
+	int rc = 0;
+
+	if (!realpath(path, real))
+		return err_errno(err, "open %s", path);
+	if (!mkdtemp(folder))
+		return err_errno(err, "make %s for a copy of %s", folder, path);
+	for (size_t i = 0; rc == 0 && i < ARRAY_SIZE(endings); i++) {
+		const char *from = arena_printf(arena, "%s%s", real, endings[i]);
+
+		if (access(from, F_OK) == 0)
+			rc = copy_file(offsets, from,
+				       arena_printf(arena, "%s/db%s", folder, endings[i]), err);
+	}
+	if (rc == 0 && (rc = saved_offsets_query_fluent_bit(
+				offsets, arena_printf(arena, "%s/db", folder), err)) != 0)
+		err_prefix(err, rc, "read %s as Fluent Bit's database", path);
+	for (size_t i = 0; i < ARRAY_SIZE(endings); i++)
+		unlink(arena_printf(arena, "%s/db%s", folder, endings[i]));
+	rmdir(folder);
+	return rc;
+}
+
 int saved_offsets_read(struct saved_offsets *offsets, const char *path, struct err *err)
 {
 	struct stat status;
@@ -93,9 +141,13 @@ int saved_offsets_read(struct saved_offsets *offsets, const char *path, struct e
 	if (stat(path, &status) == 0 && S_ISDIR(status.st_mode))
 		return read_folder(offsets, path, err);
 	int rc = read_text(offsets, path, &text, err);
-	if (rc == 0 && (rc = saved_offsets_parse_fluentd(offsets, buf_str(&text), err)) != 0)
-		err_prefix(err, rc, "%s is neither Filebeat's registry folder nor a pos_file",
-			   path);
+	if (rc == 0 && str_starts_with(buf_str(&text), STR("SQLite format 3\0")))
+		rc = read_database(offsets, path, err);
+	else if (rc == 0 && (rc = saved_offsets_parse_fluentd(offsets, buf_str(&text), err)) != 0)
+		err_prefix(
+			err, rc,
+			"%s is not Filebeat's registry folder, Fluent Bit's database or a pos_file",
+			path);
 	buf_free(&text);
 	return rc;
 }

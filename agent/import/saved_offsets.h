@@ -7,6 +7,8 @@
 
 #define MAX_OFFSETS_FILE (256 * MIB)
 
+enum { MAX_MARKER_LENGTH = 1024 };
+
 enum saved_identity {
 	SAVED_BY_PATH,
 	SAVED_BY_INODE,
@@ -22,6 +24,8 @@ struct saved_offset {
 	uint64_t inode;
 	const char *fingerprint; /* in hex */
 	uint64_t short_length;
+	uint64_t marker;	/* the XXH3 of the bytes before the offset */
+	uint64_t marker_length; /* of those; 0 if there is none */
 };
 
 /* Set the arena, in which the saved offsets live, and zero the rest. */
@@ -40,11 +44,15 @@ static inline void saved_offsets_free(struct saved_offsets *offsets)
 	*offsets = (struct saved_offsets){.arena = offsets->arena};
 }
 
-/* Adds the saved offsets in a pos_file of Fluentd, or in Filebeat's registry: its folder, or the
- * data or registry folder above that. */
+/* Adds the saved offsets in a pos_file of Fluentd, a database of Fluent Bit, or Filebeat's
+ * registry: its folder, or the data or registry folder above that. */
 int saved_offsets_read(struct saved_offsets *offsets, const char *path, struct err *err);
 
-/* The two formats, as text. An error names the line. */
+/* SQLite may write to the database and beside it, so pass a copy. */
+int saved_offsets_query_fluent_bit(struct saved_offsets *offsets, const char *path,
+				   struct err *err);
+
+/* The other two formats, as text. An error names the line. */
 int saved_offsets_parse_fluentd(struct saved_offsets *offsets, struct str text, struct err *err);
 
 struct filebeat_registry {

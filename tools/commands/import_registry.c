@@ -143,7 +143,8 @@ static enum exit_status import_registry(const struct invocation *invocation)
 	int rc = 0;
 
 	if (invocation->operands.count == 0)
-		return usage_error("name Filebeat's registry folder or a pos_file of Fluentd");
+		return usage_error("name Filebeat's registry folder, Fluent Bit's database or a "
+				   "pos_file of Fluentd");
 	if (config_read(&config, flags->config.path, &err) != 0)
 		return command_fail(EXIT_USAGE, &err);
 	for (size_t i = 0; rc == 0 && i < invocation->operands.count; i++)
@@ -163,8 +164,8 @@ static enum exit_status import_registry(const struct invocation *invocation)
 
 const struct command import_registry_command = {
 	.name = "import-registry",
-	.usage = "[-c FILE] [--dry-run] REGISTRY|POS_FILE...",
-	.summary = "Go on in each file where Filebeat or Fluentd stopped.",
+	.usage = "[-c FILE] [--dry-run] REGISTRY|DB|POS_FILE...",
+	.summary = "Go on in each file where Filebeat, Fluent Bit or Fluentd stopped.",
 	.flags = import_flags,
 	.size = sizeof(struct import_flags),
 	.max_operands = SIZE_MAX,

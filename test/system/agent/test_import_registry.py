@@ -1,8 +1,10 @@
-"""Taking over from Filebeat and Fluentd. Their files are written here, in their formats."""
+"""Taking over from other shippers. Their files are written here, in their formats."""
 import gzip
 import hashlib
 import json
 import os
+import shutil
+import sqlite3
 
 import pytest
 
@@ -186,3 +188,60 @@ def test_other_files_are_refused_with_the_reason(holdfast, log):
     (folder / "4.json").write_text('[{"_key"')
     assert "4.json: the checkpoint is damaged" in take_over(holdfast, folder, expect=1).stderr
     assert not holdfast.spool.exists()
+
+
+def write_database(holdfast, rows, journal_mode="WAL", more_columns=""):
+    """As Fluent Bit leaves it when it is killed: with WAL, the rows are in the log alone."""
+    live, left = holdfast.folder / "live", holdfast.folder / "left"
+    live.mkdir()
+    database = sqlite3.connect(live / "tail.db", isolation_level=None)
+    database.execute(f"PRAGMA journal_mode={journal_mode}")
+    database.execute("CREATE TABLE in_tail_files (id INTEGER PRIMARY KEY, name TEXT NOT NULL, "
+                     f"offset INTEGER, inode INTEGER, created INTEGER{more_columns})")
+    for row in rows:
+        database.execute(f"INSERT INTO in_tail_files VALUES (NULL{', ?' * len(row)})", row)
+    shutil.copytree(live, left)
+    database.close()
+    return left / "tail.db"
+
+
+def tail_row(path, *more):
+    return str(path), path.stat().st_size, path.stat().st_ino, 0, *more
+
+
+@pytest.mark.parametrize("journal_mode", ["WAL", "DELETE"])
+def test_fluent_bits_database_is_read_and_left_as_it_was(holdfast, log, journal_mode):
+    database = write_database(holdfast, [tail_row(log)], journal_mode)
+    before = {path: path.read_bytes() for path in database.parent.iterdir()}
+    (holdfast.folder / "tmp").mkdir()
+    holdfast.env["TMPDIR"] = str(holdfast.folder / "tmp")
+    append(log, numbered(200, 210))
+    take_over(holdfast, database)
+    assert sent(holdfast) == numbered(200, 210)
+    assert {path: path.read_bytes() for path in database.parent.iterdir()} == before
+    assert not os.listdir(holdfast.folder / "tmp")
+
+
+def test_fluent_bits_marker_tells_a_rewritten_file(holdfast, log):
+    database = write_database(holdfast, [tail_row(log, 12345, 32)],
+                              more_columns=", offset_marker, offset_marker_size")
+    assert "truncated or rewritten" in take_over(holdfast, database, expect=1).stdout
+    assert sent(holdfast) == numbered(0, 200)
+
+
+@pytest.mark.parametrize("damage, cause", [
+    ("UPDATE in_tail_files SET offset = -1", "row 1: expected"),
+    ("UPDATE in_tail_files SET inode = 'x'", "row 1: expected"),
+    ("ALTER TABLE in_tail_files RENAME TO in_systemd_cursor", "no such table"),
+    ("DROP TABLE in_tail_files; CREATE VIEW in_tail_files AS "
+     "SELECT 1 id, 'a' name, 1 offset, 1 inode", "prohibited"),
+    (None, "malformed"),
+])
+def test_a_database_that_is_not_of_a_tail_input_is_refused(holdfast, log, damage, cause):
+    path = write_database(holdfast, [tail_row(log)], "DELETE")
+    if damage:
+        sqlite3.connect(path).executescript(damage).connection.close()
+    else:
+        os.truncate(path, 4096)
+    said = take_over(holdfast, path, expect=1).stderr
+    assert "tail.db as Fluent Bit's database" in said and cause in said

@@ -5,6 +5,7 @@
 #include "core/base/units.h"
 
 #define LONGEST_STEP_NS (366 * NS_PER_DAY)
+#define SHORTEST_SAMPLE_NS (NS_PER_DAY / 24)
 
 static const char *const unit_names[] = {[BUDGET_DAY] = "day", [BUDGET_MONTH] = "month"};
 
@@ -61,6 +62,24 @@ static int64_t period_end(const struct budget_config *config, int64_t wall_ns)
 		midnight_ns += NS_PER_DAY;
 	while (!renews_at(config, midnight_ns));
 	return midnight_ns;
+}
+
+int64_t budget_runs_out_at(const struct budget *budget, const struct budget_config *config,
+			   int64_t date_ns)
+{
+	const struct budget_period *period = budget->periods;
+	int64_t start_ns = period->end_ns;
+
+	do
+		start_ns -= NS_PER_DAY;
+	while (!renews_at(config, start_ns));
+	if (period->used == 0 || period->used >= config->bytes ||
+	    date_ns - start_ns < SHORTEST_SAMPLE_NS)
+		return 0;
+
+	double lasts_ns =
+		(double)(date_ns - start_ns) * (double)config->bytes / (double)period->used;
+	return lasts_ns < (double)(period->end_ns - start_ns) ? start_ns + (int64_t)lasts_ns : 0;
 }
 
 static bool is_near(const struct budget_period *period, int64_t wall_ns)

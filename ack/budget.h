@@ -36,6 +36,11 @@ struct budget {
 void budget_follow_clock(struct budget *budget, const struct budget_config *config,
 			 int64_t date_ns);
 
+/* At the present period's average rate. 0 if it is spent, if it lasts until it renews, and in the
+ * period's first hour. */
+int64_t budget_runs_out_at(const struct budget *budget, const struct budget_config *config,
+			   int64_t date_ns);
+
 void budget_encode(const struct budget *budget, struct buf *out);
 void budget_decode(struct budget *budget, struct str bytes);
 

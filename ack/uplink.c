@@ -347,8 +347,12 @@ static void report_budget(const struct uplink *uplink, cJSON *entry)
 	report_count(report, "max_bytes", config->budget.bytes);
 	report_count(report, "used_bytes", budget.periods->used);
 	report_text(report, "period", budget_unit_name(&config->budget));
-	report_time(report, "renews_at",
-		    clock_is_set(clock_wall_ns()) ? budget.periods->end_ns : 0);
+
+	int64_t now_ns = clock_wall_ns();
+	report_time(report, "renews_at", clock_is_set(now_ns) ? budget.periods->end_ns : 0);
+	report_time(report, "runs_out_at",
+		    clock_is_set(now_ns) ? budget_runs_out_at(&budget, &config->budget, now_ns)
+					 : 0);
 
 	cJSON *reserves = cJSON_AddArrayToObject(report, "reserves");
 	for (size_t i = 0; i < config->reserve_count; i++) {

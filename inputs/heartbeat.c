@@ -88,11 +88,15 @@ static void trim(cJSON *status)
 		cJSON_ArrayForEach (output, report_get(status, "outputs"))
 			cJSON_DeleteItemFromObjectCaseSensitive(output, "classes");
 	}
+	cJSON_ArrayForEach (output, report_get(status, "outputs"))
+		cJSON_DeleteItemFromObjectCaseSensitive(output, "dead_letter_reasons");
+	cJSON_DeleteItemFromObjectCaseSensitive(report_get(status, "diagnosis"), "problems");
 	cJSON_DeleteItemFromObjectCaseSensitive(status, "gaps");
 	cJSON_DeleteItemFromObjectCaseSensitive(spool, "holds");
 	cJSON_ArrayForEach (input, report_get(status, "inputs")) {
 		cJSON_DeleteItemFromObjectCaseSensitive(input, "files");
 		cJSON_DeleteItemFromObjectCaseSensitive(input, "containers");
+		cJSON_DeleteItemFromObjectCaseSensitive(input, "classes");
 	}
 }
 

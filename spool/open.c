@@ -3,6 +3,7 @@
 
 #include "core/base/clock.h"
 #include "core/base/file.h"
+#include "core/base/report.h"
 #include "spool/disk/block_file.h"
 #include "spool/disk/marker.h"
 #include "spool/read/report.h"
@@ -241,4 +242,5 @@ void spool_report(struct spool *spool, cJSON *status)
 	view_report(&spool->view,
 		    spool->space.state == SPACE_OK ? spool->space.full_classes : UINT64_MAX,
 		    status);
+	report_time(report_get(status, "spool"), "full_since", spool->space.full_since_ns);
 }

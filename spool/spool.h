@@ -73,6 +73,9 @@ struct class_phrase {
 
 struct class_phrase of_class(const char *name);
 
+/* For advice: " --class NAME", or nothing for NULL or `default`. */
+struct class_phrase class_flag(const char *name);
+
 /* Each runs on the loop, never from inside a call to the spool. */
 struct spool_listener {
 	/* The commit with this ticket is on disk: there may be events to read, and room. */
@@ -244,6 +247,9 @@ void spool_replay_acknowledge(struct spool *spool, unsigned class_id, uint64_t i
 
 /* Committed events that the output is owed and has not passed. */
 uint64_t spool_waiting(const struct spool *spool, unsigned class_id, const char *output_id);
+
+/* Over the life of the spool. */
+uint64_t spool_delivered(const struct spool *spool, unsigned class_id, const char *output_id);
 
 /* Adds "spool", "gaps" and "outputs" to a status document. */
 void spool_report(struct spool *spool, cJSON *status);

@@ -2,6 +2,7 @@
 
 #include "agent/run/running_inputs.h"
 #include "agent/run/running_outputs.h"
+#include "agent/status/diagnosis.h"
 #include "core/base/clock.h"
 #include "core/base/log.h"
 #include "core/base/report.h"
@@ -33,6 +34,7 @@ cJSON *agent_report(struct agent *agent)
 	running_outputs_report(agent, status);
 	running_inputs_report(agent, cJSON_AddArrayToObject(status, "inputs"));
 	report_mask_secrets(status);
+	diagnosis_add(status, agent->config->monitoring.stall_timeout_ms);
 	return status;
 }
 

@@ -448,6 +448,20 @@ bool running_inputs_have_ended(const struct agent *agent)
 	return true;
 }
 
+/* Those that its events can end up in. */
+static void report_classes(const struct running_input *running, cJSON *entry)
+{
+	const struct text_list *names = &running->routing->routing.class_names;
+	cJSON *list = cJSON_AddArrayToObject(entry, "classes");
+	uint64_t classes = running->classes;
+
+	for (size_t i = 0; running->input->type->names_classes && i < names->count; i++)
+		classes |= pipeline_classes(running->entry, names->items[i]);
+	for (size_t i = 0; i < names->count; i++)
+		if (classes >> i & 1)
+			cJSON_AddItemToArray(list, cJSON_CreateString(names->items[i]));
+}
+
 void running_inputs_report(const struct agent *agent, cJSON *inputs)
 {
 	for (size_t i = 0; i < agent->config->input_count; i++) {
@@ -465,6 +479,7 @@ void running_inputs_report(const struct agent *agent, cJSON *inputs)
 			     running->read + running->counts.added - running->counts.filtered);
 		report_count(entry, "unmatched", running->counts.unmatched);
 		report_count(entry, "failed", running->counts.failed);
+		report_classes(running, entry);
 		if (running->input->type->report)
 			running->input->type->report(running->input->self, entry);
 	}

@@ -18,3 +18,13 @@ struct phrase {
 struct phrase units_size(uint64_t bytes);  /* "1.5 MiB" */
 struct phrase units_duration(uint64_t ms); /* "2h 45m" */
 struct phrase units_count(uint64_t count); /* "24,000" */
+
+/* "90d", "36h", "0s": exact, and as a setting takes it. */
+struct phrase phrase_period(uint64_t ms);
+
+/* "1 event", "24,000 events". The noun is short, and takes an s. */
+struct counted {
+	char text[64];
+};
+
+struct counted counted(uint64_t count, const char *noun);

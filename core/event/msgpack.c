@@ -8,7 +8,7 @@
 
 enum { EXTENSION_EVENT_TIME = 0, EXTENSION_TIMESTAMP = 0xff };
 
-static struct token counted(enum token_kind kind, uint64_t number)
+static struct token numbered(enum token_kind kind, uint64_t number)
 {
 	return (struct token){.kind = kind, .number = number};
 }
@@ -20,7 +20,7 @@ static struct token take_bytes(struct byte_reader *in, uint64_t len)
 
 static struct token take_extension(struct byte_reader *in, uint64_t len)
 {
-	struct token token = counted(TOKEN_EXTENSION, bytes_be(in, 1));
+	struct token token = numbered(TOKEN_EXTENSION, bytes_be(in, 1));
 
 	token.bytes = bytes_take(in, len);
 	return token;
@@ -31,7 +31,7 @@ static struct token take_signed(struct byte_reader *in, size_t width)
 	uint64_t sign = UINT64_C(1) << (8 * width - 1);
 	uint64_t bits = bytes_be(in, width);
 
-	return counted(bits & sign ? TOKEN_NEGATIVE : TOKEN_UNSIGNED, (bits ^ sign) - sign);
+	return numbered(bits & sign ? TOKEN_NEGATIVE : TOKEN_UNSIGNED, (bits ^ sign) - sign);
 }
 
 static struct token take_float(struct byte_reader *in)
@@ -47,13 +47,13 @@ static struct token take_float(struct byte_reader *in)
 static inline struct token take_long_form(struct byte_reader *in, unsigned lead)
 {
 	if (lead == 0xc0)
-		return counted(TOKEN_NIL, 0);
+		return numbered(TOKEN_NIL, 0);
 	if (lead == 0xc1) {
 		in->failed = true;
-		return counted(TOKEN_INVALID, 0);
+		return numbered(TOKEN_INVALID, 0);
 	}
 	if (lead <= 0xc3)
-		return counted(TOKEN_BOOL, lead == 0xc3);
+		return numbered(TOKEN_BOOL, lead == 0xc3);
 	if (lead <= 0xc6)
 		return take_bytes(in, bytes_be(in, 1U << (lead - 0xc4)));
 	if (lead <= 0xc9)
@@ -61,16 +61,16 @@ static inline struct token take_long_form(struct byte_reader *in, unsigned lead)
 	if (lead == 0xca)
 		return take_float(in);
 	if (lead == 0xcb)
-		return counted(TOKEN_FLOAT, bytes_be(in, sizeof(double)));
+		return numbered(TOKEN_FLOAT, bytes_be(in, sizeof(double)));
 	if (lead <= 0xcf)
-		return counted(TOKEN_UNSIGNED, bytes_be(in, 1U << (lead - 0xcc)));
+		return numbered(TOKEN_UNSIGNED, bytes_be(in, 1U << (lead - 0xcc)));
 	if (lead <= 0xd3)
 		return take_signed(in, 1U << (lead - 0xd0));
 	if (lead <= 0xd8)
 		return take_extension(in, 1U << (lead - 0xd4));
 	if (lead <= 0xdb)
 		return take_bytes(in, bytes_be(in, 1U << (lead - 0xd9)));
-	return counted(lead <= 0xdd ? TOKEN_ARRAY : TOKEN_MAP, bytes_be(in, 2U << (lead & 1)));
+	return numbered(lead <= 0xdd ? TOKEN_ARRAY : TOKEN_MAP, bytes_be(in, 2U << (lead & 1)));
 }
 
 /* Inlined into the loops of this file, where the token then stays in registers. */
@@ -79,9 +79,9 @@ static inline __attribute__((always_inline)) struct token take_token(struct byte
 	unsigned lead = (unsigned)bytes_le(in, 1);
 
 	if (lead < 0x80)
-		return counted(TOKEN_UNSIGNED, lead);
+		return numbered(TOKEN_UNSIGNED, lead);
 	if (lead < 0xa0)
-		return counted(lead < 0x90 ? TOKEN_MAP : TOKEN_ARRAY, lead & 0x0f);
+		return numbered(lead < 0x90 ? TOKEN_MAP : TOKEN_ARRAY, lead & 0x0f);
 	if (lead < 0xc0)
 		return take_bytes(in, lead & 0x1f);
 	if (lead >= 0xe0)

@@ -114,6 +114,13 @@ uint64_t spool_waiting(const struct spool *spool, unsigned class_id, const char 
 	return account ? account->waiting : 0;
 }
 
+uint64_t spool_delivered(const struct spool *spool, unsigned class_id, const char *output_id)
+{
+	const struct account *account = find_account(spool, class_id, output_id);
+
+	return account ? account->delivered : 0;
+}
+
 int cursors_read(struct spool *spool, struct spool_class *cls, const char *output_id,
 		 struct matcher *matcher, const struct account *within, uint64_t from, uint64_t to,
 		 struct spool_page *page, struct err *err)

@@ -42,6 +42,7 @@ static void keep_refused(struct plan *plan, const struct letter *letter, const s
 	     letters_size(view) + plan->kept.len <= view_letter_share(view))) {
 		if (!key_is_set(&letter->file->key))
 			letter->file->key = header.key;
+		letters_replace(letter, again);
 		return;
 	}
 	plan->kept.len = start;
@@ -73,7 +74,7 @@ static int sort_letter(void *context, const struct letter *letter)
 			resent = find_settled(replay, letter->header->link);
 	if (plan->dropped_classes >> letter->cls->id & 1 || is_purged(plan->spool, letter) ||
 	    (resent && !resent->refusal)) {
-		letters_remove(letter->cls, letter->output, seq);
+		letters_remove(letter);
 		gap_add_event(&plan->removed[letter->cls->id], seq);
 	} else if (resent) {
 		keep_refused(plan, letter, resent->refusal);

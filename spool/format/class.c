@@ -39,6 +39,15 @@ struct class_phrase of_class(const char *name)
 	return phrase;
 }
 
+struct class_phrase class_flag(const char *name)
+{
+	struct class_phrase phrase = {""};
+
+	if (name && strcmp(name, DEFAULT_CLASS_NAME) != 0)
+		snprintf(phrase.text, sizeof(phrase.text), " --class %s", name);
+	return phrase;
+}
+
 bool class_is_awaited(const struct spool_class *cls)
 {
 	ARRAY_EACH (account, &cls->accounts)

@@ -70,7 +70,8 @@ typedef ARRAY(uint64_t) seq_list;
 /* The events that have a dead letter under one output's name, on disk or staged. */
 struct letter_set {
 	char *name;
-	seq_list seqs; /* in order */
+	const struct known_error *error; /* their reason; NULL if it cannot be read */
+	seq_list seqs;			 /* in order */
 	seq_list removed;
 };
 

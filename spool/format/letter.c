@@ -33,6 +33,11 @@ struct str letter_output(const struct block *letter)
 	return block_outputs_parse(&outputs, buf_str(&letter->clear)) ? outputs.names[0] : STR("");
 }
 
+const struct known_error *letter_error(struct str plain)
+{
+	return known_error_of(bytes_sized(&(struct byte_reader){.rest = plain}));
+}
+
 uint64_t letter_size_bound(const struct block *letter)
 {
 	enum { ZSTD_OVERHEAD = 32 };

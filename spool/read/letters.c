@@ -3,6 +3,7 @@
 #include "core/base/bytes.h"
 #include "core/base/clock.h"
 #include "spool/disk/block_file.h"
+#include "spool/format/letter.h"
 #include "spool/read/corrections.h"
 #include "spool/read/events.h"
 #include "spool/read/integrity.h"
@@ -119,14 +120,16 @@ int letter_open(struct spool_view *view, const struct letter *letter, struct mat
 	return 0;
 }
 
-static struct letter_set *find_set(struct spool_class *cls, struct str name)
+static struct letter_set *find_set(struct spool_class *cls, struct str name,
+				   const struct known_error *error)
 {
 	ARRAY_EACH (set, &cls->letter_sets)
-		if (str_equal(str_from(set->name), name))
+		if (set->error == error && str_equal(str_from(set->name), name))
 			return set;
 
 	struct letter_set *set = array_add(&cls->letter_sets);
 	set->name = mem_check(strndup(name.ptr, name.len));
+	set->error = error;
 	return set;
 }
 
@@ -177,31 +180,55 @@ uint64_t letters_of(const struct spool_class *cls, const char *output_id)
 	return count;
 }
 
+static bool set_has(const struct letter_set *set, uint64_t seq)
+{
+	size_t index = find_seq(&set->seqs, seq);
+
+	return index < set->seqs.count && set->seqs.items[index] == seq;
+}
+
 bool letters_have(const struct spool_class *cls, const char *output_id, uint64_t seq)
 {
-	ARRAY_EACH (set, &cls->letter_sets) {
-		size_t index = find_seq(&set->seqs, seq);
-
-		if (index < set->seqs.count && set->seqs.items[index] == seq &&
-		    letters_belong(cls, str_from(set->name), output_id))
+	ARRAY_EACH (set, &cls->letter_sets)
+		if (set_has(set, seq) && letters_belong(cls, str_from(set->name), output_id))
 			return true;
-	}
 	return false;
 }
 
-void letters_add(struct spool_class *cls, struct str name, uint64_t seq)
+void letters_add(struct spool_class *cls, const struct block *letter)
 {
-	seq_list *seqs = &find_set(cls, name)->seqs;
-	size_t index = find_seq(seqs, seq);
+	seq_list *seqs =
+		&find_set(cls, letter_output(letter), letter_error(buf_str(&letter->plain)))->seqs;
+	size_t index = find_seq(seqs, letter->header.first_seq);
 
-	*array_insert(seqs, index) = seq;
+	*array_insert(seqs, index) = letter->header.first_seq;
 }
 
-void letters_remove(struct spool_class *cls, struct str name, uint64_t seq)
+static struct letter_set *set_of(const struct letter *letter)
 {
-	struct letter_set *set = find_set(cls, name);
+	ARRAY_EACH (set, &letter->cls->letter_sets)
+		if (set_has(set, letter->header->first_seq) &&
+		    str_equal(str_from(set->name), letter->output))
+			return set;
+	return NULL;
+}
 
-	*array_add(&set->removed) = seq;
+void letters_remove(const struct letter *letter)
+{
+	struct letter_set *set = set_of(letter);
+
+	if (set)
+		*array_add(&set->removed) = letter->header->first_seq;
+}
+
+void letters_replace(const struct letter *letter, const struct block *again)
+{
+	const struct letter_set *set = set_of(letter);
+
+	if (set && set->error != letter_error(buf_str(&again->plain))) {
+		letters_remove(letter);
+		letters_add(letter->cls, again);
+	}
 }
 
 static void apply_removals(struct letter_set *set)
@@ -241,10 +268,22 @@ static int key_rank(const struct spool_view *view, const struct key_id *key)
 	return key_equal(key, &view->ledger.encryption_key) ? 1 : 2;
 }
 
+static const struct known_error *read_error(struct spool_view *view, const struct letter *letter)
+{
+	const struct known_error *error = NULL;
+	struct buf plain = {0};
+	struct err ignored;
+
+	if (block_open(&view->block_context, letter->header, letter->bytes, &plain, &ignored) == 0)
+		error = letter_error(buf_str(&plain));
+	buf_free(&plain);
+	return error;
+}
+
 static int count_letter(void *context, const struct letter *letter)
 {
 	struct spool_view *view = context;
-	struct letter_set *set = find_set(letter->cls, letter->output);
+	struct letter_set *set = find_set(letter->cls, letter->output, read_error(view, letter));
 
 	letter->file->count++;
 	letter->file->classes |= UINT64_C(1) << letter->cls->id;

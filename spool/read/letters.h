@@ -41,10 +41,11 @@ bool letters_belong(const struct spool_class *cls, struct str name, const char *
 uint64_t letters_of(const struct spool_class *cls, const char *output_id);
 bool letters_have(const struct spool_class *cls, const char *output_id, uint64_t seq);
 
-void letters_add(struct spool_class *cls, struct str name, uint64_t seq);
+void letters_add(struct spool_class *cls, const struct block *letter);
 
 /* Removals take effect together, with letters_apply_removals. */
-void letters_remove(struct spool_class *cls, struct str name, uint64_t seq);
+void letters_remove(const struct letter *letter);
+void letters_replace(const struct letter *letter, const struct block *again); /* for its reason */
 void letters_apply_removals(struct spool_view *view);
 
 uint64_t letters_size(const struct spool_view *view);

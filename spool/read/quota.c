@@ -6,6 +6,8 @@
 
 #define FOLDER_OVERHEAD (32 * KIB) /* the folder itself and the marker */
 #define HOUR_NS (3600 * INT64_C(1000000000))
+#define SHORTEST_OUTAGE_NS (HOUR_NS / 12)
+#define CENTURY_NS (100 * 365.0 * 24 * 3600 * 1e9)
 
 #define SMALLEST_CAPACITY (4 * MIB)
 #define WORKING_ROOM (512 * KIB)
@@ -175,7 +177,6 @@ static bool holds_future(const struct ledger *ledger, const struct spool_class *
 static int64_t class_full_at(const struct ledger *ledger, const struct spool_class *cls,
 			     double least, double left, int64_t now_ns)
 {
-	const double year_ns = 365.0 * 24 * 3600 * 1e9;
 	bool has_future_hold = holds_future(ledger, cls, now_ns);
 	double retain_ns = (double)cls->config.retain_ms * 1e6;
 	int64_t first_ns = INT64_MAX;
@@ -195,26 +196,63 @@ static int64_t class_full_at(const struct ledger *ledger, const struct spool_cla
 
 	double span_ns = (double)(now_ns - first_ns);
 	double wait_ns = left / stored * span_ns;
-	if ((!has_future_hold && span_ns + wait_ns > retain_ns) || wait_ns > 100 * year_ns)
+	if ((!has_future_hold && span_ns + wait_ns > retain_ns) || wait_ns > CENTURY_NS)
 		return 0;
 	return now_ns + (int64_t)wait_ns;
 }
 
-int64_t view_full_at(const struct spool_view *view, int64_t now_ns)
+/* The same for what required outputs wait for, if they take no more of it. */
+static int64_t class_backlog_full_at(const struct ledger *ledger, const struct spool_class *cls,
+				     double least, double left, int64_t now_ns)
+{
+	uint64_t cursor = cls->end.seq;
+	int64_t first_ns = INT64_MAX;
+	double stored = 0;
+
+	ARRAY_EACH (account, &cls->accounts)
+		if (account->is_required && account->is_configured && account->waiting)
+			cursor = MIN(cursor, account->cursor);
+	ARRAY_EACH (segment, &cls->segments) {
+		if (segment_has_events(segment) && segment->end_seq > cursor &&
+		    clock_is_set(segment->arrivals.first_ns)) {
+			first_ns = MIN(first_ns, segment->arrivals.first_ns);
+			stored += (double)segment->size;
+		}
+	}
+	if (cursor == cls->end.seq || stored < least || first_ns > now_ns - SHORTEST_OUTAGE_NS)
+		return 0;
+
+	double wait_ns = left / stored * (double)(now_ns - first_ns);
+	return wait_ns > CENTURY_NS ? 0 : now_ns + (int64_t)wait_ns;
+}
+
+static int64_t first_full_at(const struct spool_view *view, int64_t now_ns,
+			     int64_t (*full_at)(const struct ledger *ledger,
+						const struct spool_class *cls, double least,
+						double left, int64_t now_ns))
 {
 	uint64_t room = sub_or_zero(view_intake_room(view), view_intake_margin(view));
 	int64_t first_ns = 0;
 
 	ARRAY_EACH (cls, &view->ledger.classes) {
-		int64_t at_ns =
-			takes_input(cls)
-				? class_full_at(&view->ledger, cls,
-						(double)view_class_limit(view, cls) / 64,
-						(double)view_class_room(view, cls, room), now_ns)
-				: 0;
+		int64_t at_ns = takes_input(cls)
+					? full_at(&view->ledger, cls,
+						  (double)view_class_limit(view, cls) / 64,
+						  (double)view_class_room(view, cls, room), now_ns)
+					: 0;
 
 		if (at_ns && (!first_ns || at_ns < first_ns))
 			first_ns = at_ns;
 	}
 	return first_ns;
+}
+
+int64_t view_full_at(const struct spool_view *view, int64_t now_ns)
+{
+	return first_full_at(view, now_ns, class_full_at);
+}
+
+int64_t view_backlog_full_at(const struct spool_view *view, int64_t now_ns)
+{
+	return first_full_at(view, now_ns, class_backlog_full_at);
 }

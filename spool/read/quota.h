@@ -33,3 +33,6 @@ uint64_t view_full_classes(const struct spool_view *view, uint64_t room);
 /* When retention will first have filled a class, at the rate so far; 0 for never, or if it
  * is too early to tell. */
 int64_t view_full_at(const struct spool_view *view, int64_t now_ns);
+
+/* Likewise for the backlog of the required outputs, were they to deliver no more. */
+int64_t view_backlog_full_at(const struct spool_view *view, int64_t now_ns);

@@ -2,6 +2,7 @@
 #include "spool/format/on_request.h"
 
 #include "core/base/clock.h"
+#include "core/base/known_error.h"
 #include "core/base/report.h"
 #include "spool/read/clock.h"
 #include "spool/read/events.h"
@@ -85,6 +86,42 @@ static void report_counts(const struct account *account, int64_t oldest_ns, cJSO
 	report_time(entry, "oldest_waiting_at", oldest_ns);
 }
 
+static void count_reason(cJSON *reasons, const char *reason, uint64_t count)
+{
+	cJSON *item;
+
+	cJSON_ArrayForEach (item, reasons) {
+		if (strcmp(report_get_text(item, "reason"), reason) == 0) {
+			cJSON_SetNumberValue(report_get(item, "count"),
+					     (double)(report_get_count(item, "count") + count));
+			return;
+		}
+	}
+	item = report_item(reasons);
+	report_text(item, "reason", reason);
+	report_count(item, "count", count);
+}
+
+static void report_letters(const struct ledger *ledger, const char *output_id, cJSON *entry)
+{
+	cJSON *reasons = cJSON_CreateArray();
+	uint64_t total = 0;
+
+	ARRAY_EACH (cls, &ledger->classes) {
+		ARRAY_EACH (set, &cls->letter_sets) {
+			if (!set->seqs.count ||
+			    !letters_belong(cls, str_from(set->name), output_id))
+				continue;
+			total += set->seqs.count;
+			count_reason(reasons,
+				     set->error ? set->error->summary : "not known without the key",
+				     set->seqs.count);
+		}
+	}
+	report_count(entry, "dead_letters", total);
+	cJSON_AddItemToObject(entry, "dead_letter_reasons", reasons);
+}
+
 /* `first` is the output's account in `default`. */
 static void report_output(struct spool_view *view, const struct account *first, cJSON *entry)
 {
@@ -92,12 +129,10 @@ static void report_output(struct spool_view *view, const struct account *first, 
 	cJSON *classes = cJSON_CreateArray();
 	cJSON *replays = cJSON_CreateArray();
 	int64_t oldest_ns = 0;
-	uint64_t letters = 0;
 
 	ARRAY_EACH (cls, &view->ledger.classes) {
 		const struct account *account = class_account(cls, first->id);
 
-		letters += letters_of(cls, first->id);
 		if (!account)
 			continue;
 
@@ -120,7 +155,7 @@ static void report_output(struct spool_view *view, const struct account *first, 
 	cJSON_AddBoolToObject(entry, "required", first->is_required);
 	report_count(entry, "owed", sum.delivered + sum.waiting + sum.dead + sum.lost);
 	report_counts(&sum, oldest_ns, entry);
-	report_count(entry, "dead_letters", letters);
+	report_letters(&view->ledger, first->id, entry);
 	cJSON_AddItemToObject(entry, "replays", replays);
 	cJSON_AddItemToObject(entry, "classes", classes);
 }
@@ -204,6 +239,7 @@ static void report_spool(const struct spool_view *view, uint64_t full_classes, c
 	report_count(spool, "unconfirmed_leap_seconds",
 		     (uint64_t)(clock_unconfirmed_ns(ledger) / NS_PER_SECOND));
 	report_time(spool, "full_at", view_full_at(view, clock_wall_ns()));
+	report_time(spool, "backlog_full_at", view_backlog_full_at(view, clock_wall_ns()));
 	cJSON_AddBoolToObject(spool, "encrypted", spool_view_is_encrypted(view));
 	report_count(spool, "dead_letters", letters_total(view));
 	report_count(spool, "dead_letter_bytes", letters_size(view));

@@ -133,9 +133,12 @@ void space_log(struct space *space, const struct commit *failed, uint64_t now_ms
 {
 	const struct spool_view *view = space->view;
 	const struct spool_class *blocked = blocked_class(space);
+	bool is_full = blocked || space->state != SPACE_OK;
 
-	if (blocked || space->state != SPACE_OK)
+	if (is_full)
 		space->last_full_ms = now_ms;
+	if (is_full != (space->full_since_ns != 0))
+		space->full_since_ns = is_full ? clock_wall_ns() : 0;
 	if (failed && !error_is_no_room(failed->rc))
 		log_fault(&space->full_fault, "spool: %s; intake waits", failed->err.text);
 	else if (failed)

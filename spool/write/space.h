@@ -24,6 +24,7 @@ struct space {
 	/* Until then, a full class waits for its outputs; 0 while it is not full. */
 	uint64_t drop_at_ms[MAX_CLASSES];
 	uint64_t last_full_ms;
+	int64_t full_since_ns; /* 0 while intake has room */
 	uint64_t forecast_at_ms;
 	struct log_fault full_fault;
 	struct log_fault forecast_fault;

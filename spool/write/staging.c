@@ -203,8 +203,7 @@ bool staging_has_intake(const struct staging *staged)
 void staging_add_letter(struct staging *staged, struct block *letter)
 {
 	letter->header.link = ++staged->view->ledger.last_letter;
-	letters_add(ledger_class(&staged->view->ledger, letter->header.class_id),
-		    letter_output(letter), letter->header.first_seq);
+	letters_add(ledger_class(&staged->view->ledger, letter->header.class_id), letter);
 	staged->letters_size += letter_size_bound(letter);
 	*array_add(&staged->letters) = letter;
 	staging_note_change(staged);
@@ -225,7 +224,6 @@ int staging_count_letters(struct staging *staged, struct damage *damage, struct 
 	view->ledger.letter_count = letters_total(view);
 	int rc = letters_count(view, damage, err);
 	ARRAY_EACH (letter, &staged->letters)
-		letters_add(ledger_class(&view->ledger, (*letter)->header.class_id),
-			    letter_output(*letter), (*letter)->header.first_seq);
+		letters_add(ledger_class(&view->ledger, (*letter)->header.class_id), *letter);
 	return rc;
 }

@@ -2,8 +2,6 @@
 
 #include "core/config/suggest.h"
 
-#include <stdio.h>
-
 bool status_has_classes(const cJSON *status)
 {
 	const cJSON *classes = report_get(report_get(status, "spool"), "classes");
@@ -35,13 +33,4 @@ int status_find_class(const cJSON *status, const char *name, const cJSON **class
 const cJSON *output_class(const cJSON *output, const char *name)
 {
 	return find(output, &(struct suggestion){.typed = name});
-}
-
-struct class_phrase class_flag(const char *name)
-{
-	struct class_phrase phrase = {""};
-
-	if (name && strcmp(name, DEFAULT_CLASS_NAME) != 0)
-		snprintf(phrase.text, sizeof(phrase.text), " --class %s", name);
-	return phrase;
 }

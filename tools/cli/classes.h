@@ -12,6 +12,3 @@ int status_find_class(const cJSON *status, const char *name, const cJSON **class
 
 /* The item of an output's "classes" with this name, or NULL. */
 const cJSON *output_class(const cJSON *output, const char *name);
-
-/* For advice: " --class NAME", or nothing for NULL or `default`. */
-struct class_phrase class_flag(const char *name);

@@ -2,6 +2,8 @@
 
 #include "ack/pauses.h"
 #include "agent/control/control_client.h"
+#include "agent/status/diagnosis.h"
+#include "core/base/clock.h"
 #include "core/base/report.h"
 
 enum { ANSWER_WITHIN_SECONDS = 10 };
@@ -89,9 +91,12 @@ int status_fetch(const struct spool_config *config, cJSON **status, struct err *
 		return 0;
 
 	int rc = status_from_disk(config, status, err);
-	if (rc == 0 && asked != -ESRCH)
+	if (rc != 0)
+		return rc;
+	if (asked != -ESRCH)
 		report_text(*status, "agent_error", silence.text);
-	return rc;
+	diagnosis_add(*status, NEVER);
+	return 0;
 }
 
 enum exit_status inspect_status(const struct spool_choice *where, struct arena *arena,

@@ -58,29 +58,3 @@ struct phrase phrase_seconds(const cJSON *object, const char *name)
 {
 	return has_number(object, name) ? whole_seconds(report_get_count(object, name)) : dash;
 }
-
-struct phrase phrase_period(uint64_t ms)
-{
-	static const struct {
-		const char *name;
-		uint64_t ms;
-	} units[] = {{"d", 86400000}, {"h", 3600000}, {"m", 60000}, {"s", 1000}, {"ms", 1}};
-	struct phrase phrase = {"0s"};
-	size_t i = 0;
-
-	while (ms % units[i].ms != 0)
-		i++;
-	if (ms)
-		snprintf(phrase.text, sizeof(phrase.text), "%" PRIu64 "%s", ms / units[i].ms,
-			 units[i].name);
-	return phrase;
-}
-
-struct counted counted(uint64_t count, const char *noun)
-{
-	struct counted phrase;
-
-	snprintf(phrase.text, sizeof(phrase.text), "%s %s%s", units_count(count).text, noun,
-		 count == 1 ? "" : "s");
-	return phrase;
-}

@@ -10,18 +10,3 @@ struct phrase phrase_size(const cJSON *object, const char *name);
 struct phrase phrase_time(const cJSON *object, const char *name); /* RFC 3339, to the second */
 struct phrase phrase_age(const cJSON *object, const char *name);  /* of a time, until now */
 struct phrase phrase_seconds(const cJSON *object, const char *name);
-
-/* "90d", "36h", "0s": exact, and as a setting takes it. */
-struct phrase phrase_period(uint64_t ms);
-
-/* "1 event", "24,000 events". The noun is short, and takes an s. */
-struct counted {
-	char text[64];
-};
-
-struct counted counted(uint64_t count, const char *noun);
-
-/* Takes the length of the leap. */
-#define UNCONFIRMED_LEAP                                                                         \
-	"The clock moved %s ahead while the agent was not running, which does not count toward " \
-	"expiry. If the clock is right, run `holdfast retention --confirm-clock`."

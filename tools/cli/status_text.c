@@ -149,67 +149,6 @@ static void add_classes(struct page *page, const cJSON *spool)
 	add_table(page, &table);
 }
 
-static bool has_hold(const cJSON *spool, const char *class_name)
-{
-	REPORT_EACH (hold, spool, "holds")
-		if (!class_name || !report_get_text(hold, "class") ||
-		    strcmp(report_get_text(hold, "class"), class_name) == 0)
-			return true;
-	return false;
-}
-
-/* `part` is the spool, or one of its classes. */
-static void note_limits(struct page *page, const cJSON *spool, const cJSON *part)
-{
-	const char *class_name = report_get_text(part, "name");
-	uint64_t retain_ms = report_get_count(part, "retain_ms");
-	uint64_t configured_ms = report_get_count(part, "configured_retain_ms");
-	const char *remedy = retain_ms || has_hold(spool, class_name)
-				     ? "are delivered and expire, a hold is released, or"
-				     : "are delivered or";
-	const char *more_room =
-		report_get_count(spool, "capacity_bytes") < report_get_count(part, "max_bytes")
-			? "the disk has more room"
-		: class_name ? "max_size is raised"
-			     : "spool.max_size is raised";
-
-	if (report_get_flag(part, "full") && class_name)
-		note(page,
-		     "Class %s is full, so the inputs that feed it are paused until events %s %s.",
-		     class_name, remedy, more_room);
-	else if (report_get_flag(part, "full"))
-		note(page, "The spool is full, so intake is paused until events %s %s.", remedy,
-		     more_room);
-	if (configured_ms < retain_ms)
-		note(page,
-		     "The configuration would keep events%s for %s, but %s stays in force until "
-		     "`holdfast retention%s --confirm %s`.",
-		     of_class(class_name).text, phrase_period(configured_ms).text,
-		     phrase_period(retain_ms).text, class_flag(class_name).text,
-		     phrase_period(configured_ms).text);
-}
-
-static void add_room(struct page *page, const cJSON *status)
-{
-	const cJSON *spool = report_get(status, "spool");
-	uint64_t leap_ms = report_get_count(spool, "unconfirmed_leap_seconds") * 1000;
-
-	if (status_has_classes(status)) {
-		add_classes(page, spool);
-		REPORT_EACH (class, spool, "classes")
-			note_limits(page, spool, class);
-	} else {
-		note_limits(page, spool, spool);
-	}
-	if (leap_ms)
-		note(page, UNCONFIRMED_LEAP, units_duration(leap_ms).text);
-	if (!report_get_flag(spool, "full") && report_get_text(spool, "full_at"))
-		note(page,
-		     "At this rate, retained events fill the spool on %.10s, and intake then "
-		     "pauses. Raise spool.max_size before that.",
-		     report_get_text(spool, "full_at"));
-}
-
 static const char *state_of(const cJSON *output)
 {
 	return report_get_flag(output, "configured") ? report_get_text(output, "state") : "removed";
@@ -288,6 +227,20 @@ static void add_rates(struct page *page, const cJSON *status, const struct map *
 	buf_free(&sparkline);
 }
 
+/* A paragraph of its own. */
+static void note_problem(struct page *page, const cJSON *problem)
+{
+	note(page, "%s", text_of(problem, "message"));
+	if (report_get_text(problem, "since"))
+		note(page, "Since: %s, %s ago", phrase_time(problem, "since").text,
+		     phrase_age(problem, "since").text);
+	if (report_get_text(problem, "error"))
+		note(page, "Error: %s", text_of(problem, "error"));
+	if (report_get_text(problem, "remedy"))
+		note(page, "To do: %s", text_of(problem, "remedy"));
+	page->is_in_notes = false;
+}
+
 static void note_budget(struct page *page, const char *kind, const cJSON *owner)
 {
 	const cJSON *budget = report_get(owner, "budget");
@@ -306,46 +259,18 @@ static void note_budget(struct page *page, const char *kind, const cJSON *owner)
 		     text_of(reserve, "class"));
 }
 
-static void note_pause(struct page *page, const cJSON *pause)
-{
-	const char *output = report_get_text(pause, "output");
-	const char *class_name = report_get_text(pause, "class");
-	const char *until = report_get_text(pause, "until");
-
-	if (!output)
-		output = "Every output";
-	if (report_get_flag(pause, "resumed"))
-		note(page, "%s%s%s: resumed, as an exception to that.", output,
-		     class_name ? ", class " : "", class_name ? class_name : "");
-	else
-		note(page, "%s%s%s: paused since %s, until %s.", output,
-		     class_name ? ", class " : "", class_name ? class_name : "",
-		     phrase_time(pause, "since").text,
-		     until ? phrase_time(pause, "until").text : "`holdfast resume`");
-}
-
 static void note_output(struct page *page, const cJSON *output)
 {
 	const char *id = text_of(output, "id");
 	const char *error = report_get_text(output, "last_error");
-	uint64_t waiting = report_get_count(output, "waiting");
-	uint64_t dead_letters = report_get_count(output, "dead_letters");
 
-	if (error && report_get_text(output, "failing_since"))
-		note(page, "%s: failing for %s: %s", id, phrase_age(output, "failing_since").text,
-		     error);
-	else if (error)
+	if (error && !report_get_text(output, "failing_since"))
 		note(page, "%s: last error, %s ago: %s", id,
 		     phrase_age(output, "last_error_at").text, error);
-	if (waiting && !report_get_flag(output, "configured"))
-		note(page,
-		     "%s: no longer configured, but owed %s. Hand them on with "
-		     "`holdfast cursor move %s OUTPUT`, or give them up with "
-		     "`holdfast cursor drop %s`.",
-		     id, counted(waiting, "event").text, id, id);
-	if (dead_letters)
-		note(page, "%s: %s; `holdfast cat --dead` gives the reasons.", id,
-		     counted(dead_letters, "dead letter").text);
+	REPORT_EACH (reason, output, "dead_letter_reasons")
+		note(page, "%s: %s: %s.", id,
+		     counted(report_get_count(reason, "count"), "dead letter").text,
+		     text_of(reason, "reason"));
 	if (!report_get_text(output, "uplink"))
 		note_budget(page, "", output);
 	REPORT_EACH (replay, output, "replays")
@@ -448,24 +373,22 @@ static void add_gaps(struct page *page, const cJSON *status)
 void status_add_text(struct buf *out, const cJSON *status, size_t columns, const struct map *trends)
 {
 	struct page page = {.out = out, .columns = columns};
-	const char *reload_error = report_get_text(report_get(status, "agent"), "reload_error");
 
+	buf_printf(out, "%s\n\n", text_of(report_get(status, "diagnosis"), "summary"));
 	add_agent(out, status);
 	add_spool(out, status);
-	if (reload_error)
-		note(&page, "The last reload was refused, so the old configuration goes on: %s",
-		     reload_error);
-	add_room(&page, status);
+	if (status_has_classes(status))
+		add_classes(&page, report_get(status, "spool"));
 	if (report_get_first(status, "outputs") && trends)
 		add_rates(&page, status, trends);
 	else if (report_get_first(status, "outputs"))
 		add_totals(&page, status);
+	REPORT_EACH (problem, report_get(status, "diagnosis"), "problems")
+		note_problem(&page, problem);
 	REPORT_EACH (output, status, "outputs")
 		note_output(&page, output);
 	REPORT_EACH (uplink, status, "uplinks")
 		note_budget(&page, "Uplink ", uplink);
-	REPORT_EACH (pause, status, "pauses")
-		note_pause(&page, pause);
 	if (report_get_first(status, "gaps"))
 		add_gaps(&page, status);
 	if (report_get_first(status, "inputs"))

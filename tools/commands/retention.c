@@ -1,3 +1,4 @@
+#include "agent/status/diagnosis.h"
 #include "tools/cli/classes.h"
 #include "tools/cli/inspect.h"
 #include "tools/cli/phrases.h"
@@ -75,7 +76,7 @@ static enum exit_status show(const struct flags *given, struct arena *arena)
 	uint64_t leap_ms =
 		report_get_count(report_get(document, "spool"), "unconfirmed_leap_seconds") * 1000;
 	if (leap_ms)
-		printf(UNCONFIRMED_LEAP "\n", units_duration(leap_ms).text);
+		printf(UNCONFIRMED_LEAP " " CONFIRM_LEAP "\n", units_duration(leap_ms).text);
 	return EXIT_DONE;
 }
 

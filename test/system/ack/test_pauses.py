@@ -36,7 +36,7 @@ def test_a_pause_survives_a_kill_and_a_reload_and_loses_nothing(holdfast, kind):
         tail_into(holdfast, numbered(20, 30), receiver.output(overlap="1h", timeout="20s"))
         agent.reload()
         wait_for_output(holdfast, state="paused", waiting=20)
-        assert "Every output: paused since" in command(holdfast, "status").stdout
+        assert "Every output is paused" in command(holdfast, "status").stdout
         assert len(receiver.connections) == 1
 
         assert command(holdfast, "resume").stdout == "Resumed every output.\n"
@@ -187,7 +187,7 @@ def test_a_paused_output_is_healthy_until_the_spool_is_full(holdfast, http):
     lines = noise(0, 10000)
     append(log, lines)
     agent.wait_for_log("full")
-    assert get(address, "/healthz") == (503, "the spool is full, and output out is paused\n")
+    assert get(address, "/healthz") == (503, "The spool is full, and output out is paused.\n")
     command(holdfast, "resume")
     http.wait_for(10001)
     assert http.messages == ["first"] + lines

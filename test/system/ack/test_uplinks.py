@@ -70,7 +70,8 @@ def test_outputs_share_a_budget_that_outlives_their_names(holdfast, http):
 
         configure(noise(100, 110), "renamed")
         holdfast.start()
-        assert wait_for_state(holdfast, "budget_spent", "renamed")["budget"] == uplink["budget"]
+        budget = wait_for_state(holdfast, "budget_spent", "renamed")["budget"]
+    assert budget | {"runs_out_at": None} == uplink["budget"] | {"runs_out_at": None}
 
 
 def test_reloads_add_change_and_remove_an_uplink(holdfast, http):

@@ -200,7 +200,7 @@ def test_status_metrics_and_health_name_a_full_class(holdfast):
     assert get(address, "/healthz") == (200, "ok\n")
     write(holdfast, "audit", noise(0, 8000))
     wait_until(lambda: get(address, "/healthz") == (
-        503, "class audit is full, and delivery cannot make room\n"), "a fault")
+        503, "Class audit is full, and delivery cannot make room.\n"), "a fault")
     wait_until(lambda: "Class audit is full" in command(holdfast, "status").stdout, "a note")
     assert {'holdfast_class_full{class="alarm"} 0',
             'holdfast_class_max_bytes{class="audit"} 2097152',

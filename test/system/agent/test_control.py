@@ -225,7 +225,7 @@ def test_dropping_a_cursor_frees_a_full_spool(holdfast, is_live):
     wait_until(lambda: holdfast.status()["spool"]["full"], "a full spool")
     if not is_live:
         agent.stop()
-    assert "intake is paused" in command(holdfast, "status").stdout
+    assert "Intake is paused" in command(holdfast, "status").stdout
     command(holdfast, "cursor", "drop", "out")
     dropped_to = holdfast.output_status("out")["cursor"]
     if not is_live:

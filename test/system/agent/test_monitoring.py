@@ -59,7 +59,7 @@ def test_health_follows_delivery(holdfast, http, address):
     log_input(holdfast, ["one"])
     wait_until(lambda: get(address, "/healthz")[0] == 503, "a stall")
     [fault] = get(address, "/healthz")[1].splitlines()
-    assert fault.startswith("output out has delivered nothing")
+    assert fault.startswith("Output out has delivered nothing")
 
     http.respond = lambda request: Reply()
     wait_for_output(holdfast, delivered=1)
@@ -89,7 +89,7 @@ def test_a_spent_budget_is_healthy_until_intake_pauses(holdfast, http, address):
     assert get(address, "/healthz")[0] == 200
     log_input(holdfast, noise(100, 12_000))
     wait_until(lambda: get(address, "/healthz") == (
-        503, "the spool is full, and output out has spent its budget\n"), "a pause")
+        503, "The spool is full, and output out has spent its budget.\n"), "a pause")
 
 
 def test_settings_without_a_host_are_refused(holdfast):

@@ -19,7 +19,7 @@ def test_status_is_live_while_the_agent_runs_and_from_the_disk_after(holdfast, h
     assert holdfast.status()["agent"]["pid"] == agent.process.pid
     text = command(holdfast, "status").stdout
     assert re.search(r"^out +\w+ +1,200 ", text, re.M), text
-    assert re.search(r"^out: failing for .*401", text, re.M), text
+    assert re.search(r"^Output out is failing.*401.*\nSince: .*\nError: .*token", text, re.M), text
     assert re.search(r"^100% .*/app\.log$", text, re.M), text
     assert "\x1b" not in text
 
@@ -39,7 +39,7 @@ def test_watch_fits_the_terminal_and_draws_the_rate(holdfast, tcp):
         terminal.wait_for("EVENTS/S")
         append(source["paths"][0], numbered(0, 500))
         wait_until(lambda: re.search(r"\nout .*█", terminal.text), lambda: terminal.text)
-        terminal.wait_for("down: failing for")
+        terminal.wait_for("Output down is failing")
     for frame in terminal.received.decode().split("\033[H"):
         lines = re.sub(r"\033\[[KJ]", "", frame).splitlines()
         assert len(lines) <= 14 and all(len(line) < 80 for line in lines), frame

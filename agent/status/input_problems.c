@@ -1,0 +1,102 @@
+#include "agent/status/problems.h"
+#include "core/base/known_error.h"
+#include "core/base/units.h"
+
+/* Members of an input that mean trouble unless they are 0. */
+static const struct {
+	const char *part; /* if set, the count is in this member */
+	const char *member;
+	enum problem_level level;
+	const char *verb;
+	const char *noun;
+	const char *rest;
+	const char *remedy;
+} counts[] = {
+	{NULL, "silent_devices", PROBLEM_WARNING, "no longer hears from", "device", "",
+	 "`holdfast devices` lists them. Check their power and network."},
+	{NULL, "devices_with_gaps", PROBLEM_NOTICE, "knows", "device", " with gaps",
+	 "`holdfast status` on a device gives the cause."},
+	{NULL, "shared_names", PROBLEM_NOTICE, "has seen", "name", " used by two senders at once",
+	 "Give each device its own name."},
+	{"datagrams", "dropped", PROBLEM_WARNING, "has missed", "datagram", " since its start",
+	 "Send over TCP, where senders can be slowed."},
+	{NULL, "unmatched", PROBLEM_NOTICE, "has read", "event", " that no route took",
+	 "The agent's log names their tags. Add a `match` for them."},
+};
+
+static void find_counts(struct problems *problems, const cJSON *input)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(counts); i++) {
+		uint64_t count =
+			report_get_count(counts[i].part ? report_get(input, counts[i].part) : input,
+					 counts[i].member);
+
+		if (count)
+			PROBLEM_ADD(problems, counts[i].level,
+				    PROBLEM_TEXT(problems, "Input %s %s %s%s.",
+						 report_get_text(input, "id"), counts[i].verb,
+						 counted(count, counts[i].noun).text,
+						 counts[i].rest),
+				    .remedy = counts[i].remedy);
+	}
+}
+
+/* Files, containers, journals or servers that cannot be read. */
+struct unreadable {
+	const cJSON *first;
+	uint64_t count;
+};
+
+static void count_unreadable(const cJSON *owner, struct unreadable *found)
+{
+	const cJSON *list;
+	const cJSON *source;
+
+	cJSON_ArrayForEach (list, owner) {
+		if (!cJSON_IsArray(list))
+			continue;
+		cJSON_ArrayForEach (source, list) {
+			if (report_get_text(source, "error") && found->count++ == 0)
+				found->first = source;
+			count_unreadable(source, found);
+		}
+	}
+}
+
+static const char *name_of(const cJSON *source)
+{
+	static const char *const members[] = {"path", "name", "host"};
+
+	for (size_t i = 0; i < ARRAY_SIZE(members); i++)
+		if (report_get_text(source, members[i]))
+			return report_get_text(source, members[i]);
+	return "a source";
+}
+
+static void find_unreadable(struct problems *problems, const cJSON *input)
+{
+	struct unreadable found = {0};
+
+	count_unreadable(input, &found);
+	if (!found.count)
+		return;
+
+	const char *error = report_get_text(found.first, "error");
+	const struct known_error *known = known_error_of(str_from(error));
+	PROBLEM_ADD(problems, PROBLEM_WARNING,
+		    PROBLEM_TEXT(problems, "Input %s cannot read %s: %s.%s",
+				 report_get_text(input, "id"), name_of(found.first), known->summary,
+				 found.count > 1
+					 ? PROBLEM_TEXT(problems, " Nor can it read %s.",
+							counted(found.count - 1, "other").text)
+					 : ""),
+		    .remedy = known->remedy, .error = error);
+}
+
+void input_problems_find(struct problems *problems)
+{
+	REPORT_EACH (input, problems->status, "inputs") {
+		find_unreadable(problems, input);
+		find_counts(problems, input);
+	}
+}

@@ -29,6 +29,7 @@
 	X(http)                  \
 	IF_REDIS(X(redis))       \
 	X(program)               \
+	X(emit)                  \
 	X(heartbeat)
 
 #define DECLARE(name) extern const struct input_type name##_input;

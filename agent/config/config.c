@@ -181,6 +181,26 @@ static int load_input(struct config *config, struct conf_node *node, struct map 
 	return rc == 0 ? build_origin(config, input, err) : rc;
 }
 
+/* It lies behind the configured inputs, where only the running agent sees it. */
+static int add_emit_input(struct config *config, struct err *err)
+{
+	struct conf_node *node = conf_new(&config->arena, CONF_NULL, "");
+	struct map ids = {0};
+
+	config->running_count = config->input_count;
+	for (size_t i = 0; i < config->input_count; i++)
+		if (strcmp(config->inputs[i].type->name, "emit") == 0 &&
+		    !conf_given(config->inputs[i].component.node, "socket"))
+			return 0;
+	conf_set(conf_reach(node, "type"), "emit");
+	conf_set(conf_reach(node, "id"), "holdfast.emit");
+	conf_set(conf_reach(node, "tag"), "emit");
+	int rc = load_input(config, node, &ids, err);
+	config->running_count = config->input_count--;
+	map_free(&ids, NULL);
+	return rc;
+}
+
 typedef int (*load_fn)(struct config *, struct conf_node *, struct map *ids, struct err *);
 
 static int load_list(struct config *config, struct conf_node *list, load_fn load_item,
@@ -227,7 +247,7 @@ static int build_pipeline(struct config *config, struct err *err)
 	for (; ids->count < config->output_count; ids->count++)
 		ids->items[ids->count] = config->outputs[ids->count].component.id;
 	int rc = pipeline_build(&pipeline, &config->arena, &config->routing, err);
-	for (size_t i = 0; rc == 0 && i < config->input_count; i++)
+	for (size_t i = 0; rc == 0 && i < config->running_count; i++)
 		rc = add_entry(config, pipeline, &config->inputs[i], err);
 	return rc;
 }
@@ -254,11 +274,13 @@ static int load(struct config *config, struct err *err)
 	if (!config->name)
 		config->name = arena_copy(arena, str_from(machine.nodename)).ptr;
 	config->spool.host_name = config->name;
-	config->inputs = arena_array(arena, config->input_list ? config->input_list->count : 0,
+	config->inputs = arena_array(arena, config->input_list ? config->input_list->count + 1 : 1,
 				     sizeof(*config->inputs));
 	config->outputs = arena_array(arena, config->output_list ? config->output_list->count : 0,
 				      sizeof(*config->outputs));
 	rc = load_list(config, config->input_list, load_input, err);
+	if (rc == 0)
+		rc = add_emit_input(config, err);
 	if (rc == 0)
 		rc = load_list(config, config->output_list, load_output, err);
 	if (rc == 0)

@@ -78,6 +78,7 @@ struct config {
 	/* Only those that are enabled. */
 	struct configured_input *inputs;
 	size_t input_count;
+	size_t running_count; /* one more if the emit input, which every agent has, was not named */
 	struct configured_output *outputs;
 	size_t output_count;
 };

@@ -86,9 +86,7 @@ static void refuse(struct client *client, const char *reason)
 
 static int identify(const struct client *client, struct ucred *asker, struct err *err)
 {
-	socklen_t size = sizeof(*asker);
-
-	if (getsockopt(stream_fd(client->stream), SOL_SOCKET, SO_PEERCRED, asker, &size) != 0)
+	if (!stream_peer_user(client->stream, asker))
 		return err_errno(err, "ask the kernel who is connected");
 	if (asker->uid != 0 && asker->uid != geteuid())
 		return err_set(err, -EACCES, "only the agent's own user and root may ask");
@@ -254,7 +252,7 @@ int control_start(struct control **control, uv_loop_t *loop, struct spool *spool
 {
 	struct listener_config address = {.max_connections = MOST_CLIENTS,
 					  .timeout_ms = PATIENCE_MS};
-	int folder_fd = control_address(&address.address, folder, err);
+	int folder_fd = address_in_folder(&address.address, folder, CONTROL_SOCKET_NAME, err);
 
 	if (folder_fd < 0)
 		return folder_fd;

@@ -1,25 +1,12 @@
 #include "agent/control/control_address.h"
 
 #include <fcntl.h>
-#include <stdio.h>
 #include <unistd.h>
-
-int control_address(struct address *address, const char *folder, struct err *err)
-{
-	int folder_fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-
-	if (folder_fd < 0)
-		return err_errno(err, "open %s", folder);
-	*address = (struct address){.is_unix = true};
-	snprintf(address->host, sizeof(address->host), "/proc/self/fd/%d/" CONTROL_SOCKET_NAME,
-		 folder_fd);
-	return folder_fd;
-}
 
 int control_advertise(const char *folder, struct err *err)
 {
 	struct address address;
-	int folder_fd = control_address(&address, folder, err);
+	int folder_fd = address_in_folder(&address, folder, CONTROL_SOCKET_NAME, err);
 
 	if (folder_fd < 0 || fcntl(folder_fd, F_OFD_SETLK, &(struct flock){.l_type = F_RDLCK}) == 0)
 		return folder_fd;

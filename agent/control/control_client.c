@@ -12,7 +12,7 @@ static int dial(int fd, const char *folder, unsigned timeout_seconds, struct err
 	struct timeval timeout = {.tv_sec = (time_t)timeout_seconds};
 	struct address address;
 	struct endpoint endpoint;
-	int folder_fd = control_address(&address, folder, err);
+	int folder_fd = address_in_folder(&address, folder, CONTROL_SOCKET_NAME, err);
 	int rc = 0;
 
 	if (folder_fd < 0)

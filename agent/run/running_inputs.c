@@ -227,7 +227,7 @@ static const struct intake_ops intake_ops = {
 
 static bool has_input_like(const struct config *config, const struct configured_input *input)
 {
-	for (size_t i = 0; config && i < config->input_count; i++)
+	for (size_t i = 0; config && i < config->running_count; i++)
 		if (config->inputs[i].type == input->type &&
 		    strcmp(config->inputs[i].component.id, input->component.id) == 0)
 			return true;
@@ -288,7 +288,7 @@ static int start_input(struct agent *agent, const struct configured_input *input
 
 static bool is_kept(const struct running_input *running, const struct config *config)
 {
-	for (size_t i = 0; config && i < config->input_count; i++)
+	for (size_t i = 0; config && i < config->running_count; i++)
 		if (inputs_are_same(running->input, &config->inputs[i]))
 			return true;
 	return false;
@@ -333,7 +333,7 @@ static struct running_input *find(const struct agent *agent, const char *id)
 
 void running_inputs_reroute(struct agent *agent)
 {
-	for (size_t i = 0; i < agent->config->input_count; i++) {
+	for (size_t i = 0; i < agent->config->running_count; i++) {
 		const struct configured_input *input = &agent->config->inputs[i];
 		struct running_input *running = find(agent, input->component.id);
 
@@ -349,9 +349,12 @@ int running_inputs_start(struct agent *agent, struct err *err)
 	enum agent_mode mode = agent->options->mode;
 	int rc = 0;
 
-	for (size_t i = 0; rc == 0 && mode != AGENT_DRAIN && i < agent->config->input_count; i++) {
+	for (size_t i = 0; rc == 0 && mode != AGENT_DRAIN && i < agent->config->running_count;
+	     i++) {
 		const struct configured_input *input = &agent->config->inputs[i];
 
+		if (mode != AGENT_FOLLOW && i >= agent->config->input_count)
+			break;
 		if (mode == AGENT_ONCE && !input->type->has_end)
 			log_info("input %s has no end to read to; --once leaves it out",
 				 input->component.id);
@@ -372,7 +375,7 @@ int running_inputs_start_added(struct agent *agent, struct err *err)
 		if (!running->input->type->keeps_files && !is_kept(running, config))
 			return 0;
 	for (size_t i = 0;
-	     rc == 0 && agent->options->mode == AGENT_FOLLOW && i < config->input_count; i++)
+	     rc == 0 && agent->options->mode == AGENT_FOLLOW && i < config->running_count; i++)
 		if (!config->inputs[i].type->keeps_files &&
 		    !find(agent, config->inputs[i].component.id))
 			rc = start_input(agent, &config->inputs[i], true, err);
@@ -464,11 +467,12 @@ static void report_classes(const struct running_input *running, cJSON *entry)
 
 void running_inputs_report(const struct agent *agent, cJSON *inputs)
 {
-	for (size_t i = 0; i < agent->config->input_count; i++) {
+	for (size_t i = 0; i < agent->config->running_count; i++) {
 		const struct running_input *running =
 			find(agent, agent->config->inputs[i].component.id);
 
-		if (!running || running->state >= INPUT_STOPPING)
+		if (!running || running->state >= INPUT_STOPPING ||
+		    (i >= agent->config->input_count && !running->read))
 			continue;
 		cJSON *entry = report_item(inputs);
 		report_text(entry, "id", running->intake.id);

@@ -4,6 +4,7 @@
 
 #include <arpa/inet.h>
 #include <ctype.h>
+#include <fcntl.h>
 #include <netdb.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -123,6 +124,18 @@ void address_look_up_local(struct address *address)
 {
 	if (!look_up(address, AF_INET, 0, &address->local, 1, &address->lookup_failure))
 		look_up(address, AF_INET6, 0, &address->local, 1, &address->lookup_failure);
+}
+
+int address_in_folder(struct address *address, const char *folder, const char *name,
+		      struct err *err)
+{
+	int folder_fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+	if (folder_fd < 0)
+		return err_errno(err, "open %s", folder);
+	*address = (struct address){.is_unix = true};
+	snprintf(address->host, sizeof(address->host), "/proc/self/fd/%d/%s", folder_fd, name);
+	return folder_fd;
 }
 
 bool address_to_endpoint(const struct address *address, struct endpoint *endpoint)

@@ -32,6 +32,12 @@ struct address {
 int address_from_text(struct address *address, const char *text, uint16_t default_port,
 		      struct err *err);
 
+/* A socket's path is limited to 107 bytes and a folder's is not, so the address goes through a
+ * descriptor of the folder. Returns that descriptor, to be closed after the last use of the
+ * address, or -errno. */
+int address_in_folder(struct address *address, const char *folder, const char *name,
+		      struct err *err);
+
 /* False if the host is a name, which has to be looked up. */
 bool address_to_endpoint(const struct address *address, struct endpoint *endpoint);
 

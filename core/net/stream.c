@@ -601,6 +601,13 @@ const X509 *stream_peer_certificate(const struct stream *stream)
 	return stream->channel.session ? SSL_get0_peer_certificate(stream->channel.session) : NULL;
 }
 
+bool stream_peer_user(const struct stream *stream, struct ucred *peer)
+{
+	socklen_t size = sizeof(*peer);
+
+	return getsockopt(stream_fd(stream), SOL_SOCKET, SO_PEERCRED, peer, &size) == 0;
+}
+
 int stream_fd(const struct stream *stream)
 {
 	return stream->channel.fd;

@@ -92,4 +92,7 @@ struct address_text stream_peer(const struct stream *stream);
 /* The verified one of an open stream, or NULL. */
 const X509 *stream_peer_certificate(const struct stream *stream);
 
+/* Who is at the other end of a Unix socket. False, with errno set, if the kernel does not say. */
+bool stream_peer_user(const struct stream *stream, struct ucred *peer);
+
 int stream_fd(const struct stream *stream); /* only for asking the kernel about the socket */

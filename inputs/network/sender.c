@@ -265,6 +265,8 @@ static void on_opened(void *owner)
 	sender->has_opened = true;
 	if (sender->server->protocol->greet)
 		sender->server->protocol->greet(sender);
+	if (sender->phase == SENDER_LEAVING)
+		end_callbacks(sender);
 }
 
 static void on_sent(void *owner)

@@ -102,15 +102,23 @@ int server_check(struct server *server, struct conf_node *node,
 	return listener_check(&server->listening, node, protocol->default_port, err);
 }
 
-int server_start(void *self, struct intake *intake, struct err *err)
+void server_init(struct server *server, struct intake *intake)
 {
-	struct server *server = self;
-
 	server->intake = intake;
 	server->timer = timer_new(intake->loop, server);
 	TAILQ_INIT(&server->senders);
-	return listener_open(&server->listener, intake->loop, &server->listening, &sender_handler,
-			     on_accepted, server, err);
+}
+
+int server_listen(struct server *server, struct err *err)
+{
+	return listener_open(&server->listener, server->intake->loop, &server->listening,
+			     &sender_handler, on_accepted, server, err);
+}
+
+int server_start(void *self, struct intake *intake, struct err *err)
+{
+	server_init(self, intake);
+	return server_listen(self, err);
 }
 
 void server_resume(void *self)

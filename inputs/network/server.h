@@ -23,7 +23,7 @@ struct server_protocol {
 	size_t state_size;     /* for each connection, zeroed */
 	bool names_source;     /* events get log.source.address */
 
-	/* Optional. Runs once connected, and may reply. */
+	/* Optional. Runs once connected, and may reply or leave. */
 	void (*greet)(struct sender *sender);
 
 	/* Moves one message out of *bytes. -EAGAIN if it is not all there. Any other failure
@@ -127,6 +127,10 @@ extern const struct setting server_inflating_settings[];
 /* For the input's `check`. */
 int server_check(struct server *server, struct conf_node *node,
 		 const struct server_protocol *protocol, struct err *err);
+
+/* The two halves of server_start, for an input that has more to do between them. */
+void server_init(struct server *server, struct intake *intake);
+int server_listen(struct server *server, struct err *err);
 
 /* For struct input_type. */
 int server_start(void *self, struct intake *intake, struct err *err);

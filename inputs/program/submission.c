@@ -5,8 +5,6 @@
 #include "inputs/network/record.h"
 #include "pipeline/class_names.h"
 
-enum { LONGEST_TAG = 1024 };
-
 static int check_json(struct str text, struct err *err)
 {
 	struct arena arena = {0};
@@ -15,7 +13,7 @@ static int check_json(struct str text, struct err *err)
 
 	arena_free(&arena);
 	if (rc != 0)
-		return err_prefix(err, -EINVAL, "the event is not JSON");
+		return -EINVAL;
 	return value.type == VALUE_OBJECT ? 0 : err_set(err, -EINVAL, "the JSON is not an object");
 }
 
@@ -29,8 +27,9 @@ int submission_check(const struct submission *submission, const struct submissio
 			       "an event of %s is longer than the %s that the spool takes",
 			       units_size(submission->content.len).text,
 			       units_size(limits->max_event_size).text);
-	if (submission->tag.len > LONGEST_TAG)
-		return err_set(err, -EINVAL, "the tag is longer than %d bytes", LONGEST_TAG);
+	if (submission->tag.len > LONGEST_SUBMITTED_TAG)
+		return err_set(err, -EINVAL, "the tag is longer than %d bytes",
+			       LONGEST_SUBMITTED_TAG);
 	if (submission->class_name &&
 	    class_names_find(limits->class_names, submission->class_name, NULL, &class_index, err))
 		return -EINVAL;
@@ -56,18 +55,24 @@ static const struct origin *origin_for(struct submission_batch *pending,
 	return pending->origin = origin;
 }
 
-bool submission_add(struct submission_batch *pending, struct intake *intake,
-		    const struct submission *submission)
+void submission_add_to(struct batch *batch, const struct origin *origin,
+		       const struct submission *submission)
 {
-	struct batch *batch = &pending->batch;
-	struct event *event = batch_add(batch, origin_for(pending, intake, submission),
-					event_read_time(), submission->content);
+	struct event *event = batch_add(batch, origin, event_read_time(), submission->content);
 
 	if (submission->is_json)
 		record_absorb_json(event, &batch->arena, &(struct path){0});
 	if (submission->time_ns)
 		event_set_time(event, submission->time_ns);
-	pending->borrowed += submission->content.len + sizeof(*event);
+}
+
+bool submission_add(struct submission_batch *pending, struct intake *intake,
+		    const struct submission *submission)
+{
+	struct batch *batch = &pending->batch;
+
+	submission_add_to(batch, origin_for(pending, intake, submission), submission);
+	pending->borrowed += submission->content.len + sizeof(struct event);
 	return intake_process(intake, batch) &&
 	       pending->borrowed + batch->arena.size < RECORD_BATCH_BYTES;
 }

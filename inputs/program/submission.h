@@ -4,6 +4,8 @@
 
 #include "inputs/input.h"
 
+enum { LONGEST_SUBMITTED_TAG = 1024 };
+
 struct submission {
 	struct str content;
 	bool is_json;		/* an object, whose members become fields; else the message */
@@ -20,6 +22,10 @@ struct submission_limits {
 /* -EMSGSIZE, or -EINVAL for the tag, the class or the JSON. May be called from any thread. */
 int submission_check(const struct submission *submission, const struct submission_limits *limits,
 		     struct err *err);
+
+/* Adds a checked submission, whose content it borrows. The origin gives the tag and class. */
+void submission_add_to(struct batch *batch, const struct origin *origin,
+		       const struct submission *submission);
 
 /* A zeroed one is empty and ready. Release it with batch_free(). */
 struct submission_batch {

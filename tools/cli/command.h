@@ -10,7 +10,8 @@
 enum exit_status {
 	EXIT_DONE = 0,
 	EXIT_FAILED = 1,
-	EXIT_USAGE = 2,	   /* bad usage or configuration */
+	EXIT_USAGE = 2, /* bad usage or configuration */
+	EXIT_NO_AGENT = 69,
 	EXIT_WAITING = 75, /* events are still waiting */
 };
 

@@ -7,6 +7,7 @@
 	X(run)             \
 	X(check)           \
 	X(try)             \
+	X(emit)            \
 	X(status)          \
 	X(pause)           \
 	X(resume)          \

@@ -3,12 +3,13 @@
 _holdfast_words() {
 	case $1 in
 # BEGIN words
-	commands) echo ship run check try status pause resume flush devices fetch cat verify repair replay purge cursor export import hold retention audit keygen setup convert import-registry help ;;
-	topics) echo add_docker_metadata add_fields add_host_metadata add_kubernetes_metadata add_locale add_tags append audit beats cat check classes config console container containers convert copy_fields cursor decode_auditd decode_csv_fields decode_json_fields devices dissect drop_event drop_fields elasticsearch export extract_array fetch file filestream fingerprint flush forward grok heartbeat help hold holdfast http import import-registry include_fields include_message inputs journald kafka keygen kv logstash loki lowercase move_fields multiline ndjson otlp outputs pause processors program purge rate_limit redact redis relp rename repair replace replay resume retention rewrite_tag routes run s3 setup ship status stdin syslog tcp timestamp truncate_fields try udp uplinks uppercase urldecode verify ;;
+	commands) echo ship run check try emit status pause resume flush devices fetch cat verify repair replay purge cursor export import hold retention audit keygen setup convert import-registry help ;;
+	topics) echo add_docker_metadata add_fields add_host_metadata add_kubernetes_metadata add_locale add_tags append audit beats cat check classes config console container containers convert copy_fields cursor decode_auditd decode_csv_fields decode_json_fields devices dissect drop_event drop_fields elasticsearch emit export extract_array fetch file filestream fingerprint flush forward grok heartbeat help hold holdfast http import import-registry include_fields include_message inputs journald kafka keygen kv logstash loki lowercase move_fields multiline ndjson otlp outputs pause processors program purge rate_limit redact redis relp rename repair replace replay resume retention rewrite_tag routes run s3 setup ship status stdin syslog tcp timestamp truncate_fields try udp uplinks uppercase urldecode verify ;;
 	ship) echo --to --follow --from-start --spool --max-size --timeout ;;
 	run) echo --config --once --drain --timeout ;;
 	check) echo --config --connect --print ;;
 	try) echo --config --input --tag --json ;;
+	emit) echo --spool --config --socket --tag --class --json --timeout ;;
 	status) echo --spool --config --json --watch ;;
 	pause) echo --spool --config --class --until ;;
 	resume) echo --spool --config --class ;;

@@ -241,3 +241,26 @@ def test_what_a_replay_loses_for_room_is_on_record(holdfast, http):
     holdfast.start()
     [loss] = wait_until(lambda: audit(holdfast, "replay_loss"), "the drop")
     assert (loss["id"], loss["first_seq"], loss["last_seq"]) == (1, 1, 1)
+
+
+def test_a_spool_in_memory_outlasts_a_kill_but_not_a_reboot(holdfast, http):
+    def configure(output):
+        holdfast.configure(spool={"path": holdfast.spool, "max_size": "32MiB"},
+                           inputs=[log_input(holdfast)], outputs=[output])
+
+    append(holdfast.folder / "app.log", ["in a file"])
+    with tmpfs(holdfast.folder, "40m") as disk:
+        holdfast.spool = disk.path / "spool"
+        configure(deaf_output())
+        before = set(holdfast.folder.iterdir())
+        agent = holdfast.start()
+        wait_for_output(holdfast, waiting=1)
+        command(holdfast, "emit", "--timeout", "1m", "only in memory")
+        agent.kill()
+        assert {path.name for path in set(holdfast.folder.iterdir()) - before} == {"agent-0.err"}
+        assert messages(holdfast.stored()) == ["in a file", "only in memory"]
+    disk.path.rmdir()
+    with tmpfs(holdfast.folder, "40m"):
+        configure(http.output(id="out"))
+        holdfast.once()
+    assert http.messages == ["in a file"]

@@ -131,7 +131,8 @@ static void stop(void *self)
 
 	input->is_stopping = true;
 	ask_to_return(input);
-	queue_detach(&input->queue);
+	/* Without positions, what is left out now could not be read again. */
+	queue_detach(&input->queue, input->position || input->queue.has_saved_position);
 	queue_cancel(&input->queue);
 	LIST_REMOVE(input, in_running);
 	if (input->job)

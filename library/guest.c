@@ -27,6 +27,7 @@ struct holdfast {
 
 	sem_t opened; /* posted once it runs, or has ended */
 	atomic_bool has_started;
+	uint64_t shutdown_timeout_ms;
 	bool has_failed;
 	bool has_lost_input; /* one of them ended with a failure */
 };
@@ -51,11 +52,6 @@ static void on_started(struct agent_guest *guest)
 
 	self->has_started = true;
 	sem_post(&self->opened);
-}
-
-static void on_committed(struct agent_guest *guest, uint64_t ticket)
-{
-	queue_committed(guest->published, ticket);
 }
 
 static void on_failed(struct agent_guest *guest, int code, const struct err *err)
@@ -118,10 +114,12 @@ static int serve(void *data, struct err *err)
 	struct config *config = NULL;
 	int rc = read_config(&config, self, err);
 
-	if (rc != 0)
+	if (rc != 0) {
 		on_failed(&self->guest, rc, err);
-	else
+	} else {
+		self->shutdown_timeout_ms = config->shutdown_timeout_ms;
 		self->has_lost_input = !agent_run(config, &options, &totals);
+	}
 	/* The spool's last commit is not announced, but would have failed aloud. */
 	if (!self->has_failed)
 		queue_committed(&self->queue, UINT64_MAX);
@@ -203,7 +201,6 @@ static struct holdfast *new_guest(const char *path, const struct holdfast_option
 		.guest = {.published = &self->queue,
 			  .close_fd = eventfd(0, EFD_CLOEXEC),
 			  .started = on_started,
-			  .committed = on_committed,
 			  .failed = on_failed},
 		.types = CUSTOM_TYPES_NONE,
 		.path = path,
@@ -307,6 +304,24 @@ void holdfast_stop(struct holdfast *agent)
 	queue_refuse(&agent->queue, -ESHUTDOWN, "the agent has been stopped");
 }
 
+/* What is queued gets room as any event does, so that closing often cannot overfill a class. */
+static int close_guest(struct holdfast *self, int timeout_ms, struct err *err)
+{
+	uint64_t began_ms = clock_monotonic_ms();
+	uint64_t limit_ms = timeout_ms < 0 ? UINT64_MAX : (uint64_t)timeout_ms;
+	uint64_t patience_ms = MAX(limit_ms, self->shutdown_timeout_ms);
+
+	holdfast_stop(self);
+	queue_flush(&self->queue, patience_ms > INT_MAX ? HOLDFAST_FOREVER : (int)patience_ms, err);
+
+	uint64_t spent_ms = clock_monotonic_ms() - began_ms;
+	self->guest.deliver_ms = limit_ms - MIN(spent_ms, limit_ms);
+	eventfd_write(self->guest.close_fd, 1);
+	int rc = join(self, err);
+	instance_release(&self->instance);
+	return rc;
+}
+
 int holdfast_close(struct holdfast *agent, int timeout_ms)
 {
 	struct err err;
@@ -315,9 +330,5 @@ int holdfast_close(struct holdfast *agent, int timeout_ms)
 		return 0;
 	if (instance_current() == &agent->instance)
 		return holdfast_fail(-EDEADLK, "an agent cannot be closed from its own callback");
-	agent->guest.deliver_ms = timeout_ms < 0 ? UINT64_MAX : (uint64_t)timeout_ms;
-	eventfd_write(agent->guest.close_fd, 1);
-	int rc = join(agent, &err);
-	instance_release(&agent->instance);
-	return call_result(rc, &err);
+	return call_result(close_guest(agent, timeout_ms, &err), &err);
 }

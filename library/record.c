@@ -83,7 +83,7 @@ static int set(void *data, struct err *err)
 		rc = parse_field(&path, access, err);
 	if (rc != 0)
 		return rc;
-	if (str_equal(path.parts[0], STR("@tag")))
+	if (strcmp(access->field, "@tag") == 0)
 		return err_set(err, -EINVAL, "the tag is set by the processor rewrite_tag");
 	if (!access->data.ptr) {
 		event_remove(event, arena, &path);

@@ -263,8 +263,6 @@ static void on_committed(struct spool_listener *listener, uint64_t ticket)
 	agent->committed_ticket = ticket;
 	running_inputs_committed(agent, ticket);
 	services_committed(agent, ticket);
-	if (agent->options->guest)
-		agent->options->guest->committed(agent->options->guest, ticket);
 	running_outputs_wake(agent);
 	running_inputs_resume(agent);
 	if (agent->last_ticket)

@@ -30,8 +30,6 @@ struct agent_guest {
 	_Atomic uint64_t deliver_ms; /* how long its outputs may then take over what is stored */
 
 	void (*started)(struct agent_guest *guest);
-	void (*committed)(struct agent_guest *guest,
-			  uint64_t ticket); /* also once inputs are gone */
 	void (*failed)(struct agent_guest *guest, int code, const struct err *err);
 
 	struct agent *agent; /* while it runs, and so also after instance_fail has ended it */

@@ -8,6 +8,7 @@
 #include "core/net/socket.h"
 
 #include <curl/curl.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
 #include <sys/queue.h>
@@ -86,6 +87,7 @@ static int on_socket_made(void *context, curl_socket_t fd, curlsocktype purpose)
 
 	known->fd = fd;
 	LIST_INSERT_HEAD(&client->sockets, known, in_list);
+	fcntl(fd, F_SETFD, FD_CLOEXEC); /* a program that links the library may start others */
 	socket_tune(fd);
 	/* So that libcurl gets to the name's next address before the deadline. */
 	socket_limit_silence(fd, client->options.timeout_ms / 2 + 1);

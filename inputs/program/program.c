@@ -1,5 +1,5 @@
-/* Takes what a program publishes through the library. The queue is that program's, and hears of
- * commits from the agent itself, as those go on after the inputs have stopped. */
+/* Takes what a program publishes through the library. The queue is that program's, which
+ * answers what is left in it once the spool is closed. */
 #include "core/base/log.h"
 #include "inputs/program/queue.h"
 
@@ -34,13 +34,21 @@ static void resume(void *self)
 		queue_resume(program->queue);
 }
 
+static void committed(void *self, uint64_t ticket)
+{
+	struct program *program = self;
+
+	if (program->queue)
+		queue_committed(program->queue, ticket);
+}
+
 static void stop(void *self)
 {
 	struct program *program = self;
 
 	if (program->queue) {
 		queue_refuse(program->queue, -ESHUTDOWN, "the agent has been stopped");
-		queue_detach(program->queue);
+		queue_detach(program->queue, true);
 	}
 	intake_closed(program->intake);
 }
@@ -55,5 +63,6 @@ const struct input_type program_input = {
 	.sets_ids = true,
 	.start = start,
 	.resume = resume,
+	.committed = committed,
 	.stop = stop,
 };

@@ -6,6 +6,8 @@
 #include "inputs/position.h"
 #include "pipeline/class_names.h"
 
+#include <inttypes.h>
+
 #define LANE_BYTES (256 * KIB) /* and one entry more, of any size */
 #define POSITION_KEY STR("position")
 
@@ -189,7 +191,7 @@ static uint64_t count_uncommitted(const struct submission_queue *queue, const ui
 int queue_flush(struct submission_queue *queue, int timeout_ms, struct err *err)
 {
 	struct patience patience = {.timeout_ms = timeout_ms};
-	uint64_t targets[QUEUE_LANES];
+	uint64_t targets[QUEUE_LANES] = {0};
 	int rc = 0;
 
 	pthread_mutex_lock(&queue->lock);
@@ -200,11 +202,15 @@ int queue_flush(struct submission_queue *queue, int timeout_ms, struct err *err)
 	while (count_uncommitted(queue, targets) && !queue->is_answered &&
 	       await_change(queue, &patience))
 		continue;
+
+	uint64_t missing = count_uncommitted(queue, targets);
 	if (queue->refusal && queue->refusal != -ESHUTDOWN)
 		rc = err_set(err, queue->refusal, "%s", queue->reason.text);
-	else if (count_uncommitted(queue, targets))
-		rc = err_set(err, queue->is_answered ? -ECANCELED : -ETIMEDOUT,
-			     "not every event is known to be on disk");
+	else if (missing && queue->is_answered)
+		rc = err_set(err, -ENOSPC, "the spool is full; events not stored: %" PRIu64,
+			     missing);
+	else if (missing)
+		rc = err_set(err, -ETIMEDOUT, "not every event is on disk yet");
 	pthread_mutex_unlock(&queue->lock);
 	return rc;
 }
@@ -242,13 +248,14 @@ static uint64_t take_incoming(struct submission_queue *queue, struct queue_lane 
 	return awaited;
 }
 
-static void save_position(struct intake *intake, struct str position)
+static void save_position(struct submission_queue *queue, struct str position)
 {
 	struct buf saved = {0};
 
 	position_begin(&saved);
 	buf_add_str(&saved, position);
-	intake_save(intake, POSITION_KEY, buf_str(&saved));
+	intake_save(queue->intake, POSITION_KEY, buf_str(&saved));
+	queue->has_saved_position = true;
 	buf_free(&saved);
 }
 
@@ -294,7 +301,7 @@ static bool emit_batch(struct submission_queue *queue, struct queue_lane *lane, 
 	}
 	submission_emit(&queue->pending, queue->intake);
 	if (position.ptr)
-		save_position(queue->intake, position);
+		save_position(queue, position);
 	return true;
 }
 
@@ -376,7 +383,7 @@ void queue_committed(struct submission_queue *queue, uint64_t ticket)
 	array_remove(&queue->receipts, 0, due);
 }
 
-void queue_detach(struct submission_queue *queue)
+void queue_detach(struct submission_queue *queue, bool needs_room)
 {
 	pthread_mutex_lock(&queue->lock);
 	handle_free(queue->wake);
@@ -384,7 +391,7 @@ void queue_detach(struct submission_queue *queue)
 	for (size_t i = 0; i < queue->lane_count; i++)
 		queue->lanes[i].awaited = queue->lanes[i].put;
 	pthread_mutex_unlock(&queue->lock);
-	serve_lanes(queue, false);
+	serve_lanes(queue, needs_room);
 	queue->intake = NULL;
 }
 

@@ -50,6 +50,7 @@ struct submission_queue {
 
 	struct queue_lane lanes[QUEUE_LANES];
 	size_t next_lane;
+	bool has_saved_position;
 	struct intake *intake;
 	struct submission_batch pending;
 	ARRAY(struct queue_receipt) receipts; /* in the order of their tickets */
@@ -81,8 +82,8 @@ void queue_committed(struct submission_queue *queue, uint64_t ticket);
 /* What queue_attach's intake has saved of an entry's position, or STR_NONE. */
 struct str queue_saved_position(struct intake *intake);
 
-/* After queue_refuse: emits all that is left, whether or not there is room. */
-void queue_detach(struct submission_queue *queue);
+/* After queue_refuse: emits what is left, or of that what there is room for. */
+void queue_detach(struct submission_queue *queue, bool needs_room);
 
 /* After queue_refuse, and even after instance_fail: answers all the rest with -ECANCELED. */
 void queue_cancel(struct submission_queue *queue);

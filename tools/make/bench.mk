@@ -8,9 +8,12 @@
 $(BUILD)/simulate_years: $(BUILD)/tools/bench/simulate_years.o $(LIBRARY)
 	@$(CC) $(CFLAGS) $(LDFLAGS) -Wl,--as-needed -o $@ $^ $(LIBRARIES)
 
+$(BUILD)/publish: $(BUILD)/tools/bench/publish.o $(SHARED_LIBRARY)
+	@$(CC) $(CFLAGS) $(LDFLAGS) -Wl,-rpath,'$$ORIGIN' -o $@ $^ -pthread
+
 -include $(wildcard $(BUILD)/tools/bench/*.d)
 
-bench: $(BINARY) $(BUILD)/simulate_years
+bench: $(BINARY) $(BUILD)/simulate_years $(BUILD)/publish
 	tools/scripts/install-packages.sh bench
 	PYTHONPATH=tools $(PYTHON) -m bench --holdfast $(BINARY) --work $(BUILD)/bench \
 		$(if $(CORPUS),--corpus $(CORPUS)) $(if $(FLUENT_BIT),--fluent-bit $(FLUENT_BIT)) $(BENCH)

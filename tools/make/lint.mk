@@ -3,7 +3,7 @@
 # make format                    rewrite the C files as clang-format wants them
 
 FILES = $(shell find .ci core spool archive pipeline inputs outputs ack agent library tools test examples -type f)
-TIDY_FLAGS := -Xclang -analyzer-config -Xclang max-nodes=12000
+TIDY_FLAGS := -Ilibrary -Xclang -analyzer-config -Xclang max-nodes=12000
 
 # $(1) the command, $(2) the files, if there are any
 run_on = $(if $(2),@echo $(firstword $(1)); $(1) $(2))

@@ -20,6 +20,7 @@ BEGIN {
 	# Facts of the machine, found once.
 	allow("core/base/clock", "boot_id")
 	allow("core/base/unicode", "loaded once")
+	allow("core/base/shared_library", "loading")
 	# They pass on the instance.
 	allow("core/base/blocking_job", "pthread_create")
 	allow("library/guest", "pthread_create")
@@ -35,7 +36,8 @@ NF == 7 {
 	place = substr($1, length(build) + 1)
 	sub(/\.[0-9]+$/, "", place)
 	name = substr(place, index(place, ":") + 1)
-	if (place in allowed)
+	# The functions of a loaded library are such facts too.
+	if (place in allowed || name ~ /^lib[a-z0-9]+$/)
 		next
 	if ($4 == "OBJECT" && $7 ~ /^(\.data|\.bss|\*COM\*)/ && $7 !~ /^\.data\.rel\.ro/)
 		print place " would be shared by two agents in one process; see core/base/instance.h"

@@ -24,7 +24,8 @@ class Host(Agent):
     """`printed` has its lines other than results; `error` is that of the latest result."""
 
     def __init__(self, holdfast, program, *arguments, env=None, **options):
-        super().__init__([program, *arguments], holdfast.folder / f"host-{len(holdfast.agents)}.err",
+        log_path = holdfast.folder / f"host-{len(holdfast.agents)}.err"
+        super().__init__([program, *arguments], log_path,
                          stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, bufsize=1,
                          env={**holdfast.env, **(env or {})}, cwd=holdfast.folder, **options)
         holdfast.agents.append(self)

@@ -23,8 +23,8 @@ TORTURE = bool(os.environ.get("TORTURE"))
 
 
 def test_only_the_header_is_exported():
-    declared = re.findall(r"^\w[\w ]* \*?(holdfast_\w+)\(", (ROOT / "library/holdfast.h").read_text(),
-                          re.M)
+    header = (ROOT / "library/holdfast.h").read_text()
+    declared = re.findall(r"^\w[\w ]* \*?(holdfast_\w+)\(", header, re.M)
     exported = subprocess.check_output(["nm", "-Dj", "--defined-only", LIBRARY], text=True).split()
     assert sorted(exported) == sorted(["HOLDFAST_1", *(f"{name}@@HOLDFAST_1" for name in declared)])
     assert b"[libholdfast.so.1]" in subprocess.check_output(["readelf", "-d", LIBRARY])
@@ -86,9 +86,9 @@ def test_the_process_stays_as_it_was(holdfast, start_host, http, tcp):
         outputs=[http.output(), tcp.output(id="tcp"), {"type": "file", "path": "out"}])
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM | socket.SOCK_NONBLOCK) as manager:
         manager.bind(f"\0{holdfast.folder}")
-        hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+        limits = 200, resource.getrlimit(resource.RLIMIT_NOFILE)[1]
         host = start_host(env={"NOTIFY_SOCKET": f"@{holdfast.folder}", "WATCHDOG_USEC": "3000"},
-                          preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (200, hard)))
+                          preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, limits))
         pid, left_open = host.process.pid, []
         host.call("join")
         before, inherited = process_state(pid), descriptors(pid)
@@ -124,8 +124,8 @@ def test_a_file_size_limit_is_an_error_and_no_signal(holdfast, start_host):
 
 
 def test_a_decimal_comma_changes_no_number(holdfast, start_host, http):
-    (holdfast.folder / "ascii").write_text(
-        "CHARMAP\n" + "".join(f"<U{code:04X}> \\x{code:02x}\n" for code in range(128)) + "END CHARMAP\n")
+    characters = "".join(f"<U{code:04X}> \\x{code:02x}\n" for code in range(128))
+    (holdfast.folder / "ascii").write_text(f"CHARMAP\n{characters}END CHARMAP\n")
     subprocess.run(["localedef", "-c", "--quiet", "-f", "./ascii", "./comma"], cwd=holdfast.folder,
                    input=b'LC_NUMERIC\ndecimal_point ","\nthousands_sep ""\ngrouping -1\n'
                          b'END LC_NUMERIC\n')

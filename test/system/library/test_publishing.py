@@ -10,7 +10,8 @@ from harness.library import FOREVER
 from harness.waiting import wait_until
 
 NEVER = {"flush_interval": "1h"}
-CLASSES = {"alarm": {"priority": 1, "reserve": "1MiB"}, "debug": {"priority": 9, "max_size": "2MiB"}}
+CLASSES = {"alarm": {"priority": 1, "reserve": "1MiB"},
+           "debug": {"priority": 9, "max_size": "2MiB"}}
 
 
 def test_an_event_keeps_what_it_was_given(holdfast, host, http):

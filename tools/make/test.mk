@@ -27,7 +27,8 @@ test-threads:
 		TESTS='-k "($(THREAD_TESTS)) and not (kafka or overlapping)"'
 
 MOST_THREADED := test_control or test_file_console or test_life_cycle or test_spool_dead_letters \
-	or test_spool_keeping or test_stopping or test_tcp_output or test_waiting
+	or test_spool_keeping or test_stopping or test_tcp_output or test_waiting \
+	or test_two_agents
 
 test-threads-short:
 	$(MAKE) test-threads THREAD_TESTS='$(MOST_THREADED)'

@@ -171,9 +171,10 @@ int main(int argc, char **argv)
 	while (getline(&line, &capacity, stdin) > 0) {
 		char *words[MOST_WORDS];
 		char *rest = line;
+		char none[] = "";
 
 		for (size_t i = 0; i < MOST_WORDS; i++)
-			words[i] = rest ? strsep(&rest, "\t\n") : strchr(line, '\0');
+			words[i] = rest ? strsep(&rest, "\t\n") : none;
 		long rc = obey(words);
 		printf("= %ld %s\n", rc, rc < 0 ? holdfast_error() : "");
 	}

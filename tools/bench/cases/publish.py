@@ -27,7 +27,7 @@ def run(bench: Bench) -> None:
                                     ("each", "a flush after each event", 1000)):
         events = 4 * bench.scaled(quarter)
         for threads in 1, 4:
-            wall, cpu = map(statistics.median, zip(*(
-                _publish(bench, lines, threads, events, awaited) for _ in range(bench.rounds))))
+            rounds = [_publish(bench, lines, threads, events, awaited) for _ in range(bench.rounds)]
+            wall, cpu = (statistics.median(times[i] for times in rounds) for i in (0, 1))
             show(f"{threads} thread{'s' * (threads > 1)}, {title}",
                  f"{events / wall:,.0f} events/s, {events / cpu:,.0f} per CPU second")

@@ -24,6 +24,7 @@
 	X(include_fields)          \
 	X(kv)                      \
 	X(lowercase)               \
+	X(lua)                     \
 	X(move_fields)             \
 	X(rate_limit)              \
 	X(redact)                  \

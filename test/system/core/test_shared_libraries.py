@@ -17,6 +17,7 @@ def mapped(agent):
     ("rdkafka", "outputs", {"type": "kafka", "topic": "t", "hosts": None}),
     ("hiredis", "inputs", {"type": "redis", "hosts": None}),
     ("systemd", "inputs", {"type": "journald", "paths": ["libraries"]}),
+    ("lua5.4", "processors", {"lua": {"code": "function f() end", "call": "f"}}),
 ])
 def test_a_missing_library_is_named_and_found_once_it_is_there(holdfast, http, full_build, name,
                                                                section, item):

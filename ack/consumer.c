@@ -332,6 +332,13 @@ static void on_transport_failed(struct transport_context *context, const char *r
 	fail(CONTAINER_OF(dispatch_of(context), struct consumer, dispatch), reason);
 }
 
+static void collect_news(struct transport_context *context, struct relay_news *news)
+{
+	struct consumer *consumer = CONTAINER_OF(dispatch_of(context), struct consumer, dispatch);
+
+	consumer->listener->collect_news(consumer->listener, news);
+}
+
 static void on_transport_closed(struct transport_context *context)
 {
 	host_of(context)->all->open--;
@@ -351,6 +358,7 @@ int consumer_start(struct consumer **started, uv_loop_t *loop, struct spool *spo
 						.timeout_ms = destination->config.timeout_ms,
 						.meter = &consumer->dispatch.member.meter,
 						.disconnected = dispatch_disconnected,
+						.collect_news = collect_news,
 						.fail = on_transport_failed,
 						.closed = on_transport_closed};
 

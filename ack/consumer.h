@@ -49,6 +49,8 @@ struct consumer_listener {
 	/* The output can never deliver again, and sends no more. consumer_stop must follow. */
 	void (*failed)(struct consumer_listener *listener, const struct err *err);
 	void (*stopped)(struct consumer_listener *listener); /* the consumer is freed */
+	/* As in transport_context. It alone may run at any time. */
+	void (*collect_news)(struct consumer_listener *listener, struct relay_news *news);
 };
 
 int consumer_start(struct consumer **started, uv_loop_t *loop, struct spool *spool,

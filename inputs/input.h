@@ -18,6 +18,7 @@ enum { INPUT_READ_BUFFER_SIZE = 256 * 1024 };
 
 struct intake;
 struct submission_queue;
+struct relay_news;
 
 /* Of another agent that sends to an input. */
 struct device_figures {
@@ -92,6 +93,9 @@ struct input_type {
 
 	/* Optional, for /metrics. Devices are too many for `status`. */
 	void (*each_device)(void *self, device_fn visit, void *context);
+
+	/* Optional. What its devices have told of themselves, for an output to pass on. */
+	void (*collect_news)(void *self, struct relay_news *news);
 
 	/* Optional. Emits as many of the piece's events as room and time allow. The result gains
 	 * "piece_limit", and for a piece the "device", how many are "taken", and of those the

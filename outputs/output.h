@@ -64,6 +64,7 @@ void shipment_judge(struct shipment *shipment, size_t index, enum verdict verdic
 void shipment_finish(struct shipment *shipment, enum verdict verdict, const char *reason);
 
 struct transport_context;
+struct relay_news;
 
 /* What an output may ask of the spool. */
 struct spool_access {
@@ -106,8 +107,11 @@ struct transport_context {
 
 	/* For types with `in_transit`: the connection ended, so what was lately called delivered
 	 * may not have arrived. The consumer loop decides how much to send again. For the others,
-	 * the connection ended and contact_at_ms has changed. */
+	 * contact_at_ms has changed while no shipment was finished. */
 	void (*disconnected)(struct transport_context *context, const char *reason);
+
+	/* Asks the agent's inputs what other devices have told them. It needs a spool. */
+	void (*collect_news)(struct transport_context *context, struct relay_news *news);
 
 	/* No retry can ever succeed, as with a closed pipe. Shipments must still be finished. */
 	void (*fail)(struct transport_context *context, const char *reason);

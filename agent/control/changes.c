@@ -4,6 +4,7 @@
 #include "agent/config/config.h"
 #include "core/base/clock.h"
 #include "core/base/report.h"
+#include "inputs/holdfast/device_table.h"
 #include "inputs/holdfast/fetch_list.h"
 #include "spool/manage.h"
 
@@ -259,25 +260,58 @@ static int cancel_fetch(struct change *change, cJSON *list, cJSON *details, stru
 	return rc != 0 ? rc : fetch_list_cancel(list, id, err);
 }
 
-/* Serves `fetch` and `fetch_cancel`. Their list is a position, which waits while events do. */
+/* What is known of a device is among its input's positions, which wait while events do. */
+static int get_device(struct change *change, const char **owner, const char **device,
+		      struct err *err)
+{
+	const char *input;
+
+	if (get_text(change, "input", &input, err) != 0 ||
+	    get_text(change, "device", device, err) != 0)
+		return -EINVAL;
+	*owner = arena_printf(&change->arena, INPUT_STATE_OWNER, input);
+	if (!spool_takes_state(change->spool))
+		return err_set(err, -ENOSPC, "the spool is full; make room, and ask again");
+	return 0;
+}
+
+static int forget_device(struct change *change, struct err *err)
+{
+	const char *owner;
+	const char *device;
+	int rc = get_device(change, &owner, &device, err);
+
+	if (rc != 0)
+		return rc;
+
+	struct buf key = {0};
+	struct buf position = {0};
+	cJSON *details = cJSON_CreateObject();
+	device_add_forgetting(&key, &position, str_from(device));
+	spool_save_state(change->spool, owner, buf_str(&key), buf_str(&position));
+	report_text(details, "device", device);
+	spool_record(change->spool, "forget", change->user, details);
+	buf_free(&key);
+	buf_free(&position);
+	return 0;
+}
+
+/* Serves `fetch` and `fetch_cancel`. */
 static int change_fetches(struct change *change, struct err *err)
 {
 	const char *command = report_get_text(change->request, "command");
-	const char *input;
+	const char *owner;
 	const char *device;
+	int rc = get_device(change, &owner, &device, err);
 
-	if (get_text(change, "input", &input, err) != 0 ||
-	    get_text(change, "device", &device, err) != 0)
-		return -EINVAL;
-	if (!spool_takes_state(change->spool))
-		return err_set(err, -ENOSPC, "the spool is full; make room, and ask again");
+	if (rc != 0)
+		return rc;
 
-	const char *owner = arena_printf(&change->arena, INPUT_STATE_OWNER, input);
 	struct buf key = fetch_list_key(str_from(device));
 	cJSON *list = fetch_list_decode(spool_state(change->spool, owner, buf_str(&key)));
 	cJSON *details = cJSON_CreateObject();
-	int rc = strcmp(command, "fetch") == 0 ? add_fetch(change, list, details, err)
-					       : cancel_fetch(change, list, details, err);
+	rc = strcmp(command, "fetch") == 0 ? add_fetch(change, list, details, err)
+					   : cancel_fetch(change, list, details, err);
 	struct buf position = fetch_list_encode(list);
 
 	if (rc == 0) {
@@ -315,6 +349,7 @@ static const struct handler {
 	{"import", record_import, NULL},
 	{"fetch", change_fetches, NULL},
 	{"fetch_cancel", change_fetches, NULL},
+	{"forget", forget_device, NULL},
 };
 
 static const struct handler *find_handler(const char *command)

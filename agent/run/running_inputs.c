@@ -498,6 +498,15 @@ void running_inputs_each_device(const struct agent *agent, device_fn visit, void
 			running->input->type->each_device(running->input->self, visit, context);
 }
 
+void running_inputs_collect_news(const struct agent *agent, struct relay_news *news)
+{
+	const struct running_input *running;
+
+	TAILQ_FOREACH (running, &agent->inputs, in_list)
+		if (running->state < INPUT_STOPPING && running->input->type->collect_news)
+			running->input->type->collect_news(running->input->self, news);
+}
+
 int running_inputs_import(struct agent *agent, const struct input_import *import, struct err *err)
 {
 	const char *id = report_get_text(import->request, "input");

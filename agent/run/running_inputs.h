@@ -35,4 +35,5 @@ int running_inputs_import(struct agent *agent, const struct input_import *import
 
 void running_inputs_report(const struct agent *agent, cJSON *inputs);
 void running_inputs_each_device(const struct agent *agent, device_fn visit, void *context);
+void running_inputs_collect_news(const struct agent *agent, struct relay_news *news);
 void running_inputs_measure(const struct agent *agent, struct agent_totals *totals);

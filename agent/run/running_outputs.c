@@ -2,6 +2,7 @@
 
 #include "ack/pauses.h"
 #include "agent/config/config_diff.h"
+#include "agent/run/running_inputs.h"
 #include "core/base/clock.h"
 #include "core/base/report.h"
 
@@ -28,6 +29,11 @@ static void on_progressed(struct consumer_listener *listener)
 		agent_request_review(agent);
 }
 
+static void collect_news(struct consumer_listener *listener, struct relay_news *news)
+{
+	running_inputs_collect_news(running_of(listener)->agent, news);
+}
+
 static void on_failed(struct consumer_listener *listener, const struct err *err)
 {
 	agent_fail(running_of(listener)->agent, -EIO, err);
@@ -46,8 +52,10 @@ static int start_output(struct agent *agent, const struct configured_output *out
 
 	running->agent = agent;
 	running->output = output;
-	running->listener = (struct consumer_listener){
-		.progressed = on_progressed, .failed = on_failed, .stopped = on_stopped};
+	running->listener = (struct consumer_listener){.progressed = on_progressed,
+						       .failed = on_failed,
+						       .stopped = on_stopped,
+						       .collect_news = collect_news};
 	int rc = consumer_start(&running->consumer, &agent->loop, agent->spool, &agent->uplinks,
 				&output->destination, &running->listener, err);
 	if (rc != 0) {

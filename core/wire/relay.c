@@ -173,6 +173,7 @@ void relay_add_welcome(struct buf *out, const struct relay_welcome *welcome)
 	buf_add_varint(&body, welcome->piece_limit);
 	buf_add_varint(&body, welcome->life_every_ms);
 	buf_add_sized(&body, welcome->ranges);
+	buf_add_varint(&body, welcome->is_relay);
 	finish_frame(out, RELAY_WELCOME, &body);
 }
 
@@ -188,6 +189,7 @@ int relay_read_welcome(struct relay_welcome *welcome, struct str body, struct er
 	welcome->piece_limit = bytes_varint(&in);
 	welcome->life_every_ms = bytes_varint(&in);
 	welcome->ranges = bytes_sized(&in);
+	welcome->is_relay = bytes_varint(&in) != 0;
 
 	struct byte_reader ranges = {.rest = welcome->ranges};
 	struct str latest = STR("");
@@ -231,9 +233,17 @@ void relay_add_life(struct buf *out, const struct relay_life *life)
 		buf_add_varint(&body, life->classes[i].cursor);
 		buf_add_varint(&body, life->classes[i].waiting);
 		buf_add_varint(&body, life->classes[i].lost);
+		buf_add_varint(&body, life->classes[i].dead);
 	}
-	if (life->unread_files)
+	if (life->unread_files || life->output.len)
 		buf_add_varint(&body, life->unread_files);
+	if (life->output.len) {
+		buf_add_sized(&body, life->output);
+		buf_add_sized(&body, life->via);
+		buf_add_varint(&body, life->hops);
+		buf_add_varint(&body, life->quiet_ms);
+		buf_add_varint(&body, life->period_ms);
+	}
 	finish_frame(out, RELAY_LIFE, &body);
 }
 
@@ -250,8 +260,14 @@ int relay_read_life(struct relay_life *life, struct str body, struct err *err)
 		life->classes[i].cursor = bytes_varint(&in);
 		life->classes[i].waiting = bytes_varint(&in);
 		life->classes[i].lost = bytes_varint(&in);
+		life->classes[i].dead = bytes_varint(&in);
 	}
 	life->unread_files = in.rest.len ? bytes_varint(&in) : 0;
+	life->output = in.rest.len ? take_name(&in, true) : STR("");
+	life->via = life->output.len ? take_name(&in, true) : STR("");
+	life->hops = life->output.len ? take_count(&in, RELAY_MOST_HOPS) : 0;
+	life->quiet_ms = life->output.len ? bytes_varint(&in) : 0;
+	life->period_ms = life->output.len ? bytes_varint(&in) : 0;
 	return finish_reading(&in, "a sign of life", err);
 }
 

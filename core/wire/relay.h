@@ -84,6 +84,7 @@ struct relay_welcome {
 	uint64_t piece_limit;	/* of plain bytes */
 	uint64_t life_every_ms; /* at the longest; 0 if it does not mind */
 	struct str ranges;	/* each a sized class, then a range */
+	bool is_relay;		/* the sender may speak for other devices */
 };
 
 void relay_add_welcome(struct buf *out, const struct relay_welcome *welcome);
@@ -100,6 +101,7 @@ struct relay_progress {
 	uint64_t cursor; /* each number below was delivered, not for this output, or lost */
 	uint64_t waiting;
 	uint64_t lost; /* events that it was owed and will not send: gaps and dead letters */
+	uint64_t dead; /* of those */
 };
 
 struct relay_life {
@@ -109,6 +111,29 @@ struct relay_life {
 	size_t class_count;
 	struct relay_progress classes[RELAY_MOST_CLASSES];
 	uint64_t unread_files; /* recent gaps of lines that never got numbers */
+
+	/* The rest is added by receivers, and is there only if `output` is not empty. */
+	struct str output;  /* the device's */
+	struct str via;	    /* the relay that it connects to; empty for the one that tells this */
+	uint64_t hops;	    /* relays before that one */
+	uint64_t quiet_ms;  /* since it was last heard */
+	uint64_t period_ms; /* it is not silent before this has passed */
+};
+
+enum { RELAY_MOST_HOPS = 8 };
+
+/* A relay's output looks so often for signs of life that its inputs have taken. */
+enum { RELAY_NEWS_EVERY_MS = 1000 };
+
+/* Each that an input takes has the next number. The output asks the inputs for them by this. */
+struct relay_news {
+	uint64_t since;	 /* only the latest of each device counts, and only if it is above this */
+	uint64_t below;	 /* those below this are added to `out`, behind the gaps of their device */
+	struct buf *out; /* may be NULL if `below` is 0 */
+
+	unsigned frames; /* that were added */
+	uint64_t last;	 /* the highest number among them */
+	uint64_t next;	 /* the lowest among the others; 0 if there are none */
 };
 
 void relay_add_life(struct buf *out, const struct relay_life *life);

@@ -4,10 +4,10 @@
 
 bool device_reports(const struct device *device)
 {
-	return device->texts[DEVICE_LIFE].len > 0 && device->texts[DEVICE_VIA].len == 0;
+	return device->texts[DEVICE_LIFE].len > 0;
 }
 
-static bool read_life(const struct device *device, struct relay_life *life)
+bool device_read_life(const struct device *device, struct relay_life *life)
 {
 	struct err ignored;
 
@@ -15,7 +15,7 @@ static bool read_life(const struct device *device, struct relay_life *life)
 	       relay_read_life(life, buf_str(&device->texts[DEVICE_LIFE]), &ignored) == 0;
 }
 
-static const struct relay_ranges *gaps_in(const struct device *device, struct str class_name)
+const struct relay_ranges *device_gaps(const struct device *device, struct str class_name)
 {
 	static const struct relay_ranges none;
 
@@ -25,6 +25,37 @@ static const struct relay_ranges *gaps_in(const struct device *device, struct st
 	return &none;
 }
 
+/* Counts those that no replay or import has filled, and adds them to the list unless it is NULL. */
+static uint64_t count_open_gaps(const struct device *device, struct str class_name,
+				struct str output, cJSON *list)
+{
+	uint64_t count = 0;
+
+	ARRAY_EACH (range, device_gaps(device, class_name)) {
+		uint64_t first =
+			device_first_missing(device, class_name, output, range->first, range->end);
+
+		count += first < range->end;
+		if (first < range->end && list) {
+			cJSON *gap = report_item(list);
+
+			report_count(gap, "first_seq", first);
+			report_count(gap, "last_seq", range->end - 1);
+		}
+	}
+	return count;
+}
+
+/* Dead letters are told only as a count, and so are gaps that the device no longer lists. */
+static bool has_unplaced_loss(const struct device *device, const struct relay_progress *cls)
+{
+	uint64_t numbers = 0;
+
+	ARRAY_EACH (range, device_gaps(device, cls->name))
+		numbers += range->end - range->first;
+	return cls->dead > 0 || cls->lost > numbers;
+}
+
 struct device_figures device_figures(const struct device *device)
 {
 	struct relay_life life;
@@ -32,21 +63,39 @@ struct device_figures device_figures(const struct device *device)
 					 .last_seen_ns = device->last_seen_ns,
 					 .events = device->events,
 					 .is_silent = device->is_silent,
-					 .has_reported = read_life(device, &life)};
+					 .has_reported = device_read_life(device, &life)};
 
 	ARRAY_EACH (stream, &device->streams)
 		if (!(*stream)->output)
-			figures.gaps += (*stream)->ranges.count;
+			figures.gaps +=
+				count_open_gaps(device, str_from((*stream)->class_name),
+						figures.has_reported ? life.output : STR(""), NULL);
 	if (!figures.has_reported)
 		return figures;
 	figures.gaps += life.unread_files;
 	for (const struct relay_progress *cls = life.classes; cls < life.classes + life.class_count;
 	     cls++) {
 		figures.waiting += cls->waiting;
-		/* Dead letters are told only as a count. */
-		figures.gaps += cls->lost > 0 && gaps_in(device, cls->name)->count == 0;
+		figures.gaps += has_unplaced_loss(device, cls);
 	}
 	return figures;
+}
+
+/* Of the relays on its way together, since they do not tell whose events those are. */
+static struct device_figures relay_figures(const struct device *device)
+{
+	struct device_figures sum = {0};
+
+	for (int hops = 0; hops < RELAY_MOST_HOPS; hops++) {
+		device = device_table_find(device->table, buf_str(&device->texts[DEVICE_VIA]));
+		if (!device)
+			break;
+
+		const struct device_figures figures = device_figures(device);
+		sum.waiting += figures.waiting;
+		sum.gaps += figures.gaps;
+	}
+	return sum;
 }
 
 static void report_bytes(cJSON *object, const char *name, struct str bytes)
@@ -59,23 +108,16 @@ static void report_bytes(cJSON *object, const char *name, struct str bytes)
 }
 
 static void describe_class(const struct device *device, const struct relay_progress *cls,
-			   cJSON *entry)
+			   struct str output, cJSON *entry)
 {
-	const struct relay_ranges *gaps = gaps_in(device, cls->name);
-
 	report_bytes(entry, "name", cls->name);
 	report_count(entry, "cursor", cls->cursor);
 	report_count(entry, "waiting", cls->waiting);
 	report_count(entry, "lost", cls->lost);
-	cJSON_AddBoolToObject(entry, "complete", cls->lost == 0 && gaps->count == 0);
 
-	cJSON *list = cJSON_AddArrayToObject(entry, "gaps");
-	ARRAY_EACH (range, gaps) {
-		cJSON *gap = report_item(list);
-
-		report_count(gap, "first_seq", range->first);
-		report_count(gap, "last_seq", range->end - 1);
-	}
+	uint64_t gaps =
+		count_open_gaps(device, cls->name, output, cJSON_AddArrayToObject(entry, "gaps"));
+	cJSON_AddBoolToObject(entry, "complete", gaps == 0 && !has_unplaced_loss(device, cls));
 }
 
 static cJSON *parse_head(const struct buf *text)
@@ -98,6 +140,7 @@ static void add_if_known(cJSON *entry, const char *name, cJSON *value, bool is_k
 void device_describe(const struct device *device, cJSON *entry)
 {
 	const struct device_figures figures = device_figures(device);
+	const struct device_figures relays = relay_figures(device);
 	bool knows_gaps = figures.has_reported || figures.gaps > 0;
 	struct relay_life life;
 
@@ -108,7 +151,10 @@ void device_describe(const struct device *device, cJSON *entry)
 	add_if_known(entry, "waiting", cJSON_CreateNumber((double)figures.waiting),
 		     figures.has_reported);
 	add_if_known(entry, "gaps", cJSON_CreateNumber((double)figures.gaps), knows_gaps);
-	add_if_known(entry, "complete", cJSON_CreateBool(figures.gaps == 0), knows_gaps);
+	add_if_known(entry, "complete", cJSON_CreateBool(figures.gaps + relays.gaps == 0),
+		     knows_gaps);
+	report_count(entry, "relay_waiting", relays.waiting);
+	report_count(entry, "relay_gaps", relays.gaps);
 	cJSON_AddItemToObject(entry, "head", parse_head(&device->texts[DEVICE_HEAD]));
 	report_bytes(entry, "version", buf_str(&device->texts[DEVICE_VERSION]));
 	report_bytes(entry, "via", buf_str(&device->texts[DEVICE_VIA]));
@@ -116,7 +162,7 @@ void device_describe(const struct device *device, cJSON *entry)
 	cJSON_AddBoolToObject(entry, "shared_name", device->twins > 0);
 
 	cJSON *classes = cJSON_AddArrayToObject(entry, "classes");
-	if (read_life(device, &life))
+	if (device_read_life(device, &life))
 		for (size_t i = 0; i < life.class_count; i++)
-			describe_class(device, &life.classes[i], report_item(classes));
+			describe_class(device, &life.classes[i], life.output, report_item(classes));
 }

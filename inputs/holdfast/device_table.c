@@ -27,6 +27,7 @@ static struct device *add_device(struct device_table *table, struct str name)
 	struct device *device = mem_alloc(sizeof(*device) + name.len + 1);
 
 	device->name = str_of(memcpy(device + 1, name.ptr, name.len), name.len);
+	device->table = table;
 	map_put(&table->devices, name, device);
 	return device;
 }
@@ -84,13 +85,19 @@ static void free_device(void *released)
 /* Saving */
 
 /* Returns where the value goes. */
+static struct buf *begin_position(struct buf *key, struct buf *value, unsigned kind,
+				  struct str device)
+{
+	key->len = value->len = 0;
+	buf_add_le(key, kind, 1);
+	buf_add_sized(key, device);
+	position_begin(value);
+	return value;
+}
+
 static struct buf *begin_entry(struct device_table *table, unsigned kind, struct str device)
 {
-	table->key.len = table->value.len = 0;
-	buf_add_le(&table->key, kind, 1);
-	buf_add_sized(&table->key, device);
-	position_begin(&table->value);
-	return &table->value;
+	return begin_position(&table->key, &table->value, kind, device);
 }
 
 static struct buf *begin_stream_entry(struct device_table *table,
@@ -234,6 +241,8 @@ int device_table_open(struct device_table *table, struct intake *intake, uint64_
 			err, -EBADMSG,
 			"its table of devices was saved by a later release; run that one, or "
 			"give the input another id");
+	for (const struct map_entry *next = NULL; (next = map_next(&table->devices, next));)
+		device_note_news(table, next->value);
 	if (!restoring.has_id) {
 		random_fill(table->id, RELAY_ID_SIZE);
 		buf_add(begin_entry(table, KEY_ID, STR("")), table->id, RELAY_ID_SIZE);
@@ -253,21 +262,71 @@ void device_table_close(struct device_table *table)
 
 /* Asking and changing */
 
-int device_table_see(struct device_table *table, struct str name, struct device **device,
-		     struct err *err)
+static bool is_full(const struct device_table *table)
+{
+	size_t count = table->devices.count;
+
+	for (const struct map_entry *next = NULL;
+	     count >= table->most_devices && (next = map_next(&table->devices, next));)
+		count -= device_is_forgotten(next->value);
+	return count >= table->most_devices;
+}
+
+int device_table_reach(struct device_table *table, struct str name, struct device **device,
+		       struct err *err)
 {
 	*device = device_table_find(table, name);
-	if (!*device && table->devices.count >= table->most_devices)
+	if (!*device && is_full(table))
 		return err_set(err, -EUSERS,
 			       "the receiver already knows max_devices (%" PRIu64 ") devices",
 			       table->most_devices);
 	if (!*device)
 		*device = add_device(table, name);
-	(*device)->last_seen_ns = event_read_time();
-	(*device)->heard_ms = clock_monotonic_ms();
-	(*device)->is_silent = false;
 	device_mark_unsaved(table, *device);
 	return 0;
+}
+
+void device_hear(struct device_table *table, struct device *device, uint64_t quiet_ms)
+{
+	uint64_t wall_ms = (uint64_t)MAX(event_read_time(), 0) / NS_PER_MS;
+	uint64_t now_ms = clock_monotonic_ms();
+
+	device->last_seen_ns = (int64_t)(wall_ms - MIN(quiet_ms, wall_ms)) * NS_PER_MS;
+	device->heard_ms = now_ms - MIN(quiet_ms, now_ms);
+	device->is_silent = false;
+	device_set_text(table, device, DEVICE_FORGOTTEN, STR(""));
+}
+
+/* Only the wall clock reaches back before the input's start. */
+uint64_t device_quiet_ms(const struct device *device)
+{
+	if (device->heard_ms)
+		return clock_monotonic_ms() - device->heard_ms;
+	return (uint64_t)MAX(event_read_time() - device->last_seen_ns, 0) / NS_PER_MS;
+}
+
+/* All inputs of an agent count together, and across reloads. */
+void device_note_news(struct device_table *table, struct device *device)
+{
+	static _Thread_local uint64_t latest;
+
+	table->news = device->news = ++latest;
+}
+
+void device_add_forgetting(struct buf *key, struct buf *position, struct str name)
+{
+	buf_add_sized(begin_position(key, position, KEY_FIRST_TEXT + DEVICE_FORGOTTEN, name),
+		      STR("1"));
+}
+
+void device_table_load_forgotten(struct device_table *table)
+{
+	for (const struct map_entry *next = NULL; (next = map_next(&table->devices, next));) {
+		device_add_forgetting(&table->key, &table->value, next->key);
+		if (str_equal(intake_load(table->intake, buf_str(&table->key)),
+			      buf_str(&table->value)))
+			device_set_text(table, next->value, DEVICE_FORGOTTEN, STR("1"));
+	}
 }
 
 void device_set_text(struct device_table *table, struct device *device, enum device_text kind,
@@ -305,6 +364,33 @@ bool device_has(const struct device *device, const struct event_source *source, 
 			return true;
 	}
 	return false;
+}
+
+static const struct relay_range *range_at(const struct device *device, struct str class_name,
+					  struct str output, uint64_t seq)
+{
+	ARRAY_EACH (item, &device->streams) {
+		const struct device_stream *stream = *item;
+
+		if (!stream->output || !str_equal(str_from(stream->class_name), class_name))
+			continue;
+		ARRAY_EACH (range, &stream->ranges)
+			if (range->first <= seq && seq < range->end &&
+			    (!range->has_holes || is_of_output(stream, output)))
+				return range;
+	}
+	return NULL;
+}
+
+/* A gap names no writer. So once numbers were used twice, it cannot be known to be filled. */
+uint64_t device_first_missing(const struct device *device, struct str class_name, struct str output,
+			      uint64_t first, uint64_t end)
+{
+	for (const struct relay_range *range;
+	     first < end && !device->renumbered &&
+	     (range = range_at(device, class_name, output, first));)
+		first = range->end;
+	return MIN(first, end);
 }
 
 bool device_is_renumbering(const struct device *device, const struct event_source *source,

@@ -28,12 +28,14 @@ enum device_text {
 	DEVICE_VERSION,
 	DEVICE_HEAD,
 	DEVICE_CERTIFICATE, /* SHA-256, in hex */
-	DEVICE_VIA,	    /* the relay that last spoke for it */
+	DEVICE_VIA,	    /* the relay that it sends to */
+	DEVICE_FORGOTTEN,   /* not empty from `devices --forget` until it is heard again */
 	DEVICE_TEXT_COUNT,
 };
 
 struct device {
 	struct str name; /* followed by a NUL */
+	const struct device_table *table;
 	int64_t last_seen_ns;
 	uint64_t events;     /* taken in, without repeats */
 	uint64_t twins;	     /* times that two senders were found to run under its name */
@@ -47,6 +49,7 @@ struct device {
 
 	/* Not saved. The times are monotonic. */
 	uint64_t heard_ms;
+	uint64_t news; /* the number of its sign of life; see struct relay_news */
 	uint64_t tell_twins_at_ms;
 	uint8_t run[RELAY_ID_SIZE]; /* of the latest hello; zeroes if none since the start */
 };
@@ -57,6 +60,7 @@ struct device_table {
 	uint8_t id[RELAY_ID_SIZE];
 	struct map devices; /* by name */
 	uint64_t clock;
+	uint64_t news; /* the highest of its devices */
 	ARRAY(struct device *) unsaved;
 	struct buf key;
 	struct buf value;
@@ -76,10 +80,27 @@ static inline struct device *device_table_find(const struct device_table *table,
 	return map_get(&table->devices, name);
 }
 
-/* Finds or adds the device, notes that it was seen now, and has its counts saved.
- * -EUSERS if there are too many. */
-int device_table_see(struct device_table *table, struct str name, struct device **device,
-		     struct err *err);
+/* Finds or adds the device, and has its counts saved. -EUSERS if there are too many. */
+int device_table_reach(struct device_table *table, struct str name, struct device **device,
+		       struct err *err);
+
+/* Notes that it was heard so long ago. */
+void device_hear(struct device_table *table, struct device *device, uint64_t quiet_ms);
+uint64_t device_quiet_ms(const struct device *device);
+
+/* Gives its sign of life the next number. */
+void device_note_news(struct device_table *table, struct device *device);
+
+/* A forgotten device is not listed, counted, watched or told of. Its ranges stay, or its return
+ * would look like a restore of this receiver. */
+static inline bool device_is_forgotten(const struct device *device)
+{
+	return device->texts[DEVICE_FORGOTTEN].len > 0;
+}
+
+/* The position that forgets a device. A running input then needs the second call. */
+void device_add_forgetting(struct buf *key, struct buf *position, struct str name);
+void device_table_load_forgotten(struct device_table *table);
 
 /* Has the device's counts saved with the next device_table_save. */
 void device_mark_unsaved(struct device_table *table, struct device *device);
@@ -91,6 +112,10 @@ void device_set_text(struct device_table *table, struct device *device, enum dev
  * writer and output. Lowers *until as relay_ranges_hold does. */
 bool device_has(const struct device *device, const struct event_source *source, uint64_t seq,
 		uint64_t *until);
+
+/* The first number from `first` on that has not arrived from any writer, for a gap of `output`. */
+uint64_t device_first_missing(const struct device *device, struct str class_name, struct str output,
+			      uint64_t first, uint64_t end);
 
 /* Whether another writer of the device has sent this number, and this one nothing so far. */
 bool device_is_renumbering(const struct device *device, const struct event_source *source,

@@ -44,12 +44,24 @@ static void add_notice(struct notices *notices, const struct device *device, con
 	notices->left = intake_process(notices->intake, &notices->batch) ? notices->left - 1 : 0;
 }
 
+/* A relay asks its devices for signs of life by its own settings. */
+static bool is_overdue(const struct device_watch *watch, const struct device *device,
+		       uint64_t quiet_ms)
+{
+	struct relay_life life;
+
+	return quiet_ms > watch->expect_every_ms && device_read_life(device, &life) &&
+	       (life.hops == 0 || quiet_ms > life.period_ms);
+}
+
 static void check_device(struct device_watch *watch, struct device *device, struct notices *notices,
 			 uint64_t now_ms)
 {
 	uint64_t quiet_ms = now_ms - MAX(device->heard_ms, watch->listening_since_ms);
 
-	if (!device->is_silent && quiet_ms > watch->expect_every_ms && device_reports(device)) {
+	if (device_is_forgotten(device))
+		return;
+	if (!device->is_silent && is_overdue(watch, device, quiet_ms)) {
 		device->is_silent = true;
 		device_mark_unsaved(watch->table, device);
 		log_fault(&watch->silence,

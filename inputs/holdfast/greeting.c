@@ -2,7 +2,7 @@
 #include "inputs/holdfast/fetch_list.h"
 #include "inputs/holdfast/session.h"
 
-enum { MOST_LONG_HISTORIES = 64, LIVES_PER_EXPECTATION = 3 };
+enum { MOST_LONG_HISTORIES = 64 };
 
 /* Two senders with one name. A device that has restarted also leaves a connection behind, so only
  * an answer over the older connection proves it. */
@@ -34,8 +34,10 @@ int session_see_sender(struct sender *sender, struct device **device, struct err
 {
 	struct session *session = sender->state;
 	struct device_table *table = &session->input->receiver.table;
-	int rc = device_table_see(table, buf_str(&session->name), device, err);
+	int rc = device_table_reach(table, buf_str(&session->name), device, err);
 
+	if (rc == 0)
+		device_hear(table, *device, 0);
 	if (rc != 0 || session->has_reported)
 		return rc;
 	session->has_reported = true;
@@ -104,7 +106,7 @@ static void add_ranges(struct buf *out, const struct device *device,
 	}
 }
 
-static uint64_t life_every_ms(const struct holdfast *input)
+uint64_t session_life_every_ms(const struct holdfast *input)
 {
 	uint64_t idle_ms = input->server.listening.timeout_ms;
 
@@ -128,8 +130,9 @@ static void welcome(struct sender *sender, const struct relay_hello *hello)
 					.is_proven = session->certificate.hex[0] != '\0',
 					.history = session->history.limit,
 					.piece_limit = piece_limit(sender->server),
-					.life_every_ms = life_every_ms(session->input),
-					.ranges = buf_str(&ranges)};
+					.life_every_ms = session_life_every_ms(session->input),
+					.ranges = buf_str(&ranges),
+					.is_relay = session->is_relay};
 	memcpy(welcome.receiver, table->id, RELAY_ID_SIZE);
 	relay_add_welcome(sender_replies(sender), &welcome);
 	buf_free(&ranges);

@@ -1,6 +1,7 @@
 /* Receives from other Holdfasts over the relay protocol. Every answer waits for its commit, and a
  * class without room is answered as full, so that the others go on over the same connection. */
 #include "core/base/report.h"
+#include "inputs/holdfast/device_news.h"
 #include "inputs/holdfast/device_summary.h"
 #include "inputs/holdfast/import.h"
 #include "inputs/holdfast/session.h"
@@ -162,6 +163,21 @@ static void stop(void *self)
 	server_stop(self);
 }
 
+static void changed(void *self)
+{
+	struct holdfast *input = self;
+
+	device_table_load_forgotten(&input->receiver.table);
+	sessions_ask_for_fetches(input);
+}
+
+static void collect_news(void *self, struct relay_news *news)
+{
+	const struct holdfast *input = self;
+
+	devices_add_news(&input->receiver.table, news);
+}
+
 static int import(void *self, const struct input_import *import, struct err *err)
 {
 	struct holdfast *input = self;
@@ -184,7 +200,8 @@ static void each_device(void *self, device_fn visit, void *context)
 	for (const struct map_entry *next = NULL; (next = map_next(devices, next));) {
 		struct device_figures figures = device_figures(next->value);
 
-		visit(context, input->server.intake->id, &figures);
+		if (!device_is_forgotten(next->value))
+			visit(context, input->server.intake->id, &figures);
 	}
 }
 
@@ -192,6 +209,7 @@ static void report(void *self, cJSON *entry)
 {
 	const struct holdfast *input = self;
 	const struct map *devices = &input->receiver.table.devices;
+	uint64_t known = 0;
 	uint64_t shared_names = 0;
 	uint64_t silent = 0;
 	uint64_t with_gaps = 0;
@@ -199,12 +217,15 @@ static void report(void *self, cJSON *entry)
 	for (const struct map_entry *next = NULL; (next = map_next(devices, next));) {
 		const struct device *device = next->value;
 
+		if (device_is_forgotten(device))
+			continue;
+		known++;
 		shared_names += device->twins > 0;
 		silent += device->is_silent;
 		with_gaps += device_figures(device).gaps > 0;
 	}
 	server_report(self, entry);
-	report_count(entry, "known_devices", devices->count);
+	report_count(entry, "known_devices", known);
 	report_count(entry, "silent_devices", silent);
 	report_count(entry, "devices_with_gaps", with_gaps);
 	report_count(entry, "shared_names", shared_names);
@@ -225,9 +246,10 @@ const struct input_type holdfast_input = {
 	.start = start,
 	.resume = server_resume,
 	.committed = server_committed,
-	.changed = sessions_ask_for_fetches,
+	.changed = changed,
 	.stop = stop,
 	.report = report,
 	.each_device = each_device,
+	.collect_news = collect_news,
 	.import = import,
 };

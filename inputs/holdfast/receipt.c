@@ -1,6 +1,7 @@
 #include "inputs/holdfast/receipt.h"
 
 #include "core/event/merge.h"
+#include "inputs/holdfast/device_summary.h"
 
 int receiver_open(struct receiver *receiver, struct intake *intake, uint64_t most_devices,
 		  struct err *err)
@@ -219,10 +220,15 @@ static int take_run(struct receipt *receipt, struct receiver *receiver, struct e
 					 {(*made)->source, true, NULL, UINT64_MAX}};
 	struct numbering *last = &numberings[first->origin->source != NULL];
 	for (struct numbering *one = numberings; one <= last; one++) {
-		int rc = device_table_see(&receiver->table, one->source->device, &one->device, err);
+		int rc = device_table_reach(&receiver->table, one->source->device, &one->device,
+					    err);
 
 		if (rc != 0)
 			return rc;
+		/* What a relay had waiting is no sign of life, but the best there is without one.
+		 */
+		if (!one->is_at_source || !device_reports(one->device))
+			device_hear(&receiver->table, one->device, 0);
 		if (device_has(one->device, one->source, seq_in(one, first), &one->until))
 			is_repeat = true;
 	}
@@ -242,7 +248,7 @@ static int take_run(struct receipt *receipt, struct receiver *receiver, struct e
 			check_renumbering(receiver, one, first);
 		record(receiver, one, first, count, receipt->part);
 	}
-	if (last->device != numberings->device)
+	if (last->device != numberings->device && !device_reports(last->device))
 		device_set_text(&receiver->table, last->device, DEVICE_VIA, receipt->sender.device);
 	*(is_repeat ? &receiver->repeats : &last->device->events) += count;
 	receipt->next += count;

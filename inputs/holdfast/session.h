@@ -9,6 +9,8 @@
 
 #define PIECE_MARGIN (64 * KIB) /* for what goes with an event of the largest size */
 
+enum { LIVES_PER_EXPECTATION = 3 };
+
 struct holdfast {
 	struct server server;
 	struct text_list relays;
@@ -60,7 +62,10 @@ static inline size_t piece_limit(const struct server *server)
 int session_receive_hello(struct sender *sender, struct str body, struct err *err);
 int session_receive_pong(struct sender *sender, struct err *err);
 
-/* As device_table_see, for the sender itself. */
+/* How often a sender is asked for a sign of life. */
+uint64_t session_life_every_ms(const struct holdfast *input);
+
+/* Finds or adds the sender's device, which is heard now. */
 int session_see_sender(struct sender *sender, struct device **device, struct err *err);
 
 /* reports.c */
@@ -69,8 +74,8 @@ int session_receive_life(struct sender *sender, struct str body, struct err *err
 int session_receive_gap(struct sender *sender, struct str body, struct err *err);
 int session_receive_fetched(struct sender *sender, struct str body, struct err *err);
 
-/* As input_type.changed. */
-void sessions_ask_for_fetches(void *self);
+/* After a command, which may have added one. */
+void sessions_ask_for_fetches(struct holdfast *input);
 
 /* pieces.c */
 

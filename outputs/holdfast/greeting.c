@@ -191,6 +191,8 @@ int greeting_receive(struct socket_transport *transport, struct str body, struct
 	}
 	fetches_note_receiver(transport);
 	rc = check_for_restore(transport, err);
+	if (rc == 0 && welcome.is_relay && transport->context->spool)
+		life_start_relaying(transport);
 	if (rc == 0)
 		socket_transport_ready(transport);
 	return rc;

@@ -6,6 +6,7 @@
 #include "core/base/clock.h"
 #include "core/base/units.h"
 #include "core/base/utf8.h"
+#include "core/net/socket.h"
 
 enum { FAST_LEVEL = 1, THOROUGH_LEVEL = 6, HISTORY_PER_BYTE = 16 };
 
@@ -322,6 +323,7 @@ static void release(void *state)
 	free(session->classes.items);
 	free(session->losses.items);
 	fetches_release(session);
+	handle_free(session->news_timer);
 	sent_state_free(&session->state);
 	buf_free(&session->device);
 	buf_free(&session->history.bytes);

@@ -4,6 +4,7 @@
 
 #include "core/base/clock.h"
 #include "core/base/version.h"
+#include "core/net/socket.h"
 
 #include <xxhash.h>
 
@@ -12,6 +13,8 @@ enum { BUSY_EVERY_MS = 10 * 1000, SETTLE_MS = 1000, SHORTEST_EVERY_MS = 100 };
 
 /* Events that wait this long are a backlog. Those of a trickle do not, and cost no report. */
 enum { BACKLOG_MS = 4 * 1000 };
+
+enum { MOST_RELAYED_AT_ONCE = 256 };
 
 static void set_due(struct socket_transport *transport, uint64_t due_ms)
 {
@@ -54,6 +57,52 @@ static bool is_former_id(void *context, const char *output_id)
 	       sent_state_may_concern(transport->context, output_id, session->receiver);
 }
 
+static uint64_t next_news(struct transport_context *context, uint64_t since)
+{
+	struct relay_news news = {.since = since};
+
+	context->collect_news(context, &news);
+	return news.next;
+}
+
+static void look_for_news(uv_timer_t *timer)
+{
+	struct socket_transport *transport = timer->data;
+	const struct peer *peer = transport->lasting;
+
+	if (!next_news(transport->context, peer->telling.news))
+		return;
+	set_due(transport, clock_monotonic_ms());
+	transport->context->disconnected(transport->context, "");
+}
+
+void life_start_relaying(struct socket_transport *transport)
+{
+	struct session *session = transport->state;
+	struct peer *peer = transport->lasting;
+
+	peer->telling.news = peer->told.receiver == session->receiver ? peer->told.news : 0;
+	session->news_timer = timer_new(transport->context->loop, transport);
+	uv_timer_start(session->news_timer, look_for_news, RELAY_NEWS_EVERY_MS,
+		       RELAY_NEWS_EVERY_MS);
+}
+
+/* They follow the relay's own, which says whether it still holds any of their events. */
+static unsigned add_news(struct socket_transport *transport, struct buf *out)
+{
+	struct peer *peer = transport->lasting;
+	uint64_t since = peer->telling.news;
+	struct relay_news news = {since,
+				  next_news(transport->context, since) + MOST_RELAYED_AT_ONCE, out,
+				  .last = since};
+
+	transport->context->collect_news(transport->context, &news);
+	peer->telling.news = news.last;
+	if (news.next)
+		set_due(transport, clock_monotonic_ms());
+	return news.frames;
+}
+
 unsigned life_add(struct socket_transport *transport, struct buf *out)
 {
 	struct session *session = transport->state;
@@ -71,8 +120,9 @@ unsigned life_add(struct socket_transport *transport, struct buf *out)
 				  .version = is_stranger ? STR(HOLDFAST_VERSION) : STR(""),
 				  .head = str_from(head ? head : ""),
 				  .unread_files = progress.unread_files};
+	session->unanswered_lives++;
 	peer->telling = (struct told){session->receiver, XXH3_64bits(life.head.ptr, life.head.len),
-				      progress.gap_count};
+				      progress.gap_count, peer->telling.news};
 	if (!is_stranger && peer->telling.head == peer->told.head)
 		life.head.len = 0;
 	ARRAY_EACH (cls, &progress.classes)
@@ -89,7 +139,7 @@ unsigned life_add(struct socket_transport *transport, struct buf *out)
 	set_due(transport, session->life_sent_ms + MAX(session->life_every_ms, SHORTEST_EVERY_MS));
 	cJSON_free(head);
 	progress_free(&progress);
-	return gaps + 1;
+	return gaps + 1 + (session->news_timer ? add_news(transport, out) : 0);
 }
 
 /* The receiver has recorded its loss, so there is nothing more to look for there. */
@@ -119,6 +169,8 @@ void life_answered(struct socket_transport *transport)
 	struct session *session = transport->state;
 	struct peer *peer = transport->lasting;
 
+	if (--session->unanswered_lives > 0)
+		return;
 	peer->told = peer->telling;
 	if (session->losses.count > 0)
 		forget_losses(transport);

@@ -49,7 +49,8 @@ void progress_read(struct progress_report *progress, struct transport_context *c
 		*array_add(&progress->classes) = (struct class_progress){
 			.told = {str_from(name), report_get_count(own, "cursor"),
 				 report_get_count(own, "waiting"),
-				 report_get_count(own, "gap") + report_get_count(own, "dead")},
+				 report_get_count(own, "gap") + report_get_count(own, "dead"),
+				 report_get_count(own, "dead")},
 			.first_seq = report_get_count(stored, "first_seq"),
 			.end_seq = report_get_count(stored, "end_seq")};
 	}
@@ -71,6 +72,7 @@ static void add_counts(struct progress_report *progress, const cJSON *output)
 			cls->told.cursor = MIN(cls->told.cursor, report_get_count(own, "cursor"));
 		cls->told.waiting += waiting;
 		cls->told.lost += report_get_count(own, "gap") + report_get_count(own, "dead");
+		cls->told.dead += report_get_count(own, "dead");
 		progress->waiting += waiting;
 	}
 }

@@ -44,12 +44,14 @@ struct session {
 	struct columns columns;
 	struct buf plain;
 
+	unsigned unanswered_lives;
 	uint64_t life_due_ms;
 	uint64_t life_sent_ms; /* 0 before the first */
 	uint64_t checked_ms;   /* for a backlog */
 	uint64_t checked_owed; /* the output's count then */
 	bool told_of_backlog;
-	bool has_news; /* events were answered since the last sign of life */
+	bool has_news;		/* events were answered since the last sign of life */
+	uv_timer_t *news_timer; /* if it may speak for other devices */
 
 	ARRAY(struct open_fetch) fetches; /* whose outcome the receiver awaits */
 	uv_timer_t *fetch_timer;
@@ -60,6 +62,7 @@ struct told {
 	uint64_t receiver;
 	uint64_t head; /* a hash */
 	uint64_t gap_count;
+	uint64_t news; /* the number up to which other devices' signs of life were passed on */
 };
 
 struct peer {
@@ -85,10 +88,13 @@ int greeting_receive(struct socket_transport *transport, struct str body, struct
 
 bool life_is_due(const struct session *session, const struct shipment *shipment);
 
-/* Adds a sign of life and any gaps, and returns how many frames they are. */
+/* From now on, those of the agent's own devices are passed on too. */
+void life_start_relaying(struct socket_transport *transport);
+
+/* Adds signs of life and any gaps, and returns how many frames they are. */
 unsigned life_add(struct socket_transport *transport, struct buf *out);
 
-/* The frames of the latest life_add have been answered. */
+/* The frames of a life_add have been answered. */
 void life_answered(struct socket_transport *transport);
 
 /* Events have been answered, which may bring the next sign of life forward. */

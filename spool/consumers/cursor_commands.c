@@ -12,6 +12,8 @@
 
 #include <inttypes.h>
 
+enum { MOST_TRIMMED_BLOCKS = 16 };
+
 static cJSON *describe_change(const struct account *account, uint64_t count)
 {
 	cJSON *details = cJSON_CreateObject();
@@ -53,10 +55,34 @@ static void apply_planned(struct account *account, struct account *planned)
 	account->revision++;
 }
 
+/* A gap ends with an event that was owed, or a receiver that gets them all by another way could
+ * not see that it is filled. Past a few blocks, or one that cannot be read, it stays wider. */
+static uint64_t end_of_owed(struct spool_view *view, const struct account *account, uint64_t end)
+{
+	for (int i = 0; i < MOST_TRIMMED_BLOCKS && end > account->cursor; i++) {
+		struct spool_page page;
+		struct block_ref ref;
+		struct err ignored;
+
+		if (view_find(view, account->cls, end - 1, &ref, &ignored) != 0 ||
+		    ref.first_seq >= end ||
+		    view_load(view, &ref, account, ref.first_seq, end, &page, &ignored) != 0)
+			break;
+
+		size_t count = page.batch.count;
+		end = count ? page.batch.events[count - 1].seq + 1 : ref.first_seq;
+		spool_page_free(&page);
+		if (count)
+			break;
+	}
+	return end;
+}
+
 static uint64_t skip_to(struct spool *spool, struct account *account, uint64_t seq, uint64_t left,
 			const char *user)
 {
-	struct gap gap = {account->cursor, seq, .cause = GAP_CURSOR, .class_id = account->cls->id};
+	struct gap gap = {account->cursor, end_of_owed(&spool->view, account, seq),
+			  .cause = GAP_CURSOR, .class_id = account->cls->id};
 
 	gap.count = account_pass(&spool->staged, account, seq, sub_or_zero(account->waiting, left),
 				 &account->lost);

@@ -203,5 +203,5 @@ class RawSender(contextlib.AbstractContextManager):
     def report(self, release="1.0", head=""):
         """A sign of life that has nothing waiting or lost."""
         self.send(LIFE, b"\0" + sized(release) + sized(head) + b"\1" + sized("default")
-                  + b"\1\0\0")
+                  + b"\1\0\0\0")
         assert self.read() == (ANSWER, b"\0")

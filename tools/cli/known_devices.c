@@ -55,7 +55,8 @@ static int read_input(void *context, const char *owner)
 		return err_prefix(&reading->err, rc, "input %s", input->intake.id);
 	reading->inputs++;
 	for (const struct map_entry *next = NULL; (next = map_next(devices, next));)
-		if (!reading->name || str_equal(next->key, str_from(reading->name)))
+		if (!device_is_forgotten(next->value) &&
+		    (!reading->name || str_equal(next->key, str_from(reading->name))))
 			*array_add(&reading->devices) =
 				(struct known_device){next->value, &input->intake};
 	return 0;

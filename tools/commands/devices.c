@@ -3,6 +3,7 @@
 #include "tools/cli/known_devices.h"
 #include "tools/cli/phrases.h"
 #include "tools/cli/print.h"
+#include "tools/cli/request.h"
 #include "tools/cli/table.h"
 
 #include <stdio.h>
@@ -11,6 +12,7 @@ struct flags {
 	struct spool_choice where;
 	uint64_t silent_ms;
 	bool json;
+	bool forget;
 };
 
 static const struct setting flags[] = {
@@ -19,6 +21,8 @@ static const struct setting flags[] = {
 		"List only the devices that were last seen at least this long ago."),
 	SETTING("json", as_bool, struct flags, json, NULL,
 		"Print one JSON object a line. That of one device serves as its `verify --head`."),
+	SETTING("forget", as_bool, struct flags, forget, NULL,
+		"Stop listing and watching a retired device, until it is heard again."),
 	SETTINGS_END,
 };
 
@@ -47,9 +51,11 @@ static const char *describe_state(struct arena *arena, const cJSON *device, cons
 
 	if (report_get_count(device, "gaps"))
 		state = "has gaps";
+	else if (report_get_count(device, "relay_gaps"))
+		state = "relay has gaps";
 	else if (!report_get_flag(device, "complete"))
 		state = "no report";
-	else if (report_get_count(device, "waiting"))
+	else if (report_get_count(device, "waiting") || report_get_count(device, "relay_waiting"))
 		state = "complete so far";
 	return arena_printf(
 		arena, "%s%s%s%s%s%s%s", state, report_get_flag(device, "silent") ? ", silent" : "",
@@ -66,6 +72,23 @@ static void add_row(struct table *table, const cJSON *device, const char *input)
 		  report_get_text(device, "version"), describe_state(&table->arena, device, input));
 }
 
+static enum exit_status forget(const struct flags *given, const known_devices *devices,
+			       struct arena *arena)
+{
+	ARRAY_EACH (known, devices) {
+		struct request request = request_new(arena, "forget");
+
+		report_text(request.body, "input", known->intake->id);
+		report_text(request.body, "device", known->device->name.ptr);
+
+		enum exit_status status = request_send(&request, &given->where);
+		if (status != EXIT_DONE)
+			return status;
+	}
+	puts("The device is forgotten, until it is heard again.");
+	return EXIT_DONE;
+}
+
 static enum exit_status run(const struct invocation *invocation)
 {
 	const struct flags *given = invocation->flags;
@@ -73,11 +96,16 @@ static enum exit_status run(const struct invocation *invocation)
 	struct table table = {.alignment = "llrrrlll"};
 	int64_t now_ns = clock_wall_ns();
 	known_devices *devices;
+
+	if (given->forget && (!name || given->json || given->silent_ms))
+		return usage_error("usage: holdfast devices DEVICE --forget");
+
 	enum exit_status status =
 		known_devices_read(&given->where, name, invocation->arena, &devices);
-
 	if (status != EXIT_DONE)
 		return status;
+	if (given->forget)
+		return forget(given, devices, invocation->arena);
 	ARRAY_EACH (known, devices) {
 		if (!is_listed(known->device, given->silent_ms, now_ns))
 			continue;
@@ -105,7 +133,7 @@ static enum exit_status run(const struct invocation *invocation)
 
 const struct command devices_command = {
 	.name = "devices",
-	.usage = "[DEVICE] [--silent PERIOD] [--json]",
+	.usage = "[DEVICE] [--silent PERIOD] [--json] | DEVICE --forget",
 	.summary =
 		"List the devices that send to this agent, and whether their events are complete.",
 	.flags = flags,

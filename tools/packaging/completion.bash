@@ -14,7 +14,7 @@ _holdfast_words() {
 	pause) echo --spool --config --class --until ;;
 	resume) echo --spool --config --class ;;
 	flush) echo --spool --config --class --timeout ;;
-	devices) echo --spool --config --silent --json ;;
+	devices) echo --spool --config --silent --json --forget ;;
 	fetch) echo --spool --config --list --json --cancel --since --until --arrival-time --class --from-seq --to-seq --tag --grep --where ;;
 	cat) echo --spool --config --since --until --arrival-time --class --from-seq --to-seq --tag --grep --where --archive --pending --dead --follow --raw --count --count-by --json ;;
 	verify) echo --spool --config --public-key --head --strict --min-retention --class ;;

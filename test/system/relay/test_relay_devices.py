@@ -233,16 +233,16 @@ def test_an_unlisted_relay_is_not_taken_for_a_restored_device(fleet):
     assert "is not among `relays`" in running.log and "numbers again" not in running.log
 
 
-def test_a_device_behind_a_relay_is_watched_by_the_relay(fleet):
+def test_a_device_behind_a_relay_is_watched_by_both(fleet):
     centre = fleet.receiver(relays=["relay"], expect_every="1s")
     relay = fleet.receiver("relay", sections={"outputs": [uplink(centre)]}, expect_every="2s")
     centre.start()
     relay.start()
     fleet.device("dev", relay, ["one"]).once()
-    wait_for_notices(centre, ["silent"])
-    assert centre.stored("--where", "holdfast.device.id = dev")[0]["device"]["id"] == "relay"
-    wait_for_device(centre, "dev", via="relay", events=1, complete=None, waiting=None, silent=None)
-    assert "no report, via relay" in command(centre, "devices", "dev").stdout
+    wait_for_notices(centre, ["silent", "silent"])
+    assert {event.get("device", {}).get("id")
+            for event in centre.stored("--where", "holdfast.device.id = dev")} == {"relay", None}
+    assert "complete, silent, via relay" in command(centre, "devices", "dev").stdout
 
 
 def test_commands_know_the_input_before_its_first_commit(fleet):

@@ -167,6 +167,9 @@ bool spool_value_is_saved(const struct spool *spool, const char *key);
 void spool_add_unread_gap(struct spool *spool, const char *input_id, const char *path,
 			  uint64_t bytes);
 
+/* How many it has recorded since it was opened, other than by a person's command. */
+uint64_t spool_new_gaps(const struct spool *spool);
+
 /* Commits without waiting for the flush interval. `committed` follows with this ticket or a
  * larger one once all that is staged now is on disk, even if that is nothing. */
 uint64_t spool_commit_soon(struct spool *spool);

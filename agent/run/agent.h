@@ -17,6 +17,7 @@ struct agent_totals {
 	uint64_t bytes_unread;
 	uint64_t delivered;
 	uint64_t dead;
+	uint64_t gaps;
 	uint64_t waiting;  /* now, whichever run stored them, also for outputs that are gone */
 	bool has_replay;   /* one is unfinished */
 	bool has_read_all; /* every input reached its end */

@@ -46,6 +46,7 @@ void agent_measure(struct agent *agent)
 	spool_report(agent->spool, status);
 	totals->delivered = 0 - agent->at_start.delivered;
 	totals->dead = 0 - agent->at_start.dead;
+	totals->gaps = spool_new_gaps(agent->spool);
 	totals->waiting = 0;
 	totals->has_replay = false;
 	REPORT_EACH (output, status, "outputs") {

@@ -3,7 +3,9 @@
 #include "core/base/report.h"
 #include "spool/keys.h"
 #include "spool/state.h"
+#include "spool/upkeep/damage.h"
 #include "spool/upkeep/lost_keys.h"
+#include "spool/upkeep/takeover.h"
 
 static void key_set_free(struct key_set *set)
 {
@@ -80,6 +82,13 @@ void keys_rotate(struct spool *spool)
 {
 	if (!spool->keys.next.is_loaded)
 		return;
+	if (!spool->signer.key && spool->keys.next.signing) {
+		struct damage damage = {0};
+
+		takeover_check_new_signing(spool, &damage);
+		damage_record(spool, &damage, NULL);
+		damage_free(&damage);
+	}
 	key_set_move(&spool->keys.in_use, &spool->keys.next);
 	hand_out(spool);
 	if (!keys_record(spool))

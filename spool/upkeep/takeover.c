@@ -50,6 +50,17 @@ static bool head_may_vouch(struct spool *spool)
 	       count_unsigned(&view->ledger, &signer->head) == 0;
 }
 
+void takeover_check_new_signing(struct spool *spool, struct damage *damage)
+{
+	uint64_t count = count_unsigned(&spool->view.ledger, &spool->signer.head);
+
+	if (count)
+		damage_add(damage,
+			   "the spool held %s events that no signature covers: signing is new, or "
+			   "the signatures were removed",
+			   units_count(count).text);
+}
+
 void takeover_check(struct spool *spool)
 {
 	const struct signer *signer = &spool->signer;
@@ -70,9 +81,6 @@ void takeover_check(struct spool *spool)
 			   "the last commit is not one that was made with this signing key: the "
 			   "spool was damaged or changed while the agent was stopped");
 	} else {
-		damage_add(&view->damage,
-			   "the spool held %s events that no signature covers: signing is new, or "
-			   "the signatures were removed",
-			   units_count(unsigned_events).text);
+		takeover_check_new_signing(spool, &view->damage);
 	}
 }

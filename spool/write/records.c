@@ -223,6 +223,7 @@ void records_add_gap(struct spool *spool, struct gap gap, const char *output_id,
 	gap.output = mem_strdup(output_id ? output_id : "");
 	gap.time_ns = clock_wall_ns();
 	ledger->gap_events += gap.count;
+	spool->staged.gaps += !user;
 	spool_record(spool, "gap", user, gap_to_json(ledger, &gap));
 	if (extend_gap(ledger, &gap)) {
 		free(gap.output);
@@ -237,6 +238,11 @@ void records_add_gap(struct spool *spool, struct gap gap, const char *output_id,
 	*array_add(&ledger->gaps) = gap;
 	ledger->gap_count++;
 	records_announce(spool);
+}
+
+uint64_t spool_new_gaps(const struct spool *spool)
+{
+	return spool->staged.gaps;
 }
 
 void spool_add_unread_gap(struct spool *spool, const char *input_id, const char *path,

@@ -38,6 +38,7 @@ struct staging {
 	uint64_t unsaved_acks; /* events acknowledged since the last commit began */
 	bool has_new_history;
 	uint64_t corrections; /* how often the times of stored events have changed */
+	uint64_t gaps;	      /* see spool_new_gaps */
 	uint64_t ticket;      /* see spool_commit_soon */
 	uint64_t saved_ticket;
 };

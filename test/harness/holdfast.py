@@ -26,10 +26,10 @@ def json_lines(data):
             if line]
 
 
-def only_made_dead_letters(result):
-    """Whether `run` failed for no other cause. Tests that make dead letters look at them anyway."""
-    return (result.returncode == 1 and result.stderr.count(" error: ") == 1
-            and " error: this run made " in result.stderr)
+def only_recorded_losses(result):
+    """Whether `run` failed only for dead letters or gaps. Tests that make those look at them."""
+    return (result.returncode == 1
+            and result.stderr.count(" error: ") == result.stderr.count(" error: this run made ") > 0)
 
 
 def messages(events):
@@ -130,7 +130,7 @@ class Holdfast:
         result.stdout = result.stdout.decode(errors="surrogateescape")
         result.stderr = result.stderr.decode(errors="replace")
         assert expect in (None, result.returncode) or (
-            expect == 0 and only_made_dead_letters(result)), result.stderr + result.stdout[-2000:]
+            expect == 0 and only_recorded_losses(result)), result.stderr + result.stdout[-2000:]
         assert result.returncode != SANITIZER_EXIT, result.stderr
         return result
 

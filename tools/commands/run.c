@@ -44,9 +44,13 @@ static enum exit_status run(const struct invocation *invocation)
 		log_info("%s event%s in the spool%s", units_count(totals.waiting).text,
 			 totals.waiting == 1 ? " waits" : "s wait",
 			 totals.has_replay ? ", and a replay is unfinished" : "");
-	if (options.mode != AGENT_FOLLOW && totals.dead) {
-		log_error("this run made %s; `holdfast cat --dead` gives the reasons",
-			  counted(totals.dead, "dead letter").text);
+	if (options.mode != AGENT_FOLLOW && (totals.dead || totals.gaps)) {
+		if (totals.dead)
+			log_error("this run made %s; `holdfast cat --dead` gives the reasons",
+				  counted(totals.dead, "dead letter").text);
+		if (totals.gaps)
+			log_error("this run made a record of lost events; `holdfast status` lists "
+				  "the gaps");
 		return status == EXIT_DONE ? EXIT_FAILED : status;
 	}
 	/* For a service that was told to stop, a backlog is no failure. */

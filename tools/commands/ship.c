@@ -260,6 +260,8 @@ static void summarize(const struct agent_totals *totals, uint64_t elapsed_ms, co
 	if (totals->dead)
 		buf_printf(&line, ", %s refused (see holdfast cat --dead)",
 			   units_count(totals->dead).text);
+	if (totals->gaps)
+		buf_printf(&line, ", some lost (see holdfast status)");
 	buf_printf(&line, " in %s; spool ", units_duration(elapsed_ms).text);
 	utf8_add_printable(&line, str_from(spool));
 	fprintf(stderr, "%s\n", buf_cstr(&line));
@@ -315,7 +317,8 @@ static enum exit_status ship(const struct invocation *invocation)
 	if (succeeded || totals.read || totals.delivered)
 		summarize(&totals, clock_monotonic_ms() - started_ms, config->spool.path);
 	config_release(config);
-	return outcome_of(succeeded && !is_any_missing && !totals.dead, options.mode, &totals);
+	return outcome_of(succeeded && !is_any_missing && !totals.dead && !totals.gaps,
+			  options.mode, &totals);
 }
 
 const struct command ship_command = {

@@ -329,6 +329,18 @@ def test_heads_that_cannot_be_compared_vouch_for_nothing(holdfast):
     assert "1 head matched" in verify(holdfast, "--head", "head.json")
 
 
+def test_signing_that_begins_with_a_reload_does_not_vouch_for_older_events(holdfast):
+    holdfast.run("keygen", "--sign", "sign.key")
+    configure(holdfast, signing_key=None)
+    store(holdfast, ["unsigned"])
+    agent = holdfast.start()
+    configure(holdfast)
+    agent.reload()
+    agent.stop()
+    assert "signing is new" in verify(holdfast, expect=1)
+    acknowledge(holdfast)
+
+
 def test_the_configuration_names_the_key(signed):
     assert "valid signatures" in verify(signed)
     (signed.folder / "sign.key").unlink()

@@ -78,6 +78,14 @@ def test_ship_fails_if_an_event_was_refused(holdfast, http):
     holdfast.run("ship", "--to", http.url, stdin="three\n")
 
 
+def test_once_fails_only_in_the_run_that_recorded_a_gap(holdfast):
+    archive(holdfast, log_input(holdfast, ["a"]))
+    for segment in holdfast.spool.glob("*.seg"):
+        segment.write_bytes(b"")
+    assert "a record of lost events" in holdfast.once(expect=1).stderr
+    assert holdfast.once().returncode == 0
+
+
 def test_once_fails_only_in_the_run_that_made_a_dead_letter(holdfast, http):
     holdfast.configure(inputs=[log_input(holdfast, ["one", "poison", "two"])],
                        outputs=[http.output()])

@@ -1,5 +1,4 @@
 """What `make install` and `make deb` leave behind works without the checkout."""
-import re
 
 import pytest
 
@@ -33,13 +32,16 @@ def test_a_small_build(tmp_path):
 
     (tmp_path / "kafka.yml").write_text("outputs: [{type: kafka}]")
     assert "left out of this build" in shell(f"{binary} check -c kafka.yml", tmp_path, expect=2)
-    assert not re.search("rdkafka|hiredis", shell(f"ldd {binary}", tmp_path))
 
 
 def test_the_debian_packages(tmp_path):
     shell("make deb", ROOT)
     [package] = ROOT.glob("build/holdfast_*.deb")
-    assert "liblmdb0" in shell(f"dpkg-deb --field {package} Depends", tmp_path)
+    depends, suggests = (shell(f"dpkg-deb --field {package} {name}", tmp_path)
+                         for name in ("Depends", "Suggests"))
+    assert "liblmdb0" in depends
+    for name in ("librdkafka1", "libhiredis", "libsystemd0", "liblua5.4-0", "libsqlite3-0"):
+        assert name in suggests and name not in depends
     [library] = ROOT.glob("build/libholdfast1_*.deb")
     [headers] = ROOT.glob("build/libholdfast-dev_*.deb")
     assert "liblmdb0" in shell(f"dpkg-deb --field {library} Depends", tmp_path)

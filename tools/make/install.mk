@@ -7,6 +7,9 @@ VERSION := $(shell cut -s -d '"' -f 2 core/base/version.h)
 SHARE = $(DESTDIR)$(PREFIX)/share
 LIBDIR ?= $(PREFIX)/lib
 
+LOADED_LIBRARIES = $(realpath $(foreach flag,$(shell $(PKG_CONFIG) --libs-only-l $(LOADED_MODULES)), \
+	$(shell $(CC) -print-file-name=$(flag:-l%=lib%.so))))
+
 .PHONY: install install-command install-library install-headers deb man demo test-packaging
 
 install: install-command install-library install-headers
@@ -46,7 +49,7 @@ deb: all
 	$(MAKE) install-command $(call staged_in,holdfast)
 	$(MAKE) install-library $(call staged_in,libholdfast1)
 	$(MAKE) install-headers $(call staged_in,libholdfast-dev)
-	tools/packaging/build-deb.sh $(BUILD)/deb $(VERSION) $(BUILD)
+	tools/packaging/build-deb.sh $(BUILD)/deb $(VERSION) $(BUILD) $(LOADED_LIBRARIES)
 
 man: $(BINARY)
 	$(PYTHON) tools/scripts/manual.py $(BINARY)

@@ -1,11 +1,13 @@
 #!/bin/sh
-# Packs what `make deb` installed in the folders of STAGE/debian: build-deb.sh STAGE VERSION OUT
+# Packs what `make deb` installed in the folders of STAGE/debian:
+# build-deb.sh STAGE VERSION OUT LOADED_LIBRARY...
 set -eu
 
 here=$(realpath "$(dirname "$0")")
 version=$2
 out=$(realpath "$3")
 cd "$1"
+shift 3
 
 # pack NAME SECTION DEPENDS, with the package's other fields on standard input
 pack() {
@@ -31,7 +33,9 @@ libraries_of() {
 }
 
 : >debian/control # dpkg-shlibdeps insists on one
-optional='Recommends: ca-certificates, tzdata'
+owners=$(dpkg-query --search "$@")
+optional="Recommends: ca-certificates, tzdata
+Suggests: $(echo "$owners" | cut -d : -f 1 | paste -s -d , | sed 's/,/, /g')"
 
 root=debian/holdfast
 strip "$root/usr/bin/holdfast"

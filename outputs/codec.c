@@ -3,14 +3,15 @@
 enum { INDENT = 2 };
 
 const struct setting codec_settings[] = {
-	SETTING("json.pretty", as_bool, struct codec, is_pretty, "false",
+	SETTING("codec.json.pretty", as_bool, struct codec, is_pretty, "false",
 		"Spread each event's JSON over indented lines."),
-	SETTING("json.include_metadata", as_bool, struct codec, includes_metadata, "false",
+	SETTING("codec.json.include_metadata", as_bool, struct codec, includes_metadata, "false",
 		"Write @metadata too, as Filebeat does."),
-	SETTING("format.string", as_format, struct codec, format, NULL,
+	SETTING("codec.format.string", as_format, struct codec, format, NULL,
 		"Write this text in place of JSON, such as \"%{[message]}\". An event that lacks "
 		"one "
 		"of its fields becomes a dead letter."),
+	RECORD_SHAPE_SETTING(struct codec, shape),
 	SETTINGS_END,
 };
 
@@ -61,7 +62,9 @@ static void add_metadata(struct buf *out, const struct event *event)
 	if (!metadata)
 		return;
 	out->len--;
-	buf_add_str(out, STR(",\"@metadata\":"));
+	if (out->data[out->len - 1] != '{')
+		buf_add_char(out, ',');
+	buf_add_str(out, STR("\"@metadata\":"));
 	json_add_value(out, metadata);
 	buf_add_char(out, '}');
 }
@@ -80,7 +83,7 @@ bool codec_add(const struct codec *codec, struct json_encoder *encoder, struct b
 		return false;
 	}
 	size_t start = out->len;
-	json_add_event(encoder, out, event);
+	record_add_json(&codec->shape, encoder, out, event, &shipment->arena);
 	if (codec->includes_metadata)
 		add_metadata(out, event);
 	if (codec->is_pretty) {

@@ -1,17 +1,17 @@
 /* How an event becomes one record of an output that leaves this to the user: JSON or a format. */
 #pragma once
 
-#include "core/event/format.h"
-#include "core/event/json.h"
 #include "outputs/output.h"
+#include "outputs/record_shape.h"
 
 struct codec {
 	bool is_pretty;
 	bool includes_metadata;
 	struct format format;
+	struct record_shape shape;
 };
 
-/* For SETTING_GROUP("codec", ...). */
+/* For SETTING_GROUP("", ...). */
 extern const struct setting codec_settings[];
 
 /* Adds one of the shipment's events, without a newline. An event that lacks a field of the format

@@ -13,6 +13,7 @@ struct progress {
 	enum { IN_INPUT_PROCESSORS, IN_GLOBAL_PROCESSORS, IN_ROUTES, IN_ERROR_ROUTES } stage;
 	struct table *table;
 	const struct rule *rule; /* the latest that applied, or NULL */
+	bool has_outputs;	 /* from a match since it entered this stage */
 	bool is_matched;	 /* before it went to @ERROR */
 };
 

@@ -17,6 +17,7 @@ struct rule {
 	bool is_filter;
 	struct step *processors; /* of a filter */
 	uint64_t outputs;	 /* of a match, unless it has a label */
+	bool continues;
 	struct table *label;
 	bool sets_class;
 	uint8_t class_index;
@@ -58,6 +59,7 @@ struct rule_settings {
 	const struct condition *when;
 	struct conf_node *processors;
 	struct text_list to;
+	bool continues;
 	const char *label;
 	const char *class_name;
 };
@@ -71,6 +73,9 @@ const struct setting route_settings[] = {
 		"Take the events whose tag matches this pattern; no later route sees them."),
 	SETTING("to", as_list, struct rule_settings, to, NULL,
 		"The ids of the outputs that a match sends to. An empty list only stores."),
+	SETTING("continue", as_bool, struct rule_settings, continues, NULL,
+		"Let the routes below a match with `to` see its events too, and add their "
+		"outputs."),
 	SETTING("label", as_text, struct rule_settings, label, NULL,
 		"The table of routes that a match hands its events to, in place of `to`."),
 	SETTING("class", as_text, struct rule_settings, class_name, NULL,
@@ -138,6 +143,8 @@ static int check_shape(const struct conf_node *node, struct err *err)
 		return conf_error(node, err, "a filter has `processors`, and no `to` or `label`");
 	if (is_filter && conf_find(node, "class"))
 		return conf_error(conf_at(node, "class"), err, "goes in a `match`, not a filter");
+	if (conf_find(node, "continue") && !conf_find(node, "to"))
+		return conf_error(conf_at(node, "continue"), err, "goes in a match with `to`");
 	if (!is_filter && (destinations != 1 || conf_find(node, "processors")))
 		return conf_error(
 			node, err,
@@ -158,6 +165,7 @@ static int build_rule(struct router *router, struct rule *rule, struct conf_node
 	*rule = (struct rule){.pattern = settings.pattern,
 			      .when = settings.when,
 			      .node = node,
+			      .continues = settings.continues,
 			      .is_filter = settings.processors != NULL,
 			      .sets_class = settings.class_name != NULL};
 	if (rule->sets_class)
@@ -323,7 +331,7 @@ bool router_is_direct(struct table *table, struct str tag, struct direct_route *
 	const struct route *route = find_route(table, tag);
 	const struct rule *first = route->count ? route->rules[0] : NULL;
 
-	if (!first || first->is_filter || first->when || route->gave_up)
+	if (!first || first->is_filter || first->when || first->continues || route->gave_up)
 		return false;
 	direct->outputs = first->outputs;
 	if (first->sets_class)
@@ -368,7 +376,7 @@ static struct class_reach reach_of(struct table *table, struct str tag, struct s
 			reach.given |= (uint64_t)beyond.may_keep << rule->class_index;
 		else
 			reach.may_keep |= beyond.may_keep;
-		may_go_on = !is_certain;
+		may_go_on = !is_certain || rule->continues;
 	}
 	reach.may_keep |= may_go_on;
 	*known = reach;
@@ -432,13 +440,15 @@ static enum routing walk(struct event *event, struct chain_context *context)
 			at->table = rule->label;
 			at->rule = NULL;
 		} else if (!rule->is_filter) {
-			event->outputs = rule->outputs;
-			return ROUTING_MATCHED;
+			event->outputs = rule->outputs | (at->has_outputs ? event->outputs : 0);
+			at->has_outputs = true;
+			if (!rule->continues)
+				break;
 		} else if (!chain_run(rule->processors, event, context)) {
 			return ROUTING_DROPPED;
 		}
 	}
-	return ROUTING_UNMATCHED;
+	return at->has_outputs ? ROUTING_MATCHED : ROUTING_UNMATCHED;
 }
 
 enum routing router_route(struct router *router, struct table *table, struct event *event,
@@ -447,15 +457,17 @@ enum routing router_route(struct router *router, struct table *table, struct eve
 	struct progress *at = &context->progress;
 
 	if (at->stage < IN_ROUTES)
-		*at = (struct progress){table == router->error ? IN_ERROR_ROUTES : IN_ROUTES, table,
-					NULL, false};
+		*at = (struct progress){.stage = table == router->error ? IN_ERROR_ROUTES
+									: IN_ROUTES,
+					.table = table};
 
 	enum routing routing = walk(event, context);
 	if (at->stage == IN_ROUTES && routing != ROUTING_DROPPED && context->failure &&
 	    router->error) {
 		processor_explain(&context->work, event, context->failure);
-		*at = (struct progress){IN_ERROR_ROUTES, router->error, NULL,
-					routing == ROUTING_MATCHED};
+		*at = (struct progress){.stage = IN_ERROR_ROUTES,
+					.table = router->error,
+					.is_matched = routing == ROUTING_MATCHED};
 		routing = walk(event, context);
 	}
 	/* What @ERROR does not take keeps the outputs that it has. */

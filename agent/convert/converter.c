@@ -11,6 +11,7 @@
 
 enum { MAX_FILES = 1000, MAX_DEPTH = 16, MAX_DIRECTIVES = 20000 };
 #define MAX_BYTES (4 * MIB)
+#define MAX_MEMORY (64 * MIB)
 
 /* A file that is being parsed, and the one that included it. */
 struct open_file {
@@ -212,6 +213,14 @@ struct directive *converter_add(struct converter *converter, struct directive *s
 	else
 		return directive_add(converter->arena, section, model);
 	return NULL;
+}
+
+bool converter_has_room(struct converter *converter)
+{
+	if (converter->arena->size > MAX_MEMORY)
+		converter_fail(converter, NULL, "%s would make too large a configuration",
+			       converter->path);
+	return converter->arena->size <= MAX_MEMORY;
 }
 
 const char *converter_resolve(struct converter *converter, const struct directive *directive)

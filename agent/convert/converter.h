@@ -62,6 +62,10 @@ const char *converter_locate(struct converter *converter, const struct directive
 struct directive *converter_add(struct converter *converter, struct directive *section,
 				struct directive model);
 
+/* False, with a failure, once the conversion has taken 64 MiB. For a reader that repeats what it
+ * has made, or makes much of little. */
+bool converter_has_room(struct converter *converter);
+
 /* The value as plain text, for what must be understood now and cannot wait for the agent's start.
  * Variables come from the present environment, with a note; one that is unset is a failure. */
 const char *converter_resolve(struct converter *converter, const struct directive *directive);

@@ -360,6 +360,27 @@ static bool names_a_host(const struct value *record)
 	return (host && host->type == VALUE_OBJECT) || (name && fits(name, VALUE_STRING));
 }
 
+static void rename_member(struct arena *arena, struct value *record, struct str from, struct str to)
+{
+	struct value taken;
+
+	if (take_member(arena, record, from, &taken))
+		*value_slot(arena, record, to) = taken;
+}
+
+struct value event_as_record(const struct event *event, struct arena *arena)
+{
+	struct event expanded = *event;
+	struct value record = value_share(*event_fields(&expanded, arena));
+
+	value_remove(arena, &record, STR("@metadata"));
+	rename_member(arena, &record, STR("_@timestamp"), STR("@timestamp"));
+	rename_member(arena, &record, STR("_@metadata"), STR("@metadata"));
+	if (event->message.ptr)
+		*value_slot(arena, &record, STR("message")) = value_string(event->message);
+	return record;
+}
+
 void event_absorb(struct event *event, struct arena *arena, struct value *record,
 		  struct merge_rules rules)
 {

@@ -23,6 +23,12 @@ void event_absorb(struct event *event, struct arena *arena, struct value *record
  * member replaces the event's field, whatever its type. */
 void event_adopt(struct event *event, struct arena *arena, struct value *record);
 
+/* From a verbatim input, both of those take a record's members as they are, whatever their names
+ * and types. Only its `@timestamp` and `@metadata` gain a leading underscore, which keeps them
+ * apart from the event's. This gives such a record back: the message and fields under their own
+ * names. */
+struct value event_as_record(const struct event *event, struct arena *arena);
+
 /* Adds fields as value_merge does, but what stands in the way of an object gives way. */
 void event_add_fields(struct event *event, struct arena *arena, const struct value *added,
 		      bool overwrite);

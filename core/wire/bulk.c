@@ -30,8 +30,8 @@ static void add_id(struct buf *out, const struct event *event)
 	buf_add_char(out, '"');
 }
 
-void bulk_add_create(struct buf *out, struct json_encoder *encoder, const struct event *event,
-		     struct str index, struct str pipeline)
+void bulk_add_create(struct buf *out, const struct event *event, struct str index,
+		     struct str pipeline)
 {
 	buf_add_str(out, STR("{\"create\":{\"_index\":"));
 	json_add_string(out, index);
@@ -42,8 +42,6 @@ void bulk_add_create(struct buf *out, struct json_encoder *encoder, const struct
 		json_add_string(out, pipeline);
 	}
 	buf_add_str(out, STR("}}\n"));
-	json_add_event(encoder, out, event);
-	buf_add_char(out, '\n');
 }
 
 static const char *text_of(const cJSON *object, const char *name)

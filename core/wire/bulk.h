@@ -1,14 +1,14 @@
 /* The _bulk API of Elasticsearch and OpenSearch: what is sent, and what came of each item. */
 #pragma once
 
-#include "core/event/json.h"
+#include "core/event/event.h"
 
 /* Keeps replies short. `status` must stay, or good items vanish and the rest no longer line up. */
 #define BULK_QUERY "filter_path=error,items.*.status,items.*.error,items.*.failure_store"
 
-/* Adds a `create` action and its document. `pipeline` may be empty. */
-void bulk_add_create(struct buf *out, struct json_encoder *encoder, const struct event *event,
-		     struct str index, struct str pipeline);
+/* Adds a `create` action, which the line of its document must follow. `pipeline` may be empty. */
+void bulk_add_create(struct buf *out, const struct event *event, struct str index,
+		     struct str pipeline);
 
 enum bulk_result {
 	BULK_STORED, /* now, or by an earlier attempt */

@@ -2,7 +2,6 @@
 
 #include "core/base/clock.h"
 #include "core/base/units.h"
-#include "core/event/identity.h"
 
 enum { MAX_TAG = 1024, MAX_CHUNK_ID = 1024 };
 
@@ -179,10 +178,10 @@ static bool fits_event_time(int64_t time_ns)
 	return time_ns > 0 && time_ns / NS_PER_SECOND < FIRST_MARKER_SECOND;
 }
 
-void forward_add_entry(struct buf *out, const struct event *event, struct arena *arena)
+void forward_add_entry(struct buf *out, const struct event *event, struct value record,
+		       struct arena *arena)
 {
 	msgpack_packer packer = msgpack_packer_into(out);
-	struct value record = event_emitted(event, arena);
 	int64_t time_ns = event->time_ns;
 
 	/* The entry then says "now", and the record keeps the truth. */

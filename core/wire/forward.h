@@ -43,8 +43,9 @@ int forward_take_entry(struct byte_reader *entries, bool is_single, struct forwa
  * besides its longest text. */
 int forward_check_entries(struct str entries, bool is_single, size_t limit, struct err *err);
 
-/* Adds the event as an entry. The arena is scratch. */
-void forward_add_entry(struct buf *out, const struct event *event, struct arena *arena);
+/* Adds an entry with the event's time. The arena is scratch. */
+void forward_add_entry(struct buf *out, const struct event *event, struct value record,
+		       struct arena *arena);
 
 /* Adds `count` entries in PackedForward mode. */
 void forward_add_message(struct buf *out, const struct forward_message *message, size_t count);

@@ -4,6 +4,7 @@
 #include "core/base/version.h"
 #include "core/event/identity.h"
 #include "core/event/json.h"
+#include "core/event/merge.h"
 #include "core/wire/protobuf.h"
 #include "core/wire/syslog.h"
 
@@ -225,6 +226,20 @@ static void add_record(struct buf *out, const struct event *event, struct arena 
 	protobuf_end(out, record);
 }
 
+static void add_body_alone(struct buf *out, const struct event *event, const struct path_list *body,
+			   struct arena *arena)
+{
+	struct value whole = event_as_record(event, arena);
+	const struct value *chosen = NULL;
+	size_t record = protobuf_begin(out, SCOPE_LOGS_RECORDS);
+
+	for (size_t i = 0; !chosen && i < body->count; i++)
+		chosen = path_get(&whole, &body->items[i]);
+	protobuf_add_fixed64(out, RECORD_TIME, (uint64_t)MAX(event->time_ns, 0));
+	add_any(out, RECORD_BODY, chosen ? chosen : &whole, 0);
+	protobuf_end(out, record);
+}
+
 static struct str host_of(const struct event *event)
 {
 	return value_text(value_get(value_get(event_view(event), STR("host")), STR("name")));
@@ -252,7 +267,7 @@ static void add_scope(struct buf *out)
 }
 
 void otlp_add_request(struct buf *out, const struct event *events, size_t count,
-		      const struct value *resource)
+		      const struct value *resource, const struct path_list *body)
 {
 	struct arena arena = {0};
 
@@ -264,7 +279,10 @@ void otlp_add_request(struct buf *out, const struct event *events, size_t count,
 		size_t scope_logs = protobuf_begin(out, RESOURCE_LOGS_SCOPE_LOGS);
 		add_scope(out);
 		for (; next < count && str_equal(host_of(&events[next]), host); next++) {
-			add_record(out, &events[next], &arena);
+			if (body->count)
+				add_body_alone(out, &events[next], body, &arena);
+			else
+				add_record(out, &events[next], &arena);
 			arena_reset(&arena);
 		}
 		protobuf_end(out, scope_logs);

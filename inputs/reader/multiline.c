@@ -5,6 +5,18 @@
 enum { TYPE_PATTERN, TYPE_WHILE_PATTERN, TYPE_COUNT };
 enum { MATCH_AFTER, MATCH_BEFORE };
 
+enum { START_STATE, MOST_RULES = 64 };
+
+/* States are numbered in the order in which `rules` first names them. */
+struct rule {
+	struct text_list from_names;
+	struct regex *pattern;
+	const char *to_name;
+
+	uint64_t from; /* a bit for each state */
+	unsigned to;
+};
+
 struct multiline_config {
 	int type;
 	int preset;
@@ -16,7 +28,9 @@ struct multiline_config {
 	uint64_t max_lines;
 	uint64_t timeout_ms;
 	bool skip_newline;
+	struct conf_node *rule_list;
 
+	struct rule *rules;
 	struct trace_grammar *grammar; /* of the preset */
 };
 
@@ -28,6 +42,12 @@ static const struct setting settings[] = {
 		.choices = CHOICES("none", "java", "python", "go")),
 	SETTING("pattern", as_regex, struct multiline_config, pattern, NULL,
 		"The lines that are joined to a neighbour."),
+	SETTING("rules", as_section, struct multiline_config, rule_list, NULL,
+		"In place of a pattern, a list of {from: STATES, pattern: REGEX, to: STATE}. A "
+		"line "
+		"joins the open event by a rule from that event's state, or else opens one by a "
+		"rule "
+		"from start, or else stands alone. A rule to start ends the event."),
 	SETTING("negate", as_bool, struct multiline_config, negate, "false",
 		"Join the lines that do not match instead."),
 	SETTING("match", as_choice, struct multiline_config, match, "after",
@@ -52,7 +72,7 @@ struct group {
 	uint64_t total_lines; /* with those of the parts that have been passed on */
 	uint64_t blank_lines; /* at its end; they count only once something follows */
 	unsigned flags;
-	unsigned trace_state;
+	unsigned state; /* of the preset or the rules */
 };
 
 struct multiline {
@@ -60,10 +80,59 @@ struct multiline {
 	struct group groups[STDIO_COUNT];
 };
 
+/* The number of a state, which is added to the names if it is new. */
+static unsigned number_state(const char **names, const char *name)
+{
+	unsigned state = 0;
+
+	while (names[state] && strcmp(names[state], name) != 0)
+		state++;
+	names[state] = name;
+	return state;
+}
+
+static int check_rules(struct multiline_config *config, struct conf_node *list, struct err *err)
+{
+	static const struct setting rule_settings[] = {
+		SETTING("from", as_list, struct rule, from_names, NULL,
+			"The states that it is for.", .required = true),
+		SETTING("pattern", as_regex, struct rule, pattern, NULL,
+			"The lines that it is for.", .required = true),
+		SETTING("to", as_text, struct rule, to_name, NULL, "The state that follows.",
+			.required = true),
+		SETTINGS_END,
+	};
+	const char *names[MOST_RULES + 1] = {[START_STATE] = "start"};
+
+	if (list->kind != CONF_LIST || list->count == 0 || list->count >= MOST_RULES)
+		return conf_error(list, err, "expected a list of under %d rules", MOST_RULES);
+	struct rule *rule = config->rules = arena_array(list->arena, list->count, sizeof(*rule));
+	CONF_EACH (item, list) {
+		if (settings_load(item, rule_settings, rule, err) != 0)
+			return -EINVAL;
+		rule->to = number_state(names, rule->to_name);
+		rule++;
+	}
+	for (rule = config->rules; rule < config->rules + list->count; rule++)
+		for (unsigned state = 0; names[state]; state++)
+			for (size_t i = 0; i < rule->from_names.count; i++)
+				if (strcmp(rule->from_names.items[i], names[state]) == 0)
+					rule->from |= UINT64_C(1) << state;
+	for (size_t i = 0; i < list->count; i++)
+		if (config->rules[i].from & 1 << START_STATE)
+			return 0;
+	return conf_error(list, err, "no rule is from start, so no lines would be joined");
+}
+
 static int check(void *self, struct conf_node *node, struct err *err)
 {
 	struct multiline_config *config = self;
 
+	if (config->rule_list &&
+	    (config->preset || config->pattern || config->type != TYPE_PATTERN))
+		return conf_error(node, err, "rules take the place of type, pattern and preset");
+	if (config->rule_list)
+		return check_rules(config, config->rule_list, err);
 	if (config->preset != TRACE_NONE) {
 		if (config->pattern || config->type != TYPE_PATTERN)
 			return conf_error(node, err,
@@ -90,15 +159,36 @@ struct decision {
 	bool ends;  /* the event that it joins or starts */
 };
 
+static bool follow_rule(const struct multiline_config *config, unsigned from, struct str text,
+			unsigned *state)
+{
+	for (size_t i = 0; i < config->rule_list->count; i++) {
+		const struct rule *rule = &config->rules[i];
+
+		if (rule->from >> from & 1 && matches(rule->pattern, text)) {
+			*state = rule->to;
+			return true;
+		}
+	}
+	return false;
+}
+
 static struct decision decide(const struct multiline_config *config, struct group *group,
 			      bool is_open, struct str text)
 {
 	if (is_open && matches(config->flush_pattern, text))
 		return (struct decision){true, true};
+	if (config->rules) {
+		bool joins = is_open && follow_rule(config, group->state, text, &group->state);
+
+		if (!joins && !follow_rule(config, START_STATE, text, &group->state))
+			group->state = START_STATE;
+		return (struct decision){joins, group->state == START_STATE};
+	}
 	if (config->grammar) {
-		if (is_open && trace_continue(config->grammar, &group->trace_state, text))
+		if (is_open && trace_continue(config->grammar, &group->state, text))
 			return (struct decision){.joins = true};
-		group->trace_state = trace_begin(config->grammar, group->trace_state, text);
+		group->state = trace_begin(config->grammar, group->state, text);
 		return (struct decision){0};
 	}
 	if (config->type == TYPE_COUNT)

@@ -8,6 +8,7 @@
 #include "core/base/secret.h"
 #include "core/wire/bulk.h"
 #include "outputs/name_rules.h"
+#include "outputs/record_shape.h"
 
 #include <ctype.h>
 
@@ -19,6 +20,7 @@ struct elasticsearch {
 	struct conf_node *index_list;
 	struct conf_node *pipeline_list;
 	struct template_config template;
+	struct record_shape shape;
 
 	struct name_rules indices;
 	struct name_rules pipelines;
@@ -46,6 +48,7 @@ static const struct setting settings[] = {
 		"Rules of pipeline, when, mappings and default. The first that fits names the "
 		"pipeline."),
 	SETTING_GROUP("template", struct elasticsearch, template, template_settings),
+	RECORD_SHAPE_SETTING(struct elasticsearch, shape),
 	SETTINGS_END,
 };
 
@@ -206,8 +209,9 @@ static struct actions *encode(struct http_exchange *exchange)
 			shipment_judge(shipment, i, VERDICT_REFUSED, str_from(err.text));
 			continue;
 		}
-		bulk_add_create(&exchange->body, &encoder, event, buf_str(&index),
-				buf_str(&pipeline));
+		bulk_add_create(&exchange->body, event, buf_str(&index), buf_str(&pipeline));
+		record_add_json(&config->shape, &encoder, &exchange->body, event, arena);
+		buf_add_char(&exchange->body, '\n');
 		actions->events[actions->count++] = i;
 	}
 	json_encoder_free(&encoder);

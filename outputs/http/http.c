@@ -1,7 +1,7 @@
 /* Posts events as JSON. No protocol says what success looks like, so the user may. */
 #include "outputs/http/http_transport.h"
 
-#include "core/event/json.h"
+#include "outputs/record_shape.h"
 
 enum { FORMAT_LINES, FORMAT_ARRAY };
 
@@ -10,6 +10,7 @@ struct http {
 	int format;
 	struct text_list statuses;
 	struct regex *body;
+	struct record_shape shape;
 };
 
 static const struct setting settings[] = {
@@ -22,6 +23,7 @@ static const struct setting settings[] = {
 	SETTING("expect.body", as_regex, struct http, body, NULL,
 		"What the reply's body must match to mean delivered. By default it may be anything "
 		"but an HTML page."),
+	RECORD_SHAPE_SETTING(struct http, shape),
 	SETTINGS_END,
 };
 
@@ -63,29 +65,29 @@ static void on_reply(struct http_exchange *exchange, const struct http_response 
 		http_finish_unsuccessful(exchange, response);
 }
 
-static void add_array(struct buf *out, const struct shipment *shipment)
+static void add_body(struct buf *out, const struct http *http, struct shipment *shipment)
 {
 	struct json_encoder encoder = {0};
+	bool is_array = http->format == FORMAT_ARRAY;
 
-	buf_add_char(out, '[');
+	if (is_array)
+		buf_add_char(out, '[');
 	for (size_t i = 0; i < shipment->count; i++) {
-		if (i > 0)
-			buf_add_char(out, ',');
-		json_add_event(&encoder, out, &shipment->events[i]);
+		record_add_json(&http->shape, &encoder, out, &shipment->events[i],
+				&shipment->arena);
+		if (!is_array || i + 1 < shipment->count)
+			buf_add_char(out, is_array ? ',' : '\n');
 	}
-	buf_add_char(out, ']');
+	if (is_array)
+		buf_add_char(out, ']');
 	json_encoder_free(&encoder);
 }
 
 static void send_shipment(void *transport, struct shipment *shipment)
 {
 	struct http_exchange *exchange = http_transport_begin(transport, shipment);
-	const struct http *http = exchange->config;
 
-	if (http->format == FORMAT_LINES)
-		json_add_lines(&exchange->body, shipment->events, shipment->count);
-	else
-		add_array(&exchange->body, shipment);
+	add_body(&exchange->body, exchange->config, shipment);
 	http_ask(exchange, "POST", "", "", on_reply);
 }
 

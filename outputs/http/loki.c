@@ -1,6 +1,7 @@
 /* Grafana Loki. An ingester reports only on the last stream of a push, and drops what it refuses
  * of the others in silence. So a shipment is divided by stream, and each part pushed on its own. */
 #include "outputs/http/http_transport.h"
+#include "outputs/record_shape.h"
 
 #include "core/base/escape.h"
 #include "core/base/map.h"
@@ -24,6 +25,7 @@ struct loki {
 	const char *tenant;
 	struct conf_node *label_map;
 	struct format line;
+	struct record_shape shape;
 
 	struct label *labels;
 	size_t label_count;
@@ -57,6 +59,7 @@ static const struct setting settings[] = {
 	SETTING("line", as_format, struct loki, line, NULL,
 		"The line, such as %{message}; the event's id then goes as structured metadata. By "
 		"default, or if a field is missing, the line is the event as JSON."),
+	RECORD_SHAPE_SETTING(struct loki, shape),
 	SETTINGS_END,
 };
 
@@ -150,13 +153,20 @@ static void encode(struct buf *out, const struct loki *config, struct stream *st
 		int64_t time_ns = event->time_ns;
 
 		line.len = id.len = 0;
-		if (config->line.text.ptr &&
-		    format_add(&line, &config->line, event, &stream->part.arena, &missing) == 0) {
+		bool is_formatted =
+			config->line.text.ptr &&
+			format_add(&line, &config->line, event, &stream->part.arena, &missing) == 0;
+		if (!is_formatted)
+			record_add_json(&config->shape, &encoder, &line, event,
+					&stream->part.arena);
+		/* Loki takes equal lines of one time for repeats, and only a whole event has an id.
+		 */
+		if (is_formatted || config->shape.is_bare) {
 			event_add_delivery_id(&id, event);
 			time_ns = loki_distinct_time(time_ns, number_of(event, buf_str(&id)));
-		} else {
-			json_add_event(&encoder, &line, event); /* which holds the id */
 		}
+		if (config->shape.is_bare)
+			id.len = 0;
 		loki_push_add(out, &(struct loki_entry){time_ns, buf_str(&line), buf_str(&id)});
 	}
 	loki_push_finish(out);

@@ -13,6 +13,7 @@ enum { LONGEST_MESSAGE = 400 };
 struct otlp {
 	struct http_config shared;
 	struct value resource;
+	struct path_list body;
 	struct log_fault *warning;
 };
 
@@ -21,6 +22,9 @@ static const struct setting settings[] = {
 	SETTING("resource", as_object, struct otlp, resource, NULL,
 		"Attributes of the resource. Unless given here, service.name is holdfast and "
 		"host.name is the event's."),
+	SETTING("body", as_fields, struct otlp, body, NULL,
+		"Send no attributes, and as the body the first of these fields that the event has, "
+		"or else all its fields."),
 	SETTINGS_END,
 };
 
@@ -85,7 +89,8 @@ static void send_shipment(void *transport, struct shipment *shipment)
 	struct http_exchange *exchange = http_transport_begin(transport, shipment);
 	const struct otlp *config = exchange->config;
 
-	otlp_add_request(&exchange->body, shipment->events, shipment->count, &config->resource);
+	otlp_add_request(&exchange->body, shipment->events, shipment->count, &config->resource,
+			 &config->body);
 	http_ask(exchange, "POST", "", "", on_reply);
 }
 

@@ -60,7 +60,7 @@ const struct setting kafka_settings[] = {
 	      "How the password is proved; PLAIN unless set. With Kafka 4, SCRAM needs librdkafka "
 	      "2.6.1.",
 	      .choices = mechanisms),
-	SETTING_GROUP("codec", struct kafka_config, codec, codec_settings),
+	SETTING_GROUP("", struct kafka_config, codec, codec_settings),
 	SETTING_GROUP("ssl", struct kafka_config, tls, tls_client_settings),
 	SETTINGS_END,
 };

@@ -23,7 +23,7 @@ struct console {
 static const struct setting settings[] = {
 	SETTING("pretty", as_bool, struct console_config, is_pretty, "false",
 		"The same as codec.json.pretty."),
-	SETTING_GROUP("codec", struct console_config, codec, codec_settings),
+	SETTING_GROUP("", struct console_config, codec, codec_settings),
 	SETTINGS_END,
 };
 

@@ -57,7 +57,7 @@ static const struct setting settings[] = {
 		"Start a new file with the first event of each run."),
 	SETTING("permissions", as_text, struct file_config, permissions, "0600",
 		"The mode of new files, in octal."),
-	SETTING_GROUP("codec", struct file_config, codec, codec_settings),
+	SETTING_GROUP("", struct file_config, codec, codec_settings),
 	SETTINGS_END,
 };
 

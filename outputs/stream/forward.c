@@ -4,6 +4,7 @@
 #include "core/wire/forward.h"
 #include "core/base/random.h"
 #include "core/wire/forward_handshake.h"
+#include "outputs/record_shape.h"
 #include "outputs/socket_transport.h"
 #include "outputs/stream/size_limit.h"
 
@@ -21,6 +22,7 @@ struct forward {
 	bool requires_ack;
 	int compression; /* enum compression */
 	uint64_t max_message_bytes;
+	struct record_shape shape;
 };
 
 struct session {
@@ -42,6 +44,7 @@ static const struct setting settings[] = {
 		"Compress the entries. Fluentd reads zstd from version 1.19.",
 		.choices = CHOICES("none", "gzip", "zstd")),
 	SIZE_LIMIT_SETTING(struct forward, max_message_bytes, "0"),
+	RECORD_SHAPE_SETTING(struct forward, shape),
 	SETTINGS_END,
 };
 
@@ -119,7 +122,8 @@ static void encode(struct socket_transport *transport, struct request *request, 
 		const struct event *event = &shipment->events[i];
 		size_t start = entries.len;
 
-		forward_add_entry(&entries, event, &scratch);
+		forward_add_entry(&entries, event, record_of(&forward->shape, event, &scratch),
+				  &scratch);
 		arena_reset(&scratch);
 		if (size_limit_admits(shipment, i, entries.len - start, forward->max_message_bytes))
 			count++;

@@ -1,11 +1,24 @@
 /* JSON lines on a stream. Nothing acknowledges them, so the latest are sent again after a break. */
 #include "outputs/socket_transport.h"
 
-#include "core/event/json.h"
+#include "outputs/codec.h"
+
+struct tcp {
+	struct socket_config socket;
+	struct codec codec;
+};
+
+static const struct setting settings[] = {
+	SETTING_GROUP("", struct tcp, socket, socket_settings),
+	SETTING_GROUP("", struct tcp, codec, codec_settings),
+	SETTINGS_END,
+};
 
 static void encode(struct socket_transport *transport, struct request *request, struct buf *out)
 {
-	json_add_lines(out, request->shipment->events, request->shipment->count);
+	const struct tcp *tcp = transport->config;
+
+	codec_add_lines(&tcp->codec, out, request->shipment);
 }
 
 static int check(void *config, struct conf_node *node, struct text_list *hosts, struct err *err)
@@ -18,8 +31,8 @@ static int check(void *config, struct conf_node *node, struct text_list *hosts, 
 const struct output_type tcp_output = {
 	.name = "tcp",
 	.summary = "Writes JSON lines to a TCP, TLS or Unix socket, without acknowledgements.",
-	.settings = socket_settings,
-	.size = sizeof(struct socket_config),
+	.settings = settings,
+	.size = sizeof(struct tcp),
 	.window = 2,
 	.batch_events = 2048,
 	.batch_bytes = 256 * KIB,

@@ -5,6 +5,7 @@
 struct move_fields {
 	struct path from;
 	const char *to;
+	const char *trim_prefix;
 	struct path_list fields;
 	struct path_list exclude;
 	bool ignore_missing;
@@ -19,6 +20,8 @@ static const struct setting settings[] = {
 	SETTING("to", as_text, struct move_fields, to, NULL,
 		"What is put before each name: \"app.\" nests under app, and \"\" is the top "
 		"level."),
+	SETTING("trim_prefix", as_text, struct move_fields, trim_prefix, NULL,
+		"What is first taken from the start of each name that has it."),
 	SETTING("fields", as_fields, struct move_fields, fields, NULL,
 		"The members to move; left out, all. A * at the end stands for any text."),
 	SETTING("exclude", as_fields, struct move_fields, exclude, NULL,
@@ -134,6 +137,10 @@ static enum processor_result store(const struct move_fields *self, struct value 
 {
 	struct value target = VALUE_EMPTY_OBJECT;
 
+	for (uint32_t i = 0; self->trim_prefix && i < moved->count; i++)
+		str_take(&moved->members[i].key, str_from(self->trim_prefix));
+	if (self->trim_prefix)
+		value_drop_repeated_keys(moved);
 	for (uint32_t i = 0; self->prefix.len && i < moved->count; i++) {
 		work->scratch.len = 0;
 		buf_add_str(&work->scratch, self->prefix);

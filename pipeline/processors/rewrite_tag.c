@@ -8,6 +8,8 @@ struct rewrite_tag {
 	struct format tag;
 	struct path field;
 	struct regex *pattern;
+	bool copies;
+	struct path previous_field;
 	struct origin_memo memo;
 };
 
@@ -20,6 +22,10 @@ static const struct setting settings[] = {
 		"Change the tag only if `field` matches this."),
 	SETTING("field", as_field, struct rewrite_tag, field, "@tag",
 		"The field that `pattern` is tried on."),
+	SETTING("copy", as_bool, struct rewrite_tag, copies, "false",
+		"Give the new tag to a copy of the event; both go on."),
+	SETTING("previous_field", as_field, struct rewrite_tag, previous_field, NULL,
+		"A field for the old tag, set where the tag was changed."),
 	SETTINGS_END,
 };
 
@@ -84,6 +90,15 @@ static enum processor_result run(void *state, struct event *event, struct worksp
 	if (work->scratch.len == 0 || work->scratch.len > LONGEST_TAG)
 		return processor_fail(work, "the new tag is empty or longer than %d bytes",
 				      LONGEST_TAG);
+	if (self->copies) {
+		if (processor_split(work, event, 1) != PROCESSOR_DONE)
+			return PROCESSOR_FAILED;
+		event = work->parts;
+	}
+	if (self->previous_field.count &&
+	    processor_set(work, event, &self->previous_field, value_string(event->origin->tag)) !=
+		    PROCESSOR_DONE)
+		return PROCESSOR_FAILED;
 	set_tag(self, event, work);
 	return PROCESSOR_DONE;
 }

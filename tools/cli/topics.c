@@ -5,6 +5,7 @@
 #include "core/base/report.h"
 #include "inputs/reader/stage.h"
 #include "inputs/registry.h"
+#include "outputs/record_shape.h"
 #include "outputs/registry.h"
 #include "pipeline/registry.h"
 
@@ -60,6 +61,8 @@ cJSON *topics_describe(const struct command *const *commands)
 		  class_settings);
 	add_topic(topics, "section", "inputs", "What every input takes.", common_input_settings);
 	add_topic(topics, "section", "outputs", "What every output takes.", common_output_settings);
+	add_topic(topics, "section", "record", "What an output's `record` takes.",
+		  record_shape_settings);
 	add_topic(topics, "section", "uplinks", "What each entry of `uplinks` takes.",
 		  uplink_settings);
 	add_topic(topics, "section", "routes", "What each item of `routes`, or of a label, takes.",

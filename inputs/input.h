@@ -91,7 +91,7 @@ struct input_type {
 	/* Optional. Adds the type's own members to its entry in `status`. */
 	void (*report)(void *self, cJSON *entry);
 
-	/* Optional, for /metrics. Devices are too many for `status`. */
+	/* Optional, for monitoring. Devices are too many for `status`. */
 	void (*each_device)(void *self, device_fn visit, void *context);
 
 	/* Optional. What its devices have told of themselves, for an output to pass on. */

@@ -19,6 +19,7 @@ cJSON *agent_report(struct agent *agent)
 	cJSON *self = cJSON_AddObjectToObject(status, "agent");
 	struct rusage usage;
 
+	report_text(self, "name", agent->config->name);
 	report_text(self, "version", HOLDFAST_VERSION);
 	report_count(self, "pid", (uint64_t)getpid());
 	report_time(self, "started_at", agent->started_ns);

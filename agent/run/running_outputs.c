@@ -25,6 +25,7 @@ static void on_progressed(struct consumer_listener *listener)
 {
 	struct agent *agent = running_of(listener)->agent;
 
+	history_record(agent->history);
 	if (agent->last_ticket)
 		agent_request_review(agent);
 }

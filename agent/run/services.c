@@ -254,13 +254,18 @@ int services_configure(struct agent *agent, struct err *err)
 	stop_monitoring(services);
 	if (agent->options->mode == AGENT_IMPORT)
 		return 0;
+	if (config->monitoring.listener.host && !agent->history)
+		agent->history = history_new(agent->spool);
+	if (agent->history)
+		history_set_outputs(agent->history, config->routing.output_ids);
 	services->monitored = config_retain(agent->config);
 	return monitoring_start(&services->monitoring, &agent->loop, &config->monitoring,
-				&services->control_ops, err);
+				&services->control_ops, agent->history, err);
 }
 
 void services_committed(struct agent *agent, uint64_t ticket)
 {
+	history_record(agent->history);
 	control_committed(agent->services->control, ticket);
 }
 
@@ -277,6 +282,8 @@ void services_stop(struct agent *agent)
 
 	stop_monitoring(services);
 	services_withdraw(agent);
+	history_free(agent->history);
+	agent->history = NULL;
 	control_stop(services->control);
 	services->control = NULL;
 	uv_timer_stop(&services->timers[TIMER_PROGRESS]);

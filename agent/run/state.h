@@ -48,6 +48,7 @@ struct agent {
 	struct uplinks uplinks;
 	struct kept_files kept_files; /* during a reload */
 	struct services *services;
+	struct history *history; /* NULL unless monitoring is, or has been, served */
 	char *read_buffer;
 
 	int64_t started_ns;

@@ -7,6 +7,9 @@
 
 #include <inttypes.h>
 
+/* Past it, /metrics has only the sums: a page is made in one turn of the loop. */
+enum { MOST_MEASURED_DEVICES = 20000 };
+
 /* A name that ends in _total is a counter, and any other a gauge. A member that is a time gives
  * seconds since 1970, a list its length, and null no sample. */
 struct metric {
@@ -263,11 +266,15 @@ static void add_device(void *context, const char *input_id, const struct device_
 			   device_metrics[i].name, buf_cstr(&samples->labels), values[i]);
 }
 
-void metrics_add_devices(struct buf *out, struct control_ops *ops)
+void metrics_add_devices(struct buf *out, const cJSON *status, struct control_ops *ops)
 {
 	struct device_samples samples = {0};
+	uint64_t known = 0;
 
-	ops->each_device(ops, add_device, &samples);
+	REPORT_EACH (input, status, "inputs")
+		known += report_get_count(input, "known_devices");
+	if (known <= MOST_MEASURED_DEVICES)
+		ops->each_device(ops, add_device, &samples);
 	for (size_t i = 0; i < ARRAY_SIZE(device_metrics); i++) {
 		add_heading(out, &device_metrics[i]);
 		buf_add_str(out, buf_str(&samples.of_metric[i]));

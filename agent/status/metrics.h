@@ -6,4 +6,4 @@
 
 /* Adds the figures of a status document in Prometheus' text format. */
 void metrics_add(struct buf *out, const cJSON *status);
-void metrics_add_devices(struct buf *out, struct control_ops *ops);
+void metrics_add_devices(struct buf *out, const cJSON *status, struct control_ops *ops);

@@ -48,7 +48,7 @@ static void add_failure(struct problems *problems, const cJSON *output, uint64_t
 				 counted(report_get_count(output, "waiting"), "event").text,
 				 known->summary),
 		    since_ns,
-		    PROBLEM_TEXT(problems, "%s It tries again by itself.",
+		    PROBLEM_TEXT(problems, "%s The agent keeps trying.",
 				 known->remedy ? known->remedy : "Mend what the error names."),
 		    error);
 }

@@ -109,14 +109,14 @@ static void find_filling(struct problems *problems, const cJSON *spool)
 		PROBLEM_ADD(problems, PROBLEM_WARNING,
 			    PROBLEM_TEXT(problems, "At this rate, the backlog fills the spool %s.",
 					 problem_date(problems, spool, "backlog_full_at")),
-			    .remedy = "Get delivery going or raise `spool.max_size` before that.");
+			    .remedy = "Get delivery going, or raise `max_size`, before that.");
 	if (report_get_text(spool, "full_at"))
 		PROBLEM_ADD(problems, PROBLEM_NOTICE,
 			    PROBLEM_TEXT(problems,
 					 "At this rate, retained events fill the spool %s, and "
 					 "intake then pauses.",
 					 problem_date(problems, spool, "full_at")),
-			    .remedy = "Raise `spool.max_size` before that.");
+			    .remedy = "Raise `max_size` before that.");
 }
 
 static void find_unconfirmed(struct problems *problems, const cJSON *spool)
@@ -177,10 +177,8 @@ static void find_gaps(struct problems *problems)
 	else if (strcmp(cause, "unread") == 0)
 		remedy = "A log was gone before it was read. Have its rotation keep it longer.";
 	PROBLEM_ADD(problems, PROBLEM_WARNING,
-		    PROBLEM_TEXT(
-			    problems,
-			    "Events were lost in the last day: %s, the latest with the cause `%s`.",
-			    counted(count, "gap").text, cause),
+		    PROBLEM_TEXT(problems, "Events were lost in the last day, in %s.",
+				 counted(count, "gap").text),
 		    since_ns, .remedy = remedy);
 }
 

@@ -201,6 +201,14 @@ const char *http_request_header(const struct http_request *request, const char *
 	return MHD_lookup_connection_value(exchange_of(request)->connection, MHD_HEADER_KIND, name);
 }
 
+const char *http_request_parameter(const struct http_request *request, const char *name)
+{
+	const char *value = MHD_lookup_connection_value(exchange_of(request)->connection,
+							MHD_GET_ARGUMENT_KIND, name);
+
+	return value ? value : "";
+}
+
 void http_reply_header(struct http_request *request, const char *name, const char *value)
 {
 	struct exchange *exchange = CONTAINER_OF(request, struct exchange, request);

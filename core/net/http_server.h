@@ -37,6 +37,9 @@ void http_server_close(struct http_server *server);
 
 const char *http_request_header(const struct http_request *request, const char *name); /* or NULL */
 
+/* From the query, decoded; "" if it is not there. */
+const char *http_request_parameter(const struct http_request *request, const char *name);
+
 /* Adds a header to the coming reply. */
 void http_reply_header(struct http_request *request, const char *name, const char *value);
 

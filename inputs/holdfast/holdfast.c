@@ -6,9 +6,6 @@
 #include "inputs/holdfast/import.h"
 #include "inputs/holdfast/session.h"
 
-/* Past it, /metrics has only the sums: a page is made in one turn of the loop. */
-enum { MOST_MEASURED_DEVICES = 20000 };
-
 static const struct setting settings[] = {
 	SETTING_GROUP("", struct holdfast, server, server_settings),
 	SETTING("relays", as_list, struct holdfast, relays, NULL,
@@ -195,8 +192,6 @@ static void each_device(void *self, device_fn visit, void *context)
 	const struct holdfast *input = self;
 	const struct map *devices = &input->receiver.table.devices;
 
-	if (devices->count > MOST_MEASURED_DEVICES)
-		return;
 	for (const struct map_entry *next = NULL; (next = map_next(devices, next));) {
 		struct device_figures figures = device_figures(next->value);
 

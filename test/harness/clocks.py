@@ -18,8 +18,23 @@ class Clock:
                     "ASAN_OPTIONS": holdfast.env["ASAN_OPTIONS"] + ":verify_asan_link_order=0"}
 
     def set(self, days):
-        self.path.with_suffix(".new").write_text(f"{days:+}d\n")
+        self._write(f"{days:+}d")
+
+    def _write(self, offset):
+        self.path.with_suffix(".new").write_text(f"{offset}\n")
         self.path.with_suffix(".new").rename(self.path)
+
+
+class Uptime(Clock):
+    """Moves every clock, as if the time had really passed."""
+
+    def __init__(self, holdfast):
+        super().__init__(holdfast)
+        del self.env["FAKETIME_DONT_FAKE_MONOTONIC"]
+        self.skip_to(0)
+
+    def skip_to(self, seconds):
+        self._write(f"+{seconds}")
 
 
 def clock_at(moment):

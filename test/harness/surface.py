@@ -85,7 +85,7 @@ def _start_busy_agent(holdfast, http, address):
 
 
 def _served(holdfast, address):
-    for page in re.findall(r"/\w+", get(address, "/")[1]):
+    for page in re.findall(r"/\w*", get(address, "/none")[1]):
         assert get(address, page)[0] == 200
         yield f"page {page}"
     metrics = get(address, "/metrics")[1]

@@ -20,7 +20,7 @@ install-command: $(BINARY)
 	install -D -m 644 man/holdfast.yml.5 $(SHARE)/man/man5/holdfast.yml.5
 	install -D -m 644 tools/packaging/completion.bash $(SHARE)/bash-completion/completions/holdfast
 	install -D -m 644 -t $(SHARE)/doc/holdfast README.md LICENSE
-	install -D -m 644 -t $(SHARE)/doc/holdfast/docs docs/*.md
+	install -D -m 644 -t $(SHARE)/doc/holdfast/docs docs/*.md docs/*.png
 	install -D -m 644 -t $(SHARE)/doc/holdfast/examples examples/*.yml
 	install -D -m 644 -t $(SHARE)/doc/holdfast/examples/library \
 		examples/library/*.c examples/library/*.yml

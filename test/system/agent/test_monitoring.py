@@ -66,7 +66,7 @@ def test_health_follows_delivery(holdfast, http, address):
     assert get(address, "/healthz")[0] == 200
     assert get(address, "/healthz", "HEAD") == (200, "")
     assert get(address, "/healthz", "POST")[0] == 405
-    assert get(address, "/")[0] == 404
+    assert get(address, "/none")[0] == 404
 
 
 def test_an_old_backlog_that_moves_is_healthy(holdfast, http, address):

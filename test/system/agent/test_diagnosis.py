@@ -1,0 +1,135 @@
+"""Whether everything is arriving, and the figures that the answer rests on."""
+import json
+from datetime import datetime, timezone
+
+import pytest
+
+from harness.admin import command, deaf_output, get, log_input, wait_for_output
+from harness.clocks import Clock, clock_at
+from harness.disks import noise
+from harness.holdfast import numbered
+from harness.monitored import wait_for_problem
+from harness.ports import free_port
+from harness.receivers import Reply
+from harness.waiting import wait_until
+
+
+def days_until(time, since=None):
+    return (datetime.fromisoformat(time)
+            - (since or datetime.now(timezone.utc))).total_seconds() / 86400
+
+
+def test_an_outage_is_told_with_its_cause_its_start_and_a_remedy(holdfast, http):
+    holdfast.configure(inputs=[log_input(holdfast)], outputs=[http.output()])
+    agent = holdfast.start()
+    well = {"level": "ok", "summary": "Everything is arriving.", "problems": []}
+    assert holdfast.status()["diagnosis"] == well
+
+    http.respond = lambda request: Reply(401, b"HTTP 400: too far behind")
+    log_input(holdfast, numbered(0, 3))
+    problem = wait_for_problem(holdfast, "with 3 events waiting: HTTP 401 Unauthorized.")
+    assert problem["level"] == "warning" and "credentials" in problem["remedy"]
+    assert problem["since"] == holdfast.output_status("out")["failing_since"]
+    shown = command(holdfast, "status").stdout
+    assert shown.startswith("Not everything is arriving.\n")
+    assert all(problem[part] in shown for part in ("message", "remedy", "error"))
+
+    http.respond = lambda request: Reply()
+    wait_for_output(holdfast, delivered=3)
+    assert holdfast.status()["diagnosis"] == well
+    agent.stop()
+    assert holdfast.status()["diagnosis"]["level"] == "fault"
+
+
+@pytest.mark.parametrize("output, cause", [
+    ({"type": "tcp", "hosts": ["ADDRESS"]}, "the connection is refused"),
+    ({"type": "http", "url": "http://ADDRESS/"}, "no connection can be made"),
+    ({"type": "http", "url": "https://PLAIN/"}, "TLS fails")], ids=["tcp", "http", "tls"])
+def test_a_fault_of_the_network_is_named(holdfast, http, output, cause):
+    text = json.dumps(output).replace("ADDRESS", f"127.0.0.1:{free_port()}")
+    holdfast.configure(inputs=[log_input(holdfast, ["one"])],
+                       outputs=[json.loads(text.replace("PLAIN", http.address))])
+    holdfast.start()
+    problem = wait_for_problem(holdfast, "is failing")
+    assert problem["message"].endswith(f"{cause}."), problem
+
+
+def test_health_does_not_repeat_a_reply(holdfast, http):
+    address = f"127.0.0.1:{free_port()}"
+    http.respond = lambda request: Reply(503, request.body)
+    holdfast.configure(inputs=[log_input(holdfast, ["private"])], outputs=[http.output()],
+                       monitoring={"host": address, "stall_timeout": "1ms"})
+    holdfast.start()
+    wait_until(lambda: "HTTP 503" in get(address, "/healthz")[1], "a stall")
+    assert "private" in holdfast.output_status("out")["last_error"]
+    assert "private" not in get(address, "/healthz")[1] + get(address, "/metrics")[1]
+
+
+def test_dead_letters_are_counted_by_reason_through_restarts_replays_and_purges(holdfast, http):
+    refusals = {b"old": Reply(400, b"entry too far behind"), b"odd": Reply(422, b"odd")}
+    http.respond = lambda request: next(
+        (reply for word, reply in refusals.items() if b'"%s"' % word in request.body), Reply())
+    holdfast.run("keygen", "--encrypt", "spool.key")
+    holdfast.configure(spool={"encryption_keys": ["spool.key"]}, outputs=[http.output()],
+                       inputs=[log_input(holdfast, ["old", "fine", "odd", "old", "fine"])])
+
+    def reasons():
+        return {item["reason"]: item["count"]
+                for item in holdfast.output_status("out")["dead_letter_reasons"]}
+
+    agent = holdfast.start()
+    wait_for_output(holdfast, dead_letters=3, waiting=0)
+    counted = {"the event is too old for the destination": 2, "HTTP 422 Unprocessable Content": 1}
+    assert reasons() == counted
+    assert "replay --dead" in wait_for_problem(holdfast, "3 dead letters")["remedy"]
+    agent.stop()
+    assert reasons() == {"not known without the key": 3}
+    holdfast.start()
+    assert reasons() == counted
+
+    refusals = {b"old": Reply(400, b"no")}
+    command(holdfast, "replay", "--dead", "--output", "out")
+    log_input(holdfast, ["fine"])
+    wait_until(lambda: reasons() == {"HTTP 400 Bad Request": 2}, reasons)
+    command(holdfast, "purge", "--dead")
+    assert reasons() == {} and holdfast.status()["diagnosis"]["level"] == "ok"
+
+
+def test_an_outage_has_a_date_on_which_it_fills_the_spool(holdfast):
+    clock = Clock(holdfast)
+    clock.set(0)
+    holdfast.configure(spool={"max_size": "8MiB"}, outputs=[deaf_output()],
+                       inputs=[log_input(holdfast, noise(0, 2000))])
+    holdfast.start(env=clock.env)
+    wait_for_output(holdfast, waiting=2000, state="retrying")
+    assert holdfast.status()["spool"]["backlog_full_at"] is None
+    clock.set(1)
+    wait_for_problem(holdfast, "the backlog fills the spool")
+    foreseen = days_until(holdfast.status()["spool"]["backlog_full_at"])
+
+    log_input(holdfast, noise(2000, 20_000))
+    assert wait_for_problem(holdfast, "The spool is full.")["since"]
+    assert 0.6 < foreseen / (holdfast.output_status("out")["waiting"] / 2000) < 1.4
+
+
+@pytest.mark.parametrize("day, runs_out", [(19, True), (30, False)])
+def test_a_budget_has_a_date_if_it_will_not_last(holdfast, http, day, runs_out):
+    holdfast.configure(inputs=[log_input(holdfast, noise(0, 100))],
+                       outputs=[http.output(uplink="cell")],
+                       uplinks={"cell": {"budget": "500KB/month", "renews_on": 17}})
+    holdfast.start(env=clock_at(f"2030-03-{day} 00:00:00"))
+    budget = wait_for_output(holdfast, delivered=100)["budget"]
+    if not runs_out:
+        assert budget["runs_out_at"] is None
+        return
+    assert days_until(budget["runs_out_at"], datetime(2030, 3, 17, tzinfo=timezone.utc)) == (
+        pytest.approx(2 * 500_000 / budget["used_bytes"], abs=0.01))
+    assert wait_for_problem(holdfast, "uplink cell runs out on 2030-0")["level"] == "notice"
+
+
+def test_a_source_that_cannot_be_read_is_a_warning(holdfast, full_build):
+    server = f"127.0.0.1:{free_port()}"
+    holdfast.configure(inputs=[{"type": "redis", "id": "slow", "hosts": [server]}],
+                       outputs=[deaf_output()])
+    holdfast.start()
+    assert wait_for_problem(holdfast, f"Input slow cannot read {server}: the connection is refused")

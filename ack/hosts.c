@@ -281,7 +281,8 @@ struct batch_limits host_limits(struct host *host, uint64_t now_ms)
 	if (host->waits >= OUTAGE_AFTER_WAITS)
 		weight = MIN(weight, (size_t)OUTAGE_BATCH >> MIN(host->waits - OUTAGE_AFTER_WAITS,
 								 OUTAGE_HALVINGS));
-	return (struct batch_limits){(size_t)config->batch_events, weight};
+	return (struct batch_limits){(size_t)config->batch_events, weight,
+				     host->all->type->keeps_blocks};
 }
 
 void host_answered(struct host *host)

@@ -6,6 +6,7 @@ enum { EVENT_FRAME_WEIGHT = 112, MEMBER_WEIGHT = 6, SCALAR_WEIGHT = 8 };
 struct window_page {
 	STAILQ_ENTRY(window_page) entry;
 	struct spool_page read;
+	size_t weight;
 	struct slot slots[];
 };
 
@@ -91,8 +92,9 @@ void window_add(struct window *window, struct spool_page *read)
 			shared_weight = window_weigh(event) - event->message.len;
 		}
 		page->slots[i].weight = (uint32_t)(shared_weight + event->message.len);
-		window->weight += page->slots[i].weight;
+		page->weight += page->slots[i].weight;
 	}
+	window->weight += page->weight;
 	STAILQ_INSERT_TAIL(&window->pages, page, entry);
 	window->page_count++;
 	window->count += count;
@@ -128,6 +130,18 @@ static bool fits_in_batch(const struct send_batch *batch, const struct slot *slo
 				     batch->weight + slot->weight <= limits.weight);
 }
 
+/* Whether the page that begins here would fit in a batch, but not in this one. */
+static bool would_cut_page(const struct send_batch *batch, struct window_place place,
+			   struct batch_limits limits)
+{
+	size_t count = place.page->read.batch.count;
+	size_t weight = place.page->weight;
+
+	return limits.keeps_pages && place.index == 0 && count <= limits.events &&
+	       weight <= limits.weight &&
+	       (batch->count + count > limits.events || batch->weight + weight > limits.weight);
+}
+
 bool window_take(struct window *window, struct send_batch *batch, struct batch_limits limits,
 		 struct span arrived)
 {
@@ -138,7 +152,8 @@ bool window_take(struct window *window, struct send_batch *batch, struct batch_l
 			slot->state = SLOT_DELIVERED;
 			continue;
 		}
-		if (!fits_in_batch(batch, slot, limits))
+		if (!fits_in_batch(batch, slot, limits) ||
+		    would_cut_page(batch, window->scan, limits))
 			return true;
 		slot->state = SLOT_SENT;
 		send_batch_add(batch, event, slot);

@@ -38,7 +38,8 @@ struct send_batch {
 
 struct batch_limits {
 	size_t events;
-	size_t weight; /* which a first event may exceed */
+	size_t weight;	  /* which a first event may exceed */
+	bool keeps_pages; /* a page that fits them is taken whole */
 };
 
 void send_batch_add(struct send_batch *batch, const struct event *event, struct slot *slot);

@@ -113,6 +113,7 @@ typedef void (*position_fn)(void *context, struct str key, struct str position);
 struct intake_ops {
 	bool (*has_room)(struct intake *intake);
 	bool (*has_room_in)(struct intake *intake, const char *class_name);
+	bool (*only_routes)(struct intake *intake, struct str tag);
 	bool (*process)(struct intake *intake, struct batch *batch);
 	void (*emit)(struct intake *intake, struct batch *batch);
 	void (*save)(struct intake *intake, struct str key, struct str position);
@@ -164,6 +165,12 @@ static inline bool intake_has_room(struct intake *intake)
 static inline bool intake_has_room_in(struct intake *intake, const char *class_name)
 {
 	return intake->ops->has_room_in(intake, class_name);
+}
+
+/* As intake->only_routes, for events with another tag. */
+static inline bool intake_only_routes(struct intake *intake, struct str tag)
+{
+	return intake->ops->only_routes(intake, tag);
 }
 
 /* Call it after adding each event to a batch: a pattern may take milliseconds over one. It runs the

@@ -135,6 +135,8 @@ struct output_type {
 	 * So a cut costs little, and what the transport adds of its own does not wait long. */
 	size_t first_queue;
 
+	bool keeps_blocks; /* a block of the spool that fits in one shipment is not split */
+
 	const char *batch_wait; /* optional: its default for batch.max_wait */
 
 	/* For `ship --to`: the URL schemes it serves, then NULL, and how a URL becomes settings. */

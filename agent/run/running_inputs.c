@@ -117,6 +117,11 @@ static void run_pipeline(struct running_input *running, struct batch *batch)
 		     &running->counts);
 }
 
+static bool only_routes(struct intake *intake, struct str tag)
+{
+	return pipeline_only_routes(running_of(intake)->entry, tag);
+}
+
 static bool process(struct intake *intake, struct batch *batch)
 {
 	struct running_input *running = running_of(intake);
@@ -213,6 +218,7 @@ static void closed(struct intake *intake)
 static const struct intake_ops intake_ops = {
 	.has_room = has_room,
 	.has_room_in = has_room_in,
+	.only_routes = only_routes,
 	.process = process,
 	.emit = emit,
 	.save = save,

@@ -38,8 +38,9 @@ struct machine_time machine_time_now(void); /* on the loop thread only */
 
 int64_t clock_wall_ns(void);
 uint64_t clock_monotonic_ms(void);
-int64_t clock_coarse_ns(void);	   /* monotonic and cheapest; moves every few milliseconds */
-int64_t clock_thread_cpu_ns(void); /* what the calling thread has used; a system call */
+int64_t clock_coarse_ns(void);	    /* monotonic and cheapest; moves every few milliseconds */
+int64_t clock_thread_cpu_ns(void);  /* what the calling thread has used; a system call */
+int64_t clock_process_cpu_ns(void); /* the same for all threads */
 
 /* Takes tm_year to tm_sec as a time in UTC. False for a date that does not exist or that
  * nanoseconds cannot hold (before 1678 or after 2261). */

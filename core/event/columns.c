@@ -89,7 +89,7 @@ static void add_value(struct buf *out, const struct value *value)
 
 size_t columns_size(const struct columns *columns)
 {
-	size_t size = 0;
+	size_t size = columns->borrowed.len;
 
 	for (size_t i = 0; i < COLUMN_COUNT; i++)
 		size += columns->bytes[i].len;
@@ -147,6 +147,26 @@ static void add_run(struct columns *columns, const struct event *first, size_t c
 	time_range_widen(&columns->arrivals, (struct time_range){arrival_ns, arrival_ns});
 }
 
+static inline void copy_borrowed(struct columns *columns)
+{
+	buf_add_str(&columns->bytes[COLUMN_MESSAGES], columns->borrowed);
+	columns->borrowed = STR_NONE;
+}
+
+static inline void add_message(struct columns *columns, struct str message)
+{
+	struct str *borrowed = &columns->borrowed;
+
+	if (!columns->original) {
+		buf_add_str(&columns->bytes[COLUMN_MESSAGES], message);
+	} else if (borrowed->ptr && borrowed->ptr + borrowed->len == message.ptr) {
+		borrowed->len += message.len;
+	} else {
+		copy_borrowed(columns);
+		*borrowed = message;
+	}
+}
+
 static inline void add_event(struct columns *columns, const struct event *event)
 {
 	struct buf *numbers = &columns->bytes[COLUMN_NUMBERS];
@@ -164,7 +184,7 @@ static inline void add_event(struct columns *columns, const struct event *event)
 	if (event->fields)
 		add_value(&columns->bytes[COLUMN_FIELDS], event->fields);
 	if (event->message.ptr)
-		buf_add_str(&columns->bytes[COLUMN_MESSAGES], event->message);
+		add_message(columns, event->message);
 	time_range_widen(&columns->times, (struct time_range){event->time_ns, event->time_ns});
 	update_predictor(predictor, event);
 }
@@ -173,7 +193,20 @@ static inline bool has_room_for(const struct columns *columns, const struct even
 {
 	enum { USUAL_OVERHEAD = 1024 };
 
-	return columns_size(columns) + event->message.len + USUAL_OVERHEAD <= COLUMNS_TARGET;
+	/* An original that was full has grown by what a receiver adds. */
+	return columns_size(columns) + event->message.len + USUAL_OVERHEAD <=
+	       COLUMNS_TARGET + (columns->original ? COLUMNS_TARGET / 4 : 0);
+}
+
+/* The original, if the events begin with all of it. */
+static const struct original *whole_original(const struct event *events, size_t count)
+{
+	const struct original *original = count ? events->origin->original : NULL;
+
+	return original && original->count <= count &&
+			       events[original->count - 1].origin->original == original
+		       ? original
+		       : NULL;
 }
 
 static inline bool continues_run(const struct columns *columns, const struct event *event)
@@ -194,8 +227,12 @@ size_t columns_add(struct columns *columns, const struct event *events, size_t c
 	if (columns->count == 0) {
 		columns->predictor = FIRST_PREDICTOR;
 		columns->times = columns->arrivals = NO_TIME_RANGE;
+		columns->original = whole_original(events, count);
+		count = columns->original ? columns->original->count : count;
 	}
-	while (taken < count && (columns->count == 0 || has_room_for(columns, &events[taken]))) {
+	while (taken < count &&
+	       (columns->count == 0 || (has_room_for(columns, &events[taken]) &&
+					!whole_original(&events[taken], count - taken)))) {
 		const struct event *first = &events[taken];
 		size_t start = taken;
 
@@ -209,13 +246,39 @@ size_t columns_add(struct columns *columns, const struct event *events, size_t c
 	return taken;
 }
 
-void columns_write(struct columns *columns, struct buf *plain)
+static struct str column_contents(struct columns *columns, enum column column)
 {
+	if (column == COLUMN_MESSAGES) {
+		if (columns->bytes[column].len == 0 && columns->borrowed.ptr)
+			return columns->borrowed;
+		copy_borrowed(columns);
+	}
+	return buf_str(&columns->bytes[column]);
+}
+
+static bool is_unchanged(const struct original_column *before, struct str contents,
+			 size_t plain_size)
+{
+	return before->plain_size == plain_size && before->contents.len == contents.len &&
+	       (before->contents.ptr == contents.ptr || str_equal(before->contents, contents));
+}
+
+void columns_write(struct columns *columns, struct buf *plain, struct frames *frames)
+{
+	const struct original *original = columns->original;
+
 	buf_grow(plain, columns_size(columns) + COLUMN_COUNT * 10);
-	for (size_t i = 0; i < COLUMN_COUNT; i++) {
-		buf_add_sized(plain, buf_str(&columns->bytes[i]));
+	for (enum column i = 0; i < COLUMN_COUNT; i++) {
+		struct str contents = column_contents(columns, i);
+		size_t start = plain->len;
+
+		buf_add_sized(plain, contents);
+		if (original && is_unchanged(&original->columns[i], contents, plain->len - start))
+			buf_add_str(&frames->of[i], original->columns[i].frame);
 		scratch_reset(&columns->bytes[i]);
 	}
+	columns->original = NULL;
+	columns->borrowed = STR_NONE;
 	memset(columns->owed, 0, sizeof(columns->owed));
 	columns->count = 0;
 }
@@ -236,6 +299,7 @@ struct decoder {
 	const struct columns_context *context;
 	size_t members_left;
 	struct predictor predictor;
+	const struct original *original;
 	const struct origin *origin;
 	uint64_t arrival;
 };
@@ -341,6 +405,7 @@ static const struct origin *take_origin(struct decoder *decoder, bool has_source
 	struct origin *origin = arena_alloc(decoder->arena, sizeof(*origin));
 
 	*origin = decoder->context->origin;
+	origin->original = decoder->original;
 	origin->tag = bytes_sized(runs);
 	take_fields(decoder, runs, &origin->fields);
 	if (has_source) {
@@ -405,8 +470,15 @@ bool columns_read(struct batch *batch, struct str plain, const struct columns_co
 {
 	struct decoder decoder = {
 		.context = context, .arena = &batch->arena, .members_left = context->most_members};
-	struct byte_reader in = {.rest = plain};
+	struct byte_reader in = {.rest = str_skip(plain, context->head_size)};
 
+	if (frames_are_whole(context->frames)) {
+		struct original *original = ARENA_NEW(&batch->arena, struct original);
+
+		original->count = context->count;
+		frames_describe(original, context->frames, plain, context->head_size);
+		decoder.original = original;
+	}
 	for (size_t i = 0; i < COLUMN_COUNT; i++)
 		decoder.in[i].rest = bytes_sized(&in);
 	if (in.failed || context->count > decoder.in[COLUMN_NUMBERS].rest.len)

@@ -6,10 +6,9 @@
 
 #include "core/base/time_range.h"
 #include "core/event/event.h"
+#include "core/event/frames.h"
 
 #define COLUMNS_TARGET (256 * KIB)
-
-enum column { COLUMN_RUNS, COLUMN_NUMBERS, COLUMN_FIELDS, COLUMN_MESSAGES, COLUMN_COUNT };
 
 /* What encoder and decoder both expect of the next event. */
 struct predictor {
@@ -25,8 +24,10 @@ struct columns {
 	struct buf origin; /* the latest one, encoded */
 	struct buf next_origin;
 	struct predictor predictor;
-	int64_t arrival_ns; /* of the latest run */
-	bool omits_outputs; /* set by the owner: every event is written as owed to none */
+	int64_t arrival_ns;		 /* of the latest run */
+	const struct original *original; /* if the events are just those of one */
+	struct str borrowed; /* messages that lay side by side, and follow those of the column */
+	bool omits_outputs;  /* set by the owner: every event is written as owed to none */
 	uint32_t count;
 	struct time_range times;
 	struct time_range arrivals;
@@ -35,20 +36,24 @@ struct columns {
 
 size_t columns_size(const struct columns *columns);
 
-/* Adds events up to COLUMNS_TARGET, and returns how many it took: some, if it was empty. */
+/* Adds events up to COLUMNS_TARGET, and returns how many it took: some, if it was empty.
+ * Events that are all of an original are kept apart from any others. The columns then borrow it,
+ * and must be written next. */
 size_t columns_add(struct columns *columns, const struct event *events, size_t count,
 		   int64_t arrival_ns);
 
-/* Empties the columns into `plain`. */
-void columns_write(struct columns *columns, struct buf *plain);
+/* Empties the columns into `plain`. Empty `frames` get those that still hold. */
+void columns_write(struct columns *columns, struct buf *plain, struct frames *frames);
 void columns_free(struct columns *columns);
 
 /* What the bytes do not say about their events. */
 struct columns_context {
 	uint32_t count;
 	uint64_t first_seq;
-	struct origin origin; /* each origin starts as a copy of it */
-	size_t most_members;  /* of all objects and arrays together */
+	struct origin origin;	     /* each origin starts as a copy of it */
+	const struct frames *frames; /* NULL, or those of `plain`; the events then borrow them */
+	size_t head_size;	     /* of what comes before the columns in `plain` */
+	size_t most_members;	     /* of all objects and arrays together */
 	bool is_foreign; /* from a peer: repeated keys go, and a number that is none becomes text */
 	int64_t *arrivals_ns; /* if not NULL, it is given `count` times */
 };

@@ -34,6 +34,7 @@ struct origin {
 	const uint8_t *writer;	/* WRITER_ID_SIZE bytes once read from the spool; NULL before */
 	const char *class_name; /* likewise */
 	const struct event_source *source; /* NULL for this agent's own events */
+	const struct original *original;   /* NULL unless they came in frames.h's frames */
 };
 
 struct event {
@@ -68,15 +69,22 @@ struct batch {
 /* To copy from. Compilers clear a struct of this size with an instruction that is slow to start. */
 extern const struct event blank_event;
 
-/* The time is that of reading. The event is valid until the next one is added. */
-static inline struct event *batch_add(struct batch *batch, const struct origin *origin,
-				      int64_t time_ns, struct str message)
+/* The new event is valid until the next one is added. */
+static inline struct event *batch_add_copy(struct batch *batch, const struct event *event)
 {
 	if (batch->count == batch->capacity)
 		batch->events = mem_grow(batch->events, &batch->capacity, batch->count + 1,
 					 sizeof(struct event));
-	struct event *event = &batch->events[batch->count++];
-	*event = blank_event;
+	batch->events[batch->count] = *event;
+	return &batch->events[batch->count++];
+}
+
+/* The same for a blank one, whose time is that of reading. */
+static inline struct event *batch_add(struct batch *batch, const struct origin *origin,
+				      int64_t time_ns, struct str message)
+{
+	struct event *event = batch_add_copy(batch, &blank_event);
+
 	event->time_ns = time_ns;
 	event->message = message;
 	event->origin = origin;

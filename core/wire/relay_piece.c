@@ -1,10 +1,8 @@
 #include "core/wire/relay_piece.h"
 
-#include "core/base/units.h"
+#include <xxhash.h>
 
-#define ZSTD_MAGIC "\x28\xb5\x2f\xfd" /* left out on the wire, where one line is a frame */
-
-enum { PIECE_FOLLOWS = 1, PIECE_KNOWN_FLAGS = 1 };
+enum { PIECE_FOLLOWS = 1, PIECE_KNOWN_FLAGS = 1, CHECK_SIZE = 4 };
 
 static bool continues_span(const struct event *event)
 {
@@ -28,21 +26,31 @@ static void add_spans(struct buf *plain, const struct event *events, size_t coun
 	}
 }
 
-size_t relay_write_piece(struct buf *plain, struct columns *columns,
+void relay_plain_free(struct relay_plain *plain)
+{
+	buf_free(&plain->bytes);
+	frames_free(&plain->frames);
+}
+
+size_t relay_write_piece(struct relay_plain *plain, struct columns *columns,
 			 const struct relay_piece *piece, const struct event *events, size_t count,
 			 size_t limit)
 {
+	struct buf *bytes = &plain->bytes;
+
 	columns->omits_outputs = true;
 	for (count = MIN(count, RELAY_MOST_EVENTS);; count /= 2) {
 		count = columns_add(columns, events, count, 0);
-		scratch_reset(plain);
-		buf_add_varint(plain, piece->follows ? PIECE_FOLLOWS : 0U);
-		buf_add_sized(plain, piece->device);
-		buf_add_sized(plain, piece->class_name);
-		buf_add(plain, piece->writer, WRITER_ID_SIZE);
-		add_spans(plain, events, count);
-		columns_write(columns, plain);
-		if (plain->len <= limit || count == 1)
+		scratch_reset(bytes);
+		frames_clear(&plain->frames);
+		buf_add_varint(bytes, piece->follows ? PIECE_FOLLOWS : 0U);
+		buf_add_sized(bytes, piece->device);
+		buf_add_sized(bytes, piece->class_name);
+		buf_add(bytes, piece->writer, WRITER_ID_SIZE);
+		add_spans(bytes, events, count);
+		plain->head_size = bytes->len;
+		columns_write(columns, bytes, &plain->frames);
+		if (bytes->len <= limit || count == 1)
 			return count;
 	}
 }
@@ -90,7 +98,7 @@ static bool has_sound_sources(const struct batch *batch)
 }
 
 int relay_read_piece(struct relay_piece *piece, struct batch *batch, struct str plain,
-		     struct err *err)
+		     const struct frames *frames, struct err *err)
 {
 	struct byte_reader in = {.rest = plain};
 	uint64_t flags = bytes_varint(&in);
@@ -107,11 +115,14 @@ int relay_read_piece(struct relay_piece *piece, struct batch *batch, struct str 
 		return err_set(err, -EBADMSG, "the head of a piece is malformed");
 
 	struct byte_reader spans = in;
+	take_spans(&in, NULL, (size_t)count);
+
 	const struct columns_context context = {.count = (uint32_t)count,
+						.frames = frames,
+						.head_size = plain.len - in.rest.len,
 						.most_members = MIN(plain.len, RELAY_MOST_MEMBERS),
 						.is_foreign = true};
-	take_spans(&in, NULL, context.count);
-	if (in.failed || !columns_read(batch, in.rest, &context) || !has_sound_sources(batch))
+	if (in.failed || !columns_read(batch, plain, &context) || !has_sound_sources(batch))
 		return err_set(err, -EBADMSG, "the events of a piece are malformed");
 	piece->shared_size = bytes_sized(&in).len;
 	take_spans(&spans, batch->events, batch->count);
@@ -141,60 +152,93 @@ static size_t zstd_checked(size_t result)
 	return result;
 }
 
-void relay_add_piece(struct buf *out, ZSTD_CCtx **context, struct relay_history *history,
-		     struct relay_effort effort, struct str plain)
+static uint32_t check_of(struct str frames)
+{
+	return (uint32_t)XXH3_64bits(frames.ptr, frames.len);
+}
+
+/* The frames have no checksums, which a spool would have no use for. */
+static void add_large(struct buf *out, ZSTD_CCtx *context, struct relay_plain *plain)
+{
+	struct buf body = {0};
+
+	frames_compress(&body, &plain->frames, context, buf_str(&plain->bytes), plain->head_size);
+	buf_add_le(&body, check_of(buf_str(&body)), CHECK_SIZE);
+	relay_add_frame(out, RELAY_PIECE, buf_str(&body));
+	buf_free(&body);
+}
+
+/* The magic is left out, since one line may be a piece. */
+static void add_small(struct buf *out, ZSTD_CCtx *context, struct relay_history *history,
+		      struct relay_effort effort, struct str plain)
 {
 	struct str prefix = tail_of(buf_str(&history->bytes), effort.history);
-	size_t bound = ZSTD_compressBound(plain.len);
-	char *body = mem_resize(NULL, bound, 1);
+	struct buf body = {0};
 
-	if (!*context)
-		*context = mem_check(ZSTD_createCCtx());
-	zstd_checked(ZSTD_CCtx_setParameter(*context, ZSTD_c_compressionLevel, effort.level));
-	zstd_checked(ZSTD_CCtx_setParameter(*context, ZSTD_c_checksumFlag, effort.has_checksum));
-	zstd_checked(ZSTD_CCtx_refPrefix(*context, prefix.ptr, prefix.len));
-
-	size_t len = zstd_checked(ZSTD_compress2(*context, body, bound, plain.ptr, plain.len));
-	relay_add_frame(out, RELAY_PIECE, str_skip(str_of(body, len), strlen(ZSTD_MAGIC)));
-	free(body);
+	zstd_checked(ZSTD_CCtx_setParameter(context, ZSTD_c_checksumFlag, effort.has_checksum));
+	zstd_checked(ZSTD_CCtx_refPrefix(context, prefix.ptr, prefix.len));
+	compress_frame(&body, context, plain);
+	relay_add_frame(out, RELAY_PIECE, str_skip(buf_str(&body), strlen(ZSTD_MAGIC)));
+	buf_free(&body);
 	remember(history, plain);
 }
 
-static int inflate_frame(struct buf *plain, ZSTD_DCtx **context,
-			 const struct relay_history *history, struct str body, size_t limit,
-			 struct err *err)
+void relay_add_piece(struct buf *out, ZSTD_CCtx **context, struct relay_history *history,
+		     struct relay_effort effort, struct relay_plain *plain)
 {
-	unsigned long long size = ZSTD_getFrameContentSize(body.ptr, body.len);
-
-	if (size == ZSTD_CONTENTSIZE_ERROR || size == ZSTD_CONTENTSIZE_UNKNOWN)
-		return err_set(err, -EBADMSG, "a piece is not a zstd frame that states its size");
-	if (size > limit)
-		return err_set(err, -EMSGSIZE, "a piece holds more than %s",
-			       units_size(limit).text);
-	if (!*context)
-		*context = mem_check(ZSTD_createDCtx());
-	zstd_checked(ZSTD_DCtx_refPrefix(*context, history->bytes.data, history->bytes.len));
-	plain->len = 0;
-
-	size_t len = ZSTD_decompressDCtx(*context, buf_reserve(plain, (size_t)size), (size_t)size,
-					 body.ptr, body.len);
-	if (ZSTD_isError(len))
-		return err_set(err, -EBADMSG, "a piece is damaged: %s", ZSTD_getErrorName(len));
-	plain->len = len;
-	return 0;
+	compressor_at(context, effort.level);
+	/* The history saves more than the columns' own frames, up to a size that depends on how
+	 * well it is searched. */
+	if (plain->bytes.len >=
+	    (effort.level == FAST_LEVEL ? FRAMES_THRESHOLD : COLUMNS_TARGET / 2))
+		add_large(out, *context, plain);
+	else
+		add_small(out, *context, history, effort, buf_str(&plain->bytes));
 }
 
-int relay_inflate_piece(struct buf *plain, ZSTD_DCtx **context, struct relay_history *history,
-			struct str body, size_t limit, struct err *err)
+static int inflate_large(struct buf *plain, struct frames *frames, ZSTD_DCtx *context,
+			 struct str body, size_t limit, struct err *err)
+{
+	struct byte_reader in = {.rest = body};
+	struct str checked = bytes_take(&in, body.len - CHECK_SIZE);
+
+	if (bytes_le(&in, CHECK_SIZE) != check_of(checked))
+		return err_set(err, -EBADMSG, "is damaged: its check does not match");
+	/* Frames that refer to a prefix would be of no use elsewhere. */
+	zstd_checked(ZSTD_DCtx_refPrefix(context, NULL, 0));
+	return frames_decompress(plain, frames, context, checked, limit, err);
+}
+
+static int inflate_small(struct buf *plain, ZSTD_DCtx *context, struct relay_history *history,
+			 struct str body, size_t limit, struct err *err)
 {
 	struct buf frame = {0};
 
 	buf_add_str(&frame, STR(ZSTD_MAGIC));
 	buf_add_str(&frame, body);
+	zstd_checked(ZSTD_DCtx_refPrefix(context, history->bytes.data, history->bytes.len));
 
-	int rc = inflate_frame(plain, context, history, buf_str(&frame), limit, err);
+	int rc = frames_decompress(plain, NULL, context, buf_str(&frame), limit, err);
 	if (rc == 0)
 		remember(history, buf_str(plain));
 	buf_free(&frame);
 	return rc;
+}
+
+int relay_inflate_piece(struct buf *plain, struct frames *frames, ZSTD_DCtx **context,
+			struct relay_history *history, struct str body, size_t limit,
+			struct err *err)
+{
+	struct err cause;
+
+	if (!*context)
+		*context = mem_check(ZSTD_createDCtx());
+	plain->len = 0;
+	frames_clear(frames);
+
+	/* No frame goes on with the first byte of the magic, which has a reserved bit set. */
+	int rc = str_starts_with(body, STR(ZSTD_MAGIC))
+			 ? inflate_large(plain, frames, *context, body, limit, &cause)
+			 : inflate_small(plain, *context, history, body, limit, &cause);
+	return rc == 0 ? 0 : err_set(err, rc, "a piece %s", cause.text);
 }

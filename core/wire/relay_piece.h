@@ -1,12 +1,11 @@
 /* A piece is events of one class and writer, as columns under zstd. Each is a zstd frame of its own
  * that may refer to the connection's earlier pieces. So one line compresses as in a long stream,
- * while a receiver needs only that history for each connection, and one context for all. */
+ * while a receiver needs only that history for each connection, and one context for all.
+ * A large piece needs no history, and has a frame for each column instead; see frames.h. */
 #pragma once
 
 #include "core/event/columns.h"
 #include "core/wire/relay.h"
-
-#include <zstd.h>
 
 #define RELAY_SHORT_HISTORY (16 * KIB)
 #define RELAY_LONG_HISTORY (256 * KIB)
@@ -21,15 +20,25 @@ struct relay_piece {
 	size_t shared_size; /* once read: the bytes of its tags and shared fields */
 };
 
+/* A piece outside zstd. A zeroed one is ready. */
+struct relay_plain {
+	struct buf bytes;
+	size_t head_size;     /* before the columns */
+	struct frames frames; /* those that are at hand */
+};
+
+void relay_plain_free(struct relay_plain *plain);
+
 /* Replaces `plain` with a piece of the first events, and returns how many: one at least, and no
  * more than fit `limit` if that one does. `columns` is empty before and after. */
-size_t relay_write_piece(struct buf *plain, struct columns *columns,
+size_t relay_write_piece(struct relay_plain *plain, struct columns *columns,
 			 const struct relay_piece *piece, const struct event *events, size_t count,
 			 size_t limit);
 
-/* Fills an empty batch. Each event has the sender's `seq`, `skipped` and `is_unrouted`. */
+/* Fills an empty batch, which borrows `plain` and any frames that it came in. Each event has the
+ * sender's `seq`, `skipped` and `is_unrouted`. */
 int relay_read_piece(struct relay_piece *piece, struct batch *batch, struct str plain,
-		     struct err *err);
+		     const struct frames *frames, struct err *err);
 
 /* The last plain bytes of a connection's pieces. Set `limit` and zero the rest. */
 struct relay_history {
@@ -43,9 +52,11 @@ struct relay_effort {
 	bool has_checksum;
 };
 
-/* Both add the plain bytes to the history, and make their context when it is first needed. The
- * first adds a whole frame to `out`; the second replaces `plain` with what a frame's body holds. */
+/* Both add a small piece to the history, and make their context when it is first needed. The
+ * first adds a whole frame to `out`; the second replaces `plain` and `frames` with what a frame's
+ * body holds. */
 void relay_add_piece(struct buf *out, ZSTD_CCtx **context, struct relay_history *history,
-		     struct relay_effort effort, struct str plain);
-int relay_inflate_piece(struct buf *plain, ZSTD_DCtx **context, struct relay_history *history,
-			struct str body, size_t limit, struct err *err);
+		     struct relay_effort effort, struct relay_plain *plain);
+int relay_inflate_piece(struct buf *plain, struct frames *frames, ZSTD_DCtx **context,
+			struct relay_history *history, struct str body, size_t limit,
+			struct err *err);

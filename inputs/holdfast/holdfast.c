@@ -111,6 +111,7 @@ static void close_input(struct server *server)
 	receiver_close(&input->receiver);
 	batch_free(&input->events);
 	ZSTD_freeDCtx(input->inflater);
+	frames_free(&input->frames);
 	input->inflater = NULL;
 }
 

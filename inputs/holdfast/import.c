@@ -52,7 +52,7 @@ static int take(struct receipt *receipt, struct receiver *receiver, struct str p
 		struct err *err)
 {
 	struct relay_piece piece;
-	int rc = relay_read_piece(&piece, receipt->events, plain, err);
+	int rc = relay_read_piece(&piece, receipt->events, plain, NULL, err);
 
 	if (rc != 0)
 		return rc;

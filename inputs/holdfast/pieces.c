@@ -54,10 +54,10 @@ int session_receive_piece(struct sender *sender, struct str body, struct err *er
 
 	batch_clear(&input->events);
 	if (rc == 0)
-		rc = relay_inflate_piece(plain, &input->inflater, &session->history, body,
-					 piece_limit(sender->server), err);
+		rc = relay_inflate_piece(plain, &input->frames, &input->inflater, &session->history,
+					 body, piece_limit(sender->server), err);
 	if (rc == 0)
-		rc = relay_read_piece(&piece, &input->events, buf_str(plain), err);
+		rc = relay_read_piece(&piece, &input->events, buf_str(plain), &input->frames, err);
 	if (rc == 0)
 		rc = begin_receipt(session, &piece, err);
 	if (rc == 0)

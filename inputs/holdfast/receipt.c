@@ -3,6 +3,8 @@
 #include "core/event/merge.h"
 #include "inputs/holdfast/device_summary.h"
 
+enum { MOST_UNTIMED = 8192 }; /* events between two looks at the time */
+
 int receiver_open(struct receiver *receiver, struct intake *intake, uint64_t most_devices,
 		  struct err *err)
 {
@@ -115,16 +117,16 @@ static const struct origin *make_origin(const struct receipt *receipt, struct re
 	return origin;
 }
 
-/* False once the input's time is up. */
+/* False once the input's time is up. Events that are only routed go through the pipeline together.
+ */
 static bool take_event(struct receiver *receiver, const struct origin *origin,
-		       const struct event *given)
+		       const struct event *given, bool only_routes)
 {
 	struct batch *batch = &receiver->batch;
 	struct str device = origin->source->device;
 	size_t index = batch->count;
-	struct event *event = batch_add(batch, NULL, 0, STR_NONE);
+	struct event *event = batch_add_copy(batch, given);
 
-	*event = *given;
 	event->origin = origin;
 	if (!given->origin->source) {
 		event->source_seq = given->seq;
@@ -132,6 +134,8 @@ static bool take_event(struct receiver *receiver, const struct origin *origin,
 	}
 	if (event->fields)
 		add_fields(receiver, event, &batch->arena, device);
+	if (only_routes && batch->count - batch->processed < MOST_UNTIMED)
+		return true;
 
 	bool has_time = intake_process(receiver->intake, batch);
 	/* A processor may have decoded a message that names a device. */
@@ -164,7 +168,7 @@ static uint64_t start_in(const struct numbering *numbering, const struct event *
 	return seq_in(numbering, event) - (numbering->source->output.len ? skipped : 0);
 }
 
-static bool continues(const struct numbering *numbering, const struct event *event)
+static inline bool continues(const struct numbering *numbering, const struct event *event)
 {
 	return start_in(numbering, event) == seq_in(numbering, event - 1) + 1 &&
 	       seq_in(numbering, event) < numbering->until;
@@ -233,10 +237,11 @@ static int take_run(struct receipt *receipt, struct receiver *receiver, struct e
 			is_repeat = true;
 	}
 
+	bool only_routes = intake_only_routes(receiver->intake, (*made)->tag);
 	bool has_time = true;
 	size_t count = 0;
 	do
-		has_time = is_repeat || take_event(receiver, *made, &first[count]);
+		has_time = is_repeat || take_event(receiver, *made, &first[count], only_routes);
 	while (++count < most && has_time && first[count].origin == first->origin &&
 	       first[count].is_unrouted == first->is_unrouted &&
 	       continues(numberings, &first[count]) && continues(last, &first[count]));

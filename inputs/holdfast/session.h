@@ -20,7 +20,8 @@ struct holdfast {
 	struct receiver receiver;
 	struct device_watch watch;
 	ZSTD_DCtx *inflater;
-	struct batch events; /* of the piece that the server is unpacking */
+	struct frames frames; /* of the latest piece */
+	struct batch events;  /* of the piece that the server is unpacking */
 	struct receipt receipt;
 	size_t long_histories;
 	uint64_t refused_pieces;

@@ -3,15 +3,11 @@
  * the answers that it still needs. */
 #include "outputs/holdfast/session.h"
 
-#include "core/base/clock.h"
 #include "core/base/units.h"
 #include "core/base/utf8.h"
 #include "core/net/socket.h"
 
-enum { FAST_LEVEL = 1, THOROUGH_LEVEL = 6, HISTORY_PER_BYTE = 16 };
-
-/* Compression is thorough while that takes a small part of the time, as on a slow link. */
-enum { THOROUGH_NS_PER_MS = 20 * 1000, MOST_THOROUGH_NS = 50 * 1000 * 1000 };
+enum { THOROUGH_LEVEL = 6, HISTORY_PER_BYTE = 16 };
 
 /* What the answers to a request mean. It lives in the shipment's arena. */
 struct sending {
@@ -25,8 +21,8 @@ struct sending {
 static const struct setting settings[] = {
 	SETTING_GROUP("", struct holdfast, socket, socket_settings),
 	SETTING("compression_level", as_count, struct holdfast, compression_level, NULL,
-		"From 1, the fastest, to 19, the smallest. By default it is 6 while that takes "
-		"under 2% of a core, and otherwise 1.",
+		"From 1, the fastest, to 19, the smallest. By default it is 6 while Holdfast takes "
+		"under 5% of a core, and otherwise 1.",
 		.min = 1, .max = 19),
 	SETTING("heartbeat", as_duration, struct holdfast, life_every_ms, "1h",
 		"The longest time between two signs of life. The receiver may ask for a shorter "
@@ -48,26 +44,21 @@ static void add_piece(struct socket_transport *transport, bool is_whole_shipment
 	struct session *session = transport->state;
 	struct peer *peer = transport->lasting;
 	struct relay_effort effort = {FAST_LEVEL, RELAY_SHORT_HISTORY, !config->socket.tls.enabled};
-	uint64_t now_ms = clock_monotonic_ms();
-	int64_t began_ns = clock_thread_cpu_ns();
+	size_t size = session->plain.bytes.len;
 
-	peer->spare_ns =
-		MIN(peer->spare_ns + (int64_t)(now_ms - peer->spared_at_ms) * THOROUGH_NS_PER_MS,
-		    MOST_THOROUGH_NS);
-	peer->spared_at_ms = now_ms;
 	if (config->compression_level)
 		effort.level = (int)config->compression_level;
-	else if (peer->spare_ns > 0)
+	else if (cpu_is_spare(&peer->cpu))
 		effort.level = THOROUGH_LEVEL;
 	/* Large shipments mean a fast link, where a long history costs more than it saves. */
-	if (effort.level != FAST_LEVEL ||
-	    (is_whole_shipment && session->plain.len < COLUMNS_TARGET / 4))
-		effort.history = MAX(effort.history, MIN(session->plain.len, RELAY_LONG_HISTORY) *
-							     HISTORY_PER_BYTE);
-	relay_add_piece(out, &session->compressor, &session->history, effort,
-			buf_str(&session->plain));
-	if (!config->compression_level && effort.level == THOROUGH_LEVEL)
-		peer->spare_ns -= clock_thread_cpu_ns() - began_ns;
+	if (effort.level != FAST_LEVEL || is_whole_shipment)
+		effort.history =
+			MAX(effort.history, MIN(size, RELAY_LONG_HISTORY) * HISTORY_PER_BYTE);
+	/* A device could make a frame that our zstd takes and the receiver's refuses. That ends the
+	 * connection, and the next one gets past it with frames of our own. */
+	if (effort.level != FAST_LEVEL || !session->has_stored)
+		frames_clear(&session->plain.frames);
+	relay_add_piece(out, &session->compressor, &session->history, effort, &session->plain);
 }
 
 /* Events that are alike in all that a piece says of them. */
@@ -143,7 +134,7 @@ static void add_pieces(struct socket_transport *transport, struct request *reque
 		count = relay_write_piece(&session->plain, &session->columns, &piece,
 					  &shipment->events[start], stretch->end - start,
 					  session->piece_limit);
-		if (session->plain.len > session->piece_limit) {
+		if (session->plain.bytes.len > session->piece_limit) {
 			reject(shipment, start, start + count,
 			       arena_printf(&shipment->arena,
 					    "the event is larger than the receiver's limit of %s; "
@@ -232,6 +223,7 @@ static int take_answer(struct socket_transport *transport, struct str body, stru
 	if (rc != 0 || !request)
 		return rc != 0 ? rc : err_set(err, -EBADMSG, "it answers what was not sent");
 
+	struct session *session = transport->state;
 	struct sending *sending = request->context;
 	if (sending->life_frames == 0)
 		sending->is_refused = sending->is_refused || answer == RELAY_FULL;
@@ -240,11 +232,12 @@ static int take_answer(struct socket_transport *transport, struct str body, stru
 	if (--request->awaited > 0)
 		return 0;
 	if (sending->has_pieces)
-		class_of(transport->state, request->shipment)->unanswered--;
+		class_of(session, request->shipment)->unanswered--;
 	if (sending->is_refused) {
 		postpone(request->shipment);
 		life_note_refusal(transport);
 	} else if (request->shipment->count > 0) {
+		session->has_stored = true;
 		note_acknowledged(transport, sending);
 	}
 	socket_transport_finish_oldest(transport);
@@ -327,7 +320,7 @@ static void release(void *state)
 	sent_state_free(&session->state);
 	buf_free(&session->device);
 	buf_free(&session->history.bytes);
-	buf_free(&session->plain);
+	relay_plain_free(&session->plain);
 	columns_free(&session->columns);
 	ZSTD_freeCCtx(session->compressor);
 }
@@ -371,6 +364,7 @@ const struct output_type holdfast_output = {
 	.batch_events = 8192,
 	.batch_bytes = 2 * MIB,
 	.first_queue = 64 * KIB,
+	.keeps_blocks = true,
 	.schemes = CHOICES("holdfast", "holdfasts"),
 	.from_url = from_url,
 	.check = check,

@@ -3,6 +3,7 @@
  * answers. */
 #pragma once
 
+#include "core/base/cpu_watch.h"
 #include "core/wire/relay_piece.h"
 #include "outputs/holdfast/progress.h"
 #include "outputs/holdfast/sent_state.h"
@@ -42,7 +43,8 @@ struct session {
 	struct relay_history history;
 	ZSTD_CCtx *compressor;
 	struct columns columns;
-	struct buf plain;
+	struct relay_plain plain;
+	bool has_stored; /* the receiver has taken a piece */
 
 	unsigned unanswered_lives;
 	uint64_t life_due_ms;
@@ -70,8 +72,7 @@ struct peer {
 	struct told telling;
 	uint64_t rewinds[MOST_ACKNOWLEDGED]; /* hashes of what they were to make up for */
 	size_t rewind_count;
-	int64_t spare_ns; /* CPU time for thorough compression */
-	uint64_t spared_at_ms;
+	struct cpu_watch cpu;
 };
 
 /* greeting.c */

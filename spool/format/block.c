@@ -7,7 +7,6 @@
 
 #include <openssl/sha.h>
 #include <xxhash.h>
-#include <zstd.h>
 
 /* The magic, the format and the check of what follows them keep their places in every format. */
 enum { CHECK_AT = 6, CHECKED_FROM = 10 };
@@ -34,44 +33,20 @@ static uint32_t check_of(struct str bytes, uint64_t seed)
 	return (uint32_t)XXH3_64bits_withSeed(bytes.ptr, bytes.len, seed);
 }
 
-/* Level 1 with a table that fits the processor's first cache: an eighth faster on logs, and a
- * hundredth larger. */
-static ZSTD_CCtx *new_compressor(void)
-{
-	ZSTD_CCtx *compressor = mem_check(ZSTD_createCCtx());
-
-	ZSTD_CCtx_setParameter(compressor, ZSTD_c_compressionLevel, 1);
-	ZSTD_CCtx_setParameter(compressor, ZSTD_c_hashLog, 12);
-	ZSTD_CCtx_setParameter(compressor, ZSTD_c_minMatch, 7);
-	return compressor;
-}
-
 void block_compress(struct block_context *context, struct buf *out, struct str plain)
 {
-	size_t bound = ZSTD_compressBound(plain.len);
-
-	if (!context->compressor)
-		context->compressor = new_compressor();
-	size_t size = ZSTD_compress2(context->compressor, buf_reserve(out, bound), bound, plain.ptr,
-				     plain.len);
-	if (ZSTD_isError(size))
-		mem_exhausted();
-	out->len += size;
+	compress_frame(out, compressor_at(&context->compressor, FAST_LEVEL), plain);
 }
 
-bool block_decompress(struct block_context *context, struct buf *out, struct str compressed)
+bool block_decompress(struct block_context *context, struct buf *out, struct frames *frames,
+		      struct str compressed)
 {
-	unsigned long long size = ZSTD_getFrameContentSize(compressed.ptr, compressed.len);
+	struct err ignored;
 
-	if (size > BLOCK_PART_LIMIT)
-		return false;
 	if (!context->decompressor)
 		context->decompressor = mem_check(ZSTD_createDCtx());
-	if (ZSTD_decompressDCtx(context->decompressor, buf_reserve(out, (size_t)size), (size_t)size,
-				compressed.ptr, compressed.len) != size)
-		return false;
-	out->len += (size_t)size;
-	return true;
+	return frames_decompress(out, frames, context->decompressor, compressed, BLOCK_PART_LIMIT,
+				 &ignored) == 0;
 }
 
 void block_context_free(struct block_context *context)
@@ -164,13 +139,17 @@ int block_parse_header(struct block_header *header, struct str bytes)
 	return is_sound ? 0 : -EBADMSG;
 }
 
-struct hash block_encode(struct block_context *context, struct buf *out,
-			 struct block_header *header, struct str clear, struct str plain)
+struct hash block_encode_columns(struct block_context *context, struct buf *out,
+				 struct block_header *header, struct str clear, struct str plain,
+				 struct frames *frames)
 {
 	size_t start = out->len;
 	bool is_sealed = context->keyring && plain.len;
 
-	if (plain.len)
+	if (frames && plain.len >= FRAMES_THRESHOLD)
+		frames_compress(&context->compressed, frames,
+				compressor_at(&context->compressor, FAST_LEVEL), plain, 0);
+	else if (plain.len)
 		block_compress(context, &context->compressed, plain);
 	header->flags = (uint8_t)((header->flags & ~BLOCK_SEALED) | (is_sealed ? BLOCK_SEALED : 0));
 	header->key = is_sealed ? keyring_current(context->keyring) : (struct key_id){0};
@@ -223,7 +202,7 @@ bool block_clear_is_intact(const struct block_header *header, struct str clear)
 }
 
 int block_open(struct block_context *context, const struct block_header *header, struct str bytes,
-	       struct buf *plain, struct err *err)
+	       struct buf *plain, struct frames *frames, struct err *err)
 {
 	size_t body_at = (size_t)BLOCK_HEADER_SIZE + header->clear_size;
 	struct str body = str_head(str_skip(bytes, body_at), header->stored_size);
@@ -237,7 +216,7 @@ int block_open(struct block_context *context, const struct block_header *header,
 				  str_of(associated.bytes, HASH_SIZE), body, err);
 		body = buf_str(&context->compressed);
 	}
-	if (rc == 0 && ((body.len && !block_decompress(context, plain, body)) ||
+	if (rc == 0 && ((body.len && !block_decompress(context, plain, frames, body)) ||
 			plain->len != header->plain_size))
 		rc = err_set(err, -EBADMSG, "a block does not decompress");
 	scratch_reset(&context->compressed);
@@ -248,6 +227,7 @@ void block_free(struct block *block)
 {
 	buf_free(&block->clear);
 	buf_free(&block->plain);
+	frames_free(&block->frames);
 	free(block);
 }
 

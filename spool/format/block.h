@@ -67,7 +67,8 @@ struct block {
 	struct block_header header;
 	struct buf clear;
 	struct buf plain;
-	size_t reads; /* while it is in the cache */
+	struct frames frames; /* of `plain`; the commit that makes it final completes them */
+	size_t reads;	      /* while it is in the cache */
 };
 
 typedef ARRAY(struct block *) block_list;
@@ -75,8 +76,8 @@ typedef ARRAY(struct block *) block_list;
 /* What encoding and decoding keep between blocks. Serves one thread. A zeroed one is ready. */
 struct block_context {
 	const struct keyring *keyring;
-	struct ZSTD_CCtx_s *compressor;
-	struct ZSTD_DCtx_s *decompressor;
+	ZSTD_CCtx *compressor;
+	ZSTD_DCtx *decompressor;
 	struct buf compressed;
 };
 
@@ -115,9 +116,18 @@ static inline bool hash_may_equal(const struct hash *a, const struct hash *b)
 	return hash_is_unknown(a) || hash_is_unknown(b) || hash_equal(a, b);
 }
 
-/* Adds the stored form to `out`, completes the header, and returns the block's hash. */
-struct hash block_encode(struct block_context *context, struct buf *out,
-			 struct block_header *header, struct str clear, struct str plain);
+/* Adds the stored form to `out`, completes the header, and returns the block's hash. A body
+ * that is columns may come with their frames, which are used and completed if it is large. */
+struct hash block_encode_columns(struct block_context *context, struct buf *out,
+				 struct block_header *header, struct str clear, struct str plain,
+				 struct frames *frames);
+
+static inline struct hash block_encode(struct block_context *context, struct buf *out,
+				       struct block_header *header, struct str clear,
+				       struct str plain)
+{
+	return block_encode_columns(context, out, header, clear, plain, NULL);
+}
 
 /* -EBADMSG if the bytes do not start with a header; -EPROTONOSUPPORT for one of a newer format. */
 int block_parse_header(struct block_header *header, struct str bytes);
@@ -131,9 +141,10 @@ struct hash block_stated_hash(struct str bytes);
 struct str block_clear(const struct block_header *header, struct str bytes);
 bool block_clear_is_intact(const struct block_header *header, struct str clear);
 
-/* Replaces `plain` with the body. -ENOKEY without the key, else -EBADMSG. */
+/* Replaces `plain` with the body, and `frames`, if given, with any that it has for its columns.
+ * -ENOKEY without the key, else -EBADMSG. */
 int block_open(struct block_context *context, const struct block_header *header, struct str bytes,
-	       struct buf *plain, struct err *err);
+	       struct buf *plain, struct frames *frames, struct err *err);
 
 void block_free(struct block *block);		      /* and the struct itself */
 void block_list_drop(block_list *list, size_t count); /* frees the first ones */
@@ -141,6 +152,7 @@ void block_list_free(block_list *list);
 
 /* Both add to `out`. */
 void block_compress(struct block_context *context, struct buf *out, struct str plain);
-bool block_decompress(struct block_context *context, struct buf *out, struct str compressed);
+bool block_decompress(struct block_context *context, struct buf *out, struct frames *frames,
+		      struct str compressed);
 
 void block_context_free(struct block_context *context);

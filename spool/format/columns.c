@@ -25,7 +25,7 @@ struct block *columns_take(struct columns *columns, char *const *outputs, size_t
 		owed.events[i] = columns->owed[i];
 	}
 	add_outputs(&block->clear, &owed);
-	columns_write(columns, &block->plain);
+	columns_write(columns, &block->plain, &block->frames);
 	return block;
 }
 
@@ -76,6 +76,7 @@ void columns_join(struct block *joined, struct block *const *blocks, size_t coun
 
 	joined->header = blocks[0]->header;
 	joined->clear.len = joined->plain.len = 0;
+	frames_clear(&joined->frames);
 	block_outputs_parse(&total, buf_str(&blocks[0]->clear));
 	for (size_t i = 1; i < count; i++) {
 		joined->header.count += blocks[i]->header.count;
@@ -100,12 +101,14 @@ void columns_join(struct block *joined, struct block *const *blocks, size_t coun
 /* Decoding */
 
 bool columns_decode(const struct block_header *header, const char *class_name, struct str plain,
-		    struct spool_page *page)
+		    const struct frames *frames, struct spool_page *page)
 {
 	struct arena *arena = &page->batch.arena;
 	/* An event and a member each take a byte, so a block cannot ask for more than its size. */
-	struct columns_context context = {
-		.count = header->count, .first_seq = header->first_seq, .most_members = plain.len};
+	struct columns_context context = {.count = header->count,
+					  .first_seq = header->first_seq,
+					  .frames = frames,
+					  .most_members = plain.len};
 
 	if (header->count > plain.len)
 		return false;

@@ -24,10 +24,10 @@ bool columns_can_join(const struct block *block, const struct block *next);
 /* Replaces `joined` with blocks that can be joined. */
 void columns_join(struct block *joined, struct block *const *blocks, size_t count);
 
-/* Fills an empty page, whose events borrow from `plain` and the name. False if the bytes are
- * malformed. */
+/* Fills an empty page, whose events borrow from `plain`, the name and any frames. False if the
+ * bytes are malformed. */
 bool columns_decode(const struct block_header *header, const char *class_name, struct str plain,
-		    struct spool_page *page);
+		    const struct frames *frames, struct spool_page *page);
 
 /* Removes the events that `keep` does not want. */
 typedef bool (*event_filter_fn)(void *context, const struct event *event, int64_t arrival_ns);

@@ -10,7 +10,7 @@ void block_cache_add(struct block_cache *cache, block_list *list, size_t count)
 }
 
 bool block_cache_fetch(struct block_cache *cache, const struct block_header *header, size_t readers,
-		       struct buf *plain)
+		       struct buf *plain, struct frames *frames)
 {
 	for (size_t i = 0; i < cache->blocks.count; i++) {
 		struct block *block = cache->blocks.items[i];
@@ -19,6 +19,7 @@ bool block_cache_fetch(struct block_cache *cache, const struct block_header *hea
 		    block->header.first_seq != header->first_seq ||
 		    block->header.count != header->count)
 			continue;
+		frames_copy(frames, &block->frames);
 		if (++block->reads < readers) {
 			buf_add_str(plain, buf_str(&block->plain));
 			return true;

@@ -13,9 +13,9 @@ struct block_cache {
 /* Moves the first `count` blocks of the list here. */
 void block_cache_add(struct block_cache *cache, block_list *list, size_t count);
 
-/* Fills an empty buffer if the block is here. After `readers` calls it no longer is. */
+/* Fills an empty buffer and frames if the block is here. After `readers` calls it no longer is. */
 bool block_cache_fetch(struct block_cache *cache, const struct block_header *header, size_t readers,
-		       struct buf *plain);
+		       struct buf *plain, struct frames *frames);
 
 /* Forgets the oldest until the rest is no larger than this. */
 void block_cache_trim(struct block_cache *cache, uint64_t size);

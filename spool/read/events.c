@@ -150,6 +150,7 @@ struct wanted {
 		uint64_t events; /* in the whole block */
 	} terms[MAX_OWED_RANGES];
 	size_t count;
+	uint64_t recipient_bit; /* 0 if none of the events was routed to the recipient */
 };
 
 static void add_term(struct wanted *wanted, const struct block_ref *ref, struct term term)
@@ -160,19 +161,23 @@ static void add_term(struct wanted *wanted, const struct block_ref *ref, struct 
 }
 
 static int find_wanted(struct spool_view *view, const struct block_ref *ref,
-		       const struct account *account, uint64_t from, uint64_t to,
-		       struct wanted *wanted, struct err *err)
+		       const struct account *account, const char *recipient, uint64_t from,
+		       uint64_t to, struct wanted *wanted, struct err *err)
 {
-	struct block_outputs owed;
+	struct block_outputs owed = {0};
+	int rc = account || recipient ? view_fetch_clear(view, ref, &owed, err) : 0;
 
 	wanted->count = 0;
+	wanted->recipient_bit = 0;
+	if (rc != 0)
+		return rc;
+	for (size_t i = 0; recipient && i < owed.count; i++)
+		if (owed.events[i] > 0 && str_equal(owed.names[i], str_from(recipient)))
+			wanted->recipient_bit = UINT64_C(1) << i;
 	if (!account) {
 		add_term(wanted, ref, (struct term){0, from, to, ref->location.header.count});
 		return 0;
 	}
-	int rc = view_fetch_clear(view, ref, &owed, err);
-	if (rc != 0)
-		return rc;
 	ARRAY_EACH (range, &account->owed_ranges)
 		for (size_t i = 0; i < owed.count; i++)
 			if (str_equal(owed.names[i], str_from(range->name)))
@@ -201,7 +206,7 @@ static bool is_wanted(void *context, const struct event *event, int64_t arrival_
 }
 
 static int fetch_plain(struct spool_view *view, const struct block_ref *ref, struct buf *plain,
-		       struct err *err)
+		       struct frames *frames, struct err *err)
 {
 	const struct block_header *header = &ref->location.header;
 
@@ -214,26 +219,13 @@ static int fetch_plain(struct spool_view *view, const struct block_ref *ref, str
 		buf_add_str(plain, buf_str(&ref->in_tail->plain));
 		return 0;
 	}
-	if (block_cache_fetch(&view->cache, header, ref->cls->accounts.count, plain))
+	if (block_cache_fetch(&view->cache, header, ref->cls->accounts.count, plain, frames))
 		return 0;
 	int rc = block_file_read(&view->folder, &ref->segment->file, &ref->location, &view->scratch,
 				 err);
 	return rc != 0 ? rc
 		       : block_open(&view->block_context, header, buf_str(&view->scratch), plain,
-				    err);
-}
-
-/* *bit is 0 if none of the block's events was routed to the output. */
-static int find_bit(struct spool_view *view, const struct block_ref *ref, const char *output_id,
-		    uint64_t *bit, struct err *err)
-{
-	struct block_outputs owed;
-	int rc = view_fetch_clear(view, ref, &owed, err);
-
-	for (size_t i = 0; rc == 0 && i < owed.count; i++)
-		if (owed.events[i] > 0 && str_equal(owed.names[i], str_from(output_id)))
-			*bit = UINT64_C(1) << i;
-	return rc;
+				    frames, err);
 }
 
 static void correct_times(const struct block_ref *ref, struct spool_page *page)
@@ -251,31 +243,36 @@ static void correct_times(const struct block_ref *ref, struct spool_page *page)
 	}
 }
 
+static void release_frames(void *frames)
+{
+	frames_free(frames);
+}
+
 int view_load_for(struct spool_view *view, const struct block_ref *ref,
 		  const struct account *account, const char *recipient, uint64_t from, uint64_t to,
 		  struct spool_page *page, struct err *err)
 {
 	struct buf plain = {0};
 	struct wanted wanted;
-	uint64_t bit = 0;
-	int rc = find_wanted(view, ref, account, from, to, &wanted, err);
+	int rc = find_wanted(view, ref, account, recipient, from, to, &wanted, err);
 
-	if (rc == 0 && recipient)
-		rc = find_bit(view, ref, recipient, &bit, err);
 	*page = (struct spool_page){.next_seq = ref->end_seq};
-	if (rc == 0 && recipient && bit == 0)
+	if (rc == 0 && recipient && wanted.recipient_bit == 0)
 		page->skipped = ref->end_seq - ref->first_seq;
 	if (rc != 0 || wanted.count == 0)
 		return rc;
-	rc = fetch_plain(view, ref, &plain, err);
+
+	struct frames *frames = ARENA_NEW(&page->batch.arena, struct frames);
+	arena_defer(&page->batch.arena, release_frames, frames);
+	rc = fetch_plain(view, ref, &plain, frames, err);
 	arena_defer(&page->batch.arena, free, plain.data);
 	if (rc == 0 &&
-	    !columns_decode(&ref->location.header, ref->cls->name, buf_str(&plain), page))
+	    !columns_decode(&ref->location.header, ref->cls->name, buf_str(&plain), frames, page))
 		rc = err_set(err, -EBADMSG, "a block's events do not decode");
 	if (rc == 0)
 		correct_times(ref, page);
 	if (rc == 0 && recipient)
-		page_note_routing(page, bit);
+		page_note_routing(page, wanted.recipient_bit);
 	if (rc != 0)
 		spool_page_free(page);
 	else if (!is_counted(&wanted, ref) || wanted.terms[0].events != page->batch.count)
@@ -289,7 +286,7 @@ int view_count_block(struct spool_view *view, const struct block_ref *ref,
 {
 	struct spool_page page;
 	struct wanted wanted;
-	int rc = find_wanted(view, ref, account, from, to, &wanted, err);
+	int rc = find_wanted(view, ref, account, NULL, from, to, &wanted, err);
 
 	if (rc != 0 || wanted.count == 0)
 		return rc;

@@ -99,13 +99,13 @@ int letter_open(struct spool_view *view, const struct letter *letter, struct mat
 		struct spool_page *page, struct dead_letter *shown, struct err *err)
 {
 	struct buf plain = {0};
-	int rc = block_open(&view->block_context, letter->header, letter->bytes, &plain, err);
+	int rc = block_open(&view->block_context, letter->header, letter->bytes, &plain, NULL, err);
 	struct byte_reader in = {.rest = buf_str(&plain)};
 
 	*page = (struct spool_page){0};
 	arena_defer(&page->batch.arena, free, plain.data);
 	struct str reason = bytes_sized(&in);
-	if (rc == 0 && !columns_decode(letter->header, letter->cls->name, in.rest, page))
+	if (rc == 0 && !columns_decode(letter->header, letter->cls->name, in.rest, NULL, page))
 		rc = err_set(err, -EBADMSG, "dead letter %" PRIu64 " does not decode",
 			     letter->header->link);
 	if (rc == 0 && page->batch.count)
@@ -274,7 +274,8 @@ static const struct known_error *read_error(struct spool_view *view, const struc
 	struct buf plain = {0};
 	struct err ignored;
 
-	if (block_open(&view->block_context, letter->header, letter->bytes, &plain, &ignored) == 0)
+	if (block_open(&view->block_context, letter->header, letter->bytes, &plain, NULL,
+		       &ignored) == 0)
 		error = letter_error(buf_str(&plain));
 	buf_free(&plain);
 	return error;

@@ -148,7 +148,7 @@ static int apply_positions(struct recovery *recovery, const struct block_header 
 	if (!recovery->wants_positions)
 		return 0;
 	int rc = block_open(&view->block_context, header, buf_str(&recovery->bytes),
-			    &recovery->plain, recovery->err);
+			    &recovery->plain, NULL, recovery->err);
 	if (rc == -ENOKEY)
 		key_list_add_missing(&view->position_keys, NULL, header->key);
 	if (rc != 0)
@@ -181,7 +181,7 @@ static int apply_state(struct recovery *recovery, struct reading *reading,
 	struct state state = {0};
 
 	recovery->clear.len = 0;
-	bool is_sound = block_decompress(&view->block_context, &recovery->clear,
+	bool is_sound = block_decompress(&view->block_context, &recovery->clear, NULL,
 					 block_clear(header, buf_str(&recovery->bytes))) &&
 			state_decode(&state, format, buf_str(&recovery->clear)) &&
 			ledger_decode_current(&view->ledger, format, state.current) &&
@@ -210,7 +210,8 @@ static int add_to_tail(struct recovery *recovery, struct spool_class *cls,
 	struct spool_view *view = recovery->view;
 	struct block *block = mem_alloc(sizeof(*block));
 	struct str bytes = buf_str(&recovery->bytes);
-	int rc = block_open(&view->block_context, header, bytes, &block->plain, recovery->err);
+	int rc =
+		block_open(&view->block_context, header, bytes, &block->plain, NULL, recovery->err);
 
 	if (rc != 0 && rc != -ENOKEY) {
 		block_free(block);

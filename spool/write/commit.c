@@ -289,6 +289,7 @@ void writer_free(struct writer *writer)
 	block_context_free(&writer->block_context);
 	buf_free(&writer->joined.clear);
 	buf_free(&writer->joined.plain);
+	frames_free(&writer->joined.frames);
 	buf_free(&writer->final);
 	buf_free(&writer->provisional);
 	buf_free(&writer->scratch);

@@ -15,7 +15,7 @@ struct encoding {
 };
 
 static void add_block(struct encoding *encoding, struct block_header header, struct str clear,
-		      struct str plain)
+		      struct str plain, struct frames *frames)
 {
 	struct writer *writer = encoding->commit->writer;
 	struct segment *segment = &encoding->host->segment;
@@ -29,7 +29,8 @@ static void add_block(struct encoding *encoding, struct block_header header, str
 	if (header.kind != BLOCK_EVENTS || block_is_chained(&header))
 		header.previous = segment->end.hash;
 
-	struct hash hash = block_encode(&writer->block_context, out, &header, clear, plain);
+	struct hash hash =
+		block_encode_columns(&writer->block_context, out, &header, clear, plain, frames);
 	segment_note(segment, &header);
 	if (block_is_chained(&header)) {
 		segment->end = (struct chain_position){header.link + 1, hash};
@@ -51,7 +52,7 @@ static void add_events(struct encoding *encoding, struct block *const *blocks, s
 	header.flags = flags;
 	if (flags & BLOCK_PROVISIONAL && encoding->commit->signing_key)
 		header.previous = mac_of_events(encoding->commit->signing_key, block);
-	add_block(encoding, header, buf_str(&block->clear), buf_str(&block->plain));
+	add_block(encoding, header, buf_str(&block->clear), buf_str(&block->plain), &block->frames);
 }
 
 /* Where the blocks end that make one final block together with the one at `first`. */
@@ -97,7 +98,8 @@ static void add_events_and_records(struct encoding *encoding)
 					: part->end.seq;
 	part->end.final_end = part->segment.end_seq;
 	ARRAY_EACH (record, &part->records)
-		add_block(encoding, stamped(encoding, BLOCK_RECORD, 0), str_from(*record), STR(""));
+		add_block(encoding, stamped(encoding, BLOCK_RECORD, 0), str_from(*record), STR(""),
+			  NULL);
 }
 
 void encode_appended(struct commit *commit, struct class_commit *part)
@@ -125,7 +127,8 @@ static void add_signature(struct encoding *encoding)
 	}
 	commit->head = head_sign(&head, commit->signing_key);
 	head_free(&head);
-	add_block(encoding, stamped(encoding, BLOCK_SIGNATURE, 0), str_from(commit->head), STR(""));
+	add_block(encoding, stamped(encoding, BLOCK_SIGNATURE, 0), str_from(commit->head), STR(""),
+		  NULL);
 }
 
 static struct hash state_mac(const struct commit *commit)
@@ -161,7 +164,7 @@ static void add_state(struct encoding *encoding, uint8_t flags, enum layer lowes
 	scratch_reset(&writer->scratch);
 	positions_encode(commit->positions, lowest, &writer->scratch);
 	add_block(encoding, stamped(encoding, BLOCK_STATE, flags), buf_str(&clear),
-		  buf_str(&writer->scratch));
+		  buf_str(&writer->scratch), NULL);
 	buf_free(&clear);
 	free(state.ends.items);
 }

@@ -165,7 +165,7 @@ static void add_run(struct staging *staged, const struct event *events, size_t c
 	for (size_t done = 0; done < count;) {
 		done += columns_add(&staged->classes[class_id].columns, events + done, count - done,
 				    now_ns);
-		if (done < count)
+		if (done < count || staged->classes[class_id].columns.original)
 			cut_block(staged, class_id);
 	}
 }

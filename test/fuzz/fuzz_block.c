@@ -10,7 +10,7 @@ static void decode_events(uint32_t count, struct str plain)
 	struct spool_page page = {0};
 	struct buf json = {0};
 
-	if (columns_decode(&header, DEFAULT_CLASS_NAME, plain, &page)) {
+	if (columns_decode(&header, DEFAULT_CLASS_NAME, plain, NULL, &page)) {
 		if (page.batch.count != count)
 			abort();
 		json_add_lines(&json, page.batch.events, page.batch.count);

@@ -29,13 +29,15 @@ static void send_again(const struct relay_piece *piece, const struct batch *batc
 	static ZSTD_DCtx *inflater;
 	struct relay_history histories[2] = {{.limit = 100}, {.limit = 200}};
 	struct columns columns = {0};
+	struct relay_plain sent = {0};
+	struct frames frames = {0};
 	struct buf plain = {0};
 	struct buf wire = {0};
 	struct batch copy = {0};
 	struct err err;
 
 	for (size_t done = 0; done < MIN(batch->count, 64); done += copy.count) {
-		size_t count = relay_write_piece(&plain, &columns, piece, batch->events + done,
+		size_t count = relay_write_piece(&sent, &columns, piece, batch->events + done,
 						 batch->count - done, 256);
 		struct relay_piece again;
 		struct relay_frame frame;
@@ -43,12 +45,12 @@ static void send_again(const struct relay_piece *piece, const struct batch *batc
 		wire.len = 0;
 		batch_clear(&copy);
 		relay_add_piece(&wire, &compressor, &histories[0],
-				(struct relay_effort){1, 100, true}, buf_str(&plain));
+				(struct relay_effort){1, 100, true}, &sent);
 		require(relay_take_frame(&(struct str){wire.data, wire.len}, SIZE_MAX, &frame,
 					 &err) == 0);
-		require(relay_inflate_piece(&plain, &inflater, &histories[1], frame.body, SIZE_MAX,
-					    &err) == 0);
-		require(relay_read_piece(&again, &copy, buf_str(&plain), &err) == 0);
+		require(relay_inflate_piece(&plain, &frames, &inflater, &histories[1], frame.body,
+					    SIZE_MAX, &err) == 0);
+		require(relay_read_piece(&again, &copy, buf_str(&plain), &frames, &err) == 0);
 		require(copy.count == count);
 		for (size_t i = 0; i < count; i++)
 			require_same(&batch->events[done + i], &copy.events[i]);
@@ -59,16 +61,44 @@ static void send_again(const struct relay_piece *piece, const struct batch *batc
 	buf_free(&histories[1].bytes);
 	buf_free(&plain);
 	buf_free(&wire);
+	frames_free(&frames);
+	relay_plain_free(&sent);
 }
 
-static void read_piece(struct str plain)
+/* Whatever frames a peer has sent, those that are kept must hold what is written. */
+static void check_kept_frames(const struct relay_piece *piece, const struct batch *batch)
+{
+	static ZSTD_CCtx *compressor;
+	static ZSTD_DCtx *inflater;
+	struct columns columns = {0};
+	struct relay_plain sent = {0};
+	struct buf body = {0};
+	struct buf plain = {0};
+	struct err err;
+
+	if (!inflater)
+		inflater = ZSTD_createDCtx();
+	relay_write_piece(&sent, &columns, piece, batch->events, batch->count, SIZE_MAX);
+	frames_compress(&body, &sent.frames, compressor_at(&compressor, FAST_LEVEL),
+			buf_str(&sent.bytes), sent.head_size);
+	require(frames_decompress(&plain, NULL, inflater, buf_str(&body), SIZE_MAX, &err) == 0);
+	require(str_equal(buf_str(&plain), buf_str(&sent.bytes)));
+	columns_free(&columns);
+	relay_plain_free(&sent);
+	buf_free(&body);
+	buf_free(&plain);
+}
+
+static void read_piece(struct str plain, const struct frames *frames)
 {
 	struct relay_piece piece;
 	struct batch batch = {0};
 	struct err err;
 
-	if (relay_read_piece(&piece, &batch, plain, &err) == 0)
+	if (relay_read_piece(&piece, &batch, plain, frames, &err) == 0) {
 		send_again(&piece, &batch);
+		check_kept_frames(&piece, &batch);
+	}
 	batch_free(&batch);
 }
 
@@ -92,6 +122,7 @@ static void read_body(const struct relay_frame *frame, struct relay_history *his
 {
 	static ZSTD_DCtx *inflater;
 	struct relay_welcome welcome;
+	struct frames frames = {0};
 	struct buf plain = {0};
 	struct err err;
 
@@ -109,8 +140,27 @@ static void read_body(const struct relay_frame *frame, struct relay_history *his
 		 relay_read_welcome(&welcome, frame->body, &err) == 0)
 		read_ranges(welcome.ranges);
 	else if (frame->type == RELAY_PIECE &&
-		 relay_inflate_piece(&plain, &inflater, history, frame->body, LIMIT, &err) == 0)
-		read_piece(buf_str(&plain));
+		 relay_inflate_piece(&plain, &frames, &inflater, history, frame->body, LIMIT,
+				     &err) == 0)
+		read_piece(buf_str(&plain), &frames);
+	frames_free(&frames);
+	buf_free(&plain);
+}
+
+/* Also as the frames of a large piece, whose check a fuzzer would not find. */
+static void read_bare(struct str bytes)
+{
+	static ZSTD_DCtx *inflater;
+	struct frames frames = {0};
+	struct buf plain = {0};
+	struct err err;
+
+	if (!inflater)
+		inflater = ZSTD_createDCtx();
+	if (frames_decompress(&plain, &frames, inflater, bytes, LIMIT, &err) == 0)
+		bytes = buf_str(&plain);
+	read_piece(bytes, &frames);
+	frames_free(&frames);
 	buf_free(&plain);
 }
 
@@ -122,7 +172,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct err err;
 
 	if (relay_take_magic(&bytes, &err) != 0)
-		read_piece(bytes);
+		read_bare(bytes);
 	else
 		while (relay_take_frame(&bytes, LIMIT, &frame, &err) == 0)
 			read_body(&frame, &history);

@@ -84,7 +84,7 @@ static void events_survive_being_cut_into_blocks_and_joined(void **state)
 		}
 		columns_join(&joined, blocks.items, blocks.count);
 		assert_true(columns_decode(&joined.header, DEFAULT_CLASS_NAME,
-					   buf_str(&joined.plain), &page));
+					   buf_str(&joined.plain), NULL, &page));
 		assert_int_equal(page.batch.count, batch.count);
 		for (size_t i = 0; i < batch.count; i++) {
 			assert_same_event(&page.batch.events[i], &batch.events[i]);
@@ -121,6 +121,94 @@ static void a_block_takes_its_target_or_one_larger_event(void **state)
 	free(text);
 }
 
+/* A block as a reader finds it. */
+static void store_and_load(struct block *block, struct frames *frames, struct spool_page *page)
+{
+	struct block_context context = {0};
+	struct buf bytes = {0};
+	struct err err;
+
+	block_encode_columns(&context, &bytes, &block->header, STR(""), buf_str(&block->plain),
+			     &block->frames);
+	assert_int_equal(
+		block_open(&context, &block->header, buf_str(&bytes), &block->plain, frames, &err),
+		0);
+	assert_true(columns_decode(&block->header, DEFAULT_CLASS_NAME, buf_str(&block->plain),
+				   frames, page));
+	block_context_free(&context);
+	buf_free(&bytes);
+}
+
+/* Encodes the events again, and returns a bit for each column that kept its frame. */
+static unsigned kept_frames(const struct event *events, size_t count)
+{
+	struct columns columns = {0};
+	struct frames frames = {0};
+	struct spool_page page = {0};
+	unsigned kept = 0;
+
+	assert_int_equal(columns_add(&columns, events, count, 0), count);
+	struct block *block = columns_take(&columns, outputs, 2);
+	for (unsigned i = 0; i < COLUMN_COUNT; i++)
+		kept |= (block->frames.of[i].len ? 1U : 0U) << i;
+	store_and_load(block, &frames, &page);
+	for (size_t i = 0; i < count; i++)
+		assert_same_event(&page.batch.events[i], &events[i]);
+	spool_page_free(&page);
+	frames_free(&frames);
+	block_free(block);
+	columns_free(&columns);
+	return kept;
+}
+
+static void only_an_unchanged_column_keeps_its_frame(void **state)
+{
+	enum { NUMBERS = 1 << COLUMN_NUMBERS, FIELDS = 1 << COLUMN_FIELDS };
+	enum { MESSAGES = 1 << COLUMN_MESSAGES, ALL = NUMBERS | FIELDS | MESSAGES, COUNT = 3000 };
+	struct batch batch = {0};
+	struct columns columns = {0};
+	struct frames frames = {0};
+	struct spool_page page = {0};
+
+	add_random_events(&batch, &(uint64_t){1}, COUNT);
+	assert_int_equal(columns_add(&columns, batch.events, COUNT, 0), COUNT);
+	struct block *block = columns_take(&columns, outputs, 2);
+	store_and_load(block, &frames, &page);
+
+	struct event *events = page.batch.events;
+	struct event *one = &events[COUNT / 2];
+	while (!one->fields || one->message.len == 0)
+		one++;
+	struct event before = *one;
+	char *copy = memcpy(arena_alloc(&batch.arena, one->message.len), one->message.ptr,
+			    one->message.len);
+
+	assert_int_equal(kept_frames(events, COUNT), ALL);
+	assert_int_equal(kept_frames(events, COUNT - 1), 0);
+	one->message.ptr = copy;
+	assert_int_equal(kept_frames(events, COUNT), ALL);
+	copy[0] ^= 1;
+	assert_int_equal(kept_frames(events, COUNT), NUMBERS | FIELDS);
+	*one = before;
+	one->time_ns ^= 1;
+	one->fields = &VALUE_EMPTY_OBJECT;
+	assert_int_equal(kept_frames(events, COUNT), MESSAGES);
+
+	/* Other events before or after them go elsewhere. */
+	batch.count = 1;
+	for (size_t i = 0; i < COUNT; i++)
+		batch_add_copy(&batch, &events[i]);
+	batch_add_copy(&batch, &(struct event){.origin = batch.events->origin});
+	assert_int_equal(columns_add(&columns, batch.events, batch.count, 0), 1);
+	block_free(columns_take(&columns, outputs, 2));
+	assert_int_equal(columns_add(&columns, batch.events + 1, batch.count - 1, 0), COUNT);
+	spool_page_free(&page);
+	frames_free(&frames);
+	block_free(block);
+	columns_free(&columns);
+	batch_free(&batch);
+}
+
 static void any_changed_byte_of_a_block_is_noticed(void **state)
 {
 	struct block_header header = {.kind = BLOCK_EVENTS, .count = 1, .first_seq = 7};
@@ -133,7 +221,7 @@ static void any_changed_byte_of_a_block_is_noticed(void **state)
 	assert_int_equal(block_parse_header(&header, buf_str(&bytes)), 0);
 	assert_int_equal(block_size(&header), bytes.len);
 	assert_true(block_is_intact(buf_str(&bytes)));
-	assert_int_equal(block_open(&context, &header, buf_str(&bytes), &plain, &err), 0);
+	assert_int_equal(block_open(&context, &header, buf_str(&bytes), &plain, NULL, &err), 0);
 	assert_str(buf_str(&plain), "body");
 	for (size_t i = 0; i < bytes.len; i++) {
 		bytes.data[i] ^= 1;
@@ -152,6 +240,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(events_survive_being_cut_into_blocks_and_joined),
 		cmocka_unit_test(a_block_takes_its_target_or_one_larger_event),
+		cmocka_unit_test(only_an_unchanged_column_keeps_its_frame),
 		cmocka_unit_test(any_changed_byte_of_a_block_is_noticed),
 	};
 

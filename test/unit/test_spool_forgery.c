@@ -44,9 +44,9 @@ static void forge(struct rig *rig, size_t index, size_t renewed)
 
 		assert_int_equal(
 			block_file_read(&view->folder, &segment->file, location, &bytes, &err), 0);
-		assert_int_equal(
-			block_open(&view->block_context, &header, buf_str(&bytes), &plain, &err),
-			0);
+		assert_int_equal(block_open(&view->block_context, &header, buf_str(&bytes), &plain,
+					    NULL, &err),
+				 0);
 		if (i == index)
 			header.writer[0] ^= 1;
 		else

@@ -74,7 +74,7 @@ struct job {
 	bool has_too_many_ranges;
 	struct batch batch;
 	struct columns columns;
-	struct buf piece;
+	struct relay_plain piece;
 
 	const char *device; /* the first sender */
 	bool has_other_devices;
@@ -213,12 +213,12 @@ static int send_events(struct job *job, cJSON *request, const struct event *even
 
 		relay_write_piece(&job->piece, &job->columns, &piece, &events[done], count - done,
 				  job->target.piece_limit);
-		if (job->piece.len > job->target.piece_limit) {
+		if (job->piece.bytes.len > job->target.piece_limit) {
 			job->too_large++;
 			done++;
 			continue;
 		}
-		rc = import_target_offer(&job->target, request, buf_str(&job->piece), &result,
+		rc = import_target_offer(&job->target, request, buf_str(&job->piece.bytes), &result,
 					 &job->err);
 		if (rc == 0) {
 			note_result(job, result);
@@ -432,7 +432,7 @@ static enum exit_status run(const struct invocation *invocation)
 	map_free(&job.streams, free_stream);
 	batch_free(&job.batch);
 	columns_free(&job.columns);
-	buf_free(&job.piece);
+	relay_plain_free(&job.piece);
 	return status;
 }
 

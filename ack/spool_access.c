@@ -55,5 +55,26 @@ static int fetch(struct transport_context *context, uint64_t id, const char *sel
 	return spool_fetch(spool_of(context), context->output_id, id, selection, outcome, err);
 }
 
-const struct spool_access consumer_spool_access = {
-	status, load_state, save_state, is_state_saved, commit_soon, rewind_cursor, fetch};
+static int find_event(struct transport_context *context, const char *class_name, uint64_t seq,
+		      numbered_fn visit, void *data, struct err *err)
+{
+	struct spool *spool = spool_of(context);
+	struct spool_page page = {0};
+	unsigned class_id;
+	int rc = 0;
+
+	if (spool_find_class(spool, class_name, &class_id, err) != 0)
+		return 0;
+	if (seq >= spool_end(spool, class_id))
+		visit(data, spool_writer(spool, class_id), NULL);
+	else
+		rc = spool_read(spool, class_id, NULL, seq, &page, err);
+	if (rc == 0 && page.batch.count > 0 && page.batch.events[0].seq == seq)
+		visit(data, page.batch.events[0].origin->writer, page.batch.events);
+	spool_page_free(&page);
+	return rc;
+}
+
+const struct spool_access consumer_spool_access = {status,	   load_state,	save_state,
+						   is_state_saved, commit_soon, rewind_cursor,
+						   fetch,	   find_event};

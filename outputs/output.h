@@ -66,6 +66,9 @@ void shipment_finish(struct shipment *shipment, enum verdict verdict, const char
 struct transport_context;
 struct relay_news;
 
+/* The event is NULL if its number is yet to be used, by this writer. */
+typedef void (*numbered_fn)(void *data, const uint8_t *writer, const struct event *event);
+
 /* What an output may ask of the spool. */
 struct spool_access {
 	/* As spool_report makes it. The caller deletes it. */
@@ -85,6 +88,10 @@ struct spool_access {
 	/* As spool_fetch. */
 	int (*fetch)(struct transport_context *context, uint64_t id, const char *selection,
 		     struct fetch_outcome *outcome, struct err *err);
+
+	/* Visits the event with this number, unless it is gone or there is no such class. */
+	int (*find_event)(struct transport_context *context, const char *class_name, uint64_t seq,
+			  numbered_fn visit, void *data, struct err *err);
 };
 
 /* A transport is an output's means of sending to one host, across any number of connections.

@@ -119,6 +119,11 @@ void spool_set_classes(struct spool *spool, const struct spool_config *config)
 	}
 }
 
+const uint8_t *spool_writer(const struct spool *spool, unsigned class_id)
+{
+	return spool->staged.classes[class_id].writer_id;
+}
+
 size_t spool_class_count(const struct spool *spool)
 {
 	return spool->view.ledger.classes.count;

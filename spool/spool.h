@@ -182,6 +182,9 @@ bool spool_expects_events(const struct spool *spool);
 /* The sequence number after the last committed event. */
 uint64_t spool_end(const struct spool *spool, unsigned class_id);
 
+/* The WRITER_ID_SIZE bytes that the class's new events get. */
+const uint8_t *spool_writer(const struct spool *spool, unsigned class_id);
+
 /* The first sequence number that the output has not passed. The spool itself moves a cursor over
  * a gap, and so may a command. */
 uint64_t spool_cursor(const struct spool *spool, unsigned class_id, const char *output_id);

@@ -1,5 +1,13 @@
 #include "core/wire/relay_ranges.h"
 
+#include <xxhash.h>
+
+uint32_t relay_fingerprint(const struct event *event, bool has_time)
+{
+	return 1 | (uint32_t)XXH3_64bits_withSeed(event->message.ptr, event->message.len,
+						  has_time ? (uint64_t)event->time_ns : 0);
+}
+
 bool relay_ranges_hold(const struct relay_ranges *ranges, const uint8_t *writer, uint64_t seq,
 		       bool allows_holes, uint64_t *until)
 {
@@ -24,9 +32,11 @@ bool relay_ranges_add(struct relay_ranges *ranges, struct relay_range added)
 		has_joined_last = range->end >= added.first && range->first <= added.end &&
 				  memcmp(range->writer, added.writer, WRITER_ID_SIZE) == 0;
 		if (has_joined_last) {
-			added.first = MIN(added.first, range->first);
-			added.end = MAX(added.end, range->end);
-			added.has_holes = added.has_holes || range->has_holes;
+			struct relay_range joined = range->end >= added.end ? *range : added;
+
+			joined.first = MIN(added.first, range->first);
+			joined.has_holes = added.has_holes || range->has_holes;
+			added = joined;
 		} else {
 			ranges->items[kept++] = *range;
 		}
@@ -44,16 +54,18 @@ void relay_add_range(struct buf *out, const struct relay_range *range)
 	buf_add_varint(out, range->first);
 	buf_add_varint(out, range->end - range->first);
 	buf_add_varint(out, range->has_holes);
+	buf_add_le(out, range->fingerprint, sizeof(range->fingerprint));
 }
 
 struct relay_range relay_take_range(struct byte_reader *in)
 {
-	struct relay_range range;
+	struct relay_range range = {0};
 
 	bytes_copy(in, range.writer, WRITER_ID_SIZE);
 	range.first = bytes_varint(in);
 	range.end = range.first + bytes_varint(in);
 	range.has_holes = bytes_varint(in) != 0;
+	range.fingerprint = (uint32_t)bytes_le(in, sizeof(range.fingerprint));
 	in->failed = in->failed || range.end <= range.first;
 	return range;
 }

@@ -17,7 +17,16 @@ struct relay_range {
 	uint64_t end;
 	uint8_t writer[WRITER_ID_SIZE];
 	bool has_holes; /* some of its numbers were not for the output that sent the others */
+
+	/* These go with `end`. Copies of a running machine share a writer, and only the first tells
+	 * whose events a range holds. */
+	uint32_t fingerprint; /* of the last event; 0 if it is not known */
+	uint32_t
+		connection; /* not sent or saved: the receiver's that added it, or was told of it */
 };
+
+/* Never 0. A time from before the clock was set may be corrected later, so leave that out. */
+uint32_t relay_fingerprint(const struct event *event, bool has_time);
 
 /* The one that was added to most recently comes last. A zeroed list is empty and ready. */
 struct relay_ranges {

@@ -366,6 +366,21 @@ bool device_has(const struct device *device, const struct event_source *source, 
 	return false;
 }
 
+bool device_is_contested(const struct device *device, const struct event_source *source,
+			 uint64_t seq, uint32_t connection)
+{
+	const struct device_stream *stream =
+		find_stream(device, source->class_name, source->output);
+
+	if (!stream || source->output.len == 0)
+		return false;
+	ARRAY_EACH (range, &stream->ranges)
+		if (range->first <= seq && seq < range->end &&
+		    memcmp(range->writer, source->writer, WRITER_ID_SIZE) == 0)
+			return range->connection != connection;
+	return false;
+}
+
 static const struct relay_range *range_at(const struct device *device, struct str class_name,
 					  struct str output, uint64_t seq)
 {

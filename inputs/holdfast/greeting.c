@@ -88,7 +88,7 @@ static bool is_asked_for(const struct relay_hello *hello, struct str class_name,
 
 /* The last range of a class is always told: it is where a restored receiver left off. */
 static void add_ranges(struct buf *out, const struct device *device,
-		       const struct relay_hello *hello)
+		       const struct relay_hello *hello, uint32_t connection)
 {
 	ARRAY_EACH (item, &device->streams) {
 		const struct device_stream *stream = *item;
@@ -96,6 +96,7 @@ static void add_ranges(struct buf *out, const struct device *device,
 		if (!stream->output || !str_equal(str_from(stream->output), hello->output))
 			continue;
 		ARRAY_EACH (range, &stream->ranges) {
+			range->connection = connection;
 			if (range != array_last(&stream->ranges) &&
 			    (out->len > RELAY_LONGEST_FRAME / 2 ||
 			     !is_asked_for(hello, str_from(stream->class_name), range)))
@@ -124,7 +125,7 @@ static void welcome(struct sender *sender, const struct relay_hello *hello)
 	struct buf ranges = {0};
 
 	if (device)
-		add_ranges(&ranges, device, hello);
+		add_ranges(&ranges, device, hello, session->number);
 
 	struct relay_welcome welcome = {.device = buf_str(&session->name),
 					.is_proven = session->certificate.hex[0] != '\0',
@@ -169,6 +170,7 @@ int session_receive_hello(struct sender *sender, struct str body, struct err *er
 	if (rc != 0)
 		return rc;
 	session->input = input;
+	session->number = ++input->sessions;
 	memcpy(session->run, hello.run, RELAY_ID_SIZE);
 	buf_add_str(&session->output, hello.output);
 	for (size_t i = 0; i < input->relays.count; i++)

@@ -187,19 +187,25 @@ static void check_renumbering(struct receiver *receiver, const struct numbering 
 }
 
 static void record(struct receiver *receiver, const struct numbering *numbering,
-		   const struct event *first, size_t count, struct str part)
+		   const struct event *first, size_t count, const struct receipt *receipt)
 {
+	const struct event *last = first + count - 1;
 	const struct event_source *source = numbering->source;
 	struct relay_range range = {.first = start_in(numbering, first),
-				    .end = seq_in(numbering, first + count - 1) + 1};
+				    .end = seq_in(numbering, last) + 1};
 
+	/* A relay's processors may have changed what its source would compare. */
+	if (!numbering->is_at_source) {
+		range.fingerprint = relay_fingerprint(last, clock_is_set(last->time_ns));
+		range.connection = receipt->connection;
+	}
 	range.has_holes = range.end - range.first > count;
 	memcpy(range.writer, source->writer, WRITER_ID_SIZE);
 	device_add_range(&receiver->table, numbering->device, source->class_name, source->output,
 			 range);
-	if (part.len && source->output.len && !numbering->is_at_source)
-		device_add_range(&receiver->table, numbering->device, source->class_name, part,
-				 range);
+	if (receipt->part.len && source->output.len && !numbering->is_at_source)
+		device_add_range(&receiver->table, numbering->device, source->class_name,
+				 receipt->part, range);
 }
 
 /* Takes events that share an origin, leave no number unaccounted for, and are all new or all
@@ -237,6 +243,13 @@ static int take_run(struct receipt *receipt, struct receiver *receiver, struct e
 			is_repeat = true;
 	}
 
+	/* Only the sender can tell repeats from a copy's events, and it looks at each welcome. */
+	if (is_repeat && receipt->connection &&
+	    device_is_contested(numberings->device, &sender, first->seq, receipt->connection))
+		return err_set(err, -ESTALE,
+			       "events with these numbers have meanwhile come by another way; the "
+			       "sender will compare them when it connects again");
+
 	bool only_routes = intake_only_routes(receiver->intake, (*made)->tag);
 	bool has_time = true;
 	size_t count = 0;
@@ -251,7 +264,7 @@ static int take_run(struct receipt *receipt, struct receiver *receiver, struct e
 	for (struct numbering *one = numberings; one <= last; one++) {
 		if (!is_mixed)
 			check_renumbering(receiver, one, first);
-		record(receiver, one, first, count, receipt->part);
+		record(receiver, one, first, count, receipt);
 	}
 	if (last->device != numberings->device && !device_reports(last->device))
 		device_set_text(&receiver->table, last->device, DEVICE_VIA, receipt->sender.device);

@@ -29,6 +29,7 @@ void receiver_close(struct receiver *receiver);
 struct receipt {
 	struct event_source sender; /* whose numbers the events' `seq` and `skipped` are */
 	bool is_relay;		    /* it may speak for the devices that their sources name */
+	uint32_t connection;	    /* whose welcome told the sender's ranges; 0 if none did */
 	struct batch *events;	    /* which are changed */
 	bool is_heavy;	 /* so much is shared that even a few events may fill the spool */
 	struct str part; /* of an import: a second stream for the sender's ranges; else empty */

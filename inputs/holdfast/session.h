@@ -23,6 +23,7 @@ struct holdfast {
 	struct frames frames; /* of the latest piece */
 	struct batch events;  /* of the piece that the server is unpacking */
 	struct receipt receipt;
+	uint32_t sessions; /* ever */
 	size_t long_histories;
 	uint64_t refused_pieces;
 	struct log_fault twins;
@@ -36,6 +37,7 @@ struct class_name {
 /* One connection. */
 struct session {
 	struct holdfast *input; /* NULL until the hello */
+	uint32_t number;
 	bool has_magic;
 	struct buf name;
 	struct buf output;

@@ -66,9 +66,12 @@ void greeting_send(struct socket_transport *transport)
 	struct progress_report progress;
 	struct buf out = {0};
 
-	memcpy(hello.run, run_id(), RELAY_ID_SIZE);
 	greeting_note_names(transport);
 	sent_state_load(&session->state, context);
+	memcpy(hello.run, run_id(), RELAY_ID_SIZE);
+	/* A copy of this machine has the same, and the receiver is to learn that there are two. */
+	for (size_t i = 0; session->state.aliases.count && i < RELAY_ID_SIZE; i++)
+		hello.run[i] ^= array_last(&session->state.aliases)->sent_as[i];
 	progress_read(&progress, context);
 	/* At the start, a backlog may have yet to be read. */
 	hello.history = progress.waiting >= BACKLOG_EVENTS || !peer->told.receiver
@@ -190,7 +193,9 @@ int greeting_receive(struct socket_transport *transport, struct str body, struct
 		*array_add(&cls->stored) = relay_take_range(&in);
 	}
 	fetches_note_receiver(transport);
-	rc = check_for_restore(transport, err);
+	rc = copies_check(transport, err);
+	if (rc == 0)
+		rc = check_for_restore(transport, err);
 	if (rc == 0 && welcome.is_relay && transport->context->spool)
 		life_start_relaying(transport);
 	if (rc == 0)

@@ -36,6 +36,11 @@ static struct class_session *class_of(struct session *session, const struct ship
 	return session_class(session, str_from(shipment->events[0].origin->class_name));
 }
 
+static const uint8_t *writer_of(const struct session *session, const struct event *event)
+{
+	return sent_state_writer(&session->state, event->origin->writer);
+}
+
 /* Encoding */
 
 static void add_piece(struct socket_transport *transport, bool is_whole_shipment, struct buf *out)
@@ -95,7 +100,7 @@ static struct stretch find_stretch(struct session *session, const struct shipmen
 	/* The welcome's ranges are about what was to come in turn. */
 	if (!stretch.inheritance && !shipment->is_replay)
 		stretch.is_stored = relay_ranges_hold(&class_of(session, shipment)->stored,
-						      first->origin->writer, first->seq,
+						      writer_of(session, first), first->seq,
 						      !first->is_unrouted, &until);
 	for (; stretch.end < shipment->count; stretch.end++) {
 		const struct event *next = &shipment->events[stretch.end];
@@ -128,7 +133,7 @@ static void add_pieces(struct socket_transport *transport, struct request *reque
 		.device = stretch->inheritance ? stretch->inheritance->names.configured : STR(""),
 		.class_name = str_from(cls->name)};
 
-	memcpy(piece.writer, shipment->events[start].origin->writer, WRITER_ID_SIZE);
+	memcpy(piece.writer, writer_of(session, &shipment->events[start]), WRITER_ID_SIZE);
 	for (size_t count; start < stretch->end; start += count) {
 		piece.follows = cls->unanswered > 0;
 		count = relay_write_piece(&session->plain, &session->columns, &piece,
@@ -168,7 +173,7 @@ static void note_acknowledged(struct socket_transport *transport, const struct s
 
 	if (sending->first_own) {
 		sent_state_acknowledge(transport->context, session->receiver, sending->first_own,
-				       sending->last_own);
+				       sending->last_own, writer_of(session, sending->last_own));
 		peer->rewind_count = 0; /* the receiver may be restored again */
 	}
 	life_note_progress(transport);

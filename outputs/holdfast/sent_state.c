@@ -1,6 +1,7 @@
 #include "outputs/holdfast/sent_state.h"
 
 #include "core/base/log.h"
+#include "core/base/random.h"
 #include "outputs/holdfast/progress.h"
 
 #include <inttypes.h>
@@ -50,6 +51,8 @@ void sent_state_parse(struct sent_state *state, struct str saved)
 		item->end = bytes_varint(&in);
 		bytes_copy(&in, item->writer, WRITER_ID_SIZE);
 	}
+	for (uint64_t left = bytes_varint(&in); left > 0 && !in.failed; left--)
+		bytes_copy(&in, array_add(&state->aliases), sizeof(struct alias));
 }
 
 void sent_state_load(struct sent_state *state, struct transport_context *context)
@@ -97,6 +100,9 @@ void sent_state_save(struct sent_state *state, struct transport_context *context
 		buf_add_varint(&out, item->end);
 		buf_add(&out, item->writer, WRITER_ID_SIZE);
 	}
+	buf_add_varint(&out, state->aliases.count);
+	ARRAY_EACH (alias, &state->aliases)
+		buf_add(&out, alias, sizeof(*alias));
 	if (context->spool)
 		context->spool->save_state(
 			context, sent_state_key(&state->arena, context->output_id), buf_str(&out));
@@ -107,6 +113,7 @@ void sent_state_free(struct sent_state *state)
 {
 	free(state->inheritances.items);
 	free(state->acknowledged.items);
+	free(state->aliases.items);
 	arena_free(&state->arena);
 }
 
@@ -168,14 +175,39 @@ const struct inheritance *sent_state_inheritance(const struct sent_state *state,
 	return NULL;
 }
 
+const uint8_t *sent_state_writer(const struct sent_state *state, const uint8_t *writer)
+{
+	for (size_t i = state->aliases.count; i-- > 0;)
+		if (memcmp(state->aliases.items[i].writer, writer, WRITER_ID_SIZE) == 0)
+			return state->aliases.items[i].sent_as;
+	return writer;
+}
+
+void sent_state_add_alias(struct transport_context *context, const uint8_t *writer)
+{
+	struct sent_state state;
+
+	sent_state_load(&state, context);
+	if (state.aliases.count == MOST_ALIASES)
+		array_remove(&state.aliases, 0, 1);
+
+	struct alias *alias = array_add(&state.aliases);
+	memcpy(alias->writer, writer, WRITER_ID_SIZE);
+	random_fill(alias->sent_as, WRITER_ID_SIZE);
+	sent_state_save(&state, context);
+	context->spool->commit_soon(context);
+	sent_state_free(&state);
+}
+
 void sent_state_acknowledge(struct transport_context *context, uint64_t receiver,
-			    const struct event *first, const struct event *last)
+			    const struct event *first, const struct event *last,
+			    const uint8_t *sent_as)
 {
 	struct acknowledged now = {
 		receiver, str_from(last->origin->class_name), first->seq, last->seq + 1, {0}};
 	struct sent_state state;
 
-	memcpy(now.writer, last->origin->writer, WRITER_ID_SIZE);
+	memcpy(now.writer, sent_as, WRITER_ID_SIZE);
 	sent_state_load(&state, context);
 	for (size_t i = state.acknowledged.count; i-- > 0;) {
 		const struct acknowledged *old = &state.acknowledged.items[i];

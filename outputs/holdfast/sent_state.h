@@ -28,14 +28,21 @@ struct inheritance {
 	uint64_t end;
 };
 
+/* A writer that a copy of this machine uses too, and what is sent in its place. */
+struct alias {
+	uint8_t writer[WRITER_ID_SIZE];
+	uint8_t sent_as[WRITER_ID_SIZE];
+};
+
 struct sent_state {
 	struct arena arena;
 	struct sender_names names;
 	ARRAY(struct inheritance) inheritances;	 /* oldest first */
 	ARRAY(struct acknowledged) acknowledged; /* least recently changed first */
+	ARRAY(struct alias) aliases;		 /* oldest first */
 };
 
-enum { MOST_ACKNOWLEDGED = 48 };
+enum { MOST_ACKNOWLEDGED = 48, MOST_ALIASES = 64 };
 
 /* For a reader of the spool's values. The state must be empty but for its arena. */
 const char *sent_state_key(struct arena *arena, const char *output_id);
@@ -57,6 +64,13 @@ void sent_state_set_names(struct transport_context *context, struct sender_names
 const struct inheritance *sent_state_inheritance(const struct sent_state *state,
 						 const struct event *event);
 
+/* What to send for a writer of this spool. */
+const uint8_t *sent_state_writer(const struct sent_state *state, const uint8_t *writer);
+
+/* Draws and saves a new one of those. */
+void sent_state_add_alias(struct transport_context *context, const uint8_t *writer);
+
 /* Saves that the receiver has these events, which are of one class and in order. */
 void sent_state_acknowledge(struct transport_context *context, uint64_t receiver,
-			    const struct event *first, const struct event *last);
+			    const struct event *first, const struct event *last,
+			    const uint8_t *sent_as);

@@ -85,6 +85,12 @@ void greeting_note_names(struct socket_transport *transport);
 void greeting_send(struct socket_transport *transport);
 int greeting_receive(struct socket_transport *transport, struct str body, struct err *err);
 
+/* copies.c */
+
+/* Looks whether the welcome's ranges hold this spool's own events. -ESTALE if not: the next
+ * connection sends those under another writer. */
+int copies_check(struct socket_transport *transport, struct err *err);
+
 /* life.c */
 
 bool life_is_due(const struct session *session, const struct shipment *shipment);

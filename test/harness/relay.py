@@ -190,6 +190,7 @@ class RawSender(contextlib.AbstractContextManager):
         while rest.data:
             _, writer, first, count, _ = (rest.sized(), rest.take(10), rest.number(),
                                           rest.number(), rest.number())
+            rest.take(4)
             ranges.append((writer, first, first + count))
         return device, ranges
 

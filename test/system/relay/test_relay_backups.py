@@ -8,7 +8,9 @@ from harness.admin import command, wait_for_output
 from harness.certificates import Authority
 from harness.disks import noise
 from harness.holdfast import append, messages, numbered
-from harness.relay import HOLES, configure_device, input_status, lines_of, wait_for_lines
+from harness.relay import (HOLES, PING, PONG, RawSender, configure_device, input_status, lines_of,
+                           received, wait_for_device, wait_for_lines)
+from harness.waiting import wait_until
 
 KEEP = {"retain": "1d"}
 
@@ -38,6 +40,57 @@ def test_a_restored_device_repeats_nothing_and_loses_nothing(fleet):
     device.once()
     assert lines_of(centre, "dev") == numbered(0, 150) + ["new 1", "new 2"]
     running.wait_for_log("dev uses sequence numbers again")
+
+
+def test_a_backup_of_a_live_spool_repeats_none_of_its_backlog(fleet):
+    centre = fleet.receiver()
+    device = fleet.device("dev", centre, ["old"])
+    agent = device.start()
+    wait_for_output(device, "up", waiting=1)
+    with agent.frozen():
+        shutil.copytree(device.spool, device.folder / "backup",
+                        ignore=shutil.ignore_patterns("*.sock"))
+    centre.start()
+    append(device.log, ["later"])
+    wait_for_lines(centre, "dev", ["old", "later"])
+    agent.stop()
+    restore(device)
+    device.log.unlink()
+    assert "this spool is a backup or a copy" in device.once().stderr
+    assert lines_of(centre, "dev") == ["old", "later"]
+
+
+@pytest.mark.parametrize("ahead, is_connected", [(1, True), (1, False), (3, False)])
+def test_copies_of_a_running_machine_are_both_stored(fleet, ahead, is_connected):
+    """A raw sender plays the copy: it has the device's writer, and goes on with its numbers."""
+    centre = fleet.receiver()
+    centre.start()
+    device = fleet.device("dev", centre, ["before"], spool=KEEP)
+    agent = device.start()
+    wait_for_lines(centre, "dev", ["before"])
+    writer = bytes.fromhex(received(centre)[0]["event"]["id"].split("-")[0])
+    theirs, own = [f"copy {number}" for number in range(ahead)], ["own 1", "own 2"]
+    if not is_connected:
+        wait_for_output(device, "up", waiting=0)
+        centre.agents[-1].stop()
+        command(device, "pause", "up")
+        centre.start()
+    with RawSender(centre) as copy:
+        copy.greet("dev")
+        copy.store(theirs, 2, writer)
+        append(device.log, own)
+        wait_until(lambda: messages(device.stored())[-1] == own[-1], "the lines")
+        command(device, "resume")
+        wait_for_lines(centre, "dev", ["before", *theirs, *own])
+        assert copy.read()[0] == PING
+        copy.send(PONG, b"")
+        wait_for_device(centre, "dev", shared_name=True)
+    agent.wait_for_log("a copy of this running machine")
+    agent.stop()
+    command(device, "cursor", "set", "up", 2)
+    assert "copy" not in device.once().stderr
+    assert len({event["event"]["id"] for event in received(centre)}) == 3 + ahead
+    assert lines_of(centre, "dev") == ["before", *theirs, *own]
 
 
 def outlive_a_backup(fleet, lines, spool, **sections):

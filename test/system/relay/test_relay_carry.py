@@ -304,3 +304,18 @@ def test_a_class_is_found_though_the_archives_receiver_did_not_define_it(fleet):
     assert "no class" in bring(second, path, "--relay", "--class", "alrm", expect=1).stderr
     bring(second, path, "--relay", "--class", "alarm")
     assert lines_of(second, "pump") == ["ALARM"]
+
+
+@pytest.mark.parametrize("last", [
+    b"a\xff\0", b'{"@timestamp": "2020-01-01T00:00:00.123456789+01:00", "message": 5}',
+    b'{"@timestamp": "1970-01-01T00:00:01Z", "message": ""}'], ids=["bytes", "number", "early"])
+def test_a_device_knows_its_own_events_after_an_import(fleet, last):
+    centre = fleet.receiver()
+    device = fleet.device("pump", centre, processors=[
+        {"decode_json_fields": {"fields": ["message"], "target": "", "overwrite_keys": True}}])
+    device.log.write_bytes(last + b"\n")
+    collect(device)
+    bring(centre, export(device))
+    centre.start()
+    assert "copy" not in device.once().stderr
+    assert len(received(centre)) == 1

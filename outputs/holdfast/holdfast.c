@@ -337,6 +337,7 @@ static const struct socket_protocol protocol = {
 	.stays_connected = true,
 	.sends_apart = true,
 	.begin = greeting_note_names,
+	.end = copies_note_stop,
 	.greet = greeting_send,
 	.encode = encode,
 	.take_reply = take_reply,

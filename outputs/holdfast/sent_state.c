@@ -53,6 +53,7 @@ void sent_state_parse(struct sent_state *state, struct str saved)
 	}
 	for (uint64_t left = bytes_varint(&in); left > 0 && !in.failed; left--)
 		bytes_copy(&in, array_add(&state->aliases), sizeof(struct alias));
+	state->stopped = bytes_sized(&in);
 }
 
 void sent_state_load(struct sent_state *state, struct transport_context *context)
@@ -103,6 +104,7 @@ void sent_state_save(struct sent_state *state, struct transport_context *context
 	buf_add_varint(&out, state->aliases.count);
 	ARRAY_EACH (alias, &state->aliases)
 		buf_add(&out, alias, sizeof(*alias));
+	buf_add_sized(&out, state->stopped);
 	if (context->spool)
 		context->spool->save_state(
 			context, sent_state_key(&state->arena, context->output_id), buf_str(&out));

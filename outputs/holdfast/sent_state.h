@@ -40,6 +40,7 @@ struct sent_state {
 	ARRAY(struct inheritance) inheritances;	 /* oldest first */
 	ARRAY(struct acknowledged) acknowledged; /* least recently changed first */
 	ARRAY(struct alias) aliases;		 /* oldest first */
+	struct str stopped; /* writers that had events waiting at a clean stop, oldest first */
 };
 
 enum { MOST_ACKNOWLEDGED = 48, MOST_ALIASES = 64 };

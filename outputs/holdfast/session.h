@@ -91,6 +91,9 @@ int greeting_receive(struct socket_transport *transport, struct str body, struct
  * connection sends those under another writer. */
 int copies_check(struct socket_transport *transport, struct err *err);
 
+/* Saves which writers have ended here with events waiting. */
+void copies_note_stop(struct socket_transport *transport);
+
 /* life.c */
 
 bool life_is_due(const struct session *session, const struct shipment *shipment);

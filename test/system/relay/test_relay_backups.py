@@ -93,6 +93,20 @@ def test_copies_of_a_running_machine_are_both_stored(fleet, ahead, is_connected)
     assert lines_of(centre, "dev") == ["before", *theirs, *own]
 
 
+def test_a_running_copy_is_recognised_after_a_restart(fleet):
+    centre = fleet.receiver()
+    device = fleet.device("dev", centre, ["own"])
+    agent = device.start()
+    wait_for_output(device, "up", waiting=1)
+    agent.stop()
+    centre.start()
+    with RawSender(centre) as copy:
+        copy.greet("dev")
+        copy.store(["a", "b"], 1, bytes.fromhex(device.stored()[0]["event"]["id"].split("-")[0]))
+    assert "a copy of this running machine" in device.once().stderr
+    assert lines_of(centre, "dev") == ["a", "b", "own"]
+
+
 def outlive_a_backup(fleet, lines, spool, **sections):
     """The centre is restored to when it had the first 100 of a device's lines."""
     centre = fleet.receiver()

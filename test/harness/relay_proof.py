@@ -7,7 +7,7 @@ from harness.certificates import Authority
 from harness.disks import ext4
 from harness.holdfast import append, messages
 from harness.proxy import Fault, FaultProxy
-from harness.relay import HOLES, received, uplink
+from harness.relay import HOLES, received, uplink, wait_for_device
 from harness.waiting import wait_until
 
 DEVICES = ["dev-1", "dev-2", "dev-3"]
@@ -105,6 +105,9 @@ class Proof:
                 assert messages(e for e in events
                                 if e["device"]["id"] == device) == self.written[device, log]
         assert len(received(self.centre)) == self.count
+        for name in DEVICES:
+            wait_for_device(self.centre, name, via="hub", complete=True)
         for node in self.nodes.values():
             assert node.status()["gaps"] == []
-            assert not any("has lost" in a.log or "two senders" in a.log for a in node.agents)
+            assert not any(alarm in agent.log for agent in node.agents
+                           for alarm in ("has lost", "two senders", "a copy"))

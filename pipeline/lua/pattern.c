@@ -21,7 +21,7 @@ static bool is_in_class(unsigned char byte, unsigned char letter)
 		['l'] = islower, ['p'] = ispunct, ['s'] = isspace, ['u'] = isupper,
 		['w'] = isalnum, ['x'] = isxdigit};
 	bool is_capital = letter >= 'A' && letter <= 'Z';
-	unsigned name = is_capital ? letter - 'A' + 'a' : letter;
+	int name = is_capital ? letter - 'A' + 'a' : letter;
 
 	if (name == 'z')
 		return (byte == 0) != is_capital;

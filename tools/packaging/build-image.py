@@ -35,7 +35,8 @@ DATA = {
 
 
 def output_of(*command: str | Path, check: bool = True) -> str:
-    return subprocess.run(command, check=check, capture_output=True, text=True).stdout
+    return subprocess.run(command, check=check, text=True, stdout=subprocess.PIPE,
+                          stderr=None if check else subprocess.DEVNULL).stdout
 
 
 class Archive:

@@ -36,6 +36,20 @@ def test_an_event_is_the_same_after_two_hops(fleet):
         errors="surrogateescape")
 
 
+def test_no_part_of_an_event_that_a_relay_splits_is_taken_for_a_repeat(fleet):
+    code = "function f(t, s, r) return 2, s, {r, {message = 'more', device = {id = 'x'}}} end"
+    centre = fleet.receiver(relays=["hub"])
+    hub = fleet.receiver("hub", sections={"outputs": [uplink(centre)],
+                                          "processors": [{"lua": {"call": "f", "code": code}}]})
+    centre.start()
+    hub.start()
+    fleet.device("dev", hub, ["a", "b"]).once()
+    wait_until(lambda: len(received(centre)) == 4, "all parts")
+    assert messages(received(centre)) == ["a", "more", "b", "more"]
+    assert len({event["event"]["id"] for event in received(centre)}) == 4
+    assert {event["device"]["id"] for event in received(hub)} == {"dev"}
+
+
 def test_the_receivers_own_fields_are_added(fleet):
     centre = fleet.receiver(fields={"zone": "north"}, tags=["relayed"])
     centre.start()

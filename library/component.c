@@ -79,14 +79,27 @@ int component_prepare(struct custom_self *self, const struct custom_type *type,
 	return 0;
 }
 
-void component_begin_call(struct holdfast_component *component)
+static void count_calls(struct running_calls *calls, long change)
 {
-	struct running_calls *calls = component->type->calls;
-
-	component->references++;
 	pthread_mutex_lock(&calls->lock);
-	calls->count++;
+	calls->count += change;
+	pthread_cond_signal(&calls->ended);
 	pthread_mutex_unlock(&calls->lock);
+}
+
+/* A call counts only once its thread exists, or a want of memory would leave it counted for ever.
+ */
+struct blocking_job *component_start_call(struct holdfast_component *component, uv_loop_t *loop,
+					  const struct blocking_job_ops *ops, void *data)
+{
+	component->references++;
+
+	struct blocking_job *job = blocking_job_start(loop, ops, data);
+	if (blocking_job_has_thread(job))
+		count_calls(component->type->calls, 1);
+	else
+		component->references--;
+	return job;
 }
 
 void component_end_call(struct holdfast_component *component)
@@ -94,10 +107,7 @@ void component_end_call(struct holdfast_component *component)
 	struct running_calls *calls = component->type->calls;
 
 	release(component);
-	pthread_mutex_lock(&calls->lock);
-	calls->count--;
-	pthread_cond_signal(&calls->ended);
-	pthread_mutex_unlock(&calls->lock);
+	count_calls(calls, -1);
 }
 
 void running_calls_await(struct running_calls *calls)

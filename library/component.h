@@ -1,6 +1,7 @@
 /* What a program's inputs, processors and outputs have in common: settings, state and lifetime. */
 #pragma once
 
+#include "core/base/blocking_job.h"
 #include "inputs/input.h"
 #include "library/call.h"
 #include "outputs/output.h"
@@ -11,7 +12,7 @@
 struct running_calls {
 	pthread_mutex_t lock;
 	pthread_cond_t ended;
-	size_t count;
+	long count; /* below 0 for a moment if a call ends before it is counted */
 };
 
 #define RUNNING_CALLS_NONE \
@@ -70,7 +71,8 @@ int custom_type_read_settings(struct custom_type *type, struct arena *arena, str
 int component_prepare(struct custom_self *self, const struct custom_type *type,
 		      struct conf_node *node, struct err *err);
 
-/* Bracket a call off the loop: the first on the loop, the second when the call has ended or cannot
- * start. In between the component stays. */
-void component_begin_call(struct holdfast_component *component);
+/* Starts a job whose `run` calls the program and then component_end_call. Until then the component
+ * stays. */
+struct blocking_job *component_start_call(struct holdfast_component *component, uv_loop_t *loop,
+					  const struct blocking_job_ops *ops, void *data);
 void component_end_call(struct holdfast_component *component);

@@ -1,6 +1,5 @@
 /* A program's input runs on a thread of its own, so it may block. It reaches the loop through a
  * queue, which keeps its events and positions in order. */
-#include "core/base/blocking_job.h"
 #include "inputs/registry.h"
 #include "library/custom.h"
 
@@ -59,10 +58,8 @@ static void on_returned(void *self, int rc)
 	struct custom_input *input = self;
 
 	input->job = NULL;
-	if (rc != 0 && rc != -ETIMEDOUT) {
+	if (rc != 0 && rc != -ETIMEDOUT)
 		input->rc = blocking_job_failure(&input->failure);
-		component_end_call(input->component);
-	}
 	if (rc == -ETIMEDOUT)
 		log_warn("input %s has not returned within a second of its stop",
 			 input->intake->id);
@@ -104,8 +101,7 @@ static int start(void *self, struct intake *intake, struct err *err)
 	LIST_INSERT_HEAD(&running, input, in_running);
 	if (input->stop_fd < 0)
 		return err_errno(err, "make a descriptor");
-	component_begin_call(component);
-	input->job = blocking_job_start(intake->loop, &ops, input);
+	input->job = component_start_call(component, intake->loop, &ops, input);
 	return 0;
 }
 

@@ -1,6 +1,5 @@
 /* A program's output sends off the loop, so it may block. It gets copies of the events, because a
  * stop does not wait for it, and takes the shipment away. */
-#include "core/base/blocking_job.h"
 #include "library/custom.h"
 #include "library/record.h"
 #include "outputs/registry.h"
@@ -151,10 +150,8 @@ static void on_sent(void *self, int rc)
 			 output->context->output_id);
 		shipment_finish(shipment, VERDICT_TRY_LATER, "the output was closed");
 	} else {
-		if (rc != 0) {
+		if (rc != 0)
 			sending->rc = blocking_job_failure(&sending->failure);
-			component_end_call(sending->component);
-		}
 		judge(sending, shipment);
 		free_sending(sending);
 	}
@@ -174,8 +171,7 @@ static void send_shipment(void *transport, struct shipment *shipment)
 	sending->count = shipment->count;
 	copy_events(sending, shipment->events);
 	output->shipment = shipment;
-	component_begin_call(output->component);
-	output->job = blocking_job_start(output->context->loop, &ops, sending);
+	output->job = component_start_call(output->component, output->context->loop, &ops, sending);
 }
 
 static void close_output(void *transport)

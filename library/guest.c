@@ -4,6 +4,7 @@
 #include "agent/run/agent.h"
 #include "core/base/blocking_job.h"
 #include "core/base/secret.h"
+#include "core/net/address.h"
 #include "library/custom.h"
 #include "library/types.h"
 
@@ -178,6 +179,7 @@ static void free_guest(struct instance *instance)
 		agent_abandon(self->guest.agent);
 	if (self->guest.close_fd >= 0)
 		close(self->guest.close_fd);
+	address_close_bound(instance);
 	secret_forget_all(instance);
 	custom_types_free(&self->types);
 	queue_destroy(&self->queue);

@@ -133,6 +133,11 @@ struct blocking_job *blocking_job_start(uv_loop_t *loop, const struct blocking_j
 	return job;
 }
 
+bool blocking_job_has_thread(const struct blocking_job *job)
+{
+	return job->rc == 0;
+}
+
 void blocking_job_abandon_after(struct blocking_job *job, uint64_t patience_ms)
 {
 	uv_update_time(job->deadline.loop);

@@ -30,6 +30,9 @@ struct blocking_job_ops {
 struct blocking_job *blocking_job_start(uv_loop_t *loop, const struct blocking_job_ops *ops,
 					void *data);
 
+/* If not, `run` is never called. */
+bool blocking_job_has_thread(const struct blocking_job *job);
+
 /* Abandons the job unless it has ended by then. */
 void blocking_job_abandon_after(struct blocking_job *job, uint64_t patience_ms);
 

@@ -14,6 +14,7 @@ struct instance {
 
 	_Atomic enum log_level log_threshold;
 	struct secret *_Atomic secrets;
+	struct bound_socket *bound_sockets; /* of a guest; see address_close_bound */
 	atomic_int abandoned_jobs;
 	atomic_int references;
 

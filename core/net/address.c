@@ -1,5 +1,7 @@
 #include "core/net/address.h"
 
+#include "core/base/instance.h"
+#include "core/base/mem.h"
 #include "core/base/str.h"
 
 #include <arpa/inet.h>
@@ -165,6 +167,40 @@ static void remove_if_abandoned(const char *path, const struct endpoint *endpoin
 	close(probe);
 }
 
+/* It is not told of a close, so the inode says whether the descriptor is still this socket. */
+struct bound_socket {
+	struct bound_socket *next;
+	int fd;
+	struct stat identity;
+};
+
+static int open_socket(int family, int type)
+{
+	struct instance *instance = instance_current();
+	struct bound_socket *bound = mem_alloc(sizeof(*bound));
+	int fd = bound->fd = socket(family, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+
+	if (instance->is_guest && fd >= 0 && fstat(fd, &bound->identity) == 0) {
+		bound->next = instance->bound_sockets;
+		instance->bound_sockets = bound;
+	} else {
+		free(bound);
+	}
+	return fd;
+}
+
+void address_close_bound(struct instance *instance)
+{
+	for (struct bound_socket *bound; (bound = instance->bound_sockets); free(bound)) {
+		struct stat now;
+
+		instance->bound_sockets = bound->next;
+		if (fstat(bound->fd, &now) == 0 && now.st_dev == bound->identity.st_dev &&
+		    now.st_ino == bound->identity.st_ino)
+			close(bound->fd);
+	}
+}
+
 int address_bind(const struct address *address, int type, struct err *err)
 {
 	struct endpoint endpoint = address->local;
@@ -177,7 +213,7 @@ int address_bind(const struct address *address, int type, struct err *err)
 
 	/* For datagrams, reuse would let two agents share a port and split its traffic. */
 	int reuse = type == SOCK_STREAM;
-	int fd = socket(endpoint.any.sa_family, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	int fd = open_socket(endpoint.any.sa_family, type);
 	if (fd >= 0 && setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &reuse, sizeof(reuse)) == 0 &&
 	    bind(fd, &endpoint.any, endpoint.len) == 0)
 		return fd;

@@ -52,6 +52,10 @@ void address_look_up_local(struct address *address);
  * A Unix socket that a dead process left behind is replaced. */
 int address_bind(const struct address *address, int type, struct err *err);
 
+/* At a guest's end: closes those of its bound sockets that instance_fail has left open. */
+struct instance;
+void address_close_bound(struct instance *instance);
+
 /* Returned by value, like a phrase. */
 struct address_text {
 	char text[272];

@@ -156,17 +156,14 @@ def test_a_failed_spool_stops_the_agent_and_tells_the_program(holdfast, host):
 def test_running_out_of_memory_stops_only_the_agent(holdfast, start_host, tcp, fail_nth):
     """Each time, the same process then opens the same spool and port again."""
     os.mkfifo(holdfast.folder / "sensor")
+    holdfast.configure(
+        spool={"retain": "1d"}, processors=[{"edit": {}}],
+        inputs=[{"type": "tcp", "host": f"127.0.0.1:{free_port()}"},
+                {"type": "bytes", "path": "sensor"}],
+        outputs=[tcp.output(), {"type": "gate", "path": "holdfast.yml"}])
     stops = aborts = 0
-
-    def configure(*inputs):
-        holdfast.configure(spool={"retain": "1d"}, processors=[{"edit": {}}],
-                           inputs=[{"type": "bytes", "path": "sensor"}, *inputs],
-                           outputs=[tcp.output(), {"type": "gate", "path": "holdfast.yml"}])
-
-    listener = {"type": "tcp", "host": f"127.0.0.1:{free_port()}"}
     for n in itertools.count(1, 1 if TORTURE else 29):
         shutil.rmtree(holdfast.spool, ignore_errors=True)
-        configure(listener)
         host = start_host(env={**fail_nth, "FAIL_NTH": f"memory {n} {errno.ENOMEM}"})
         results = []
         try:
@@ -183,8 +180,6 @@ def test_running_out_of_memory_stops_only_the_agent(holdfast, start_host, tcp, f
         if "fault injected" not in host.log:
             break
         stops += -errno.ENOMEM in results
-        if results[0] != 0:
-            configure()  # it may have bound the port, and not yet watched it
         wait_until(lambda: host.open(expect=None) == 0, lambda: f"{n}: {host.error}")
         host.call("close", 0)
         confirmed = host.count("confirmed")

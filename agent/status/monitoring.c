@@ -97,6 +97,31 @@ static void serve_status(const struct monitoring *monitoring, struct http_reques
 	reply_json(request, monitoring->ops->status(monitoring->ops));
 }
 
+/* The texts of errors may quote an event, so the page learns only that there is one. The lists of
+ * files can be long, and it does not show them. */
+static void trim_for_page(cJSON *part)
+{
+	for (cJSON *member = part->child, *next; member; member = next) {
+		struct str name = str_from(member->string ? member->string : "");
+
+		next = member->next;
+		if (STR_IS_ONE_OF(name, "files", "containers"))
+			cJSON_Delete(cJSON_DetachItemViaPointer(part, member));
+		else if (cJSON_IsString(member) && str_ends_with(name, STR("error")))
+			cJSON_ReplaceItemInObjectCaseSensitive(part, name.ptr, cJSON_CreateTrue());
+		else
+			trim_for_page(member);
+	}
+}
+
+static void serve_page_status(const struct monitoring *monitoring, struct http_request *request)
+{
+	cJSON *status = monitoring->ops->status(monitoring->ops);
+
+	trim_for_page(status);
+	reply_json(request, status);
+}
+
 static void serve_history(const struct monitoring *monitoring, struct http_request *request)
 {
 	struct buf json = {0};
@@ -130,9 +155,13 @@ static const struct route {
 	 * and no replies, and beyond loopback it is open to the network anyway. */
 	bool is_scraped;
 } routes[] = {
-	{"/healthz", serve_health, true},	 {"/metrics", serve_metrics, true},
-	{"/status", serve_status, false},	 {"/page/history", serve_history, false},
-	{"/page/devices", serve_devices, false}, {NULL, serve_file, false},
+	{"/healthz", serve_health, .is_scraped = true},
+	{"/metrics", serve_metrics, .is_scraped = true},
+	{"/status", .serve = serve_status},
+	{"/page/status", .serve = serve_page_status},
+	{"/page/history", .serve = serve_history},
+	{"/page/devices", .serve = serve_devices},
+	{NULL, .serve = serve_file},
 };
 
 static const char *const headers[][2] = {

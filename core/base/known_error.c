@@ -57,6 +57,7 @@ static const struct known_error known[] = {
 
 	{"has no room for class", "the receiver's spool is full", "Run `holdfast status` there."},
 	{"the receiver refused", "the receiver refuses this sender", CHECK_SERVER},
+	{"the event has no field", "the event lacks a field that the output needs", NULL},
 	{"larger than", "the event is too large", RAISE_LIMIT},
 	{"too large", "the event is too large", RAISE_LIMIT},
 	{"uthentication fail", "the credentials are refused", "Check the output's credentials."},

@@ -1,5 +1,4 @@
 // What the page reads of the agent's documents. It is for the type checker, and is not served.
-// Members that may quote an event, such as `last_error`, are left out so that none can be shown.
 
 type Time = string | null;
 type Level = "ok" | "notice" | "warning" | "fault";
@@ -10,7 +9,7 @@ interface Problem {
   message: string;
   since: Time;
   remedy: string | null;
-  error: object | null; // a text, of which only the presence may be used
+  error: true | null;
 }
 
 interface Diagnosis {

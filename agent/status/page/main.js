@@ -59,7 +59,7 @@ async function showAll(status, hour, now) {
 async function refresh() {
   const late = setInterval(showSilence, LATE_MS);
   try {
-    const [status, hour] = await Promise.all([ask("status"), ask("page/history")]);
+    const [status, hour] = await Promise.all([ask("page/status"), ask("page/history")]);
     await showAll(/** @type {Status} */ (status.body), /** @type {Hour} */ (hour.body), status.now);
   } catch (error) {
     showSilence();

@@ -95,6 +95,23 @@ def test_dead_letters_are_counted_by_reason_through_restarts_replays_and_purges(
     assert reasons() == {} and holdfast.status()["diagnosis"]["level"] == "ok"
 
 
+def test_an_event_that_an_output_cannot_encode_has_that_reason(holdfast, tcp):
+    holdfast.configure(inputs=[log_input(holdfast, ["one"])],
+                       outputs=[tcp.output(codec={"format": {"string": "%{[user]}"}})])
+    holdfast.once()
+    assert holdfast.output_status("out")["dead_letter_reasons"] == [
+        {"reason": "the event lacks a field that the output needs", "count": 1}]
+
+
+def test_a_pause_names_the_command_that_ends_it(holdfast):
+    holdfast.configure(inputs=[log_input(holdfast)], outputs=[deaf_output()])
+    holdfast.start()
+    command(holdfast, "pause", "out", "--class", "default")
+    remedy = wait_for_problem(holdfast, "Output out is paused for class default.")["remedy"]
+    command(holdfast, *remedy.split("`")[1].split()[1:])
+    assert holdfast.status()["diagnosis"]["problems"] == []
+
+
 def test_an_outage_has_a_date_on_which_it_fills_the_spool(holdfast):
     clock = Clock(holdfast)
     clock.set(0)

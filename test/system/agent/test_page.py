@@ -11,11 +11,12 @@ from harness.admin import command, deaf_output, log_input, wait_for_output
 from harness.certificates import Authority
 from harness.clocks import Uptime
 from harness.holdfast import ROOT, numbered
-from harness.monitored import MARKUP, ask_as, get_json, start_centre
+from harness.monitored import MARKUP, ask_as, get_json, start_centre, wait_for_problem
 from harness.ports import free_port
+from harness.receivers import Reply
 
 SCRAPED = ["/metrics", "/healthz"]
-OTHERS = ["/", "/status", "/page/main.js", "/page/history", "/page/devices"]
+OTHERS = ["/", "/status", "/page/main.js", "/page/status", "/page/history", "/page/devices"]
 
 
 @pytest.fixture
@@ -84,6 +85,16 @@ def test_an_allowed_host_that_could_never_match_is_refused(holdfast, address, na
     holdfast.configure(inputs=[log_input(holdfast)], outputs=[deaf_output()],
                        monitoring={"host": address, "allowed_hosts": [name]})
     assert "without a scheme or a port" in command(holdfast, "check", expect=2).stderr
+
+
+def test_the_page_is_sent_no_reply_and_no_list_of_files(holdfast, http, address):
+    http.respond = lambda request: Reply(503, request.body)
+    holdfast.configure(inputs=[log_input(holdfast, ["private"])], outputs=[http.output()],
+                       monitoring={"host": address})
+    holdfast.start()
+    assert "private" in wait_for_problem(holdfast, "HTTP 503")["error"]
+    sent = ask_as(address, address, "/page/status").body
+    assert b"HTTP 503" in sent and b"private" not in sent and b"app.log" not in sent
 
 
 def test_the_agent_keeps_an_hour_whoever_looks(holdfast, http, address):

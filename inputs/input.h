@@ -17,6 +17,7 @@ enum { INPUT_TURN_MS = 3 };
 enum { INPUT_READ_BUFFER_SIZE = 256 * 1024 };
 
 struct intake;
+struct pod_lookup;
 struct submission_queue;
 struct relay_news;
 
@@ -70,6 +71,15 @@ struct input_type {
 			  void *context);
 	bool (*add_key_prefix)(const void *self, const char *path, struct buf *key);
 
+	/* Optional. Visits what it asks Kubernetes with. Needs only `check`. */
+	void (*each_pod_lookup)(void *self, void (*visit)(void *context, struct pod_lookup *lookup),
+				void *context);
+
+	/* For a type that calls intake_source_wait: visits the paths that it may yet read, so that
+	 * what is known of their pods is kept. */
+	void (*each_source)(void *self, void (*visit)(void *context, const char *path),
+			    void *context);
+
 	/* The intake outlives the input. `stop` follows even if this fails. */
 	int (*start)(void *self, struct intake *intake, struct err *err);
 
@@ -114,6 +124,7 @@ struct intake_ops {
 	bool (*has_room)(struct intake *intake);
 	bool (*has_room_in)(struct intake *intake, const char *class_name);
 	bool (*only_routes)(struct intake *intake, struct str tag);
+	int (*source_wait)(struct intake *intake, const char *path, struct err *why);
 	bool (*process)(struct intake *intake, struct batch *batch);
 	void (*emit)(struct intake *intake, struct batch *batch);
 	void (*save)(struct intake *intake, struct str key, struct str position);
@@ -171,6 +182,22 @@ static inline bool intake_has_room_in(struct intake *intake, const char *class_n
 static inline bool intake_only_routes(struct intake *intake, struct str tag)
 {
 	return intake->ops->only_routes(intake, tag);
+}
+
+/* Ask before reading more of a file. 0 if its events can be judged. Otherwise they lack the
+ * metadata of their pod; leave them in the file, show why, and ask again later.
+ *	-EAGAIN  an answer is on its way, which is no fault
+ *	-EIO     the API server fails
+ *	-ENOENT  it does not know the pod, so give up once the file is deleted */
+static inline int intake_source_wait(struct intake *intake, const char *path, struct err *why)
+{
+	return intake->ops->source_wait ? intake->ops->source_wait(intake, path, why) : 0;
+}
+
+/* Whether a run that has an end fails, in place of waiting on. */
+static inline bool source_wait_is_over(int answer, uint64_t since_ms)
+{
+	return answer == -ENOENT || (answer == -EIO && clock_monotonic_ms() > since_ms + 5000);
 }
 
 /* Call it after adding each event to a batch: a pattern may take milliseconds over one. It runs the

@@ -4,6 +4,7 @@
 
 #include "core/base/log.h"
 #include "core/event/identity.h"
+#include "core/event/pod_fields.h"
 #include "pipeline/registry.h"
 
 #define GAVE_UP_TAG "_regextimeout"
@@ -143,6 +144,16 @@ bool chain_sets_tag(const struct step *chain)
 	return false;
 }
 
+void chain_each_pod_lookup(const struct step *chain, pod_lookup_fn visit, void *context)
+{
+	for (const struct step *step = chain; step; step = step->next) {
+		if (step->type && step->type->pod_lookup)
+			visit(context, step->type->pod_lookup(step->self));
+		chain_each_pod_lookup(step->then, visit, context);
+		chain_each_pod_lookup(step->otherwise, visit, context);
+	}
+}
+
 static void record_failure(struct chain_context *context, const char *what, const char *reason)
 {
 	struct buf *text = &context->work.scratch;
@@ -168,7 +179,9 @@ enum truth chain_test(struct chain_context *context, const struct condition *con
 {
 	enum truth truth = condition_test(condition, event, context->work.arena);
 
-	if (truth == TRUTH_UNKNOWN)
+	if (truth == TRUTH_UNKNOWN && event_lacks_pod(event))
+		record_failure(context, "condition", "it needs the metadata of an unknown pod");
+	else if (truth == TRUTH_UNKNOWN)
 		chain_give_up(context, event, "condition");
 	return truth;
 }
@@ -279,15 +292,26 @@ static bool run_processor(struct step *step, struct event *event, struct chain_c
 	return result != PROCESSOR_DROP;
 }
 
+static bool is_within(const struct step *step, const struct step *branch)
+{
+	while (step && step != branch)
+		step = step->branch;
+	return step != NULL;
+}
+
 bool chain_run(struct step *chain, struct event *event, struct chain_context *context)
 {
+	const struct step *undecided = NULL; /* for want of a pod; its `else` may not drop */
+
 	for (struct step *step = chain; step;) {
 		enum truth truth = step->when ? chain_test(context, step->when, event) : TRUTH_YES;
 		struct step *inner = truth == TRUTH_YES ? step->then : step->otherwise;
 		bool runs = step->type && (truth == TRUTH_YES || (truth == TRUTH_UNKNOWN &&
 								  step->type->runs_if_undecided));
 
-		if (runs && !run_processor(step, event, context))
+		if (truth == TRUTH_UNKNOWN && !is_within(step, undecided) && event_lacks_pod(event))
+			undecided = step;
+		if (runs && !run_processor(step, event, context) && !is_within(step, undecided))
 			return false;
 		step = inner ? inner : step_after(step);
 	}

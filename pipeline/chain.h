@@ -53,6 +53,8 @@ int chain_build(struct step **chain, struct conf_node *list, struct err *err);
 /* Whether an event may leave the chain with another tag. */
 bool chain_sets_tag(const struct step *chain);
 
+void chain_each_pod_lookup(const struct step *chain, pod_lookup_fn visit, void *context);
+
 /* False if the event is dropped. */
 bool chain_run(struct step *chain, struct event *event, struct chain_context *context);
 

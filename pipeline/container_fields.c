@@ -7,20 +7,20 @@
 #include <limits.h>
 #include <unistd.h>
 
-enum { ID_LENGTH = 64 };
+enum { MOST_LABEL_PARTS = 16 };
 #define MAX_CONFIG (4 * MIB)
 #define MAX_LABEL_BYTES (16 * KIB) /* every event carries them */
 
-static bool is_id(struct str text)
+bool container_is_id(struct str text)
 {
 	for (size_t i = 0; i < text.len; i++)
 		if (!text.ptr[i] || !strchr("0123456789abcdef", text.ptr[i]))
 			return false;
-	return text.len == ID_LENGTH;
+	return text.len == CONTAINER_ID_LENGTH;
 }
 
-static void set_text(struct arena *arena, struct value *fields, const struct path *path,
-		     struct str text)
+void container_set_text(struct arena *arena, struct value *fields, const struct path *path,
+			struct str text)
 {
 	if (text.len)
 		*path_slot(arena, fields, path) = value_string(arena_copy(arena, text));
@@ -32,8 +32,9 @@ struct str docker_log_id(struct str path)
 
 	if (!str_cut_last(&path, '/', &file))
 		return STR_NONE;
-	struct str id = str_head(file, ID_LENGTH);
-	bool is_log = is_id(id) && str_starts_with(str_skip(file, id.len), STR("-json.log"));
+	struct str id = str_head(file, CONTAINER_ID_LENGTH);
+	bool is_log =
+		container_is_id(id) && str_starts_with(str_skip(file, id.len), STR("-json.log"));
 	return is_log && str_ends_with(path, id) ? id : STR_NONE;
 }
 
@@ -44,8 +45,27 @@ static struct str text_at(const struct value *object, const struct path *path)
 	return value && value->type == VALUE_STRING ? value->text : STR("");
 }
 
-/* Dots become underscores, or the labels `a` and `a.b` could not share an index. */
-static void add_labels(struct arena *arena, struct value *fields, const struct value *labels)
+static struct value *nested_slot(struct arena *arena, struct value *place, struct str name)
+{
+	struct str part;
+
+	for (size_t depth = 1; name.len; depth++) {
+		struct value former = *place;
+
+		if (former.type != VALUE_OBJECT)
+			*place = VALUE_EMPTY_OBJECT;
+		if (former.type == VALUE_STRING)
+			value_append(arena, place, STR("value"), former);
+		if (depth == MOST_LABEL_PARTS)
+			return value_slot(arena, place, name);
+		str_cut(&name, '.', &part);
+		place = value_slot(arena, place, part);
+	}
+	return place->type == VALUE_OBJECT ? value_slot(arena, place, STR("value")) : place;
+}
+
+void container_add_labels(struct arena *arena, struct value *fields, const struct path *path,
+			  const struct value *labels, enum label_dots dots)
 {
 	size_t remaining = MAX_LABEL_BYTES;
 
@@ -57,13 +77,33 @@ static void add_labels(struct arena *arena, struct value *fields, const struct v
 			continue;
 		remaining -= label->key.len + label->value.text.len;
 		char *key = arena_printf(arena, "%.*s", STR_ARG(label->key));
-		for (char *dot = key; (dot = strchr(dot, '.'));)
+		for (char *dot = key; dots == DOTS_REPLACED && (dot = strchr(dot, '.'));)
 			*dot = '_';
-		struct value *kept = path_slot(arena, fields, PATH("container", "labels"));
-		if (kept->type == VALUE_NULL)
-			*kept = VALUE_EMPTY_OBJECT;
-		*value_slot(arena, kept, str_from(key)) = label->value;
+		struct value *all = path_slot(arena, fields, path);
+		if (all->type == VALUE_NULL)
+			*all = VALUE_EMPTY_OBJECT;
+		*(dots == DOTS_NESTED ? nested_slot : value_slot)(arena, all, str_from(key)) =
+			value_string(arena_copy(arena, label->value.text));
 	}
+}
+
+static void take_pod(struct container_description *description, struct arena *arena)
+{
+	const struct {
+		const char *label;
+		const struct path *field;
+	} names[] = {
+		{"io.kubernetes.pod.namespace", PATH("kubernetes", "namespace")},
+		{"io.kubernetes.pod.name", PATH("kubernetes", "pod", "name")},
+		{"io.kubernetes.pod.uid", PATH("kubernetes", "pod", "uid")},
+		{"io.kubernetes.container.name", PATH("kubernetes", "container", "name")},
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+		container_set_text(
+			arena, &description->fields, names[i].field,
+			value_text(value_get(&description->labels, str_from(names[i].label))));
+	description->may_be_in_pod = value_get(&description->fields, STR("kubernetes")) != NULL;
 }
 
 /* The file also holds the container's environment, so only these parts are copied. */
@@ -76,13 +116,15 @@ static void take_from_config(struct container_description *description, struct a
 	str_take_char(&name, '/');
 	if (name.len)
 		description->name = arena_copy(arena, name);
-	set_text(arena, &description->fields, PATH("container", "name"), name);
-	set_text(arena, &description->fields, PATH("container", "image", "name"),
-		 text_at(config, PATH("Config", "Image")));
+	container_set_text(arena, &description->fields, PATH("container", "name"), name);
+	container_set_text(arena, &description->fields, PATH("container", "image", "name"),
+			   text_at(config, PATH("Config", "Image")));
 	if (labels && labels->type == VALUE_OBJECT) {
 		description->labels = value_copy(arena, labels);
-		add_labels(arena, &description->fields, &description->labels);
+		container_add_labels(arena, &description->fields, PATH("container", "labels"),
+				     &description->labels, DOTS_REPLACED);
 	}
+	take_pod(description, arena);
 }
 
 int docker_describe(struct container_description *description, struct arena *arena,
@@ -93,10 +135,11 @@ int docker_describe(struct container_description *description, struct arena *are
 	struct buf text = {0};
 	struct value config;
 
-	*description = (struct container_description){.name = arena_copy(arena, id),
-						      .fields = VALUE_EMPTY_OBJECT};
-	set_text(arena, &description->fields, PATH("container", "id"), id);
-	set_text(arena, &description->fields, PATH("container", "runtime"), STR("docker"));
+	*description = (struct container_description){
+		.name = arena_copy(arena, id), .fields = VALUE_EMPTY_OBJECT, .may_be_in_pod = true};
+	container_set_text(arena, &description->fields, PATH("container", "id"), id);
+	container_set_text(arena, &description->fields, PATH("container", "runtime"),
+			   STR("docker"));
 
 	const char *path =
 		arena_printf(&scratch, "%.*sconfig.v2.json", (int)(id.ptr - log_path), log_path);
@@ -143,7 +186,7 @@ static bool parse_symlink_name(struct pod_log *log, struct str name)
 	struct str extension;
 
 	return str_cut_last(&name, '.', &extension) && str_equal(extension, STR("log")) &&
-	       str_cut_last(&name, '-', &log->id) && is_id(log->id) &&
+	       str_cut_last(&name, '-', &log->id) && container_is_id(log->id) &&
 	       cut_in_three(name, &log->pod, &log->namespace, &log->container);
 }
 
@@ -201,17 +244,18 @@ bool kubernetes_describe(struct container_description *description, struct arena
 	struct pod_log log = {0};
 	bool is_known = identify(&log, &scratch, log_path);
 
-	*description =
-		(struct container_description){.name = STR(""), .fields = VALUE_EMPTY_OBJECT};
+	*description = (struct container_description){
+		.name = STR(""), .fields = VALUE_EMPTY_OBJECT, .may_be_in_pod = is_known};
 	if (is_known) {
 		description->name =
 			str_from(arena_printf(arena, "%.*s/%.*s/%.*s", STR_ARG(log.namespace),
 					      STR_ARG(log.pod), STR_ARG(log.container)));
-		set_text(arena, fields, PATH("kubernetes", "namespace"), log.namespace);
-		set_text(arena, fields, PATH("kubernetes", "pod", "name"), log.pod);
-		set_text(arena, fields, PATH("kubernetes", "pod", "uid"), log.uid);
-		set_text(arena, fields, PATH("kubernetes", "container", "name"), log.container);
-		set_text(arena, fields, PATH("container", "id"), log.id);
+		container_set_text(arena, fields, PATH("kubernetes", "namespace"), log.namespace);
+		container_set_text(arena, fields, PATH("kubernetes", "pod", "name"), log.pod);
+		container_set_text(arena, fields, PATH("kubernetes", "pod", "uid"), log.uid);
+		container_set_text(arena, fields, PATH("kubernetes", "container", "name"),
+				   log.container);
+		container_set_text(arena, fields, PATH("container", "id"), log.id);
 	}
 	arena_free(&scratch);
 	return is_known;

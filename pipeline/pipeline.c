@@ -74,6 +74,14 @@ uint64_t pipeline_classes(const struct pipeline_entry *entry, const char *class_
 					    << class_on_entry(entry, class_name);
 }
 
+void pipeline_each_pod_lookup(const struct pipeline_entry *entry, pod_lookup_fn visit,
+			      void *context)
+{
+	chain_each_pod_lookup(entry->processors, visit, context);
+	chain_each_pod_lookup(entry->pipeline->processors, visit, context);
+	router_each_pod_lookup(entry->pipeline->router, visit, context);
+}
+
 static void warn_unmatched(struct pipeline *pipeline, struct str tag, bool is_kept)
 {
 	struct chain_context *context = &pipeline->context;

@@ -4,6 +4,7 @@
 
 #include "core/event/event.h"
 #include "pipeline/class_names.h"
+#include "pipeline/processor.h"
 
 struct pipeline;
 struct pipeline_entry; /* one input's way in */
@@ -39,6 +40,10 @@ int pipeline_add_entry(struct pipeline *pipeline, struct pipeline_entry **entry,
 /* Bit i is set if an event whose origin has this class_name can end up with class_index i. It is
  * exact as long as the tag is fixed, but for conditions, which are taken to go either way. */
 uint64_t pipeline_classes(const struct pipeline_entry *entry, const char *class_name);
+
+/* Of the processors that the entry's events may meet. */
+void pipeline_each_pod_lookup(const struct pipeline_entry *entry, pod_lookup_fn visit,
+			      void *context);
 
 /* Says whether events that no route takes are kept. */
 struct retention_query {

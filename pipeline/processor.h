@@ -28,6 +28,9 @@ struct workspace {
 	size_t part_count;
 };
 
+struct pod_lookup;
+typedef void (*pod_lookup_fn)(void *context, struct pod_lookup *lookup);
+
 struct processor_type {
 	const char *name;
 	const char *summary; /* one sentence, for help */
@@ -51,6 +54,10 @@ struct processor_type {
 	 * touches only fields for which field_is_shared holds. It then runs once for all of them.
 	 */
 	bool (*is_uniform)(const void *self);
+
+	/* Optional. What it asks Kubernetes with, for the agent to connect and inputs to wait for.
+	 */
+	struct pod_lookup *(*pod_lookup)(void *self);
 };
 
 /* What every processor takes beside its own settings: when, ignore_failure, tag_on_failure. */

@@ -108,6 +108,14 @@ int router_find_entry(struct router *router, const struct conf_node *label, stru
 	return label && label->kind != CONF_NULL ? find_label(router, label, table, err) : 0;
 }
 
+void router_each_pod_lookup(const struct router *router, pod_lookup_fn visit, void *context)
+{
+	for (const struct table *table = router->tables; table < router->tables + router->count;
+	     table++)
+		for (size_t i = 0; i < table->count; i++)
+			chain_each_pod_lookup(table->rules[i].processors, visit, context);
+}
+
 static int add_output(const struct router *router, struct rule *rule, const struct conf_node *id,
 		      struct err *err)
 {

@@ -18,6 +18,9 @@ int router_build(struct router **router, struct arena *arena, const struct pipel
 int router_find_entry(struct router *router, const struct conf_node *label, struct table **table,
 		      struct err *err);
 
+/* Of all its filters. */
+void router_each_pod_lookup(const struct router *router, pod_lookup_fn visit, void *context);
+
 /* Runs the filters that match the event and sets its outputs, and its class if a match
  * names one. If anything has failed on it by then, @ERROR may give it others. An event whose
  * progress is past the processors goes on from there, and not from the start of `table`. */

@@ -3,6 +3,7 @@ import subprocess
 import pytest
 
 from harness.holdfast import ROOT, Holdfast, has_sanitizer
+from harness.kubernetes import ApiServer
 from harness.receivers import HttpReceiver, TcpReceiver
 from harness.s3_server import S3Server
 
@@ -49,3 +50,10 @@ def fail_nth(tmp_path):
     subprocess.run(["cc", "-shared", "-fPIC", "-D_GNU_SOURCE", "-o", library,
                     ROOT / "test/faults/fail_nth.c"], check=True)
     return {"LD_PRELOAD": str(library), "FAIL_FOLDER": str(tmp_path / "spool")}
+
+
+@pytest.fixture
+def api(tmp_path):
+    """A stand-in for the API server of Kubernetes."""
+    with ApiServer(tmp_path) as server:
+        yield server

@@ -3,6 +3,7 @@
 #include "agent/config/classes.h"
 #include "agent/config/config_file.h"
 #include "agent/config/loop_check.h"
+#include "agent/config/pod_needs.h"
 #include "agent/config/uplinks.h"
 #include "core/base/map.h"
 #include "core/base/utf8.h"
@@ -235,7 +236,9 @@ static int add_entry(struct config *config, struct pipeline *pipeline,
 		rc = class_names_find(&config->routing.class_names, input->class_name,
 				      conf_at(input->component.node, "class"), &entry.class_index,
 				      err);
-	return rc != 0 ? rc : pipeline_add_entry(pipeline, &input->entry, &entry, err);
+	if (rc == 0)
+		rc = pipeline_add_entry(pipeline, &input->entry, &entry, err);
+	return rc != 0 ? rc : pod_needs_load(config, input, err);
 }
 
 static int build_pipeline(struct config *config, struct err *err)

@@ -28,6 +28,14 @@ struct component {
 	struct conf_node *node;
 };
 
+/* What an input's events are given by Kubernetes, and what they must have before they are judged.
+ */
+struct pod_needs {
+	struct pod_lookup **lookups;
+	size_t lookup_count;
+	unsigned fields; /* enum pod_field */
+};
+
 struct configured_input {
 	struct component component;
 	const char *tag;
@@ -43,6 +51,7 @@ struct configured_input {
 	void *self; /* can be started once */
 	struct origin origin;
 	struct pipeline_entry *entry;
+	struct pod_needs pods;
 };
 
 struct configured_output {

@@ -7,6 +7,7 @@
 #include "agent/config/config_diff.h"
 #include "agent/run/listen_names.h"
 #include "agent/run/report.h"
+#include "agent/run/running_clusters.h"
 #include "agent/run/running_inputs.h"
 #include "agent/run/running_outputs.h"
 #include "agent/run/services.h"
@@ -124,6 +125,7 @@ static void finish_change(struct agent *agent)
 
 	configure_log(agent);
 	running_inputs_close_kept_files(agent);
+	running_clusters_retire(agent, config);
 	spool_raise_max_size(agent->spool, config->spool.max_size);
 	if (agent->fallback) {
 		/* Only now, since a new class or a longer period cannot be taken back. */
@@ -212,11 +214,14 @@ static void stop(struct agent *agent)
 	if (agent->phase <= PHASE_RUNNING) {
 		supervisor_notify("STOPPING=1");
 		drop_next(agent);
+		if (agent->options->mode == AGENT_ONCE && agent->totals.has_read_all)
+			running_clusters_clean_up(agent);
 		agent->phase = PHASE_STOPPING_INPUTS;
 		agent->stop_began_ms = clock_monotonic_ms();
 	}
 	if (agent->phase == PHASE_STOPPING_INPUTS && running_inputs_retire(agent, NULL)) {
 		running_inputs_close_kept_files(agent);
+		running_clusters_retire(agent, NULL);
 		if (!agent->spool_is_broken)
 			spool_commit_soon(agent->spool);
 		running_outputs_hurry(agent);
@@ -353,11 +358,14 @@ bool agent_run(struct config *config, const struct agent_options *options,
 		.read_buffer = mem_resize(NULL, INPUT_READ_BUFFER_SIZE, 1),
 		.on_review = review,
 		.report = agent_report,
+		.resume_inputs = running_inputs_resume,
+		.ask_for_sources = running_inputs_ask_for_sources,
 		.spool_listener = {.committed = on_committed,
 				   .failed = on_spool_failed,
 				   .closed = on_spool_closed},
 		.inputs = TAILQ_HEAD_INITIALIZER(agent->inputs),
 		.outputs = TAILQ_HEAD_INITIALIZER(agent->outputs),
+		.clusters = TAILQ_HEAD_INITIALIZER(agent->clusters),
 		.kept_files = TAILQ_HEAD_INITIALIZER(agent->kept_files),
 		.started_ns = clock_wall_ns(),
 		.started_ms = clock_monotonic_ms(),

@@ -1,5 +1,6 @@
 #include "agent/run/report.h"
 
+#include "agent/run/running_clusters.h"
 #include "agent/run/running_inputs.h"
 #include "agent/run/running_outputs.h"
 #include "agent/status/diagnosis.h"
@@ -34,6 +35,7 @@ cJSON *agent_report(struct agent *agent)
 	spool_report(agent->spool, status);
 	running_outputs_report(agent, status);
 	running_inputs_report(agent, cJSON_AddArrayToObject(status, "inputs"));
+	running_clusters_report(agent, status);
 	report_mask_secrets(status);
 	diagnosis_add(status, agent->config->monitoring.stall_timeout_ms);
 	return status;

@@ -1,6 +1,7 @@
 #include "agent/run/running_inputs.h"
 
 #include "agent/config/config_diff.h"
+#include "agent/run/running_clusters.h"
 #include "core/base/clock.h"
 #include "core/base/log.h"
 #include "core/base/report.h"
@@ -19,7 +20,8 @@ struct running_input {
 	const struct configured_input *input;
 	struct config *routing; /* keeps `entry` alive */
 	struct pipeline_entry *entry;
-	uint64_t classes; /* those in which it needs room to read at all */
+	const struct pod_needs *pods; /* of `routing` too */
+	uint64_t classes;	      /* those in which it needs room to read at all */
 	char *state_owner;
 	enum { INPUT_READING, INPUT_ENDED, INPUT_STOPPING, INPUT_CLOSED } state;
 	bool is_early;	   /* a reload started it before setting its outputs, so it gets no room */
@@ -50,6 +52,7 @@ static bool has_room_for(struct intake *intake, uint64_t classes)
 	lap_ms(agent);
 	return !intake->is_out_of_time && agent->phase <= PHASE_STOPPING_INPUTS &&
 	       !agent->is_half_changed && !running_of(intake)->is_early &&
+	       !running_clusters_are_starting(running_of(intake)->pods) &&
 	       !agent->spool_is_broken && spool_has_room(agent->spool, classes);
 }
 
@@ -61,6 +64,11 @@ static bool has_room(struct intake *intake)
 static bool has_room_in(struct intake *intake, const char *class_name)
 {
 	return has_room_for(intake, pipeline_classes(running_of(intake)->entry, class_name));
+}
+
+static int source_wait(struct intake *intake, const char *path, struct err *why)
+{
+	return running_clusters_wait(running_of(intake)->pods, path, why);
 }
 
 /* The spool learns of a reload's classes last, once nothing else can refuse the reload. An input
@@ -219,6 +227,7 @@ static const struct intake_ops intake_ops = {
 	.has_room = has_room,
 	.has_room_in = has_room_in,
 	.only_routes = only_routes,
+	.source_wait = source_wait,
 	.process = process,
 	.emit = emit,
 	.save = save,
@@ -246,6 +255,8 @@ static void set_routes(struct running_input *running, const struct configured_in
 	config_release(running->routing);
 	running->routing = config_retain(running->agent->config);
 	running->entry = input->entry;
+	running->pods = &input->pods;
+	running_clusters_attach(running->agent, running->pods);
 	running->intake.class_names = &running->routing->routing.class_names;
 	running->classes = input->type->names_classes ? 0 : pipeline_classes(input->entry, NULL);
 	running->intake.only_routes = pipeline_only_routes(input->entry, input->origin.tag);
@@ -445,6 +456,24 @@ void running_inputs_changed(struct agent *agent)
 	TAILQ_FOREACH (running, &agent->inputs, in_list)
 		if (running->state == INPUT_READING && running->input->type->changed)
 			running->input->type->changed(running->input->self);
+}
+
+static void ask_for_source(void *intake, const char *path)
+{
+	struct err ignored;
+
+	source_wait(intake, path, &ignored);
+}
+
+void running_inputs_ask_for_sources(struct agent *agent)
+{
+	struct running_input *running;
+
+	TAILQ_FOREACH (running, &agent->inputs, in_list)
+		if (running->state != INPUT_CLOSED && running->pods->lookup_count &&
+		    running->input->type->each_source)
+			running->input->type->each_source(running->input->self, ask_for_source,
+							  &running->intake);
 }
 
 bool running_inputs_have_ended(const struct agent *agent)

@@ -28,6 +28,9 @@ void running_inputs_resume(struct agent *agent);
 void running_inputs_renew_turns(struct agent *agent);
 void running_inputs_committed(struct agent *agent, uint64_t ticket);
 void running_inputs_changed(struct agent *agent);
+
+/* Calls intake_source_wait for every file that an input may yet read. */
+void running_inputs_ask_for_sources(struct agent *agent);
 bool running_inputs_have_ended(const struct agent *agent);
 
 /* Hands it to the request's "input", or to the only one that imports. Needs PHASE_RUNNING. */

@@ -45,6 +45,7 @@ struct agent {
 
 	TAILQ_HEAD(, running_input) inputs;
 	TAILQ_HEAD(, running_output) outputs;
+	TAILQ_HEAD(, running_cluster) clusters;
 	struct uplinks uplinks;
 	struct kept_files kept_files; /* during a reload */
 	struct services *services;
@@ -64,6 +65,8 @@ struct agent {
 	/* Set by agent.c, so that the parts which it calls need not call it back by name. */
 	uv_idle_cb on_review;
 	cJSON *(*report)(struct agent *agent);
+	void (*resume_inputs)(struct agent *agent);
+	void (*ask_for_sources)(struct agent *agent);
 
 	uv_prepare_t turn_timer;
 	uint64_t busy_ns; /* at the end of the last turn: the clock, less all time spent waiting */

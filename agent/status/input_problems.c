@@ -93,8 +93,27 @@ static void find_unreadable(struct problems *problems, const cJSON *input)
 		    .remedy = known->remedy, .error = error);
 }
 
+static void find_cluster(struct problems *problems, const cJSON *cluster)
+{
+	uint64_t unknown = report_get_count(cluster, "unknown_pods");
+
+	if (report_get_text(cluster, "error"))
+		PROBLEM_ADD(problems, PROBLEM_NOTICE,
+			    "The API server of Kubernetes does not tell of new pods.",
+			    .remedy = "Check that it runs, and lets the agent list and watch pods, "
+				      "namespaces and nodes.",
+			    .error = report_get_text(cluster, "error"));
+	if (unknown)
+		PROBLEM_ADD(problems, PROBLEM_NOTICE,
+			    PROBLEM_TEXT(problems, "The API server did not know %s with logs here.",
+					 counted(unknown, "pod").text),
+			    .remedy = "The agent's log names them. If they exist, correct `node`.");
+}
+
 void input_problems_find(struct problems *problems)
 {
+	REPORT_EACH (cluster, problems->status, "kubernetes")
+		find_cluster(problems, cluster);
 	REPORT_EACH (input, problems->status, "inputs") {
 		find_unreadable(problems, input);
 		find_counts(problems, input);

@@ -14,6 +14,12 @@
 
 /* The first match counts. "status" is that of one document in a reply of Elasticsearch. */
 static const struct known_error known[] = {
+	{"does not know the pod", "the API server does not know its pod",
+	 "With `unknown_pods: read`, its lines go on without the pod's metadata."},
+	{"the metadata of its pod", "it waits for the metadata of its pod",
+	 "Its lines go on once the API server of Kubernetes answers."},
+	{"may hold hints", "its hints need the API server of Kubernetes",
+	 "Set kubernetes.kube_config, or `kubernetes.in_cluster: false` to do without them."},
 	{"no room for another dead letter", "there is no room for another dead letter",
 	 "`holdfast purge --dead` makes some."},
 	{"_parsing_exception", "a field does not fit the index's mapping", MEND_FIELDS},

@@ -5,6 +5,7 @@
 #include "core/base/clock.h"
 #include "core/config/suggest.h"
 #include "core/event/json.h"
+#include "core/event/pod_fields.h"
 #include "core/query/field_values.h"
 #include "core/query/ip_ranges.h"
 
@@ -21,6 +22,7 @@ struct condition {
 	struct condition *next;
 
 	struct path field;
+	bool needs_pod; /* only the API server of Kubernetes can give the field */
 	field_test_fn test;
 	/* It holds if it does for any of these. */
 	enum { THE_VALUE, ITS_ITEMS, ALL_VALUES_OF_THE_NAME } reach;
@@ -206,7 +208,7 @@ static enum truth test_field(const struct condition *leaf, const struct event *e
 		return search.best;
 	}
 	if (!event_get(event, arena, &leaf->field, &value))
-		return TRUTH_NO;
+		return leaf->needs_pod && event_lacks_pod(event) ? TRUTH_UNKNOWN : TRUTH_NO;
 	if (value.type != VALUE_ARRAY || leaf->reach == THE_VALUE)
 		return leaf->test(leaf, &value, arena);
 	for (uint32_t i = 0; i < value.count && search.best != TRUTH_YES; i++)
@@ -309,6 +311,7 @@ static int add_leaf(struct condition *parent, struct str field, field_test_fn te
 
 	leaf->kind = CONDITION_FIELD;
 	leaf->test = test;
+	leaf->needs_pod = pod_fields_named(field) != 0;
 	if (test == test_contains || test == test_regexp || test == test_network)
 		leaf->reach = ITS_ITEMS;
 	if (node->kind != CONF_SCALAR && (test != test_network || node->kind != CONF_LIST))

@@ -11,7 +11,8 @@ struct condition;
 /* In this order `and` is the least of its parts and `or` the greatest. */
 enum truth {
 	TRUTH_NO,
-	TRUTH_UNKNOWN, /* it depends on a regular expression that ran into its limit */
+	TRUTH_UNKNOWN, /* for a regular expression that ran into its limit, or a pod that is unknown
+			*/
 	TRUTH_YES,
 };
 

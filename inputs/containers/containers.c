@@ -2,6 +2,7 @@
  * are gone is read to its end before it is stopped, and only then are its positions forgotten.
  * A folder that cannot be listed says nothing about its containers: they stay. */
 
+#include "core/base/descriptors.h"
 #include "core/base/log.h"
 #include "core/base/map.h"
 #include "core/base/report.h"
@@ -10,22 +11,20 @@
 #include "inputs/input.h"
 
 enum { RUNTIME_ALL = RUNTIME_COUNT };
+enum { REVIEW_SOON_MS = 50 }; /* while a follower has only just begun to wait */
 
 struct containers {
 	int runtime;
 	const char *folders[RUNTIME_COUNT];
 	uint64_t check_interval_ms;
-	struct regex_list include;
-	struct regex_list exclude;
-	bool uses_hints;
-	struct conf_node *defaults;
-	bool reads_by_default;
-	struct plan default_plan; /* never started: it checks the defaults, and serves `try` */
+	struct chooser chooser;
 
 	struct follower_group group;
 	TAILQ_HEAD(, follower) followers;
 	struct map by_key;
 	uv_timer_t timer;
+	uint64_t next_scan_ms;
+	size_t held_count; /* of files, by waiting followers */
 	enum { STATE_SCANNING, STATE_AWAITING_ENDS, STATE_ENDED, STATE_STOPPING } state;
 	bool is_listed[RUNTIME_COUNT]; /* in full, by the latest scan */
 	bool has_stale_positions;
@@ -42,16 +41,7 @@ static const struct setting settings[] = {
 		"/var/log/pods", "The folder in which the kubelet keeps the logs of pods."),
 	SETTING("check_interval", as_duration, struct containers, check_interval_ms, "1s",
 		"How often to look for containers that have come or gone.", .min = 10),
-	SETTING("include_containers", as_regexes, struct containers, include, NULL,
-		"Read only containers whose name matches: Docker's name, or "
-		"namespace/pod/container."),
-	SETTING("exclude_containers", as_regexes, struct containers, exclude, NULL,
-		"Leave out containers whose name matches."),
-	SETTING("hints.enabled", as_bool, struct containers, uses_hints, "false",
-		"Let a Docker container's co.elastic.logs/ labels say how it is read."),
-	SETTING("hints.default_config", as_section, struct containers, defaults, NULL,
-		"Settings of filestream, other than paths, for every container. With `enabled: "
-		"false` among them, only containers with the hint enabled=true are read."),
+	SETTING_GROUP("", struct containers, chooser, chooser_settings),
 	SETTINGS_END,
 };
 
@@ -63,19 +53,33 @@ static bool uses(const struct containers *self, enum runtime runtime)
 static int check(void *state, struct conf_node *node, struct err *err)
 {
 	struct containers *self = state;
-	struct conf_node *enabled = conf_find(self->defaults, "enabled");
+	const struct pod_lookup *lookup = &self->chooser.lookup;
 
 	for (size_t i = 0; i < RUNTIME_COUNT; i++)
 		if (self->folders[i][0] != '/')
 			return conf_error(node, err,
 					  "docker.path and kubernetes.path must start with /");
-	self->reads_by_default = true;
-	if (conf_read_bool(enabled, &self->reads_by_default, err) != 0)
-		return -EINVAL;
-	if (!self->reads_by_default && !self->uses_hints)
-		return conf_error(enabled, err, "no container would be read; set hints.enabled");
-	return plan_build(&self->default_plan, node->arena, self->defaults, &(struct hints){0},
-			  "/0.log", err);
+	int rc = chooser_check(&self->chooser, node, err);
+	if (rc == 0 && self->runtime == RUNTIME_KUBERNETES && lookup->own_needs &&
+	    !access_is_configured(&lookup->cluster_settings.access))
+		return conf_error(
+			conf_at(node, "hints.enabled"), err,
+			"a pod's hints come from the API server of Kubernetes, and none is "
+			"configured; for an agent that will run in a pod set "
+			"`kubernetes.in_cluster: true`, or else kubernetes.kube_config");
+	return rc;
+}
+
+static void each_pod_lookup(void *state, pod_lookup_fn visit, void *context)
+{
+	struct containers *self = state;
+	struct chooser *chooser = &self->chooser;
+
+	if (uses(self, RUNTIME_KUBERNETES))
+		visit(context, &chooser->lookup);
+	chain_each_pod_lookup(chooser->defaults.processors, visit, context);
+	for (size_t i = 0; i < chooser->template_count; i++)
+		chain_each_pod_lookup(chooser->templates[i].recipe.processors, visit, context);
 }
 
 /* `path` is not a symbolic link. False if it is not a log in the folders of the input. */
@@ -150,64 +154,67 @@ static bool is_read_elsewhere(const struct containers *self, const struct found_
 	return is_dockers;
 }
 
-static bool is_wanted(const struct containers *self, struct follower *follower)
+/* Those that were open before a reload. */
+static void take_kept_files(const struct containers *self, struct follower *follower,
+			    enum runtime runtime, struct kept_files *files)
 {
-	struct str name = follower->container.name;
+	struct kept_file *next;
+	struct buf key = {0};
 
-	if ((self->include.count && regex_list_search(&self->include, name) == REGEX_NO_MATCH) ||
-	    regex_list_search(&self->exclude, name) == REGEX_MATCH)
-		return false;
-	return !self->uses_hints ||
-	       hints_enable(&follower->arena, &follower->container, self->reads_by_default);
+	for (struct kept_file *file = TAILQ_FIRST(files); file; file = next) {
+		next = TAILQ_NEXT(file, in_list);
+		key.len = 0;
+		if (strcmp(file->input_id, follower->intake.id) == 0 &&
+		    discovery_add_key(&key, runtime, self->folders[runtime],
+				      file->symlink ? file->symlink : file->path) &&
+		    str_equal(buf_str(&key), follower->key)) {
+			TAILQ_REMOVE(files, file, in_list);
+			TAILQ_INSERT_TAIL(&follower->held.files, file, in_list);
+		}
+	}
+	buf_free(&key);
 }
 
-/* A mistake in a container's hints must not cost its log, nor expose what they were to hide. */
-static int make_plan(const struct containers *self, struct follower *follower, const char *log_path,
-		     struct err *err)
+static void review_follower(struct containers *self, struct follower *follower)
 {
-	struct arena *arena = &follower->arena;
-	struct hints hints;
+	struct err err;
 
-	if (self->uses_hints) {
-		if (hints_read(&hints, arena, &follower->container, err) == 0 &&
-		    plan_build(&follower->plan, arena, self->defaults, &hints, log_path, err) == 0)
-			return 0;
-		if (hints_may_mask(arena, &follower->container))
-			return err_prefix(err, -EINVAL,
-					  "container %.*s has hints that may hide secrets and "
-					  "cannot be applied",
-					  STR_ARG(follower->container.name));
-		log_warn("input %s: container %.*s: %s; reading it without its hints",
-			 self->group.intake->id, STR_ARG(follower->container.name), err->text);
-	}
-	return plan_build(&follower->plan, arena, self->defaults, &(struct hints){0}, log_path,
-			  err);
+	if (follower_review(follower, &err) == 0)
+		return;
+	log_error("input %s: %s is not read: %s", self->group.intake->id, follower->log_path,
+		  err.text);
+	note_failure(self, &err);
+}
+
+static struct follower *add_follower(struct containers *self, const struct found_container *found)
+{
+	struct follower *follower = follower_new(&self->group, found->key, found->log_path);
+	struct kept_files *kept = self->group.intake->reload.files;
+
+	follower->is_present = true;
+	map_put(&self->by_key, found->key, follower);
+	TAILQ_INSERT_TAIL(&self->followers, follower, in_list);
+	describe(follower, found);
+	follower->is_excluded = chooser_excludes(&self->chooser, &follower->container) ||
+				is_read_elsewhere(self, found);
+	if (follower->is_excluded)
+		follower->state = FOLLOWER_CLOSED;
+	else if (kept)
+		take_kept_files(self, follower, found->runtime, kept);
+	review_follower(self, follower);
+	return follower;
 }
 
 static void on_found(void *context, const struct found_container *found)
 {
 	struct containers *self = context;
 	struct follower *follower = map_get(&self->by_key, found->key);
-	struct err err;
 
-	if (follower) {
-		follower->is_present = true;
-		return;
-	}
-	follower = follower_new(&self->group, found->key);
+	if (!follower)
+		follower = add_follower(self, found);
 	follower->is_present = true;
-	map_put(&self->by_key, found->key, follower);
-	TAILQ_INSERT_TAIL(&self->followers, follower, in_list);
-	describe(follower, found);
-	if (!is_wanted(self, follower) || is_read_elsewhere(self, found))
-		return;
-	if (make_plan(self, follower, found->log_path, &err) != 0 ||
-	    follower_start(follower, &err) != 0) {
-		log_error("input %s: %s is not read: %s", self->group.intake->id, found->log_path,
-			  err.text);
-		follower->problem = arena_printf(&follower->arena, "%s", err.text);
-		note_failure(self, &err);
-	}
+	if (follower->state == FOLLOWER_WAITING && self->held_count++ < descriptors_share() / 2)
+		held_files_add(&follower->held, &follower->intake, found->path);
 }
 
 static void scan(struct containers *self, enum runtime runtime)
@@ -246,16 +253,16 @@ static void retire_missing(struct containers *self)
 	struct follower *next;
 
 	for (struct follower *follower = TAILQ_FIRST(&self->followers); follower; follower = next) {
-		bool is_missing = !follower->is_present && is_listed(self, follower->key);
+		follower->is_present = follower->is_present || !is_listed(self, follower->key);
+		bool is_missing = !follower->is_present;
 
 		next = TAILQ_NEXT(follower, in_list);
-		follower->is_present = false;
 		if (is_missing && follower->state == FOLLOWER_READING &&
 		    filestream_is_idle(follower->plan.filestream)) {
 			follower->is_retiring = true;
 			follower_stop(follower);
 		} else if ((is_missing || follower->is_retiring) &&
-			   follower->state == FOLLOWER_CLOSED) {
+			   follower->state == FOLLOWER_CLOSED && !follower->starts_again) {
 			/* If it is back after all, the next scan resumes it from its positions. */
 			self->has_stale_positions = true;
 			discard(self, follower);
@@ -327,10 +334,15 @@ static void review(struct follower_group *group, const struct err *failure)
 	}
 }
 
-static void on_timer(uv_timer_t *timer)
+static void scan_all(struct containers *self)
 {
-	struct containers *self = timer->data;
+	struct follower *follower;
 
+	self->held_count = 0;
+	TAILQ_FOREACH (follower, &self->followers, in_list) {
+		follower->is_present = false;
+		self->held_count += held_files_count(&follower->held);
+	}
 	for (enum runtime runtime = 0; runtime < RUNTIME_COUNT; runtime++)
 		if (uses(self, runtime))
 			scan(self, runtime);
@@ -338,10 +350,34 @@ static void on_timer(uv_timer_t *timer)
 	if (self->has_stale_positions)
 		forget_stale_positions(self);
 	retire_missing(self);
-	if (self->group.intake->once) {
-		self->state = STATE_AWAITING_ENDS;
-		review(&self->group, NULL);
+}
+
+static void on_timer(uv_timer_t *timer)
+{
+	struct containers *self = timer->data;
+	uint64_t now_ms = clock_monotonic_ms();
+	bool is_once = self->group.intake->once;
+	bool is_due = now_ms >= self->next_scan_ms;
+	struct follower *follower;
+
+	if (is_due) {
+		self->next_scan_ms = is_once ? NEVER : now_ms + self->check_interval_ms;
+		scan_all(self);
 	}
+
+	uint64_t next_ms = self->next_scan_ms;
+	TAILQ_FOREACH (follower, &self->followers, in_list) {
+		if (is_due || follower->state == FOLLOWER_WAITING || follower->starts_again)
+			review_follower(self, follower);
+		if (follower->starts_again || (follower->state == FOLLOWER_WAITING &&
+					       (is_once || now_ms < follower->found_ms + 1000)))
+			next_ms = MIN(next_ms, now_ms + REVIEW_SOON_MS);
+	}
+	if (next_ms != NEVER)
+		uv_timer_start(timer, on_timer, next_ms - now_ms, 0);
+	if (is_once && self->state == STATE_SCANNING)
+		self->state = STATE_AWAITING_ENDS;
+	review(&self->group, NULL);
 }
 
 /* A container that has been removed may live on in the files that were open before a reload. Not a
@@ -356,7 +392,8 @@ static void find_kept(struct containers *self, const struct kept_files *files)
 			map_put(&paths, str_from(file->symlink ? file->symlink : file->path), self);
 	for (struct map_entry *entry = NULL; (entry = map_next(&paths, entry));)
 		for (enum runtime runtime = 0; runtime < RUNTIME_COUNT; runtime++)
-			if (uses(self, runtime) && (runtime != RUNTIME_DOCKER || !self->uses_hints))
+			if (uses(self, runtime) &&
+			    (runtime != RUNTIME_DOCKER || !self->chooser.uses_hints))
 				discovery_visit(runtime, self->folders[runtime], entry->key.ptr,
 						on_found, self);
 	map_free(&paths, NULL);
@@ -366,12 +403,13 @@ static int start(void *state, struct intake *intake, struct err *err)
 {
 	struct containers *self = state;
 
-	self->group = (struct follower_group){.intake = intake, .changed = review};
+	self->group = (struct follower_group){
+		.intake = intake, .chooser = &self->chooser, .changed = review};
 	self->has_stale_positions = true;
 	TAILQ_INIT(&self->followers);
 	uv_timer_init(intake->loop, &self->timer);
 	self->timer.data = self;
-	uv_timer_start(&self->timer, on_timer, 0, intake->once ? 0 : self->check_interval_ms);
+	uv_timer_start(&self->timer, on_timer, 0, 0);
 	if (intake->reload.files && !intake->once) {
 		find_kept(self, intake->reload.files);
 		on_timer(&self->timer);
@@ -422,16 +460,26 @@ static void report(void *state, cJSON *entry)
 		report_text(item, "name", follower->container.name.ptr);
 		if (follower->problem)
 			report_text(item, "error", follower->problem);
-		else
+		else if (follower->state != FOLLOWER_WAITING)
 			filestream_input.report(follower->plan.filestream, item);
 	}
+}
+
+static void each_source(void *state, void (*visit)(void *context, const char *path), void *context)
+{
+	const struct containers *self = state;
+	const struct follower *follower;
+
+	TAILQ_FOREACH (follower, &self->followers, in_list)
+		if (!follower->is_excluded)
+			visit(context, follower->log_path);
 }
 
 static int sample(void *state, struct intake *intake, struct str bytes, struct err *err)
 {
 	const struct containers *self = state;
 
-	return filestream_input.sample(self->default_plan.filestream, intake, bytes, err);
+	return filestream_input.sample(self->chooser.defaults.filestream, intake, bytes, err);
 }
 
 const struct input_type containers_input = {
@@ -446,6 +494,8 @@ const struct input_type containers_input = {
 	.check = check,
 	.each_file = each_file,
 	.add_key_prefix = add_key_prefix,
+	.each_pod_lookup = each_pod_lookup,
+	.each_source = each_source,
 	.start = start,
 	.resume = resume,
 	.stop = stop,

@@ -27,6 +27,11 @@ static bool has_room(struct intake *intake)
 	return intake_has_room(outer(intake));
 }
 
+static int source_wait(struct intake *intake, const char *path, struct err *why)
+{
+	return intake_source_wait(outer(intake), follower_of(intake)->log_path, why);
+}
+
 static enum stream stream_of(const struct event *event)
 {
 	const struct value *name = value_get(event_view(event), STR("stream"));
@@ -65,7 +70,7 @@ static void shape(struct follower *follower, struct batch *batch)
 	const struct plan *plan = &follower->plan;
 	size_t kept = batch->processed;
 
-	if (!plan->is_hinted && !plan->module_processors[STREAM_STDOUT])
+	if (!plan->is_hinted && !plan->module_processors[STREAM_STDOUT] && !plan->last_processors)
 		return;
 	chain_begin_batch(chain_context, batch);
 	for (size_t i = kept; i < batch->count; i++) {
@@ -75,9 +80,10 @@ static void shape(struct follower *follower, struct batch *batch)
 		bool is_kept = chain_run(plan->module_processors[stream_of(event)], event,
 					 chain_context) &&
 			       chain_run(plan->processors, event, chain_context);
-		group->failed += chain_context->failure != NULL;
 		if (is_kept && plan->is_hinted)
 			restore_identity(event, &batch->arena, &follower->intake.origin);
+		is_kept = is_kept && chain_run(plan->last_processors, event, chain_context);
+		group->failed += chain_context->failure != NULL;
 		if (is_kept)
 			batch->events[kept++] = *event;
 	}
@@ -165,6 +171,7 @@ static void closed(struct intake *intake)
 
 static const struct intake_ops intake_ops = {
 	.has_room = has_room,
+	.source_wait = source_wait,
 	.process = process,
 	.emit = emit,
 	.save = save,
@@ -175,23 +182,35 @@ static const struct intake_ops intake_ops = {
 	.closed = closed,
 };
 
-struct follower *follower_new(struct follower_group *group, struct str key)
+struct follower *follower_new(struct follower_group *group, struct str key, const char *log_path)
 {
 	struct follower *follower = mem_alloc(sizeof(*follower));
+	const struct intake *intake = group->intake;
 
 	follower->group = group;
 	follower->key = arena_copy(&follower->arena, key);
-	follower->state = FOLLOWER_CLOSED;
+	follower->log_path = arena_copy(&follower->arena, str_from(log_path)).ptr;
+	follower->found_ms = clock_monotonic_ms();
+	follower->is_replacement = intake->reload.is_replacement;
+	follower->intake = (struct intake){
+		.ops = &intake_ops,
+		.loop = intake->loop,
+		.id = intake->id,
+		.max_event_size = intake->max_event_size,
+		.once = intake->once,
+		.read_buffer = intake->read_buffer,
+	};
+	TAILQ_INIT(&follower->held.files);
 	return follower;
 }
 
 static struct origin make_origin(struct follower *follower)
 {
-	struct arena *arena = &follower->arena;
+	struct arena *arena = &follower->choice.arena;
 	struct origin *origin = origin_derive(arena, &follower->group->intake->origin);
 	const char *pipeline = follower->plan.ingest_pipeline;
 
-	value_merge(arena, &origin->fields, &follower->container.fields, true);
+	value_merge(arena, &origin->fields, &follower->choice.fields, true);
 	struct value *slot =
 		pipeline ? path_slot(arena, &origin->fields, PATH("@metadata", "pipeline")) : NULL;
 	if (slot && slot->type == VALUE_NULL) /* the operator's choice comes first */
@@ -200,37 +219,117 @@ static struct origin make_origin(struct follower *follower)
 	return *origin;
 }
 
-int follower_start(struct follower *follower, struct err *err)
+static void set_problem(struct follower *follower, const char *text)
 {
-	const struct intake *intake = follower->group->intake;
+	free(follower->problem);
+	follower->problem = text ? mem_strdup(text) : NULL;
+}
 
-	follower->intake = (struct intake){
-		.ops = &intake_ops,
-		.loop = intake->loop,
-		.id = intake->id,
-		.origin = make_origin(follower),
-		.max_event_size = intake->max_event_size,
-		.once = intake->once,
-		.reload = intake->reload,
-	};
-	follower->state = FOLLOWER_READING;
-	int rc = filestream_input.start(follower->plan.filestream, &follower->intake, err);
+/* With `files`, it leaves its open ones there. */
+static void stop(struct follower *follower, struct kept_files *files, bool is_replaced)
+{
+	follower->state = FOLLOWER_STOPPING;
+	follower->intake.reload.files = files;
+	follower->intake.reload.is_replacement = is_replaced;
+	filestream_input.stop(follower->plan.filestream);
+}
+
+static int start(struct follower *follower, struct err *err)
+{
+	struct arena *arena = &follower->plan_arena;
+
+	arena_free(arena);
+	int rc = choice_plan(
+		&follower->choice, &follower->plan, arena, follower->log_path,
+		arena_printf(arena, "container %.*s", STR_ARG(follower->container.name)), err);
 	if (rc != 0)
-		follower_stop(follower);
+		return rc;
+	follower->state = FOLLOWER_READING;
+	follower->intake.origin = make_origin(follower);
+	follower->intake.reload.files = &follower->held.files;
+	follower->intake.reload.is_replacement = follower->is_replacement;
+	rc = filestream_input.start(follower->plan.filestream, &follower->intake, err);
+	memset(&follower->intake.reload, 0, sizeof(follower->intake.reload));
+	if (rc != 0)
+		stop(follower, NULL, false);
 	return rc;
+}
+
+static int decide(struct follower *follower, struct err *err)
+{
+	follower->state = FOLLOWER_CLOSED;
+	follower->starts_again = false;
+	held_files_forget(&follower->held, &follower->intake);
+	choice_update(&follower->choice, follower->group->chooser, &follower->container);
+
+	int rc = follower->choice.recipe ? start(follower, err) : 0;
+	set_problem(follower, rc != 0 ? err->text : NULL);
+	held_files_close(&follower->held);
+	return rc;
+}
+
+static int await_pod(struct follower *follower, struct err *err)
+{
+	int rc = source_wait(&follower->intake, follower->log_path, err);
+	bool is_hopeless = follower->intake.once ? source_wait_is_over(rc, follower->found_ms)
+						 : rc == -ENOENT && !follower->is_present;
+
+	if (rc == 0)
+		return decide(follower, err);
+	if (rc == -ENOENT && !is_hopeless &&
+	    (!follower->problem || strcmp(follower->problem, err->text) != 0))
+		log_warn("input %s: %s is not read: %s", follower->intake.id, follower->log_path,
+			 err->text);
+	set_problem(follower, rc == -EAGAIN ? NULL : err->text);
+	held_files_save(&follower->held, &follower->intake);
+	if (!is_hopeless)
+		return 0;
+	follower->is_excluded = true;
+	follower_stop(follower);
+	return rc;
+}
+
+int follower_review(struct follower *follower, struct err *err)
+{
+	if (follower->state == FOLLOWER_WAITING)
+		return await_pod(follower, err);
+	if (follower->is_excluded || follower->is_retiring || follower->intake.once ||
+	    follower->state == FOLLOWER_STOPPING)
+		return 0;
+
+	enum choice_change change =
+		choice_update(&follower->choice, follower->group->chooser, &follower->container);
+	if (follower->state == FOLLOWER_CLOSED)
+		return follower->starts_again || change == CHOICE_NEW_PLAN ? decide(follower, err)
+									   : 0;
+	if (change != CHOICE_SAME)
+		follower->intake.origin = make_origin(follower);
+	if (change == CHOICE_NEW_PLAN) {
+		follower->starts_again = follower->is_replacement = true;
+		stop(follower, &follower->held.files, true);
+	}
+	return 0;
 }
 
 void follower_stop(struct follower *follower)
 {
-	if (follower->state >= FOLLOWER_STOPPING)
-		return;
-	follower->state = FOLLOWER_STOPPING;
-	follower->intake.reload = follower->group->intake->reload;
-	filestream_input.stop(follower->plan.filestream);
+	const struct intake *intake = follower->group->intake;
+
+	if (intake->reload.files)
+		TAILQ_CONCAT(intake->reload.files, &follower->held.files, in_list);
+	held_files_give_up(&follower->held, &follower->intake);
+	if (follower->state == FOLLOWER_WAITING)
+		follower->state = FOLLOWER_CLOSED;
+	else if (follower->state < FOLLOWER_STOPPING)
+		stop(follower, intake->reload.files, intake->reload.is_replacement);
 }
 
 void follower_free(struct follower *follower)
 {
+	held_files_close(&follower->held);
+	arena_free(&follower->plan_arena);
+	arena_free(&follower->choice.arena);
 	arena_free(&follower->arena);
+	free(follower->problem);
 	free(follower);
 }

@@ -2,8 +2,9 @@
  * processors of its hints, and keeps its positions apart from those of the others. */
 #pragma once
 
+#include "inputs/containers/choice.h"
 #include "inputs/containers/discovery.h"
-#include "inputs/containers/plan.h"
+#include "inputs/containers/held_files.h"
 #include "inputs/input.h"
 
 #include <sys/queue.h>
@@ -12,15 +13,17 @@
 #define FOLLOWER_KEY_END '\0'
 
 enum follower_state {
+	FOLLOWER_WAITING, /* for what its pod says of it */
 	FOLLOWER_READING,
 	FOLLOWER_ENDED, /* only with `once` */
 	FOLLOWER_STOPPING,
-	FOLLOWER_CLOSED, /* also one that never started */
+	FOLLOWER_CLOSED, /* also one that is not to be read */
 };
 
 /* What the followers of an input share. */
 struct follower_group {
 	struct intake *intake;
+	const struct chooser *chooser;
 	struct chain_context chain_context;
 	uint64_t dropped; /* by the processors of hints and modules */
 	uint64_t failed;
@@ -34,10 +37,18 @@ struct follower {
 	struct arena arena;
 	struct follower_group *group;
 	struct str key;
-	struct container_description container;
+	const char *log_path;
+	struct container_description container; /* by its folder */
+	struct choice choice;
+	struct arena plan_arena;
 	struct plan plan;
+	struct held_files held;
 	enum follower_state state;
-	const char *problem; /* why it could not be started, or NULL */
+	char *problem; /* why it waits or could not be started, or NULL */
+	uint64_t found_ms;
+	bool is_excluded;    /* whatever its pod says */
+	bool is_replacement; /* of a filestream that ran a moment ago */
+	bool starts_again;   /* with another plan, once it is closed */
 	bool is_present;     /* in the latest scan */
 	bool is_retiring;    /* stopped because it was missing */
 
@@ -46,10 +57,11 @@ struct follower {
 	uint64_t counted_unread;
 };
 
-/* Closed, and with nothing but its key. */
-struct follower *follower_new(struct follower_group *group, struct str key);
+/* Waiting, and with nothing but its key and path. */
+struct follower *follower_new(struct follower_group *group, struct str key, const char *log_path);
 
-/* Needs `container` and `plan`. After a failure the follower is stopping or closed. */
-int follower_start(struct follower *follower, struct err *err);
+/* Needs `container`. Starts it once its pod is known, and from then on follows what that says. It
+ * fails if it gives up on a container that should be read. */
+int follower_review(struct follower *follower, struct err *err);
 void follower_stop(struct follower *follower); /* in any state */
 void follower_free(struct follower *follower); /* once closed */

@@ -6,7 +6,6 @@
 
 #include <ctype.h>
 
-#define LABEL_PREFIX "co.elastic.logs"
 #define MAX_HINT_BYTES (16 * KIB)
 enum { MAX_NAME_PARTS = 16 };
 
@@ -205,7 +204,7 @@ static int translate_processors(struct conf_node *processors, struct err *err)
 	return rc;
 }
 
-static int translate(struct hints *hints, struct err *err)
+int hints_expect_names(const struct hints *hints, struct err *err)
 {
 	const struct conf_node *scalars[] = {hints->pipeline, hints->module,
 					     hints->fileset[STREAM_STDOUT],
@@ -214,6 +213,13 @@ static int translate(struct hints *hints, struct err *err)
 	for (size_t i = 0; i < ARRAY_SIZE(scalars); i++)
 		if (scalars[i] && scalars[i]->kind != CONF_SCALAR)
 			return conf_error(scalars[i], err, "expected a name");
+	return 0;
+}
+
+static int translate(struct hints *hints, struct err *err)
+{
+	if (hints_expect_names(hints, err) != 0)
+		return -EINVAL;
 	split_at_commas(hints->include_lines);
 	split_at_commas(hints->exclude_lines);
 	if (hints->json && translate_json(hints->json, err) != 0)
@@ -225,8 +231,8 @@ static int translate(struct hints *hints, struct err *err)
 static const char *prefix_of(struct arena *arena, const struct container_description *container,
 			     bool is_own)
 {
-	return is_own ? arena_printf(arena, LABEL_PREFIX ".%.*s/", STR_ARG(container->name))
-		      : LABEL_PREFIX "/";
+	return is_own ? arena_printf(arena, HINT_PREFIX ".%.*s/", STR_ARG(container->name))
+		      : HINT_PREFIX "/";
 }
 
 int hints_read(struct hints *hints, struct arena *arena,
@@ -288,7 +294,7 @@ bool hints_may_mask(struct arena *arena, const struct container_description *con
 
 	for (uint32_t i = 0; i < container->labels.count; i++) {
 		const struct member *label = &container->labels.members[i];
-		struct str prefix = str_starts_with(label->key, own) ? own : STR(LABEL_PREFIX "/");
+		struct str prefix = str_starts_with(label->key, own) ? own : STR(HINT_PREFIX "/");
 
 		if (label->value.type != VALUE_STRING || !str_starts_with(label->key, prefix))
 			continue;

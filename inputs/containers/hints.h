@@ -1,10 +1,12 @@
-/* The `co.elastic.logs/` labels of a container, as settings. They are text from whoever built or
- * started it: they shape that container's own events, and cannot name a file, expand a variable
- * or change a tag. Limits: 16 KiB in all, and 16 parts in a name. */
+/* The `co.elastic.logs/` labels or annotations of a container, as settings. They are text from
+ * whoever built or started it: they shape that container's own events, and cannot name a file,
+ * expand a variable or change a tag. Limits: 16 KiB in all, and 16 parts in a name. */
 #pragma once
 
 #include "core/config/node.h"
 #include "pipeline/container_fields.h"
+
+#define HINT_PREFIX "co.elastic.logs"
 
 enum stream { STREAM_STDOUT, STREAM_STDERR, STREAM_COUNT };
 
@@ -24,6 +26,9 @@ struct hints {
 /* The nodes live in the arena. */
 int hints_read(struct hints *hints, struct arena *arena,
 	       const struct container_description *container, struct err *err);
+
+/* Checks pipeline, module and the filesets. */
+int hints_expect_names(const struct hints *hints, struct err *err);
 
 /* Whether to read the container. A mistake in its other hints does not change the answer. */
 bool hints_enable(struct arena *arena, const struct container_description *container,

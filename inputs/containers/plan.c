@@ -119,30 +119,75 @@ static int load_filestream(struct plan *plan, struct conf_node *input, const cha
 	return rc != 0 ? rc : filestream_input.check(plan->filestream, input, err);
 }
 
-int plan_build(struct plan *plan, struct arena *arena, const struct conf_node *defaults,
-	       const struct hints *hints, const char *log_path, struct err *err)
+/* Takes what is no setting of filestream out of the recipe's, as if it were hinted. */
+static int take_presets(struct hints *hints, struct conf_node *input, struct err *err)
+{
+	struct conf_node *module = conf_detach(conf_find(input, "module"));
+	struct conf_node *pipeline = conf_detach(conf_find(input, "pipeline"));
+	struct conf_node *filesets = conf_detach(conf_find(input, "fileset"));
+
+	if (filesets && !module)
+		return conf_error(filesets, err, "needs a module");
+	CONF_EACH (stream, filesets)
+		if (!stream->key || !STR_IS_ONE_OF(str_from(stream->key), "stdout", "stderr"))
+			return conf_error(stream, err, "expected stdout or stderr");
+	if (pipeline) /* the operator's choice comes first */
+		hints->pipeline = pipeline;
+	if (!hints->module) {
+		hints->module = module;
+		for (size_t i = 0; i < STREAM_COUNT; i++)
+			hints->fileset[i] = filesets && filesets->text
+						    ? filesets
+						    : conf_find(filesets, stream_names[i]);
+	}
+	return hints_expect_names(hints, err);
+}
+
+int plan_build(struct plan *plan, struct arena *arena, const struct recipe *recipe,
+	       const struct hints *given, const char *log_path, struct err *err)
 {
 	struct draft draft = {
 		.input = conf_new(arena, CONF_MAP, "containers"),
 		.container = conf_new(arena, CONF_NULL, "containers"),
 		.other_parsers = conf_new(arena, CONF_LIST, "containers"),
 	};
+	struct hints hints = *given;
 
-	*plan = (struct plan){0};
-	if (defaults && defaults->kind != CONF_MAP)
-		return conf_error(defaults, err, "expected settings of filestream");
-	if (defaults)
-		conf_copy(draft.input, defaults);
-	conf_detach(conf_find(draft.input, "enabled"));
+	*plan = (struct plan){.last_processors = recipe->processors};
+	conf_copy(draft.input, recipe->settings);
 	draft.multiline = conf_detach(conf_find(draft.input, "multiline"));
 	take_parsers(&draft, draft.input);
 
-	int rc = hints->module ? apply_module(plan, &draft, hints, err) : 0;
+	int rc = take_presets(&hints, draft.input, err);
+	if (rc == 0 && hints.module)
+		rc = apply_module(plan, &draft, &hints, err);
 	if (rc == 0)
-		rc = chain_build(&plan->processors, hints->processors, err);
+		rc = chain_build(&plan->processors, hints.processors, err);
 	if (rc != 0)
 		return rc;
-	apply_hints(plan, &draft, hints);
+	apply_hints(plan, &draft, &hints);
 	put_parsers(&draft);
 	return load_filestream(plan, draft.input, log_path, err);
+}
+
+int recipe_load(struct recipe *recipe, struct arena *arena, struct conf_node *section,
+		struct err *err)
+{
+	struct plan plan;
+
+	*recipe = (struct recipe){true, conf_new(arena, CONF_MAP, "containers"), NULL, NULL};
+	if (section && section->kind != CONF_MAP)
+		return conf_error(section, err, "expected settings of filestream");
+	if (section)
+		conf_copy(recipe->settings, section);
+	conf_detach(conf_find(recipe->settings, "processors"));
+	int rc = conf_read_bool(conf_detach(conf_find(recipe->settings, "enabled")),
+				&recipe->is_enabled, err);
+	if (rc == 0)
+		rc = chain_build(&recipe->processors, conf_find(section, "processors"), err);
+	if (rc == 0)
+		rc = plan_build(&plan, arena, recipe, &(struct hints){0}, "/0.log", err);
+	if (rc == 0)
+		recipe->filestream = plan.filestream;
+	return rc;
 }

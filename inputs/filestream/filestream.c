@@ -175,6 +175,11 @@ bool filestream_is_idle(const void *self)
 	       !tailer->is_scan_wanted && !tailer->scanning;
 }
 
+void filestream_encode_unread(struct buf *position, const char *path, uint64_t size)
+{
+	saved_encode(position, &(struct saved){.known_end = size, .path = str_from(path)});
+}
+
 void filestream_report_unread(struct intake *intake, struct str position)
 {
 	struct saved saved;
@@ -215,6 +220,16 @@ static void each_file(const void *self, void (*visit)(void *context, const char 
 		glob_walk(&config->patterns.globs[i], &listing.visitor);
 }
 
+static void each_source(void *self, void (*visit)(void *context, const char *path), void *context)
+{
+	const struct tailer *tailer = self;
+	const struct file *file;
+
+	TAILQ_FOREACH (file, &tailer->files, in_all)
+		if (file->is_matched || file->source)
+			visit(context, file_shown_path(file));
+}
+
 const struct input_type filestream_input = {
 	.name = "filestream",
 	.summary = "Reads log files, and follows them as they grow and rotate.",
@@ -226,6 +241,7 @@ const struct input_type filestream_input = {
 	.check = tailer_check,
 	.reads_path = filestream_wants,
 	.each_file = each_file,
+	.each_source = each_source,
 	.start = start,
 	.resume = resume,
 	.stop = stop,

@@ -11,5 +11,8 @@ bool filestream_wants(const void *self, const char *path);
 /* Whether a running input has no file open, none to read, and nothing that it has not emitted. */
 bool filestream_is_idle(const void *self);
 
+/* Adds the position of a file of which nothing has been read. It serves only the next function. */
+void filestream_encode_unread(struct buf *position, const char *path, uint64_t size);
+
 /* For a saved position whose file is gone for good: reports what it had unread as a gap. */
 void filestream_report_unread(struct intake *intake, struct str position);

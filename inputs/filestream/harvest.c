@@ -10,12 +10,12 @@ enum {
 	MOST_HELD_LINES = 2, /* of the greatest length */
 	/* Over NFS, bytes that are still on their way from the writer read as NULs. */
 	HOLE_WAIT_MS = 5000,
+	SHORTEST_POD_WAIT_MS = 20,
+	LONGEST_POD_WAIT_MS = 1000,
 };
 
 /* Results of a read, besides errors. */
 enum progress { MORE_TO_READ, AT_END, AT_HOLE, REPLACED };
-
-/* Events borrow from it only until they are emitted, so all inputs can share it. */
 
 struct origin *harvest_origin(struct intake *intake, struct arena *arena, const char *path)
 {
@@ -385,12 +385,33 @@ static int take_turn(struct tailer *tailer, struct file *file, size_t *len, stru
 	return source->later ? AT_END : read_once(tailer, source, len, err);
 }
 
+/* Returns whether the file has to wait. It may be gone then. */
+static bool wait_for_pod(struct tailer *tailer, struct file *file)
+{
+	struct err why;
+	int rc = intake_source_wait(tailer->intake, file_shown_path(file), &why);
+
+	if (rc == 0)
+		return false;
+
+	uint64_t now_ms = clock_monotonic_ms();
+	uint64_t wait_ms = MIN((now_ms - file->found_ms) / 4, LONGEST_POD_WAIT_MS);
+	if (tailer->intake->once ? source_wait_is_over(rc, file->found_ms)
+				 : rc == -ENOENT && file_is_deleted(file)) {
+		file_fail(tailer, file, -EIO, &why);
+	} else {
+		replace_text(&file->problem, rc == -EAGAIN ? NULL : why.text);
+		file_block(tailer, file, now_ms + MAX(wait_ms, SHORTEST_POD_WAIT_MS));
+	}
+	return true;
+}
+
 size_t harvest_turn(struct tailer *tailer, struct file *file)
 {
 	struct err err;
 	size_t len = 0;
 
-	if (file->is_archive && !may_inflate(tailer, file))
+	if (wait_for_pod(tailer, file) || (file->is_archive && !may_inflate(tailer, file)))
 		return 0;
 	int rc = take_turn(tailer, file, &len, &err);
 	if (rc >= 0)

@@ -27,7 +27,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	}
 	hints_enable(&arena, &container, true);
 	if (hints_read(&hints, &arena, &container, &err) == 0)
-		plan_build(&plan, &arena, NULL, &hints, "/0.log", &err);
+		plan_build(&plan, &arena,
+			   &(struct recipe){.settings = conf_new(&arena, CONF_MAP, "")}, &hints,
+			   "/0.log", &err);
 	buf_free(&key);
 	arena_free(&arena);
 	return 0;

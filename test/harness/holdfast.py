@@ -99,7 +99,8 @@ class Holdfast:
         self.config = folder / "holdfast.yml"
         self.agents = []
         self.env = {name: value for name, value in os.environ.items()
-                    if not name.lower().endswith("_proxy") and not name.startswith("AWS_")}
+                    if not name.lower().endswith("_proxy")
+                    and not name.startswith(("AWS_", "KUBE", "NODE_NAME"))}
         self.env.update(XDG_STATE_HOME=str(folder / "state"), ASAN_OPTIONS=SANITIZER_OPTIONS,
                         UBSAN_OPTIONS=SANITIZER_OPTIONS, TSAN_OPTIONS=SANITIZER_OPTIONS)
 

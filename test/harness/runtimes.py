@@ -31,11 +31,11 @@ class DockerContainer:
 class PodContainer:
     UID = "0f0e0d0c-1111-2222-3333-444455556666"
 
-    def __init__(self, root, pod, name, restarts=0):
+    def __init__(self, root, pod, name, restarts=0, uid=UID, namespace="shop"):
         self.id = container_id(f"{pod} {name} {restarts}")
-        self.folder = root / "pods" / f"shop_{pod}_{self.UID}" / name
+        self.folder = root / "pods" / f"{namespace}_{pod}_{uid}" / name
         self.log = self.folder / f"{restarts}.log"
-        self.link = root / "containers" / f"{pod}_shop_{name}-{self.id}.log"
+        self.link = root / "containers" / f"{pod}_{namespace}_{name}-{self.id}.log"
         self.folder.mkdir(parents=True, exist_ok=True)
         self.link.parent.mkdir(exist_ok=True)
         self.link.symlink_to(self.log)

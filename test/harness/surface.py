@@ -64,7 +64,8 @@ def _start_busy_agent(holdfast, http, address):
         spool={"retain": "3650d", "signing_key": "sign.key"}, monitoring={"host": address},
         logging={"format": "json"},
         inputs=[log_input(holdfast, ["one", "poison", "two"], index="logs"),
-                containers_input(holdfast.folder),
+                containers_input(holdfast.folder, kubernetes={
+                    "api_server": f"http://127.0.0.1:{free_port()}", "token_file": "absent"}),
                 {"type": "journald", "paths": [holdfast.folder / "journal"]},
                 {"type": "redis", "hosts": [f"127.0.0.1:{free_port()}"]},
                 *({"type": name, "host": f"127.0.0.1:{free_port()}"}

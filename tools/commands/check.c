@@ -4,6 +4,7 @@
 #include "core/base/utf8.h"
 #include "core/config/yaml.h"
 #include "core/net/tls.h"
+#include "pipeline/kubernetes/lookup.h"
 #include "spool/keys.h"
 #include "tools/cli/command.h"
 
@@ -82,6 +83,25 @@ static void try_tls(void *context, const struct tls_config *tls)
 	note_result(context, tls_try_files(tls, &err), &err);
 }
 
+/* A service account's files are there only in the pod. */
+static void try_kubeconfigs(struct file_check *check, const struct pod_needs *pods,
+			    struct arena *arena)
+{
+	for (size_t i = 0; i < pods->lookup_count; i++) {
+		const struct access_settings *settings = &pods->lookups[i]->cluster_settings.access;
+		struct access access;
+		struct err err;
+
+		if (!settings->kube_config)
+			continue;
+		int rc = access_load(&access, arena, settings, &err);
+		if (rc == 0 && access.tls.enabled)
+			rc = tls_try_files(&access.tls, &err);
+		check->section = pods->lookups[i]->node;
+		note_result(check, rc, &err);
+	}
+}
+
 static void try_spool_keys(struct file_check *check, const struct spool_config *spool,
 			   struct arena *arena)
 {
@@ -106,6 +126,7 @@ static enum exit_status try_files(const struct config *config, struct arena *are
 
 		check.section = input->component.node;
 		tls_each_config(input->type->settings, input->self, try_tls, &check);
+		try_kubeconfigs(&check, &input->pods, arena);
 	}
 	for (size_t i = 0; i < config->output_count; i++) {
 		const struct destination *destination = &config->outputs[i].destination;

@@ -22,6 +22,7 @@ install-command: $(BINARY)
 	install -D -m 644 -t $(SHARE)/doc/holdfast README.md LICENSE
 	install -D -m 644 -t $(SHARE)/doc/holdfast/docs docs/*.md docs/*.png
 	install -D -m 644 -t $(SHARE)/doc/holdfast/examples examples/*.yml
+	install -D -m 644 -t $(SHARE)/doc/holdfast/examples/kubernetes examples/kubernetes/*.yaml
 	install -D -m 644 -t $(SHARE)/doc/holdfast/examples/library \
 		examples/library/*.c examples/library/*.yml
 	install -D -m 644 tools/packaging/sysusers.conf $(DESTDIR)$(PREFIX)/lib/sysusers.d/holdfast.conf

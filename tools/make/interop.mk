@@ -1,7 +1,7 @@
 # make interop                  the real binary against real peers on loopback
 # make interop TESTS='-k name'  some of those tests
-# Peers come from Debian, and OpenSearch, SeaweedFS and DuckDB from conda-forge if micromamba is
-# installed. FLUENT_BIT and FLUENTD name peers that are built elsewhere. A test whose peer is missing
+# Peers come from Debian, and OpenSearch, SeaweedFS, DuckDB and Kubernetes from conda-forge if
+# micromamba is installed. FLUENT_BIT and FLUENTD name peers that are built elsewhere. A test whose peer is missing
 # reports a skip.
 
 INTEROP_LISTS := $(basename $(notdir $(wildcard tools/scripts/packages/interop-*.txt)))
@@ -19,10 +19,14 @@ BUCKET_PREFIX = $(INTEROP_CACHE)/seaweedfs-4.18-duckdb-1.5.1
 WEED ?= $(BUCKET_PREFIX)/bin/weed
 DUCKDB ?= $(BUCKET_PREFIX)/bin/duckdb
 
+KUBERNETES_PACKAGES := kubernetes-server=1.34 etcd
+KUBERNETES_PREFIX ?= $(INTEROP_CACHE)/kubernetes-1.34
+
 .PHONY: interop interop-peers
 
 interop: $(BINARY) interop-peers
 	OPENSEARCH_PREFIX=$(OPENSEARCH_PREFIX) WEED=$(WEED) DUCKDB=$(DUCKDB) \
+		KUBERNETES_PREFIX=$(KUBERNETES_PREFIX) \
 		$(PYTEST) -n 2 --dist loadfile --timeout=300 test/interop $(TESTS)
 
 interop-peers:
@@ -37,4 +41,9 @@ interop-peers:
 		echo "Installing SeaweedFS and DuckDB in $(BUCKET_PREFIX)"; \
 		micromamba create --quiet --yes --prefix $(BUCKET_PREFIX) --override-channels \
 			--channel conda-forge $(BUCKET_PACKAGES); \
+	fi
+	@if [ ! -x $(KUBERNETES_PREFIX)/bin/kube-apiserver ] && command -v micromamba >/dev/null; then \
+		echo "Installing Kubernetes in $(KUBERNETES_PREFIX)"; \
+		micromamba create --quiet --yes --prefix $(KUBERNETES_PREFIX) --override-channels \
+			--channel conda-forge $(KUBERNETES_PACKAGES); \
 	fi

@@ -1,4 +1,3 @@
-/* Inputs, and autodiscover's providers. */
 #include "agent/config/filebeat/inputs.h"
 
 #include "agent/config/config.h"
@@ -46,8 +45,8 @@ static const struct key_rule journald_rules[] = {
 };
 
 /* Moves every key of a parser but those that have no effect. */
-static void translate_parsers(struct translation *translation, struct conf_node *from,
-			      struct conf_node *to, bool has_container)
+void translate_parsers(struct translation *translation, struct conf_node *from,
+		       struct conf_node *to)
 {
 	static const char *const ignored[][2] = {
 		{"ndjson.keys_under_root", "`target` decides, in Filebeat too"},
@@ -58,8 +57,6 @@ static void translate_parsers(struct translation *translation, struct conf_node 
 	struct conf_node *list = translation_take_list(translation, from, "parsers");
 
 	CONF_EACH (item, list) {
-		if (has_container && conf_find(item, "container"))
-			continue;
 		for (size_t i = 0; i < ARRAY_SIZE(ignored); i++) {
 			struct conf_node *key = conf_find(item, ignored[i][0]);
 
@@ -94,8 +91,7 @@ static void translate_json(struct translation *translation, struct conf_node *js
 		translation_move(translation, json, keys[i], ndjson, keys[i]);
 }
 
-static void translate_log(struct translation *translation, struct conf_node *from,
-			  struct conf_node *to)
+void translate_log(struct translation *translation, struct conf_node *from, struct conf_node *to)
 {
 	if (conf_text(from, "backoff"))
 		translation_move(translation, from, "backoff", to, "backoff.init");
@@ -110,10 +106,10 @@ static void translate_filestream(struct translation *translation, struct conf_no
 {
 	translation_apply(translation, filestream_rules, from, to);
 	native_default(to, "include_file_identity", "true");
-	translate_parsers(translation, from, to, false);
+	translate_parsers(translation, from, to);
 }
 
-static void translate_container(struct translation *translation, struct conf_node *from,
+void translate_container_parser(struct translation *translation, struct conf_node *from,
 				struct conf_node *to)
 {
 	struct conf_node *parser = conf_reach(native_append(to, "parsers", from), "container");
@@ -121,6 +117,12 @@ static void translate_container(struct translation *translation, struct conf_nod
 	translation_move(translation, from, "stream", parser, "stream");
 	translation_move(translation, from, "containers.stream", parser, "stream");
 	translation_move(translation, from, "format", parser, "format");
+}
+
+static void translate_container(struct translation *translation, struct conf_node *from,
+				struct conf_node *to)
+{
+	translate_container_parser(translation, from, to);
 	translate_log(translation, from, to);
 	native_default(to, "prospector.scanner.symlinks", "true");
 }
@@ -211,9 +213,8 @@ static void translate_index(struct translation *translation, struct conf_node *f
 	buf_free(&text);
 }
 
-/* What every input takes. `type` is what its events say in input.type. */
-static void translate_common(struct translation *translation, struct conf_node *from,
-			     struct conf_node *to, const char *type)
+void translate_common(struct translation *translation, struct conf_node *from, struct conf_node *to,
+		      const char *type)
 {
 	struct conf_node *fields = native_add_fields(to);
 
@@ -292,61 +293,4 @@ void translate_module_input(struct translation *translation, struct conf_node *f
 	translate_common(translation, from, to, "log");
 	translation_move_known(translation, native_input_settings(translation, to, "filestream"),
 			       from, to);
-}
-
-/* Which files belong to a container, and how they are framed, is the native input's business. */
-static void translate_default_config(struct translation *translation, struct conf_node *from,
-				     struct conf_node *input)
-{
-	static const char *const implied[] = {"type", "id", "paths", "containers"};
-	struct conf_node *to = conf_reach(input, "hints.default_config");
-
-	for (size_t i = 0; i < ARRAY_SIZE(implied); i++)
-		conf_detach(conf_find(from, implied[i]));
-	translation_move(translation, from, "enabled", to, "enabled");
-	translation_refuse(translation, conf_find(from, "stream"),
-			   "both streams are read; drop one with drop_event on `stream`");
-	translate_parsers(translation, from, to, true);
-	translate_log(translation, from, to);
-	translate_common(translation, from, input, "container");
-	translation_move_known(translation, native_input_settings(translation, to, "filestream"),
-			       from, to);
-}
-
-void translate_provider(struct translation *translation, struct conf_node *from)
-{
-	static const struct key_rule rules[] = {
-		{"templates", KEY_REFUSED,
-		 "choose containers with the native input `containers` under holdfast.inputs"},
-		{"appenders", KEY_REFUSED, "put the settings in hints.default_config"},
-		{"namespace", KEY_REFUSED,
-		 "all are read; drop the others with drop_event on kubernetes.namespace"},
-		{"hints.key", KEY_REFUSED, "hints are named co.elastic.logs"},
-		KEY_RULES_END,
-	};
-	struct conf_node *to = native_append(translation->native, "inputs", from);
-	const char *runtime = translation_take_text(translation, from, "type", "");
-	struct conf_node *defaults = conf_reach(from, "hints.default_config");
-
-	native_default(to, "type", "containers");
-	native_default(to, "id", arena_printf(to->arena, "autodiscover-%s", runtime));
-	native_default(to, "runtime", runtime);
-	translation_apply(translation, rules, from, to);
-	if (!defaults || !translation_take_bool(translation, from, "hints.enabled", false)) {
-		conf_detach(to);
-		translation_warn(translation, from, "has no effect without hints.enabled");
-		return;
-	}
-	native_default(to, "hints.enabled", "true");
-	if (strcmp(runtime, "kubernetes") == 0) {
-		if (!translation_take_bool(translation, defaults, "enabled", true))
-			translation_refuse(
-				translation, conf_set(conf_reach(defaults, "enabled"), "false"),
-				"annotations are not read, so no pod would be collected");
-		translation_warn(translation, from,
-				 "annotations are not read: every pod is collected alike, also "
-				 "one that is marked co.elastic.logs/enabled: false");
-	}
-	translate_default_config(translation, defaults, to);
-	translation_finish(translation, from);
 }

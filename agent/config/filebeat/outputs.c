@@ -1,6 +1,7 @@
 #include "agent/config/filebeat/translation.h"
 
 #include "agent/config/config.h"
+#include "core/config/expand.h"
 #include "outputs/registry.h"
 
 #include <openssl/evp.h>
@@ -34,6 +35,22 @@ static const char *cloud_url(const char *id, struct arena *arena)
 		port = domain_port.len ? domain_port : STR("443");
 	return arena_printf(arena, "https://%.*s.%.*s:%.*s", STR_ARG(cluster), STR_ARG(domain),
 			    STR_ARG(port));
+}
+
+/* Elastic's manifests take both keys from variables that they leave empty. */
+static void drop_if_empty(struct translation *translation, struct conf_node *root, const char *key)
+{
+	struct conf_node *node = conf_find(root, key);
+	struct err cause;
+
+	if (!node || !node->text)
+		return;
+	struct conf_node *probe = conf_new(node->arena, CONF_NULL, "");
+	conf_copy(probe, node);
+	bool is_unset = conf_expand(probe, translation->scope, &cause) != 0 &&
+			strstr(cause.text, " is not set; ");
+	if (is_unset || (probe->text && !*probe->text))
+		translation_ignore(translation, node, "it is empty");
 }
 
 static void translate_cloud(struct translation *translation, struct conf_node *root,
@@ -124,8 +141,10 @@ void translate_outputs(struct translation *translation, struct conf_node *root)
 	static const char *const types[] = {"elasticsearch", "logstash", "kafka",
 					    "file",	     "console",	 NULL};
 	struct conf_node *outputs = conf_reach(root, "output");
-	bool is_cloud = conf_text(root, "cloud.id");
 
+	drop_if_empty(translation, root, "cloud.id");
+	drop_if_empty(translation, root, "cloud.auth");
+	bool is_cloud = conf_text(root, "cloud.id");
 	if (outputs->kind != CONF_MAP && outputs->kind != CONF_NULL) {
 		translation_refuse(translation, outputs,
 				   "expected a section such as output.logstash");

@@ -52,6 +52,8 @@ static void translate_settings(struct translation *translation, const struct pro
 	translation_take(translation, from, "id");
 	if (when && when->kind == CONF_NULL)
 		conf_reach(to, "when");
+	if (type->pod_lookup)
+		translation_move(translation, from, "host", to, "node");
 	translation_move_known(translation, type->settings, from, to);
 	translation_move_known(translation, processor_settings, from, to);
 

@@ -295,10 +295,6 @@ def test_tuning_that_holdfast_cannot_follow_is_only_warned_of(holdfast):
                          ("hmac", "{key: k}"), ("program", "obj"), ("method", "PATCH"))),
     (CONSOLE + "filebeat.inputs: [{paths: [a], ignore_older: soon}]", "is not a duration"),
     (CONSOLE + "filebeat.modules: [{module: iis}]", 'unknown module "iis"'),
-    (CONSOLE + "filebeat.autodiscover.providers: [{type: docker, templates: [{config: x}]}]",
-     "templates: is not supported"),
-    (CONSOLE + "filebeat.autodiscover.providers: [{type: kubernetes, "
-     "hints: {enabled: true, default_config.enabled: false}}]", "no pod would be collected"),
 ])
 def test_check_refuses_what_would_lose_or_expose_data(holdfast, text, words):
     write(holdfast, text + "\n")

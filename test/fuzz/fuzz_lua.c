@@ -32,9 +32,9 @@ static int call(lua_State *L)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	struct sandbox sandbox = {.name = "fuzz",
-					 .source = {script, sizeof(script) - 1},
-					 .function = "f",
-					 .limits.max_memory = 16 * MIB};
+				  .source = {script, sizeof(script) - 1},
+				  .function = "f",
+				  .limits.max_memory = 16 * MIB};
 	struct str input = str_of(data, size);
 	struct err err;
 

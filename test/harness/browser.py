@@ -13,7 +13,7 @@ FLAGS = ["--headless", "--no-sandbox", "--disable-gpu", "--disable-dev-shm-usage
          "--disable-background-networking", "--disable-component-update", "--disable-sync",
          "--disable-extensions", "--disable-breakpad", "--no-proxy-server", "--hide-scrollbars",
          "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--remote-debugging-pipe"]
-KEY_CODES = {"Tab": 9, "Enter": 13, "Home": 36, "ArrowLeft": 37}
+KEY_CODES = {"Tab": 9, "Enter": 13, "ArrowLeft": 37}
 
 
 class Browser(contextlib.AbstractContextManager):

@@ -84,6 +84,7 @@ def test_a_failing_agent_says_what_status_says_and_quotes_no_event(holdfast, htt
     log_input(holdfast, ["card 4111 again"])
     command(holdfast, "cursor", "set", "down", 2)
     command(holdfast, "hold", "add", "--reason", MARKUP, "--since", "2026-03-01")
+    wait_for_output(holdfast, waiting=2)  # with the event about the gap
     assert "4111" in wait_for_problem(holdfast, "HTTP 401")["error"]
 
     tab.open(f"http://{address}/")
@@ -98,7 +99,7 @@ def test_a_failing_agent_says_what_status_says_and_quotes_no_event(holdfast, htt
     assert dead == "HTTP 400 Bad Request out 1"
     assert gap.startswith("Skipped by a command") and gap.endswith("down, class default 1 event")
     assert hold.startswith(f"1: {MARKUP} Events from 2026-03-01") and tab.text("#name") == MARKUP
-    tab.wait_for("#backlog .legend", f"For out {holdfast.output_status('out')['waiting']} For down")
+    assert tab.text("#backlog .legend") == "For out 2 For down 3"
     everything = tab.evaluate("document.documentElement.outerHTML")
     assert "card 4111" not in everything and "hunter2" not in everything
     check_views(tab, address, "failing")

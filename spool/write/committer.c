@@ -177,6 +177,7 @@ static void take_ledger(struct staging *staged, struct commit *commit)
 	staged->view->saved_time_ns = ledger->clock.time_ns;
 	staged->has_new_history = false;
 	staged->unsaved_acks = 0;
+	staged->commit_began_ms = uv_now(staged->loop);
 	staged->due_ms = NOT_DUE;
 }
 

@@ -7,8 +7,9 @@
 #include "spool/read/letters.h"
 
 /* What a crash may repeat beyond the events in flight. Fewer than this in a flush interval cause
- * no commit of their own. */
-enum { MOST_UNSAVED_ACKS = 1000, FLOOD_WAIT_MS = 20 };
+ * no commit of their own. Those that do are spaced out, or a fast drain would spend a fifth of its
+ * time on them. */
+enum { MOST_UNSAVED_ACKS = 1000, ACK_COMMIT_SPACING_MS = 20 };
 
 #define MEMORY_LIMIT (9 * BLOCK_TARGET) /* for staged blocks and cached ones together */
 
@@ -66,9 +67,10 @@ void staging_note_acks(struct staging *staged, uint64_t count)
 {
 	staging_note_change(staged);
 	staged->unsaved_acks += count;
-	/* In a flood of events, a commit by size is about to come anyway. */
 	if (staged->unsaved_acks >= MOST_UNSAVED_ACKS)
-		staging_due_within(staged, staging_has_events(staged) ? FLOOD_WAIT_MS : 0);
+		staging_due_within(staged,
+				   sub_or_zero(staged->commit_began_ms + ACK_COMMIT_SPACING_MS,
+					       uv_now(staged->loop)));
 }
 
 void staging_set_outputs(struct staging *staged, const struct spool_output *outputs, size_t count)

@@ -35,6 +35,7 @@ struct staging {
 	/* The ledger is changed in place, in the view; its changes are only counted here. */
 	uint64_t changes;
 	uint64_t saved_changes;
+	uint64_t commit_began_ms;
 	uint64_t unsaved_acks; /* events acknowledged since the last commit began */
 	bool has_new_history;
 	uint64_t corrections; /* how often the times of stored events have changed */

@@ -23,7 +23,8 @@ void frames_free(struct frames *frames)
 		buf_free(&frames->of[i]);
 }
 
-/* The fast level gets a table that fits the processor's first cache. */
+/* The fast level gets a table that fits the processor's first cache, and the dense one tables
+ * that take half the memory for a hundredth more bytes. */
 ZSTD_CCtx *compressor_at(ZSTD_CCtx **context, int level)
 {
 	if (!*context)
@@ -33,6 +34,9 @@ ZSTD_CCtx *compressor_at(ZSTD_CCtx **context, int level)
 	if (level == FAST_LEVEL) {
 		ZSTD_CCtx_setParameter(*context, ZSTD_c_hashLog, 13);
 		ZSTD_CCtx_setParameter(*context, ZSTD_c_minMatch, 7);
+	} else if (level == DENSE_LEVEL) {
+		ZSTD_CCtx_setParameter(*context, ZSTD_c_hashLog, 16);
+		ZSTD_CCtx_setParameter(*context, ZSTD_c_chainLog, 16);
 	}
 	return *context;
 }

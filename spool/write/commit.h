@@ -8,6 +8,7 @@
  * count only once it says so. */
 #pragma once
 
+#include "core/base/cpu_watch.h"
 #include "spool/disk/lmdb_writer.h"
 #include "spool/read/contents.h"
 #include "spool/write/merged_file.h"
@@ -15,6 +16,7 @@
 /* What lasts from one commit to the next. */
 struct writer {
 	struct block_context block_context;
+	struct cpu_watch cpu;
 	struct lmdb_writer *lmdb; /* NULL: the next commit opens a segment */
 	uint64_t provisional_size;
 	struct letter_file letters; /* the file to append to; id 0 for a new one */

@@ -39,6 +39,19 @@ static void add_block(struct encoding *encoding, struct block_header header, str
 	}
 }
 
+/* A trickle may have to be kept for weeks, and leaves the time for this. */
+static void compress_densely(struct writer *writer, struct block *block)
+{
+	ZSTD_CCtx *context = NULL; /* too large to keep */
+
+	if (block->plain.len < FRAMES_THRESHOLD || !cpu_is_spare(&writer->cpu))
+		return;
+	scratch_reset(&writer->scratch);
+	frames_compress(&writer->scratch, &block->frames, compressor_at(&context, DENSE_LEVEL),
+			buf_str(&block->plain), 0);
+	ZSTD_freeCCtx(context);
+}
+
 static void add_events(struct encoding *encoding, struct block *const *blocks, size_t count,
 		       uint8_t flags)
 {
@@ -47,6 +60,7 @@ static void add_events(struct encoding *encoding, struct block *const *blocks, s
 	if (count > 1) {
 		block = &encoding->commit->writer->joined;
 		columns_join(block, blocks, count);
+		compress_densely(encoding->commit->writer, block);
 	}
 	struct block_header header = block->header;
 	header.flags = flags;

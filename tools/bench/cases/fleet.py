@@ -32,7 +32,7 @@ def _holdfast_relay(bench: Bench, lines: list[bytes]) -> float:
 
 
 def _fluent_bit_relay(bench: Bench, lines: list[bytes], **settings: str) -> float:
-    """A Holdfast behind it counts what it passes on."""
+    """A Holdfast behind it counts what it passes on. Without workers it takes less CPU time."""
     texts = jobs.texts(lines)
     batches = [forward_batch(texts[start:start + 10_000]) for start in range(0, len(texts), 10_000)]
     near, far = free_port(), free_port()
@@ -43,7 +43,7 @@ def _fluent_bit_relay(bench: Bench, lines: list[bytes], **settings: str) -> floa
         with shipper.fluent_bit(bench, {
                 "inputs": [{"name": "forward", "listen": "127.0.0.1", "port": near}],
                 "outputs": [jobs.fluent_bit_output(sink, "forward", port=far,
-                                                   require_ack_response=True,
+                                                   require_ack_response=True, workers=0,
                                                    **settings)]}) as relay:
             threading.Thread(target=send_in_turn, args=(near, batches), daemon=True).start()
             sink.wait_for(len(lines), relay)
@@ -51,16 +51,17 @@ def _fluent_bit_relay(bench: Bench, lines: list[bytes], **settings: str) -> floa
 
 
 def _relays(bench: Bench) -> None:
-    lines = corpus.repeat(bench.lines, bench.scaled(1_200_000))
-    ours = median(_holdfast_relay(bench, lines) for _ in range(bench.rounds))
-    show("Holdfast as a relay", f"{ours:,.0f} events/CPU s")
+    """They take turns, so that a change in the machine's load meets all of them."""
+    lines = corpus.repeat(bench.lines, bench.scaled(2_400_000))
     ways: dict[str, dict[str, str]] = {"uncompressed": {}, "gzip out": {"compress": "gzip"}}
-    for name, settings in ways.items():
-        if bench.fluent_bit:
-            theirs = median(_fluent_bit_relay(bench, lines, **settings)
-                            for _ in range(bench.rounds))
-            show(f"Fluent Bit, Forward in and out, {name}",
-                 f"{theirs:,.0f} events/CPU s; Holdfast is {ours / theirs:.1f} x")
+    rounds = [[_holdfast_relay(bench, lines),
+               *(_fluent_bit_relay(bench, lines, **settings)
+                 for settings in ways.values() if bench.fluent_bit)] for _ in range(bench.rounds)]
+    ours, *others = map(median, zip(*rounds))
+    show("Holdfast as a relay", f"{ours:,.0f} events/CPU s")
+    for name, theirs in zip(ways, others):
+        show(f"Fluent Bit, Forward in and out, {name}",
+             f"{theirs:,.0f} events/CPU s; Holdfast is {ours / theirs:.1f} x")
 
 
 def _number(number: int) -> bytes:

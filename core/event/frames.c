@@ -23,8 +23,8 @@ void frames_free(struct frames *frames)
 		buf_free(&frames->of[i]);
 }
 
-/* The fast level gets a table that fits the processor's first cache, and the dense one tables
- * that take half the memory for a hundredth more bytes. */
+/* Short matches rarely pay in logs. The fast level gets a table that fits the processor's first
+ * cache, and the dense one tables that take half the memory for a hundredth more bytes. */
 ZSTD_CCtx *compressor_at(ZSTD_CCtx **context, int level)
 {
 	if (!*context)
@@ -34,6 +34,8 @@ ZSTD_CCtx *compressor_at(ZSTD_CCtx **context, int level)
 	if (level == FAST_LEVEL) {
 		ZSTD_CCtx_setParameter(*context, ZSTD_c_hashLog, 13);
 		ZSTD_CCtx_setParameter(*context, ZSTD_c_minMatch, 7);
+	} else if (level == THOROUGH_LEVEL) {
+		ZSTD_CCtx_setParameter(*context, ZSTD_c_minMatch, 6);
 	} else if (level == DENSE_LEVEL) {
 		ZSTD_CCtx_setParameter(*context, ZSTD_c_hashLog, 16);
 		ZSTD_CCtx_setParameter(*context, ZSTD_c_chainLog, 16);

@@ -16,7 +16,8 @@
 
 enum column { COLUMN_RUNS, COLUMN_NUMBERS, COLUMN_FIELDS, COLUMN_MESSAGES, COLUMN_COUNT };
 
-enum { FAST_LEVEL = 1, DENSE_LEVEL = 15 };
+/* The levels that are tuned for logs. Each takes about seven times as long as the one before. */
+enum { FAST_LEVEL = 1, THOROUGH_LEVEL = 8, DENSE_LEVEL = 15 };
 
 /* A frame holds a column with its size; the first also holds any head before the columns. An empty
  * one is yet to be made. A zeroed struct is ready. */

@@ -7,7 +7,7 @@
 #include "core/base/utf8.h"
 #include "core/net/socket.h"
 
-enum { THOROUGH_LEVEL = 6, HISTORY_PER_BYTE = 16 };
+enum { HISTORY_PER_BYTE = 16 };
 
 /* What the answers to a request mean. It lives in the shipment's arena. */
 struct sending {
@@ -21,7 +21,7 @@ struct sending {
 static const struct setting settings[] = {
 	SETTING_GROUP("", struct holdfast, socket, socket_settings),
 	SETTING("compression_level", as_count, struct holdfast, compression_level, NULL,
-		"From 1, the fastest, to 19, the smallest. By default it is 6 while Holdfast takes "
+		"From 1, the fastest, to 19, the smallest. By default it is 8 while Holdfast takes "
 		"under 5% of a core, and otherwise 1.",
 		.min = 1, .max = 19),
 	SETTING("heartbeat", as_duration, struct holdfast, life_every_ms, "1h",

@@ -57,7 +57,7 @@ def _relays(bench: Bench) -> None:
     rounds = [[_holdfast_relay(bench, lines),
                *(_fluent_bit_relay(bench, lines, **settings)
                  for settings in ways.values() if bench.fluent_bit)] for _ in range(bench.rounds)]
-    ours, *others = map(median, zip(*rounds))
+    ours, *others = [median(laps[i] for laps in rounds) for i in range(len(rounds[0]))]
     show("Holdfast as a relay", f"{ours:,.0f} events/CPU s")
     for name, theirs in zip(ways, others):
         show(f"Fluent Bit, Forward in and out, {name}",

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from harness.admin import command, get, wait_for_output
+from harness.admin import command, get, log_input, wait_for_output
 from harness.clocks import Clock
 from harness.disks import noise
 from harness.holdfast import append, numbered
@@ -247,6 +247,11 @@ def test_a_device_behind_a_relay_is_watched_by_both(fleet):
 
 def test_commands_know_the_input_before_its_first_commit(fleet):
     centre = fleet.receiver(spool={"flush_interval": "1h"})
-    centre.start()
+    centre.configure(spool={"flush_interval": "1h", "retain": "1d"}, name="centre",
+                     inputs=[log_input(centre)])
+    running = centre.start()
+    command(centre, "flush")
+    centre.listen()
+    running.reload()
     assert "No device has sent" in command(centre, "devices").stdout
     assert "Nothing has been fetched" in command(centre, "fetch", "--list").stdout

@@ -146,6 +146,7 @@ struct intake {
 	size_t max_event_size;	/* cut a longer line into pieces; refuse a sender */
 	bool once;		/* read what is there, unfinished lines too, then intake_ended() */
 	bool only_imports;	/* do not listen */
+	bool is_one_of_many;	/* so keep no memory from one turn for the next */
 
 	const struct text_list *class_names; /* those that are configured now */
 	struct submission_queue *published;  /* by the program that opened the agent, or NULL */

@@ -381,9 +381,10 @@ static void on_timer(uv_timer_t *timer)
 }
 
 /* A container that has been removed may live on in the files that were open before a reload. Not a
- * Docker container's hints, though, without which its secrets could show. */
+ * Docker container's labels, though, without whose hints or template its secrets could show. */
 static void find_kept(struct containers *self, const struct kept_files *files)
 {
+	bool goes_by_labels = self->chooser.uses_hints || self->chooser.template_count;
 	struct map paths = {0};
 	const struct kept_file *file;
 
@@ -392,8 +393,7 @@ static void find_kept(struct containers *self, const struct kept_files *files)
 			map_put(&paths, str_from(file->symlink ? file->symlink : file->path), self);
 	for (struct map_entry *entry = NULL; (entry = map_next(&paths, entry));)
 		for (enum runtime runtime = 0; runtime < RUNTIME_COUNT; runtime++)
-			if (uses(self, runtime) &&
-			    (runtime != RUNTIME_DOCKER || !self->chooser.uses_hints))
+			if (uses(self, runtime) && (runtime != RUNTIME_DOCKER || !goes_by_labels))
 				discovery_visit(runtime, self->folders[runtime], entry->key.ptr,
 						on_found, self);
 	map_free(&paths, NULL);

@@ -198,6 +198,7 @@ struct follower *follower_new(struct follower_group *group, struct str key, cons
 		.id = intake->id,
 		.max_event_size = intake->max_event_size,
 		.once = intake->once,
+		.is_one_of_many = true,
 		.read_buffer = intake->read_buffer,
 	};
 	TAILQ_INIT(&follower->held.files);

@@ -71,7 +71,7 @@ static void emit_and_save(struct tailer *tailer, struct source *source, struct m
 	mark.position = reader_position(source->reader);
 	if (tailer->batch.count)
 		intake_emit(tailer->intake, &tailer->batch);
-	batch_clear(&tailer->batch);
+	(tailer->intake->is_one_of_many ? batch_free : batch_clear)(&tailer->batch);
 	source_advance(tailer, source, &mark);
 	save_earlier(tailer, source);
 }

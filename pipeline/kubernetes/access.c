@@ -24,11 +24,6 @@ const struct setting access_settings[] = {
 	SETTINGS_END,
 };
 
-static const char *unless_empty(const char *text)
-{
-	return text && *text ? text : NULL;
-}
-
 static const char *variable(const char *name)
 {
 	return unless_empty(getenv(name));

@@ -3,6 +3,12 @@
 
 #include "core/net/tls.h"
 
+/* A variable that is empty leaves its setting out. */
+static inline const char *unless_empty(const char *text)
+{
+	return text && *text ? text : NULL;
+}
+
 struct access_settings {
 	bool in_cluster;
 	const char *kube_config;

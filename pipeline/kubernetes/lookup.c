@@ -20,11 +20,6 @@ const struct setting pod_lookup_settings[] = {
 	SETTINGS_END,
 };
 
-static const char *unless_empty(const char *text)
-{
-	return text && *text ? text : NULL;
-}
-
 int pod_lookup_check(struct pod_lookup *lookup, const struct conf_node *node, struct err *err)
 {
 	struct cluster_settings *settings = &lookup->cluster_settings;

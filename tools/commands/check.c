@@ -83,21 +83,24 @@ static void try_tls(void *context, const struct tls_config *tls)
 	note_result(context, tls_try_files(tls, &err), &err);
 }
 
-/* A service account's files are there only in the pod. */
+/* A service account's files are there only in the pod, and the agent can do without a KUBECONFIG
+ * that nothing needs. */
 static void try_kubeconfigs(struct file_check *check, const struct pod_needs *pods,
 			    struct arena *arena)
 {
 	for (size_t i = 0; i < pods->lookup_count; i++) {
-		const struct access_settings *settings = &pods->lookups[i]->cluster_settings.access;
+		const struct pod_lookup *lookup = pods->lookups[i];
+		const struct access_settings *settings = &lookup->cluster_settings.access;
 		struct access access;
 		struct err err;
 
-		if (!settings->kube_config)
+		if (!settings->kube_config ||
+		    !(conf_text(lookup->node, "kube_config") || pods->fields || lookup->own_needs))
 			continue;
 		int rc = access_load(&access, arena, settings, &err);
 		if (rc == 0 && access.tls.enabled)
 			rc = tls_try_files(&access.tls, &err);
-		check->section = pods->lookups[i]->node;
+		check->section = lookup->node;
 		note_result(check, rc, &err);
 	}
 }

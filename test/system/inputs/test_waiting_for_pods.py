@@ -1,6 +1,7 @@
 """Lines wait for the metadata of their pod, whatever the API server does."""
 import json
 import shutil
+import socket
 import time
 
 import pytest
@@ -139,6 +140,32 @@ def test_an_unknown_pod_can_wait_until_its_log_becomes_a_gap(holdfast, api, tcp,
     remove(log)
     wait_until(lambda: gaps(holdfast) == 1, "a gap")
     assert holdfast.status()["inputs"][0]["read"] == 0
+
+
+@both_inputs
+def test_a_waiting_log_that_is_removed_outlasts_a_reload(holdfast, api, tcp, kind):
+    api.stop()
+    log = log_of(holdfast.folder, api.put(labelled("web"))).write(["a"])
+    configure(holdfast, api, tcp, kind)
+    agent = holdfast.start()
+    wait_for_status(holdfast, "waits for")
+    remove(log)
+    holdfast.config.write_text(holdfast.config.read_text() + "tags: [reloaded]\n")
+    agent.reload()
+    api.start()
+    tcp.wait_for(1)
+    assert_fields(tcp.events[0], {"kubernetes.labels.logging": "on", "tags": ["reloaded"]})
+
+
+def test_a_server_that_never_answers_holds_up_nothing_that_can_go_on(holdfast, api, tcp):
+    api.stop()
+    log_of(holdfast.folder, labelled("web")).write(["a"])
+    configure(holdfast, api, tcp, processors=[])
+    with socket.create_server(("127.0.0.1", api.port)):
+        agent = holdfast.start()
+        tcp.wait_for(1)
+        wait_for_status(holdfast, "has not answered yet")
+        agent.stop()
 
 
 def test_a_waiting_container_that_is_gone_after_a_stop_is_a_gap(holdfast, api, tcp):

@@ -171,3 +171,11 @@ def test_the_node_is_that_of_the_agents_own_pod(holdfast, api):
     api.put(make_pod(socket.gethostname()))
     del api.settings["node"]
     assert_fields(fields_of(holdfast, api, make_pod("web")), {"kubernetes.node.labels.zone": "z"})
+
+
+def test_a_kubeconfig_that_nothing_needs_stops_nothing(holdfast):
+    log_of(holdfast.folder, make_pod("web")).write(["a"])
+    env = {"KUBECONFIG": str(holdfast.folder / "absent")}
+    [event] = run_once(holdfast, env, inputs=[by_links(holdfast.folder)])
+    assert_fields(event, {"kubernetes.pod.name": "web"})
+    holdfast.run("check", "-c", holdfast.config, env=env)

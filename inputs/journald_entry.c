@@ -152,7 +152,8 @@ int journald_add_entry(sd_journal *journal, const struct intake *intake, struct 
 		struct str name;
 
 		str_cut(&text, '=', &name);
-		if (str_equal(name, STR("MESSAGE")) && !event->message.ptr) {
+		if (!intake->origin.is_verbatim && str_equal(name, STR("MESSAGE")) &&
+		    !event->message.ptr) {
 			event->message = arena_copy(arena, text);
 			continue;
 		}
@@ -160,7 +161,11 @@ int journald_add_entry(sd_journal *journal, const struct intake *intake, struct 
 		struct str kept = utf8_head(text, remaining / 2);
 		is_cut = is_cut || kept.len < text.len;
 		remaining -= kept.len;
-		add_field(&fields, arena, name, arena_copy(arena, kept));
+		if (intake->origin.is_verbatim)
+			value_collect(arena, value_slot(arena, &fields, arena_copy(arena, name)),
+				      value_string(arena_copy(arena, kept)));
+		else
+			add_field(&fields, arena, name, arena_copy(arena, kept));
 	}
 	add_severity(&fields, arena);
 	value_merge(arena, event_fields(event, arena), &fields, true);

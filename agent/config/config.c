@@ -62,7 +62,9 @@ static int build_origin(struct config *config, struct configured_input *input, s
 	struct event model = {.origin = &(struct origin){.fields = VALUE_EMPTY_OBJECT},
 			      .offset = EVENT_NO_OFFSET};
 
-	event_set(&model, arena, PATH("host", "name"), value_string(str_from(config->name)));
+	if (!input->is_verbatim)
+		event_set(&model, arena, PATH("host", "name"),
+			  value_string(str_from(config->name)));
 	decorate(arena, &model, &config->decoration);
 	decorate(arena, &model, &input->decoration);
 	if (input->index)
@@ -76,7 +78,8 @@ static int build_origin(struct config *config, struct configured_input *input, s
 				  "fields_under_root cannot replace message or @timestamp");
 	input->origin =
 		(struct origin){.tag = str_from(input->tag ? input->tag : input->component.id),
-				.fields = value_share(*event_view(&model))};
+				.fields = value_share(*event_view(&model)),
+				.is_verbatim = input->is_verbatim};
 	return 0;
 }
 

@@ -46,6 +46,7 @@ struct configured_input {
 	const char *index;
 	const char *ingest_pipeline;
 	bool trust_ids;
+	bool is_verbatim;
 
 	const struct input_type *type;
 	void *self; /* can be started once */

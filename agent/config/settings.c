@@ -83,6 +83,10 @@ const struct setting common_input_settings[] = {
 		"Let receivers drop repeats by the id that an event arrives with: the first of "
 		"`@metadata._id`, `holdfast_id` and `event.id`. Set it only if the source never "
 		"reuses an id."),
+	SETTING("verbatim", as_bool, struct configured_input, is_verbatim, "false",
+		"Keep records as Fluentd and Fluent Bit do: add no host.name, keep empty lines, "
+		"and "
+		"let members have any name and type. A record's @timestamp is then `_@timestamp`."),
 	SETTINGS_END,
 };
 

@@ -1,6 +1,7 @@
 #include "agent/convert/convert.h"
 
 #include "agent/config/config.h"
+#include "agent/convert/fluent_bit/fluent_bit.h"
 #include "agent/convert/writer.h"
 #include "core/config/expand.h"
 #include "core/config/yaml.h"
@@ -19,7 +20,7 @@ static void read_main_file(void *context, const char *path, struct str text)
 
 	switch (reading->dialect == DIALECT_UNKNOWN ? dialect_detect(text) : reading->dialect) {
 	case DIALECT_FLUENT_BIT:
-		converter_fail(converter, NULL, "%s: there is no reader for Fluent Bit", path);
+		fluent_bit_convert(converter, path, text);
 		break;
 	case DIALECT_LOGSTASH:
 		converter_fail(converter, NULL, "%s: %s", path, dialect_advice(DIALECT_LOGSTASH));

@@ -116,6 +116,10 @@ static int read_text(struct converter *converter, const char *path, struct str *
 	}
 	if (rc == 0 && str_find(buf_str(&contents), str_of("", 1)))
 		rc = err_set(err, -EINVAL, "%s is not text; save it as UTF-8", path);
+	if (rc == 0 && str_find(buf_str(&contents), STR("\r")) &&
+	    !str_find(buf_str(&contents), STR("\n")))
+		rc = err_set(err, -EINVAL, "the lines of %s end in CR alone; save it with LF",
+			     path);
 	if (rc == 0) {
 		converter->byte_count += contents.len;
 		*text = utf8_without_bom(arena_copy(converter->arena, buf_str(&contents)));

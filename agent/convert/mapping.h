@@ -13,6 +13,9 @@
 
 #include "agent/convert/converter.h"
 
+/* A row names only the members that it needs. */
+#pragma GCC diagnostic ignored "-Wmissing-field-initializers"
+
 struct mapping;
 
 typedef void mapping_fn(struct converter *converter, const struct mapping *mapping,

@@ -157,7 +157,8 @@ static struct conf_node *add_parser(struct parsing *parsing, struct conf_node *l
 			  parser->keeps_empty ? "true" : NULL);
 		break;
 	case SYNTAX_LOGFMT:
-		DRAFT_SET(item, "{kv: {field: $1, target_field: $2}}", field, target);
+		DRAFT_SET(item, "{kv: {field: $1, target_field: $2, bare_keys: true}}", field,
+			  target);
 		break;
 	case SYNTAX_LTSV:
 		DRAFT_SET(item,

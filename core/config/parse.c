@@ -147,7 +147,7 @@ static int build(struct builder *builder, struct conf_node *node, int index, uns
 	return build_scalar(builder, node, from);
 }
 
-static const char *advice(const char *problem, struct str text)
+const char *conf_syntax_advice(const char *problem, struct str text)
 {
 	if (strstr(problem, "cannot start any token"))
 		return "; indent with spaces, and quote values that start with @ or %";
@@ -168,7 +168,7 @@ static int syntax_error(const yaml_parser_t *parser, const char *file, struct st
 			       parser->problem, parser->problem_offset);
 	return err_set(err, -EINVAL, "%s:%u: not valid YAML: %s%s", file,
 		       line_of(parser->problem_mark), parser->problem,
-		       advice(parser->problem, text));
+		       conf_syntax_advice(parser->problem, text));
 }
 
 static void start_parser(yaml_parser_t *parser, struct str text)

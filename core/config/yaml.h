@@ -16,5 +16,8 @@ int conf_read(struct conf_node **root, struct arena *arena, const char *path, st
 int conf_parse_with_repeats(struct conf_node **root, struct arena *arena, const char *file,
 			    struct str text, struct buf *repeats, struct err *err);
 
+/* What to add to one of libyaml's problems with this text: "; " and a remedy, or "". */
+const char *conf_syntax_advice(const char *problem, struct str text);
+
 /* Adds the tree as YAML. Secrets, and passwords in URLs, are masked unless `reveal` is set. */
 void conf_print(struct buf *out, const struct conf_node *node, bool reveal);

@@ -34,7 +34,8 @@ struct origin {
 	const uint8_t *writer;	/* WRITER_ID_SIZE bytes once read from the spool; NULL before */
 	const char *class_name; /* likewise */
 	const struct event_source *source; /* NULL for this agent's own events */
-	const struct original *original;   /* NULL unless they came in frames.h's frames */
+	bool is_verbatim;		 /* its input's setting, until it is stored; see merge.h */
+	const struct original *original; /* NULL unless they came in frames.h's frames */
 };
 
 struct event {

@@ -368,6 +368,21 @@ static void rename_member(struct arena *arena, struct value *record, struct str 
 		*value_slot(arena, record, to) = taken;
 }
 
+static void take_verbatim(struct event *event, struct arena *arena, struct value *record,
+			  bool overwrite)
+{
+	struct value *fields = event_fields(event, arena);
+	struct value message;
+	struct value own;
+
+	rename_member(arena, record, STR("@timestamp"), STR("_@timestamp"));
+	rename_member(arena, record, STR("@metadata"), STR("_@metadata"));
+	if (take_member(arena, record, STR("message"), &message) &&
+	    (overwrite || !event_get(event, arena, PATH("message"), &own)))
+		event_set(event, arena, PATH("message"), message);
+	value_merge(arena, fields, record, overwrite);
+}
+
 struct value event_as_record(const struct event *event, struct arena *arena)
 {
 	struct event expanded = *event;
@@ -392,6 +407,10 @@ void event_absorb(struct event *event, struct arena *arena, struct value *record
 	struct value *fields = event_fields(event, arena);
 	struct value taken;
 
+	if (event->origin->is_verbatim) {
+		take_verbatim(event, arena, record, rules.overwrite);
+		return;
+	}
 	if (take_member(arena, record, STR("message"), &taken))
 		set_message(&merge, event, taken);
 	if (rules.describes_event && names_a_host(record))
@@ -417,6 +436,10 @@ void event_adopt(struct event *event, struct arena *arena, struct value *record)
 	struct value *fields = event_fields(event, arena);
 	struct value taken;
 
+	if (event->origin->is_verbatim) {
+		take_verbatim(event, arena, record, true);
+		return;
+	}
 	if (take_member(arena, record, STR("message"), &taken))
 		event_set(event, arena, PATH("message"), taken);
 	if (value_get(record, STR("host")) || value_get(record, STR("host.name")))

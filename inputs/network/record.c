@@ -9,7 +9,9 @@
 struct origin *record_origin(struct arena *arena, const struct intake *intake, const char *peer)
 {
 	struct origin *origin = origin_derive(arena, &intake->origin);
-	struct value *address = path_slot(arena, &origin->fields, PATH("log", "source", "address"));
+	struct value *address = path_slot(arena, &origin->fields,
+					  origin->is_verbatim ? PATH("@metadata", "source")
+							      : PATH("log", "source", "address"));
 
 	if (address)
 		*address = value_string(arena_copy(arena, str_from(peer)));

@@ -34,6 +34,7 @@ struct record {
 	struct str time;
 	struct str stream;
 	struct str text;
+	struct str logtag; /* of CRI */
 	bool is_partial;
 	const struct value *attributes;
 };
@@ -66,9 +67,20 @@ static bool parse_cri(struct record *record, struct str text)
 	str_cut(&text, ' ', &record->stream);
 	str_cut(&text, ' ', &tags);
 	str_cut(&tags, ':', &tag);
+	record->logtag = tag;
 	record->text = text.len ? text : STR("");
 	record->is_partial = str_equal(tag, STR("P"));
 	return record->is_partial || str_equal(tag, STR("F"));
+}
+
+/* For a verbatim input, the rest of the record stays under its own names. */
+static void keep_members(struct event *event, struct arena *arena, const struct record *record)
+{
+	event_set(event, arena, PATH("time"), value_string(record->time));
+	if (record->logtag.ptr)
+		event_set(event, arena, PATH("logtag"), value_string(record->logtag));
+	if (record->attributes)
+		event_set(event, arena, PATH("attrs"), *record->attributes);
 }
 
 /* Changes the line only if it is a record. */
@@ -90,7 +102,9 @@ static bool unwrap(struct stage *stage, struct line *line, bool *is_partial)
 	line->stdio = is_stdout ? STDIO_OUT : STDIO_ERR;
 	event_set_time(&line->event, time_ns);
 	line->event.origin = reader_origin(stage->reader, line->stdio);
-	if (record.attributes)
+	if (line->event.origin->is_verbatim)
+		keep_members(&line->event, stage_arena(stage), &record);
+	else if (record.attributes)
 		event_set(&line->event, stage_arena(stage), PATH("docker", "attrs"),
 			  *record.attributes);
 	*is_partial = record.is_partial;

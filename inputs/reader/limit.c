@@ -64,7 +64,7 @@ static void push(struct stage *stage, struct line *line)
 		add_truncated(stage, line);
 	else if (is_long && !line->is_decoded)
 		add_pieces(stage, line);
-	else if (line->text.len || line->is_decoded)
+	else if (line->text.len || line->is_decoded || line->event.origin->is_verbatim)
 		add_event(stage, line, line->text, line->flags);
 }
 

@@ -62,7 +62,7 @@ static void push_line(struct reader *reader, struct str text, uint64_t offset, u
 
 	/* The fast path: no stage would have anything to do. */
 	if (!reader->stages->next && !flags && text.len <= reader->limit) {
-		if (text.len)
+		if (text.len || origin->is_verbatim)
 			batch_add(reader->batch, origin, reader->time_ns, text)->offset =
 				shown_offset;
 		return;

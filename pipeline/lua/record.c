@@ -52,6 +52,11 @@ struct script_record record_of_event(const struct event *event, struct arena *ar
 		record.metadata = value_share(*metadata);
 		value_remove(arena, &record.fields, STR("@metadata"));
 	}
+	if (event->origin->is_verbatim) {
+		record.fields = event_as_record(event, arena);
+		record.message_key = STR("message");
+		return record;
+	}
 	show_displaced(&record, arena);
 	if (event->message.ptr)
 		show_message(&record, arena, event->message);

@@ -1,9 +1,10 @@
 #include "pipeline/parsing/pairs.h"
 
-static bool take_key(const struct pair_syntax *syntax, struct str *rest, struct str *key)
+enum key_kind { NO_KEY, WORD, KEY };
+
+static enum key_kind take_key(const struct pair_syntax *syntax, struct str *rest, struct str *key)
 {
 	const struct str text = *rest;
-	size_t start = 0;
 
 	for (size_t at = 0; at < text.len; at++) {
 		unsigned char byte = (unsigned char)text.ptr[at];
@@ -13,16 +14,19 @@ static bool take_key(const struct pair_syntax *syntax, struct str *rest, struct 
 		size_t ends_pair = separator_at(&syntax->between_pairs, text, at);
 		size_t ends_key = separator_at(&syntax->after_key, text, at);
 		if (ends_key > ends_pair) {
-			*key = str_trim(str_of(text.ptr + start, at - start));
+			*key = str_trim(str_head(text, at));
 			*rest = str_skip(text, at + ends_key);
-			return true;
+			return KEY;
 		}
 		if (ends_pair) {
-			start = at + ends_pair;
-			at = start - 1;
+			*key = str_trim(str_head(text, at));
+			*rest = str_skip(text, at + ends_pair);
+			return WORD;
 		}
 	}
-	return false;
+	*key = str_trim(text);
+	*rest = str_skip(text, text.len);
+	return text.len ? WORD : NO_KEY;
 }
 
 static bool is_escape(struct str text, size_t at)
@@ -79,9 +83,9 @@ static struct str take_value(const struct pair_syntax *syntax, struct str *rest,
 bool pair_next(const struct pair_syntax *syntax, struct str *rest, struct arena *arena,
 	       struct str *key, struct str *value)
 {
-	while (take_key(syntax, rest, key)) {
-		*value = take_value(syntax, rest, arena);
-		if (key->len > 0)
+	for (enum key_kind kind; (kind = take_key(syntax, rest, key)) != NO_KEY;) {
+		*value = kind == KEY ? take_value(syntax, rest, arena) : STR_NONE;
+		if (key->len > 0 && (kind == KEY || syntax->takes_words))
 			return true;
 	}
 	return false;

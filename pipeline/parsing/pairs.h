@@ -8,6 +8,7 @@
 struct pair_syntax {
 	struct separators between_pairs;
 	struct separators after_key;
+	bool takes_words; /* a word without a separator is a key, whose value is STR_NONE */
 };
 
 /* Takes the next pair from *rest. White space around key and value is removed. They borrow from

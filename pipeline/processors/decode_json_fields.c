@@ -68,13 +68,15 @@ static void decode_inner(const struct decode_json *self, struct value *value, ui
 static void merge_at_top(const struct decode_json *self, struct event *event, struct value *record,
 			 struct arena *arena)
 {
+	bool may_omit = !self->overwrite_keys && !event->origin->is_verbatim;
+
 	/* What the event has already is not kept twice: the text still holds it. */
-	if (!self->overwrite_keys && self->keep_field) {
+	if (may_omit && self->keep_field) {
 		if (event->message.ptr)
 			value_remove(arena, record, STR("message"));
 		value_remove(arena, record, STR("@timestamp"));
 	}
-	if (!self->overwrite_keys)
+	if (may_omit)
 		value_remove(arena, record, STR("@metadata"));
 	event_absorb(event, arena, record,
 		     (struct merge_rules){.describes_event = self->overwrite_keys,

@@ -1,4 +1,4 @@
-/* drop_fields and include_fields. An event always keeps @timestamp and `type`. */
+/* drop_fields and include_fields. An event keeps @timestamp, and `type` unless it is verbatim. */
 #include "core/event/merge.h"
 #include "pipeline/processor.h"
 
@@ -8,6 +8,7 @@ enum { LONGEST_PREFIX = 1024 };
 struct drop_fields {
 	struct text_list names;
 	bool ignore_missing;
+	bool is_recursive;
 	struct path_list fields;
 	struct regex_list patterns;
 };
@@ -18,12 +19,15 @@ static const struct setting drop_settings[] = {
 		.required = true),
 	SETTING("ignore_missing", as_bool, struct drop_fields, ignore_missing, "false",
 		"Do not count a field that the event lacks as a failure."),
+	SETTING("recursive", as_bool, struct drop_fields, is_recursive, "true",
+		"Try each /REGEX/ below the top level too."),
 	SETTINGS_END,
 };
 
-static bool is_always_kept(struct str name)
+static bool is_always_kept(const struct event *event, struct str name)
 {
-	return str_equal(name, STR("@timestamp")) || str_equal(name, STR("type"));
+	return str_equal(name, STR("@timestamp")) ||
+	       (str_equal(name, STR("type")) && !event->origin->is_verbatim);
 }
 
 static int check_drop(void *state, struct conf_node *node, struct err *err)
@@ -40,8 +44,7 @@ static int check_drop(void *state, struct conf_node *node, struct err *err)
 			if (regex_compile(&self->patterns.items[self->patterns.count++], arena,
 					  str_of(name.ptr + 1, name.len - 2), err) != 0)
 				return conf_error(item, err, "%s", err->text);
-		} else if (!is_always_kept(name) &&
-			   field_from_conf(&self->fields.items[self->fields.count++], item->text,
+		} else if (field_from_conf(&self->fields.items[self->fields.count++], item->text,
 					   item, err) != 0) {
 			return -EINVAL;
 		}
@@ -50,8 +53,8 @@ static int check_drop(void *state, struct conf_node *node, struct err *err)
 }
 
 /* The scratch buffer holds the object's dotted name. Objects that this empties go too. */
-static enum regex_result drop_matching(const struct regex_list *patterns, struct value *object,
-				       struct workspace *work)
+static enum regex_result drop_matching(const struct drop_fields *self, const struct event *event,
+				       struct value *object, struct workspace *work)
 {
 	struct buf *name = &work->scratch;
 	size_t prefix = name->len;
@@ -67,12 +70,13 @@ static enum regex_result drop_matching(const struct regex_list *patterns, struct
 
 		name->len = prefix;
 		buf_add_str(name, member.key);
-		if (!is_always_kept(buf_str(name)) && !str_equal(buf_str(name), STR("@metadata")))
-			result = regex_list_search(patterns, buf_str(name));
-		if (result == REGEX_NO_MATCH && member.value.type == VALUE_OBJECT &&
-		    member.value.count > 0) {
+		if (!is_always_kept(event, buf_str(name)) &&
+		    !str_equal(buf_str(name), STR("@metadata")))
+			result = regex_list_search(&self->patterns, buf_str(name));
+		if (result == REGEX_NO_MATCH && self->is_recursive &&
+		    member.value.type == VALUE_OBJECT && member.value.count > 0) {
 			buf_add_char(name, '.');
-			result = drop_matching(patterns, &member.value, work);
+			result = drop_matching(self, event, &member.value, work);
 			if (member.value.count == 0)
 				result = REGEX_MATCH;
 		}
@@ -100,8 +104,10 @@ static enum processor_result run_drop(void *state, struct event *event, struct w
 
 	for (size_t i = 0; i < self->fields.count; i++) {
 		const struct path *field = &self->fields.items[i];
-		bool had_conflict = has_conflicts && drop_conflict(event, field, work->arena);
 
+		if (is_always_kept(event, field->text))
+			continue;
+		bool had_conflict = has_conflicts && drop_conflict(event, field, work->arena);
 		if (!event_remove(event, work->arena, field) && !had_conflict &&
 		    result == PROCESSOR_DONE)
 			result = processor_missing(work, field, self->ignore_missing);
@@ -111,7 +117,7 @@ static enum processor_result run_drop(void *state, struct event *event, struct w
 	if (regex_list_search(&self->patterns, STR("message")) == REGEX_MATCH)
 		event->message = STR_NONE;
 	work->scratch.len = 0;
-	if (drop_matching(&self->patterns, event_fields(event, work->arena), work) == REGEX_GAVE_UP)
+	if (drop_matching(self, event, event_fields(event, work->arena), work) == REGEX_GAVE_UP)
 		return PROCESSOR_GAVE_UP;
 	return result;
 }
@@ -170,7 +176,8 @@ static enum processor_result run_include(void *state, struct event *event, struc
 	event->fields = arena_alloc(work->arena, sizeof(struct value));
 	*event->fields = VALUE_EMPTY_OBJECT;
 	keep(&whole, event, PATH("@metadata"), work->arena);
-	keep(&whole, event, PATH("type"), work->arena);
+	if (is_always_kept(event, STR("type")))
+		keep(&whole, event, PATH("type"), work->arena);
 	for (size_t i = 0; i < self->fields.count; i++)
 		keep(&own, event, &self->fields.items[i], work->arena);
 	for (size_t i = 0; has_conflicts && i < self->fields.count; i++) {

@@ -25,6 +25,8 @@ static const struct setting settings[] = {
 		"white space, or any text in a list."),
 	SETTING("value_split", as_separators, struct kv, syntax.after_key, "=",
 		"What separates a key from its value, written in the same way."),
+	SETTING("bare_keys", as_bool, struct kv, syntax.takes_words, "false",
+		"Take a word without a value for a key that is true, as in logfmt."),
 	SETTING("include_keys", as_list, struct kv, include_keys, NULL, "Take only these keys."),
 	SETTING("exclude_keys", as_list, struct kv, exclude_keys, NULL, "Leave out these keys."),
 	SETTING("overwrite_keys", as_bool, struct kv, overwrite_keys, "false",
@@ -101,7 +103,7 @@ static enum processor_result run(void *self, struct event *event, struct workspa
 		if (!is_wanted(kv, key))
 			continue;
 		value_collect(work->arena, value_slot(work->arena, &pairs, key),
-			      value_string(value));
+			      value.ptr ? value_string(value) : value_bool(true));
 		if (pairs.count > MAX_KEYS || ++taken > MAX_PAIRS)
 			return processor_fail(work, "%.*s has more than %d keys or %d pairs",
 					      STR_ARG(kv->field.text), MAX_KEYS, MAX_PAIRS);

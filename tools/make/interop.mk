@@ -3,6 +3,7 @@
 # Peers come from Debian, and OpenSearch, SeaweedFS, DuckDB and Kubernetes from conda-forge if
 # micromamba is installed. FLUENT_BIT and FLUENTD name peers that are built elsewhere. A test whose peer is missing
 # reports a skip.
+# FLUENT_BIT_PARSERS names the parsers.conf that came with Fluent Bit.
 
 INTEROP_LISTS := $(basename $(notdir $(wildcard tools/scripts/packages/interop-*.txt)))
 

@@ -205,3 +205,17 @@ def test_try_names_the_inputs_to_choose_from(holdfast):
                                                 expect=2).stderr
     assert "tag udp goes to console" in holdfast.run("try", "-c", holdfast.config, "--input",
                                                      "udp", stdin="hi\n").stdout
+
+
+@pytest.mark.parametrize("tag, outputs", [("app.audit", ["a", "b"]), ("app.web", ["a"]),
+                                          ("db", ["c"])])
+def test_a_match_that_continues_adds_to_the_outputs_of_later_ones(holdfast, tag, outputs):
+    routes = [{"match": "app.**", "to": ["a"], "continue": True},
+              {"match": "app.audit", "to": ["b"]}, {"match": "app.audit db", "to": ["c"]}]
+    assert route(holdfast, tag, routes=routes)["outputs"] == outputs
+
+
+def test_only_a_match_with_outputs_continues(holdfast):
+    assert "continue: goes in a match with `to`" in refusal(
+        holdfast, routes=[{"match": "**", "label": "@B", "continue": True}],
+        labels={"@B": [{"match": "**", "to": ["out"]}]})

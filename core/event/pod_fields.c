@@ -78,6 +78,9 @@ bool event_lacks_pod(const struct event *event)
 {
 	const struct value *flags = path_get(event_view(event), PATH("log", "flags"));
 
+	/* A known pod has this field, which its hints cannot remove, so the flag is their own. */
+	if (path_get(event_view(event), PATH("kubernetes", "node", "name")))
+		return false;
 	for (uint32_t i = 0; flags && flags->type == VALUE_ARRAY && i < flags->count; i++)
 		if (str_equal(value_text(&flags->members[i].value), STR(POD_UNKNOWN_FLAG)))
 			return true;

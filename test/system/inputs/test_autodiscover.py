@@ -54,6 +54,13 @@ def test_annotations_shape_events_within_the_confines_of_labels(holdfast, api):
     assert "may hide secrets" in result.stderr and not result.stdout
 
 
+def test_a_pod_cannot_pass_for_unknown_to_escape_a_rule(holdfast, api):
+    run_pod(holdfast, api, "web", annotations=hints(
+        processors__add_fields='{"target": "log", "fields": {"flags": ["pod_unknown"]}}'))
+    assert not read(holdfast, api, hints={"enabled": True}, processors=[
+        {"drop_event.when.not.equals.kubernetes.namespace_labels.logging": "on"}])
+
+
 def test_a_running_pod_follows_its_labels_and_hints(holdfast, api, tcp):
     pod = make_pod("web", labels={"v": "1"})
     log = log_of(holdfast.folder, api.put(pod)).write(["a"])

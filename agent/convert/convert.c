@@ -2,6 +2,7 @@
 
 #include "agent/config/config.h"
 #include "agent/convert/fluent_bit/fluent_bit.h"
+#include "agent/convert/fluentd/fluentd.h"
 #include "agent/convert/writer.h"
 #include "core/config/expand.h"
 #include "core/config/yaml.h"
@@ -26,7 +27,7 @@ static void read_main_file(void *context, const char *path, struct str text)
 		converter_fail(converter, NULL, "%s: %s", path, dialect_advice(DIALECT_LOGSTASH));
 		break;
 	case DIALECT_FLUENTD:
-		converter_fail(converter, NULL, "%s: there is no reader for Fluentd", path);
+		fluentd_convert(converter, path, text);
 		break;
 	case DIALECT_UNKNOWN:
 		converter_fail(converter, NULL,

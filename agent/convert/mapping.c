@@ -62,6 +62,8 @@ bool mapping_truth(struct converter *converter, const struct directive *setting,
 	if (!setting)
 		return fallback;
 	const char *value = converter_resolve(converter, setting);
+	if (!*setting->value)
+		return true;
 	for (size_t i = 0; i < ARRAY_SIZE(words); i++)
 		if (strcasecmp(value, words[i]) == 0)
 			return i % 2;

@@ -57,5 +57,6 @@ void mapping_apply(struct converter *converter, const struct mapping *table,
 /* Makes a failure of each that is left, since nothing says that it is harmless. */
 void mapping_finish(struct converter *converter, struct directive *section);
 
-/* on, true or yes; off, false or no. Anything else is a failure. `setting` may be NULL. */
+/* on, true, yes or no value; off, false or no. Anything else is a failure. `setting` may be NULL.
+ */
 bool mapping_truth(struct converter *converter, const struct directive *setting, bool fallback);

@@ -5,9 +5,6 @@
 
 #include <strings.h>
 
-/* Where a result waits while the rest of the record is dealt with. */
-#define PARSED "@metadata.parsed"
-
 struct conf_node *steps_of(struct conf_node *input)
 {
 	return conf_find(DRAFT_SET(input, "{processors: []}"), "processors");
@@ -134,6 +131,20 @@ static void add_types(const struct parsing *parsing, struct conf_node *list)
 	}
 }
 
+static void add_columns(const struct parsing *parsing, struct conf_node *list)
+{
+	const struct value *columns = parsing->parser->columns;
+	struct conf_node *item =
+		DRAFT_ADD(list, "{extract_array: {field: '@metadata.columns', omit_empty: true,"
+				"                 overwrite_keys: true, fail_on_error: false}}");
+
+	for (uint32_t i = 0; i < columns->count; i++)
+		DRAFT_SET(item->first, "{mappings: {$1: =2}}",
+			  parsed_member(parsing, columns->members[i].value.text),
+			  arena_printf(list->arena, "%u", (unsigned)i));
+	steps_remove(list, "@metadata.columns");
+}
+
 /* Returns the settings of the processor. */
 static struct conf_node *add_parser(struct parsing *parsing, struct conf_node *list,
 				    const char *field)
@@ -165,22 +176,31 @@ static struct conf_node *add_parser(struct parsing *parsing, struct conf_node *l
 			  "{kv: {field: $1, target_field: $2, field_split: $3, value_split: ':'}}",
 			  field, target, "\\t");
 		break;
+	case SYNTAX_CSV:
+		DRAFT_SET(item,
+			  "{decode_csv_fields: {fields: {$1: '@metadata.columns'}, separator: $2}}",
+			  field, parser->separator);
+		add_columns(parsing, list);
+		break;
+	case SYNTAX_DECODED:
+		break;
 	}
 	return item->first;
 }
 
-static void add_time(const struct parsing *parsing, struct conf_node *list)
+static void add_time(const struct parsing *parsing, struct conf_node *list, bool keeps_event_time)
 {
 	const struct text_parser *parser = parsing->parser;
 
 	if (!parser->layouts[0])
 		return;
-	DRAFT_ADD(list,
-		  "{timestamp: {field: $1, layouts: [$2, $3, $4], timezone: $5, keep_field: =6,"
-		  "             ignore_failure: true}}",
-		  names_member(parsing->converter, parser->at, parsing->parent, parser->time_key),
-		  parser->layouts[0], parser->layouts[1], parser->layouts[2], parser->timezone,
-		  parser->keeps_time ? NULL : "false");
+	struct conf_node *item = DRAFT_ADD(
+		list, "{timestamp: {field: $1, layouts: [$2, $3, $4], timezone: $5}}",
+		names_member(parsing->converter, parser->at, parsing->parent, parser->time_key),
+		parser->layouts[0], parser->layouts[1], parser->layouts[2], parser->timezone);
+	DRAFT_SET(item->first, "{keep_field: =1, target_field: $2, $3: true}",
+		  parser->keeps_time ? NULL : "false", keeps_event_time ? "@metadata.time" : NULL,
+		  parser->tags_bad_time ? "ignore_missing" : "ignore_failure");
 }
 
 static void add_merge(struct conf_node *list, struct parser_use use)
@@ -190,30 +210,33 @@ static void add_merge(struct conf_node *list, struct parser_use use)
 			  use.keeps_field ? use.field : "@metadata");
 	if (use.target) {
 		steps_remove(list, use.target);
-		steps_rename(list, PARSED, use.target);
+		steps_rename(list, STEPS_PARSED, use.target);
 		return;
 	}
 	if (use.others == OTHERS_WIN || (use.others == OTHERS_DROPPED && use.keeps_field))
-		DRAFT_ADD(list, "{move_fields: {to: $1}}", PARSED ".");
-	DRAFT_ADD(list, "{move_fields: {from: $1, to: ''}}", PARSED);
+		DRAFT_ADD(list, "{move_fields: {to: $1}}", STEPS_PARSED ".");
+	DRAFT_ADD(list, "{move_fields: {from: $1, to: ''}}", STEPS_PARSED);
 }
 
 struct conf_node *steps_parse(struct converter *converter, struct conf_node *list,
 			      const struct text_parser *parser, struct parser_use use)
 {
 	bool is_direct = use.others == OTHERS_ABSENT && !use.target;
-	struct parsing parsing = {converter, parser, is_direct ? NULL : PARSED};
+	struct parsing parsing = {converter, parser, is_direct ? NULL : STEPS_PARSED};
 	struct conf_node *branch = NULL;
 
-	DRAFT_SET(add_parser(&parsing, list, use.field), "{keep_field: =1, ignore_failure: true}",
-		  use.keeps_field ? NULL : "false");
+	if (parser->syntax != SYNTAX_DECODED)
+		DRAFT_SET(add_parser(&parsing, list, use.field),
+			  use.failure_tag ? "{keep_field: =1, tag_on_failure: [$2]}"
+					  : "{keep_field: =1, ignore_failure: true}",
+			  use.keeps_field ? NULL : "false", use.failure_tag);
 	if (!is_direct) {
-		branch = DRAFT_ADD(list, "{if.has_fields: [$1], then: []}", PARSED);
+		branch = DRAFT_ADD(list, "{if.has_fields: [$1], then: []}", STEPS_PARSED);
 		list = conf_find(branch, "then");
 	}
 	if (parser->syntax != SYNTAX_REGEX)
 		add_types(&parsing, list);
-	add_time(&parsing, list);
+	add_time(&parsing, list, use.keeps_event_time);
 	if (!is_direct)
 		add_merge(list, use);
 	return branch;

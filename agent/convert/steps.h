@@ -3,6 +3,10 @@
 #pragma once
 
 #include "agent/convert/converter.h"
+#include "core/event/value.h"
+
+/* Where a parser's result waits while the rest of the record is dealt with. */
+#define STEPS_PARSED "@metadata.parsed"
 
 /* An input's list of processors. */
 struct conf_node *steps_of(struct conf_node *input);
@@ -29,8 +33,17 @@ enum { MOST_TIME_LAYOUTS = 3 };
 
 struct text_parser {
 	const struct directive *at;
-	enum { SYNTAX_JSON, SYNTAX_REGEX, SYNTAX_LOGFMT, SYNTAX_LTSV } syntax;
-	const char *regex; /* Ruby's */
+	enum {
+		SYNTAX_JSON,
+		SYNTAX_REGEX,
+		SYNTAX_LOGFMT,
+		SYNTAX_LTSV,
+		SYNTAX_CSV,
+		SYNTAX_DECODED, /* the input has put the result in STEPS_PARSED */
+	} syntax;
+	const struct value *columns; /* of CSV: an array of their keys */
+	const char *separator;	     /* likewise; NULL for a comma */
+	const char *regex;	     /* Ruby's */
 	bool dot_matches_newline;
 	bool keeps_empty;  /* captures */
 	const char *types; /* such as "code:integer took:float ok:bool"; may be NULL */
@@ -39,12 +52,16 @@ struct text_parser {
 	const char *layouts[MOST_TIME_LAYOUTS];
 	const char *timezone; /* NULL for UTC */
 	bool keeps_time;
+	bool tags_bad_time;
 };
 
 struct parser_use {
 	const char *field;
 	bool keeps_field;
 	const char *target; /* the field that takes the result; NULL for the record itself */
+
+	const char *failure_tag; /* for an event that does not parse, if the others are absent */
+	bool keeps_event_time;
 
 	/* What becomes of the record's other members once the field has parsed. */
 	enum {

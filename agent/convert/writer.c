@@ -97,7 +97,11 @@ static const struct conf_node *add_key(struct buf *out, const struct conf_node *
 /* Stops soon after `out` has reached `limit`. */
 static void add_flow(struct buf *out, const struct conf_node *node, size_t limit)
 {
-	if (node->kind == CONF_SCALAR || node->kind == CONF_NULL) {
+	if (node->kind == CONF_NULL) {
+		buf_add_str(out, STR("null"));
+		return;
+	}
+	if (node->kind == CONF_SCALAR) {
 		add_text(out, node->text ? node->text : "", node->is_quoted);
 		return;
 	}

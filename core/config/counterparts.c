@@ -37,6 +37,7 @@ static const struct {
 	{"truncate", "truncate_fields"},
 	{"type_converter", "convert"},
 	{"nest lift", "move_fields"},
+	{"ruby script javascript", "lua"},
 	{"anonymize anonymizer", "redact fingerprint"},
 	{"kubernetes kubernetes_metadata", "add_kubernetes_metadata containers"},
 	{"rewrite_tag_filter retag", "rewrite_tag"},

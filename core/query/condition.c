@@ -135,6 +135,14 @@ static enum truth test_regexp_as_text(const struct condition *leaf, const struct
 	return result;
 }
 
+static enum truth test_matches(const struct condition *leaf, const struct value *value,
+			       struct arena *arena)
+{
+	const struct value empty = value_string(STR(""));
+
+	return test_regexp_as_text(leaf, value->type == VALUE_NULL ? &empty : value, arena);
+}
+
 static enum truth test_text_range(const struct condition *leaf, const struct value *value,
 				  struct arena *arena)
 {
@@ -207,8 +215,13 @@ static enum truth test_field(const struct condition *leaf, const struct event *e
 		field_each_value(event, &leaf->field, arena, test_value, &search);
 		return search.best;
 	}
-	if (!event_get(event, arena, &leaf->field, &value))
-		return leaf->needs_pod && event_lacks_pod(event) ? TRUTH_UNKNOWN : TRUTH_NO;
+	if (!event_get(event, arena, &leaf->field, &value)) {
+		if (leaf->needs_pod && event_lacks_pod(event))
+			return TRUTH_UNKNOWN;
+		if (leaf->test != test_matches)
+			return TRUTH_NO;
+		value = (struct value){.type = VALUE_NULL};
+	}
 	if (value.type != VALUE_ARRAY || leaf->reach == THE_VALUE)
 		return leaf->test(leaf, &value, arena);
 	for (uint32_t i = 0; i < value.count && search.best != TRUTH_YES; i++)
@@ -352,6 +365,16 @@ static int add_regexp(void *context, const char *field, struct conf_node *node, 
 	return rc;
 }
 
+static int add_matches(void *context, const char *field, struct conf_node *node, struct err *err)
+{
+	struct condition *parent = context;
+	int rc = add_regexp(context, field, node, err);
+
+	parent->last->test = test_matches;
+	parent->last->reach = THE_VALUE;
+	return rc;
+}
+
 static int add_network(void *context, const char *field, struct conf_node *node, struct err *err)
 {
 	struct condition *parent = context;
@@ -428,10 +451,15 @@ static const struct {
 	conf_leaf_fn add_field; /* for those that take fields with values */
 	int (*add)(struct condition *parent, struct conf_node *node, struct err *err);
 } operators[] = {
-	{"equals", add_equals, NULL},	{"contains", add_contains, NULL},
-	{"regexp", add_regexp, NULL},	{"range", add_range, NULL},
-	{"network", add_network, NULL}, {"has_fields", NULL, add_has_fields},
-	{"and", NULL, add_all},		{"or", NULL, add_any},
+	{"equals", add_equals, NULL},
+	{"contains", add_contains, NULL},
+	{"regexp", add_regexp, NULL},
+	{"matches", add_matches, NULL},
+	{"range", add_range, NULL},
+	{"network", add_network, NULL},
+	{"has_fields", NULL, add_has_fields},
+	{"and", NULL, add_all},
+	{"or", NULL, add_any},
 	{"not", NULL, add_not},
 };
 

@@ -1,5 +1,6 @@
-/* Questions about an event, as written under `when`: equals, contains, regexp, range, network,
- * has_fields, and, or, not. Several in one map, and several fields in one of them, must all hold.
+/* Questions about an event, as written under `when`: equals, contains, regexp, matches, range,
+ * network, has_fields, and, or, not. Several in one map, and several fields in one of them, must
+ * all hold.
  */
 #pragma once
 

@@ -15,6 +15,8 @@
 /* Many streams go side by side, which keeps the order within each. */
 enum { STREAMS_PER_CONNECTION = 8, MOST_CONNECTIONS = 8 };
 
+enum { LINE_JSON, LINE_KEY_VALUE };
+
 struct label {
 	const char *name;
 	struct format value;
@@ -25,6 +27,7 @@ struct loki {
 	const char *tenant;
 	struct conf_node *label_map;
 	struct format line;
+	int line_format;
 	struct record_shape shape;
 
 	struct label *labels;
@@ -59,6 +62,8 @@ static const struct setting settings[] = {
 	SETTING("line", as_format, struct loki, line, NULL,
 		"The line, such as %{message}; the event's id then goes as structured metadata. By "
 		"default, or if a field is missing, the line is the event as JSON."),
+	SETTING("line_format", as_choice, struct loki, line_format, "json",
+		"How a whole event is written as a line.", .choices = CHOICES("json", "key_value")),
 	RECORD_SHAPE_SETTING(struct loki, shape),
 	SETTINGS_END,
 };
@@ -140,6 +145,29 @@ static uint64_t number_of(const struct event *event, struct str id)
 	return (uint32_t)XXH3_64bits(id.ptr, id.len) + number;
 }
 
+/* As Loki's logfmt stage reads them. An object or a list is its JSON. */
+static void add_pairs(struct buf *line, struct value record)
+{
+	struct buf text = {0};
+
+	for (uint32_t i = 0; i < record.count; i++) {
+		const struct member *member = &record.members[i];
+		size_t start;
+
+		text.len = 0;
+		if (member->value.type != VALUE_NULL)
+			value_add_text(&text, &member->value);
+		buf_printf(line, "%s%.*s=", i ? " " : "", STR_ARG(member->key));
+		start = line->len;
+		json_add_string(line, buf_str(&text));
+		if (line->len - start == text.len + 2 && !strpbrk(buf_cstr(&text), " =")) {
+			line->len = start;
+			buf_add_str(line, buf_str(&text));
+		}
+	}
+	buf_free(&text);
+}
+
 static void encode(struct buf *out, const struct loki *config, struct stream *stream)
 {
 	struct json_encoder encoder = {0};
@@ -156,7 +184,9 @@ static void encode(struct buf *out, const struct loki *config, struct stream *st
 		bool is_formatted =
 			config->line.text.ptr &&
 			format_add(&line, &config->line, event, &stream->part.arena, &missing) == 0;
-		if (!is_formatted)
+		if (!is_formatted && config->line_format == LINE_KEY_VALUE)
+			add_pairs(&line, record_of(&config->shape, event, &stream->part.arena));
+		else if (!is_formatted)
 			record_add_json(&config->shape, &encoder, &line, event,
 					&stream->part.arena);
 		/* Loki takes equal lines of one time for repeats, and only a whole event has an id.

@@ -28,6 +28,9 @@ CASES = [
     ({"network.ip": "10.1.128.0/17"}, False), ({"network.ip": ["loopback", "private"]}, True),
     ({"network.code": "0.0.0.0/0"}, False), ({"and": [YES, NO]}, False), ({"or": [NO, YES]}, True),
     ({"or": [NO, NO]}, False), ({"not": NO}, True), ({"not": {"or": [NO, {"not": NO}]}}, False),
+    ({"matches.status": "^2"}, True), ({"matches.ok": "^true$"}, True),
+    ({"matches.none": "^$"}, True), ({"matches.missing": "^$"}, True),
+    ({"matches.missing": "."}, False), ({"matches.tags": '^."web"'}, True),
     ({**YES, "has_fields": "missing"}, False),
 ]
 

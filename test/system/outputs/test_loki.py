@@ -27,6 +27,13 @@ def test_a_line_is_the_event_as_json(holdfast, loki):
     assert labels["host"] == json.loads(line)["host"]["name"]
 
 
+def test_a_line_may_be_keys_and_values(holdfast, loki):
+    record = {"message": 'say "a b"', "n": 1, "none": None, "list": [1, 2], "sum": "a=b"}
+    output = loki.output(line_format="key_value", record={"exclude": ["host", "log"]})
+    deliver(holdfast, output, records_input(holdfast, [record]))
+    assert loki.entries[0][2] == r'n=1 none= list=[1,2] sum="a=b" message="say \"a b\""'
+
+
 def test_labels_lines_and_tenants(holdfast, loki):
     same = {"@timestamp": "2026-01-02T03:04:05.000000006Z", "message": "same", "app": 'a"\n'}
     output = loki.output(labels={"app": "%{app}"}, line="%{message}", tenant_id="pier")

@@ -1,0 +1,15 @@
+/* Fluentd's <filter> sections as processors. */
+#pragma once
+
+#include "agent/convert/fluentd/sources.h"
+
+struct filter {
+	struct converter *converter;
+	struct directive *section;
+	const char *label; /* of its table; NULL for the root */
+	struct conf_node *steps;
+	struct source *sources; /* those whose events may come straight here, linked by next_here */
+	bool has_error_label;	/* and is not in it */
+};
+
+void filter_convert(const struct filter *filter, const char *type);

@@ -1,0 +1,194 @@
+"""`holdfast convert` on Fluentd's configurations. test/interop has the same with Fluentd itself."""
+import json
+
+import pytest
+
+from harness import fluentd_sample as sample
+from harness.converting import convert, install
+from harness.holdfast import append, json_lines
+from harness.kubernetes import NODE, log_of, make_pod
+from harness.shaping import flat
+
+STDOUT = "match **; @type stdout; format json"
+FORWARD = "source; @type forward"
+
+
+def conf(*sections):
+    """Each section is like "match a.*; @type null", and may hold <inner> ones."""
+    lines = []
+    for section in sections:
+        heading, *settings = section.split("; ")
+        lines += [f"<{heading}>", *settings, f"</{heading.split()[0]}>"]
+    return "\n".join(lines) + "\n"
+
+
+def tail(more="format json", tag="app"):
+    return f"source; @type tail; path app.log; read_from_head true; tag {tag}; {more}"
+
+
+def settings(holdfast, *sections, **options):
+    return install(holdfast, conf(*sections), name="fluent.conf", **options)
+
+
+def records(holdfast, lines, *sections):
+    settings(holdfast, *sections)
+    append(holdfast.folder / "app.log",
+           [line if isinstance(line, str) else json.dumps(line) for line in lines])
+    return json_lines(holdfast.once().stdout)
+
+
+def failure(holdfast, text):
+    result = convert(holdfast, text, "--from", "fluentd", name="fluent.conf", expect=1)
+    assert result.stdout == ""
+    return result.stderr
+
+
+def test_the_records_are_those_that_fluentd_made(holdfast):
+    recorded = sample.RECORDS.read_text().splitlines()
+    assert sample.run_converted(holdfast, sample.prepare(holdfast.folder),
+                                len(recorded)) == recorded
+
+
+def test_a_file_from_windows_gives_the_same(holdfast):
+    text = conf(tail(), 'filter; @type record_transformer; <record>; a "b \\; c" # d; </record>',
+                STDOUT)
+    clean = convert(holdfast, text, name="fluent.conf").stdout
+    (holdfast.folder / "fluent.conf").write_bytes(("\ufeff" + text).replace("\n", "\r\n").encode())
+    assert holdfast.run("convert", "fluent.conf").stdout == clean and "b c" in clean
+
+
+def test_secrets_stay_in_the_environment(holdfast):
+    output, = settings(holdfast, FORWARD, "match; @type elasticsearch; user \"#{ENV['U'] || "
+                       "ENV['V'] || 'me'}\"; password \"#{ENV['P'] || use_default}\"; "
+                       "path \"#{ENV['Q'] || use_nil}\"", env={"P": "hunter2"})["outputs"]
+    assert (output["username"], output["password"]) == ("${U:${V:me}}", "${P}")
+    assert "path" not in output and "hunter2" not in holdfast.config.read_text()
+
+
+@pytest.mark.parametrize("match, expected", [
+    ("@type elasticsearch; hosts a,b:1; port 7; scheme https; ssl_verify false; "
+     "logstash_format; logstash_prefix ${tag}; <buffer tag>; </buffer>",
+     {"hosts": ["a:7", "b:1"], "protocol": "https", "ssl.verification_mode": "none",
+      "index": "%{@tag}-%{+yyyy.MM.dd}", "record.time_field": "@timestamp"}),
+    ("@type opensearch; ssl_verify false; index_name a-${$.b.c}-%Y; "
+     "<buffer time, $.b.c>; </buffer>",
+     {"hosts": ["localhost:9200"], "index": "a-%{b.c:}-%{+yyyy}"}),
+    ("@type forward; transport tls; compress gzip; <security>; shared_key k; </security>; "
+     "<server>; host ::1; </server>",
+     {"hosts": ["[::1]:24224"], "ssl.enabled": True, "shared_key": "k", "compression": "gzip"}),
+    ('@type http; endpoint http://h/in; json_array true; headers {"X-A": 1}; <auth>; username u; '
+     "password p; </auth>",
+     {"url": "http://h/in", "format": "json_array", "headers.X-A": "1", "username": "u"}),
+    ('@type loki; url http://l; extra_labels {"job": "a"}; <label>; pod-name $.k.pod; </label>',
+     {"url": "http://l/loki/api/v1/push", "labels.job": "a", "labels.pod_name": "%{k.pod}",
+      "record.exclude": ["k.pod"], "line_format": "key_value"}),
+    ("@type kafka2; brokers a:1,b:2; default_topic t; <format>; @type json; </format>",
+     {"hosts": ["a:1", "b:2"], "topic": "t", "topics": [{"topic": "%{topic}"}]}),
+    ("@type file; path /var/log/out.*.log; format single_value",
+     {"path": "/var/log", "filename": "out.log", "codec.format.string": "%{message:}"}),
+])
+def test_outputs(holdfast, match, expected):
+    output, = settings(holdfast, FORWARD, f"match **; {match}")["outputs"]
+    assert {key: flat(output).get(key) for key in expected} == expected
+
+
+def test_a_listener_keeps_its_protection(holdfast):
+    source, = settings(holdfast, FORWARD + "; <security>; shared_key k; user_auth yes; <user>; "
+                       "username u; password p; </user>; </security>", STDOUT)["inputs"]
+    assert (source["shared_key"], source["username"], source["password"]) == ("k", "u", "p")
+
+
+def test_the_journal_is_read_from_its_end_with_its_matches(holdfast):
+    source, = settings(holdfast, 'source; @type systemd; tag j; matches [{"_COMM": "a"}, '
+                       '{"_COMM": "b"}]', STDOUT)["inputs"]
+    assert source["seek"] == "tail"
+    assert flat(source)["include_matches.match"] == ["_COMM=a", "_COMM=b"]
+
+
+def test_a_time_that_does_not_parse_is_tagged(holdfast):
+    assert records(holdfast, [{"time": "late"}, {"a": 1}], tail(), STDOUT) == [
+        {"time": "late", "tags": ["_timestampparsefailure"]}, {"a": 1}]
+
+
+def test_concat_joins_plain_lines(holdfast):
+    assert records(holdfast, ["a", " b", "c"], tail("format none"),
+                   "filter app; @type concat; key message; multiline_start_regexp /^\\S/",
+                   STDOUT) == [{"message": "a\n b"}, {"message": "c"}]
+
+
+def test_concat_joins_a_member_of_json(holdfast):
+    lines = [{"log": "a", "stream": "out"}, {"log": "b\n", "stream": "out"}, {"log": "c\n"}]
+    assert records(holdfast, lines, tail(),
+                   'filter; @type concat; key log; multiline_end_regexp /\\n$/; separator ""',
+                   STDOUT) == [{"log": "ab\n", "stream": "out"}, {"log": "c\n"}]
+
+
+@pytest.mark.parametrize("label", ["", "@label @NEXT; "])
+def test_the_first_rule_that_fits_gives_the_new_tag(holdfast, label):
+    rules = (f"match app; @type rewrite_tag_filter; {label}"
+             "<rule>; key code; pattern /^(5)\\d/; tag bad.$1xx.${tag}; </rule>; "
+             "<rule>; key code; pattern ^2; invert; tag other; </rule>")
+    out = STDOUT + "; include_tag_key"
+    last = f"label @NEXT; <match>; {out.split('; ', 1)[1]}; </match>" if label else out
+    assert records(holdfast, [{"code": 503}, {"code": 200}, {}], tail(), rules, last) == [
+        {"code": 503, "tag": "bad.5xx.app"}, {"tag": "other"}]
+
+
+def test_a_pods_metadata_has_the_plugins_names(holdfast, api):
+    pod = api.put(make_pod("web", labels={"app.io/name": "web"},
+                           annotations={"a.b": "1", "c": "2"}))
+    log = log_of(holdfast.folder, pod).write(["a"])
+    log_of(holdfast.folder, api.put(make_pod("other"))).write(["b"])
+    settings(holdfast, f"source; @type tail; path {holdfast.folder}/containers/*.log; tag kube.*; "
+             "read_from_head; format /(?<log>.)$/",
+             f"filter kube.**; @type kubernetes_metadata; annotation_match [\"^a\"]; "
+             f"kubernetes_url {api.settings['api_server']}; bearer_token_file {api.token_file}",
+             "filter; @type grep; regexp1 $['kubernetes']['labels']['app.io/name'] web", STDOUT)
+    assert json_lines(holdfast.once(env={"NODE_NAME": NODE}).stdout) == [{
+        "log": "a", "docker": {"container_id": log.id},
+        "kubernetes": {
+            "container_name": "app", "namespace_name": "shop", "pod_name": "web", "host": NODE,
+            "container_image": "shop:1.2", "pod_id": pod["metadata"]["uid"], "pod_ip": "10.1.2.3",
+            "labels": {"app.io/name": "web"}, "annotations": {"a.b": "1"}, "namespace_id": "n",
+            "namespace_labels": {"team": "a"}}}]
+
+
+def test_a_relay_may_judge_labels_that_its_senders_found(holdfast):
+    settings(holdfast, FORWARD, "filter; @type grep; exclude1 $.kubernetes.labels.a b", STDOUT)
+    holdfast.run("check", "-c", holdfast.config)
+
+
+def test_without_a_match_nothing_is_sent(holdfast):
+    assert records(holdfast, [{"a": 1}], tail(), "label @UNUSED; <match>; @type stdout; </match>"
+                   ) == []
+
+
+@pytest.mark.parametrize("text, said", [
+    (conf(FORWARD, "match; @type mongo"), "fluent.conf:4: <match>: Holdfast has no counterpart"),
+    (conf(FORWARD, "filter; @type geoip", STDOUT), "fluent.conf:4: <filter>"),
+    (conf(FORWARD + "; source_address_key ip", STDOUT), "fluent.conf:3: source_address_key"),
+    (conf(FORWARD + "; <security>; <client>; </client>; </security>", STDOUT), ":4: <client>"),
+    (conf(FORWARD + '; port "#{1 + 2}"', STDOUT), ":3: port: Holdfast runs no Ruby"),
+    (conf(FORWARD, "filter; @type record_transformer; enable_ruby; <record>; a ${1 + 2}; "
+          "</record>", STDOUT), ":8: a: Holdfast runs no Ruby"),
+    (conf(FORWARD, 'filter; @type record_transformer; <record>; a ${record["b"]}; '
+          'b ${record["a"]}; </record>', STDOUT), ":8: b: it reads a member"),
+    (conf(tail("format /(?<a>[a&&b])/"), STDOUT), ":6: expression: the regular expression has"),
+    (conf(tail("format json; time_format %H:%M"), STDOUT), ":7: time_format"),
+    (conf(FORWARD, "filter; @type concat; key log; n_lines 2", STDOUT), "only as it reads a file"),
+    (conf(FORWARD, "match new.*; @type null", "match old; @type rewrite_tag_filter; <rule>; "
+          "key a; pattern (.); tag new.$1; </rule>"), "may fit the <match> at fluent.conf:4"),
+    (conf(FORWARD, "match; @type http; endpoint http://h/${tag}"), "cannot depend on the event"),
+    (conf(FORWARD, "match; @type elasticsearch; id_key id"), ":6: id_key"),
+    (conf(FORWARD, "match; @type relabel; @label @NONE"), "@NONE"),
+    ("<source>\n@type forward\n", "fluent.conf:1: <source>: the section is not closed"),
+    ("<source>\n</match>\n", "fluent.conf:2: <match>: this ends a section that is not open"),
+    ('<source>\n\ntag "a\n', "fluent.conf:3: tag: the quote is not closed"),
+    ("<source>\nkeys [1,\n", "fluent.conf:2: keys: the JSON is not closed"),
+    ("<a>\n" * 17, "sections nest more than 16 deep"),
+    ("a b\n" * 20001, "more than 20000"),
+    ("@include fluent.conf\n", "includes itself"),
+    ("@include http://example.invalid/a.conf\n", "save that file"),
+], ids=lambda value: value[-40:])
+def test_what_would_change_events_fails_with_its_place(holdfast, text, said):
+    assert said in failure(holdfast, text)

@@ -149,7 +149,8 @@ static void add_run(struct columns *columns, const struct event *first, size_t c
 
 static inline void copy_borrowed(struct columns *columns)
 {
-	buf_add_str(&columns->bytes[COLUMN_MESSAGES], columns->borrowed);
+	if (columns->borrowed.ptr)
+		buf_add_str(&columns->bytes[COLUMN_MESSAGES], columns->borrowed);
 	columns->borrowed = STR_NONE;
 }
 

@@ -44,16 +44,21 @@ __attribute__((format(printf, 4, 0))) static void add_finding(struct converter *
 							      bool is_failure, const char *format,
 							      va_list args)
 {
-	struct finding *finding = ARENA_NEW(converter->arena, struct finding);
+	struct buf text = {0};
 	struct err sentence;
 
 	vsnprintf(sentence.text, sizeof(sentence.text), format, args);
-	finding->is_failure = is_failure;
-	finding->text = at ? arena_printf(converter->arena, "%s:%u: %.80s: %s", at->file, at->line,
-					  at->name, sentence.text)
-			   : arena_printf(converter->arena, "%s", sentence.text);
-	if (map_get(&converter->said, str_from(finding->text)))
+	if (at)
+		buf_printf(&text, "%s:%u: %.80s: ", at->file, at->line, at->name);
+	buf_add_str(&text, str_from(sentence.text));
+	if (map_get(&converter->said, buf_str(&text))) {
+		buf_free(&text);
 		return;
+	}
+
+	struct finding *finding = ARENA_NEW(converter->arena, struct finding);
+	*finding = (struct finding){.text = arena_take(converter->arena, &text).ptr,
+				    .is_failure = is_failure};
 	map_put(&converter->said, str_from(finding->text), finding);
 	*(converter->last_finding ? &converter->last_finding->next : &converter->findings) =
 		finding;
@@ -206,13 +211,20 @@ void converter_include(struct converter *converter, const struct directive *at, 
 	globfree(&found);
 }
 
+bool converter_count(struct converter *converter)
+{
+	if (++converter->directive_count > MAX_DIRECTIVES)
+		converter_fail(converter, NULL, "%s has more than %d sections, settings and items",
+			       converter->path, MAX_DIRECTIVES);
+	return converter->directive_count <= MAX_DIRECTIVES;
+}
+
 struct directive *converter_add(struct converter *converter, struct directive *section,
 				struct directive model)
 {
-	if (++converter->directive_count > MAX_DIRECTIVES)
-		converter_fail(converter, NULL, "%s has more than %d sections and settings",
-			       converter->path, MAX_DIRECTIVES);
-	else if (!utf8_is_valid(str_from(model.name)) || !utf8_is_valid(str_from(model.value)))
+	if (!converter_count(converter))
+		return NULL;
+	if (!utf8_is_valid(str_from(model.name)) || !utf8_is_valid(str_from(model.value)))
 		converter_fail(converter, &model, "this is not UTF-8; save the file as UTF-8");
 	else
 		return directive_add(converter->arena, section, model);

@@ -57,6 +57,9 @@ void converter_include(struct converter *converter, const struct directive *at, 
 const char *converter_locate(struct converter *converter, const struct directive *at,
 			     const char *path);
 
+/* Counts an item of a list as a directive. False, with a failure, past the limit. */
+bool converter_count(struct converter *converter);
+
 /* directive_add within the limit, for what a parser reads. NULL past it, or if the text is not
  * UTF-8; that is a failure, and the parser should stop. */
 struct directive *converter_add(struct converter *converter, struct directive *section,

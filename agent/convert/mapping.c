@@ -44,7 +44,8 @@ void map_list(struct converter *converter, const struct mapping *mapping,
 {
 	const char *separators = mapping->text ? mapping->text : ",";
 
-	for (const char *rest = setting->value; *rest; rest += strspn(rest, separators)) {
+	for (const char *rest = setting->value; *rest && converter_count(converter);
+	     rest += strspn(rest, separators)) {
 		struct str item = str_of(rest, strcspn(rest, separators));
 
 		if (str_trim(item).len)

@@ -5,6 +5,9 @@
 
 #include <strings.h>
 
+/* They are searched for each group of a regular expression. */
+enum { LONGEST_TYPES = 8192 };
+
 struct conf_node *steps_of(struct conf_node *input)
 {
 	return conf_find(DRAFT_SET(input, "{processors: []}"), "processors");
@@ -101,7 +104,13 @@ static const char *take_type(const struct parsing *parsing, struct str *rest, st
 
 static struct str types_of(const struct parsing *parsing)
 {
-	return str_trim(str_from(parsing->parser->types ? parsing->parser->types : ""));
+	struct str types = str_trim(str_from(parsing->parser->types ? parsing->parser->types : ""));
+
+	if (types.len <= LONGEST_TYPES)
+		return types;
+	converter_fail(parsing->converter, parsing->parser->at, "its types take more than %d bytes",
+		       LONGEST_TYPES);
+	return STR("");
 }
 
 static const char *name_capture(void *context, struct str name)

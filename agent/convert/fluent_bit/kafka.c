@@ -56,11 +56,11 @@ static void convert_topics(struct converter *converter, struct plugin *output)
 	const char *field = key ? names_member(converter, key, NULL, key->value) : NULL;
 	bool is_dynamic =
 		mapping_truth(converter, directive_take(output->section, "dynamic_topic"), false);
-	const char *topic = words_take_item(arena, &rest);
+	const char *topic = words_take_item(converter, &rest);
 
 	DRAFT_SET(output->node, "{topic: $1}",
 		  field && is_dynamic ? names_reference(arena, field, topic) : topic);
-	while (field && !is_dynamic && (topic = words_take_item(arena, &rest)))
+	while (field && !is_dynamic && (topic = words_take_item(converter, &rest)))
 		DRAFT_SET(output->node, "{topics: [{topic: $1, when.equals: {$2: $1}}]}", topic,
 			  field);
 }

@@ -58,7 +58,7 @@ static void map_labels(struct converter *converter, const struct mapping *mappin
 {
 	struct str rest = str_from(setting->value);
 
-	for (const char *item; (item = words_take_item(converter->arena, &rest));)
+	for (const char *item; (item = words_take_item(converter, &rest));)
 		add_label(converter, setting, to, item);
 }
 
@@ -67,7 +67,7 @@ static void map_removed(struct converter *converter, const struct mapping *mappi
 {
 	struct str rest = str_from(setting->value);
 
-	for (const char *item; (item = words_take_item(converter->arena, &rest));)
+	for (const char *item; (item = words_take_item(converter, &rest));)
 		DRAFT_SET(to, "{record.exclude: [$1]}", names_field(converter, setting, item));
 }
 

@@ -56,7 +56,7 @@ static void add_rule(struct joining *joining, struct directive *rule)
 			  "rules")
 			->last;
 	struct str states = str_from(words[0]);
-	for (const char *state; (state = words_take_item(converter->arena, &states));)
+	for (const char *state; (state = words_take_item(converter, &states));)
 		DRAFT_SET(added, "{from: [$1]}", state_name(joining, state));
 }
 
@@ -121,7 +121,7 @@ static void add_parsers(struct reader *reader, struct plugin *input, struct dire
 			continue;
 		setting->is_taken = true;
 		struct str rest = str_from(converter_resolve(converter, setting));
-		for (const char *name; (name = words_take_item(converter->arena, &rest));) {
+		for (const char *name; (name = words_take_item(converter, &rest));) {
 			bool is_own = section == input->section;
 
 			if (STR_IS_ONE_OF(str_from(name), "docker", "cri") && is_own &&

@@ -20,7 +20,7 @@ static void map_excluded(struct converter *converter, const struct mapping *mapp
 {
 	struct str rest = str_from(converter_resolve(converter, setting));
 
-	for (const char *glob; (glob = words_take_item(converter->arena, &rest));) {
+	for (const char *glob; (glob = words_take_item(converter, &rest));) {
 		struct buf regex = {0};
 
 		buf_add_char(&regex, '^');

@@ -31,12 +31,12 @@ bool words_split(struct converter *converter, const struct directive *setting, c
 	return false;
 }
 
-const char *words_take_item(struct arena *arena, struct str *rest)
+const char *words_take_item(struct converter *converter, struct str *rest)
 {
-	for (struct str item; rest->len;) {
+	for (struct str item; rest->len && converter_count(converter);) {
 		str_cut(rest, ',', &item);
 		if (str_trim(item).len)
-			return arena_copy(arena, str_trim(item)).ptr;
+			return arena_copy(converter->arena, str_trim(item)).ptr;
 	}
 	return NULL;
 }

@@ -11,4 +11,4 @@ bool words_split(struct converter *converter, const struct directive *setting, c
 		 size_t count, const char *usage);
 
 /* The next item of a list with commas. NULL at the end. */
-const char *words_take_item(struct arena *arena, struct str *rest);
+const char *words_take_item(struct converter *converter, struct str *rest);

@@ -120,9 +120,9 @@ static void parse_lines(struct reader *reader, struct plugin *input, const char 
 	} else if (is_json) {
 		steps_parse(reader->converter, list, &(struct text_parser){.syntax = SYNTAX_JSON},
 			    use);
-		converter_note(
-			reader->converter, input->section,
-			"each JSON object needs a line of its own; other text is kept in `log`");
+		converter_note(reader->converter, input->section,
+			       "each JSON object needs a line or datagram of its own; other text "
+			       "is kept in `log`");
 	}
 }
 

@@ -418,9 +418,11 @@ static void convert_kubernetes(const struct filter *filter)
 	converter_note(converter, filter->section,
 		       "events lack master_url, container_image_id and namespace_annotations. "
 		       "Holdfast needs to list and watch pods, and the node's name in NODE_NAME");
-	for (struct source *source = filter->sources; source; source = source->next_here)
-		CONF_EACH (step, source->is_file ? steps : NULL)
+	for (struct source *source = filter->sources; source; source = source->next_here) {
+		CONF_EACH (step, source->is_file && !source->finds_pod ? steps : NULL)
 			conf_copy(conf_append(steps_of(source->input)), step);
+		source->finds_pod = true;
+	}
 	DRAFT_ADD(filter->steps, "{move_fields: {from: $1, to: '', ignore_missing: true}}", POD);
 }
 

@@ -41,15 +41,21 @@ static const char *take_time_format(struct converter *converter, struct directiv
 	return format ? names_date(converter, format, format->value) : ISO_SECONDS;
 }
 
+void injection_convert_tag(struct converter *converter, struct directive *plugin,
+			   struct conf_node *output)
+{
+	if (plugin_take_truth(converter, plugin, "include_tag_key", false))
+		inject(converter, output, plugin, "tag_field",
+		       directive_take_value(plugin, "tag_key", "tag"));
+}
+
 void injection_convert(struct converter *converter, struct directive *plugin,
 		       struct conf_node *output)
 {
 	struct directive *section = directive_take(plugin, "<inject>");
 	const char *time_key = directive_take_value(section, "time_key", NULL);
 
-	if (plugin_take_truth(converter, plugin, "include_tag_key", false))
-		inject(converter, output, plugin, "tag_field",
-		       directive_take_value(plugin, "tag_key", "tag"));
+	injection_convert_tag(converter, plugin, output);
 	inject(converter, output, section, "tag_field",
 	       directive_take_value(section, "tag_key", NULL));
 	if (plugin_take_truth(converter, plugin, "include_time_key", false) && !time_key) {

@@ -5,3 +5,7 @@
 
 void injection_convert(struct converter *converter, struct directive *plugin,
 		       struct conf_node *output);
+
+/* Only include_tag_key, which is all that the plugins for Elasticsearch have of it. */
+void injection_convert_tag(struct converter *converter, struct directive *plugin,
+			   struct conf_node *output);

@@ -6,6 +6,7 @@
 #include "agent/convert/fluentd/plugin.h"
 #include "agent/convert/names.h"
 
+#define NO_INJECTION "Fluentd does not apply it to this output either"
 #define NO_SETUP "Holdfast installs only a template of its own; see `holdfast help setup`"
 
 struct output {
@@ -33,8 +34,8 @@ static void map_token_file(struct converter *converter, const struct mapping *ma
 		  arena_printf(converter->arena, "${file:%s}", setting->value));
 }
 
-/* How Fluentd buffers and retries, in its older spelling. The spool does all that. */
-static const struct mapping buffering[] = {
+/* What any output may have. Most is the older spelling of <buffer>, whose work the spool does. */
+static const struct mapping common[] = {
 	{"buffer_*", map_nothing},
 	{"flush_*", map_nothing},
 	{"retry_*", map_nothing},
@@ -45,6 +46,8 @@ static const struct mapping buffering[] = {
 	{"queued_chunk_flush_interval", map_nothing},
 	{"slow_flush_log_threshold", map_nothing},
 	{"time_slice_*", map_nothing},
+	{"<inject>", map_note, .text = NO_INJECTION},
+	{"include_*", map_note, .text = NO_INJECTION},
 	{"<secondary>", map_note,
 	 .text = "Holdfast never gives up; what is refused becomes a dead letter"},
 	MAPPINGS_END,
@@ -283,6 +286,7 @@ static bool take_formatter(const struct output *output, const char *usual, bool 
 
 static void take_local_format(const struct output *output, const char *usual)
 {
+	injection_convert(output->converter, output->section, output->node);
 	if (!take_formatter(output, usual, true))
 		return;
 	if (!conf_find(output->node, "record.time_field"))
@@ -412,6 +416,7 @@ static void convert_search(const struct output *output)
 	const char *index = take_format_of(output, "data_stream_name");
 
 	take_search_hosts(output);
+	injection_convert_tag(output->converter, output->section, output->node);
 	if (index)
 		DRAFT_SET(output->node, "{record.time_field: '@timestamp'}");
 	else
@@ -465,6 +470,7 @@ static void convert_kafka(const struct output *output)
 		  : usual ? usual
 			  : "%{@tag}",
 		  reference_to(output, "message_key_key", "message_key"));
+	injection_convert(output->converter, output->section, output->node);
 	take_formatter(output, "json", true);
 }
 
@@ -519,10 +525,9 @@ static const char *convert_as(struct converter *converter, struct directive *sec
 	if (buffer)
 		converter_note(converter, buffer,
 			       "has no effect: all events wait in the spool; see spool.max_size");
-	injection_convert(converter, section, output.node);
 	type->convert(&output);
 	mapping_apply(converter, type->settings, section, output.node);
-	mapping_apply(converter, buffering, section, output.node);
+	mapping_apply(converter, common, section, output.node);
 	mapping_finish(converter, section);
 	if (is_plain_http(output.node))
 		conf_detach(conf_find(output.node, "ssl"));

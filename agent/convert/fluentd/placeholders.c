@@ -6,7 +6,7 @@
 
 #include <ctype.h>
 
-enum { MOST_TAG_PARTS = 99 };
+enum { MOST_TAG_PARTS = 99, MOST_PLACEHOLDERS = 32 };
 
 /* Each has its number of parts to pass over, then what to capture. */
 static const struct {
@@ -119,6 +119,7 @@ const char *placeholders_translate(struct placeholders *self, const struct direc
 	struct str rest = str_from(setting->value);
 	struct buf format = {0};
 	bool has_text = false;
+	unsigned count = 0;
 	struct str body;
 
 	self->field = NULL;
@@ -131,6 +132,11 @@ const char *placeholders_translate(struct placeholders *self, const struct direc
 		buf_add_str(&format, str_from(plain_text(self, setting, text)));
 		if (!start)
 			break;
+		if (++count > MOST_PLACEHOLDERS) {
+			converter_fail(self->converter, setting, "it has more than %d placeholders",
+				       MOST_PLACEHOLDERS);
+			break;
+		}
 		rest = str_skip(rest, text.len + strlen("$${"));
 		const char *part = str_cut(&rest, '}', &body)
 					   ? translate(self, setting, str_trim(body))

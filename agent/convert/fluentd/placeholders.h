@@ -11,5 +11,5 @@ struct placeholders {
 	const struct map *stale; /* the members that no longer are as they came; may be NULL */
 };
 
-/* What cannot be said is a failure. */
+/* What cannot be said is a failure, as are more than 32 in one value. */
 const char *placeholders_translate(struct placeholders *self, const struct directive *setting);

@@ -4,36 +4,24 @@
 #include "agent/convert/fluentd/placeholders.h"
 #include "agent/convert/fluentd/plugin.h"
 #include "agent/convert/names.h"
-#include "core/event/tag_pattern.h"
 
 #include <ctype.h>
 
 enum { MOST_RULES = 200 };
 
-static bool matches(const char *pattern_text, const char *tag)
-{
-	struct arena scratch = {0};
-	struct tag_pattern pattern;
-	struct err err;
-	bool may = tag_pattern_compile(&pattern, &scratch, str_from(pattern_text), &err) != 0 ||
-		   tag_pattern_match(&pattern, str_from(tag)) != REGEX_NO_MATCH;
-
-	arena_free(&scratch);
-	return may;
-}
-
-/* Whether any tag that the rule makes could fit. With placeholders, only the text before them
- * tells. */
+/* Whether a tag that the rule makes could fit, by the text before any wildcard and placeholder. */
 static bool may_match(const char *pattern, const char *tag)
 {
 	struct str known = str_of(tag, strcspn(tag, "$"));
 
 	for (struct str rest = str_trim(str_from(pattern)), word; rest.len; rest = str_trim(rest)) {
 		str_cut(&rest, ' ', &word);
-		struct str fixed = str_head(word, strcspn(word.ptr, "*{/\\$"));
+		struct str fixed = str_head(word, strcspn(word.ptr, " *{/\\$"));
+		bool has_wildcard = fixed.len < word.len;
 
-		if (str_starts_with(known, fixed) || str_starts_with(fixed, known))
-			return tag[known.len] || matches(pattern, tag);
+		if (str_equal(known, fixed) || (has_wildcard && str_starts_with(known, fixed)) ||
+		    ((has_wildcard || tag[known.len]) && str_starts_with(fixed, known)))
+			return true;
 	}
 	return false;
 }

@@ -13,6 +13,7 @@ struct source {
 	const char *label;	/* NULL for the root */
 	const char *sample_tag; /* one of its events' tags; NULL if senders choose them */
 	bool is_file;
+	bool finds_pod;
 	bool is_filtered; /* its events have met a filter in the routes read so far */
 	bool is_matched;  /* or a match */
 

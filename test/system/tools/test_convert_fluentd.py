@@ -70,6 +70,8 @@ def test_secrets_stay_in_the_environment(holdfast):
      "logstash_format; logstash_prefix ${tag}; <buffer tag>; </buffer>",
      {"hosts": ["a:7", "b:1"], "protocol": "https", "ssl.verification_mode": "none",
       "index": "%{@tag}-%{+yyyy.MM.dd}", "record.time_field": "@timestamp"}),
+    ("@type elasticsearch; include_tag_key; include_time_key; logstash_format",
+     {"record.tag_field": "tag", "record.time_field": "@timestamp", "record.exclude": ["tag"]}),
     ("@type opensearch; ssl_verify false; index_name a-${$.b.c}-%Y; "
      "<buffer time, $.b.c>; </buffer>",
      {"hosts": ["localhost:9200"], "index": "a-%{b.c:}-%{+yyyy}"}),
@@ -185,6 +187,7 @@ def test_without_a_match_nothing_is_sent(holdfast):
     ("<source>\n</match>\n", "fluent.conf:2: <match>: this ends a section that is not open"),
     ('<source>\n\ntag "a\n', "fluent.conf:3: tag: the quote is not closed"),
     ("<source>\nkeys [1,\n", "fluent.conf:2: keys: the JSON is not closed"),
+    (conf(FORWARD, "match; @type opensearch; index_name " + "${tag[0]}" * 33), "32 placeholders"),
     ("<a>\n" * 17, "sections nest more than 16 deep"),
     ("a b\n" * 20001, "more than 20000"),
     ("@include fluent.conf\n", "includes itself"),

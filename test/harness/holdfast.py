@@ -28,8 +28,8 @@ def json_lines(data):
 
 def only_recorded_losses(result):
     """Whether `run` failed only for dead letters or gaps. Tests that make those look at them."""
-    return (result.returncode == 1
-            and result.stderr.count(" error: ") == result.stderr.count(" error: this run made ") > 0)
+    errors = result.stderr.count(" error: ")
+    return result.returncode == 1 and 0 < errors == result.stderr.count(" error: this run made ")
 
 
 def messages(events):

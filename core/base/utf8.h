@@ -6,6 +6,11 @@
 
 #define UTF8_REPLACEMENT "\xef\xbf\xbd"
 
+static inline bool utf8_has_utf16_bom(struct str text)
+{
+	return str_starts_with(text, STR("\xff\xfe")) || str_starts_with(text, STR("\xfe\xff"));
+}
+
 static inline struct str utf8_without_bom(struct str text)
 {
 	str_take(&text, STR("\xef\xbb\xbf"));

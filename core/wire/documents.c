@@ -61,7 +61,7 @@ static bool looks_like_json(struct str text)
 int documents_open(struct documents *documents, struct str body, enum body_type type,
 		   struct err *err)
 {
-	if (str_starts_with(body, STR("\xff\xfe")) || str_starts_with(body, STR("\xfe\xff")))
+	if (utf8_has_utf16_bom(body))
 		return err_set(err, -EBADMSG, "the body is UTF-16: send UTF-8");
 	body = utf8_without_bom(body);
 	*documents = (struct documents){

@@ -110,6 +110,11 @@ static int answer_ask(struct sender *sender, const struct emit_frame *frame, str
 	struct session *session = sender->state;
 	struct byte_reader in = {.rest = frame->text};
 
+	/* Events sent now might get no answer. The client connects again. */
+	if (sender->server->is_stopping) {
+		sender_leave(sender);
+		return 0;
+	}
 	/* Events that are not emitted yet point to the origin, so only the first ask sets it. */
 	if (!session->origin.class_name) {
 		buf_add_str(&session->tag, bytes_sized(&in));

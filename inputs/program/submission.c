@@ -1,6 +1,7 @@
 #include "inputs/program/submission.h"
 
 #include "core/base/units.h"
+#include "core/base/utf8.h"
 #include "core/event/json.h"
 #include "inputs/network/record.h"
 #include "pipeline/class_names.h"
@@ -9,7 +10,7 @@ static int check_json(struct str text, struct err *err)
 {
 	struct arena arena = {0};
 	struct value value;
-	int rc = json_parse(&value, &arena, text, err);
+	int rc = json_parse(&value, &arena, utf8_without_bom(text), err);
 
 	arena_free(&arena);
 	if (rc != 0)
@@ -58,7 +59,9 @@ static const struct origin *origin_for(struct submission_batch *pending,
 void submission_add_to(struct batch *batch, const struct origin *origin,
 		       const struct submission *submission)
 {
-	struct event *event = batch_add(batch, origin, event_read_time(), submission->content);
+	struct str content =
+		submission->is_json ? utf8_without_bom(submission->content) : submission->content;
+	struct event *event = batch_add(batch, origin, event_read_time(), content);
 
 	if (submission->is_json)
 		record_absorb_json(event, &batch->arena, &(struct path){0});

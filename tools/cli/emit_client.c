@@ -8,7 +8,7 @@
 #include <unistd.h>
 #include <uv.h>
 
-enum { LONGEST_ANSWER = 4096, ASK_AGAIN_MS = 5 };
+enum { LONGEST_ANSWER = 4096, ASK_AGAIN_MS = 5, CONNECT_AGAIN_MS = 100 };
 
 static int no_room(const struct emit_client *client, struct err *err)
 {
@@ -62,14 +62,15 @@ static int exchange(struct emit_client *client, struct str request, struct emit_
 	return hear(client, answer, err);
 }
 
-int emit_connect(struct emit_client *client, const struct address *address, struct err *err)
+int emit_connect(struct emit_client *client, struct err *err)
 {
 	struct timeval timeout = {(time_t)(client->timeout_ms / 1000),
 				  (suseconds_t)(client->timeout_ms % 1000 * 1000)};
 	struct endpoint endpoint;
 	struct emit_frame greeting = {0};
 
-	address_to_endpoint(address, &endpoint);
+	client->longest_event = 0;
+	address_to_endpoint(&client->address, &endpoint);
 	client->fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
 	if (client->fd < 0 ||
 	    setsockopt(client->fd, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof(timeout)) != 0 ||
@@ -96,10 +97,24 @@ void emit_add(struct emit_client *client, struct str event)
 	client->count++;
 }
 
+/* A reload or a restart cuts the connection. Nothing is in doubt here, so it may be made again. */
+static int ask_for_room(struct emit_client *client, struct str ask, struct err *err)
+{
+	struct emit_frame answer = {0};
+	int rc = client->fd < 0 ? emit_connect(client, err) : 0;
+
+	if (rc == 0)
+		rc = exchange(client, ask, &answer, err);
+	if (rc == -ESRCH) {
+		close(client->fd);
+		client->fd = -1;
+	}
+	return rc == 0 && answer.kind != EMIT_GO ? -EAGAIN : rc;
+}
+
 static int wait_for_room(struct emit_client *client, struct err *err)
 {
 	uint64_t began_ms = clock_monotonic_ms();
-	struct emit_frame answer = {0};
 	struct buf text = {0};
 	struct buf ask = {0};
 	int rc;
@@ -107,17 +122,12 @@ static int wait_for_room(struct emit_client *client, struct err *err)
 	buf_add_sized(&text, str_from(client->tag ? client->tag : ""));
 	buf_add_sized(&text, str_from(client->class_name ? client->class_name : ""));
 	emit_add_frame(&ask, EMIT_ASK, client->is_json, buf_str(&text));
-	while ((rc = exchange(client, buf_str(&ask), &answer, err)) == 0 &&
-	       answer.kind != EMIT_GO) {
-		if (client->timeout_ms && clock_monotonic_ms() - began_ms >= client->timeout_ms) {
-			rc = no_room(client, err);
-			break;
-		}
-		uv_sleep(ASK_AGAIN_MS);
-	}
+	while (((rc = ask_for_room(client, buf_str(&ask), err)) == -EAGAIN || rc == -ESRCH) &&
+	       (!client->timeout_ms || clock_monotonic_ms() - began_ms < client->timeout_ms))
+		uv_sleep(rc == -EAGAIN ? ASK_AGAIN_MS : CONNECT_AGAIN_MS);
 	buf_free(&text);
 	buf_free(&ask);
-	return rc;
+	return rc == -EAGAIN ? no_room(client, err) : rc;
 }
 
 int emit_commit(struct emit_client *client, struct err *err)

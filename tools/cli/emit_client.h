@@ -5,12 +5,13 @@
 #include "core/net/address.h"
 
 struct emit_client {
+	struct address address;
 	const char *tag; /* NULL for the input's, as is the next */
 	const char *class_name;
 	bool is_json;
-	uint64_t timeout_ms; /* for each answer; 0 for none */
+	uint64_t timeout_ms; /* for each answer, and for an agent that has left; 0 for none */
 
-	int fd;
+	int fd; /* -1 while it is not connected */
 	size_t longest_event;
 	struct buf events; /* added and not yet committed */
 	uint32_t count;	   /* of those */
@@ -23,7 +24,7 @@ struct emit_client {
 
 /* Failures: -ESRCH if no agent answers, -ENOSPC if its spool has no room, -EINVAL if it refuses
  * the request or the event after those taken. emit_close follows emit_connect in any case. */
-int emit_connect(struct emit_client *client, const struct address *address, struct err *err);
+int emit_connect(struct emit_client *client, struct err *err);
 void emit_add(struct emit_client *client, struct str event);
 int emit_commit(struct emit_client *client, struct err *err);
 void emit_close(struct emit_client *client);

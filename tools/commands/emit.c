@@ -31,7 +31,9 @@ static const struct setting flags[] = {
 	SETTING("json", as_bool, struct flags, client.is_json, NULL,
 		"Each event is a JSON object, whose members become its fields."),
 	SETTING("timeout", as_duration, struct flags, client.timeout_ms, "5s",
-		"Give up with exit status 75 if the spool has no room for this long; 0s is never."),
+		"Give up if the spool has no room for this long (exit status 75), or if the agent "
+		"has "
+		"left and is not back (69); 0s is never."),
 	SETTINGS_END,
 };
 
@@ -51,6 +53,9 @@ static int refuse_length(const struct emit_client *client, struct err *err)
 
 static int add_line(struct lines *lines, struct str line, struct err *err)
 {
+	if (lines->count == 0 && utf8_has_utf16_bom(line))
+		return err_set(err, -EILSEQ,
+			       "the text is UTF-16; pass it through `iconv -f utf-16`");
 	if (lines->count == 0)
 		line = utf8_without_bom(line);
 	line.len -= str_ends_with(line, STR("\r"));
@@ -115,9 +120,11 @@ static int emit_lines(struct emit_client *client, struct err *err)
 		lines.taken_before = client->taken;
 		lines.numbers.count = 0;
 
-		int read_rc = read_some(&lines, &has_ended, err);
+		struct err read_failure;
+		int read_rc = read_some(&lines, &has_ended, &read_failure);
 		rc = emit_commit(client, err);
-		rc = rc ? rc : read_rc;
+		if (rc == 0 && read_rc != 0)
+			rc = err_set(err, read_rc, "%s", read_failure.text);
 	}
 	if (rc != 0)
 		name_line(&lines, rc, err);
@@ -140,20 +147,14 @@ static int emit_one(struct emit_client *client, struct str text, struct err *err
 	return rc;
 }
 
-static int connect_to_spool(struct emit_client *client, const char *folder, struct err *err)
+/* Returns the descriptor that keeps the address valid. */
+static int address_in_spool(struct address *address, const char *folder, struct err *err)
 {
-	struct address address;
-	int folder_fd = address_in_folder(&address, folder, EMIT_SOCKET_NAME, err);
+	int fd = address_in_folder(address, folder, EMIT_SOCKET_NAME, err);
 
-	if (folder_fd == -EACCES)
-		return err_set(err, folder_fd,
-			       "only the agent's user and root may use it; give --socket");
-	if (folder_fd < 0)
-		return folder_fd == -ENOENT ? err_set(err, -ESRCH, "no agent is running")
-					    : folder_fd;
-	int rc = emit_connect(client, &address, err);
-	close(folder_fd);
-	return rc;
+	if (fd == -EACCES)
+		return err_set(err, fd, "only the agent's user and root may use it; give --socket");
+	return fd == -ENOENT ? err_set(err, -ESRCH, "no agent is running") : fd;
 }
 
 static enum exit_status conclude(const struct emit_client *client, int rc, const struct err *err)
@@ -174,7 +175,6 @@ static enum exit_status run(const struct invocation *invocation)
 	struct flags *given = invocation->flags;
 	struct emit_client *client = &given->client;
 	struct spool_config spool;
-	struct address address;
 	struct err err;
 	int rc;
 
@@ -185,7 +185,7 @@ static enum exit_status run(const struct invocation *invocation)
 	if (client->class_name && strlen(client->class_name) > LONGEST_CLASS_NAME)
 		return usage_error("a class's name has at most %d bytes", LONGEST_CLASS_NAME);
 	if (given->socket)
-		rc = address_from_text(&address,
+		rc = address_from_text(&client->address,
 				       arena_printf(invocation->arena, "unix:%s", given->socket), 0,
 				       &err);
 	else
@@ -193,9 +193,9 @@ static enum exit_status run(const struct invocation *invocation)
 	if (rc != 0)
 		return command_fail(EXIT_USAGE, &err);
 
+	int folder_fd = given->socket ? -1 : address_in_spool(&client->address, spool.path, &err);
 	client->fd = -1;
-	rc = given->socket ? emit_connect(client, &address, &err)
-			   : connect_to_spool(client, spool.path, &err);
+	rc = given->socket || folder_fd >= 0 ? emit_connect(client, &err) : folder_fd;
 	if (rc != 0)
 		err_prefix(&err, rc, "nothing is stored: %s",
 			   given->socket ? given->socket : spool.path);
@@ -204,12 +204,14 @@ static enum exit_status run(const struct invocation *invocation)
 	else
 		rc = emit_lines(client, &err);
 	emit_close(client);
+	if (folder_fd >= 0)
+		close(folder_fd);
 	return conclude(client, rc, &err);
 }
 
 const struct command emit_command = {
 	.name = "emit",
-	.usage = "[--tag TAG] [--class CLASS] [--json] [--socket PATH] [TEXT]",
+	.usage = "[--tag TAG] [--class CLASS] [--json] [--socket PATH] [--] [TEXT]",
 	.summary =
 		"Hand the running agent one event, or the lines of standard input, and wait until "
 		"they are on disk.",

@@ -107,7 +107,7 @@ def test_a_full_spool_has_its_own_status_and_the_rest_can_follow(holdfast, http,
     assert "may or may not" in failed.stderr or len(http.messages) == len(lines)
 
 
-def test_a_pipe_is_stored_as_it_comes_and_outlasts_a_reload(holdfast, agent):
+def test_a_pipe_is_stored_as_it_comes_and_outlasts_reloads_and_restarts(holdfast, agent):
     client = holdfast.spawn("emit", "-c", holdfast.config, "--timeout", "0s",
                             stdin=subprocess.PIPE, bufsize=0)
     client.process.stdin.write(b"a\nunfin")
@@ -116,9 +116,37 @@ def test_a_pipe_is_stored_as_it_comes_and_outlasts_a_reload(holdfast, agent):
     agent.wait_for_log("reloaded")
     client.process.stdin.write(b"ished\n")
     wait_until(lambda: messages(holdfast.stored()) == ["a", "unfinished"], "the lines")
+
+    holdfast.configure(name="renamed", spool={"flush_interval": "1h", "max_size": "16MiB"},
+                       outputs=[deaf_output()])
+    agent.process.send_signal(signal.SIGHUP)
+    wait_until(lambda: agent.log.count("reloaded") == 2, "the input's new start")
+    client.process.stdin.write(b"b\n")
+    wait_until(lambda: messages(holdfast.stored())[2:] == ["b"], "the line")
     agent.stop()
     client.process.stdin.write(b"late\n")
-    assert client.process.wait(60) == NO_AGENT and "line 3 and later" in client.log
+    holdfast.start()
+    client.process.stdin.close()
+    assert client.process.wait(60) == 0
+    assert messages(holdfast.stored()) == ["a", "unfinished", "b", "late"]
+
+
+def test_a_pipe_gives_up_on_an_agent_that_stays_away(holdfast, agent):
+    client = holdfast.spawn("emit", "-c", holdfast.config, "--timeout", "3s",
+                            stdin=subprocess.PIPE, bufsize=0)
+    client.process.stdin.write(b"a\n")
+    wait_until(lambda: messages(holdfast.stored()) == ["a"], "the line")
+    agent.stop()
+    client.process.stdin.write(b"late\n")
+    assert client.process.wait(60) == NO_AGENT and "line 2 and later" in client.log
+
+
+def test_a_byte_order_mark_is_passed_over_or_named(holdfast, agent):
+    emit(holdfast, "--json", '\ufeff{"message": "a"}')
+    client = holdfast.spawn("emit", "-c", holdfast.config, stdin=subprocess.PIPE, bufsize=0)
+    client.process.stdin.write("b\n".encode("utf-16"))
+    assert client.process.wait(60) == 1 and "UTF-16" in client.log
+    assert messages(holdfast.stored()) == ["a"]
 
 
 def test_what_is_no_client_is_turned_away(holdfast, agent):

@@ -76,6 +76,10 @@ def test_overlapping_replays_leave_one_letter_for_each_refused_event(holdfast, h
     holdfast.start()
 
     refused = [line for line in lines if line not in index.spared]
+    while holdfast.output_status("out")["replays"]:  # long under a sanitizer, but it must move
+        seen = len(http.requests)
+        wait_until(lambda: len(http.requests) > seen
+                   or not holdfast.output_status("out")["replays"], "the replays to go on")
     wait_for_output(holdfast, replays=[], dead_letters=len(refused))
     letters = holdfast.stored("--dead")
     assert [letter["message"] for letter in letters] == refused

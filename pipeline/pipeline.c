@@ -121,6 +121,7 @@ static bool finish_event(struct pipeline_entry *entry, struct event *event, stru
 	counts->unmatched++;
 
 	bool is_kept = query.retains(query.context, event->class_index);
+	counts->unmatched_dropped += !is_kept;
 	warn_unmatched(pipeline, event->origin->tag, is_kept);
 	return is_kept;
 }

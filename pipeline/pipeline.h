@@ -53,10 +53,11 @@ struct retention_query {
 
 /* Of the events that went in or were added, `filtered` did not come out. */
 struct pipeline_counts {
-	uint64_t added;	    /* by splitting */
-	uint64_t filtered;  /* by a processor, or unmatched and not kept */
-	uint64_t unmatched; /* no route took them */
-	uint64_t failed;    /* a processor failed on them */
+	uint64_t added;		    /* by splitting */
+	uint64_t filtered;	    /* by a processor, or unmatched and not kept */
+	uint64_t unmatched;	    /* no route took them */
+	uint64_t unmatched_dropped; /* those of them that were not kept */
+	uint64_t failed;	    /* a processor failed on them */
 };
 
 /* Changes the events that are not yet processed in place, sets their class and outputs, and

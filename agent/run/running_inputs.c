@@ -28,6 +28,8 @@ struct running_input {
 	uint64_t spent_ms; /* of its turn */
 	uint64_t read;
 	struct pipeline_counts counts;
+	struct err failure; /* that ended it */
+	int64_t failed_ns;  /* 0 if there was none */
 };
 
 static struct running_input *running_of(struct intake *intake)
@@ -211,6 +213,8 @@ static void ended(struct intake *intake, const struct err *failure)
 	if (failure) {
 		log_error("input %s: %s", intake->id, failure->text);
 		running->agent->has_failed = true;
+		running->failure = *failure;
+		running->failed_ns = clock_wall_ns();
 	}
 	if (running->state == INPUT_READING)
 		running->state = INPUT_ENDED;
@@ -255,6 +259,7 @@ static void set_routes(struct running_input *running, const struct configured_in
 	config_release(running->routing);
 	running->routing = config_retain(running->agent->config);
 	running->entry = input->entry;
+	running->counts.unmatched_dropped = 0; /* the new routes may have mended it */
 	running->pods = &input->pods;
 	running_clusters_attach(running->agent, running->pods);
 	running->intake.class_names = &running->routing->routing.class_names;
@@ -517,7 +522,10 @@ void running_inputs_report(const struct agent *agent, cJSON *inputs)
 		report_count(entry, "stored",
 			     running->read + running->counts.added - running->counts.filtered);
 		report_count(entry, "unmatched", running->counts.unmatched);
+		report_count(entry, "unmatched_dropped", running->counts.unmatched_dropped);
 		report_count(entry, "failed", running->counts.failed);
+		if (running->failed_ns)
+			report_failing(entry, running->failure.text, running->failed_ns);
 		report_classes(running, entry);
 		if (running->input->type->report)
 			running->input->type->report(running->input->self, entry);

@@ -11,17 +11,20 @@ static const struct {
 	const char *noun;
 	const char *rest;
 	const char *remedy;
+	const char *since; /* the member that has the time, if any */
 } counts[] = {
 	{NULL, "silent_devices", PROBLEM_WARNING, "no longer hears from", "device", "",
-	 "`holdfast devices` lists them. Check their power and network."},
+	 "`holdfast devices` lists them. Check their power and network.", "silent_since"},
 	{NULL, "devices_with_gaps", PROBLEM_NOTICE, "knows", "device", " with gaps",
-	 "`holdfast status` on a device gives the cause."},
+	 "`holdfast status` on a device gives the cause.", NULL},
 	{NULL, "shared_names", PROBLEM_NOTICE, "has seen", "name", " used by two senders at once",
-	 "Give each device its own name."},
+	 "Give each device its own name.", NULL},
 	{"datagrams", "dropped", PROBLEM_WARNING, "has missed", "datagram", " since its start",
-	 "Send over TCP, where senders can be slowed."},
+	 "Send over TCP, where senders can be slowed.", NULL},
+	{NULL, "unmatched_dropped", PROBLEM_WARNING, "has dropped", "event", " for want of a route",
+	 "Add a `match` for the tags that the agent's log names, and reload.", NULL},
 	{NULL, "unmatched", PROBLEM_NOTICE, "has read", "event", " that no route took",
-	 "The agent's log names their tags. Add a `match` for them."},
+	 "The agent's log names their tags. Add a `match` for them.", NULL},
 };
 
 static void find_counts(struct problems *problems, const cJSON *input)
@@ -37,7 +40,8 @@ static void find_counts(struct problems *problems, const cJSON *input)
 						 report_get_text(input, "id"), counts[i].verb,
 						 counted(count, counts[i].noun).text,
 						 counts[i].rest),
-				    .remedy = counts[i].remedy);
+				    counts[i].since ? report_get_time(input, counts[i].since) : 0,
+				    counts[i].remedy, NULL);
 	}
 }
 
@@ -90,7 +94,18 @@ static void find_unreadable(struct problems *problems, const cJSON *input)
 					 ? PROBLEM_TEXT(problems, " Nor can it read %s.",
 							counted(found.count - 1, "other").text)
 					 : ""),
-		    .remedy = known->remedy, .error = error);
+		    report_get_time(found.first, "failing_since"), known->remedy, error);
+}
+
+static void find_failure(struct problems *problems, const cJSON *input)
+{
+	if (report_get_text(input, "error"))
+		PROBLEM_ADD(problems, PROBLEM_WARNING,
+			    PROBLEM_TEXT(problems, "Input %s has failed, and reads no more.",
+					 report_get_text(input, "id")),
+			    report_get_time(input, "failing_since"),
+			    "Mend what the error names, and restart the agent.",
+			    report_get_text(input, "error"));
 }
 
 static void find_cluster(struct problems *problems, const cJSON *cluster)
@@ -115,6 +130,7 @@ void input_problems_find(struct problems *problems)
 	REPORT_EACH (cluster, problems->status, "kubernetes")
 		find_cluster(problems, cluster);
 	REPORT_EACH (input, problems->status, "inputs") {
+		find_failure(problems, input);
 		find_unreadable(problems, input);
 		find_counts(problems, input);
 	}

@@ -32,6 +32,12 @@ void report_time(cJSON *object, const char *name, int64_t time_ns)
 	buf_free(&text);
 }
 
+void report_failing(cJSON *object, const char *error, int64_t since_ns)
+{
+	report_text(object, "error", error);
+	report_time(object, "failing_since", since_ns);
+}
+
 cJSON *report_item(cJSON *array)
 {
 	cJSON *item = cJSON_CreateObject();

@@ -16,6 +16,9 @@ void report_text(cJSON *object, const char *name, const char *text);
 /* RFC 3339 with milliseconds; 0 becomes null. */
 void report_time(cJSON *object, const char *name, int64_t time_ns);
 
+/* Adds `error` and `failing_since`. */
+void report_failing(cJSON *object, const char *error, int64_t since_ns);
+
 /* Adds an empty object to an array and returns it. */
 cJSON *report_item(cJSON *array);
 

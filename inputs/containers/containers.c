@@ -29,6 +29,10 @@ struct containers {
 	bool is_listed[RUNTIME_COUNT]; /* in full, by the latest scan */
 	bool has_stale_positions;
 	struct log_fault faults[RUNTIME_COUNT];
+	struct {
+		int code; /* 0 while the runtime's folder can be listed */
+		int64_t since_ns;
+	} unreachable[RUNTIME_COUNT];
 	struct err failure; /* the first, for `once` */
 };
 
@@ -224,7 +228,12 @@ static void scan(struct containers *self, enum runtime runtime)
 	int rc = discovery_scan(runtime, self->folders[runtime], on_found, self, &err);
 
 	self->is_listed[runtime] = rc == 0;
-	if (rc == 0 || (rc == -ENOENT && self->runtime == RUNTIME_ALL)) {
+	if (rc == -ENOENT && self->runtime == RUNTIME_ALL)
+		rc = 0;
+	if (self->unreachable[runtime].code == 0)
+		self->unreachable[runtime].since_ns = clock_wall_ns();
+	self->unreachable[runtime].code = rc;
+	if (rc == 0) {
 		log_fault_clear(&self->faults[runtime]);
 	} else if (intake->once) {
 		note_failure(self, &err);
@@ -449,8 +458,17 @@ static void report(void *state, cJSON *entry)
 {
 	struct containers *self = state;
 	cJSON *list = cJSON_AddArrayToObject(entry, "containers");
+	cJSON *unreachable = cJSON_AddArrayToObject(entry, "unreachable");
 	struct follower *follower;
 
+	for (enum runtime runtime = 0; runtime < RUNTIME_COUNT; runtime++) {
+		if (self->unreachable[runtime].code == 0)
+			continue;
+		cJSON *item = report_item(unreachable);
+		report_text(item, "path", self->folders[runtime]);
+		report_failing(item, strerror(-self->unreachable[runtime].code),
+			       self->unreachable[runtime].since_ns);
+	}
 	report_count(entry, "filtered_by_hints", self->group.dropped);
 	report_count(entry, "failed_in_hints", self->group.failed);
 	TAILQ_FOREACH (follower, &self->followers, in_list) {

@@ -215,6 +215,13 @@ int file_prepare(struct tailer *tailer, struct file *file, struct err *err)
 	return rc;
 }
 
+void file_set_problem(struct file *file, const char *problem)
+{
+	if (!file->problem)
+		file->problem_since_ns = clock_wall_ns();
+	replace_text(&file->problem, problem);
+}
+
 void file_fail(struct tailer *tailer, struct file *file, int code, const struct err *err)
 {
 	bool is_in_content = code == -EILSEQ || code == -ENOTSUP || code == -EBADMSG;
@@ -228,7 +235,7 @@ void file_fail(struct tailer *tailer, struct file *file, int code, const struct 
 	if (file->is_matched || file->source || file->start == START_AT_BEGINNING)
 		tailer_complain(tailer, file->is_matched || file->source, "cannot read %s: %s",
 				file_shown_path(file), err->text);
-	replace_text(&file->problem, err->text);
+	file_set_problem(file, err->text);
 	if (file->source)
 		source_drop_reader(tailer, file->source);
 	else if (is_in_content)

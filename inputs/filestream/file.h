@@ -45,3 +45,6 @@ void file_set_unread(struct tailer *tailer, struct file *file, uint64_t unread);
 bool file_update_stat(struct tailer *tailer, struct file *file, const struct file_stat *stat);
 void file_wake(struct tailer *tailer, struct file *file); /* it has changed */
 bool file_poll(struct tailer *tailer, struct file *file); /* wakes it if it has */
+
+/* Why it cannot be read, or NULL once it can. */
+void file_set_problem(struct file *file, const char *problem);

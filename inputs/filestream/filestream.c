@@ -105,6 +105,7 @@ static void release(struct tailer *tailer)
 	map_free(&tailer->families, NULL);
 	map_free(&tailer->missing_by_id, NULL);
 	map_free(&tailer->complaints, free);
+	replace_text(&tailer->unreachable.path, NULL);
 	free(tailer->has_run_before);
 	batch_free(&tailer->batch);
 	buf_free(&tailer->encoded);
@@ -131,7 +132,7 @@ static void report_file(cJSON *item, const struct file *file)
 	report_count(item, "offset", offset);
 	report_count(item, "size", file->stat.size);
 	if (file->problem)
-		report_text(item, "error", file->problem);
+		report_failing(item, file->problem, file->problem_since_ns);
 }
 
 static void report(void *self, cJSON *entry)
@@ -144,6 +145,13 @@ static void report(void *self, cJSON *entry)
 	TAILQ_FOREACH (file, &tailer->files, in_all)
 		if (file->is_matched || file->unread || (file->source && file_is_open(file)))
 			report_file(report_item(files), file);
+	if (tailer->unreachable.path) {
+		cJSON *item = report_item(cJSON_AddArrayToObject(entry, "unreachable"));
+
+		report_text(item, "path", tailer->unreachable.path);
+		report_failing(item, strerror(-tailer->unreachable.code),
+			       tailer->unreachable.since_ns);
+	}
 	report_count(entry, "open_files", tailer->open_count);
 	report_count(entry, "saved_positions", tailer->source_count);
 	reader_config_report(&tailer->config.reader, entry);

@@ -169,12 +169,9 @@ static bool is_real_folder(DIR *folder, const struct dirent *entry)
 
 static void note_listing_failure(struct glob_walk *walk)
 {
-	struct err err;
-
 	if (errno == 0 || errno == ENOENT || errno == ENOTDIR || !walk->visitor->failure)
 		return;
-	err_errno(&err, "cannot list %s", folder_of(walk->first));
-	walk->visitor->failure(walk->visitor, &err);
+	walk->visitor->failure(walk->visitor, folder_of(walk->first), -errno);
 }
 
 static void list_next(struct glob_walk *walk)

@@ -29,7 +29,8 @@ struct glob_visitor {
 	/* Comes before the folder is looked at, and is the latest call before its matches. It may
 	 * not exist. */
 	void (*folder)(struct glob_visitor *visitor, const char *path);
-	void (*failure)(struct glob_visitor *visitor, const struct err *err);
+	void (*failure)(struct glob_visitor *visitor, const char *folder,
+			int code); /* to list it */
 };
 
 void glob_walk(const struct glob *glob, struct glob_visitor *visitor);

@@ -400,7 +400,7 @@ static bool wait_for_pod(struct tailer *tailer, struct file *file)
 				 : rc == -ENOENT && file_is_deleted(file)) {
 		file_fail(tailer, file, -EIO, &why);
 	} else {
-		replace_text(&file->problem, rc == -EAGAIN ? NULL : why.text);
+		file_set_problem(file, rc == -EAGAIN ? NULL : why.text);
 		file_block(tailer, file, now_ms + MAX(wait_ms, SHORTEST_POD_WAIT_MS));
 	}
 	return true;
@@ -415,7 +415,7 @@ size_t harvest_turn(struct tailer *tailer, struct file *file)
 		return 0;
 	int rc = take_turn(tailer, file, &len, &err);
 	if (rc >= 0)
-		replace_text(&file->problem, NULL);
+		file_set_problem(file, NULL);
 	switch (rc) {
 	case MORE_TO_READ:
 		yield(tailer, file);

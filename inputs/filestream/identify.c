@@ -24,7 +24,7 @@ static void proceed(struct tailer *tailer, struct file *file)
 					: offset == size;
 
 	source->is_restored = false;
-	replace_text(&file->problem, NULL);
+	file_set_problem(file, NULL);
 	file_note_length(file);
 	/* Its turn may not come before it is deleted and the agent is killed, and then a gap must
 	 * say how much it held. Saving every growth would fill what room the spool has left. */

@@ -94,6 +94,19 @@ static void note_vanished(struct tailer *tailer, const char *path)
 			source->settles_in_scan++;
 }
 
+/* What lies behind such a path is not known as a file, so the status must name the path. */
+static void note_unreachable(struct tailer *tailer, const char *verb, const char *path, int code)
+{
+	tailer_complain(tailer, true, "cannot %s %s: %s", verb, path, strerror(-code));
+	if (tailer->unreachable.scan == tailer->scan)
+		return;
+	if (!is_same_text(tailer->unreachable.path, path))
+		tailer->unreachable.since_ns = clock_wall_ns();
+	replace_text(&tailer->unreachable.path, path);
+	tailer->unreachable.code = code;
+	tailer->unreachable.scan = tailer->scan;
+}
+
 static void on_match(struct glob_visitor *visitor, const char *path, bool is_named)
 {
 	struct scan *scan = CONTAINER_OF(visitor, struct scan, visitor);
@@ -118,7 +131,7 @@ static void on_match(struct glob_visitor *visitor, const char *path, bool is_nam
 	if (rc == -ENOENT || rc == -ENOTDIR)
 		return;
 	if (rc != 0)
-		tailer_complain(tailer, true, "cannot read %s: %s", path, strerror(-rc));
+		note_unreachable(tailer, "read", path, rc);
 	else if (S_ISREG(stat.mode))
 		sight(scan, &stat, sighting);
 	else if (!S_ISDIR(stat.mode))
@@ -192,9 +205,9 @@ static void on_folder(struct glob_visitor *visitor, const char *path)
 		map_put(&scan->folders, str_from(path), scan);
 }
 
-static void on_failure(struct glob_visitor *visitor, const struct err *err)
+static void on_failure(struct glob_visitor *visitor, const char *folder, int code)
 {
-	tailer_complain(CONTAINER_OF(visitor, struct scan, visitor)->tailer, true, "%s", err->text);
+	note_unreachable(CONTAINER_OF(visitor, struct scan, visitor)->tailer, "list", folder, code);
 }
 
 static bool is_ignored(const struct tailer *tailer, const struct file *file)
@@ -440,6 +453,8 @@ bool scan_continue(struct tailer *tailer, int64_t until_ns)
 	arena_free(&scan->arena);
 	free(scan);
 	tailer->scanning = NULL;
+	if (tailer->unreachable.scan != tailer->scan)
+		replace_text(&tailer->unreachable.path, NULL);
 	review_all(tailer);
 	return true;
 }

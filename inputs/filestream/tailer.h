@@ -84,6 +84,7 @@ struct file {
 	struct source *source;
 	struct content content;
 	char *problem; /* why it cannot be read, or NULL */
+	int64_t problem_since_ns;
 	uint64_t size_when_found;
 	enum start start;
 	bool is_matched;  /* by the globs, and not only as a rotated name */
@@ -226,6 +227,12 @@ struct tailer {
 	int64_t first_start_ns;
 	int64_t start_ns;
 
+	struct {
+		char *path; /* the first that the latest scan could not look at, or NULL */
+		int code;
+		int64_t since_ns;
+		unsigned scan;
+	} unreachable;
 	struct map complaints;
 	struct err failure; /* the first; empty if there was none */
 

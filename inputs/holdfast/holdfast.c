@@ -209,6 +209,7 @@ static void report(void *self, cJSON *entry)
 	uint64_t shared_names = 0;
 	uint64_t silent = 0;
 	uint64_t with_gaps = 0;
+	int64_t silent_since_ns = 0;
 
 	for (const struct map_entry *next = NULL; (next = map_next(devices, next));) {
 		const struct device *device = next->value;
@@ -217,12 +218,14 @@ static void report(void *self, cJSON *entry)
 			continue;
 		known++;
 		shared_names += device->twins > 0;
-		silent += device->is_silent;
+		if (device->is_silent && (silent++ == 0 || device->last_seen_ns < silent_since_ns))
+			silent_since_ns = device->last_seen_ns;
 		with_gaps += device_figures(device).gaps > 0;
 	}
 	server_report(self, entry);
 	report_count(entry, "known_devices", known);
 	report_count(entry, "silent_devices", silent);
+	report_time(entry, "silent_since", silent_since_ns);
 	report_count(entry, "devices_with_gaps", with_gaps);
 	report_count(entry, "shared_names", shared_names);
 	report_count(entry, "repeats", input->receiver.repeats);

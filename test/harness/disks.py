@@ -1,5 +1,6 @@
 """Real small disks, which fill up and lose power, and what a folder takes on one."""
 import contextlib
+import ctypes
 import fcntl
 import os
 import random
@@ -95,3 +96,10 @@ def segments(spool):
 
 def contents(folder):
     return {path.name: path.read_bytes() for path in folder.iterdir() if path.is_file()}
+
+
+def obey_permissions():
+    """As a preexec_fn: root's next program starts without capabilities."""
+    set_secure_bits, no_root = 28, 1
+    if os.geteuid() == 0:
+        assert ctypes.CDLL(None).prctl(set_secure_bits, no_root, 0, 0, 0) == 0

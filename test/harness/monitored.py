@@ -63,5 +63,5 @@ def start_centre(holdfast, address, count):
                 hub.send(PIECE, packed(piece(["hi"], number + 1, writer,
                                              source=(f"pump-{number:05}", os.urandom(10), 1))))
             assert all(hub.read()[0] == ANSWER for _ in numbers)
-    wait_for_problem(holdfast, "no longer hears from 1 device")
+    assert wait_for_problem(holdfast, "no longer hears from 1 device")["since"]
     return agent

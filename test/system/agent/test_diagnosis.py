@@ -1,12 +1,13 @@
 """Whether everything is arriving, and the figures that the answer rests on."""
 import json
+import signal
 from datetime import datetime, timezone
 
 import pytest
 
 from harness.admin import command, deaf_output, get, log_input, wait_for_output
 from harness.clocks import Clock, clock_at
-from harness.disks import noise
+from harness.disks import noise, obey_permissions
 from harness.holdfast import numbered
 from harness.monitored import wait_for_problem
 from harness.ports import free_port
@@ -150,3 +151,45 @@ def test_a_source_that_cannot_be_read_is_a_warning(holdfast, full_build):
                        outputs=[deaf_output()])
     holdfast.start()
     assert wait_for_problem(holdfast, f"Input slow cannot read {server}: the connection is refused")
+
+
+@pytest.mark.parametrize("pattern, closed, named", [
+    ("logs/*.log", "logs", "logs"), ("logs/a.log", "logs", "logs/a.log"),
+    ("logs/*.log", "logs/a.log", "logs/a.log")], ids=["folder", "file in it", "file"])
+def test_a_forbidden_path_is_a_warning_while_it_lasts(holdfast, http, pattern, closed, named):
+    (holdfast.folder / "logs").mkdir()
+    (holdfast.folder / "logs/a.log").write_text("one\n")
+    (holdfast.folder / closed).chmod(0)
+    holdfast.configure(outputs=[http.output()], inputs=[{
+        "type": "filestream", "id": "app", "paths": [pattern],
+        "prospector.scanner.check_interval": "20ms"}])
+    holdfast.start(preexec_fn=obey_permissions)
+    problem = wait_for_problem(holdfast, f"{holdfast.folder / named}: permission is denied")
+    assert problem["level"] == "warning" and problem["since"]
+    assert wait_for_problem(holdfast, "cannot read") == problem
+    (holdfast.folder / closed).chmod(0o700)
+    wait_for_output(holdfast, delivered=1)
+    wait_until(lambda: holdfast.status()["diagnosis"]["level"] == "ok", "the warning's end")
+
+
+def test_events_dropped_for_want_of_a_route_are_a_warning_until_a_reload(holdfast, http):
+    def configure(match):
+        holdfast.configure(routes=[{"match": match, "to": ["out"]}], outputs=[http.output()])
+
+    configure("other")
+    agent = holdfast.start()
+    command(holdfast, "emit", "--timeout", "1m", "one", expect=1)
+    assert wait_for_problem(holdfast, "has dropped 1 event")["level"] == "warning"
+    configure("emit")
+    agent.process.send_signal(signal.SIGHUP)
+    agent.wait_for_log("reloaded")
+    assert holdfast.status()["diagnosis"]["level"] == "ok"
+
+
+def test_a_forbidden_folder_of_containers_is_a_warning(holdfast):
+    (holdfast.folder / "pods").mkdir(0)
+    holdfast.configure(outputs=[deaf_output()], inputs=[
+        {"type": "containers", "runtime": "kubernetes",
+         "kubernetes.path": str(holdfast.folder / "pods")}])
+    holdfast.start(preexec_fn=obey_permissions)
+    assert wait_for_problem(holdfast, "pods: permission is denied")["since"]

@@ -1,7 +1,6 @@
 """Finding files, following them, and the settings that say which and from where."""
 import bz2
 import codecs
-import ctypes
 import lzma
 import mmap
 import os
@@ -12,6 +11,7 @@ import time
 
 import pytest
 
+from harness.disks import obey_permissions
 from harness.holdfast import append, json_lines, messages, numbered
 from harness.tailing import Tailing, add_bytes, flags, open_paths, write
 from harness.waiting import wait_until
@@ -232,11 +232,6 @@ def test_notifications_do_not_wait_for_the_next_scan(logs, holdfast):
 
 
 def test_an_unreadable_file_is_named_once_and_read_when_it_can_be(logs, holdfast):
-    def obey_permissions():
-        """Root's next program starts without capabilities."""
-        set_secure_bits, no_root = 28, 1
-        if os.geteuid() == 0:
-            assert ctypes.CDLL(None).prctl(set_secure_bits, no_root, 0, 0, 0) == 0
     logs.configure("*.log", **{"prospector.scanner.check_interval": "20ms"})
     append(logs.live, ["secret"])
     logs.live.chmod(0)

@@ -128,6 +128,11 @@ def test_a_failed_input_is_reported(holdfast, host, start_host):
 
     host.open()
     host.wait_for_line("the sensor broke")
+    diagnosis = json.loads(holdfast.run("status", "--spool", holdfast.spool, "--json").stdout)[
+        "diagnosis"]
+    [problem] = diagnosis["problems"]
+    assert diagnosis["level"] == "warning" and "Input bytes has failed" in problem["message"]
+    assert problem["error"] == "the sensor broke" and problem["since"]
     host.publish("still taken")
     host.call("close", 0, expect=-errno.EIO)
     assert host.count("confirmed") == 1 and host.lines("position ") == ["."]

@@ -54,11 +54,7 @@ def holds(node, frame):
     return any(frame in path.read_bytes() for path in node.spool.glob("*.seg"))
 
 
-def test_a_frame_goes_through_a_relay_as_it_came(fleet):
-    centre = fleet.receiver(relays=["hub"])
-    hub = fleet.receiver("hub", sections={"outputs": [uplink(centre, compression_level=1)]})
-    centre.start()
-    hub.start()
+def send_until_kept(hub, centre):
     firsts = itertools.count(1, len(LINES))
 
     def has_arrived():
@@ -69,6 +65,25 @@ def test_a_frame_goes_through_a_relay_as_it_came(fleet):
     wait_for_lines(centre, "dev", LINES * (next(firsts) // len(LINES)))
 
 
+def test_a_frame_goes_through_a_relay_as_it_came(fleet):
+    centre = fleet.receiver(relays=["hub"])
+    hub = fleet.receiver("hub", sections={"outputs": [uplink(centre, compression_level=1)]})
+    centre.start()
+    hub.start()
+    send_until_kept(hub, centre)
+
+
+@pytest.mark.parametrize("processor, change", [
+    ({"uppercase": {"values": ["message"]}}, str.upper),
+    ({"replace": {"fields": [{"field": "message", "pattern": "secret", "replacement": "hidden"}]}},
+     lambda line: line.replace("secret", "hidden"))], ids=["uppercase", "replace"])
+def test_a_change_that_keeps_all_lengths_is_stored(fleet, processor, change):
+    centre = fleet.receiver(processors=[processor])
+    centre.start()
+    store(centre, map(compress, columns()))
+    assert messages(received(centre)) == [*map(change, LINES)]
+
+
 def test_a_repeated_or_changed_piece_does_not_keep_its_frame(fleet):
     redact = {"redact": {"patterns": ["secret=[0-9]+"], "replacement": "gone"}}
     centre = fleet.receiver(processors=[redact])
@@ -76,6 +91,20 @@ def test_a_repeated_or_changed_piece_does_not_keep_its_frame(fleet):
     store(centre, map(compress, columns()), map(compress, columns(101)))
     assert messages(received(centre)) == ["gone " + "padding " * 60] * 500
     assert not holds(centre, MESSAGES)
+
+
+def test_frames_are_kept_but_sealed_in_encrypted_spools(fleet):
+    centre = fleet.receiver(relays=["hub"])
+    hub = fleet.receiver("hub", {"signing_key": "sign.key", "encryption_keys": ["seal.key"]},
+                         {"outputs": [uplink(centre, compression_level=1)]})
+    hub.run("keygen", "--sign", "sign.key", "--encrypt", "seal.key")
+    centre.start()
+    agent = hub.start()
+    send_until_kept(hub, centre)
+    agent.kill()
+    assert not holds(hub, MESSAGES[1000:1032])
+    assert received(hub) == received(centre)
+    hub.run("verify", "-c", hub.config)
 
 
 def cut_elsewhere(parts):

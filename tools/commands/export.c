@@ -7,6 +7,7 @@
 #include "core/base/file.h"
 #include "core/base/map.h"
 #include "core/base/version.h"
+#include "outputs/holdfast/sent_state.h"
 #include "spool/keys.h"
 #include "tools/cli/archive_sender.h"
 #include "tools/cli/coverage_text.h"
@@ -56,6 +57,7 @@ struct job {
 	struct matcher *matcher;
 	const struct flags *given;
 	cJSON *status;
+	struct sent_state sent;	 /* of the output that --pending names */
 	struct signing_key *key; /* or NULL */
 	struct archive *archive;
 	struct spool_check check;
@@ -103,6 +105,19 @@ static int finish_part(struct job *job)
 	return rc;
 }
 
+/* A copy of a running machine has given its events new ids, which its receiver knows them by. */
+static void add_lines_as_sent(struct job *job, const struct batch *batch)
+{
+	for (size_t i = 0; i < batch->count; i++) {
+		struct event event = batch->events[i];
+		struct origin origin = *event.origin;
+
+		origin.writer = sent_state_writer(&job->sent, origin.writer);
+		event.origin = &origin;
+		lines_add(&job->part, &event, 1);
+	}
+}
+
 static int add_events(void *context, const struct spool_page *page, uint64_t done, uint64_t total)
 {
 	const struct batch *batch = &page->batch;
@@ -123,7 +138,10 @@ static int add_events(void *context, const struct spool_page *page, uint64_t don
 		job->part_last_seq = batch->events[batch->count - 1].seq;
 	}
 	map_put(&job->classes, str_from(batch->events->origin->class_name), job);
-	lines_add(&job->part, batch->events, batch->count);
+	if (job->sent.aliases.count > 0)
+		add_lines_as_sent(job, batch);
+	else
+		lines_add(&job->part, batch->events, batch->count);
 	job->part_events += batch->count;
 	job->events += batch->count;
 	return job->part.len >= PART_SIZE ? finish_part(job) : 0;
@@ -239,6 +257,10 @@ static int write_archive(struct job *job, int fd)
 					.lost = note_loss,
 					.deleted = note_deletion};
 
+	if (scan.pending_for)
+		sent_state_parse(
+			&job->sent,
+			spool_view_value(job->view, sent_state_key(job->arena, scan.pending_for)));
 	job->archive = archive_begin(job->arena, fd);
 	begin_manifest(job);
 	int rc = spool_view_scan(job->view, &scan, &job->err);
@@ -252,6 +274,7 @@ static int write_archive(struct job *job, int fd)
 		rc = archive_finish(job->archive, job->key, &job->err);
 	progress_clear(&job->check.progress);
 	buf_free(&job->part);
+	sent_state_free(&job->sent);
 	return rc;
 }
 

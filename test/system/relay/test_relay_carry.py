@@ -7,11 +7,11 @@ import shutil
 
 import pytest
 
-from harness.admin import log_input
+from harness.admin import command, log_input, wait_for_output
 from harness.holdfast import ROOT, append, json_lines, messages, numbered
 from harness.ports import free_port
-from harness.relay import (configure_device, input_status, lines_of, received, uplink,
-                           wait_for_lines)
+from harness.relay import (RawSender, configure_device, input_status, lines_of, received,
+                           uplink, wait_for_lines)
 from harness.waiting import wait_until
 
 
@@ -319,3 +319,33 @@ def test_a_device_knows_its_own_events_after_an_import(fleet, last):
     centre.start()
     assert "copy" not in device.once().stderr
     assert len(received(centre)) == 1
+
+
+def outrun_by_a_copy(fleet):
+    """A raw sender plays the copy. The device is paused, and has other events with its numbers."""
+    centre = fleet.receiver()
+    centre.start()
+    device = fleet.device("pump", centre, ["before"])
+    device.start()
+    wait_for_output(device, "up", delivered=1)
+    command(device, "pause", "up")
+    with RawSender(centre) as copy:
+        copy.greet("pump")
+        copy.store(["copy 1", "copy 2"], 2,
+                   bytes.fromhex(received(centre)[0]["event"]["id"].split("-")[0]))
+    append(device.log, numbered(0, 3))
+    wait_for_output(device, "up", waiting=3)
+    return centre, device
+
+
+def test_a_copy_exports_its_events_under_their_new_ids(fleet):
+    centre, device = outrun_by_a_copy(fleet)
+    command(device, "resume")
+    wait_for_output(device, "up", waiting=0)
+    command(device, "pause", "up")
+    append(device.log, ["carried"])
+    wait_for_output(device, "up", waiting=1)
+    bring(centre, export(device))
+    command(device, "resume")
+    wait_for_output(device, "up", waiting=0)
+    assert lines_of(centre, "pump") == ["before", "copy 1", "copy 2", *numbered(0, 3), "carried"]

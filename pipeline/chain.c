@@ -249,8 +249,11 @@ static void give_own_id(struct event *part, const struct event *whole, size_t nu
 				  str_from(arena_printf(arena, "%.*s-%zu", STR_ARG(id), number))));
 	if (part->origin->source) {
 		struct origin *own = origin_derive(arena, part->origin);
+		struct event_source *source = ARENA_NEW(arena, struct event_source);
 
-		own->source = NULL;
+		*source = *own->source;
+		memset(source->writer, 0, WRITER_ID_SIZE);
+		own->source = source;
 		part->origin = own;
 		part->source_seq = 0;
 		part->source_skipped = 0;

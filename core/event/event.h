@@ -22,8 +22,8 @@ enum { MAX_CONFIGURED_CLASSES = 16, LONGEST_CLASS_NAME = 32 };
 /* Where events that came from another Holdfast were first stored. */
 struct event_source {
 	struct str device;
-	struct str class_name; /* there; it need not exist here */
-	uint8_t writer[WRITER_ID_SIZE];
+	struct str class_name;		/* there; it need not exist here */
+	uint8_t writer[WRITER_ID_SIZE]; /* zeros for what a relay split off the device's event */
 	struct str output; /* the device's, which they were routed to; empty if they were not */
 };
 
@@ -124,15 +124,24 @@ static inline const struct value *event_view(const struct event *event)
 	return event->fields ? event->fields : &event->origin->fields;
 }
 
+static inline bool event_is_numbered_at_source(const struct event *event)
+{
+	static const uint8_t none[WRITER_ID_SIZE];
+	const struct event_source *source = event->origin->source;
+
+	return source && memcmp(source->writer, none, WRITER_ID_SIZE) != 0;
+}
+
 /* The two parts of a stored event's id, which it keeps from one Holdfast to the next. */
 static inline const uint8_t *event_id_writer(const struct event *event)
 {
-	return event->origin->source ? event->origin->source->writer : event->origin->writer;
+	return event_is_numbered_at_source(event) ? event->origin->source->writer
+						  : event->origin->writer;
 }
 
 static inline uint64_t event_id_seq(const struct event *event)
 {
-	return event->origin->source ? event->source_seq : event->seq;
+	return event_is_numbered_at_source(event) ? event->source_seq : event->seq;
 }
 
 /* Adds "<writer in hex>-<sequence number>". The event must come from the spool. */

@@ -228,7 +228,7 @@ static int take_run(struct receipt *receipt, struct receiver *receiver, struct e
 
 	struct numbering numberings[] = {{&sender, false, NULL, UINT64_MAX},
 					 {(*made)->source, true, NULL, UINT64_MAX}};
-	struct numbering *last = &numberings[first->origin->source != NULL];
+	struct numbering *last = &numberings[event_is_numbered_at_source(first)];
 	for (struct numbering *one = numberings; one <= last; one++) {
 		int rc = device_table_reach(&receiver->table, one->source->device, &one->device,
 					    err);

@@ -47,7 +47,7 @@ def test_no_part_of_an_event_that_a_relay_splits_is_taken_for_a_repeat(fleet):
     wait_until(lambda: len(received(centre)) == 4, "all parts")
     assert messages(received(centre)) == ["a", "more", "b", "more"]
     assert len({event["event"]["id"] for event in received(centre)}) == 4
-    assert {event["device"]["id"] for event in received(hub)} == {"dev"}
+    assert {event["device"]["id"] for event in received(hub) + received(centre)} == {"dev"}
 
 
 def test_the_receivers_own_fields_are_added(fleet):

@@ -255,7 +255,7 @@ static int build_pipeline(struct config *config, struct err *err)
 	int rc = pipeline_build(&pipeline, &config->arena, &config->routing, err);
 	for (size_t i = 0; rc == 0 && i < config->running_count; i++)
 		rc = add_entry(config, pipeline, &config->inputs[i], err);
-	return rc;
+	return rc != 0 ? rc : pod_needs_check_order(config, err);
 }
 
 static int load(struct config *config, struct err *err)

@@ -3,6 +3,8 @@
 #include "core/event/pod_fields.h"
 #include "pipeline/kubernetes/lookup.h"
 
+#define PROCESSOR "add_kubernetes_metadata"
+
 /* Without the API server an image may still come from Docker. */
 enum { ONLY_FROM_SERVER = POD_FIELD_OF_POD | POD_FIELD_OF_NAMESPACE | POD_FIELD_OF_NODE };
 
@@ -11,6 +13,10 @@ struct search {
 	unsigned unsuppliable;		 /* of those, what no lookup of the input can give */
 	const struct conf_node *culprit; /* the first to name such a field */
 	unsigned culprit_names;
+
+	bool is_in_order; /* nothing is unsuppliable once add_kubernetes_metadata is passed */
+	bool dedots;	  /* all lookups write _ for each dot in a pod's labels */
+	const struct conf_node *dotted; /* a condition that keeps the dots all the same */
 };
 
 static void note(struct search *search, const struct conf_node *node, unsigned named)
@@ -22,19 +28,34 @@ static void note(struct search *search, const struct conf_node *node, unsigned n
 	}
 }
 
+static bool keeps_dots(struct str path)
+{
+	const struct str labels = STR("kubernetes.labels.");
+	const char *at = str_find(path, labels);
+	struct str name = str_skip(path, at ? (size_t)(at - path.ptr) + labels.len : path.len);
+	struct str stem;
+
+	/* What follows the name is a list's item, or a bound of `range`. */
+	return str_cut(&name, '.', &stem) && !STR_IS_ONE_OF(name, "", "gt", "gte", "lt", "lte");
+}
+
 /* A condition names fields in its keys, which the tree has split at their dots. */
 static void search_condition(struct search *search, const struct conf_node *node, struct buf *path,
-			     unsigned mask)
+			     bool is_template)
 {
+	/* A template's condition sees all annotations, and labels with their dots. */
+	unsigned mask = is_template ? ~(unsigned)POD_FIELD_ANNOTATION : ~0U;
 	size_t len = path->len;
 
 	if (node->text && str_find(buf_str(path), STR("has_fields")))
 		buf_printf(path, " %s", node->text);
 	if (!node->first)
 		note(search, node, pod_fields_named(buf_str(path)) & mask);
+	if (!node->first && search->dedots && !is_template && keeps_dots(buf_str(path)))
+		search->dotted = node;
 	CONF_EACH (child, node) {
 		buf_printf(path, ".%s", child->key ? child->key : "");
-		search_condition(search, child, path, mask);
+		search_condition(search, child, path, is_template);
 		path->len = len;
 	}
 }
@@ -45,23 +66,37 @@ static void search_rules(struct search *search, const struct conf_node *node, st
 	struct buf path = {0};
 
 	if (STR_IS_ONE_OF(key, "when", "if", "condition")) {
-		/* A template's condition sees all annotations. */
-		bool is_template = str_equal(key, STR("condition"));
-
-		search_condition(search, node, &path,
-				 is_template ? ~(unsigned)POD_FIELD_ANNOTATION : ~0U);
+		search_condition(search, node, &path, str_equal(key, STR("condition")));
 		buf_free(&path);
 		return;
 	}
-	if (node->text && (strstr(node->text, "%{") ||
-			   STR_IS_ONE_OF(key, "from", "field", "fields", "source", "code")))
-		note(search, node, pod_fields_named(str_from(node->text)));
-	if (str_equal(key, STR("lua"))) /* a script may read anything */
+	if (search->is_in_order && str_equal(key, STR(PROCESSOR)))
+		search->unsuppliable = 0;
+
+	struct str text = node->text ? str_from(node->text) : STR("");
+	bool is_read = STR_IS_ONE_OF(key, "from", "field", "fields", "source", "code");
+	if (!search->is_in_order && (is_read || str_find(text, STR("%{"))))
+		note(search, node, pod_fields_named(text));
+	/* A script may read anything, and so may a rule under the object's new name. */
+	if (str_equal(key, STR("lua")) || (is_read && str_equal(text, STR("kubernetes"))))
 		search->named |= POD_FIELD_OF_POD;
 	CONF_EACH (child, node)
 		if (!STR_IS_ONE_OF(key, "drop_fields", "include_fields") ||
 		    child == conf_find(node, "when"))
 			search_rules(search, child, child->key ? str_from(child->key) : key);
+}
+
+static void search_section(struct search *search, const struct config *config, const char *name)
+{
+	if (conf_find(config->root, name))
+		search_rules(search, conf_find(config->root, name), STR(""));
+}
+
+static void search_routing(struct search *search, const struct config *config)
+{
+	search_section(search, config, "routes");
+	search_section(search, config, "labels");
+	search_section(search, config, "outputs");
 }
 
 static unsigned supplied_by(const struct pod_lookup *lookup)
@@ -110,24 +145,90 @@ static void collect(void *context, struct pod_lookup *lookup)
 	pods->lookups = all;
 }
 
+/* Whether it takes whole records, from a sender that may have asked the API server. */
+static bool brings_fields(const struct configured_input *input)
+{
+	return !STR_IS_ONE_OF(str_from(input->type->name), "filestream", "containers", "stdin",
+			      "journald", "syslog", "tcp", "udp", "relp", "program", "heartbeat");
+}
+
 int pod_needs_load(struct config *config, struct configured_input *input, struct err *err)
 {
-	static const char *const shared[] = {"processors", "routes", "labels", "outputs"};
 	struct pod_needs *pods = &input->pods;
 	struct collecting collecting = {&config->arena, pods};
-	struct search search = {.unsuppliable = ONLY_FROM_SERVER | POD_FIELD_ANNOTATION};
+	struct search search = {.unsuppliable = ONLY_FROM_SERVER | POD_FIELD_ANNOTATION,
+				.dedots = true};
 
 	if (input->type->each_pod_lookup)
 		input->type->each_pod_lookup(input->self, collect, &collecting);
 	pipeline_each_pod_lookup(input->entry, collect, &collecting);
 	if (pods->lookup_count == 0)
 		return 0;
-	for (size_t i = 0; i < pods->lookup_count; i++)
+	for (size_t i = 0; i < pods->lookup_count; i++) {
 		search.unsuppliable &= ~supplied_by(pods->lookups[i]);
+		search.dedots &= pods->lookups[i]->fields.labels[RESOURCE_PODS].dedots_labels;
+	}
 	search_rules(&search, input->component.node, STR(""));
-	for (size_t i = 0; i < ARRAY_SIZE(shared); i++)
-		if (conf_find(config->root, shared[i]))
-			search_rules(&search, conf_find(config->root, shared[i]), STR(""));
+	search_section(&search, config, "processors");
+	search_routing(&search, config);
 	pods->fields = search.named;
+	if (search.dotted && !brings_fields(input))
+		return conf_error(search.dotted, err,
+				  "no event has such a label; write _ for each dot in its name");
 	return search.culprit ? refuse(&search, pods->lookups[0], err) : 0;
+}
+
+/* Whether anything but a lookup might set a pod's fields: by decoding, or by their name. */
+static bool may_set_fields(const struct conf_node *node)
+{
+	struct str key = str_from(node->key ? node->key : "");
+	struct str text = str_from(node->text ? node->text : "");
+
+	if (STR_IS_ONE_OF(key, "when", "if"))
+		return false;
+	if (STR_IS_ONE_OF(key, "ndjson", "decode_json_fields", "kv", "lua", "kubernetes") ||
+	    str_equal(text, STR("kubernetes")) || pod_fields_named(text))
+		return true;
+	CONF_EACH (child, node)
+		if (may_set_fields(child))
+			return true;
+	return false;
+}
+
+static bool has_key(const struct conf_node *node, const char *key)
+{
+	CONF_EACH (child, node)
+		if (has_key(child, key))
+			return true;
+	return node->key && strcmp(node->key, key) == 0;
+}
+
+int pod_needs_check_order(const struct config *config, struct err *err)
+{
+	bool decodes = may_set_fields(config->root);
+	struct search search = {.is_in_order = true};
+	bool is_supplied = config->input_count == 0;
+
+	for (size_t i = 0; i < config->input_count && !search.culprit; i++) {
+		const struct configured_input *input = &config->inputs[i];
+
+		search.unsuppliable = brings_fields(input) || input->type->each_pod_lookup ||
+						      (decodes && !input->pods.lookup_count)
+					      ? 0
+					      : ONLY_FROM_SERVER;
+		search_rules(&search, input->component.node, STR(""));
+		is_supplied = is_supplied || !search.unsuppliable;
+	}
+	search.unsuppliable = is_supplied ? 0 : ONLY_FROM_SERVER;
+	search_section(&search, config, "processors");
+	/* Labels and new tags lead from later rules to earlier ones. */
+	if ((conf_find(config->root, "labels") || has_key(config->root, "rewrite_tag")) &&
+	    has_key(config->root, PROCESSOR))
+		search.unsuppliable = 0;
+	search_routing(&search, config);
+	if (!search.culprit)
+		return 0;
+	return conf_error(search.culprit, err,
+			  "needs a field from the API server of Kubernetes, which nothing has set "
+			  "by then; put " PROCESSOR " before it");
 }

@@ -5,3 +5,6 @@
 
 /* Fills input->pods once the pipeline is built. Refuses a rule whose field would never be set. */
 int pod_needs_load(struct config *config, struct configured_input *input, struct err *err);
+
+/* Once all inputs are loaded: refuses a condition on such a field that no event can have yet. */
+int pod_needs_check_order(const struct config *config, struct err *err);

@@ -35,6 +35,7 @@ struct origin {
 	const char *class_name; /* likewise */
 	const struct event_source *source; /* NULL for this agent's own events */
 	bool is_verbatim;		 /* its input's setting, until it is stored; see merge.h */
+	bool lacks_pod;			 /* until it is stored; see pod_fields.h */
 	const struct original *original; /* NULL unless they came in frames.h's frames */
 };
 

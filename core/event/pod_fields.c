@@ -84,5 +84,5 @@ bool event_lacks_pod(const struct event *event)
 	for (uint32_t i = 0; flags && flags->type == VALUE_ARRAY && i < flags->count; i++)
 		if (str_equal(value_text(&flags->members[i].value), STR(POD_UNKNOWN_FLAG)))
 			return true;
-	return false;
+	return event->origin->lacks_pod;
 }

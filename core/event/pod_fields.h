@@ -18,4 +18,5 @@ enum pod_field {
  * record["a"]["b"]. */
 unsigned pod_fields_named(struct str text);
 
+/* By the flag, or by the origin if a processor has removed that. */
 bool event_lacks_pod(const struct event *event);

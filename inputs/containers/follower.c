@@ -1,5 +1,6 @@
 #include "inputs/containers/follower.h"
 
+#include "core/event/pod_fields.h"
 #include "inputs/filestream/filestream.h"
 
 static struct follower *follower_of(struct intake *intake)
@@ -217,6 +218,7 @@ static struct origin make_origin(struct follower *follower)
 	if (slot && slot->type == VALUE_NULL) /* the operator's choice comes first */
 		*slot = value_string(str_from(pipeline));
 	origin->fields = value_share(origin->fields);
+	origin->lacks_pod = event_lacks_pod(&(struct event){.origin = origin});
 	return *origin;
 }
 

@@ -8,6 +8,7 @@
 struct kubernetes_metadata {
 	struct pod_lookup lookup;
 	struct matchers matchers;
+	struct origin_memo memo; /* of events that lack their pod */
 
 	/* What the latest event was given, which the next of its batch is likely to get too. */
 	struct addition {
@@ -90,8 +91,16 @@ static enum processor_result run(void *state, struct event *event, struct worksp
 	}
 	if (added->fields.count)
 		event_add_fields(event, work->arena, &added->fields, false);
-	if (added->lacks_pod)
+	if (added->lacks_pod) {
+		if (!origin_memo_recall(&self->memo, event->origin, work)) {
+			struct origin *marked = origin_derive(work->arena, event->origin);
+
+			marked->lacks_pod = true;
+			self->memo.after = marked;
+		}
+		event->origin = self->memo.after;
 		event_add_flag(event, work->arena, POD_UNKNOWN_FLAG);
+	}
 	return PROCESSOR_DONE;
 }
 

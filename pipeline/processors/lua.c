@@ -6,6 +6,7 @@
  * The event changes only once all that was returned has been read. */
 #include "core/base/file.h"
 #include "core/base/utf8.h"
+#include "core/event/pod_fields.h"
 #include "pipeline/lua/record.h"
 #include "pipeline/lua/sandbox.h"
 #include "pipeline/lua/tables.h"
@@ -28,6 +29,7 @@ struct lua {
 	struct sandbox sandbox;
 
 	bool takes_metadata;
+	bool needs_pod;	       /* its text names what only the API server of Kubernetes gives */
 	uint64_t event_number; /* whose time is being spent */
 };
 
@@ -180,8 +182,6 @@ static enum processor_result apply(struct call *call, struct event *event, struc
 {
 	uint32_t count = call->records.count;
 
-	if (count == 0)
-		return PROCESSOR_DROP;
 	if (count > 1 && processor_split(work, event, count - 1) != PROCESSOR_DONE)
 		return PROCESSOR_FAILED;
 	for (uint32_t i = 0; i < count; i++) {
@@ -239,9 +239,13 @@ static enum processor_result run(void *state, struct event *event, struct worksp
 	enum sandbox_result result = sandbox_call(&self->sandbox, call_function, &call, &message);
 	if (result != SANDBOX_DONE)
 		return fail(&self->sandbox, result, &message, event, work);
-	if (call.code >= CHANGED)
+	if (call.code == UNCHANGED)
+		return PROCESSOR_DONE;
+	if (call.records.count)
 		return apply(&call, event, work);
-	return call.code == DROP ? PROCESSOR_DROP : PROCESSOR_DONE;
+	if (self->needs_pod && event_lacks_pod(event))
+		return processor_fail(work, "it may not drop the event of an unknown pod");
+	return PROCESSOR_DROP;
 }
 
 static int read_source(struct lua *self, struct conf_node *node, struct err *err)
@@ -259,6 +263,8 @@ static int read_source(struct lua *self, struct conf_node *node, struct err *err
 		return conf_error(conf_at(node, "script"), err, "%s", err->text);
 	if (str_starts_with(source, STR("#!")))
 		source = str_skip(source, strcspn(source.ptr, "\n"));
+	self->needs_pod = pod_fields_named(source) || str_find(source, STR("labels")) ||
+			  str_find(source, STR("annotations"));
 	self->sandbox.source = source;
 	self->sandbox.name = self->path ? basename(self->path) : "code";
 	return 0;

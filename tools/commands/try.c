@@ -216,6 +216,8 @@ static int feed(struct dry_run *dry_run, struct err *err)
 					  .origin = input->origin,
 					  .max_event_size = LARGEST_SAMPLE,
 					  .once = true};
+	/* No API server is asked, so a rule on a pod's labels cannot be decided. */
+	dry_run->intake.origin.lacks_pod = input->pods.lookup_count && input->type->each_source;
 	if (dry_run->flags->tag)
 		dry_run->intake.origin.tag = str_from(dry_run->flags->tag);
 	int rc = file_read("/dev/stdin", LARGEST_SAMPLE, &bytes, err);

@@ -132,6 +132,29 @@ def test_no_rule_drops_the_lines_of_a_pod_that_was_never_known(holdfast, api, tc
 
 
 @both_inputs
+def test_neither_a_script_nor_a_lost_flag_drops_an_unknown_pods_lines(holdfast, api, tcp, kind):
+    code = "function f(t, s, r) return r.kubernetes.labels and 0 or -1 end"
+    log_of(holdfast.folder, labelled("gone")).write(["a"])
+    configure(holdfast, api, tcp, kind, processors=[
+        {"drop_fields.fields": ["log"]}, ONLY_LABELLED, {"lua": {"call": "f", "code": code}}])
+    holdfast.start()
+    tcp.wait_for(1)
+    assert_fields(tcp.events[0], {"message": "a", "tags": ["_lua_failure"]})
+
+
+def test_lines_wait_for_a_rule_under_a_new_name(holdfast, api, tcp):
+    api.stop()
+    log_of(holdfast.folder, api.put(labelled("web"))).write(["a"])
+    configure(holdfast, api, tcp, processors=[
+        {"move_fields": {"from": "kubernetes", "to": "k8s."}},
+        {"drop_event.when.not.equals.k8s.labels.logging": "on"}])
+    holdfast.start()
+    wait_for_status(holdfast, "waits for")
+    api.start()
+    tcp.wait_for(1)
+
+
+@both_inputs
 def test_an_unknown_pod_can_wait_until_its_log_becomes_a_gap(holdfast, api, tcp, kind):
     log = log_of(holdfast.folder, labelled("gone")).write(["a"])
     configure(holdfast, api, tcp, kind, unknown_pods="wait")

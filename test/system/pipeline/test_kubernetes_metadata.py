@@ -136,6 +136,8 @@ def test_logs_path_finds_the_pod_of_a_volume(holdfast, api):
     ({"in_cluster": True, "add_resource_metadata.node.enabled": False},
      {"processors": [{"drop_event.when.equals.kubernetes.node.labels.a": "b"}]},
      "add_resource_metadata"),
+    ({"in_cluster": True}, {"processors": [{"drop_event.when.not.equals": {
+        "kubernetes.labels.app.kubernetes.io/name": "web"}}]}, "write _ for each dot"),
     ({"indexers": [{"pod_id": None}]}, {}, 'did you mean "pod_uid"'),
     ({"default_matchers.enabled": False}, {}, "has no matcher"),
 ])
@@ -145,6 +147,9 @@ def test_check_refuses_a_rule_whose_field_would_never_be_set(holdfast, settings,
 
 @pytest.mark.parametrize("settings, processor", [
     ({"in_cluster": True}, ONLY_LABELLED),
+    ({"in_cluster": True}, {"drop_event.when.range.kubernetes.labels.tier.gte": 2}),
+    ({"in_cluster": True, "labels.dedot": False},
+     {"drop_event.when.has_fields": ["kubernetes.labels.app.kubernetes.io/name"]}),
     ({}, {"drop_fields.fields": ["kubernetes.labels"]}),
     ({}, {"drop_event.when.equals.kubernetes.namespace": "kubernetes.job"}),
 ])
@@ -152,6 +157,39 @@ def test_check_outside_the_cluster_takes_what_will_work(holdfast, settings, proc
     holdfast.configure(inputs=[by_links(holdfast.folder, **settings)], outputs=CONSOLE,
                        processors=[processor])
     holdfast.run("check", "-c", holdfast.config)
+
+
+FILES = {"type": "filestream", "paths": ["/nonexistent/kubernetes/*.log"]}
+LOOKUP = {"add_kubernetes_metadata.in_cluster": True}
+
+
+@pytest.mark.parametrize("source, sections", [
+    ({}, {"processors": [ONLY_LABELLED]}),
+    ({"parsers": [{"ndjson": None}]}, {"processors": [ONLY_LABELLED, LOOKUP]}),
+    ({"processors": [ONLY_LABELLED]}, {"processors": [LOOKUP]}),
+    ({}, {"routes": [{"filter": "**", "processors": [ONLY_LABELLED, LOOKUP]},
+                     {"match": "**", "to": ["console"]}]}),
+])
+def test_check_refuses_a_rule_that_comes_before_its_field(holdfast, source, sections):
+    assert "put add_kubernetes_metadata before it" in refusal(
+        holdfast, inputs=[{**FILES, **source}], **sections)
+
+
+@pytest.mark.parametrize("inputs", [
+    [{"type": "forward"}],
+    [{**FILES, "parsers": [{"ndjson": None}]}],
+    [{**FILES, "fields": {"kubernetes.labels.logging": "on"}, "fields_under_root": True}],
+    [{"type": "stdin"}, {**FILES, "processors": [LOOKUP]}],
+])
+def test_check_takes_a_rule_whose_field_may_have_another_source(holdfast, inputs):
+    holdfast.configure(inputs=inputs, outputs=CONSOLE, processors=[ONLY_LABELLED])
+    holdfast.run("check", "-c", holdfast.config)
+
+
+def test_try_does_not_decide_a_rule_on_labels(holdfast):
+    holdfast.configure(inputs=[FILES], outputs=CONSOLE, processors=[LOOKUP, ONLY_LABELLED])
+    shown = holdfast.run("try", "-c", holdfast.config, stdin="a\n").stdout
+    assert "unknown pod" in shown and "dropped" not in shown
 
 
 @pytest.mark.parametrize("cluster, user, words", [

@@ -215,8 +215,8 @@ def test_the_printed_commands_free_only_what_was_exported(fleet):
     device, _ = backlog(fleet, fleet.receiver(), numbered(0, 5))
     append(device.log, ["later"])
     collect(device)
-    for command in re.findall("^ +holdfast (.*)", device.printed, re.M):
-        device.run(*shlex.split(command), "-c", device.config)
+    for advice in re.findall("^ +holdfast (.*)", device.printed, re.M):
+        device.run(*shlex.split(advice), "-c", device.config)
     assert device.cat("--pending", "up", "--class", "default", "--raw") == "later\n"
 
 

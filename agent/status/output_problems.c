@@ -132,6 +132,7 @@ static void find_dead_letters(struct problems *problems, const cJSON *output)
 			problems, PROBLEM_WARNING,
 			PROBLEM_TEXT(problems, "Output %s has %s, which it could not deliver.", id,
 				     counted(count, "dead letter").text),
+			report_get_time(output, "dead_letters_since"),
 			.remedy = PROBLEM_TEXT(problems,
 					       "`holdfast cat --dead` shows each with its reason. "
 					       "Mend that and run "

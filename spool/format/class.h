@@ -73,6 +73,7 @@ struct letter_set {
 	const struct known_error *error; /* their reason; NULL if it cannot be read */
 	seq_list seqs;			 /* in order */
 	seq_list removed;
+	int64_t since_ns; /* the earliest refusal since it was empty or counted */
 };
 
 /* How far a class had come at a commit. */

@@ -195,13 +195,21 @@ bool letters_have(const struct spool_class *cls, const char *output_id, uint64_t
 	return false;
 }
 
+/* Before the letter joins the set. */
+static void note_refusal(struct letter_set *set, const struct block_header *letter)
+{
+	if (!set->seqs.count || letter->arrivals.last_ns < set->since_ns)
+		set->since_ns = letter->arrivals.last_ns;
+}
+
 void letters_add(struct spool_class *cls, const struct block *letter)
 {
-	seq_list *seqs =
-		&find_set(cls, letter_output(letter), letter_error(buf_str(&letter->plain)))->seqs;
-	size_t index = find_seq(seqs, letter->header.first_seq);
+	struct letter_set *set =
+		find_set(cls, letter_output(letter), letter_error(buf_str(&letter->plain)));
+	size_t index = find_seq(&set->seqs, letter->header.first_seq);
 
-	*array_insert(seqs, index) = letter->header.first_seq;
+	note_refusal(set, &letter->header);
+	*array_insert(&set->seqs, index) = letter->header.first_seq;
 }
 
 static struct letter_set *set_of(const struct letter *letter)
@@ -291,6 +299,7 @@ static int count_letter(void *context, const struct letter *letter)
 	if (key_rank(view, &letter->header->key) > key_rank(view, &letter->file->key))
 		letter->file->key = letter->header->key;
 	view->ledger.last_letter = MAX(view->ledger.last_letter, letter->header->link);
+	note_refusal(set, letter->header);
 	*array_add(&set->seqs) = letter->header->first_seq;
 	return 0;
 }

@@ -106,12 +106,14 @@ static void report_letters(const struct ledger *ledger, const char *output_id, c
 {
 	cJSON *reasons = cJSON_CreateArray();
 	uint64_t total = 0;
+	int64_t since_ns = 0;
 
 	ARRAY_EACH (cls, &ledger->classes) {
 		ARRAY_EACH (set, &cls->letter_sets) {
 			if (!set->seqs.count ||
 			    !letters_belong(cls, str_from(set->name), output_id))
 				continue;
+			since_ns = total ? MIN(since_ns, set->since_ns) : set->since_ns;
 			total += set->seqs.count;
 			count_reason(reasons,
 				     set->error ? set->error->summary : "not known without the key",
@@ -119,6 +121,7 @@ static void report_letters(const struct ledger *ledger, const char *output_id, c
 		}
 	}
 	report_count(entry, "dead_letters", total);
+	report_time(entry, "dead_letters_since", since_ns);
 	cJSON_AddItemToObject(entry, "dead_letter_reasons", reasons);
 }
 

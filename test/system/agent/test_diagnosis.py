@@ -82,8 +82,11 @@ def test_dead_letters_are_counted_by_reason_through_restarts_replays_and_purges(
     wait_for_output(holdfast, dead_letters=3, waiting=0)
     counted = {"the event is too old for the destination": 2, "HTTP 422 Unprocessable Content": 1}
     assert reasons() == counted
-    assert "replay --dead" in wait_for_problem(holdfast, "3 dead letters")["remedy"]
+    problem = wait_for_problem(holdfast, "3 dead letters")
+    assert "replay --dead" in problem["remedy"]
     agent.stop()
+    assert problem["since"] == holdfast.output_status("out")["dead_letters_since"] == min(
+        letter["dead_letter"]["time"] for letter in holdfast.stored("--dead"))
     assert reasons() == {"not known without the key": 3}
     holdfast.start()
     assert reasons() == counted

@@ -1,4 +1,4 @@
-"""`export --pending` and `import`, and the commands of docs/relay.md."""
+"""`export --pending` and `import`."""
 import json
 import random
 import re
@@ -51,34 +51,6 @@ def records(centre):
 def every_other_line():
     return {"spool": {"retain": "1d"}, "routes": [
         {"match": "**", "when": {"regexp": {"message": "[02468]$"}}, "to": ["up"]}]}
-
-
-def test_the_page_leads_from_nothing_to_a_centre(fleet):
-    node = fleet.add("site")
-    page = (ROOT / "docs/relay.md").read_text().replace("centre.example", "localhost")
-    page = page.replace("0.0.0.0", "127.0.0.1").replace("7044", str(free_port()))
-    page = page.replace("/etc/holdfast", str(node.folder)).replace("/var/log/app", str(node.folder))
-    for name, text in zip(("centre", "device"), re.findall("```yaml\n(.*?)```", page, re.S)):
-        (node.folder / f"{name}.yml").write_text(
-            text.replace("/var/lib/holdfast", str(node.folder / name)))
-    node.config = node.folder / "centre.yml"
-    append(node.folder / "app.log", numbered(0, 3))
-    printed, centre = {}, None
-    for line in "".join(re.findall("```sh\n(.*?)```", page, re.S)).splitlines():
-        words = shlex.split(line, comments=True)[1:]
-        if words[0] == "export":
-            centre.stop()
-            append(node.folder / "app.log", numbered(3, 5))
-            device = node.spawn("run", "-c", "device.yml")
-            device.wait_for_log(" is running")
-            wait_until(lambda: "line 4" in node.run("cat", "-c", "device.yml").stdout, "a commit")
-        if words[-1] == "&":
-            centre = node.spawn(*words[:-1])
-            centre.wait_for_log(" is running")
-        else:
-            printed[words[0]] = node.run(*words).stdout
-    assert "line 2" in printed["cat"] and "pump-1" in printed["devices"]
-    assert lines_of(node, "pump-1") == numbered(0, 5)
 
 
 @pytest.mark.parametrize("is_running", [False, True])

@@ -65,12 +65,18 @@ def test_the_readme_commands_work(holdfast, http):
     assert len(commands) >= 4 and http.messages == ["hi", "hi"]
 
 
+def anchors(page):
+    prose = re.sub(r"```.*?```", "", page.read_text(), flags=re.S)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-")
+            for heading in re.findall(r"^#+ (.*)", prose, re.M)}
+
+
 def test_links_between_pages_lead_somewhere():
-    links = [(page, target) for page in PAGES
-             for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())]
-    assert [link for link in links if not (link[0].parent / link[1]).exists()] == []
-    listed = {(page.parent / target).resolve() for page, target in links if page == PAGES[0]}
-    assert set(PAGES[1:]) - listed == set()
+    links = [(page, (page.parent / (path or page.name)).resolve(), anchor) for page in PAGES for
+             path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)", page.read_text())]
+    assert [(page.name, target.name, anchor) for page, target, anchor in links
+            if not target.exists() or anchor and anchor not in anchors(target)] == []
+    assert set(PAGES[1:]) - {target for page, target, _ in links if page == PAGES[0]} == set()
 
 
 def test_the_demo_ships_every_line_once(tmp_path):

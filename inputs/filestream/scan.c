@@ -210,6 +210,18 @@ static void on_failure(struct glob_visitor *visitor, const char *folder, int cod
 	note_unreachable(CONTAINER_OF(visitor, struct scan, visitor)->tailer, "list", folder, code);
 }
 
+static bool was_followed_before(const struct tailer *tailer, const struct family *family)
+{
+	const struct patterns *patterns = &tailer->config.patterns;
+
+	for (size_t i = 0; i < patterns->count; i++)
+		if (tailer->has_run_before[i] &&
+		    (glob_matches(&patterns->globs[i], family->base) ||
+		     (family->alias && glob_matches(&patterns->globs[i], family->alias))))
+			return true;
+	return false;
+}
+
 static bool is_ignored(const struct tailer *tailer, const struct file *file)
 {
 	const struct tailer_config *config = &tailer->config;
@@ -224,19 +236,9 @@ static bool is_ignored(const struct tailer *tailer, const struct file *file)
 		return modified_ns < tailer->first_start_ns;
 	if (config->ignore_inactive == IGNORE_SINCE_LAST_START)
 		return modified_ns < tailer->start_ns;
-	return config->tail_files && tailer->scan == 1;
-}
-
-static bool was_followed_before(const struct tailer *tailer, const struct family *family)
-{
-	const struct patterns *patterns = &tailer->config.patterns;
-
-	for (size_t i = 0; i < patterns->count; i++)
-		if (tailer->has_run_before[i] &&
-		    (glob_matches(&patterns->globs[i], family->base) ||
-		     (family->alias && glob_matches(&patterns->globs[i], family->alias))))
-			return true;
-	return false;
+	/* Nor is a log that began then, or after another shipper stopped. */
+	return config->tail_files && tailer->scan == 1 && !tailer->is_imported &&
+	       !was_followed_before(tailer, file->family);
 }
 
 /* The rotated files that the patterns do not match are passed over if they are there when their

@@ -42,7 +42,7 @@ const struct setting tailer_settings[] = {
 	       "last, started.",
 	       .choices = CHOICES("none", "since_first_start", "since_last_start")),
 	OPTION("tail_files", as_bool, tail_files, "false",
-	       "Start the new files that are found at start-up at their ends."),
+	       "Start at their ends the files that are there when a path is first used."),
 	OPTION("from_start", as_bool, from_start, "false",
 	       "At every start-up, forget the positions in the matched files and read them anew."),
 	OPTION("include_file_identity", as_bool, include_file_identity, "false",

@@ -153,6 +153,7 @@ static void restore_patterns(struct tailer *tailer, struct byte_reader saved)
 
 		tailer->has_run_before[i] = map_get(&hashes, str_of(&hash, sizeof(hash))) != NULL;
 	}
+	tailer->has_saved_patterns = true;
 	map_free(&hashes, NULL);
 }
 
@@ -178,6 +179,7 @@ void sources_restore(struct tailer *tailer)
 	tailer->has_run_before = mem_alloc(tailer->config.patterns.count * sizeof(bool));
 	random_fill(&tailer->next_key, sizeof(tailer->next_key));
 	intake_restore(tailer->intake, restore, tailer);
+	tailer->is_imported = !tailer->has_saved_patterns && !TAILQ_EMPTY(&tailer->orphans);
 	if (!tailer->first_start_ns)
 		tailer->first_start_ns = tailer->start_ns;
 }

@@ -220,6 +220,8 @@ struct tailer {
 	bool is_scan_wanted;
 	uint64_t earliest_scan_ms;
 	bool *has_run_before; /* for each of the patterns */
+	bool has_saved_patterns;
+	bool is_imported; /* it has positions, but no saved patterns */
 	bool is_reloaded;
 	/* Files are being put at their ends. Nothing is read or saved until all are: after a kill,
 	 * the rest would count as written since. */

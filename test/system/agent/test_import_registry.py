@@ -222,6 +222,14 @@ def test_fluent_bits_database_is_read_and_left_as_it_was(holdfast, log, journal_
     assert not os.listdir(holdfast.folder / "tmp")
 
 
+def test_a_file_that_is_not_listed_is_read_despite_tail_files(holdfast, log):
+    holdfast.configure(inputs=[{"type": "filestream", "id": "app", "tail_files": True,
+                                "paths": [holdfast.folder / "*.log"]}], outputs=CONSOLE)
+    append(holdfast.folder / "new.log", ["new"])
+    take_over(holdfast, write_database(holdfast, [tail_row(log)]))
+    assert sent(holdfast) == ["new"]
+
+
 def test_fluent_bits_marker_tells_a_rewritten_file(holdfast, log):
     database = write_database(holdfast, [tail_row(log, 12345, 32)],
                               more_columns=", offset_marker, offset_marker_size")

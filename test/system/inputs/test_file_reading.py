@@ -320,6 +320,14 @@ def test_starting_at_the_end_skips_only_what_was_there(logs, settings):
     assert logs.finish() == ["later", "rotated while down"]
 
 
+def test_tail_files_reads_a_log_that_began_while_the_agent_was_down(logs):
+    logs.configure("*.log", tail_files=True)
+    append(logs.live, ["old"])
+    assert logs.finish() == []
+    append(logs.folder / "other.log", ["new"])
+    assert logs.finish() == ["new"]
+
+
 @pytest.mark.parametrize("end", ["stop", "kill"])
 def test_a_start_that_is_cut_short_sends_no_old_rotated_files(logs, holdfast, end):
     """So many are put at their ends over several turns of the loop."""

@@ -7,6 +7,8 @@ const struct setting codec_settings[] = {
 		"Spread each event's JSON over indented lines."),
 	SETTING("codec.json.include_metadata", as_bool, struct codec, includes_metadata, "false",
 		"Write @metadata too, as Filebeat does."),
+	SETTING("codec.prefix", as_format, struct codec, prefix, NULL,
+		"Write this text before each event, such as \"%{@tag}: \"."),
 	SETTING("codec.format.string", as_format, struct codec, format, NULL,
 		"Write this text in place of JSON, such as \"%{[message]}\". An event that lacks "
 		"one "
@@ -69,28 +71,47 @@ static void add_metadata(struct buf *out, const struct event *event)
 	buf_add_char(out, '}');
 }
 
-bool codec_add(const struct codec *codec, struct json_encoder *encoder, struct buf *out,
-	       struct shipment *shipment, size_t index)
+static bool add_format(struct buf *out, const struct format *format, const char *setting,
+		       struct shipment *shipment, size_t index)
 {
-	const struct event *event = &shipment->events[index];
 	struct err err;
 
-	if (codec->format.text.ptr) {
-		if (format_add(out, &codec->format, event, &shipment->arena, &err) == 0)
-			return true;
-		err_prefix(&err, 0, "codec.format.string");
-		shipment_judge(shipment, index, VERDICT_REJECTED, str_from(err.text));
-		return false;
-	}
+	if (format_add(out, format, &shipment->events[index], &shipment->arena, &err) == 0)
+		return true;
+	err_prefix(&err, 0, "%s", setting);
+	shipment_judge(shipment, index, VERDICT_REJECTED, str_from(err.text));
+	return false;
+}
+
+static void add_json(const struct codec *codec, struct json_encoder *encoder, struct buf *out,
+		     const struct event *event, struct arena *arena)
+{
 	size_t start = out->len;
-	record_add_json(&codec->shape, encoder, out, event, &shipment->arena);
+
+	record_add_json(&codec->shape, encoder, out, event, arena);
 	if (codec->includes_metadata)
 		add_metadata(out, event);
 	if (codec->is_pretty) {
-		struct str compact = arena_copy(&shipment->arena, str_skip(buf_str(out), start));
+		struct str compact = arena_copy(arena, str_skip(buf_str(out), start));
 
 		out->len = start;
 		add_indented(out, compact);
+	}
+}
+
+bool codec_add(const struct codec *codec, struct json_encoder *encoder, struct buf *out,
+	       struct shipment *shipment, size_t index)
+{
+	size_t start = out->len;
+
+	if (codec->prefix.text.ptr &&
+	    !add_format(out, &codec->prefix, "codec.prefix", shipment, index))
+		return false;
+	if (!codec->format.text.ptr) {
+		add_json(codec, encoder, out, &shipment->events[index], &shipment->arena);
+	} else if (!add_format(out, &codec->format, "codec.format.string", shipment, index)) {
+		out->len = start;
+		return false;
 	}
 	return true;
 }

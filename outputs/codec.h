@@ -7,6 +7,7 @@
 struct codec {
 	bool is_pretty;
 	bool includes_metadata;
+	struct format prefix;
 	struct format format;
 	struct record_shape shape;
 };

@@ -107,7 +107,9 @@ static int open_console(void **transport, const void *self, struct transport_con
 	struct console *console =
 		blocking_transport_new(sizeof(*console), &ops, &config->codec, context);
 	console->is_file = S_ISREG(info.st_mode);
-	console->escapes_controls = config->codec.format.text.ptr && isatty(STDOUT_FILENO);
+	console->escapes_controls =
+		(config->codec.format.text.ptr || config->codec.prefix.text.ptr) &&
+		isatty(STDOUT_FILENO);
 	*transport = &console->transport;
 	return 0;
 }

@@ -42,9 +42,7 @@ void steps_tag_from_path(struct conf_node *list, const char *tag)
 		  "                    {field: log.tag, pattern: $2, replacement: ''}]}}",
 		  "[/\\\\:.]+", "^\\.|\\.$|\\*");
 	DRAFT_ADD(list, "{rewrite_tag: {tag: $1}}",
-		  arena_printf(arena, "%.*s%s%%{log.tag}%.*s", STR_ARG(before),
-			       before.len && !str_ends_with(before, STR(".")) ? "." : "",
-			       STR_ARG(after)));
+		  arena_printf(arena, "%.*s%%{log.tag}%.*s", STR_ARG(before), STR_ARG(after)));
 }
 
 void steps_file_record(struct conf_node *list, const char *field, const char *path_field,

@@ -160,6 +160,8 @@ static void add_place(struct buf *out, const struct conf_node *node, int indent)
 {
 	const char *slash = strrchr(node->file, '/');
 
+	if (node->line == 0)
+		return;
 	writer_add_comment(
 		out, indent,
 		arena_printf(node->arena, "%s:%u", slash ? slash + 1 : node->file, node->line));

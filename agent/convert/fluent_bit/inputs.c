@@ -3,6 +3,15 @@
 #include "agent/convert/fluent_bit/words.h"
 
 #include <strings.h>
+#include <sys/stat.h>
+
+static void map_socket_mode(struct converter *converter, const struct mapping *mapping,
+			    const struct directive *setting, struct conf_node *to)
+{
+	bool is_for_all = strtoul(converter_resolve(converter, setting), NULL, 8) & S_IWOTH;
+
+	(is_for_all ? map_failure : map_note)(converter, mapping, setting, to);
+}
 
 static const struct mapping listener_settings[] = {
 	{"buffer_*", map_nothing},
@@ -10,7 +19,8 @@ static const struct mapping listener_settings[] = {
 	{"receive_buffer_size", map_nothing},
 	{"workers", map_nothing},
 	{"http2", map_nothing},
-	{"unix_perm", map_note, .text = "the socket is for Holdfast's user and group"},
+	{"unix_perm", map_socket_mode,
+	 .text = "only Holdfast's user and group can send to the socket"},
 	MAPPINGS_END,
 };
 

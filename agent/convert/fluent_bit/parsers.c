@@ -165,6 +165,10 @@ struct conf_node *parsers_apply(struct reader *reader, struct conf_node *list,
 	parser.types = directive_take_value(section, "types", NULL);
 	if (parser.syntax == SYNTAX_JSON)
 		parser.types = NULL;
+	if (parser.types)
+		converter_note(converter, section,
+			       "a value that is not of its type stays text, where Fluent Bit makes "
+			       "a number of it");
 	read_time(converter, section, &parser);
 
 	struct conf_node *branch = steps_parse(converter, list, &parser, use);

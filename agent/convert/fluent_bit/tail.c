@@ -118,7 +118,12 @@ static void convert_tag(struct converter *converter, struct plugin *input)
 		return;
 	conf_detach(conf_find(input->node, "tag"));
 	if (!regex) {
-		steps_tag_from_path(steps_of(input->node), input->tag);
+		int before = (int)strcspn(input->tag, "*");
+		bool needs_dot = before > 0 && input->tag[before - 1] != '.';
+
+		steps_tag_from_path(steps_of(input->node),
+				    arena_printf(converter->arena, "%.*s%s%s", before, input->tag,
+						 needs_dot ? "." : "", input->tag + before));
 		return;
 	}
 	DRAFT_SET(input->node,

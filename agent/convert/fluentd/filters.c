@@ -157,20 +157,22 @@ static void set_member(struct placeholders *placeholders, const struct directive
 	}
 	const char *format = placeholders_translate(placeholders, member);
 	if (!placeholders->field || !keeps_types) {
-		bool can_share = steps->last && conf_find(steps->last, "add_fields");
+		bool can_share = steps->last && conf_find(steps->last, "add_fields") &&
+				 !conf_find(steps->last, "add_fields.overwrite_keys");
 
 		DRAFT_SET(can_share ? steps->last : conf_append(steps),
 			  "{add_fields: {target: '', fields: {$1: $2}}}", field, format);
-	} else if (strcmp(placeholders->field, field) != 0) {
+		return;
+	}
+	if (strcmp(placeholders->field, field) != 0) {
 		DRAFT_ADD(steps,
 			  "{copy_fields: {fields: [{from: $1, to: $2}], ignore_missing: true}}",
 			  placeholders->field, "@metadata.copy");
 		steps_remove(steps, field);
 		steps_rename(steps, "@metadata.copy", field);
-		DRAFT_ADD(steps,
-			  "{add_fields: {target: '', fields: {$1: null}, overwrite_keys: false}}",
-			  field);
 	}
+	DRAFT_ADD(steps, "{add_fields: {target: '', fields: {$1: null}, overwrite_keys: false}}",
+		  field);
 }
 
 /* Fluentd works every value out from the record as it came, where processors go one after another.
@@ -318,9 +320,21 @@ static void convert_concat(const struct filter *filter)
 	mapping_apply(converter, concat, filter->section, multiline);
 	if (!has_files(filter, "joins lines"))
 		return;
-	for (struct source *source = filter->sources; source; source = source->next_here)
-		if (source->is_file && source->has_parser)
+	for (struct source *source = filter->sources; source; source = source->next_here) {
+		if (source->is_file && source->reach != REACH_ALL)
+			converter_fail(converter, filter->section,
+				       "Holdfast joins the lines of all a tail's files, and this "
+				       "may take only some of those at %s:%u; give them a <source> "
+				       "and tag of their own",
+				       source->input->file, source->input->line);
+		else if (!source->is_file && source->reach == REACH_ALL)
+			converter_fail(converter, filter->section,
+				       "Holdfast joins only a file's lines, not those of the "
+				       "<source> at %s:%u",
+				       source->input->file, source->input->line);
+		else if (source->is_file && source->has_parser)
 			join_lines(filter, source, key, multiline);
+	}
 }
 
 static void map_annotations(struct converter *converter, const struct mapping *mapping,

@@ -8,7 +8,6 @@
 #include "agent/convert/fluentd/plugin.h"
 #include "agent/convert/fluentd/retag.h"
 #include "agent/convert/fluentd/syntax.h"
-#include "core/event/tag_pattern.h"
 
 enum { MOST_SOURCES = 1000 };
 
@@ -30,26 +29,21 @@ static bool is_same_label(const char *a, const char *b)
 	return a && b ? strcmp(a, b) == 0 : a == b;
 }
 
-/* The sources whose events may come to a route with no other table or new tag on their way. */
+/* The sources whose events may come to a route with no new tag on their way. */
 static struct source *sources_at(const struct reading *reading, const char *label,
 				 const struct directive *route)
 {
-	struct arena scratch = {0};
 	struct source *found = NULL;
-	struct tag_pattern pattern;
-	struct err ignored; /* loading the result reports it */
 
-	if (tag_pattern_compile(&pattern, &scratch, str_from(route->value), &ignored) != 0)
-		pattern = (struct tag_pattern){0};
 	for (struct source *source = reading->sources; source; source = source->next) {
-		if (source->is_matched || !is_same_label(source->label, label) ||
-		    (source->sample_tag &&
-		     tag_pattern_match(&pattern, str_from(source->sample_tag)) != REGEX_MATCH))
+		if (source->is_matched || !is_same_label(source->label, label))
+			continue;
+		source->reach = reach_of(route->value, source->tags);
+		if (source->reach == REACH_NONE)
 			continue;
 		source->next_here = found;
 		found = source;
 	}
-	arena_free(&scratch);
 	return found;
 }
 
@@ -105,10 +99,19 @@ static void convert_match(const struct reading *reading, const struct directive 
 {
 	struct converter *converter = reading->converter;
 	const char *type = plugin_take_type(converter, section);
+	const char *next_label = strcmp(type, "relabel") == 0
+					 ? plugin_require(converter, section, "@label")->value
+					 : NULL;
 
 	for (struct source *source = sources_at(reading, label, section); source;
-	     source = source->next_here)
-		source->is_matched = source->sample_tag != NULL;
+	     source = source->next_here) {
+		if (source->reach != REACH_ALL)
+			source->is_filtered |= strcmp(type, "null") != 0;
+		else if (next_label)
+			source->label = next_label;
+		else
+			source->is_matched = true;
+	}
 	if (strcmp(type, "rewrite_tag_filter") == 0) {
 		plugin_take_id(section, NULL);
 		retag_convert(converter, table, label, section);
@@ -120,9 +123,8 @@ static void convert_match(const struct reading *reading, const struct directive 
 		return;
 	}
 	struct conf_node *match = draft_match(converter, section, label, section->value);
-	if (strcmp(type, "relabel") == 0)
-		DRAFT_SET(match, "{label: $1}",
-			  plugin_require(converter, section, "@label")->value);
+	if (next_label)
+		DRAFT_SET(match, "{label: $1}", next_label);
 	else
 		add_stores(converter, section, type, steps, DRAFT_SET(match, "{to: []}"));
 }

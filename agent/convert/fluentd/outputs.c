@@ -284,22 +284,18 @@ static bool take_formatter(const struct output *output, const char *usual, bool 
 	return strcmp(type, usual) == 0;
 }
 
-static void take_local_format(const struct output *output, const char *usual)
+static void take_local_format(const struct output *output, const char *usual, const char *prefix)
 {
 	injection_convert(output->converter, output->section, output->node);
 	if (!take_formatter(output, usual, true))
 		return;
-	if (!conf_find(output->node, "record.time_field"))
-		DRAFT_SET(output->node, "{record.time_field: '@timestamp'}");
-	if (!conf_find(output->node, "record.tag_field"))
-		DRAFT_SET(output->node, "{record.tag_field: '@tag'}");
-	converter_note(output->converter, output->section,
-		       "a line is JSON with the time and the tag inside, not before it");
+	DRAFT_SET(output->node, "{codec.prefix: $1}", prefix);
+	converter_note(output->converter, output->section, "the time is written in UTC");
 }
 
 static void convert_stdout(const struct output *output)
 {
-	take_local_format(output, "stdout");
+	take_local_format(output, "stdout", "%{+yyyy-MM-dd HH:mm:ss.SSSSSSSSS} +0000 %{@tag}: ");
 }
 
 static void convert_file(const struct output *output)
@@ -323,7 +319,7 @@ static void convert_file(const struct output *output)
 			       str_ends_with(name, str_from(suffix)) ? "" : suffix));
 	converter_note(converter, output->section,
 		       "files are cut by size and numbered, not by date");
-	take_local_format(output, "out_file");
+	take_local_format(output, "out_file", "%{+yyyy-MM-dd'T'HH:mm:ss}+00:00\t%{@tag}\t");
 }
 
 static const char *address(struct arena *arena, const char *host, const char *port)

@@ -224,8 +224,10 @@ static const struct mapping systemd[] = {
 
 static void take_tag(struct converter *converter, struct directive *section, struct source *source)
 {
-	source->sample_tag = plugin_require(converter, section, "tag")->value;
-	DRAFT_SET(source->input, "{tag: $1}", source->sample_tag);
+	const char *tag = plugin_require(converter, section, "tag")->value;
+
+	DRAFT_ADD(source->tags, "$1", tag);
+	DRAFT_SET(source->input, "{tag: $1}", tag);
 }
 
 static void take_parser(struct converter *converter, struct directive *section,
@@ -261,19 +263,25 @@ static const char *take_address(struct converter *converter, struct directive *s
 	return protocol;
 }
 
-/* The first of its paths, with a name that fits any of the usual patterns for each wildcard. */
-static const char *sample_file_tag(struct arena *arena, const char *tag, const char *paths)
+/* The * of the tag stands for a file's path, with dots for its slashes. */
+static void add_file_tags(struct arena *arena, struct source *source, const char *tag,
+			  const char *paths)
 {
 	struct str after = str_from(tag);
-	struct buf sample = {0};
 	struct str before;
+	struct str path;
 
 	str_cut(&after, '*', &before);
-	buf_add_str(&sample, before);
-	for (paths += strspn(paths, "/."); *paths && *paths != ','; paths++)
-		buf_add(&sample, *paths == '/' ? "." : *paths == '*' ? "x" : paths, 1);
-	buf_add_str(&sample, after);
-	return arena_take(arena, &sample).ptr;
+	for (struct str rest = str_from(paths); rest.len;) {
+		str_cut(&rest, ',', &path);
+		char *dotted = arena_printf(arena, "%.*s", STR_ARG(str_trim(path)));
+
+		for (char *at = dotted; (at = strchr(at, '/'));)
+			*at = '.';
+		DRAFT_ADD(source->tags, "$1",
+			  arena_printf(arena, "%.*s%s%.*s", STR_ARG(before),
+				       dotted + strspn(dotted, "."), STR_ARG(after)));
+	}
 }
 
 static void open_tail(struct converter *converter, struct directive *section, struct source *source)
@@ -285,7 +293,7 @@ static void open_tail(struct converter *converter, struct directive *section, st
 	source->is_file = true;
 	if (tag && paths && strchr(tag->value, '*')) {
 		directive_take(section, "tag");
-		source->sample_tag = sample_file_tag(converter->arena, tag->value, paths->value);
+		add_file_tags(converter->arena, source, tag->value, paths->value);
 		steps_tag_from_path(steps_of(source->input), tag->value);
 	} else {
 		take_tag(converter, section, source);
@@ -387,7 +395,7 @@ static void open_syslog(struct converter *converter, struct directive *section,
 	converter_note(converter, section,
 		       "more forms of the header are read than Fluentd reads; a part that is - is "
 		       "left out, and extradata is an object");
-	source->sample_tag = arena_printf(arena, "%s.user.info", tag);
+	DRAFT_ADD(source->tags, "$1", arena_printf(arena, "%s.*", tag));
 
 	steps_rename(steps, "log.syslog", HEADER);
 	steps_remove(steps, "log");
@@ -447,6 +455,7 @@ static struct source *open_as(struct converter *converter, struct directive *sec
 
 	source->input = draft_input(converter, section, type->input,
 				    plugin_take_id(section, tag ? tag->value : type->name));
+	source->tags = conf_new(converter->arena, CONF_LIST, section->file);
 	source->label = label && strcmp(label, "@ROOT") != 0 ? label : NULL;
 	DRAFT_SET(source->input, "{verbatim: true, label: $1}", source->label);
 	type->open(converter, section, source);

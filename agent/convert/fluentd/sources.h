@@ -5,17 +5,20 @@
 #pragma once
 
 #include "agent/convert/fluentd/parsers.h"
+#include "agent/convert/fluentd/reach.h"
 
 struct source {
 	struct source *next;
 	struct source *next_here; /* see struct filter */
 	struct conf_node *input;
 	const char *label;	/* NULL for the root */
-	const char *sample_tag; /* one of its events' tags; NULL if senders choose them */
+	struct conf_node *tags; /* see reach_of */
+	enum reach reach;	/* of the route that next_here is for */
 	bool is_file;
 	bool finds_pod;
-	bool is_filtered; /* its events have met a filter in the routes read so far */
-	bool is_matched;  /* or a match */
+	bool is_filtered; /* some of its events have met a filter or an output in the routes read so
+			     far */
+	bool is_matched;  /* all have met a match */
 
 	bool has_parser;
 	struct fluentd_parser parser;

@@ -118,6 +118,46 @@ def test_concat_joins_plain_lines(holdfast):
                    STDOUT) == [{"message": "a\n b"}, {"message": "c"}]
 
 
+def test_a_member_is_replaced_also_after_one_is_copied(holdfast):
+    members = 'a ${record["b"]}; secret hidden; c ${record["c"]}'
+    assert records(holdfast, [{"b": 1, "secret": "x"}], tail(),
+                   f"filter; @type record_transformer; <record>; {members}; </record>", STDOUT) == [
+        {"a": 1, "b": 1, "c": None, "secret": "hidden"}]
+
+
+@pytest.mark.parametrize("output, line", [
+    ("stdout", '2024-01-02 03:04:05.678000000 +0000 app: {"a":1}\n'),
+    ("file; path ./out", '2024-01-02T03:04:05+00:00\tapp\t{"a":1}\n')])
+def test_the_time_and_the_tag_precede_the_record(holdfast, output, line):
+    settings(holdfast, tail(), f"match; @type {output}")
+    append(holdfast.folder / "app.log", ['{"time": "2024-01-02T03:04:05.678Z", "a": 1}'])
+    assert (holdfast.once().stdout or (holdfast.folder / "out.log").read_text()) == line
+
+
+def test_the_path_takes_the_place_of_the_star_and_nothing_more(holdfast):
+    record, = records(holdfast, [{}], tail(tag="t*"), STDOUT + "; include_tag_key")
+    assert record["tag"].endswith("app.log") and not record["tag"].startswith("t.")
+
+
+TWO_PATHS = "source; @type tail; path /a/*.log, /b/*.log; tag t.*; format none"
+CONCAT = "@type concat; key message; n_lines 2"
+
+
+@pytest.mark.parametrize("pattern", ["t.a.**", "t.b.**", "t.{a,b}.web*.log", "t.*.*.log"])
+def test_concat_for_some_of_a_tails_files_fails(holdfast, pattern):
+    assert "only some of those at fluent.conf:1" in failure(
+        holdfast, conf(TWO_PATHS, f"filter {pattern}; {CONCAT}", STDOUT))
+
+
+def test_concat_finds_its_tail_past_other_routes_and_a_label(holdfast):
+    joined, other = settings(
+        holdfast, TWO_PATHS, tail(), "match t.a.noise*.log; @type null",
+        "match t.c.**; @type stdout", "match; @type relabel; @label @A",
+        f"label @A; <filter t.{{a,b}}.**>; {CONCAT}; </filter>; <match>; @type stdout; </match>"
+    )["inputs"]
+    assert flat(joined)["multiline.count_lines"] == 2 and "multiline" not in other
+
+
 def test_concat_joins_a_member_of_json(holdfast):
     lines = [{"log": "a", "stream": "out"}, {"log": "b\n", "stream": "out"}, {"log": "c\n"}]
     assert records(holdfast, lines, tail(),
@@ -141,9 +181,9 @@ def test_a_pods_metadata_has_the_plugins_names(holdfast, api):
                            annotations={"a.b": "1", "c": "2"}))
     log = log_of(holdfast.folder, pod).write(["a"])
     log_of(holdfast.folder, api.put(make_pod("other"))).write(["b"])
-    settings(holdfast, f"source; @type tail; path {holdfast.folder}/containers/*.log; tag kube.*; "
-             "read_from_head; format /(?<log>.)$/",
-             f"filter kube.**; @type kubernetes_metadata; annotation_match [\"^a\"]; "
+    settings(holdfast, f"source; @type tail; path /none/a.log,{holdfast.folder}/containers/*.log; "
+             "tag kube.*; read_from_head; format /(?<log>.)$/",
+             f"filter kube.**.containers.**; @type kubernetes_metadata; annotation_match [\"^a\"]; "
              f"kubernetes_url {api.settings['api_server']}; bearer_token_file {api.token_file}",
              "filter; @type grep; regexp1 $['kubernetes']['labels']['app.io/name'] web", STDOUT)
     assert json_lines(holdfast.once(env={"NODE_NAME": NODE}).stdout) == [{
@@ -178,6 +218,7 @@ def test_without_a_match_nothing_is_sent(holdfast):
     (conf(tail("format /(?<a>[a&&b])/"), STDOUT), ":6: expression: the regular expression has"),
     (conf(tail("format json; time_format %H:%M"), STDOUT), ":7: time_format"),
     (conf(FORWARD, "filter; @type concat; key log; n_lines 2", STDOUT), "only as it reads a file"),
+    (conf(FORWARD, tail("format none"), f"filter; {CONCAT}", STDOUT), "not those of the <source>"),
     (conf(FORWARD, "match new.*; @type null", "match old; @type rewrite_tag_filter; <rule>; "
           "key a; pattern (.); tag new.$1; </rule>"), "may fit the <match> at fluent.conf:4"),
     (conf(FORWARD, "match; @type http; endpoint http://h/${tag}"), "cannot depend on the event"),

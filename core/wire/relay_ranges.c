@@ -8,6 +8,12 @@ uint32_t relay_fingerprint(const struct event *event, bool has_time)
 						  has_time ? (uint64_t)event->time_ns : 0);
 }
 
+bool relay_may_end_with(const struct relay_range *range, const struct event *event)
+{
+	return !range->fingerprint || range->fingerprint == relay_fingerprint(event, true) ||
+	       range->fingerprint == relay_fingerprint(event, false);
+}
+
 bool relay_ranges_hold(const struct relay_ranges *ranges, const uint8_t *writer, uint64_t seq,
 		       bool allows_holes, uint64_t *until)
 {

@@ -28,6 +28,9 @@ struct relay_range {
 /* Never 0. A time from before the clock was set may be corrected later, so leave that out. */
 uint32_t relay_fingerprint(const struct event *event, bool has_time);
 
+/* False if the range's fingerprint is known, and is that of another event. */
+bool relay_may_end_with(const struct relay_range *range, const struct event *event);
+
 /* The one that was added to most recently comes last. A zeroed list is empty and ready. */
 struct relay_ranges {
 	struct relay_range *items;

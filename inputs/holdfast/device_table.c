@@ -366,19 +366,19 @@ bool device_has(const struct device *device, const struct event_source *source, 
 	return false;
 }
 
-bool device_is_contested(const struct device *device, const struct event_source *source,
-			 uint64_t seq, uint32_t connection)
+const struct relay_range *device_find_range(const struct device *device,
+					    const struct event_source *source, uint64_t seq)
 {
 	const struct device_stream *stream =
 		find_stream(device, source->class_name, source->output);
 
 	if (!stream || source->output.len == 0)
-		return false;
+		return NULL;
 	ARRAY_EACH (range, &stream->ranges)
 		if (range->first <= seq && seq < range->end &&
 		    memcmp(range->writer, source->writer, WRITER_ID_SIZE) == 0)
-			return range->connection != connection;
-	return false;
+			return range;
+	return NULL;
 }
 
 static const struct relay_range *range_at(const struct device *device, struct str class_name,

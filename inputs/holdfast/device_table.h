@@ -113,11 +113,9 @@ void device_set_text(struct device_table *table, struct device *device, enum dev
 bool device_has(const struct device *device, const struct event_source *source, uint64_t seq,
 		uint64_t *until);
 
-/* Whether the number is in a range of its output that has grown without this connection's
- * knowledge.
- */
-bool device_is_contested(const struct device *device, const struct event_source *source,
-			 uint64_t seq, uint32_t connection);
+/* The range of the source's own output that holds the number, or NULL. */
+const struct relay_range *device_find_range(const struct device *device,
+					    const struct event_source *source, uint64_t seq);
 
 /* The first number from `first` on that has not arrived from any writer, for a gap of `output`. */
 uint64_t device_first_missing(const struct device *device, struct str class_name, struct str output,

@@ -208,6 +208,32 @@ static void record(struct receiver *receiver, const struct numbering *numbering,
 				 receipt->part, range);
 }
 
+/* What look like repeats may be from a copy of a running machine. A connected sender finds that
+ * out at its next welcome. Of a file, only the event at the end of the range can be compared, and
+ * not if its time may have been corrected since. */
+static int check_repeats(const struct receipt *receipt, const struct numbering *numbering,
+			 const struct event *first, size_t count, struct err *err)
+{
+	const struct relay_range *range =
+		device_find_range(numbering->device, numbering->source, first->seq);
+
+	if (range && receipt->connection && range->connection != receipt->connection)
+		return err_set(err, -ESTALE,
+			       "events with these numbers have meanwhile come by another way; the "
+			       "sender will compare them when it connects again");
+	if (!range || receipt->part.len == 0)
+		return 0;
+	for (const struct event *event = first; event < first + count; event++)
+		if (event->seq == range->end - 1 && clock_is_set(event->time_ns) &&
+		    !relay_may_end_with(range, event))
+			return err_set(
+				err, -EEXIST,
+				"other events of %s have the same ids, so this is from a copy of "
+				"a running machine; give --device with a name of its own",
+				numbering->device->name.ptr);
+	return 0;
+}
+
 /* Takes events that share an origin, leave no number unaccounted for, and are all new or all
  * repeats. -EAGAIN if they are to be the last for now. */
 static int take_run(struct receipt *receipt, struct receiver *receiver, struct err *err)
@@ -243,13 +269,6 @@ static int take_run(struct receipt *receipt, struct receiver *receiver, struct e
 			is_repeat = true;
 	}
 
-	/* Only the sender can tell repeats from a copy's events, and it looks at each welcome. */
-	if (is_repeat && receipt->connection &&
-	    device_is_contested(numberings->device, &sender, first->seq, receipt->connection))
-		return err_set(err, -ESTALE,
-			       "events with these numbers have meanwhile come by another way; the "
-			       "sender will compare them when it connects again");
-
 	bool only_routes = intake_only_routes(receiver->intake, (*made)->tag);
 	bool has_time = true;
 	size_t count = 0;
@@ -258,6 +277,10 @@ static int take_run(struct receipt *receipt, struct receiver *receiver, struct e
 	while (++count < most && has_time && first[count].origin == first->origin &&
 	       first[count].is_unrouted == first->is_unrouted &&
 	       continues(numberings, &first[count]) && continues(last, &first[count]));
+
+	int rc = is_repeat ? check_repeats(receipt, numberings, first, count, err) : 0;
+	if (rc != 0)
+		return rc;
 
 	/* An unlisted relay's name stands for several spools, whose numbers overlap. */
 	bool is_mixed = last != numberings && last->device == numberings->device;

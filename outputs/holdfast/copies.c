@@ -20,14 +20,12 @@ struct comparison {
 static void visit(void *data, const uint8_t *writer, const struct event *event)
 {
 	struct comparison *found = data;
-	uint32_t told = found->range->fingerprint;
 
 	found->is_known = true;
 	found->has_writer = memcmp(sent_state_writer(found->state, writer), found->range->writer,
 				   WRITER_ID_SIZE) == 0;
 	found->is_stored = event != NULL;
-	found->is_alike = event && (!told || told == relay_fingerprint(event, true) ||
-				    told == relay_fingerprint(event, false));
+	found->is_alike = event && relay_may_end_with(found->range, event);
 	memcpy(found->writer, writer, WRITER_ID_SIZE);
 }
 

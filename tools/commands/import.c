@@ -395,7 +395,7 @@ static enum exit_status import(struct job *job, const struct verification *keys)
 			  units_size(job->target.piece_limit).text);
 	if (rc == 0)
 		return job->too_large || job->has_too_many_ranges ? EXIT_FAILED : EXIT_DONE;
-	if (job->device && rc != -EBADMSG && rc != -ENODATA)
+	if (job->device && rc != -EBADMSG && rc != -ENODATA && rc != -EEXIST)
 		err_set(&job->err, rc, "%s. Importing again takes only what is missing",
 			job->err.text);
 	return command_fail(rc == -ENOSPC ? EXIT_WAITING : EXIT_FAILED, &job->err);

@@ -310,6 +310,15 @@ def outrun_by_a_copy(fleet):
     return centre, device
 
 
+def test_a_file_from_a_copy_of_a_running_machine_is_not_taken_for_repeats(fleet):
+    centre, device = outrun_by_a_copy(fleet)
+    path = export(device)
+    assert bring(centre, path, expect=1).stderr.endswith("--device with a name of its own\n")
+    assert lines_of(centre, "pump") == ["before", "copy 1", "copy 2"]
+    bring(centre, path, "--device", "twin")
+    assert lines_of(centre, "twin") == numbered(0, 3)
+
+
 def test_a_copy_exports_its_events_under_their_new_ids(fleet):
     centre, device = outrun_by_a_copy(fleet)
     command(device, "resume")

@@ -15,8 +15,10 @@ struct search {
 	unsigned culprit_names;
 
 	bool is_in_order; /* nothing is unsuppliable once add_kubernetes_metadata is passed */
-	bool dedots;	  /* all lookups write _ for each dot in a pod's labels */
-	const struct conf_node *dotted; /* a condition that keeps the dots all the same */
+
+	const struct pod_needs *pods;	   /* if not NULL, labels are held against its lookups */
+	const struct conf_node *bad_label; /* a condition on one that none of them gives */
+	const char *label_remedy;
 };
 
 static void note(struct search *search, const struct conf_node *node, unsigned named)
@@ -28,15 +30,26 @@ static void note(struct search *search, const struct conf_node *node, unsigned n
 	}
 }
 
-static bool keeps_dots(struct str path)
+static void note_label(struct search *search, const struct conf_node *node, struct str path)
 {
 	const struct str labels = STR("kubernetes.labels.");
 	const char *at = str_find(path, labels);
-	struct str name = str_skip(path, at ? (size_t)(at - path.ptr) + labels.len : path.len);
-	struct str stem;
+	const char *remedy = NULL;
 
-	/* What follows the name is a list's item, or a bound of `range`. */
-	return str_cut(&name, '.', &stem) && !STR_IS_ONE_OF(name, "", "gt", "gte", "lt", "lte");
+	if (!at)
+		return;
+
+	struct str name = str_skip(path, (size_t)(at - path.ptr) + labels.len);
+	struct str stem = name;
+	struct str last;
+	/* The name may be followed by a list's item, or a bound of `range`. */
+	if (str_cut_last(&stem, '.', &last) && STR_IS_ONE_OF(last, "", "gt", "gte", "lt", "lte"))
+		name = stem;
+	for (size_t i = 0; i < search->pods->lookup_count; i++)
+		if (!(remedy = fields_refuse_label(&search->pods->lookups[i]->fields, name)))
+			return;
+	search->bad_label = node;
+	search->label_remedy = remedy;
 }
 
 /* A condition names fields in its keys, which the tree has split at their dots. */
@@ -51,8 +64,8 @@ static void search_condition(struct search *search, const struct conf_node *node
 		buf_printf(path, " %s", node->text);
 	if (!node->first)
 		note(search, node, pod_fields_named(buf_str(path)) & mask);
-	if (!node->first && search->dedots && !is_template && keeps_dots(buf_str(path)))
-		search->dotted = node;
+	if (!node->first && search->pods && !is_template)
+		note_label(search, node, buf_str(path));
 	CONF_EACH (child, node) {
 		buf_printf(path, ".%s", child->key ? child->key : "");
 		search_condition(search, child, path, is_template);
@@ -157,24 +170,22 @@ int pod_needs_load(struct config *config, struct configured_input *input, struct
 	struct pod_needs *pods = &input->pods;
 	struct collecting collecting = {&config->arena, pods};
 	struct search search = {.unsuppliable = ONLY_FROM_SERVER | POD_FIELD_ANNOTATION,
-				.dedots = true};
+				.pods = brings_fields(input) ? NULL : pods};
 
 	if (input->type->each_pod_lookup)
 		input->type->each_pod_lookup(input->self, collect, &collecting);
 	pipeline_each_pod_lookup(input->entry, collect, &collecting);
 	if (pods->lookup_count == 0)
 		return 0;
-	for (size_t i = 0; i < pods->lookup_count; i++) {
+	for (size_t i = 0; i < pods->lookup_count; i++)
 		search.unsuppliable &= ~supplied_by(pods->lookups[i]);
-		search.dedots &= pods->lookups[i]->fields.labels[RESOURCE_PODS].dedots_labels;
-	}
 	search_rules(&search, input->component.node, STR(""));
 	search_section(&search, config, "processors");
 	search_routing(&search, config);
 	pods->fields = search.named;
-	if (search.dotted && !brings_fields(input))
-		return conf_error(search.dotted, err,
-				  "no event has such a label; write _ for each dot in its name");
+	if (search.bad_label)
+		return conf_error(search.bad_label, err, "no event would have this label; %s",
+				  search.label_remedy);
 	return search.culprit ? refuse(&search, pods->lookups[0], err) : 0;
 }
 

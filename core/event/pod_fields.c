@@ -74,6 +74,12 @@ unsigned pod_fields_named(struct str text)
 	return kinds;
 }
 
+bool pod_fields_may_be_meant(struct str text)
+{
+	return pod_fields_named(text) || str_find(text, STR("labels")) ||
+	       str_find(text, STR("annotations"));
+}
+
 bool event_lacks_pod(const struct event *event)
 {
 	const struct value *flags = path_get(event_view(event), PATH("log", "flags"));

@@ -18,5 +18,8 @@ enum pod_field {
  * record["a"]["b"]. */
 unsigned pod_fields_named(struct str text);
 
+/* Also true of labels and annotations elsewhere, to which they may have been moved. */
+bool pod_fields_may_be_meant(struct str text);
+
 /* By the flag, or by the origin if a processor has removed that. */
 bool event_lacks_pod(const struct event *event);

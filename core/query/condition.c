@@ -22,7 +22,7 @@ struct condition {
 	struct condition *next;
 
 	struct path field;
-	bool needs_pod; /* only the API server of Kubernetes can give the field */
+	bool needs_pod; /* the field may be one that the API server of Kubernetes gives */
 	field_test_fn test;
 	/* It holds if it does for any of these. */
 	enum { THE_VALUE, ITS_ITEMS, ALL_VALUES_OF_THE_NAME } reach;
@@ -324,7 +324,7 @@ static int add_leaf(struct condition *parent, struct str field, field_test_fn te
 
 	leaf->kind = CONDITION_FIELD;
 	leaf->test = test;
-	leaf->needs_pod = pod_fields_named(field) != 0;
+	leaf->needs_pod = pod_fields_may_be_meant(field);
 	if (test == test_contains || test == test_regexp || test == test_network)
 		leaf->reach = ITS_ITEMS;
 	if (node->kind != CONF_SCALAR && (test != test_network || node->kind != CONF_LIST))

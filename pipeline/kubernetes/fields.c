@@ -90,6 +90,22 @@ static struct value choose(struct arena *arena, struct value all, const struct r
 	return chosen;
 }
 
+const char *fields_refuse_label(const struct field_settings *all, struct str name)
+{
+	const struct label_settings *settings = &all->labels[RESOURCE_PODS];
+
+	if (settings->dedots_labels && str_find(name, STR(".")))
+		return "write _ for each dot in its name";
+	if (str_find(name, STR("_"))) /* which may have been a dot */
+		return NULL;
+	if (settings->included_labels.count &&
+	    regex_list_search(&settings->included_labels, name) == REGEX_NO_MATCH)
+		return "add it to include_labels";
+	return regex_list_search(&settings->excluded_labels, name) == REGEX_MATCH
+		       ? "take it out of exclude_labels"
+		       : NULL;
+}
+
 static void add_labels(struct arena *arena, struct value *fields, const struct value *record,
 		       const struct field_settings *all, enum resource resource,
 		       const struct path *labels_at, const struct path *annotations_at)

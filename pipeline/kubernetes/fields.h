@@ -32,6 +32,9 @@ extern const struct setting field_settings[];
 int field_settings_check(struct field_settings *settings, const struct conf_node *node,
 			 struct err *err);
 
+/* The remedy if no event can have a pod's label under this name, or NULL. */
+const char *fields_refuse_label(const struct field_settings *all, struct str name);
+
 /* What is not known is NULL. */
 struct pod_facts {
 	const struct value *records[RESOURCE_COUNT];

@@ -263,8 +263,7 @@ static int read_source(struct lua *self, struct conf_node *node, struct err *err
 		return conf_error(conf_at(node, "script"), err, "%s", err->text);
 	if (str_starts_with(source, STR("#!")))
 		source = str_skip(source, strcspn(source.ptr, "\n"));
-	self->needs_pod = pod_fields_named(source) || str_find(source, STR("labels")) ||
-			  str_find(source, STR("annotations"));
+	self->needs_pod = pod_fields_may_be_meant(source);
 	self->sandbox.source = source;
 	self->sandbox.name = self->path ? basename(self->path) : "code";
 	return 0;

@@ -136,7 +136,9 @@ def test_neither_a_script_nor_a_lost_flag_drops_an_unknown_pods_lines(holdfast, 
     code = "function f(t, s, r) return r.kubernetes.labels and 0 or -1 end"
     log_of(holdfast.folder, labelled("gone")).write(["a"])
     configure(holdfast, api, tcp, kind, processors=[
-        {"drop_fields.fields": ["log"]}, ONLY_LABELLED, {"lua": {"call": "f", "code": code}}])
+        {"drop_fields.fields": ["log"]}, ONLY_LABELLED, {"lua": {"call": "f", "code": code}},
+        {"move_fields": {"from": "kubernetes", "to": "k8s."}},
+        {"drop_event.when.not.equals.k8s.labels.logging": "on"}])
     holdfast.start()
     tcp.wait_for(1)
     assert_fields(tcp.events[0], {"message": "a", "tags": ["_lua_failure"]})

@@ -138,6 +138,10 @@ def test_logs_path_finds_the_pod_of_a_volume(holdfast, api):
      "add_resource_metadata"),
     ({"in_cluster": True}, {"processors": [{"drop_event.when.not.equals": {
         "kubernetes.labels.app.kubernetes.io/name": "web"}}]}, "write _ for each dot"),
+    ({"in_cluster": True, "include_labels": ["app"]}, {"processors": [ONLY_LABELLED]},
+     "add it to include_labels"),
+    ({"in_cluster": True, "exclude_labels": ["logging"]}, {"processors": [ONLY_LABELLED]},
+     "take it out of exclude_labels"),
     ({"indexers": [{"pod_id": None}]}, {}, 'did you mean "pod_uid"'),
     ({"default_matchers.enabled": False}, {}, "has no matcher"),
 ])

@@ -48,8 +48,10 @@ __attribute__((format(printf, 4, 0))) static void add_finding(struct converter *
 	struct err sentence;
 
 	vsnprintf(sentence.text, sizeof(sentence.text), format, args);
+	/* A mistaken password=secret is all name. */
 	if (at)
-		buf_printf(&text, "%s:%u: %.80s: ", at->file, at->line, at->name);
+		buf_printf(&text, "%s:%u: %.*s: ", at->file, at->line,
+			   (int)MIN(strcspn(at->name, "="), (size_t)80), at->name);
 	buf_add_str(&text, str_from(sentence.text));
 	if (map_get(&converter->said, buf_str(&text))) {
 		buf_free(&text);

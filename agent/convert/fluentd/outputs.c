@@ -53,10 +53,21 @@ static const struct mapping common[] = {
 	MAPPINGS_END,
 };
 
+static void map_login(struct converter *converter, const struct mapping *mapping,
+		      const struct directive *setting, struct conf_node *to)
+{
+	const char *before = conf_text(to, mapping->key);
+
+	if (conf_find(to, "hosts")->count > 1 && (!before || strcmp(before, setting->value) != 0))
+		converter_fail(converter, setting,
+			       "Holdfast logs in to all of an output's hosts alike");
+	map_text(converter, mapping, setting, to);
+}
+
 static const struct mapping forward_server[] = {
-	{"shared_key", map_text, "shared_key"},
-	{"username", map_text, "username"},
-	{"password", map_text, "password"},
+	{"shared_key", map_login, "shared_key"},
+	{"username", map_login, "username"},
+	{"password", map_login, "password"},
 	{"name", map_nothing},
 	{"weight", map_nothing},
 	{"standby", map_nothing},
@@ -385,6 +396,11 @@ static void take_search_hosts(const struct output *output)
 		DRAFT_SET(output->node, "{hosts: [$1]}",
 			  strpbrk(host, ":$") ? host : address(converter->arena, host, port));
 	}
+	CONF_EACH (url, conf_find(output->node, "hosts"))
+		if (strstr(url->text, "%{"))
+			converter_fail(converter, section,
+				       "give the name and the password as `user` and `password`, "
+				       "not as %%{...} in a host");
 	DRAFT_SET(output->node, "{protocol: $1}", directive_take_value(section, "scheme", "http"));
 }
 

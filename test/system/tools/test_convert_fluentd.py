@@ -223,6 +223,10 @@ def test_without_a_match_nothing_is_sent(holdfast):
           "key a; pattern (.); tag new.$1; </rule>"), "may fit the <match> at fluent.conf:4"),
     (conf(FORWARD, "match; @type http; endpoint http://h/${tag}"), "cannot depend on the event"),
     (conf(FORWARD, "match; @type elasticsearch; id_key id"), ":6: id_key"),
+    (conf(FORWARD, "match; @type elasticsearch; hosts https://%{u}:%{p}@h"), "not as %{...}"),
+    (conf(FORWARD, "match; @type forward; <server>; host a; password 1; </server>; <server>; "
+          "host b; password 2; </server>"), ":12: password: Holdfast logs in to all"),
+    (conf(FORWARD + "; shared_key=secret", STDOUT), ":3: shared_key: has no counterpart"),
     (conf(FORWARD, "match; @type relabel; @label @NONE"), "@NONE"),
     ("<source>\n@type forward\n", "fluent.conf:1: <source>: the section is not closed"),
     ("<source>\n</match>\n", "fluent.conf:2: <match>: this ends a section that is not open"),

@@ -8,6 +8,19 @@ from harness.receivers import HttpReceiver, TcpReceiver
 from harness.s3_server import S3Server
 
 
+def pytest_addoption(parser):
+    parser.addoption("--first-cases", action="store_true",
+                     help="of a test with several cases, run only the first")
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("--first-cases"):
+        firsts = {}
+        for item in items:
+            firsts.setdefault((item.path, item.originalname), item)
+        items[:] = firsts.values()
+
+
 @pytest.fixture
 def holdfast(tmp_path):
     """The real binary, with a configuration and a spool in the test's own folder."""

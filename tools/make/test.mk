@@ -1,5 +1,6 @@
 # make test                   everything but the long and the interoperability tests
 # make test-sanitized         the same under AddressSanitizer and UndefinedBehaviorSanitizer
+# make test-sanitized-short   there, only the first case of each test of the real binary
 # make test-threads           the tests of the real binary under ThreadSanitizer
 # make test-threads-short     those of them that start the most threads
 # make torture                the long forms: 1,000 kills, 100 power cuts, a soak
@@ -11,7 +12,7 @@ UNIT_SUPPORT_LIBRARY := $(BUILD)/test/libsupport.a
 PYTEST = HOLDFAST=$(abspath $(BINARY)) $(PYTHON) -m pytest
 TEST_JOBS ?= 4
 
-.PHONY: test test-sanitized test-threads test-threads-short torture unit system
+.PHONY: test test-sanitized test-sanitized-short test-threads test-threads-short torture unit system
 .SECONDARY: $(UNIT_TESTS:=.o)
 
 test: all unit
@@ -19,6 +20,9 @@ test: all unit
 
 test-sanitized:
 	$(MAKE) BUILD=$(BUILD)/sanitized SANITIZE=address,undefined test
+
+test-sanitized-short:
+	$(MAKE) test-sanitized TESTS=--first-cases
 
 # ThreadSanitizer misses the C11 threads of librdkafka, and overlapping replays take it too long.
 THREAD_TESTS ?= test_

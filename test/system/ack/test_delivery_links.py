@@ -234,6 +234,7 @@ def test_a_budget_outlasts_restarts_and_is_renewed(holdfast, http, period, same,
         budget = wait_for_state(holdfast, "budget_spent")["budget"]
         agent.stop()
         assert "events wait until" in agent.log
+        del budget["runs_out_at"]  # an estimate, from the time that has passed
         return budget
 
     with FaultProxy(http) as proxy:

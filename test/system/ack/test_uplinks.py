@@ -28,7 +28,7 @@ def run_until_spent(holdfast, moment, output_id="out"):
 
 @pytest.mark.parametrize("kind", [HttpReceiver, TcpReceiver])
 def test_outputs_share_a_bandwidth_and_take_turns(holdfast, kind):
-    lines = noise(0, 100)
+    lines = noise(0, 200)
     with kind() as first, kind() as second, kind() as third:
         receivers = [first, second, third]
         tail_into(holdfast, lines,
@@ -37,12 +37,12 @@ def test_outputs_share_a_bandwidth_and_take_turns(holdfast, kind):
                   uplinks={"cell": {"bandwidth": "200KB/s"}})
         started = time.monotonic()
         holdfast.start()
-        counts = wait_until(lambda: max(seen := [len(each.events) for each in receivers]) >= 70
+        counts = wait_until(lambda: max(seen := [len(each.events) for each in receivers]) >= 170
                             and seen, "most of one output's events")
-        assert min(counts) >= 30
+        assert min(counts) >= 60
         for receiver in receivers:
             receiver.wait_for_messages(lines)
-        assert time.monotonic() - started > 1.5
+        assert time.monotonic() - started > 3
 
 
 def test_outputs_share_a_budget_that_outlives_their_names(holdfast, http):

@@ -3,7 +3,8 @@ import struct
 
 import pytest
 
-from harness.holdfast import numbered
+from harness.converting import classic, install
+from harness.holdfast import append, numbered
 from harness.outputs import dead_letters, deliver, in_turn, lines_input, records_input
 from harness.protobuf import any_value, fields, pairs
 from harness.receivers import HttpReceiver, Reply
@@ -110,3 +111,13 @@ def test_a_partial_success_is_not_sent_again_and_not_lost(holdfast, collector, r
     log = deliver(holdfast, collector.output(), lines_input(holdfast, LINES)).stderr
     assert len(collector.requests) == 1 and "too many attributes" in log
     assert len(dead_letters(holdfast)) == letters
+
+
+def test_fluent_bits_output_sends_the_line_as_the_body_or_else_the_record(holdfast, collector):
+    host, port = collector.address.split(":")
+    install(holdfast, classic("INPUT; Name tail; Path app.log; Read_from_Head On; Parser json",
+                              f"OUTPUT; Name opentelemetry; Match *; Host {host}; Port {port}"))
+    append(holdfast.folder / "app.log", ["plain", '{"message": "m", "a": 1}', '{"a": "b"}'])
+    holdfast.once()
+    assert collector.messages == ["plain", "m", {"a": "b"}]
+    assert [record["attributes"] for record in collector.records] == [{}] * 3

@@ -28,10 +28,14 @@ def install(holdfast, text, **options):
 
 
 def with_pods(folder, api, settings):
-    """Two pods, of which one opts out, and the sections that read their logs."""
+    """Pods, of which all but web opt out, and the sections that read their logs."""
+    excludes = {"web": {"": "true", "-app": "false", "-other": "true", "_stderr-app": "true"},
+                "quiet": {"": "true"}, "container": {"": "false", "-app": "true"},
+                "stream": {"_stdout": "On"}, "both": {"-app": "no", "_stdout-app": "yes"}}
     pods = {name: make_pod(name, labels={"app.kubernetes.io/name": name},
-                           annotations={"fluentbit.io/exclude": str(name == "quiet").lower()})
-            for name in ("web", "quiet")}
+                           annotations={f"fluentbit.io/exclude{suffix}": value
+                                        for suffix, value in suffixes.items()})
+            for name, suffixes in excludes.items()}
     for pod in pods.values():
         api.put(pod)
         log_of(folder, pod).write(['{"level": "info", "host": "shop"}', "plain"])

@@ -3,6 +3,7 @@
 #include "agent/convert/fluent_bit/parsers.h"
 
 #define ASIDE "@metadata.kubernetes"
+#define EXCLUDE(suffix) ".*\"fluentbit\\.io/exclude" suffix "\":\""
 
 static const char *const names[][2] = {
 	{"kubernetes.pod.name", ASIDE ".pod_name"},
@@ -99,21 +100,16 @@ static void merge_log(struct reader *reader, struct plugin *filter)
 			    use);
 }
 
+/* An annotation's name may hold the container's and the stream's, so one text has all three. The
+ * first annotation of these that the pod has decides, also if it says false. */
 static void exclude_by_annotation(struct conf_node *list)
 {
-	static const char *const streams[] = {"stdout", "stderr"};
-	struct conf_node *cases = conf_reach(conf_append(list), "drop_event.when.or");
-
-	DRAFT_ADD(cases, "{regexp: {$1: $2}}",
-		  "[@metadata][kubernetes][annotations][fluentbit.io/exclude]",
-		  "(?i)^(true|on|yes)$");
-	for (size_t i = 0; i < ARRAY_SIZE(streams); i++)
-		DRAFT_ADD(cases, "{equals.stream: $1, regexp: {$2: $3}}", streams[i],
-			  arena_printf(
-				  list->arena,
-				  "[@metadata][kubernetes][annotations][fluentbit.io/exclude_%s]",
-				  streams[i]),
-			  "(?i)^(true|on|yes)$");
+	DRAFT_ADD(list, "{add_fields: {target: '@metadata', fields.exclusion: $1}}",
+		  "%{" ASIDE ".container_name:} %{stream:} %{" ASIDE ".annotations:}");
+	DRAFT_ADD(list, "{drop_event.when.regexp: {'@metadata.exclusion': $1}}",
+		  "^(\\S*) (\\S*) (?>" EXCLUDE("_\\2-\\1") "|" EXCLUDE("-\\1") "|" EXCLUDE(
+			  "") "|" EXCLUDE("_\\2") ")(?i:true|on|yes)\"");
+	steps_remove(list, "@metadata.exclusion");
 }
 
 void kubernetes_convert(struct reader *reader, struct plugin *filter)
@@ -137,12 +133,8 @@ void kubernetes_convert(struct reader *reader, struct plugin *filter)
 				  "include_annotations: [.]}");
 	mapping_apply(converter, lookup_settings, section, lookup);
 	look_up(reader, filter, lookup);
-	if (excludes) {
+	if (excludes)
 		exclude_by_annotation(filter->node);
-		converter_note(
-			converter, section,
-			"an annotation that excludes one container of a pod is not followed");
-	}
 	if (!has_labels)
 		steps_remove(filter->node, ASIDE ".labels");
 	if (excludes && !has_annotations)

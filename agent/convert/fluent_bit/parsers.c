@@ -15,12 +15,13 @@ static void read_file(struct reader *reader, const struct directive *setting)
 
 	if (path)
 		converter_read(converter, setting, path, source_parse, &reader->source);
+	else if (strcmp(basename(written), "parsers.conf") == 0)
+		converter_note(converter, setting,
+			       "there is no file %s, so it is taken to be the one that Fluent Bit "
+			       "comes with",
+			       written);
 	else
-		converter_note(
-			converter, setting,
-			"there is no file %s, so only the parsers that Fluent Bit comes with "
-			"stand in for it",
-			written);
+		converter_fail(converter, setting, "there is no file %s", written);
 }
 
 /* Of two with one name, the first counts. */

@@ -158,6 +158,7 @@ def test_the_environment_is_left_to_the_agent_and_set_variables_are_filled_in(ho
 @pytest.mark.parametrize("section, message", [
     ("INPUT; Name cpu", ":11: input cpu: Holdfast has no counterpart"),
     ("INPUT; Name syslog; Path s; Unix_Perm 0666", ":14: Unix_Perm: only Holdfast's user"),
+    ("SERVICE; Parsers_File mine.conf", ":12: Parsers_File: there is no file mine.conf"),
     ("OUTPUT; Name splunk; Match *", ":11: output splunk: Holdfast has no counterpart"),
     ("FILTER; Name modify; Match *; Scramble a", ":14: Scramble: has no counterpart"),
     ("FILTER; Name modify; Match *; Set a b c", ":14: Set: set takes two words"),

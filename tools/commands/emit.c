@@ -31,9 +31,8 @@ static const struct setting flags[] = {
 	SETTING("json", as_bool, struct flags, client.is_json, NULL,
 		"Each event is a JSON object, whose members become its fields."),
 	SETTING("timeout", as_duration, struct flags, client.timeout_ms, "5s",
-		"Give up if the spool has no room for this long (exit status 75), or if the agent "
-		"has "
-		"left and is not back (69); 0s is never."),
+		"Give up if the spool has no room for this long (exit status 75), or if the "
+		"agent has left and is not back (69); 0s is never."),
 	SETTINGS_END,
 };
 

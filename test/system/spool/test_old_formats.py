@@ -20,7 +20,8 @@ from harness.waiting import wait_until
 
 FORMATS = sorted((ROOT / "test" / "fixtures").glob("format-*"))
 # These depend on the day, or on how a build spends the quota.
-ESTIMATES = ("full_at", "used_bytes", "dead_letter_bytes")
+ESTIMATES = ("full_at", "backlog_full_at", "unconfirmed_leap_seconds", "used_bytes",
+             "dead_letter_bytes")
 
 either_ending = pytest.mark.parametrize("ending", ["stopped", "killed"])
 
@@ -96,8 +97,9 @@ def test_a_spool_reads_as_it_did(holdfast, http, fixture, ending):
         assert known and known == found, question
     assert "\nnot UTF-8: \udcff\udcfe\n" in holdfast.cat("--raw")
 
+    expected["status"].pop("diagnosis", None)  # it is prose, and follows the date
     for name in ESTIMATES:
-        del expected["status"]["spool"][name]
+        expected["status"]["spool"].pop(name, None)
     assert as_far_as_known(holdfast.status(), expected["status"]) == expected["status"]
     count = len(exact_lines(expected["answers"]["cat"]))
     assert f"OK: {count} events" in acknowledge(holdfast, *PUBLIC_KEYS)

@@ -23,7 +23,7 @@ AFTER_DEPS := deps
 endif
 
 MODULES := lmdb libzstd libuv libcjson yajl yaml-0.1 libpcre2-8 zlib openssl libcurl \
-	libmicrohttpd msgpack libxxhash
+	libdeflate libmicrohttpd msgpack libxxhash
 # Only their headers are built against; see core/base/shared_library.h.
 LOADED_MODULES := lua5.4 sqlite3
 SOURCES := $(sort $(shell find core spool archive pipeline inputs outputs ack agent library -name '*.c'))

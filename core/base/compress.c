@@ -4,51 +4,28 @@
 #include "core/base/units.h"
 
 #define ZLIB_CONST
+#include <libdeflate.h>
 #include <limits.h>
 #include <zlib.h>
 #include <zstd.h>
 
 enum {
 	STEP = 64 * 1024,
-	GZIP_WRAPPER = 16, /* added to zlib's window bits */
-	ZLIB_MEMORY_LEVEL = 8,
+	GZIP_WRAPPER = 16,	      /* added to zlib's window bits */
 	ZSTD_LARGEST_WINDOW_LOG = 25, /* a frame's header decides how much is allocated for it */
 };
 
-static int window_bits(enum compression format)
-{
-	return MAX_WBITS + (format == COMPRESSION_GZIP ? GZIP_WRAPPER : 0);
-}
-
-/* Runs deflate or inflate once, from the start of *bytes to the end of out. */
-static int zlib_step(z_stream *stream, int (*step)(z_stream *, int), int flush, struct str *bytes,
-		     struct buf *out)
-{
-	uInt offered = (uInt)MIN(bytes->len, UINT_MAX);
-
-	stream->next_in = (const Bytef *)bytes->ptr;
-	stream->avail_in = offered;
-	stream->next_out = (Bytef *)buf_reserve(out, STEP);
-	stream->avail_out = STEP;
-	int rc = step(stream, offered == bytes->len ? flush : Z_NO_FLUSH);
-
-	if (rc == Z_MEM_ERROR)
-		mem_exhausted();
-	*bytes = str_skip(*bytes, offered - stream->avail_in);
-	out->len += STEP - stream->avail_out;
-	return rc;
-}
-
+/* libdeflate is much faster than zlib, but cannot inflate a step at a time. */
 static void add_deflated(struct buf *out, enum compression format, int level, struct str bytes)
 {
-	z_stream stream = {0};
+	struct libdeflate_compressor *compressor = mem_check(libdeflate_alloc_compressor(level));
+	size_t bound = libdeflate_gzip_compress_bound(compressor, bytes.len); /* above zlib's */
+	char *room = buf_reserve(out, bound);
 
-	if (deflateInit2(&stream, level, Z_DEFLATED, window_bits(format), ZLIB_MEMORY_LEVEL,
-			 Z_DEFAULT_STRATEGY) != Z_OK)
-		mem_exhausted();
-	while (zlib_step(&stream, deflate, Z_FINISH, &bytes, out) != Z_STREAM_END)
-		continue;
-	deflateEnd(&stream);
+	out->len +=
+		(format == COMPRESSION_GZIP ? libdeflate_gzip_compress : libdeflate_zlib_compress)(
+			compressor, bytes.ptr, bytes.len, room, bound);
+	libdeflate_free_compressor(compressor);
 }
 
 static void add_zstd(struct buf *out, int level, struct str bytes)
@@ -71,6 +48,24 @@ void compress_add(struct buf *out, enum compression format, int level, struct st
 		add_deflated(out, format, level, bytes);
 }
 
+/* From the start of *bytes to the end of out. */
+static int inflate_step(z_stream *stream, struct str *bytes, struct buf *out)
+{
+	uInt offered = (uInt)MIN(bytes->len, UINT_MAX);
+
+	stream->next_in = (const Bytef *)bytes->ptr;
+	stream->avail_in = offered;
+	stream->next_out = (Bytef *)buf_reserve(out, STEP);
+	stream->avail_out = STEP;
+	int rc = inflate(stream, Z_NO_FLUSH);
+
+	if (rc == Z_MEM_ERROR)
+		mem_exhausted();
+	*bytes = str_skip(*bytes, offered - stream->avail_in);
+	out->len += STEP - stream->avail_out;
+	return rc;
+}
+
 /* This and the next stop early once `out` is longer than `most`, and return what is wrong. */
 static const char *add_inflated(struct buf *out, enum compression format, struct str bytes,
 				size_t most)
@@ -78,10 +73,11 @@ static const char *add_inflated(struct buf *out, enum compression format, struct
 	z_stream stream = {0};
 	int rc = Z_OK;
 
-	if (inflateInit2(&stream, window_bits(format)) != Z_OK)
+	if (inflateInit2(&stream, MAX_WBITS + (format == COMPRESSION_GZIP ? GZIP_WRAPPER : 0)) !=
+	    Z_OK)
 		mem_exhausted();
 	while (rc == Z_OK && out->len <= most) {
-		rc = zlib_step(&stream, inflate, Z_NO_FLUSH, &bytes, out);
+		rc = inflate_step(&stream, &bytes, out);
 		if (rc == Z_STREAM_END && bytes.len)
 			rc = inflateReset(&stream);
 	}

@@ -1,5 +1,4 @@
-/* The running inputs. Each has an intake, which takes events through the pipeline into the
- * spool, and keeps the input's positions there. */
+/* The running inputs as a whole: starting, stopping and resuming them, and asking each in turn. */
 #pragma once
 
 #include "agent/run/state.h"

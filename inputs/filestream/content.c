@@ -54,9 +54,14 @@ int content_open(struct content *content, const char *path, struct file_stat *st
 	return rc;
 }
 
+static bool is_inflating(const struct content *content)
+{
+	return content->archive && content->archive->stream;
+}
+
 void content_stop_inflating(struct content *content)
 {
-	if (!content_is_inflating(content))
+	if (!is_inflating(content))
 		return;
 	gzclose(content->archive->stream);
 	content->archive->stream = NULL;
@@ -325,11 +330,6 @@ uint64_t content_seal(const struct content *content)
 	return content->archive ? content->archive->seal : 0;
 }
 
-bool content_is_inflating(const struct content *content)
-{
-	return content->archive && content->archive->stream;
-}
-
 bool content_is_unfinished(const struct content *content)
 {
 	return content->archive && content->archive->is_unfinished;
@@ -337,8 +337,7 @@ bool content_is_unfinished(const struct content *content)
 
 uint64_t content_stored_offset(const struct content *content)
 {
-	return content_is_inflating(content) ? (uint64_t)MAX(gzoffset(content->archive->stream), 0)
-					     : 0;
+	return is_inflating(content) ? (uint64_t)MAX(gzoffset(content->archive->stream), 0) : 0;
 }
 
 uint64_t content_length(const struct content *content)

@@ -29,7 +29,6 @@ void content_close(struct content *content);
 void content_forget(struct content *content);
 
 /* Inflating takes memory and a descriptor. The next read of the archive starts it again. */
-bool content_is_inflating(const struct content *content);
 void content_stop_inflating(struct content *content);
 
 /* Looks at how the file starts; reading needs this first. -ENODATA if it is too early to tell,

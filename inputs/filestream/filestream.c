@@ -169,7 +169,7 @@ static int sample(void *self, struct intake *intake, struct str bytes, struct er
 	return rc;
 }
 
-bool filestream_wants(const void *self, const char *path)
+static bool reads_path(const void *self, const char *path)
 {
 	return tailer_wants(self, path);
 }
@@ -247,7 +247,7 @@ const struct input_type filestream_input = {
 	.sets_ids = true,
 	.keeps_files = true,
 	.check = tailer_check,
-	.reads_path = filestream_wants,
+	.reads_path = reads_path,
 	.each_file = each_file,
 	.each_source = each_source,
 	.start = start,

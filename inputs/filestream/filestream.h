@@ -5,9 +5,6 @@
 
 extern const struct input_type filestream_input;
 
-/* Whether the settings take this path. Needs only `check`, and does not touch the disk. */
-bool filestream_wants(const void *self, const char *path);
-
 /* Whether a running input has no file open, none to read, and nothing that it has not emitted. */
 bool filestream_is_idle(const void *self);
 

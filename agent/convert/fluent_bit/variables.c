@@ -29,7 +29,7 @@ static bool add_variable(const struct source *source, struct buf *value, struct 
 	return true;
 }
 
-const char *variables_spell(struct source *source, const struct directive *written)
+static const char *spell_value(struct source *source, const struct directive *written)
 {
 	struct converter *converter = source->converter;
 	struct str rest = str_from(written->value);
@@ -63,7 +63,7 @@ const char *variables_spell(struct source *source, const struct directive *writt
 void variables_spell_from(struct source *source, struct directive *first)
 {
 	for (struct directive *directive = first; directive; directive = directive->next) {
-		directive->value = variables_spell(source, directive);
+		directive->value = spell_value(source, directive);
 		variables_spell_from(source, directive->first);
 	}
 }
@@ -73,7 +73,7 @@ void variables_include(struct source *source, const struct directive *written,
 {
 	struct directive spelled = *written;
 
-	spelled.value = variables_spell(source, written);
+	spelled.value = spell_value(source, written);
 	const char *pattern = converter_resolve(source->converter, &spelled);
 	if (*pattern)
 		converter_include(source->converter, written, pattern, parse, source);

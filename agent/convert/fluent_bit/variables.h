@@ -4,10 +4,7 @@
 
 #include "agent/convert/fluent_bit/source.h"
 
-/* A written value as a directive's is spelled. */
-const char *variables_spell(struct source *source, const struct directive *written);
-
-/* Does that in place, for this directive, those after it and all within them. */
+/* Rewrites the values in place, of this directive, those after it and all within them. */
 void variables_spell_from(struct source *source, struct directive *first);
 
 /* Reads the files that a directive, still as it was written, names. */

@@ -22,10 +22,11 @@ ifneq ($(filter deps,$(MAKECMDGOALS)),)
 AFTER_DEPS := deps
 endif
 
-MODULES := lmdb libzstd libuv libcjson yajl yaml-0.1 libpcre2-8 zlib openssl libcurl \
-	libdeflate libmicrohttpd msgpack libxxhash
+MODULES := lmdb libzstd libuv libcjson yajl yaml-0.1 libpcre2-8 zlib libdeflate openssl msgpack \
+	libxxhash
 # Only their headers are built against; see core/base/shared_library.h.
-LOADED_MODULES := lua5.4 sqlite3
+HTTP_MODULES := libcurl libmicrohttpd
+LOADED_MODULES := $(HTTP_MODULES) lua5.4 sqlite3
 SOURCES := $(sort $(shell find core spool archive pipeline inputs outputs ack agent library -name '*.c'))
 TOOL_SOURCES := $(sort $(wildcard tools/cli/*.c tools/commands/*.c))
 
@@ -57,6 +58,8 @@ COMPILE_FLAGS = $(CODE_FLAGS) -I. -I$(BUILD)/generated $(DEFINES) $(LIBRARY_CFLA
 
 ifdef SANITIZE
 override CFLAGS := -O1 -g1 -fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer
+# Or it guesses where the thread-local data of a loaded library ends, and at times crashes.
+export ASAN_OPTIONS := intercept_tls_get_addr=0
 endif
 
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)

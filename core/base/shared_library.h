@@ -1,5 +1,5 @@
-/* Libraries that few configurations need are loaded when one does, so that the others pay neither
- * memory nor a package for them. Their headers still check each call:
+/* Libraries that not every configuration needs are loaded when one does, so that the others pay no
+ * memory for them. Their headers still check each call:
  *
  *	#define LIBFOO_FUNCTIONS(X) X(foo_open) X(foo_close)
  *	SHARED_LIBRARY_DECLARE(libfoo, LIBFOO_FUNCTIONS);                          in a header

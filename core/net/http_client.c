@@ -5,9 +5,9 @@
 
 #include "core/base/units.h"
 #include "core/base/version.h"
+#include "core/net/libcurl.h"
 #include "core/net/socket.h"
 
-#include <curl/curl.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
@@ -137,7 +137,7 @@ static void on_paced(uv_timer_t *timer)
 	struct http_client *client = timer->data;
 
 	note_progress(client);
-	curl_easy_pause(client->easy, CURLPAUSE_CONT);
+	libcurl.curl_easy_pause(client->easy, CURLPAUSE_CONT);
 }
 
 static size_t on_body_wanted(char *out, size_t size, size_t count, void *context)
@@ -192,7 +192,7 @@ static size_t on_reply_bytes(char *bytes, size_t size, size_t count, void *conte
 	long status = 0;
 
 	note_progress(client);
-	curl_easy_getinfo(client->easy, CURLINFO_RESPONSE_CODE, &status);
+	libcurl.curl_easy_getinfo(client->easy, CURLINFO_RESPONSE_CODE, &status);
 	if (client->transfer.sink && status / 100 == 2) {
 		client->transfer.sink(client->options.owner, str_of(bytes, size * count));
 		return size * count;
@@ -208,7 +208,7 @@ static size_t on_reply_bytes(char *bytes, size_t size, size_t count, void *conte
 
 static void stop_transfer(struct http_client *client)
 {
-	curl_multi_remove_handle(client->multi, client->easy);
+	libcurl.curl_multi_remove_handle(client->multi, client->easy);
 	uv_timer_stop(client->pace_timer);
 	uv_timer_stop(client->deadline_timer);
 	measure(client);
@@ -239,13 +239,14 @@ static const char *failure_text(struct http_client *client, CURLcode result)
 	long verify_result = 0;
 
 	/* A verify result of 1 is libcurl's own, about the host name. */
-	curl_easy_getinfo(client->easy, CURLINFO_SSL_VERIFYRESULT, &verify_result);
+	libcurl.curl_easy_getinfo(client->easy, CURLINFO_SSL_VERIFYRESULT, &verify_result);
 	if (result == CURLE_PEER_FAILED_VERIFICATION && verify_result > 1)
 		tls_refusal(verify_result, &transfer->failure);
 	if (*transfer->failure.text)
 		return transfer->failure.text;
 	forget_elapsed_time(transfer->curl_failure);
-	return *transfer->curl_failure ? transfer->curl_failure : curl_easy_strerror(result);
+	return *transfer->curl_failure ? transfer->curl_failure
+				       : libcurl.curl_easy_strerror(result);
 }
 
 static void conclude(struct http_client *client, CURLcode result)
@@ -255,10 +256,10 @@ static void conclude(struct http_client *client, CURLcode result)
 	curl_off_t retry_after = 0;
 	long status = 0;
 
-	curl_easy_getinfo(client->easy, CURLINFO_RESPONSE_CODE, &status);
-	curl_easy_getinfo(client->easy, CURLINFO_CONTENT_TYPE, &response.content_type);
-	curl_easy_getinfo(client->easy, CURLINFO_REDIRECT_URL, &response.location);
-	curl_easy_getinfo(client->easy, CURLINFO_RETRY_AFTER, &retry_after);
+	libcurl.curl_easy_getinfo(client->easy, CURLINFO_RESPONSE_CODE, &status);
+	libcurl.curl_easy_getinfo(client->easy, CURLINFO_CONTENT_TYPE, &response.content_type);
+	libcurl.curl_easy_getinfo(client->easy, CURLINFO_REDIRECT_URL, &response.location);
+	libcurl.curl_easy_getinfo(client->easy, CURLINFO_RETRY_AFTER, &retry_after);
 	response.status = (unsigned)status;
 	/* Beside a success, such as 202, it says when to ask for the result. */
 	if (status >= 300)
@@ -279,18 +280,18 @@ static void conclude(struct http_client *client, CURLcode result)
 static void drive(struct http_client *client, curl_socket_t fd, int events)
 {
 	int unused;
-	CURLMcode code = curl_multi_socket_action(client->multi, fd, events, &unused);
+	CURLMcode code = libcurl.curl_multi_socket_action(client->multi, fd, events, &unused);
 
 	/* When an address fails, libcurl 7.88 picks the next but asks for no turn in which to dial
 	 * it. Only this call gives it one. */
 	while (code == CURLM_OK && client->transfer.has_dropped_address) {
 		client->transfer.has_dropped_address = false;
-		CURL_IGNORE_DEPRECATION(code = curl_multi_socket_all(client->multi, &unused);)
+		code = libcurl.curl_multi_socket_all(client->multi, &unused);
 	}
 	if (code == CURLM_OUT_OF_MEMORY)
 		mem_exhausted();
 
-	const CURLMsg *message = curl_multi_info_read(client->multi, &unused);
+	const CURLMsg *message = libcurl.curl_multi_info_read(client->multi, &unused);
 	if (message && message->msg == CURLMSG_DONE)
 		conclude(client, message->data.result);
 }
@@ -319,7 +320,7 @@ static int on_interest(CURL *easy, curl_socket_t fd, int what, void *context, vo
 	}
 	if (!watch) {
 		watch = watch_new(client->options.loop, fd, client);
-		curl_multi_assign(client->multi, fd, watch);
+		libcurl.curl_multi_assign(client->multi, fd, watch);
 	}
 	/* Without a watch nothing moves, and the deadline ends the request. */
 	if (watch)
@@ -366,7 +367,8 @@ static void on_deadline_check(uv_timer_t *timer)
 }
 
 /* Each of these returns whether libcurl refused any option. */
-#define REFUSES(option, value) (curl_easy_setopt(client->easy, CURLOPT_##option, value) != CURLE_OK)
+#define REFUSES(option, value) \
+	(libcurl.curl_easy_setopt(client->easy, CURLOPT_##option, value) != CURLE_OK)
 
 static bool refuses_callbacks(struct http_client *client)
 {
@@ -425,21 +427,23 @@ static bool refuses_call(struct http_client *client, const struct http_call *cal
 int http_client_open(struct http_client **opened, const struct http_client_options *options,
 		     struct err *err)
 {
+	if (shared_library_load(&libcurl.library, err) != 0)
+		return -ELIBACC;
 	/* Counted by libcurl, and left to the end of the process, where a lookup may still run. */
-	if (curl_global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK)
+	if (libcurl.curl_global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK)
 		return err_set(err, -EIO, "cannot start libcurl");
 
 	struct http_client *client = mem_alloc(sizeof(*client));
 	client->options = *options;
-	client->multi = mem_check(curl_multi_init());
-	client->easy = mem_check(curl_easy_init());
+	client->multi = mem_check(libcurl.curl_multi_init());
+	client->easy = mem_check(libcurl.curl_easy_init());
 	client->curl_timer = timer_new(options->loop, client);
 	client->pace_timer = timer_new(options->loop, client);
 	client->deadline_timer = timer_new(options->loop, client);
-	curl_multi_setopt(client->multi, CURLMOPT_SOCKETFUNCTION, on_interest);
-	curl_multi_setopt(client->multi, CURLMOPT_SOCKETDATA, client);
-	curl_multi_setopt(client->multi, CURLMOPT_TIMERFUNCTION, on_timer_wanted);
-	curl_multi_setopt(client->multi, CURLMOPT_TIMERDATA, client);
+	libcurl.curl_multi_setopt(client->multi, CURLMOPT_SOCKETFUNCTION, on_interest);
+	libcurl.curl_multi_setopt(client->multi, CURLMOPT_SOCKETDATA, client);
+	libcurl.curl_multi_setopt(client->multi, CURLMOPT_TIMERFUNCTION, on_timer_wanted);
+	libcurl.curl_multi_setopt(client->multi, CURLMOPT_TIMERDATA, client);
 	if (refuses_callbacks(client) || refuses_tls(client) || refuses_behaviour(client)) {
 		http_client_close(client);
 		return err_set(err, -ENOTSUP,
@@ -451,12 +455,12 @@ int http_client_open(struct http_client **opened, const struct http_client_optio
 
 static void add_header(struct http_client *client, const char *line)
 {
-	client->headers = mem_check(curl_slist_append(client->headers, line));
+	client->headers = mem_check(libcurl.curl_slist_append(client->headers, line));
 }
 
 static void set_headers(struct http_client *client, const struct http_call *call)
 {
-	curl_slist_free_all(client->headers);
+	libcurl.curl_slist_free_all(client->headers);
 	client->headers = NULL;
 	/* Waiting for "100 Continue" would cost a round trip. But libcurl 7.88 would sign this
 	 * header, which it does not send. */
@@ -478,7 +482,7 @@ int http_client_start(struct http_client *client, const struct http_call *call, 
 	buf_free(&client->reply);
 	client->transfer = (struct transfer){.body = call->body, .sink = call->sink};
 	if (refuses_call(client, call) ||
-	    curl_multi_add_handle(client->multi, client->easy) != CURLM_OK)
+	    libcurl.curl_multi_add_handle(client->multi, client->easy) != CURLM_OK)
 		return err_set(err, -EINVAL, "libcurl does not take the request");
 	note_progress(client);
 	uv_timer_start(client->deadline_timer, on_deadline_check, interval_ms, interval_ms);
@@ -489,7 +493,8 @@ const char *http_client_header(struct http_client *client, const char *name)
 {
 	struct curl_header *header;
 
-	return curl_easy_header(client->easy, name, 0, CURLH_HEADER, -1, &header) == CURLHE_OK
+	return libcurl.curl_easy_header(client->easy, name, 0, CURLH_HEADER, -1, &header) ==
+			       CURLHE_OK
 		       ? header->value
 		       : NULL;
 }
@@ -497,12 +502,12 @@ const char *http_client_header(struct http_client *client, const char *name)
 void http_client_close(struct http_client *client)
 {
 	stop_transfer(client);
-	curl_easy_cleanup(client->easy);
-	curl_multi_cleanup(client->multi);
+	libcurl.curl_easy_cleanup(client->easy);
+	libcurl.curl_multi_cleanup(client->multi);
 	handle_free(client->curl_timer);
 	handle_free(client->pace_timer);
 	handle_free(client->deadline_timer);
-	curl_slist_free_all(client->headers);
+	libcurl.curl_slist_free_all(client->headers);
 	buf_free(&client->reply);
 	free(client);
 }

@@ -4,6 +4,7 @@
 #include "core/net/http_server.h"
 
 #include "core/base/log.h"
+#include "core/base/shared_library.h"
 #include "core/base/units.h"
 #include "core/net/admission.h"
 #include "core/net/socket.h"
@@ -13,6 +14,24 @@
 #include <stdio.h>
 #include <sys/queue.h>
 #include <unistd.h>
+
+#define LIBMHD_FUNCTIONS(X)                                   \
+	X(MHD_add_connection)                                 \
+	X(MHD_add_response_header)                            \
+	X(MHD_create_response_from_buffer_with_free_callback) \
+	X(MHD_destroy_response)                               \
+	X(MHD_get_daemon_info)                                \
+	X(MHD_get_timeout)                                    \
+	X(MHD_lookup_connection_value)                        \
+	X(MHD_queue_response)                                 \
+	X(MHD_resume_connection)                              \
+	X(MHD_run)                                            \
+	X(MHD_start_daemon)                                   \
+	X(MHD_stop_daemon)                                    \
+	X(MHD_suspend_connection)
+
+SHARED_LIBRARY_DECLARE(libmhd, LIBMHD_FUNCTIONS);
+SHARED_LIBRARY_DEFINE(libmhd, LIBMHD_FUNCTIONS, "libmicrohttpd.so.12", "libmicrohttpd12");
 
 enum {
 	CONNECTION_MEMORY = 16 * 1024, /* the library reads headers into half of it */
@@ -68,8 +87,8 @@ static void run_daemon(struct http_server *server)
 	MHD_UNSIGNED_LONG_LONG wait_ms;
 
 	uv_idle_stop(server->unfinished);
-	MHD_run(server->daemon);
-	if (MHD_get_timeout(server->daemon, &wait_ms) == MHD_YES)
+	libmhd.MHD_run(server->daemon);
+	if (libmhd.MHD_get_timeout(server->daemon, &wait_ms) == MHD_YES)
 		uv_idle_start(server->unfinished, on_unfinished);
 }
 
@@ -186,7 +205,8 @@ static void *on_accepted(void *context, struct stream *client)
 									.handler = &handler,
 									.owner = bridge});
 	/* If this fails the library closes its end, which ends the bridge. */
-	(void)MHD_add_connection(server->daemon, pair[1], &peer.any, sizeof(struct sockaddr_in6));
+	(void)libmhd.MHD_add_connection(server->daemon, pair[1], &peer.any,
+					sizeof(struct sockaddr_in6));
 	uv_idle_start(server->unfinished, on_unfinished);
 	return bridge;
 }
@@ -198,13 +218,14 @@ static const struct exchange *exchange_of(const struct http_request *request)
 
 const char *http_request_header(const struct http_request *request, const char *name)
 {
-	return MHD_lookup_connection_value(exchange_of(request)->connection, MHD_HEADER_KIND, name);
+	return libmhd.MHD_lookup_connection_value(exchange_of(request)->connection, MHD_HEADER_KIND,
+						  name);
 }
 
 const char *http_request_parameter(const struct http_request *request, const char *name)
 {
-	const char *value = MHD_lookup_connection_value(exchange_of(request)->connection,
-							MHD_GET_ARGUMENT_KIND, name);
+	const char *value = libmhd.MHD_lookup_connection_value(exchange_of(request)->connection,
+							       MHD_GET_ARGUMENT_KIND, name);
 
 	return value ? value : "";
 }
@@ -220,7 +241,7 @@ void http_reply_header(struct http_request *request, const char *name, const cha
 static void suspend(struct exchange *exchange)
 {
 	exchange->is_suspended = true;
-	MHD_suspend_connection(exchange->connection);
+	libmhd.MHD_suspend_connection(exchange->connection);
 }
 
 static void resume(struct exchange *exchange)
@@ -228,7 +249,7 @@ static void resume(struct exchange *exchange)
 	if (!exchange->is_suspended)
 		return;
 	exchange->is_suspended = false;
-	MHD_resume_connection(exchange->connection);
+	libmhd.MHD_resume_connection(exchange->connection);
 	uv_idle_start(exchange->server->unfinished, on_unfinished);
 }
 
@@ -245,14 +266,14 @@ void http_reply(struct http_request *request, unsigned status, const char *conte
 
 	buf_add_str(&copy, body);
 	exchange->status = status;
-	exchange->response = mem_check(
-		MHD_create_response_from_buffer_with_free_callback(copy.len, copy.data, free));
+	exchange->response = mem_check(libmhd.MHD_create_response_from_buffer_with_free_callback(
+		copy.len, copy.data, free));
 	if (content_type)
 		http_reply_header(request, "Content-Type", content_type);
 	/* The library refuses a header that holds a line break, and the reply goes without it. */
 	for (struct str rest = buf_str(&exchange->headers), name, value;
 	     str_cut(&rest, '\0', &name) && str_cut(&rest, '\0', &value);)
-		(void)MHD_add_response_header(exchange->response, name.ptr, value.ptr);
+		(void)libmhd.MHD_add_response_header(exchange->response, name.ptr, value.ptr);
 	admission_leave(&exchange->server->admission, &exchange->waiter);
 	resume(exchange);
 }
@@ -379,7 +400,7 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
 	}
 	if (!exchange->response)
 		return MHD_YES;
-	return MHD_queue_response(connection, exchange->status, exchange->response);
+	return libmhd.MHD_queue_response(connection, exchange->status, exchange->response);
 }
 
 static void on_completed(void *context, struct MHD_Connection *connection, void **slot,
@@ -392,7 +413,7 @@ static void on_completed(void *context, struct MHD_Connection *connection, void 
 	admission_leave(&exchange->server->admission, &exchange->waiter);
 	release_body(exchange);
 	if (exchange->response)
-		MHD_destroy_response(exchange->response);
+		libmhd.MHD_destroy_response(exchange->response);
 	buf_free(&exchange->headers);
 	LIST_REMOVE(exchange, in_list);
 	free(exchange);
@@ -400,7 +421,9 @@ static void on_completed(void *context, struct MHD_Connection *connection, void 
 
 static int start_daemon(struct http_server *server, struct err *err)
 {
-	server->daemon = MHD_start_daemon(
+	if (shared_library_load(&libmhd.library, err) != 0)
+		return -ELIBACC;
+	server->daemon = libmhd.MHD_start_daemon(
 		MHD_USE_EPOLL | MHD_USE_NO_LISTEN_SOCKET | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL,
 		on_request, server, MHD_OPTION_NOTIFY_COMPLETED, on_completed, server,
 		MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)CONNECTION_MEMORY,
@@ -408,10 +431,10 @@ static int start_daemon(struct http_server *server, struct err *err)
 	if (!server->daemon)
 		return err_errno(err, "cannot start the HTTP server");
 
-	int fd = MHD_get_daemon_info(server->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
+	int fd = libmhd.MHD_get_daemon_info(server->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
 	server->watch = watch_new(server->loop, fd, server);
 	if (!server->watch) {
-		MHD_stop_daemon(server->daemon);
+		libmhd.MHD_stop_daemon(server->daemon);
 		return err_set(err, -EIO, "cannot watch the HTTP server");
 	}
 	uv_poll_start(server->watch, UV_READABLE, on_daemon_ready);
@@ -459,7 +482,7 @@ void http_server_close(struct http_server *server)
 	run_daemon(server);
 	handle_free(server->watch);
 	handle_free(server->unfinished);
-	MHD_stop_daemon(server->daemon);
+	libmhd.MHD_stop_daemon(server->daemon);
 	admission_close(&server->admission);
 	server->daemon = NULL;
 	for (struct bridge *bridge = LIST_FIRST(&server->bridges), *next; bridge; bridge = next) {

@@ -47,17 +47,21 @@ static const char *port_of(struct arena *arena, CURLU *url, const struct scheme 
 
 int proxy_parse(const char **proxy, struct arena *arena, const char *text, struct err *err)
 {
+	if (shared_library_load(&libcurl.library, err) != 0)
+		return -ELIBACC;
+
 	CURLU *url = url_new(arena);
 	const char *whole = strstr(text, "://") ? text : arena_printf(arena, "http://%s", text);
-	CURLUcode code = curl_url_set(url, CURLUPART_URL, whole, CURLU_NON_SUPPORT_SCHEME);
+	CURLUcode code = libcurl.curl_url_set(url, CURLUPART_URL, whole, CURLU_NON_SUPPORT_SCHEME);
 	const struct scheme *scheme = scheme_of(arena, url);
 
 	if (code == CURLUE_OK && !scheme)
 		return err_set(err, -EINVAL, "the scheme must be http, https, socks5 or socks5h");
 	if (code == CURLUE_OK) /* libcurl would take 1080 for http too */
-		code = curl_url_set(url, CURLUPART_PORT, port_of(arena, url, scheme), 0);
+		code = libcurl.curl_url_set(url, CURLUPART_PORT, port_of(arena, url, scheme), 0);
 	if (code != CURLUE_OK)
-		return err_set(err, -EINVAL, "is not a usable URL: %s", curl_url_strerror(code));
+		return err_set(err, -EINVAL, "is not a usable URL: %s",
+			       libcurl.curl_url_strerror(code));
 	url_register_secrets(arena, url);
 	*proxy = url_part(arena, url, CURLUPART_URL);
 	return 0;
@@ -157,10 +161,13 @@ static bool is_direct(const struct target *target, struct arena *arena)
 int proxy_from_environment(const char **proxy, struct arena *arena, const char *url,
 			   struct err *err)
 {
+	if (shared_library_load(&libcurl.library, err) != 0)
+		return -ELIBACC;
+
 	CURLU *parsed = url_new(arena);
 	const struct scheme *scheme = NULL;
 
-	if (curl_url_set(parsed, CURLUPART_URL, url, 0) == CURLUE_OK)
+	if (libcurl.curl_url_set(parsed, CURLUPART_URL, url, 0) == CURLUE_OK)
 		scheme = scheme_of(arena, parsed);
 	if (!scheme || !scheme->variable)
 		return err_set(err, -EINVAL, "expected an http or https URL");

@@ -3,10 +3,10 @@
 #include "core/base/clock.h"
 #include "core/base/units.h"
 #include "core/base/utf8.h"
+#include "core/net/libcurl.h"
 #include "core/net/s3_keys.h"
 #include "core/net/s3_xml.h"
 
-#include <curl/curl.h>
 #include <openssl/evp.h>
 
 enum {
@@ -40,10 +40,11 @@ struct s3_body s3_body_of(struct str bytes)
 void s3_add_encoded(struct buf *out, struct str text)
 {
 	/* To libcurl a length of 0 means strlen. */
-	char *encoded = mem_check(curl_easy_escape(NULL, text.len ? text.ptr : "", (int)text.len));
+	char *encoded =
+		mem_check(libcurl.curl_easy_escape(NULL, text.len ? text.ptr : "", (int)text.len));
 
 	buf_add_str(out, str_from(encoded));
-	curl_free(encoded);
+	libcurl.curl_free(encoded);
 }
 
 const char *s3_client_header(struct s3_client *client, const char *name)
@@ -55,7 +56,7 @@ const char *s3_client_header(struct s3_client *client, const char *name)
 static int64_t date_ns(struct s3_client *client, const char *header)
 {
 	const char *text = s3_client_header(client, header);
-	int64_t seconds = text ? curl_getdate(text, NULL) : 0;
+	int64_t seconds = text ? libcurl.curl_getdate(text, NULL) : 0;
 
 	return seconds > 0 && seconds < INT64_MAX / NS_PER_SECOND ? seconds * NS_PER_SECOND : 0;
 }

@@ -95,7 +95,8 @@ static int check_endpoint(struct s3_config *config, const struct conf_node *node
 
 	if ((!is_plain && !str_starts_with(endpoint, STR("https://"))) ||
 	    strpbrk(config->endpoint, "@?#") ||
-	    curl_url_set(url_new(node->arena), CURLUPART_URL, config->endpoint, 0) != CURLUE_OK)
+	    libcurl.curl_url_set(url_new(node->arena), CURLUPART_URL, config->endpoint, 0) !=
+		    CURLUE_OK)
 		return conf_error(node, err,
 				  "the endpoint must be a URL such as https://s3.example:9000, "
 				  "without a user or a query");
@@ -111,6 +112,8 @@ static int check_endpoint(struct s3_config *config, const struct conf_node *node
 
 static int check_server(struct s3_config *config, const struct conf_node *node, struct err *err)
 {
+	if (shared_library_load(&libcurl.library, err) != 0)
+		return conf_error(node, err, "%s", err->text);
 	if (!config->region)
 		config->region =
 			variable_or("AWS_REGION", variable_or("AWS_DEFAULT_REGION", "us-east-1"));

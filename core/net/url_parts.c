@@ -5,12 +5,12 @@
 
 static void free_url(void *url)
 {
-	curl_url_cleanup(url);
+	libcurl.curl_url_cleanup(url);
 }
 
 CURLU *url_new(struct arena *arena)
 {
-	CURLU *url = mem_check(curl_url());
+	CURLU *url = mem_check(libcurl.curl_url());
 
 	arena_defer(arena, free_url, url);
 	return url;
@@ -20,9 +20,9 @@ static const char *get_part(struct arena *arena, CURLU *url, CURLUPart part, uns
 {
 	char *text;
 
-	if (curl_url_get(url, part, &text, flags) != CURLUE_OK)
+	if (libcurl.curl_url_get(url, part, &text, flags) != CURLUE_OK)
 		return "";
-	arena_defer(arena, curl_free, text);
+	arena_defer(arena, libcurl.curl_free, text);
 	return text;
 }
 

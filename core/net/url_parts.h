@@ -2,9 +2,9 @@
 #pragma once
 
 #include "core/base/arena.h"
+#include "core/net/libcurl.h"
 
-#include <curl/curl.h>
-
+/* libcurl must be loaded. */
 CURLU *url_new(struct arena *arena);
 
 /* "" if the URL has no such part. */

@@ -171,9 +171,9 @@ static int add_parameter(void *url, const char *name, struct conf_node *value, s
 {
 	if (value->kind != CONF_SCALAR || strchr(name, '='))
 		return conf_error(value, err, "expected text, under a name without =");
-	if (curl_url_set(url, CURLUPART_QUERY,
-			 arena_printf(value->arena, "%s=%s", name, value->text),
-			 CURLU_APPENDQUERY | CURLU_URLENCODE) != CURLUE_OK)
+	if (libcurl.curl_url_set(url, CURLUPART_QUERY,
+				 arena_printf(value->arena, "%s=%s", name, value->text),
+				 CURLU_APPENDQUERY | CURLU_URLENCODE) != CURLUE_OK)
 		return conf_error(value, err, "does not fit in a URL");
 	return 0;
 }
@@ -185,25 +185,25 @@ static CURLUcode fill_in_url(CURLU *url, const struct http_config *config,
 	const char *path = config->path ? config->path : defaults->path;
 	bool has_scheme = strstr(host->text, "://") != NULL;
 	const char *scheme = config->protocol == PROTOCOL_HTTPS ? "https://" : "http://";
-	CURLUcode rc =
-		curl_url_set(url, CURLUPART_URL,
-			     arena_printf(arena, "%s%s", has_scheme ? "" : scheme, host->text),
-			     CURLU_NON_SUPPORT_SCHEME);
+	CURLUcode rc = libcurl.curl_url_set(
+		url, CURLUPART_URL,
+		arena_printf(arena, "%s%s", has_scheme ? "" : scheme, host->text),
+		CURLU_NON_SUPPORT_SCHEME);
 	bool is_https = strcmp(url_part(arena, url, CURLUPART_SCHEME), "https") == 0;
 
 	if (rc == CURLUE_OK && defaults->port && (!is_https || defaults->port_under_https) &&
 	    !*url_part(arena, url, CURLUPART_PORT))
-		rc = curl_url_set(url, CURLUPART_PORT, defaults->port, 0);
+		rc = libcurl.curl_url_set(url, CURLUPART_PORT, defaults->port, 0);
 	if (rc == CURLUE_OK && path && strcmp(url_part(arena, url, CURLUPART_PATH), "/") == 0)
-		rc = curl_url_set(url, CURLUPART_PATH,
-				  arena_printf(arena, "/%s", path + (*path == '/')), 0);
+		rc = libcurl.curl_url_set(url, CURLUPART_PATH,
+					  arena_printf(arena, "/%s", path + (*path == '/')), 0);
 	if (rc == CURLUE_OK)
-		rc = curl_url_set(url, CURLUPART_FRAGMENT, NULL, 0);
+		rc = libcurl.curl_url_set(url, CURLUPART_FRAGMENT, NULL, 0);
 	/* Read back, because a part that is set alone is not checked. */
-	return rc == CURLUE_OK
-		       ? curl_url_set(url, CURLUPART_URL, url_part(arena, url, CURLUPART_URL),
-				      CURLU_NON_SUPPORT_SCHEME)
-		       : rc;
+	return rc == CURLUE_OK ? libcurl.curl_url_set(url, CURLUPART_URL,
+						      url_part(arena, url, CURLUPART_URL),
+						      CURLU_NON_SUPPORT_SCHEME)
+			       : rc;
 }
 
 /* Printing masks the password and query of a URL, but knows a URL only by its scheme. */
@@ -222,7 +222,8 @@ static int check_host(const struct http_config *config, struct conf_node *host,
 
 	hide_unless_maskable(host);
 	if (code != CURLUE_OK)
-		return conf_error(host, err, "is not a usable URL: %s", curl_url_strerror(code));
+		return conf_error(host, err, "is not a usable URL: %s",
+				  libcurl.curl_url_strerror(code));
 	url_register_secrets(host->arena, url);
 	if (strcmp(scheme, "http") != 0 && strcmp(scheme, "https") != 0)
 		return conf_error(host, err, "must start with http:// or https://");
@@ -241,6 +242,8 @@ static int check_hosts(const struct http_config *config, struct conf_node *node,
 		       const struct http_defaults *defaults, struct text_list *hosts,
 		       struct err *err)
 {
+	if (shared_library_load(&libcurl.library, err) != 0)
+		return conf_error(node, err, "%s", err->text);
 	if (!config->url == !config->hosts.count)
 		return conf_error(node, err,
 				  "either \"url\" or \"hosts\" is required, and not both");

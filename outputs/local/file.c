@@ -4,9 +4,9 @@
  * Rotation renames NAME to NAME.000001, NAME.000002 and so on; those are never renamed again. */
 #include "core/base/file.h"
 #include "core/event/json.h"
+#include "core/net/libcurl.h"
 #include "outputs/local/blocking_transport.h"
 
-#include <curl/curl.h>
 #include <dirent.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -92,7 +92,10 @@ static struct text_list written_paths(const void *self, struct arena *arena)
 /* The URL names one file, so that file is not rotated. One that ends in a slash names a folder. */
 static int file_from_url(struct conf_node *node, const char *url, struct err *err)
 {
-	char *path = mem_check(curl_easy_unescape(NULL, strstr(url, "://") + 3, 0, NULL));
+	if (shared_library_load(&libcurl.library, err) != 0)
+		return -ELIBACC;
+
+	char *path = mem_check(libcurl.curl_easy_unescape(NULL, strstr(url, "://") + 3, 0, NULL));
 	const char *slash = strrchr(path, '/');
 	const char *name = slash ? slash + 1 : path;
 	struct str folder = slash ? str_of(path, MAX((size_t)(slash - path), 1)) : STR(".");
@@ -103,7 +106,7 @@ static int file_from_url(struct conf_node *node, const char *url, struct err *er
 		conf_set(conf_reach(node, "filename"), name);
 		conf_set(conf_reach(node, "rotate_every_kb"), "0");
 	}
-	curl_free(path);
+	libcurl.curl_free(path);
 	return rc;
 }
 

@@ -13,7 +13,7 @@ from harness.waiting import wait_until
 ROOT = Path(__file__).resolve().parents[2]
 BINARY = os.environ.get("HOLDFAST", str(ROOT / "build" / "holdfast"))
 SANITIZER_EXIT = 99
-SANITIZER_OPTIONS = f"exitcode={SANITIZER_EXIT}"
+SANITIZER_OPTIONS = f"exitcode={SANITIZER_EXIT}:intercept_tls_get_addr=0"  # see the Makefile
 
 
 def has_sanitizer(names=("asan", "tsan")):

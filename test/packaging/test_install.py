@@ -39,7 +39,8 @@ def test_the_debian_packages(tmp_path):
     [package] = ROOT.glob("build/holdfast_*.deb")
     depends, suggests = (shell(f"dpkg-deb --field {package} {name}", tmp_path)
                          for name in ("Depends", "Suggests"))
-    assert "liblmdb0" in depends
+    for name in ("liblmdb0", "libcurl4", "libmicrohttpd12"):
+        assert name in depends
     for name in ("librdkafka1", "libhiredis", "libsystemd0", "liblua5.4-0", "libsqlite3-0"):
         assert name in suggests and name not in depends
     [library] = ROOT.glob("build/libholdfast1_*.deb")

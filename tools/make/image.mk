@@ -8,4 +8,4 @@ IMAGE ?= localhost/holdfast:$(VERSION)
 image: $(BINARY)
 	strip -o $(BUILD)/holdfast-stripped $(BINARY)
 	$(PYTHON) tools/packaging/build-image.py $(IMAGE) $(BUILD)/holdfast-image.tar \
-		$(BUILD)/holdfast-stripped $(LOADED_LIBRARIES)
+		$(BUILD)/holdfast-stripped $(call files_of,$(LOADED_MODULES))

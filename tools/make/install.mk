@@ -7,7 +7,8 @@ VERSION := $(shell cut -s -d '"' -f 2 core/base/version.h)
 SHARE = $(DESTDIR)$(PREFIX)/share
 LIBDIR ?= $(PREFIX)/lib
 
-LOADED_LIBRARIES = $(realpath $(foreach flag,$(shell $(PKG_CONFIG) --libs-only-l $(LOADED_MODULES)), \
+# $(1) pkg-config modules
+files_of = $(realpath $(foreach flag,$(shell $(PKG_CONFIG) --libs-only-l $(1)), \
 	$(shell $(CC) -print-file-name=$(flag:-l%=lib%.so))))
 
 .PHONY: install install-command install-library install-headers deb man demo test-packaging
@@ -50,7 +51,9 @@ deb: all
 	$(MAKE) install-command $(call staged_in,holdfast)
 	$(MAKE) install-library $(call staged_in,libholdfast1)
 	$(MAKE) install-headers $(call staged_in,libholdfast-dev)
-	tools/packaging/build-deb.sh $(BUILD)/deb $(VERSION) $(BUILD) $(LOADED_LIBRARIES)
+	tools/packaging/build-deb.sh $(BUILD)/deb $(VERSION) $(BUILD) \
+		'$(call files_of,$(HTTP_MODULES))' \
+		'$(call files_of,$(filter-out $(HTTP_MODULES),$(LOADED_MODULES)))'
 
 man: $(BINARY)
 	$(PYTHON) tools/scripts/manual.py $(BINARY)

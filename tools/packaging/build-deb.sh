@@ -1,13 +1,13 @@
 #!/bin/sh
 # Packs what `make deb` installed in the folders of STAGE/debian:
-# build-deb.sh STAGE VERSION OUT LOADED_LIBRARY...
+# build-deb.sh STAGE VERSION OUT 'REQUIRED_LIBRARY...' 'SUGGESTED_LIBRARY...'
+# Those are the libraries that are loaded on first use, which no linker knows of.
 set -eu
 
 here=$(realpath "$(dirname "$0")")
 version=$2
 out=$(realpath "$3")
 cd "$1"
-shift 3
 
 # pack NAME SECTION DEPENDS, with the package's other fields on standard input
 pack() {
@@ -27,15 +27,21 @@ END
 	dpkg-deb --root-owner-group --build "debian/$1" "$out"
 }
 
+packages_with() {
+	owners=$(echo "$1" | xargs dpkg-query --search)
+	echo "$owners" | cut -d : -f 1 | paste -s -d , | sed 's/,/, /g'
+}
+
 libraries_of() {
 	found=$(dpkg-shlibdeps -O "$1")
-	echo "${found#*=}"
+	echo "${found#*=}, $required"
 }
 
 : >debian/control # dpkg-shlibdeps insists on one
-owners=$(dpkg-query --search "$@")
+required=$(packages_with "$4")
+suggested=$(packages_with "$5")
 optional="Recommends: ca-certificates, tzdata
-Suggests: $(echo "$owners" | cut -d : -f 1 | paste -s -d , | sed 's/,/, /g')"
+Suggests: $suggested"
 
 root=debian/holdfast
 strip "$root/usr/bin/holdfast"

@@ -45,3 +45,22 @@ def test_a_missing_library_is_named_and_found_once_it_is_there(holdfast, http, f
     in_the_way.unlink()
     agent.reload()
     assert f"lib{name}" in mapped(agent)
+
+
+@pytest.mark.parametrize("name, section, item", [
+    ("curl", "outputs", {"type": "http", "url": "http://127.0.0.1:{port}"}),
+    ("curl", "outputs", {"type": "s3", "url": "s3://logs", "endpoint": "http://127.0.0.1:{port}"}),
+    ("microhttpd", "inputs", {"type": "http", "host": "127.0.0.1:{port}"}),
+])
+def test_only_http_needs_its_libraries(holdfast, name, section, item):
+    sections = {"inputs": [{"type": "filestream", "paths": [holdfast.folder / "app.log"]}],
+                "outputs": [{"type": "file", "path": holdfast.folder / "out"}]}
+    (holdfast.folder / ctypes.util.find_library(name)).touch()
+    holdfast.env["LD_LIBRARY_PATH"] = str(holdfast.folder)
+    holdfast.configure(**sections)
+    agent = holdfast.start()
+    assert not re.search("libcurl|microhttpd|gnutls", mapped(agent))
+
+    sections[section].append({key: text.format(port=free_port()) for key, text in item.items()})
+    holdfast.configure(**sections)
+    agent.reload(f"needs the package lib{name}")

@@ -2,7 +2,8 @@
  * the rest of the status document, and `status`, /healthz and the page only repeat it. */
 #pragma once
 
-#include <cJSON.h>
+#include "core/base/cjson.h"
+
 #include <stdint.h>
 
 /* Adds "diagnosis". */

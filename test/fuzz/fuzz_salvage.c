@@ -25,12 +25,12 @@ static struct spool_config config = {
 static struct folder folder;
 static struct block_file_id newest;
 
-struct original {
+struct saved_file {
 	struct block_file_name name;
 	struct buf bytes;
 };
 
-static ARRAY(struct original) originals;
+static ARRAY(struct saved_file) originals;
 
 static void on_committed(struct spool_listener *listener, uint64_t ticket)
 {
@@ -58,7 +58,7 @@ static void write_events(struct spool *spool)
 
 static void keep_original(struct block_file_name name)
 {
-	struct original *original = array_add(&originals);
+	struct saved_file *original = array_add(&originals);
 	struct err err;
 
 	original->name = name;

@@ -27,7 +27,7 @@ struct holdfast_type;
 
 enum { HOLDFAST_FOREVER = -1 };
 
-/* Of the library that runs, such as "1.0.0". */
+/* Of the library that runs, such as "2.0.0". */
 const char *holdfast_version(void);
 
 /* A sentence on this thread's latest failure, valid until its next. */

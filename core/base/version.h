@@ -1,3 +1,3 @@
 #pragma once
 
-#define HOLDFAST_VERSION "1.0.0"
+#define HOLDFAST_VERSION "2.0.0"

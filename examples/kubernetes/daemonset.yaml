@@ -61,7 +61,7 @@ spec:
         - operator: Exists
       containers:
         - name: holdfast
-          image: localhost/holdfast:1.0.0
+          image: localhost/holdfast:2.0.0
           env:
             - name: NODE_NAME
               valueFrom:

@@ -22,6 +22,7 @@ def main() -> None:
     parser.add_argument("--work", type=Path, required=True, help="a folder on a real disk")
     parser.add_argument("--corpus", type=Path, help="a folder of *.log; by default generated")
     parser.add_argument("--fluent-bit", type=Path)
+    parser.add_argument("--syslog-ng", type=Path, help="a folder with its unpacked Debian package")
     parser.add_argument("--rounds", type=int, default=3, help="speeds are medians of this many")
     parser.add_argument("--scale", type=float, default=1, help="multiplies every amount of data")
     options = parser.parse_args()
@@ -39,8 +40,10 @@ def main() -> None:
             modules[name].run(Bench(
                 holdfast=options.holdfast.resolve(),
                 fluent_bit=options.fluent_bit and options.fluent_bit.resolve(),
-                rsyslog=Path(rsyslog) if rsyslog else None, folder=Path(folder).resolve(),
-                lines=lines, rounds=options.rounds, scale=options.scale))
+                rsyslog=Path(rsyslog) if rsyslog else None,
+                syslog_ng=options.syslog_ng and options.syslog_ng.resolve(),
+                folder=Path(folder).resolve(), lines=lines, rounds=options.rounds,
+                scale=options.scale))
 
 
 main()

@@ -12,6 +12,7 @@ class Bench:
     holdfast: Path
     fluent_bit: Path | None
     rsyslog: Path | None
+    syslog_ng: Path | None  # the folder that its Debian package is unpacked in
     folder: Path  # removed after the case
     lines: list[bytes]  # the corpus, without line ends
     rounds: int

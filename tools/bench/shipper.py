@@ -7,6 +7,9 @@ from typing import Any
 
 from bench.context import Bench, wait_until
 
+# In a race each shipper waits this long to flush, which its last events add to the wall time.
+FLUSH_MS = 200
+
 
 class Shipper:
     """Runs for the length of a `with` block."""
@@ -66,6 +69,10 @@ def holdfast(bench: Bench, config: dict[str, Any], folder: Path | None = None,
                    **options)
 
 
+def racing_holdfast(bench: Bench, config: dict[str, Any]) -> Shipper:
+    return holdfast(bench, {**config, "spool": {"flush_interval": f"{FLUSH_MS}ms"}})
+
+
 def holdfast_status(bench: Bench, folder: Path) -> Any:
     return json.loads(subprocess.check_output(
         [bench.holdfast, "status", "--json", "-c", folder / "holdfast.yml"]))
@@ -77,7 +84,8 @@ def fluent_bit(bench: Bench, pipeline: dict[str, list[dict[str, Any]]],
     assert bench.fluent_bit
     folder = bench.new_folder()
     inputs = [{"storage.type": "filesystem", **settings} for settings in pipeline["inputs"]]
-    config = {"service": {"flush": 1, "grace": 1, "log_level": "warn", "storage.path": "storage"},
+    config = {"service": {"flush": FLUSH_MS / 1000, "grace": 1, "log_level": "warn",
+                          "storage.path": "storage"},
               **({"parsers": parsers} if parsers else {}),
               "pipeline": {**pipeline, "inputs": inputs}}
     (folder / "fluent-bit.yaml").write_text(json.dumps(config, default=str))
@@ -85,10 +93,13 @@ def fluent_bit(bench: Bench, pipeline: dict[str, list[dict[str, Any]]],
 
 
 def fluent_bit_tail(path: Path, **settings: Any) -> dict[str, Any]:
-    return {"name": "tail", "path": path, "read_from_head": True, "db": "tail.db", **settings}
+    """Buffers of 1 MB save a quarter of its CPU time, and larger ones little more."""
+    return {"name": "tail", "path": path, "read_from_head": True, "db": "tail.db",
+            "db.locking": True, "buffer_chunk_size": "1m", "buffer_max_size": "1m", **settings}
 
 
 def rsyslog(bench: Bench, path: Path, port: int) -> Shipper:
+    """With a disk-assisted queue, which pauses the reading before it would spill to the disk."""
     assert bench.rsyslog
     folder = bench.new_folder()
     (folder / "rsyslog.conf").write_text(f"""
@@ -100,12 +111,36 @@ def rsyslog(bench: Bench, path: Path, port: int) -> Shipper:
             property(outname="host" name="hostname" format="jsonf")
             property(outname="message" name="msg" format="jsonf")
         }}
-        ruleset(name="ship") {{
+        ruleset(name="ship" queue.type="FixedArray" queue.size="100000" queue.filename="queue"
+                queue.fullDelayMark="20000" queue.saveOnShutdown="on") {{
             action(type="omfwd" target="127.0.0.1" port="{port}" protocol="tcp" template="lines"
-                   action.resumeRetryCount="-1" queue.type="LinkedList" queue.filename="queue"
-                   queue.saveOnShutdown="on" queue.timeoutEnqueue="600000")
+                   action.resumeRetryCount="-1")
         }}
         input(type="imfile" file="{path}" tag="bench" ruleset="ship")
         """)
     return Shipper([bench.rsyslog, "-n", "-f", folder / "rsyslog.conf", "-i", folder / "pid"],
                    folder)
+
+
+def syslog_ng(bench: Bench, path: Path, port: int) -> Shipper:
+    """With its reliable disk buffer, which writes each message and does not sync."""
+    assert bench.syslog_ng
+    folder = bench.new_folder()
+    libraries = bench.syslog_ng / "usr/lib/syslog-ng"
+    modules, = libraries.glob("[0-9]*")
+    (folder / "syslog-ng.conf").write_text(f"""@version: {modules.name}
+        log {{
+            source {{ file("{path}" flags(no-parse) log-fetch-limit(1000) log-iw-size(10000)); }};
+            destination {{
+                network("127.0.0.1" port({port}) flush-lines(1000)
+                        template("$(format-json time=$ISODATE host=$HOST message=$MESSAGE)\\n")
+                        disk-buffer(reliable(yes) dir("{folder}") disk-buf-size(1G)
+                                    qout-size(10000)));
+            }};
+            flags(flow-control);
+        }};
+        """)
+    return Shipper([bench.syslog_ng / "usr/sbin/syslog-ng", "--foreground", "--no-caps",
+                    f"--module-path={modules}", "--cfgfile", folder / "syslog-ng.conf",
+                    "--persist-file", folder / "persist", "--pidfile", folder / "pid",
+                    "--control=control"], folder, env={"LD_LIBRARY_PATH": str(libraries)})

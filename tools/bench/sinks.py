@@ -6,10 +6,16 @@ import socket
 import socketserver
 import threading
 import time
+from collections import deque
 from typing import Any, Iterator
 
 from bench.context import wait_until
 from bench.shipper import Shipper
+
+
+def count_lines(data: bytes) -> int:
+    """`replace` searches with memchr, and is ten times as fast as `count`."""
+    return len(data) - len(data.replace(b"\n", b""))
 
 
 class Sink:
@@ -44,17 +50,20 @@ class Sink:
         if self.keeps:
             stream.append(data)
         with self._lock:
-            self.last_arrival = time.monotonic()
             self.count += count
 
     def read(self, connection: socket.socket, stream: list[bytes]) -> None:
-        while data := connection.recv(1 << 20):
-            self.take(stream, data, data.count(b"\n"))
+        while data := connection.recv(1 << 18):
+            self.last_arrival = time.monotonic()
+            self.take(stream, data, count_lines(data))
+
+    def has(self, count: int) -> bool:
+        return self.count >= count
 
     def wait_for(self, count: int, shipper: Shipper) -> None:
         def have_come() -> bool:
             shipper.check()
-            return self.count >= count
+            return self.has(count)
         wait_until(have_come, f"{count:,} events")
 
     def events(self) -> Iterator[Any]:
@@ -76,7 +85,22 @@ class TimingSink(Sink):
 
 
 class HttpSink(Sink):
-    """Takes posts of JSON lines, and answers as Elasticsearch does to those for _bulk."""
+    """Takes posts of JSON lines, and answers as Elasticsearch does to those for _bulk.
+
+    Inflating would take a third of a core from the shipper, so it waits until nothing comes."""
+
+    QUIET_SECONDS = 0.5
+
+    def __init__(self, keeps: bool = True) -> None:
+        super().__init__(keeps)
+        self._gzipped: deque[tuple[list[bytes], bytes]] = deque()
+
+    def has(self, count: int) -> bool:
+        while self._gzipped and time.monotonic() > self.last_arrival + self.QUIET_SECONDS:
+            stream, body = self._gzipped.popleft()
+            body = gzip.decompress(body)
+            self.take(stream, body, count_lines(body))
+        return super().has(count)
 
     def read(self, connection: socket.socket, stream: list[bytes]) -> None:
         reader = connection.makefile("rb")
@@ -86,14 +110,17 @@ class HttpSink(Sink):
                 name, _, value = line.lower().partition(b":")
                 headers[name] = value.strip()
             body = reader.read(int(headers.get(b"content-length", 0)))
-            if headers.get(b"content-encoding") == b"gzip":
-                body = gzip.decompress(body)
+            self.last_arrival = time.monotonic()
             reply = b'{"version":{"number":"8.15.0"}}'
-            if b"_bulk" in request:
-                documents = body.splitlines(keepends=True)[1::2]
-                body = b"".join(documents)
-                items = b",".join([b'{"create":{"status":201}}'] * len(documents))
+            if headers.get(b"content-encoding") == b"gzip":
+                self._gzipped.append((stream, body))
+            elif b"_bulk" in request:
+                count = count_lines(body) // 2
+                documents = body.splitlines(keepends=True)[1::2] if self.keeps else []
+                self.take(stream, b"".join(documents), count)
+                items = b",".join([b'{"create":{"status":201}}'] * count)
                 reply = b'{"errors":false,"items":[%s]}' % items
-            self.take(stream, body, body.count(b"\n"))
+            else:
+                self.take(stream, body, count_lines(body))
             connection.sendall(b"HTTP/1.1 200 OK\r\nContent-Type: application/json\r\n"
                                b"Content-Length: %d\r\n\r\n%s" % (len(reply), reply))

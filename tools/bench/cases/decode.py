@@ -9,13 +9,13 @@ from bench.race import Entrant, race
 
 def run(bench: Bench) -> None:
     documents = corpus.as_json(bench.lines)
-    lines = corpus.repeat(documents, bench.scaled(600_000))
+    lines = corpus.repeat(documents, bench.scaled(2_000_000))
     path = corpus.write(bench.folder / "json.log", lines)
     essence = itemgetter("site", "level", "request", "message")
     kept = {line: essence({**event, "site": "pier-4"}) for line in documents
             if (event := json.loads(line))["level"] != "debug"}
 
-    entrants = [Entrant("Holdfast", lambda sink: shipper.holdfast(bench, {
+    entrants = [Entrant("Holdfast", lambda sink: shipper.racing_holdfast(bench, {
         "inputs": [jobs.file_input(path, parsers=[{"ndjson": {"target": ""}}])],
         "processors": [{"add_fields": {"target": "", "fields": {"site": "pier-4"}}},
                        {"drop_event": {"when": {"equals": {"level": "debug"}}}}],

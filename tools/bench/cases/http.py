@@ -12,7 +12,7 @@ def _race(bench: Bench, title: str, ours: dict[str, Any], theirs: dict[str, Any]
     lines = corpus.repeat(bench.lines, bench.scaled(600_000))
     path = corpus.write(bench.folder / "plain.log", lines)
     where = "url" if ours["type"] == "http" else "hosts"
-    entrants = [Entrant("Holdfast", lambda sink: shipper.holdfast(bench, {
+    entrants = [Entrant("Holdfast", lambda sink: shipper.racing_holdfast(bench, {
         "inputs": [jobs.file_input(path)], "outputs": [{**ours, where: f"http://{sink.address}"}],
     }), itemgetter("message"))]
     if bench.fluent_bit:

@@ -16,7 +16,7 @@ def essence(event: Any) -> tuple[str, ...]:
 
 def run(bench: Bench) -> None:
     path, expected = write_requests(bench)
-    entrants = [Entrant("Holdfast", lambda sink: shipper.holdfast(bench, {
+    entrants = [Entrant("Holdfast", lambda sink: shipper.racing_holdfast(bench, {
         "modules": [{"module": "nginx", "access.var.paths": [path], "error.enabled": False}],
         "outputs": [jobs.tcp_output(sink.address)],
     }), essence)]

@@ -35,7 +35,7 @@ def rivals(bench: Bench, path: Path) -> list[Entrant]:
 
 def run(bench: Bench) -> None:
     path, expected = write_requests(bench)
-    entrants = [Entrant("Holdfast", lambda sink: shipper.holdfast(bench, {
+    entrants = [Entrant("Holdfast", lambda sink: shipper.racing_holdfast(bench, {
         "inputs": [jobs.file_input(path)],
         "processors": [{"grok": {"patterns": [PATTERN]}},
                        {"timestamp": {"field": "time", "layouts": ["%d/%b/%Y:%H:%M:%S %z"]}},

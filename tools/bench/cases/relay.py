@@ -70,8 +70,9 @@ def send_in_turn(port: int, batches: list[Batch]) -> None:
 
 
 def _holdfast(bench: Bench, input_type: str, port: int, sink: Sink) -> Shipper:
-    return shipper.holdfast(bench, {"inputs": [{"type": input_type, "host": f"127.0.0.1:{port}"}],
-                                    "outputs": [jobs.tcp_output(sink.address)]})
+    return shipper.racing_holdfast(bench, {
+        "inputs": [{"type": input_type, "host": f"127.0.0.1:{port}"}],
+        "outputs": [jobs.tcp_output(sink.address)]})
 
 
 def _entrant(name: str, key: str, batches: list[Batch],

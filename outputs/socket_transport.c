@@ -328,8 +328,6 @@ void socket_transport_close(void *opened)
 	struct connection *connection = &transport->connection;
 
 	transport->is_closing = true;
-	if (transport->protocol->end)
-		transport->protocol->end(&transport->public);
 	if (connection->is_ready && !connection->has_failed && TAILQ_EMPTY(&transport->sent) &&
 	    socket_transport_in_transit(transport) == 0) {
 		if (transport->protocol->say_goodbye)

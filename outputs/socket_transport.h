@@ -60,7 +60,6 @@ struct socket_protocol {
 
 	/* Optional. Runs once, when the transport is opened. */
 	void (*begin)(struct socket_transport *transport);
-	void (*end)(struct socket_transport *transport); /* likewise, when it is closed */
 
 	/* Optional. Runs once connected, and may write. Shipments then wait for
 	 * socket_transport_ready.

@@ -129,6 +129,7 @@ void relay_add_hello(struct buf *out, const struct relay_hello *hello)
 	buf_add_varint(&body, hello->history);
 	buf_add_varint(&body, hello->question_count);
 	for (size_t i = 0; i < hello->question_count; i++) {
+		buf_add_sized(&body, hello->questions[i].former_name);
 		buf_add_sized(&body, hello->questions[i].class_name);
 		buf_add_varint(&body, hello->questions[i].first);
 		buf_add_varint(&body, hello->questions[i].count);
@@ -154,6 +155,7 @@ int relay_read_hello(struct relay_hello *hello, struct str body, struct err *err
 	hello->history = bytes_varint(&in);
 	hello->question_count = take_count(&in, RELAY_MOST_QUESTIONS);
 	for (size_t i = 0; i < hello->question_count; i++) {
+		hello->questions[i].former_name = take_name(&in, true);
 		hello->questions[i].class_name = take_class_name(&in);
 		hello->questions[i].first = bytes_varint(&in);
 		hello->questions[i].count = bytes_varint(&in);
@@ -174,7 +176,26 @@ void relay_add_welcome(struct buf *out, const struct relay_welcome *welcome)
 	buf_add_varint(&body, welcome->life_every_ms);
 	buf_add_sized(&body, welcome->ranges);
 	buf_add_varint(&body, welcome->is_relay);
+	buf_add_sized(&body, welcome->other_ranges);
 	finish_frame(out, RELAY_WELCOME, &body);
+}
+
+static struct str take_ranges(struct byte_reader *in)
+{
+	struct str all = bytes_sized(in);
+	struct byte_reader ranges = {.rest = all};
+	struct str latest = STR("");
+
+	for (size_t classes = 0; ranges.rest.len > 0 && !ranges.failed;) {
+		struct str class_name = take_class_name(&ranges);
+
+		classes += !str_equal(class_name, latest);
+		expect(&ranges, classes <= RELAY_MOST_TOLD_STREAMS);
+		latest = class_name;
+		relay_take_range(&ranges);
+	}
+	expect(in, !ranges.failed);
+	return all;
 }
 
 int relay_read_welcome(struct relay_welcome *welcome, struct str body, struct err *err)
@@ -188,20 +209,9 @@ int relay_read_welcome(struct relay_welcome *welcome, struct str body, struct er
 	welcome->history = bytes_varint(&in);
 	welcome->piece_limit = bytes_varint(&in);
 	welcome->life_every_ms = bytes_varint(&in);
-	welcome->ranges = bytes_sized(&in);
+	welcome->ranges = take_ranges(&in);
 	welcome->is_relay = bytes_varint(&in) != 0;
-
-	struct byte_reader ranges = {.rest = welcome->ranges};
-	struct str latest = STR("");
-	for (size_t classes = 0; ranges.rest.len > 0 && !ranges.failed;) {
-		struct str class_name = take_class_name(&ranges);
-
-		classes += !str_equal(class_name, latest);
-		expect(&ranges, classes <= RELAY_MOST_QUESTIONS);
-		latest = class_name;
-		relay_take_range(&ranges);
-	}
-	expect(&in, !ranges.failed);
+	welcome->other_ranges = take_ranges(&in);
 	return finish_reading(&in, "the welcome", err);
 }
 

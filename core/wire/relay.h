@@ -53,6 +53,7 @@ bool relay_is_class_name(struct str name);
 
 /* Asks for the ranges that have any of these numbers. */
 struct relay_question {
+	struct str former_name; /* as in a piece */
 	struct str class_name;
 	uint64_t first;
 	uint64_t count; /* 0 is all from the first on */
@@ -76,15 +77,18 @@ void relay_add_hello(struct buf *out, const struct relay_hello *hello);
 /* -EPROTONOSUPPORT if it does not offer RELAY_VERSION. */
 int relay_read_hello(struct relay_hello *hello, struct str body, struct err *err);
 
+enum { RELAY_MOST_TOLD_STREAMS = 128 }; /* changes of class in one list of ranges */
+
 struct relay_welcome {
 	uint8_t receiver[RELAY_ID_SIZE]; /* kept with its ranges, so a backup has the same */
 	struct str device;		 /* the sender's name there */
 	bool is_proven;			 /* by a certificate */
 	uint64_t history;
-	uint64_t piece_limit;	/* of plain bytes */
-	uint64_t life_every_ms; /* at the longest; 0 if it does not mind */
-	struct str ranges;	/* each a sized class, then a range */
-	bool is_relay;		/* the sender may speak for other devices */
+	uint64_t piece_limit;	 /* of plain bytes */
+	uint64_t life_every_ms;	 /* at the longest; 0 if it does not mind */
+	struct str ranges;	 /* each a sized class, then a range */
+	bool is_relay;		 /* the sender may speak for other devices */
+	struct str other_ranges; /* likewise, of other outputs and names: only to be compared */
 };
 
 void relay_add_welcome(struct buf *out, const struct relay_welcome *welcome);
@@ -101,7 +105,7 @@ struct relay_progress {
 	uint64_t cursor; /* each number below was delivered, not for this output, or lost */
 	uint64_t waiting;
 	uint64_t lost; /* events that it was owed and will not send: gaps and dead letters */
-	uint64_t dead; /* of those */
+	uint64_t dead; /* of those, how many may still be stored as dead letters */
 };
 
 struct relay_life {

@@ -1,17 +1,31 @@
 #include "core/wire/relay_ranges.h"
 
+#include "core/base/clock.h"
+
 #include <xxhash.h>
 
-uint32_t relay_fingerprint(const struct event *event, bool has_time)
+enum { IS_KNOWN = 1, HAS_TIME = 2 }; /* bits of a fingerprint */
+
+static uint32_t fingerprint_of(const struct event *event, bool has_time)
 {
-	return 1 | (uint32_t)XXH3_64bits_withSeed(event->message.ptr, event->message.len,
-						  has_time ? (uint64_t)event->time_ns : 0);
+	uint32_t hash = (uint32_t)XXH3_64bits_withSeed(event->message.ptr, event->message.len,
+						       has_time ? (uint64_t)event->time_ns : 0);
+
+	return (hash & ~(uint32_t)HAS_TIME) | IS_KNOWN | (has_time ? HAS_TIME : 0);
 }
 
-bool relay_may_end_with(const struct relay_range *range, const struct event *event)
+uint32_t relay_fingerprint(const struct event *event)
 {
-	return !range->fingerprint || range->fingerprint == relay_fingerprint(event, true) ||
-	       range->fingerprint == relay_fingerprint(event, false);
+	return fingerprint_of(event, clock_is_set(event->time_ns));
+}
+
+enum likeness relay_compare(uint32_t fingerprint, const struct event *event)
+{
+	bool has_time = fingerprint & HAS_TIME;
+
+	if (!fingerprint || (has_time && !clock_is_set(event->time_ns)))
+		return LIKENESS_UNKNOWN;
+	return fingerprint == fingerprint_of(event, has_time) ? LIKENESS_SAME : LIKENESS_OTHER;
 }
 
 bool relay_ranges_hold(const struct relay_ranges *ranges, const uint8_t *writer, uint64_t seq,

@@ -21,15 +21,17 @@ struct relay_range {
 	/* These go with `end`. Copies of a running machine share a writer, and only the first tells
 	 * whose events a range holds. */
 	uint32_t fingerprint; /* of the last event; 0 if it is not known */
-	uint32_t
-		connection; /* not sent or saved: the receiver's that added it, or was told of it */
+	uint32_t connection;  /* these two are not sent or saved: the receiver's that added it, */
+	uint64_t added_at;    /* and when, by the clock of its table */
 };
 
-/* Never 0. A time from before the clock was set may be corrected later, so leave that out. */
-uint32_t relay_fingerprint(const struct event *event, bool has_time);
+/* Never 0. A time from before the clock was set may be corrected later, so it is left out. */
+uint32_t relay_fingerprint(const struct event *event);
 
-/* False if the range's fingerprint is known, and is that of another event. */
-bool relay_may_end_with(const struct relay_range *range, const struct event *event);
+enum likeness { LIKENESS_UNKNOWN, LIKENESS_SAME, LIKENESS_OTHER };
+
+/* Unknown for a fingerprint of 0, and for one that may be of this event with its time corrected. */
+enum likeness relay_compare(uint32_t fingerprint, const struct event *event);
 
 /* The one that was added to most recently comes last. A zeroed list is empty and ready. */
 struct relay_ranges {

@@ -46,7 +46,7 @@ static uint64_t count_open_gaps(const struct device *device, struct str class_na
 	return count;
 }
 
-/* Dead letters are told only as a count, and so are gaps that the device no longer lists. */
+/* Some dead letters are told only as a count, and so are gaps that the device no longer lists. */
 static bool has_unplaced_loss(const struct device *device, const struct relay_progress *cls)
 {
 	uint64_t numbers = 0;

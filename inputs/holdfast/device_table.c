@@ -366,6 +366,32 @@ bool device_has(const struct device *device, const struct event_source *source, 
 	return false;
 }
 
+enum likeness device_compare(const struct device *device, const struct event_source *source,
+			     uint64_t seq, const struct event *event,
+			     const struct relay_range **other)
+{
+	enum likeness found = LIKENESS_UNKNOWN;
+
+	ARRAY_EACH (stream, &device->streams) {
+		if (!str_equal(str_from((*stream)->class_name), source->class_name))
+			continue;
+		ARRAY_EACH (range, &(*stream)->ranges) {
+			if (range->end - 1 != seq ||
+			    memcmp(range->writer, source->writer, WRITER_ID_SIZE) != 0)
+				continue;
+
+			enum likeness likeness = relay_compare(range->fingerprint, event);
+			if (likeness == LIKENESS_OTHER) {
+				*other = range;
+				return likeness;
+			}
+			if (likeness == LIKENESS_SAME)
+				found = likeness;
+		}
+	}
+	return found;
+}
+
 const struct relay_range *device_find_range(const struct device *device,
 					    const struct event_source *source, uint64_t seq)
 {
@@ -445,7 +471,7 @@ void device_add_range(struct device_table *table, struct device *device, struct 
 {
 	struct device_stream *stream = reach_stream(device, class_name, output);
 
-	stream->used = ++table->clock;
+	range.added_at = stream->used = ++table->clock;
 	stream->is_unsaved = true;
 	if (relay_ranges_add(&stream->ranges, range))
 		stream->has_unsaved_past = true;

@@ -113,6 +113,12 @@ void device_set_text(struct device_table *table, struct device *device, enum dev
 bool device_has(const struct device *device, const struct event_source *source, uint64_t seq,
 		uint64_t *until);
 
+/* Compares an event that has this number at the source with the one that arrived. That can be done
+ * only where a range ends. Sets *other to a range that ends otherwise. */
+enum likeness device_compare(const struct device *device, const struct event_source *source,
+			     uint64_t seq, const struct event *event,
+			     const struct relay_range **other);
+
 /* The range of the source's own output that holds the number, or NULL. */
 const struct relay_range *device_find_range(const struct device *device,
 					    const struct event_source *source, uint64_t seq);

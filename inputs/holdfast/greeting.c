@@ -71,8 +71,8 @@ int session_receive_pong(struct sender *sender, struct err *err)
 
 /* The greeting */
 
-static bool is_asked_for(const struct relay_hello *hello, struct str class_name,
-			 const struct relay_range *range)
+static bool is_asked_for(const struct relay_hello *hello, struct str former_name,
+			 struct str class_name, const struct relay_range *range)
 {
 	for (size_t i = 0; i < hello->question_count; i++) {
 		const struct relay_question *question = &hello->questions[i];
@@ -80,30 +80,62 @@ static bool is_asked_for(const struct relay_hello *hello, struct str class_name,
 		if (range->end > question->first &&
 		    (question->count == 0 || range->first <= question->first ||
 		     range->first - question->first < question->count) &&
-		    str_equal(question->class_name, class_name))
+		    str_equal(question->class_name, class_name) &&
+		    str_equal(question->former_name, former_name))
 			return true;
 	}
 	return false;
 }
 
-/* The last range of a class is always told: it is where a restored receiver left off. */
-static void add_ranges(struct buf *out, const struct device *device,
-		       const struct relay_hello *hello, uint32_t connection)
-{
-	ARRAY_EACH (item, &device->streams) {
-		const struct device_stream *stream = *item;
+/* One of the welcome's two lists. */
+struct told_ranges {
+	struct buf bytes;
+	unsigned streams;
+};
 
-		if (!stream->output || !str_equal(str_from(stream->output), hello->output))
+/* The last range of a class is always told: it is where a restored receiver left off. */
+static void add_stream(struct told_ranges *told, const struct device_stream *stream,
+		       const struct relay_hello *hello, struct str former_name)
+{
+	struct str class_name = str_from(stream->class_name);
+
+	if (told->streams++ >= RELAY_MOST_TOLD_STREAMS)
+		return;
+	ARRAY_EACH (range, &stream->ranges) {
+		if (range != array_last(&stream->ranges) &&
+		    (told->bytes.len > RELAY_LONGEST_FRAME / 3 ||
+		     !is_asked_for(hello, former_name, class_name, range)))
 			continue;
-		ARRAY_EACH (range, &stream->ranges) {
-			range->connection = connection;
-			if (range != array_last(&stream->ranges) &&
-			    (out->len > RELAY_LONGEST_FRAME / 2 ||
-			     !is_asked_for(hello, str_from(stream->class_name), range)))
-				continue;
-			buf_add_sized(out, str_from(stream->class_name));
-			relay_add_range(out, range);
-		}
+		buf_add_sized(&told->bytes, class_name);
+		relay_add_range(&told->bytes, range);
+	}
+}
+
+static void add_device(struct told_ranges *own, struct told_ranges *others,
+		       const struct device *device, const struct relay_hello *hello,
+		       struct str former_name)
+{
+	for (size_t i = 0; device && i < device->streams.count; i++) {
+		const struct device_stream *stream = device->streams.items[i];
+
+		if (stream->output && !strchr(stream->output, RELAY_PART_SEPARATOR))
+			add_stream(str_equal(str_from(stream->output), hello->output) ? own
+										      : others,
+				   stream, hello, former_name);
+	}
+}
+
+static void add_former_names(struct told_ranges *others, const struct device_table *table,
+			     const struct relay_hello *hello)
+{
+	for (size_t i = 0; i < hello->question_count; i++) {
+		struct str name = hello->questions[i].former_name;
+		size_t first = 0;
+
+		while (!str_equal(hello->questions[first].former_name, name))
+			first++;
+		if (name.len && first == i)
+			add_device(others, others, device_table_find(table, name), hello, name);
 	}
 }
 
@@ -119,24 +151,29 @@ uint64_t session_life_every_ms(const struct holdfast *input)
 /* It waits for a commit like any answer, since the ranges that it tells may be only staged. */
 static void welcome(struct sender *sender, const struct relay_hello *hello)
 {
-	const struct session *session = sender->state;
+	struct session *session = sender->state;
 	const struct device_table *table = &session->input->receiver.table;
 	const struct device *device = device_table_find(table, buf_str(&session->name));
-	struct buf ranges = {0};
+	struct told_ranges own = {0};
+	struct told_ranges others = {0};
 
-	if (device)
-		add_ranges(&ranges, device, hello, session->number);
+	session->welcomed_at = table->clock;
+	add_device(&own, &others, device, hello, STR(""));
+	if (!session->certificate.hex[0])
+		add_former_names(&others, table, hello);
 
 	struct relay_welcome welcome = {.device = buf_str(&session->name),
 					.is_proven = session->certificate.hex[0] != '\0',
 					.history = session->history.limit,
 					.piece_limit = piece_limit(sender->server),
 					.life_every_ms = session_life_every_ms(session->input),
-					.ranges = buf_str(&ranges),
-					.is_relay = session->is_relay};
+					.ranges = buf_str(&own.bytes),
+					.is_relay = session->is_relay,
+					.other_ranges = buf_str(&others.bytes)};
 	memcpy(welcome.receiver, table->id, RELAY_ID_SIZE);
 	relay_add_welcome(sender_replies(sender), &welcome);
-	buf_free(&ranges);
+	buf_free(&own.bytes);
+	buf_free(&others.bytes);
 }
 
 static int learn_name(struct sender *sender, struct str claimed, struct err *err)

@@ -83,6 +83,8 @@ int import_piece(struct receiver *receiver, const struct import_rules *rules,
 	report_text(import->result, "device", receipt.sender.device.ptr);
 	report_count(import->result, "taken", receipt.next);
 	report_count(import->result, "repeats", receiver->repeats - earlier_repeats);
+	cJSON_AddBoolToObject(import->result, "has_compared", receipt.has_compared);
+	report_count(import->result, "uncompared", receipt.uncompared);
 	batch_free(&events);
 	return rc;
 }

@@ -35,7 +35,8 @@ static int begin_receipt(struct session *session, const struct relay_piece *piec
 		.sender = {.device = piece->device.len ? piece->device : buf_str(&session->name),
 			   .class_name = piece->class_name,
 			   .output = buf_str(&session->output)},
-		.connection = piece->device.len ? 0 : session->number,
+		.connection = session->number,
+		.welcomed_at = session->welcomed_at,
 		.is_relay = session->is_relay,
 		.events = &session->input->events,
 		.is_heavy = piece->shared_size > COLUMNS_TARGET / 2};

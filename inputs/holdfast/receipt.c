@@ -17,6 +17,7 @@ int receiver_open(struct receiver *receiver, struct intake *intake, uint64_t mos
 void receiver_close(struct receiver *receiver)
 {
 	device_table_close(&receiver->table);
+	free(receiver->recent.slots);
 	batch_free(&receiver->batch);
 	arena_free(&receiver->arena);
 }
@@ -153,6 +154,7 @@ struct numbering {
 	bool is_at_source;
 	struct device *device;
 	uint64_t until; /* below it, the table's answer is that for the first event */
+	bool is_known;	/* that answer */
 };
 
 static uint64_t seq_in(const struct numbering *numbering, const struct event *event)
@@ -194,11 +196,10 @@ static void record(struct receiver *receiver, const struct numbering *numbering,
 	struct relay_range range = {.first = start_in(numbering, first),
 				    .end = seq_in(numbering, last) + 1};
 
-	/* A relay's processors may have changed what its source would compare. */
-	if (!numbering->is_at_source) {
-		range.fingerprint = relay_fingerprint(last, clock_is_set(last->time_ns));
+	if (!numbering->is_known)
+		range.fingerprint = relay_fingerprint(last);
+	if (!numbering->is_at_source)
 		range.connection = receipt->connection;
-	}
 	range.has_holes = range.end - range.first > count;
 	memcpy(range.writer, source->writer, WRITER_ID_SIZE);
 	device_add_range(&receiver->table, numbering->device, source->class_name, source->output,
@@ -208,30 +209,107 @@ static void record(struct receiver *receiver, const struct numbering *numbering,
 				 receipt->part, range);
 }
 
-/* What look like repeats may be from a copy of a running machine. A connected sender finds that
- * out at its next welcome. Of a file, only the event at the end of the range can be compared, and
- * not if its time may have been corrected since. */
-static int check_repeats(const struct receipt *receipt, const struct numbering *numbering,
-			 const struct event *first, size_t count, struct err *err)
+/* Repeats */
+
+/* Sets *other to the range that differs, if it is one that does. */
+static enum likeness compare(const struct receiver *receiver, const struct numbering *numbering,
+			     const struct event *event, const struct relay_range **other)
 {
+	const struct event_source *source = numbering->source;
+	uint64_t seq = seq_in(numbering, event);
+	enum likeness likeness = device_compare(numbering->device, source, seq, event, other);
+
+	return likeness != LIKENESS_UNKNOWN
+		       ? likeness
+		       : recent_events_compare(&receiver->recent, source->writer, seq, event);
+}
+
+/* Checks events whose numbers at the sender are known. */
+static int check_repeats(struct receipt *receipt, const struct receiver *receiver,
+			 const struct numbering *numbering, const struct event *first, size_t count,
+			 struct err *err)
+{
+	const struct event *last = first + count - 1;
 	const struct relay_range *range =
 		device_find_range(numbering->device, numbering->source, first->seq);
+	enum likeness likeness = compare(receiver, numbering, last, &range);
 
-	if (range && receipt->connection && range->connection != receipt->connection)
+	if (likeness == LIKENESS_SAME) {
+		receipt->has_compared = true;
+		receipt->uncompared = 0;
+		return 0;
+	}
+	receipt->uncompared += count;
+	if (!receipt->connection && likeness == LIKENESS_OTHER)
+		return err_set(err, -EEXIST,
+			       "other events of %s have the same ids, so this is from a copy of a "
+			       "running machine; give --device with a name of its own",
+			       numbering->device->name.ptr);
+	if (receipt->connection && range && range->added_at > receipt->welcomed_at &&
+	    range->connection != receipt->connection)
 		return err_set(err, -ESTALE,
 			       "events with these numbers have meanwhile come by another way; the "
 			       "sender will compare them when it connects again");
-	if (!range || receipt->part.len == 0)
-		return 0;
-	for (const struct event *event = first; event < first + count; event++)
-		if (event->seq == range->end - 1 && clock_is_set(event->time_ns) &&
-		    !relay_may_end_with(range, event))
-			return err_set(
-				err, -EEXIST,
-				"other events of %s have the same ids, so this is from a copy of "
-				"a running machine; give --device with a name of its own",
-				numbering->device->name.ptr);
 	return 0;
+}
+
+static bool is_of_writer(const struct event *event, const struct event_source *source)
+{
+	const struct event_source *own = event->origin->source;
+
+	return own && memcmp(own->writer, source->writer, WRITER_ID_SIZE) == 0;
+}
+
+/* Compares the last of this writer's known events that follow, which proves the others. */
+static enum likeness compare_at_source(struct receipt *receipt, const struct receiver *receiver,
+				       const struct numbering *numbering)
+{
+	const struct batch *batch = receipt->events;
+	size_t at = receipt->next;
+
+	if (at < receipt->compared_to)
+		return receipt->likeness;
+	while (at + 1 < batch->count && is_of_writer(&batch->events[at + 1], numbering->source) &&
+	       batch->events[at + 1].source_seq > batch->events[at].source_seq &&
+	       batch->events[at + 1].source_seq < numbering->until)
+		at++;
+	receipt->compared_to = at + 1;
+	receipt->likeness = compare(receiver, numbering, &batch->events[at],
+				    &(const struct relay_range *){NULL});
+	return receipt->likeness;
+}
+
+/* They get this agent's ids, or whoever drops repeats further on would drop them. */
+static const struct origin *without_source_id(struct arena *arena, const struct origin *given)
+{
+	struct origin *origin = origin_derive(arena, given);
+	struct event_source *source = ARENA_NEW(arena, struct event_source);
+
+	*source = *given->source;
+	memset(source->writer, 0, WRITER_ID_SIZE);
+	origin->source = source;
+	return origin;
+}
+
+/* For events of which only the numbers at their source are known. Returns the origin to store them
+ * with, or NULL if they are repeats. */
+static const struct origin *judge_relayed(struct receipt *receipt, struct receiver *receiver,
+					  const struct numbering *numbering,
+					  const struct origin *origin)
+{
+	enum likeness likeness = compare_at_source(receipt, receiver, numbering);
+	struct device *device = numbering->device;
+
+	if (likeness == LIKENESS_SAME || (likeness == LIKENESS_UNKNOWN && !receipt->connection))
+		return NULL;
+	device->twins += likeness == LIKENESS_OTHER;
+	log_fault(&receiver->second_way,
+		  device->twins ? "input %s: copies of %s use the same ids for different events, "
+				  "which are stored with new ones; give each copy its own name"
+				: "input %s: events of %s have ids that have arrived before, and "
+				  "cannot be compared, so they are stored again",
+		  receiver->intake->id, device->name.ptr);
+	return device->twins ? without_source_id(&receipt->events->arena, origin) : origin;
 }
 
 /* Takes events that share an origin, leave no number unaccounted for, and are all new or all
@@ -242,7 +320,6 @@ static int take_run(struct receipt *receipt, struct receiver *receiver, struct e
 	size_t most = receipt->is_heavy ? 1 : receipt->events->count - receipt->next;
 	const struct origin **made = &receipt->made[first->is_unrouted];
 	struct event_source sender = receipt->sender;
-	bool is_repeat = false;
 
 	if (first->is_unrouted)
 		sender.output = STR("");
@@ -252,8 +329,8 @@ static int take_run(struct receipt *receipt, struct receiver *receiver, struct e
 	if (!*made)
 		*made = make_origin(receipt, receiver, first->origin, &sender);
 
-	struct numbering numberings[] = {{&sender, false, NULL, UINT64_MAX},
-					 {(*made)->source, true, NULL, UINT64_MAX}};
+	struct numbering numberings[] = {{&sender, false, NULL, UINT64_MAX, false},
+					 {(*made)->source, true, NULL, UINT64_MAX, false}};
 	struct numbering *last = &numberings[event_is_numbered_at_source(first)];
 	for (struct numbering *one = numberings; one <= last; one++) {
 		int rc = device_table_reach(&receiver->table, one->source->device, &one->device,
@@ -265,22 +342,36 @@ static int take_run(struct receipt *receipt, struct receiver *receiver, struct e
 		 */
 		if (!one->is_at_source || !device_reports(one->device))
 			device_hear(&receiver->table, one->device, 0);
-		if (device_has(one->device, one->source, seq_in(one, first), &one->until))
-			is_repeat = true;
+		one->is_known =
+			device_has(one->device, one->source, seq_in(one, first), &one->until);
+	}
+
+	const struct origin *origin = numberings->is_known ? NULL : *made;
+	if (origin && last->is_known) {
+		origin = judge_relayed(receipt, receiver, last, origin);
+		most = MIN(most, receipt->compared_to - receipt->next);
 	}
 
 	bool only_routes = intake_only_routes(receiver->intake, (*made)->tag);
 	bool has_time = true;
 	size_t count = 0;
-	do
-		has_time = is_repeat || take_event(receiver, *made, &first[count], only_routes);
-	while (++count < most && has_time && first[count].origin == first->origin &&
-	       first[count].is_unrouted == first->is_unrouted &&
-	       continues(numberings, &first[count]) && continues(last, &first[count]));
+	do {
+		if (!origin)
+			continue;
+		recent_events_add(&receiver->recent, last->source->writer,
+				  seq_in(last, &first[count]), &first[count]);
+		has_time = take_event(receiver, origin, &first[count], only_routes);
+	} while (++count < most && has_time && first[count].origin == first->origin &&
+		 first[count].is_unrouted == first->is_unrouted &&
+		 continues(numberings, &first[count]) && continues(last, &first[count]));
 
-	int rc = is_repeat ? check_repeats(receipt, numberings, first, count, err) : 0;
+	int rc = numberings->is_known
+			 ? check_repeats(receipt, receiver, numberings, first, count, err)
+			 : 0;
 	if (rc != 0)
 		return rc;
+	if (!origin && !numberings->is_known && receipt->likeness != LIKENESS_SAME)
+		receipt->uncompared += count;
 
 	/* An unlisted relay's name stands for several spools, whose numbers overlap. */
 	bool is_mixed = last != numberings && last->device == numberings->device;
@@ -291,7 +382,7 @@ static int take_run(struct receipt *receipt, struct receiver *receiver, struct e
 	}
 	if (last->device != numberings->device && !device_reports(last->device))
 		device_set_text(&receiver->table, last->device, DEVICE_VIA, receipt->sender.device);
-	*(is_repeat ? &receiver->repeats : &last->device->events) += count;
+	*(origin ? &last->device->events : &receiver->repeats) += count;
 	receipt->next += count;
 	return has_time && !receipt->is_heavy ? 0 : -EAGAIN;
 }

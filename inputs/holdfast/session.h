@@ -38,6 +38,7 @@ struct class_name {
 struct session {
 	struct holdfast *input; /* NULL until the hello */
 	uint32_t number;
+	uint64_t welcomed_at; /* by the table's clock */
 	bool has_magic;
 	struct buf name;
 	struct buf output;

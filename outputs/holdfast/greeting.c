@@ -46,11 +46,24 @@ void greeting_note_names(struct socket_transport *transport)
 	buf_free(&certified);
 }
 
-static void ask(struct relay_hello *hello, struct str class_name, uint64_t first, uint64_t count)
+static void ask(struct relay_hello *hello, struct relay_question question)
 {
 	if (hello->question_count < RELAY_MOST_QUESTIONS)
-		hello->questions[hello->question_count++] =
-			(struct relay_question){class_name, first, count};
+		hello->questions[hello->question_count++] = question;
+}
+
+static void ask_about_class(struct relay_hello *hello, const struct sent_state *state,
+			    const struct class_progress *cls)
+{
+	ask(hello, (struct relay_question){STR(""), cls->told.name, cls->told.cursor, 0});
+	ARRAY_EACH (item, &state->inheritances) {
+		uint64_t first = MIN(cls->told.cursor, item->end - 1);
+
+		if (cls->first_seq < item->end && str_equal(item->class_name, cls->told.name) &&
+		    relay_is_name(item->names.configured))
+			ask(hello, (struct relay_question){item->names.configured, cls->told.name,
+							   first, item->end - first});
+	}
 }
 
 /* It asks about the last event that each receiver acknowledged, and about all that is to come. */
@@ -79,10 +92,10 @@ void greeting_send(struct socket_transport *transport)
 				: RELAY_SHORT_HISTORY;
 	session->history.limit = (size_t)hello.history;
 	ARRAY_EACH (item, &session->state.acknowledged)
-		ask(&hello, item->class_name, item->end - 1, 1);
+		ask(&hello, (struct relay_question){STR(""), item->class_name, item->end - 1, 1});
 	ARRAY_EACH (cls, &progress.classes)
 		if (cls->end_seq > 1)
-			ask(&hello, cls->told.name, cls->told.cursor, 0);
+			ask_about_class(&hello, &session->state, cls);
 	buf_add_str(&out, STR(RELAY_MAGIC));
 	relay_add_hello(&out, &hello);
 	socket_transport_write(transport, buf_str(&out));
@@ -166,6 +179,20 @@ static int check_for_restore(struct socket_transport *transport, struct err *err
 	return rc;
 }
 
+static int check_for_copies(struct socket_transport *transport, struct str ranges, struct err *err)
+{
+	int rc = 0;
+
+	for (struct byte_reader in = {.rest = ranges};
+	     rc == 0 && in.rest.len > 0 && transport->context->spool;) {
+		struct class_session *cls = session_class(transport->state, bytes_sized(&in));
+		const struct relay_range range = relay_take_range(&in);
+
+		rc = copies_check(transport, cls, &range, err);
+	}
+	return rc;
+}
+
 int greeting_receive(struct socket_transport *transport, struct str body, struct err *err)
 {
 	const struct holdfast *config = transport->config;
@@ -193,7 +220,9 @@ int greeting_receive(struct socket_transport *transport, struct str body, struct
 		*array_add(&cls->stored) = relay_take_range(&in);
 	}
 	fetches_note_receiver(transport);
-	rc = copies_check(transport, err);
+	rc = check_for_copies(transport, welcome.ranges, err);
+	if (rc == 0)
+		rc = check_for_copies(transport, welcome.other_ranges, err);
 	if (rc == 0)
 		rc = check_for_restore(transport, err);
 	if (rc == 0 && welcome.is_relay && transport->context->spool)

@@ -154,6 +154,26 @@ static void add_pieces(struct socket_transport *transport, struct request *reque
 	}
 }
 
+/* The receiver closes such a gap once the dead letters arrive by a replay or an import. */
+static void add_rejected_as_gaps(struct request *request, struct buf *out)
+{
+	const struct shipment *shipment = request->shipment;
+	const struct event *events = shipment->events;
+
+	for (size_t first = 0, end; first < shipment->count; first = end) {
+		end = first + 1;
+		if (shipment_outcome(shipment, first)->verdict != VERDICT_REJECTED)
+			continue;
+		while (end < shipment->count && events[end].seq == events[end - 1].seq + 1 &&
+		       shipment_outcome(shipment, end)->verdict == VERDICT_REJECTED)
+			end++;
+		relay_add_gap(out,
+			      &(struct relay_gap){STR(""), str_from(events->origin->class_name),
+						  events[first].seq, events[end - 1].seq + 1});
+		request->awaited++;
+	}
+}
+
 static void note_own(struct sending *sending, const struct shipment *shipment, size_t start,
 		     size_t end)
 {
@@ -188,6 +208,8 @@ static void encode(struct socket_transport *transport, struct request *request, 
 
 	if (life_is_due(session, shipment))
 		request->awaited = sending->life_frames = life_add(transport, out);
+	if (shipment->count > 0)
+		copies_renew_writers(transport, class_of(session, shipment), shipment);
 	for (size_t start = 0; start < shipment->count; start = stretch.end) {
 		stretch = find_stretch(session, shipment, start);
 		if (stretch.inheritance && session->is_proven)
@@ -201,6 +223,8 @@ static void encode(struct socket_transport *transport, struct request *request, 
 		    !shipment->events[start].is_unrouted)
 			note_own(sending, shipment, start, stretch.end);
 	}
+	if (!shipment->is_replay)
+		add_rejected_as_gaps(request, out);
 	if (request->awaited == 0 && shipment->count > 0)
 		note_acknowledged(transport, sending);
 }
@@ -317,6 +341,7 @@ static void release(void *state)
 	ARRAY_EACH (cls, &session->classes) {
 		free(cls->name);
 		free(cls->stored.items);
+		free(cls->uncompared.items);
 	}
 	free(session->classes.items);
 	free(session->losses.items);
@@ -337,7 +362,6 @@ static const struct socket_protocol protocol = {
 	.stays_connected = true,
 	.sends_apart = true,
 	.begin = greeting_note_names,
-	.end = copies_note_stop,
 	.greet = greeting_send,
 	.encode = encode,
 	.take_reply = take_reply,

@@ -33,6 +33,12 @@ static void read_gaps(struct progress_report *progress, const char *output_id)
 	}
 }
 
+/* At most: the status does not count stored ones by class. */
+static uint64_t stored_dead(const cJSON *output, const cJSON *cls)
+{
+	return MIN(report_get_count(cls, "dead"), report_get_count(output, "dead_letters"));
+}
+
 void progress_read(struct progress_report *progress, struct transport_context *context)
 {
 	*progress = (struct progress_report){0};
@@ -50,7 +56,7 @@ void progress_read(struct progress_report *progress, struct transport_context *c
 			.told = {str_from(name), report_get_count(own, "cursor"),
 				 report_get_count(own, "waiting"),
 				 report_get_count(own, "gap") + report_get_count(own, "dead"),
-				 report_get_count(own, "dead")},
+				 stored_dead(output, own)},
 			.first_seq = report_get_count(stored, "first_seq"),
 			.end_seq = report_get_count(stored, "end_seq")};
 	}
@@ -72,7 +78,7 @@ static void add_counts(struct progress_report *progress, const cJSON *output)
 			cls->told.cursor = MIN(cls->told.cursor, report_get_count(own, "cursor"));
 		cls->told.waiting += waiting;
 		cls->told.lost += report_get_count(own, "gap") + report_get_count(own, "dead");
-		cls->told.dead += report_get_count(own, "dead");
+		cls->told.dead += stored_dead(output, own);
 		progress->waiting += waiting;
 	}
 }

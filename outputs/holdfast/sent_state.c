@@ -53,7 +53,6 @@ void sent_state_parse(struct sent_state *state, struct str saved)
 	}
 	for (uint64_t left = bytes_varint(&in); left > 0 && !in.failed; left--)
 		bytes_copy(&in, array_add(&state->aliases), sizeof(struct alias));
-	state->stopped = bytes_sized(&in);
 }
 
 void sent_state_load(struct sent_state *state, struct transport_context *context)
@@ -104,7 +103,6 @@ void sent_state_save(struct sent_state *state, struct transport_context *context
 	buf_add_varint(&out, state->aliases.count);
 	ARRAY_EACH (alias, &state->aliases)
 		buf_add(&out, alias, sizeof(*alias));
-	buf_add_sized(&out, state->stopped);
 	if (context->spool)
 		context->spool->save_state(
 			context, sent_state_key(&state->arena, context->output_id), buf_str(&out));
@@ -185,20 +183,21 @@ const uint8_t *sent_state_writer(const struct sent_state *state, const uint8_t *
 	return writer;
 }
 
-void sent_state_add_alias(struct transport_context *context, const uint8_t *writer)
+struct alias sent_state_add_alias(struct transport_context *context, const uint8_t *writer)
 {
 	struct sent_state state;
+	struct alias alias;
 
+	memcpy(alias.writer, writer, WRITER_ID_SIZE);
+	random_fill(alias.sent_as, WRITER_ID_SIZE);
 	sent_state_load(&state, context);
 	if (state.aliases.count == MOST_ALIASES)
 		array_remove(&state.aliases, 0, 1);
-
-	struct alias *alias = array_add(&state.aliases);
-	memcpy(alias->writer, writer, WRITER_ID_SIZE);
-	random_fill(alias->sent_as, WRITER_ID_SIZE);
+	*array_add(&state.aliases) = alias;
 	sent_state_save(&state, context);
 	context->spool->commit_soon(context);
 	sent_state_free(&state);
+	return alias;
 }
 
 void sent_state_acknowledge(struct transport_context *context, uint64_t receiver,

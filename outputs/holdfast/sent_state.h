@@ -40,7 +40,6 @@ struct sent_state {
 	ARRAY(struct inheritance) inheritances;	 /* oldest first */
 	ARRAY(struct acknowledged) acknowledged; /* least recently changed first */
 	ARRAY(struct alias) aliases;		 /* oldest first */
-	struct str stopped; /* writers that had events waiting at a clean stop, oldest first */
 };
 
 enum { MOST_ACKNOWLEDGED = 48, MOST_ALIASES = 64 };
@@ -69,7 +68,7 @@ const struct inheritance *sent_state_inheritance(const struct sent_state *state,
 const uint8_t *sent_state_writer(const struct sent_state *state, const uint8_t *writer);
 
 /* Draws and saves a new one of those. */
-void sent_state_add_alias(struct transport_context *context, const uint8_t *writer);
+struct alias sent_state_add_alias(struct transport_context *context, const uint8_t *writer);
 
 /* Saves that the receiver has these events, which are of one class and in order. */
 void sent_state_acknowledge(struct transport_context *context, uint64_t receiver,

@@ -17,8 +17,9 @@ struct holdfast {
 
 struct class_session {
 	char *name;
-	struct relay_ranges stored; /* as the welcome told them */
-	size_t unanswered;	    /* requests with pieces */
+	struct relay_ranges stored;	/* as the welcome told them */
+	struct relay_ranges uncompared; /* those whose writer ends sooner in this spool */
+	size_t unanswered;		/* requests with pieces */
 };
 
 struct open_fetch {
@@ -87,12 +88,14 @@ int greeting_receive(struct socket_transport *transport, struct str body, struct
 
 /* copies.c */
 
-/* Looks whether the welcome's ranges hold this spool's own events. -ESTALE if not: the next
- * connection sends those under another writer. */
-int copies_check(struct socket_transport *transport, struct err *err);
+/* Looks whether one of the welcome's ranges holds this spool's own events. -ESTALE if not: the
+ * next connection sends those under another writer. */
+int copies_check(struct socket_transport *transport, struct class_session *cls,
+		 const struct relay_range *range, struct err *err);
 
-/* Saves which writers have ended here with events waiting. */
-void copies_note_stop(struct socket_transport *transport);
+/* Takes another writer for events that the receiver would drop without a comparison. */
+void copies_renew_writers(struct socket_transport *transport, const struct class_session *cls,
+			  const struct shipment *shipment);
 
 /* life.c */
 

@@ -118,6 +118,12 @@ static void read_ranges(struct str bytes)
 	free(ranges.items);
 }
 
+static void read_welcome(const struct relay_welcome *welcome)
+{
+	read_ranges(welcome->ranges);
+	read_ranges(welcome->other_ranges);
+}
+
 static void read_body(const struct relay_frame *frame, struct relay_history *history)
 {
 	static ZSTD_DCtx *inflater;
@@ -138,7 +144,7 @@ static void read_body(const struct relay_frame *frame, struct relay_history *his
 		relay_read_fetch(&(struct relay_fetch){0}, frame->body, &err);
 	else if (frame->type == RELAY_WELCOME &&
 		 relay_read_welcome(&welcome, frame->body, &err) == 0)
-		read_ranges(welcome.ranges);
+		read_welcome(&welcome);
 	else if (frame->type == RELAY_PIECE &&
 		 relay_inflate_piece(&plain, &frames, &inflater, history, frame->body, LIMIT,
 				     &err) == 0)

@@ -67,6 +67,10 @@ def lines_of(node, device, *selection):
                     if event["device"]["id"] == device)
 
 
+def writer_of(event):
+    return bytes.fromhex(event["event"]["id"].split("-")[0])
+
+
 def wait_for_lines(node, device, lines):
     wait_until(lambda: len(lines_of(node, device)) >= len(lines), f"{len(lines)} lines of {device}")
     assert lines_of(node, device) == lines
@@ -173,7 +177,7 @@ class RawSender(contextlib.AbstractContextManager):
     def hello(self, name, versions=(1, 1)):
         """Asks for all ranges of `default`, and returns the reply."""
         self.socket.sendall(MAGIC)
-        self.send(HELLO, bytes(versions) + sized(name) + os.urandom(8) + sized("up") + b"\0\1"
+        self.send(HELLO, bytes(versions) + sized(name) + os.urandom(8) + sized("up") + b"\0\1\0"
                   + sized("default") + b"\0\0")
         assert self.file.read(4) == MAGIC
         return self.read()

@@ -21,7 +21,9 @@ enum { RANGES_PER_PART = 200, MOST_PARTS = 16 };
 /* What the agent has been given of one class of one output of one sender. */
 struct stream_ranges {
 	unsigned part;
-	struct relay_ranges ranges; /* of that part */
+	struct relay_ranges ranges;	/* of that part */
+	uint8_t writer[WRITER_ID_SIZE]; /* the latest */
+	uint64_t uncompared; /* its repeats, which a later one of its events may yet prove */
 };
 
 struct flags {
@@ -80,6 +82,7 @@ struct job {
 	bool has_other_devices;
 	uint64_t events; /* that were new */
 	uint64_t repeats;
+	uint64_t uncompared; /* of those, known by their ids alone */
 	uint64_t too_large;
 };
 
@@ -190,10 +193,16 @@ static void free_stream(void *released)
 
 /* Pieces */
 
-static void note_result(struct job *job, const cJSON *result)
+static void note_result(struct job *job, struct stream_ranges *stream, const cJSON *result)
 {
 	const char *device = report_get_text(result, "device");
 
+	if (report_get_flag(result, "has_compared")) {
+		job->uncompared -= stream->uncompared;
+		stream->uncompared = 0;
+	}
+	stream->uncompared += report_get_count(result, "uncompared");
+	job->uncompared += report_get_count(result, "uncompared");
 	job->repeats += report_get_count(result, "repeats");
 	job->events += report_get_count(result, "taken") - report_get_count(result, "repeats");
 	if (!job->device)
@@ -201,12 +210,16 @@ static void note_result(struct job *job, const cJSON *result)
 	job->has_other_devices = job->has_other_devices || strcmp(job->device, device) != 0;
 }
 
-static int send_events(struct job *job, cJSON *request, const struct event *events, size_t count)
+static int send_events(struct job *job, struct stream_ranges *stream, cJSON *request,
+		       const struct event *events, size_t count)
 {
 	struct relay_piece piece = {.device = STR(""),
 				    .class_name = str_from(events->origin->class_name)};
 	int rc = 0;
 
+	if (memcmp(stream->writer, events->origin->writer, WRITER_ID_SIZE) != 0)
+		stream->uncompared = 0;
+	memcpy(stream->writer, events->origin->writer, WRITER_ID_SIZE);
 	memcpy(piece.writer, events->origin->writer, WRITER_ID_SIZE);
 	for (size_t done = 0; rc == 0 && done < count;) {
 		cJSON *result;
@@ -221,7 +234,7 @@ static int send_events(struct job *job, cJSON *request, const struct event *even
 		rc = import_target_offer(&job->target, request, buf_str(&job->piece.bytes), &result,
 					 &job->err);
 		if (rc == 0) {
-			note_result(job, result);
+			note_result(job, stream, result);
 			done += (size_t)report_get_count(result, "taken");
 		}
 		cJSON_Delete(result);
@@ -260,7 +273,7 @@ static int import_run(struct job *job, struct event *events, size_t count)
 		cJSON_AddBoolToObject(request, "is_relay", job->given->relay);
 		report_count(request, "part", stream->part);
 		fit = add_to_part(job, &stream->ranges, &events[done], count - done);
-		rc = send_events(job, request, &events[done], fit);
+		rc = send_events(job, stream, request, &events[done], fit);
 	}
 	return rc;
 }
@@ -393,8 +406,15 @@ static enum exit_status import(struct job *job, const struct verification *keys)
 			  "max_message_size, and import again",
 			  counted(job->too_large, "event").text,
 			  units_size(job->target.piece_limit).text);
+	if (rc == 0 && job->uncompared)
+		log_error(
+			"%s left out for ids that had arrived, and could not be compared. They are "
+			"repeats, unless the archive is from a copy of a running machine: then "
+			"give --device with a name of its own",
+			counted(job->uncompared, "event").text);
 	if (rc == 0)
-		return job->too_large || job->has_too_many_ranges ? EXIT_FAILED : EXIT_DONE;
+		return job->too_large || job->uncompared || job->has_too_many_ranges ? EXIT_FAILED
+										     : EXIT_DONE;
 	if (job->device && rc != -EBADMSG && rc != -ENODATA && rc != -EEXIST)
 		err_set(&job->err, rc, "%s. Importing again takes only what is missing",
 			job->err.text);

@@ -8,8 +8,8 @@ from harness.admin import command, wait_for_output
 from harness.certificates import Authority
 from harness.disks import noise
 from harness.holdfast import append, messages, numbered
-from harness.relay import (HOLES, PING, PONG, RawSender, configure_device, input_status, lines_of,
-                           received, wait_for_device, wait_for_lines)
+from harness.relay import (HOLES, PING, PONG, RawSender, configure_device, devices, input_status,
+                           lines_of, received, wait_for_device, wait_for_lines, writer_of)
 from harness.waiting import wait_until
 
 KEEP = {"retain": "1d"}
@@ -42,7 +42,8 @@ def test_a_restored_device_repeats_nothing_and_loses_nothing(fleet):
     running.wait_for_log("dev uses sequence numbers again")
 
 
-def test_a_backup_of_a_live_spool_repeats_none_of_its_backlog(fleet):
+def test_a_backup_of_a_live_spool_sends_its_backlog_again(fleet):
+    """Nothing tells it from a copy that ran on and was killed."""
     centre = fleet.receiver()
     device = fleet.device("dev", centre, ["old"])
     agent = device.start()
@@ -57,7 +58,7 @@ def test_a_backup_of_a_live_spool_repeats_none_of_its_backlog(fleet):
     restore(device)
     device.log.unlink()
     assert "this spool is a backup or a copy" in device.once().stderr
-    assert lines_of(centre, "dev") == ["old", "later"]
+    assert lines_of(centre, "dev") == ["old", "later", "old"]
 
 
 @pytest.mark.parametrize("ahead, is_connected", [(1, True), (1, False), (3, False)])
@@ -68,7 +69,7 @@ def test_copies_of_a_running_machine_are_both_stored(fleet, ahead, is_connected)
     device = fleet.device("dev", centre, ["before"], spool=KEEP)
     agent = device.start()
     wait_for_lines(centre, "dev", ["before"])
-    writer = bytes.fromhex(received(centre)[0]["event"]["id"].split("-")[0])
+    writer = writer_of(received(centre)[0])
     theirs, own = [f"copy {number}" for number in range(ahead)], ["own 1", "own 2"]
     if not is_connected:
         wait_for_output(device, "up", waiting=0)
@@ -93,18 +94,79 @@ def test_copies_of_a_running_machine_are_both_stored(fleet, ahead, is_connected)
     assert lines_of(centre, "dev") == ["before", *theirs, *own]
 
 
-def test_a_running_copy_is_recognised_after_a_restart(fleet):
+@pytest.mark.parametrize("ending", ["stop", "kill"])
+@pytest.mark.parametrize("name, output", [("dev", "up"), ("dev", "other"), ("clone", "up")])
+def test_a_running_copy_is_recognised_after_a_restart(fleet, ending, name, output):
     centre = fleet.receiver()
-    device = fleet.device("dev", centre, ["own"])
+    device = fleet.device("dev", centre, ["own"], output={"id": output})
     agent = device.start()
-    wait_for_output(device, "up", waiting=1)
-    agent.stop()
+    wait_for_output(device, output, waiting=1)
+    getattr(agent, ending)()
     centre.start()
     with RawSender(centre) as copy:
         copy.greet("dev")
-        copy.store(["a", "b"], 1, bytes.fromhex(device.stored()[0]["event"]["id"].split("-")[0]))
-    assert "a copy of this running machine" in device.once().stderr
+        copy.store(["a", "b"], 1, writer_of(device.stored()[0]))
+    configure_device(device, name, centre, output={"id": output})
+    assert "running machine" in device.once().stderr
     assert lines_of(centre, "dev") == ["a", "b", "own"]
+    assert len({event["event"]["id"] for event in received(centre)}) == 3
+
+
+def through_two_relays(fleet, *pieces, restarts=False):
+    """Each piece is a relay's name, the device's first number, and lines. Returns the ids."""
+    centre = fleet.receiver(relays=["east", "west"])
+    centre.start()
+    for number, (relay, first, lines) in enumerate(pieces):
+        if restarts:
+            centre.agents[-1].stop()
+            centre.start()
+        with RawSender(centre) as sender:
+            sender.greet(relay)
+            sender.store(lines, 1, bytes([number + 1] * 10), source=("dev", b"d" * 10, first))
+    return centre, [event["event"]["id"] for event in received(centre)]
+
+
+@pytest.mark.parametrize("restarts, second", [(True, "bcd"), (False, "b")])
+def test_what_two_relays_bring_alike_is_stored_once(fleet, restarts, second):
+    centre, _ = through_two_relays(fleet, ("east", 1, list("abc")), ("west", 2, list(second)),
+                                   ("east", 4, ["d"]), restarts=restarts)
+    assert lines_of(centre, "dev") == list("abcd")
+    assert not devices(centre)["dev"]["shared_name"]
+
+
+def test_copies_behind_two_relays_are_both_stored_under_different_ids(fleet):
+    centre, ids = through_two_relays(fleet, ("east", 1, list("abc")), ("west", 2, list("XYZW")),
+                                     ("east", 4, ["d"]), restarts=True)
+    assert lines_of(centre, "dev") == list("abcXYZWd") and len(set(ids)) == 8
+    assert devices(centre)["dev"]["shared_name"]
+
+
+def test_a_copy_that_stays_behind_the_other_is_found_out(fleet):
+    centre, ids = through_two_relays(fleet, ("east", 1, list("abc")), ("west", 1, ["W"]),
+                                     ("east", 4, list("def")), ("west", 2, list("XYZ")))
+    assert lines_of(centre, "dev") == list("abcWdefXYZ") and len(set(ids)) == 10
+    assert devices(centre)["dev"]["shared_name"]
+
+
+def test_what_two_relays_bring_is_stored_again_unless_it_can_be_compared(fleet):
+    centre, ids = through_two_relays(fleet, ("east", 1, list("abc")), ("west", 2, ["X"]),
+                                     restarts=True)
+    assert lines_of(centre, "dev") == list("abcX") and ids[1] == ids[3]
+    centre.agents[-1].wait_for_log("cannot be compared")
+
+
+def test_a_copy_behind_a_relay_is_recognised_by_one_that_connects(fleet):
+    centre = fleet.receiver(relays=["hub"])
+    device = fleet.device("dev", centre, ["own 1", "own 2"])
+    agent = device.start()
+    wait_for_output(device, "up", waiting=2)
+    agent.stop()
+    centre.start()
+    with RawSender(centre) as hub:
+        hub.greet("hub")
+        hub.store(["a"], 1, b"h" * 10, source=("dev", writer_of(device.stored()[0]), 1))
+    device.once()
+    assert lines_of(centre, "dev") == ["a", "own 1", "own 2"]
 
 
 def outlive_a_backup(fleet, lines, spool, **sections):
@@ -223,6 +285,8 @@ def test_a_certified_clone_keeps_the_backlog_as_dead_letters(fleet, tmp_path):
     assert lines_of(centre, "original") == numbered(0, 100) + ["of the original"]
     assert sorted(messages(clone.stored("--dead"))) == sorted(numbered(0, 100))
 
+    assert not devices(centre)["clone"]["complete"]
     command(clone, "replay", "--output", "up", "--dead")
     clone.once()
+    assert devices(centre)["clone"]["complete"]
     assert sorted(lines_of(centre, "clone")) == sorted(["of the clone"] + numbered(0, 100))

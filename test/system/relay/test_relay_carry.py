@@ -11,7 +11,7 @@ from harness.admin import command, log_input, wait_for_output
 from harness.holdfast import ROOT, append, json_lines, messages, numbered
 from harness.ports import free_port
 from harness.relay import (RawSender, configure_device, input_status, lines_of, received,
-                           uplink, wait_for_lines)
+                           uplink, wait_for_lines, writer_of)
 from harness.waiting import wait_until
 
 
@@ -97,6 +97,7 @@ def test_nothing_is_stored_twice_though_routes_leave_holes(fleet):
     device.once()
     assert input_status(centre)["repeats"] == 0
     assert "Imported 0 events from pump; 1,505 had" in bring(centre, second).stdout
+    assert "Imported 0 events from pump; 1,500 had" in bring(centre, first).stdout
     assert lines_of(centre, "pump") == numbered(0, 3010)[::2]
 
 
@@ -293,7 +294,7 @@ def test_a_device_knows_its_own_events_after_an_import(fleet, last):
     assert len(received(centre)) == 1
 
 
-def outrun_by_a_copy(fleet):
+def outrun_by_a_copy(fleet, own=3):
     """A raw sender plays the copy. The device is paused, and has other events with its numbers."""
     centre = fleet.receiver()
     centre.start()
@@ -303,20 +304,25 @@ def outrun_by_a_copy(fleet):
     command(device, "pause", "up")
     with RawSender(centre) as copy:
         copy.greet("pump")
-        copy.store(["copy 1", "copy 2"], 2,
-                   bytes.fromhex(received(centre)[0]["event"]["id"].split("-")[0]))
-    append(device.log, numbered(0, 3))
-    wait_for_output(device, "up", waiting=3)
+        copy.store(["copy 1", "copy 2"], 2, writer_of(received(centre)[0]))
+    append(device.log, numbered(0, own))
+    wait_for_output(device, "up", waiting=own)
     return centre, device
 
 
-def test_a_file_from_a_copy_of_a_running_machine_is_not_taken_for_repeats(fleet):
-    centre, device = outrun_by_a_copy(fleet)
+@pytest.mark.parametrize("own, is_running, complaint", [
+    (3, False, "other events"), (1, True, "other events"), (1, False, "could not be compared")])
+def test_a_file_from_a_copy_is_not_taken_for_repeats(fleet, own, is_running, complaint):
+    centre, device = outrun_by_a_copy(fleet, own)
     path = export(device)
-    assert bring(centre, path, expect=1).stderr.endswith("--device with a name of its own\n")
+    if not is_running:
+        centre.agents[-1].stop()
+    for _ in range(2):
+        said = bring(centre, path, expect=1).stderr
+        assert complaint in said and said.endswith("--device with a name of its own\n")
     assert lines_of(centre, "pump") == ["before", "copy 1", "copy 2"]
     bring(centre, path, "--device", "twin")
-    assert lines_of(centre, "twin") == numbered(0, 3)
+    assert lines_of(centre, "twin") == numbered(0, own)
 
 
 def test_a_copy_exports_its_events_under_their_new_ids(fleet):

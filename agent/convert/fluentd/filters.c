@@ -249,10 +249,8 @@ static bool has_files(const struct filter *filter, const char *what)
 	for (const struct source *source = filter->sources; source; source = source->next_here)
 		*(source->is_file ? &has_file : &has_other) = true;
 	if (!has_file)
-		converter_fail(
-			filter->converter, filter->section,
-			"Holdfast %s only as it reads a file, and no tail leads straight here",
-			what);
+		converter_fail(filter->converter, filter->section,
+			       "Holdfast %s only as it reads a file, and no tail leads here", what);
 	else if (has_other)
 		converter_note(filter->converter, filter->section,
 			       "Holdfast %s only for the events of files", what);
@@ -321,7 +319,14 @@ static void convert_concat(const struct filter *filter)
 	if (!has_files(filter, "joins lines"))
 		return;
 	for (struct source *source = filter->sources; source; source = source->next_here) {
-		if (source->is_file && source->reach != REACH_ALL)
+		if (source->is_file && source->is_indirect)
+			converter_fail(
+				converter, filter->section,
+				"Holdfast joins lines as it reads them, but those of the "
+				"<source> at %s:%u come here only by way of a label or a new "
+				"tag; put this filter before that",
+				source->input->file, source->input->line);
+		else if (source->is_file && source->reach != REACH_ALL)
 			converter_fail(converter, filter->section,
 				       "Holdfast joins the lines of all a tail's files, and this "
 				       "may take only some of those at %s:%u; give them a <source> "
@@ -420,7 +425,9 @@ static void convert_kubernetes(const struct filter *filter)
 			->first);
 	struct conf_node *rename = DRAFT_ADD(steps, "{rename.fail_on_error: false}")->first;
 	for (size_t i = 0; i < ARRAY_SIZE(pod_fields); i++) {
-		bool skips = is_skipped(filter, pod_fields[i][2]);
+		bool skips = is_skipped(filter, pod_fields[i][2]) ||
+			     (strcmp(pod_fields[i][0], "kubernetes.annotations") == 0 &&
+			      !conf_find(steps->first->first, "include_annotations"));
 
 		if (!is_skipped(filter, pod_fields[i][3]) && !skips)
 			DRAFT_SET(rename, "{fields: [{from: $1, to: $2}]}", pod_fields[i][1],
@@ -450,6 +457,11 @@ static const struct {
 	{"concat", convert_concat},
 	{"kubernetes_metadata", convert_kubernetes},
 };
+
+bool filter_is_part_of_input(const char *type)
+{
+	return STR_IS_ONE_OF(str_from(type), "concat", "kubernetes_metadata");
+}
 
 void filter_convert(const struct filter *filter, const char *type)
 {

@@ -3,6 +3,7 @@
 #include "agent/convert/fluentd/fluentd.h"
 
 #include "agent/convert/draft.h"
+#include "agent/convert/fluentd/detours.h"
 #include "agent/convert/fluentd/filters.h"
 #include "agent/convert/fluentd/outputs.h"
 #include "agent/convert/fluentd/plugin.h"
@@ -14,6 +15,7 @@ enum { MOST_SOURCES = 1000 };
 struct reading {
 	struct converter *converter;
 	struct source *sources;
+	struct detours *detours;
 	bool has_error_label;
 };
 
@@ -29,17 +31,20 @@ static bool is_same_label(const char *a, const char *b)
 	return a && b ? strcmp(a, b) == 0 : a == b;
 }
 
-/* The sources whose events may come to a route with no new tag on their way. */
+/* The sources whose events may come straight to a route, and those that may if detours count. */
 static struct source *sources_at(const struct reading *reading, const char *label,
-				 const struct directive *route)
+				 const struct directive *route, bool counts_detours)
 {
 	struct source *found = NULL;
 
 	for (struct source *source = reading->sources; source; source = source->next) {
-		if (source->is_matched || !is_same_label(source->label, label))
-			continue;
-		source->reach = reach_of(route->value, source->tags);
-		if (source->reach == REACH_NONE)
+		source->reach = !source->is_matched && is_same_label(source->label, label)
+					? reach_of(route->value, source->tags)
+					: REACH_NONE;
+		source->is_indirect =
+			source->reach == REACH_NONE && counts_detours &&
+			detours_lead_to(reading->detours, source->first_label, source->tags, route);
+		if (source->reach == REACH_NONE && !source->is_indirect)
 			continue;
 		source->next_here = found;
 		found = source;
@@ -51,14 +56,16 @@ static void convert_filter(const struct reading *reading, const char *label,
 			   struct directive *section)
 {
 	struct converter *converter = reading->converter;
-	const struct filter filter = {converter,
-				      section,
-				      label,
-				      draft_filter(converter, section, label, section->value),
-				      sources_at(reading, label, section),
-				      reading->has_error_label && !is_same_label(label, "@ERROR")};
+	const char *type = plugin_take_type(converter, section);
+	const struct filter filter = {
+		converter,
+		section,
+		label,
+		draft_filter(converter, section, label, section->value),
+		sources_at(reading, label, section, filter_is_part_of_input(type)),
+		reading->has_error_label && !is_same_label(label, "@ERROR")};
 
-	filter_convert(&filter, plugin_take_type(converter, section));
+	filter_convert(&filter, type);
 	for (struct source *source = filter.sources; source; source = source->next_here)
 		source->is_filtered |= filter.steps->count > 0;
 }
@@ -103,7 +110,7 @@ static void convert_match(const struct reading *reading, const struct directive 
 					 ? plugin_require(converter, section, "@label")->value
 					 : NULL;
 
-	for (struct source *source = sources_at(reading, label, section); source;
+	for (struct source *source = sources_at(reading, label, section, false); source;
 	     source = source->next_here) {
 		if (source->reach != REACH_ALL)
 			source->is_filtered |= strcmp(type, "null") != 0;
@@ -207,7 +214,8 @@ static void open_sources(struct reading *reading, struct directive *root)
 void fluentd_convert(struct converter *converter, const char *path, struct str text)
 {
 	struct directive *root = fluentd_parse(converter, path, text);
-	struct reading reading = {.converter = converter};
+	struct reading reading = {.converter = converter,
+				  .detours = &(struct detours){.root = root}};
 
 	if (!root)
 		return;

@@ -456,7 +456,7 @@ static struct source *open_as(struct converter *converter, struct directive *sec
 	source->input = draft_input(converter, section, type->input,
 				    plugin_take_id(section, tag ? tag->value : type->name));
 	source->tags = conf_new(converter->arena, CONF_LIST, section->file);
-	source->label = label && strcmp(label, "@ROOT") != 0 ? label : NULL;
+	source->label = source->first_label = label && strcmp(label, "@ROOT") != 0 ? label : NULL;
 	DRAFT_SET(source->input, "{verbatim: true, label: $1}", source->label);
 	type->open(converter, section, source);
 	mapping_apply(converter, type->settings, section, source->input);

@@ -11,9 +11,11 @@ struct source {
 	struct source *next;
 	struct source *next_here; /* see struct filter */
 	struct conf_node *input;
-	const char *label;	/* NULL for the root */
-	struct conf_node *tags; /* see reach_of */
-	enum reach reach;	/* of the route that next_here is for */
+	const char *first_label; /* NULL for the root */
+	const char *label;	 /* that all its events have come to */
+	struct conf_node *tags;	 /* see reach_of */
+	enum reach reach;	 /* of the route that next_here is for */
+	bool is_indirect;	 /* likewise: they come to it only by a detour */
 	bool is_file;
 	bool finds_pod;
 	bool is_filtered; /* some of its events have met a filter or an output in the routes read so

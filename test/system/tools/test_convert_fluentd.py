@@ -158,6 +158,36 @@ def test_concat_finds_its_tail_past_other_routes_and_a_label(holdfast):
     assert flat(joined)["multiline.count_lines"] == 2 and "multiline" not in other
 
 
+def label(name, *sections):
+    return f"label {name}; " + "; ".join(conf(*sections).splitlines())
+
+
+def retag(more=""):
+    return f"match t.**; @type rewrite_tag_filter; {more}<rule>; key a; pattern .; tag app; </rule>"
+
+
+@pytest.mark.parametrize("before, after", [
+    (["match t.a.**; @type relabel; @label @A", "match app; @type relabel; @label @A"], []),
+    ([retag(), "match app; @type relabel; @label @A"], []),
+    ([retag("@label @A; "), "match app; @type relabel; @label @A"], []),
+    (["match t.**; @type relabel; @label @B", "match app; @type relabel; @label @A"],
+     [label("@B", "match; @type relabel; @label @A")])],
+    ids=["some files", "new tag", "new tag and label", "back up"])
+def test_concat_that_a_tail_reaches_by_a_detour_fails(holdfast, before, after):
+    said = failure(holdfast, conf(TWO_PATHS, tail("format none"), *before,
+                                  label("@A", f"filter; {CONCAT}", STDOUT), *after))
+    assert "<source> at fluent.conf:1 come here only by way of" in said
+
+
+def test_a_tail_finds_its_pods_for_a_filter_behind_a_detour(holdfast):
+    found = settings(
+        holdfast, TWO_PATHS, tail(tag="direct"), tail(tag="other"), retag("@label @A; "),
+        "match direct; @type relabel; @label @A", STDOUT,
+        label("@A", "filter; @type kubernetes_metadata", STDOUT), env={"NODE_NAME": NODE})
+    assert ["add_kubernetes_metadata" in json.dumps(source) for source in found["inputs"]] == [
+        True, True, False]
+
+
 def test_concat_joins_a_member_of_json(holdfast):
     lines = [{"log": "a", "stream": "out"}, {"log": "b\n", "stream": "out"}, {"log": "c\n"}]
     assert records(holdfast, lines, tail(),

@@ -1,7 +1,7 @@
 /* An object goes to a temporary file first, so that its hash is known before any event is visited.
  * All keys of the selected classes are listed, and a class's objects come before its manifests. A
  * manifest is read if its object is of a selected day, or if that or the one before is not listed.
- */
+ * So is one that may tell of a loss on those days: a writer's first, and its first after them. */
 #include "archive/bucket/scan.h"
 
 #include "archive/bucket/client.h"
@@ -10,6 +10,13 @@
 #include "core/base/units.h"
 
 #include <inttypes.h>
+
+enum mark {
+	MARK_SEEN, /* it was listed, or found missing */
+	MARK_READ, /* its manifest was */
+	MARK_LATE, /* it is of a day after the selected ones */
+	MARK_COUNT
+};
 
 struct reading {
 	const struct archive_scan *scan;
@@ -21,34 +28,34 @@ struct reading {
 	bool has_found_any;
 	bool has_found_class;
 	uint64_t faults;
-	struct map seen; /* a bit for each id that was listed or found missing, 64 to an entry */
+	struct map marks; /* for 64 ids each, a word of bits for each mark */
 	struct arena arena;
 };
 
-static uint64_t *seen_bits(struct reading *reading, struct arena *scratch, const char *class_folder,
-			   struct object_id id)
+static uint64_t *marks_of(struct reading *reading, struct arena *scratch, const char *class_folder,
+			  struct object_id id)
 {
 	id.number /= 64;
 
 	struct str name = str_from(manifest_key(scratch, class_folder, &id));
-	uint64_t *bits = map_get(&reading->seen, name);
-	if (!bits) {
-		bits = ARENA_NEW(&reading->arena, uint64_t);
-		map_put(&reading->seen, name, bits);
+	uint64_t *words = map_get(&reading->marks, name);
+	if (!words) {
+		words = arena_array(&reading->arena, MARK_COUNT, sizeof(*words));
+		map_put(&reading->marks, name, words);
 	}
-	return bits;
+	return words;
 }
 
-static bool was_seen(struct reading *reading, struct arena *scratch, const char *class_folder,
-		     struct object_id id)
+static bool has_mark(struct reading *reading, struct arena *scratch, const char *class_folder,
+		     struct object_id id, enum mark mark)
 {
-	return *seen_bits(reading, scratch, class_folder, id) >> id.number % 64 & 1;
+	return marks_of(reading, scratch, class_folder, id)[mark] >> id.number % 64 & 1;
 }
 
-static void mark_seen(struct reading *reading, struct arena *scratch, const char *class_folder,
-		      struct object_id id)
+static void set_mark(struct reading *reading, struct arena *scratch, const char *class_folder,
+		     struct object_id id, enum mark mark)
 {
-	*seen_bits(reading, scratch, class_folder, id) |= UINT64_C(1) << id.number % 64;
+	marks_of(reading, scratch, class_folder, id)[mark] |= UINT64_C(1) << id.number % 64;
 }
 
 static int add_fault(struct reading *reading, const char *key, const char *finding)
@@ -118,11 +125,11 @@ static int check_links(struct reading *reading, struct arena *arena, const char 
 
 		if (link->id.number == 0 ||
 		    lock_has_ended(link->needed_until_ns, reading->now_ns) ||
-		    was_seen(reading, arena, class_folder, link->id))
+		    has_mark(reading, arena, class_folder, link->id, MARK_SEEN))
 			continue;
 		int rc = bucket_download(reading->bucket, arena, &earlier, err);
 		if (rc == -ENOENT) {
-			mark_seen(reading, arena, class_folder, link->id);
+			set_mark(reading, arena, class_folder, link->id, MARK_SEEN);
 			add_fault(reading, earlier.key,
 				  "it is missing, and so may be those before it");
 		} else if (rc != 0) {
@@ -168,16 +175,50 @@ static int check_unclaimed(struct reading *reading, struct arena *arena, const c
 	return add_fault(reading, key, "it has no manifest");
 }
 
+static bool is_of_selected_day(const struct reading *reading, const struct key_parts *parts)
+{
+	int64_t day_ns = day_of(parts->time_ns) * NS_PER_DAY;
+
+	return archive_may_match(reading->scan->matcher,
+				 (struct time_range){day_ns, day_ns + NS_PER_DAY - 1});
+}
+
+/* A writer's last objects may be hidden with their manifests, and then nothing else names them.
+ * A life cycle rule hides what has outlived its lock. */
+static int visit_old_version(struct reading *reading, struct arena *arena,
+			     const struct s3_entry *entry, const struct key_parts *parts,
+			     struct err *err)
+{
+	struct download manifest = {.key = manifest_key(arena, parts->class_folder, &parts->id)};
+	struct download old = {.key = entry->key, .version = entry->version};
+
+	if (parts->kind != KEY_OBJECT || !is_of_selected_day(reading, parts) ||
+	    has_mark(reading, arena, parts->class_folder, parts->id, MARK_SEEN))
+		return 0;
+	int rc = bucket_download(reading->bucket, arena, &manifest, err);
+	if (rc != -ENOENT)
+		return rc;
+	rc = bucket_download(reading->bucket, arena, &old, err);
+	if (rc != 0 || lock_has_ended(old.retain_until_ns, reading->now_ns))
+		return rc == -ENOENT ? 0 : rc;
+	set_mark(reading, arena, parts->class_folder, parts->id, MARK_SEEN);
+	return add_fault(reading, entry->key, "it is missing: a delete marker hides it");
+}
+
 static int visit_object(struct reading *reading, struct arena *arena, const char *key,
 			const struct key_parts *parts, struct err *err)
 {
-	int64_t day_ns = day_of(parts->time_ns) * NS_PER_DAY;
 	struct manifest manifest;
 
-	mark_seen(reading, arena, parts->class_folder, parts->id);
-	if (!archive_may_match(reading->scan->matcher,
-			       (struct time_range){day_ns, day_ns + NS_PER_DAY - 1}))
+	set_mark(reading, arena, parts->class_folder, parts->id, MARK_SEEN);
+	if (!is_of_selected_day(reading, parts)) {
+		if (archive_may_match(reading->scan->matcher,
+				      (struct time_range){INT64_MIN, parts->time_ns}))
+			set_mark(reading, arena, parts->class_folder, parts->id, MARK_LATE);
 		return 0;
+	}
+	set_mark(reading, arena, parts->class_folder, parts->id, MARK_READ);
+
 	int rc = bucket_find_manifest(reading->bucket, arena, parts, reading->scan->signers,
 				      &manifest, err);
 	if (rc == -ENOENT)
@@ -189,19 +230,30 @@ static int visit_object(struct reading *reading, struct arena *arena, const char
 	return rc == 0 ? read_object(reading, arena, parts->class_folder, &manifest, err) : rc;
 }
 
+/* For the manifest of an object that was listed. */
+static bool may_tell_of_loss(struct reading *reading, struct arena *arena,
+			     const struct key_parts *parts)
+{
+	const char *folder = parts->class_folder;
+	struct object_id before = parts->id;
+
+	before.number--;
+	return !has_mark(reading, arena, folder, parts->id, MARK_READ) &&
+	       (!has_mark(reading, arena, folder, before, MARK_SEEN) ||
+		(has_mark(reading, arena, folder, parts->id, MARK_LATE) &&
+		 !has_mark(reading, arena, folder, before, MARK_LATE)));
+}
+
 /* An object that was not listed is gone, or was stored since. */
 static int visit_manifest(struct reading *reading, struct arena *arena, const char *key,
 			  const struct key_parts *parts, struct err *err)
 {
-	bool is_listed = was_seen(reading, arena, parts->class_folder, parts->id);
-	struct object_id before = parts->id;
+	bool is_listed = has_mark(reading, arena, parts->class_folder, parts->id, MARK_SEEN);
 	struct manifest manifest;
 
-	before.number--;
-	if (is_listed &&
-	    (before.number == 0 || was_seen(reading, arena, parts->class_folder, before)))
+	if (is_listed && !may_tell_of_loss(reading, arena, parts))
 		return 0;
-	mark_seen(reading, arena, parts->class_folder, parts->id);
+	set_mark(reading, arena, parts->class_folder, parts->id, MARK_SEEN);
 
 	int rc = bucket_read_manifest(reading->bucket, arena, parts, reading->scan->signers,
 				      &manifest, err);
@@ -210,9 +262,13 @@ static int visit_manifest(struct reading *reading, struct arena *arena, const ch
 	if (rc != 0)
 		return rc == -ENOENT ? 0 : rc;
 	rc = check_links(reading, arena, parts->class_folder, &manifest, err);
-	if (rc != 0 || is_listed)
+	if (rc != 0)
 		return rc;
-	return read_object(reading, arena, parts->class_folder, &manifest, err);
+	if (!is_listed)
+		return read_object(reading, arena, parts->class_folder, &manifest, err);
+	if (has_mark(reading, arena, parts->class_folder, parts->id, MARK_LATE))
+		check_gaps(reading, arena, parts->class_folder, &manifest);
+	return 0;
 }
 
 static int visit(void *context, struct arena *arena, const struct s3_entry *entry,
@@ -226,6 +282,8 @@ static int visit(void *context, struct arena *arena, const struct s3_entry *entr
 	if (!selection_has_class(&reading->selection, parts->class_name))
 		return WALK_SKIP;
 	reading->has_found_class = true;
+	if (entry->kind == S3_OLD_VERSION)
+		return visit_old_version(reading, arena, entry, parts, err);
 	if (parts->kind == KEY_OBJECT)
 		return visit_object(reading, arena, entry->key, parts, err);
 	if (parts->kind == KEY_MANIFEST)
@@ -235,9 +293,17 @@ static int visit(void *context, struct arena *arena, const struct s3_entry *entr
 
 static int walk_objects(struct reading *reading, const char *url, struct err *err)
 {
-	int rc = bucket_walk(reading->bucket,
-			     &(struct bucket_walk){.context = reading, .visit = visit}, err);
+	struct bucket_walk walk = {.has_versions = true, .context = reading, .visit = visit};
+	int rc = bucket_walk(reading->bucket, &walk, err);
 
+	if (rc == -EIO && !reading->has_found_any) {
+		const struct err refusal = *err;
+
+		walk.has_versions = false;
+		rc = bucket_walk(reading->bucket, &walk, err);
+		if (rc == 0)
+			add_fault(reading, "hidden objects could not be looked for", refusal.text);
+	}
 	if (rc == 0 && reading->faults)
 		return err_set(err, -ENODATA,
 			       "%s is incomplete: %s of its parts had to be left out; see "
@@ -265,7 +331,7 @@ int bucket_scan(const char *url, const struct archive_scan *scan, struct err *er
 		rc = walk_objects(&reading, url, err);
 		bucket_close(reading.bucket);
 	}
-	map_free(&reading.seen, NULL);
+	map_free(&reading.marks, NULL);
 	arena_free(&reading.arena);
 	fclose(reading.copy);
 	return rc;

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.admin import dated_input, log_input
+from harness.admin import command, dated_input, log_input, wait_for_output
 from harness.buckets import (CHANGES, configure, read_back, replace, reword, store_two_runs,
                              verify)
 from harness.holdfast import ROOT, append, messages, numbered
@@ -135,7 +135,7 @@ def test_a_time_range_reads_only_its_own_objects(holdfast, s3):
     read = [key for _, key in s3.requests if key]
     assert [key[20:30] for key in read if key.endswith(".zst")] == [
         "2026/03/02", "2026/03/03", "2026/03/03"]
-    assert len(read) == 3 + 4
+    assert len(read) == 3 + 4 + 2
 
 
 def test_cat_shows_nothing_of_a_changed_object_and_fails(holdfast, s3):
@@ -150,7 +150,8 @@ def test_cat_shows_nothing_of_a_changed_object_and_fails(holdfast, s3):
 
 @pytest.mark.parametrize("change, left", [
     ("object removed", 50), ("last object removed", 50), ("object hidden", 50),
-    ("first pair removed", 50), ("end of a run removed", 50), ("whole run removed", 30)])
+    ("first pair removed", 50), ("end of a run removed", 50), ("whole run removed", 30),
+    ("last pair hidden", 50)])
 def test_cat_counts_what_there_is_and_names_what_is_missing(holdfast, s3, change, left):
     keys = store_two_runs(holdfast, s3.bucket)
     CHANGES[change][1](s3.bucket, *keys)
@@ -169,6 +170,46 @@ def test_a_missing_object_fails_only_the_selections_that_it_is_in(holdfast, s3):
     result = holdfast.run("cat", "--archive", s3.bucket.url, "--since", "2026-03-02", "--until",
                           "2026-03-03", env=s3.bucket.env, expect=1)
     assert f"{gone}: it is missing" in result.stderr
+
+
+def test_a_range_of_time_fails_for_a_removed_end_of_a_run(holdfast, s3):
+    for days in (1, 2), (3, 4):
+        configure(holdfast, s3.bucket,
+                  dated_input(holdfast, [f"2026-03-0{day}T08:00:00Z" for day in days]))
+        holdfast.once()
+    [gone] = [key for key in s3.bucket.keys() if "2026/03/02" in key]
+    manifest = f"site/default/manifests/{gone.split('-')[-2]}/0000000002.jsonl"
+    s3.bucket.destroy(gone)
+    s3.bucket.destroy(manifest)
+    result = holdfast.run("cat", "--archive", s3.bucket.url, "--since", "2026-03-02", "--until",
+                          "2026-03-03", env=s3.bucket.env, expect=1)
+    assert f"{manifest}: it is missing" in result.stderr
+
+
+def test_a_range_of_time_fails_for_a_gap_that_a_later_day_records(holdfast, s3):
+    configure(holdfast, s3.bucket, dated_input(holdfast, ["2026-03-01T08:00:00Z"]))
+    holdfast.start()
+    wait_for_output(holdfast, "out", delivered=1)
+    command(holdfast, "pause")
+    dated_input(holdfast, [f"2026-03-0{day}T08:00:00Z" for day in (2, 3)])
+    wait_for_output(holdfast, "out", waiting=2)
+    command(holdfast, "cursor", "set", "out", 3)
+    command(holdfast, "resume")
+    wait_for_output(holdfast, "out", waiting=0)
+    result = holdfast.run("cat", "--archive", s3.bucket.url, "--since", "2026-03-02", "--until",
+                          "2026-03-03", env=s3.bucket.env, expect=1)
+    assert "it records a gap in events 2 to 2" in result.stderr
+
+
+def test_cat_without_the_right_to_list_versions_shows_all_and_fails(holdfast, s3):
+    store_two_runs(holdfast, s3.bucket)
+
+    def refuse_versions(request):
+        if "versions" in request.query:
+            raise Refusal(403, "AccessDenied", "Access Denied")
+    s3.before = refuse_versions
+    result = holdfast.run("cat", "--count", "--archive", s3.bucket.url, env=s3.bucket.env, expect=1)
+    assert result.stdout == "60\n" and "could not be looked for" in result.stderr
 
 
 def test_import_takes_what_there_is_and_names_what_is_missing(holdfast, s3):

@@ -130,7 +130,7 @@ void attempt_report_fault(struct lane_context *context, const struct host *host,
 	struct buf text = {0};
 
 	if (has_others) {
-		url_add_masked(&text, str_from(host->context.host));
+		url_add_origin(&text, str_from(host->context.host));
 		buf_add_str(&text, STR(": "));
 	}
 	buf_add_str(&text, str_from(reason));

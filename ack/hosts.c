@@ -262,7 +262,7 @@ void hosts_report(const struct hosts *hosts, cJSON *entry)
 		cJSON *host = report_item(list);
 
 		masked.len = 0;
-		url_add_masked(&masked, str_from(hosts->items[i].context.host));
+		url_add_origin(&masked, str_from(hosts->items[i].context.host));
 		report_text(host, "host", buf_cstr(&masked));
 		report_count(host, "failures", hosts->items[i].failures);
 	}

@@ -8,7 +8,7 @@
 #include <stdatomic.h>
 
 enum {
-	SHORTEST_SECRET = 4,
+	SHORTEST_GUESS = 4, /* ordinary text is full of shorter ones */
 	SHORTEST_WITHIN_A_WORD = 8,
 	SHORTEST_CUT_TEXT = 256, /* no message or excerpt is cut to less */
 };
@@ -25,7 +25,7 @@ void secret_register(struct str value)
 	struct secret *_Atomic *secrets = &instance_current()->secrets;
 
 	value = str_trim(value);
-	if (value.len < SHORTEST_SECRET)
+	if (value.len == 0)
 		return;
 	for (const struct secret *known = *secrets; known; known = known->next)
 		if (str_equal(str_of(known->bytes, known->len), value))
@@ -47,7 +47,7 @@ void secret_register_named(const char *name, struct str value)
 
 	for (size_t i = 0; i < ARRAY_SIZE(hints); i++)
 		is_secret = is_secret || strcasestr(name, hints[i]);
-	for (size_t i = 0; i < value.len; i++) {
+	for (size_t i = 0; value.len >= SHORTEST_GUESS && i < value.len; i++) {
 		digits += isdigit((unsigned char)value.ptr[i]) != 0;
 		is_secret = is_secret || digits > 1 || isupper((unsigned char)value.ptr[i]);
 	}
@@ -148,7 +148,7 @@ static size_t end_of(const struct secret *secret, struct str text, size_t at, un
 
 	size_t found = secret->len - missing.len;
 	size_t end = text.len - rest.len;
-	bool is_cut = rest.len == 0 && text.len >= SHORTEST_CUT_TEXT && found >= SHORTEST_SECRET;
+	bool is_cut = rest.len == 0 && text.len >= SHORTEST_CUT_TEXT && found >= SHORTEST_GUESS;
 	if (missing.len && !is_cut)
 		return 0;
 	bool is_word = !is_inside_word(text, at) && !is_inside_word(text, end);

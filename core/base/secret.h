@@ -9,11 +9,11 @@ struct instance;
 
 #define SECRET_MASK "********"
 
-/* Ignores a value of under 4 bytes, which ordinary text is full of. */
 void secret_register(struct str value);
 
-/* For the value of a header or parameter, which may as well be an ordinary word. It is taken for
- * one if it has no capital and at most one digit, and its name does not speak of a credential. */
+/* For the value of a header or parameter, which may as well be an ordinary word. Unless its name
+ * speaks of a credential, it is taken for one if it is under 4 bytes long, or has no capital and at
+ * most one digit. */
 void secret_register_named(const char *name, struct str value);
 
 /* Adds text with each secret masked, as it is or escaped for JSON, a URL or HTML. One of under 8

@@ -35,3 +35,17 @@ void url_add_masked(struct buf *out, struct str text)
 	secret_add_masked(out, buf_str(&bare));
 	buf_free(&bare);
 }
+
+void url_add_origin(struct buf *out, struct str text)
+{
+	struct buf bare = {0};
+
+	add_without_credentials(&bare, text);
+
+	const char *start = buf_cstr(&bare);
+	const char *scheme_end = strstr(start, "://");
+	if (scheme_end)
+		bare.len = (size_t)(scheme_end + 3 - start) + strcspn(scheme_end + 3, "/?");
+	secret_add_masked(out, buf_str(&bare));
+	buf_free(&bare);
+}

@@ -6,7 +6,7 @@
 
 #include <sys/utsname.h>
 
-enum { MAX_DEPTH = 16, MAX_LOOKUPS = 10000, SHORTEST_TOKEN = 8 };
+enum { MAX_DEPTH = 16, MAX_LOOKUPS = 10000, SHORTEST_PATH = 3, SHORTEST_TOKEN = 8 };
 #define MAX_VALUE MIB
 #define MAX_TREE (32 * MIB)
 
@@ -47,7 +47,7 @@ static void register_secret(struct str secret)
 		return;
 	secret = str_skip(secret, (size_t)(scheme_end - secret.ptr) + strlen("://"));
 	str_cut(&secret, '?', &path);
-	if (str_cut(&path, '/', &part))
+	if (str_cut(&path, '/', &part) && path.len >= SHORTEST_PATH)
 		secret_register(str_of(path.ptr - 1, path.len + 1));
 	while (path.len > 0) {
 		str_cut(&path, '/', &part);

@@ -3,6 +3,8 @@
 #include "core/base/mem.h"
 #include "core/base/secret.h"
 
+enum { SHORTEST_FLAG = 4, SHORTEST_TOKEN = 8 };
+
 static void free_url(void *url)
 {
 	libcurl.curl_url_cleanup(url);
@@ -36,6 +38,7 @@ void url_register_secrets(struct arena *arena, CURLU *url)
 	const char *user = get_part(arena, url, CURLUPART_USER, CURLU_URLDECODE);
 	const char *password = get_part(arena, url, CURLUPART_PASSWORD, CURLU_URLDECODE);
 	struct str query = str_from(get_part(arena, url, CURLUPART_QUERY, CURLU_URLDECODE));
+	struct str path = str_from(get_part(arena, url, CURLUPART_PATH, CURLU_URLDECODE));
 	struct buf basic = {0};
 
 	/* A user without a password is a token. */
@@ -48,7 +51,13 @@ void url_register_secrets(struct arena *arena, CURLU *url)
 		str_cut(&query, '&', &value);
 		if (str_cut(&value, '=', &name))
 			secret_register_named(arena_copy(arena, name).ptr, value);
-		else
+		else if (name.len >= SHORTEST_FLAG)
 			secret_register(name);
+	}
+	/* A webhook has its token in the path. */
+	for (struct str part; path.len > 0;) {
+		str_cut(&path, '/', &part);
+		if (part.len >= SHORTEST_TOKEN)
+			secret_register_named("", part);
 	}
 }

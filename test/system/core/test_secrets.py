@@ -59,7 +59,8 @@ def all_that_is_said(holdfast, http, output, echo):
     ({"bearer_token": TOKEN}, ""),
     ({"headers": {"Authorization": f"Splunk {TOKEN}"}}, ""),
     ({"parameters": {"key": TOKEN}}, ""),
-], ids=range(11))
+    ({"url": f"http://ADDRESS/services/T1/{TOKEN}"}, ""),
+], ids=range(12))
 def test_a_credential_that_is_echoed_is_masked_everywhere(holdfast, http, settings, in_file):
     def echo(request):
         header = request.headers["Authorization"] or request.headers["Proxy-Authorization"] or ""
@@ -87,8 +88,8 @@ def test_a_secret_is_known_in_its_escaped_forms(holdfast, http, escape):
     ([TOKEN], f"a{TOKEN}{TOKEN}z", "a****************z\n"),
     (["abcdefgh", "efghijkl"], "[abcdefghijkl]", "[********]\n"),
     (["pass"], "pass passes compass Bearer%20pass", "******** passes compass Bearer%20********\n"),
-    (["401"], "no", "HTTP 401: no\n"),
-], ids=["cut", "in a word", "overlapping", "short", "too short"])
+    (["ab"], "ab able", "HTTP 401: ******** able\n"),
+], ids=["cut", "in a word", "overlapping", "short", "very short"])
 def test_the_limits_of_masking(holdfast, http, secrets, echoed, shown):
     http.respond = lambda request: Reply(401, echoed.encode())
     headers = {f"X-Key-{number}": secret for number, secret in enumerate(secrets)}
@@ -103,6 +104,18 @@ def test_an_ordinary_word_in_a_header_or_query_stays(holdfast, http):
                                   "X-Team": TOKEN, "X-Api-Key": "swordfish",
                                   "X-Other": secret_file(holdfast, "herring")})
     assert "application/json pier-4 true geoip" + " ********" * 4 in probe(holdfast, output, 1)
+
+
+def test_status_and_the_log_name_a_host_without_its_path(holdfast, http):
+    http.respond = lambda request: Reply(503)
+    tail_into(holdfast, ["one"], http.output(url=None, hosts=[
+        f"http://{http.address}/{path}" for path in ("marlin", "herring")]))
+    agent = holdfast.start()
+    status = wait_for_state(holdfast, "retrying")
+    agent.stop()
+    assert [host["host"] for host in status["hosts"]] == [f"http://{http.address}"] * 2
+    assert f"http://{http.address}: HTTP 503" in agent.log
+    assert "marlin" not in json.dumps(status) + agent.log
 
 
 def test_an_id_or_a_state_that_equals_a_password_stays(holdfast, http):

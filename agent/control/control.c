@@ -1,5 +1,5 @@
 /* Limits: a request of 64 KiB and its attachment of 64 MiB, 16 clients at once, and 10 seconds of
- * silence from one. */
+ * silence from one, or half a second while there is no place for another. */
 #include "agent/control/control.h"
 
 #include "agent/control/changes.h"
@@ -8,6 +8,7 @@
 #include "core/base/blocking_job.h"
 #include "core/base/report.h"
 #include "core/net/listener.h"
+#include "core/net/socket.h"
 #include "spool/manage.h"
 
 #include <fcntl.h>
@@ -17,7 +18,7 @@
 
 enum { LONGEST_REQUEST = 64 * 1024, MOST_CLIENTS = 16, PATIENCE_MS = 10 * 1000 };
 
-enum { NAME_PATIENCE_MS = 2000 };
+enum { NAME_PATIENCE_MS = 2000, CROWDED_PATIENCE_MS = 500 };
 
 enum client_state {
 	CLIENT_ASKING,
@@ -39,6 +40,7 @@ struct client {
 	struct control *control;
 	struct stream *stream;
 	enum client_state state;
+	uint64_t heard_ms;
 	struct blocking_job *lookup;
 	cJSON *request;
 	cJSON *result; /* of a change, held back until `ticket` is committed */
@@ -52,6 +54,7 @@ struct control {
 	int folder_fd;
 	struct listener_config address;
 	struct listener *listener;
+	uv_timer_t *crowd_timer;
 	LIST_HEAD(, client) clients;
 };
 
@@ -200,10 +203,13 @@ static int serve(struct client *client, struct str attachment, struct err *err)
 /* The request stays with the stream until the client has shut down its side. */
 static size_t on_received(void *owner, struct str bytes)
 {
+	struct client *client = owner;
+
+	client->heard_ms = uv_now(client->control->loop);
 	if (bytes.len > LONGEST_REQUEST && !memchr(bytes.ptr, '\0', LONGEST_REQUEST + 1))
-		refuse(owner, "the request is longer than 64 KiB");
+		refuse(client, "the request is longer than 64 KiB");
 	else if (bytes.len > LONGEST_REQUEST + CONTROL_LONGEST_ATTACHMENT)
-		refuse(owner, "the attachment is longer than 64 MiB");
+		refuse(client, "the attachment is longer than 64 MiB");
 	else
 		return 0;
 	return bytes.len;
@@ -225,6 +231,30 @@ static void on_ended(void *owner, struct str rest, const char *failure)
 		refuse(client, err.text);
 }
 
+/* An answer that the kernel has taken can still be read. */
+static bool is_idle(const struct client *client)
+{
+	if (client->state == CLIENT_ANSWERED)
+		return stream_unsent(client->stream) == 0;
+	return client->state == CLIENT_ASKING && !stream_has_unread(client->stream) &&
+	       uv_now(client->control->loop) - client->heard_ms >= CROWDED_PATIENCE_MS;
+}
+
+static void on_crowded(uv_timer_t *timer)
+{
+	struct control *control = timer->data;
+
+	if (listener_connections(control->listener) < MOST_CLIENTS) {
+		uv_timer_stop(timer);
+		return;
+	}
+	for (struct client *client = LIST_FIRST(&control->clients), *next; client; client = next) {
+		next = LIST_NEXT(client, in_list);
+		if (is_idle(client))
+			drop(client);
+	}
+}
+
 static void *on_accepted(void *context, struct stream *stream)
 {
 	struct control *control = context;
@@ -232,7 +262,11 @@ static void *on_accepted(void *context, struct stream *stream)
 
 	client->control = control;
 	client->stream = stream;
+	client->heard_ms = uv_now(control->loop);
 	LIST_INSERT_HEAD(&control->clients, client, in_list);
+	if (listener_connections(control->listener) == MOST_CLIENTS)
+		uv_timer_start(control->crowd_timer, on_crowded, CROWDED_PATIENCE_MS,
+			       CROWDED_PATIENCE_MS);
 	return client;
 }
 
@@ -263,6 +297,8 @@ int control_start(struct control **control, uv_loop_t *loop, struct spool *spool
 				 .ops = ops,
 				 .folder_fd = folder_fd,
 				 .address = address};
+	made->crowd_timer = timer_new(loop, made);
+
 	int rc = open_socket(made, loop, err);
 	if (rc != 0) {
 		control_stop(made);
@@ -300,6 +336,7 @@ void control_stop(struct control *control)
 				       "`holdfast audit` shows whether it was made");
 		drop(client);
 	}
+	handle_free(control->crowd_timer);
 	listener_close(control->listener);
 	close(control->folder_fd);
 	free(control);

@@ -1,4 +1,5 @@
 """Cursors, replays and dead letters, through the agent's socket and in its absence."""
+import contextlib
 import getpass
 import json
 import os
@@ -117,6 +118,17 @@ def test_a_configured_output_keeps_its_dead_letters_when_its_backlog_moves(holdf
     wait_for_output(holdfast, "old", dead_letters=1, waiting=0)
     command(holdfast, "cursor", "move", "old", "new")
     assert [entry["dead_letters"] for entry in holdfast.status()["outputs"]] == [1, 0]
+
+
+def test_idle_clients_do_not_lock_out_status(holdfast):
+    holdfast.configure(inputs=[log_input(holdfast)], outputs=[deaf_output()])
+    holdfast.start()
+    with contextlib.ExitStack() as stack:
+        for number in range(40):
+            client = stack.enter_context(socket.socket(socket.AF_UNIX))
+            client.connect(str(holdfast.spool / "control.sock"))
+            client.send(b"{" * (number % 2))
+        assert holdfast.status()["agent"]
 
 
 def test_a_typo_leaves_the_backlog_untouched(holdfast):

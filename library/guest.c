@@ -79,6 +79,33 @@ static void add_program_input(struct conf_node *root)
 	conf_set(conf_reach(conf_append(inputs), "type"), "program");
 }
 
+static int anchor_path(struct conf_node *section, struct err *err)
+{
+	struct conf_node *node = conf_find(section, "path");
+
+	if (!node || node->kind != CONF_SCALAR || *node->text == '/' || !*node->text)
+		return 0;
+
+	char *folder = getcwd(NULL, 0);
+	if (!folder)
+		return err_errno(err, "find the working directory");
+	conf_set(node, arena_printf(node->arena, "%s/%s", folder, node->text));
+	free(folder);
+	return 0;
+}
+
+/* The program may change its working directory, and what is written must not follow it. */
+static int anchor_paths(struct conf_node *root, struct err *err)
+{
+	int rc = anchor_path(conf_find(root, "spool"), err);
+
+	CONF_EACH (output, conf_find(root, "outputs"))
+		if (rc == 0 && conf_text(output, "type") &&
+		    strcmp(conf_text(output, "type"), "file") == 0)
+			rc = anchor_path(output, err);
+	return rc;
+}
+
 static int check_config(const struct config *config, struct err *err)
 {
 	if (config->reloads_on_change)
@@ -99,6 +126,8 @@ static int read_config(struct config **config, struct holdfast *self, struct err
 
 	if (rc == 0)
 		rc = config_file_read(&tree, &scratch, self->path, err);
+	if (rc == 0)
+		rc = anchor_paths(tree, err);
 	if (rc == 0) {
 		add_program_input(tree);
 		rc = config_from_tree(config, tree, self->path, err);

@@ -10,6 +10,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum { MOST_WORDS = 8, MOST_THREADS = 8, NOISE_BYTES = 4000 };
 
@@ -151,6 +152,8 @@ static long obey(char **words)
 		holdfast_stop(*agent);
 		return 0;
 	}
+	if (strcmp(name, "chdir") == 0)
+		return chdir(words[2]);
 	if (strcmp(name, "comma") == 0)
 		return *localeconv()->decimal_point == ',';
 	return strcmp(name, "taken") == 0	? taken

@@ -62,6 +62,20 @@ def test_two_agents_take_events_from_many_threads(holdfast, host, http, tcp):
     assert host.lines("log 0 ") == [] and "2 stopped" in host.lines("log 1 ")
 
 
+def test_relative_paths_do_not_follow_the_working_directory(holdfast, host):
+    (holdfast.folder / "elsewhere").mkdir()
+    holdfast.configure(spool={"path": "own", "max_size": "4MiB"}, inputs=[], outputs=[
+        {"type": "file", "path": "out", "rotate_every_kb": 1024}])
+    host.open()
+    host.call("chdir", "elsewhere")
+    for _ in range(100):
+        host.publish(os.urandom(30000).hex())
+    host.call("close", FOREVER)
+    host.finish()
+    assert list((holdfast.folder / "elsewhere").iterdir()) == []
+    assert sum(path.read_text().count("\n") for path in (holdfast.folder / "out").iterdir()) == 100
+
+
 def process_state(pid):
     status = Path(f"/proc/{pid}/status").read_text()
     # The C library takes two signals above 31 for itself with the first thread.

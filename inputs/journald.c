@@ -1,18 +1,23 @@
 /* Reads the systemd journal. Each path is a source of its own, whose position commits with its
- * events. A source that cannot be read is closed, and opened again at that position. */
+ * events. A source that cannot be read is closed, and opened again at that position.
+ *
+ * A source follows one boot. At the end of that, it goes on to any other that has grown. */
 #include "core/base/log.h"
 #include "core/base/report.h"
 #include "core/base/units.h"
 #include "core/net/socket.h"
+#include "inputs/journald_boots.h"
 #include "inputs/journald_entry.h"
-#include "inputs/journald_seek.h"
 
 #include <sys/stat.h>
 
 enum { POLL_MS = 250, REOPEN_MS = 1000, BATCH_BYTES = 1024 * 1024 };
 
+enum { REST_PER_SURVEY = 100 }; /* so that they take a hundredth of the time */
+
 #define LOCAL_JOURNAL "the local journal"
 #define LOCAL_KEY STR("local") /* of its position; the others are under their paths */
+#define BOOTS_SUFFIX "\nboots"
 
 struct source {
 	const char *path; /* NULL for this machine's journal */
@@ -21,6 +26,10 @@ struct source {
 	ino_t inode; /* of a path that names one file */
 	struct journald_position position;
 	bool has_position; /* false until the first start has chosen one */
+	struct journald_boots boots;
+	bool has_boots;	  /* the first release saved only the position */
+	bool has_changed; /* since the latest survey of them */
+	uint64_t survey_at_ms;
 	bool may_be_at_position;
 	bool is_behind; /* entries may have been left unread for a while */
 	uint64_t reopen_at_ms;
@@ -114,6 +123,27 @@ static void save_position(const struct journald *journald, struct source *source
 	source->has_position = true;
 }
 
+static struct buf boots_key(const struct source *source)
+{
+	struct buf key = {0};
+
+	buf_printf(&key, "%.*s" BOOTS_SUFFIX, STR_ARG(key_of(source)));
+	return key;
+}
+
+static void save_boots(const struct journald *journald, struct source *source)
+{
+	struct buf key = boots_key(source);
+	struct buf encoded = {0};
+
+	journald_boots_encode(&encoded, &source->boots);
+	intake_save(journald->intake, buf_str(&key), buf_str(&encoded));
+	buf_free(&encoded);
+	buf_free(&key);
+	source->has_boots = true;
+	save_position(journald, source);
+}
+
 static void close_source(struct source *source)
 {
 	libsystemd.sd_journal_close(source->journal);
@@ -152,9 +182,33 @@ static int open_journal(struct source *source)
 		       : libsystemd.sd_journal_open_files(&source->journal, files, 0);
 }
 
+static int resume_source(const struct journald *journald, struct source *source)
+{
+	source->may_be_at_position = true;
+	return journald_resume(source->journal, &journald->filter, &source->position);
+}
+
+static int begin_boots(const struct journald *journald, struct source *source)
+{
+	struct journald_start start = {(enum journald_seek)journald->seek, journald->since_ms,
+				       NULL};
+	int rc = 0;
+
+	/* The cursor of a boot that is gone cannot be compared with what came after it. */
+	if (source->has_position) {
+		rc = journald_seek_before(source->journal, source->position.boot,
+					  &(struct journald_start){.seek = JOURNALD_TAIL});
+		start = (struct journald_start){.cursor = rc > 0 ? source->position.cursor : NULL};
+	}
+	if (rc >= 0)
+		rc = journald_boots_begin(&source->boots, source->journal, &start);
+	if (rc >= 0)
+		save_boots(journald, source);
+	return rc;
+}
+
 static int open_source(const struct journald *journald, struct source *source)
 {
-	struct journald_losses losses = {0};
 	int rc = open_journal(source);
 
 	/* From here on, libsystemd notes files that come and go. */
@@ -162,27 +216,16 @@ static int open_source(const struct journald *journald, struct source *source)
 		rc = libsystemd.sd_journal_get_fd(source->journal);
 	if (rc >= 0)
 		rc = libsystemd.sd_journal_set_data_threshold(source->journal, 0);
-	if (rc >= 0 && !source->has_position) {
-		rc = journald_first_position(source->journal, (enum journald_seek)journald->seek,
-					     journald->since_ms, &source->position);
-		if (rc >= 0)
-			save_position(journald, source);
-	}
-	if (rc >= 0)
-		rc = journald_resume(source->journal, &journald->filter, &source->position,
-				     &losses);
-	if (losses.is_gone)
+	if (rc >= 0 && (rc = journald_check_position(source->journal, &source->position)) > 0)
 		log_warn(
 			"input %s: the last entry that was read is no longer in %s; later ones may "
 			"have been deleted unread too",
 			journald->intake->id, source->name);
-	if (losses.is_boot_hidden)
-		log_warn("input %s: this boot began with its clock behind the last entry read from "
-			 "%s, so its entries up to that time are skipped; `journalctl -b` still "
-			 "shows them",
-			 journald->intake->id, source->name);
-	source->may_be_at_position = true;
-	return rc;
+	if (rc >= 0 && !source->has_boots)
+		rc = begin_boots(journald, source);
+	source->has_changed = true;
+	source->survey_at_ms = 0;
+	return rc < 0 ? rc : resume_source(journald, source);
 }
 
 /* Returns 1 if there may be more, 0 at the end, or -errno. */
@@ -224,30 +267,75 @@ static bool was_replaced(const struct source *source)
 	return source->inode && stat(source->path, &info) == 0 && info.st_ino != source->inode;
 }
 
+static bool follows_running_boot(const struct source *source)
+{
+	sd_id128_t running;
+
+	return !source->path && libsystemd.sd_id128_get_boot(&running) >= 0 &&
+	       sd_id128_equal(source->position.boot, running);
+}
+
 /* libsystemd passes over deleted files without a word; opening again finds out about them. */
 static int note_changes(const struct journald *journald, struct source *source)
 {
-	int rc = libsystemd.sd_journal_process(source->journal);
+	int rc = source->inode ? SD_JOURNAL_APPEND : libsystemd.sd_journal_process(source->journal);
 
+	if (rc == SD_JOURNAL_NOP && libsystemd.sd_journal_reliable_fd(source->journal) <= 0)
+		rc = SD_JOURNAL_APPEND;
+	if (rc == SD_JOURNAL_INVALIDATE ||
+	    (rc == SD_JOURNAL_APPEND && !follows_running_boot(source)))
+		source->has_changed = true;
 	if (rc != SD_JOURNAL_INVALIDATE || !source->is_behind)
 		return rc;
 	close_source(source);
 	return open_source(journald, source);
 }
 
+static int survey(const struct journald *journald, struct source *source)
+{
+	uint64_t began_ns = uv_hrtime();
+	int rc = journald_boots_survey(&source->boots, source->journal);
+
+	source->has_changed = false;
+	source->survey_at_ms = uv_now(journald->intake->loop) +
+			       (uv_hrtime() - began_ns) * REST_PER_SURVEY / NS_PER_MS;
+	if (source->boots.has_lost)
+		log_warn("input %s: a boot in %s was deleted unread", journald->intake->id,
+			 source->name);
+	if (source->boots.is_incomplete)
+		log_fault(&source->fault,
+			  "input %s: %s is damaged or has entries without _BOOT_ID, so some may be "
+			  "skipped",
+			  journald->intake->id, source->name);
+	return rc < 0 ? rc : resume_source(journald, source);
+}
+
+/* Goes on to the next boot at the end of one. Returns as read_entries. */
+static int read_boots(struct journald *journald, struct source *source)
+{
+	int rc = read_entries(journald, source);
+
+	if (rc != 0 || !journald_boots_next(&source->boots, &source->position))
+		return rc;
+	save_boots(journald, source);
+	rc = resume_source(journald, source);
+	return rc < 0 ? rc : 1;
+}
+
 /* True if there may be more. */
 static bool read_source(struct journald *journald, struct source *source)
 {
-	int rc = 0;
-
 	if (!source->journal && uv_now(journald->intake->loop) < source->reopen_at_ms)
 		return false;
-	if (!source->journal)
-		rc = open_source(journald, source);
-	else if (!source->inode)
-		rc = note_changes(journald, source);
+
+	bool is_replaced = source->journal && was_replaced(source);
+	int rc = source->journal ? note_changes(journald, source) : open_source(journald, source);
+
+	if (rc >= 0 && source->has_changed &&
+	    (is_replaced || uv_now(journald->intake->loop) >= source->survey_at_ms))
+		rc = survey(journald, source);
 	if (rc >= 0)
-		rc = read_entries(journald, source);
+		rc = read_boots(journald, source);
 	source->is_behind = rc > 0;
 	if (rc < 0) {
 		fail_source(journald, source, rc);
@@ -256,7 +344,7 @@ static bool read_source(struct journald *journald, struct source *source)
 	if (*source->error.text && log_fault_clear(&source->fault))
 		log_info("input %s: reading %s", journald->intake->id, source->name);
 	source->error.text[0] = '\0';
-	if (rc == 0 && was_replaced(source))
+	if (rc == 0 && is_replaced)
 		close_source(source);
 	return rc > 0;
 }
@@ -298,21 +386,22 @@ static void resume_journald(void *self)
 		uv_timer_start(journald->timer, on_timer, 0, 0);
 }
 
-static void restore_position(void *self, struct str key, struct str position)
+static void restore_source(const struct journald *journald, struct source *source)
 {
-	const struct journald *journald = self;
+	struct buf key = boots_key(source);
+	struct str position = intake_load(journald->intake, key_of(source));
 
-	for (size_t i = 0; i < journald->source_count; i++) {
-		struct source *source = &journald->sources[i];
+	source->has_position = position.len > 0;
+	bool is_sound =
+		!source->has_position || journald_position_decode(&source->position, position);
 
-		if (!str_equal(key, key_of(source)))
-			continue;
-		source->has_position = true;
-		if (!journald_position_decode(&source->position, position))
-			log_warn(
-				"input %s: the saved position in %s cannot be read; it starts over",
-				journald->intake->id, source->name);
-	}
+	struct str boots = intake_load(journald->intake, buf_str(&key));
+	source->has_boots = boots.len > 0;
+	if (!is_sound || (source->has_boots && !journald_boots_decode(&source->boots, boots)))
+		log_warn("input %s: the saved position in %s cannot be read, so entries may be "
+			 "read again",
+			 journald->intake->id, source->name);
+	buf_free(&key);
 }
 
 static int start_journald(void *self, struct intake *intake, struct err *err)
@@ -325,7 +414,8 @@ static int start_journald(void *self, struct intake *intake, struct err *err)
 	journald->sources[0].name = LOCAL_JOURNAL;
 	for (size_t i = 0; i < journald->paths.count; i++)
 		journald->sources[i].name = journald->sources[i].path = journald->paths.items[i];
-	intake_restore(intake, restore_position, journald);
+	for (size_t i = 0; i < journald->source_count; i++)
+		restore_source(journald, &journald->sources[i]);
 	journald->timer = timer_new(intake->loop, journald);
 	resume_journald(journald);
 	return 0;
@@ -338,6 +428,7 @@ static void stop_journald(void *self)
 	for (size_t i = 0; i < journald->source_count; i++) {
 		close_source(&journald->sources[i]);
 		journald_position_clear(&journald->sources[i].position);
+		journald_boots_free(&journald->sources[i].boots);
 	}
 	free(journald->sources);
 	journald->source_count = 0;

@@ -13,6 +13,7 @@
 	X(sd_journal_add_match)                \
 	X(sd_journal_close)                    \
 	X(sd_journal_enumerate_available_data) \
+	X(sd_journal_enumerate_unique)         \
 	X(sd_journal_flush_matches)            \
 	X(sd_journal_get_cursor)               \
 	X(sd_journal_get_fd)                   \
@@ -26,6 +27,8 @@
 	X(sd_journal_open_files)               \
 	X(sd_journal_previous)                 \
 	X(sd_journal_process)                  \
+	X(sd_journal_query_unique)             \
+	X(sd_journal_reliable_fd)              \
 	X(sd_journal_restart_data)             \
 	X(sd_journal_seek_cursor)              \
 	X(sd_journal_seek_head)                \

@@ -24,6 +24,13 @@ bool journald_position_decode(struct journald_position *position, struct str byt
 	return !saved.failed;
 }
 
+void journald_position_copy(struct journald_position *to, const struct journald_position *from)
+{
+	free(to->cursor);
+	*to = *from;
+	to->cursor = from->cursor ? mem_strdup(from->cursor) : NULL;
+}
+
 void journald_position_clear(struct journald_position *position)
 {
 	free(position->cursor);
@@ -41,7 +48,6 @@ int journald_tell(sd_journal *journal, struct journald_position *position)
 		return rc;
 	free(position->cursor);
 	position->cursor = cursor;
-	position->boot = boot;
 	position->monotonic_us = monotonic_us;
 	return 0;
 }
@@ -49,22 +55,6 @@ int journald_tell(sd_journal *journal, struct journald_position *position)
 bool journald_is_at(sd_journal *journal, const struct journald_position *position)
 {
 	return position->cursor && libsystemd.sd_journal_test_cursor(journal, position->cursor) > 0;
-}
-
-int journald_first_position(sd_journal *journal, enum journald_seek seek, uint64_t since_ms,
-			    struct journald_position *position)
-{
-	uint64_t now_ms = (uint64_t)(clock_wall_ns() / NS_PER_MS);
-	int rc = 0;
-
-	if (seek == JOURNALD_TAIL)
-		rc = libsystemd.sd_journal_seek_tail(journal);
-	else if (seek == JOURNALD_SINCE)
-		rc = libsystemd.sd_journal_seek_realtime_usec(
-			journal, (now_ms - MIN(since_ms, now_ms)) * 1000);
-	if (rc >= 0 && seek != JOURNALD_HEAD)
-		rc = libsystemd.sd_journal_previous(journal);
-	return rc > 0 ? journald_tell(journal, position) : rc;
 }
 
 static int add_match(sd_journal *journal, const char *field, const char *value, const char *suffix)
@@ -77,35 +67,60 @@ static int add_match(sd_journal *journal, const char *field, const char *value, 
 	return rc;
 }
 
-static int match_boot(sd_journal *journal, sd_id128_t boot)
+static int add_boot(sd_journal *journal, sd_id128_t boot)
 {
 	char text[SD_ID128_STRING_MAX];
 
-	libsystemd.sd_journal_flush_matches(journal);
 	return add_match(journal, "_BOOT_ID=", libsystemd.sd_id128_to_string(boot, text), "");
 }
 
-/* The position's entry is gone. If the end of its boot went with it, read on from what is left of
- * that boot; if all of the boot went, from the head. */
-static int find_substitute(sd_journal *journal, struct journald_position *position, bool *is_gone)
+static int seek_start(sd_journal *journal, const struct journald_start *start)
+{
+	uint64_t now_ms = (uint64_t)(clock_wall_ns() / NS_PER_MS);
+
+	if (start->cursor)
+		return libsystemd.sd_journal_seek_cursor(journal, start->cursor);
+	if (start->seek == JOURNALD_TAIL)
+		return libsystemd.sd_journal_seek_tail(journal);
+	return libsystemd.sd_journal_seek_realtime_usec(
+		journal, (now_ms - MIN(start->since_ms, now_ms)) * 1000);
+}
+
+int journald_seek_before(sd_journal *journal, sd_id128_t boot, const struct journald_start *start)
+{
+	if (!start->cursor && start->seek == JOURNALD_HEAD)
+		return 0;
+	libsystemd.sd_journal_flush_matches(journal);
+
+	int rc = add_boot(journal, boot);
+	if (rc >= 0)
+		rc = seek_start(journal, start);
+	return rc < 0 ? rc : libsystemd.sd_journal_previous(journal);
+}
+
+/* A power cut takes the end of a boot, and sequence numbers and wall time may then run backwards.
+ * So the position moves to what is left of that boot. */
+int journald_check_position(sd_journal *journal, struct journald_position *position)
 {
 	sd_id128_t boot;
 	uint64_t last_us;
-	int rc = match_boot(journal, position->boot);
 
-	if (rc < 0 || (rc = libsystemd.sd_journal_seek_tail(journal)) < 0 ||
-	    (rc = libsystemd.sd_journal_previous(journal)) < 0)
-		return rc;
-	*is_gone = true;
-	if (rc == 0) {
-		journald_position_clear(position);
+	if (!position->cursor)
 		return 0;
-	}
-	rc = libsystemd.sd_journal_get_monotonic_usec(journal, &last_us, &boot);
-	if (rc < 0 || last_us > position->monotonic_us)
+
+	int rc = journald_resume(journal, &(struct journald_filter){0}, position);
+	if (rc < 0)
 		return rc;
-	*is_gone = false;
-	return journald_tell(journal, position);
+	if (libsystemd.sd_journal_next(journal) > 0 && journald_is_at(journal, position))
+		return 0;
+	rc = journald_seek_before(journal, position->boot,
+				  &(struct journald_start){.seek = JOURNALD_TAIL});
+	if (rc <= 0)
+		return rc < 0 ? rc : 1;
+	rc = libsystemd.sd_journal_get_monotonic_usec(journal, &last_us, &boot);
+	if (rc < 0)
+		return rc;
+	return last_us > position->monotonic_us ? 1 : journald_tell(journal, position);
 }
 
 /* A dot alone makes no type: php8.2-fpm is a service. */
@@ -169,44 +184,17 @@ static int add_filter(sd_journal *journal, const struct journald_filter *filter)
 	return rc;
 }
 
-static int seek_position(sd_journal *journal, const struct journald_position *position)
+int journald_resume(sd_journal *journal, const struct journald_filter *filter,
+		    const struct journald_position *position)
 {
+	int rc = add_filter(journal, filter);
+
+	if (rc >= 0)
+		rc = libsystemd.sd_journal_add_conjunction(journal);
+	if (rc >= 0)
+		rc = add_boot(journal, position->boot);
+	if (rc < 0)
+		return rc;
 	return position->cursor ? libsystemd.sd_journal_seek_cursor(journal, position->cursor)
 				: libsystemd.sd_journal_seek_head(journal);
-}
-
-/* Files that share neither a boot nor a run of sequence numbers are merged by wall time, so a boot
- * that began with its clock behind can sort before the position. */
-static bool hides_running_boot(sd_journal *journal, const struct journald_position *position)
-{
-	struct journald_position first = {0};
-	sd_id128_t boot;
-
-	if (!position->cursor || libsystemd.sd_id128_get_boot(&boot) < 0 ||
-	    sd_id128_equal(position->boot, boot) || match_boot(journal, boot) < 0 ||
-	    libsystemd.sd_journal_seek_head(journal) < 0 ||
-	    libsystemd.sd_journal_next(journal) <= 0 || journald_tell(journal, &first) < 0)
-		return false;
-	bool is_reached = seek_position(journal, position) >= 0 &&
-			  libsystemd.sd_journal_next(journal) > 0 &&
-			  journald_is_at(journal, &first);
-	journald_position_clear(&first);
-	return !is_reached;
-}
-
-int journald_resume(sd_journal *journal, const struct journald_filter *filter,
-		    struct journald_position *position, struct journald_losses *losses)
-{
-	int rc = seek_position(journal, position);
-
-	*losses = (struct journald_losses){0};
-	if (rc >= 0 && position->cursor &&
-	    (libsystemd.sd_journal_next(journal) <= 0 || !journald_is_at(journal, position)))
-		rc = find_substitute(journal, position, &losses->is_gone);
-	losses->is_boot_hidden = rc >= 0 && hides_running_boot(journal, position);
-	if (rc >= 0)
-		rc = add_filter(journal, filter);
-	if (rc >= 0)
-		rc = seek_position(journal, position);
-	return MIN(rc, 0);
 }

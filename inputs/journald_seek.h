@@ -15,9 +15,14 @@ struct journald_filter {
 	struct text_list matches;
 };
 
-/* The last entry that was read; without a cursor, it stands before the first. The cursor alone
- * is not enough. If its entry is gone, systemd falls back on sequence numbers and wall time,
- * and both can run backwards after a power cut: new entries would be skipped. */
+/* Where a journal is read from for the first time. */
+struct journald_start {
+	enum journald_seek seek;
+	uint64_t since_ms;
+	const char *cursor; /* unless NULL, it is read after this */
+};
+
+/* The last entry of a boot that was read; without a cursor, it stands before the first. */
 struct journald_position {
 	sd_id128_t boot;
 	uint64_t monotonic_us;
@@ -26,26 +31,23 @@ struct journald_position {
 
 void journald_position_encode(struct buf *out, const struct journald_position *position);
 bool journald_position_decode(struct journald_position *position, struct str bytes);
+void journald_position_copy(struct journald_position *to, const struct journald_position *from);
 void journald_position_clear(struct journald_position *position); /* frees the cursor */
 
-/* Why entries may never be read. */
-struct journald_losses {
-	bool is_gone;	     /* the position's entry was deleted */
-	bool is_boot_hidden; /* the journal orders the running boot before the position */
-};
+bool journald_is_at(sd_journal *journal, const struct journald_position *position);
 
-/* The next three return 0 or -errno. */
+/* The rest return -errno for a failure. */
 
-/* Replaces `position` with that of the current entry. */
+/* Moves the position to the current entry, which is of its boot. */
 int journald_tell(sd_journal *journal, struct journald_position *position);
 
-/* Moves a zeroed position to where a journal is read from for the first time. */
-int journald_first_position(sd_journal *journal, enum journald_seek seek, uint64_t since_ms,
-			    struct journald_position *position);
+/* Goes to the boot's last entry before the start. 1 if there is one, else 0. */
+int journald_seek_before(sd_journal *journal, sd_id128_t boot, const struct journald_start *start);
 
-/* Sets the filter and goes to the position. The next entry may be the one at the position itself,
- * which journald_is_at tells. */
+/* Mends a position whose entry was deleted. 1 if unread entries may have gone with it, else 0. */
+int journald_check_position(sd_journal *journal, struct journald_position *position);
+
+/* Sets the filter and goes to the position, to read the rest of its boot. The next entry may be the
+ * one at the position itself, which journald_is_at tells. */
 int journald_resume(sd_journal *journal, const struct journald_filter *filter,
-		    struct journald_position *position, struct journald_losses *losses);
-
-bool journald_is_at(sd_journal *journal, const struct journald_position *position);
+		    const struct journald_position *position);

@@ -1,7 +1,7 @@
 """The journald input on journal files that systemd-journal-remote has written."""
+import copy
 import os
 import time
-from pathlib import Path
 
 import pytest
 
@@ -144,17 +144,48 @@ def test_files_deleted_after_they_were_read_are_not_reported(holdfast, http, jou
     assert http.messages == ["read", "newest"] and "deleted unread" not in agent.log
 
 
-@pytest.mark.parametrize("seconds, name, is_hidden", [
-    (1_600_000_000, "next", True), (1_600_000_000, "system", False),
-    (1_800_000_000, "next", False)], ids=["behind", "behind in the same file", "ahead"])
-def test_a_boot_is_read_or_reported(holdfast, http, journal, configure, seconds, name, is_hidden):
+@pytest.mark.parametrize("seconds, name", [
+    (1_600_000_000, "next"), (1_600_000_000, "system"), (1_800_000_000, "next")],
+    ids=["behind", "behind in the same file", "ahead"])
+def test_a_boot_is_read_whatever_its_clock(holdfast, http, journal, configure, seconds, name):
     journal.write("first boot")
     holdfast.once()
-    running = Path("/proc/sys/kernel/random/boot_id").read_text().replace("-", "")
-    journal.boot(int(running, 16), seconds)
-    journal.write("this boot", name=name)
-    assert ("its clock behind" in holdfast.once().stderr) == is_hidden
-    assert http.messages == ["first boot"] + ["this boot"] * (not is_hidden)
+    journal.boot(2, seconds)
+    journal.write("second boot", name=name)
+    holdfast.once()
+    journal.write("later", name=name)
+    assert "warn" not in holdfast.once().stderr
+    assert http.messages == ["first boot", "second boot", "later"]
+
+
+@pytest.mark.parametrize("settings", [{}, {"transports": ["stdout"]}], ids=["all", "filtered"])
+def test_machines_in_one_folder_are_each_read_once(holdfast, http, journal, configure, settings):
+    machines = [copy.copy(journal) for _ in range(3)]
+    for number, machine in enumerate(machines):
+        machine.boot(number + 1, 1_700_000_000 - number * 1000)
+    configure(spool={"retain": "1d"}, **settings)
+    lines = []
+    for ending in "kill", "stop", "stop":
+        agent = holdfast.start()
+        for number in 0, 2, 1, 0, 1:
+            lines.append(f"entry {len(lines)}")
+            machines[number].write([("MESSAGE", lines[-1]), ("_TRANSPORT", "stdout")],
+                                   *["unwanted"] * len(settings), name=f"remote-{number}")
+            http.wait_for_messages(lines)
+        getattr(agent, ending)()
+    assert [event["message"] for event in holdfast.stored()] == lines
+
+
+def test_a_folder_that_comes_back_is_not_read_again(holdfast, http, journal, configure):
+    for number in 1, 2:
+        journal.boot(number, 1_700_000_000 + number)
+        journal.write(f"boot {number}")
+    holdfast.once()
+    (journal.folder / "system.journal").rename(holdfast.folder / "away")
+    holdfast.once()
+    (holdfast.folder / "away").rename(journal.folder / "system.journal")
+    holdfast.once()
+    assert http.messages == ["boot 1", "boot 2"]
 
 
 def test_each_path_keeps_its_own_place_in_time(holdfast, http, journal, configure):

@@ -127,6 +127,13 @@ static void take_from_config(struct container_description *description, struct a
 	take_pod(description, arena);
 }
 
+const char *docker_config_path(struct arena *arena, const char *log_path)
+{
+	struct str id = docker_log_id(str_from(log_path));
+
+	return arena_printf(arena, "%.*sconfig.v2.json", (int)(id.ptr - log_path), log_path);
+}
+
 int docker_describe(struct container_description *description, struct arena *arena,
 		    const char *log_path, struct err *err)
 {
@@ -141,8 +148,7 @@ int docker_describe(struct container_description *description, struct arena *are
 	container_set_text(arena, &description->fields, PATH("container", "runtime"),
 			   STR("docker"));
 
-	const char *path =
-		arena_printf(&scratch, "%.*sconfig.v2.json", (int)(id.ptr - log_path), log_path);
+	const char *path = docker_config_path(&scratch, log_path);
 	int rc = file_read(path, MAX_CONFIG, &text, err);
 	if (rc == 0 && json_parse(&config, &scratch, buf_str(&text), err) != 0)
 		rc = err_set(err, -EINVAL, "%s is not valid JSON", path);

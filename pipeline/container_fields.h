@@ -32,6 +32,9 @@ bool container_is_id(struct str text);
 /* The <id> of a path .../<id>/<id>-json.log*, else STR_NONE. */
 struct str docker_log_id(struct str path);
 
+/* Of the config.v2.json beside such a log. */
+const char *docker_config_path(struct arena *arena, const char *log_path);
+
 /* Describes the writer of such a log, with its pod if the kubelet started it. The description lives
  * in the arena. If the config.v2.json beside the log cannot be read this fails, and the description
  * holds only the id. */

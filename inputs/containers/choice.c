@@ -196,7 +196,8 @@ enum choice_change choice_update(struct choice *choice, const struct chooser *ch
 	struct pod_facts facts;
 
 	pod_lookup_find(&chooser->lookup, container, &facts);
-	if (former.fields.type == VALUE_OBJECT && facts.version == former.pod_version)
+	if (former.fields.type == VALUE_OBJECT && facts.version == former.pod_version &&
+	    !former.is_outdated)
 		return CHOICE_SAME;
 	*choice = (struct choice){.pod_version = facts.version, .hinted.name = STR("")};
 	choose(choice, chooser, container, &facts);

@@ -42,6 +42,7 @@ struct choice {
 	struct container_description hinted; /* its name in hints, and all that may be one */
 	uint64_t hints_hash;
 	uint64_t pod_version;
+	bool is_outdated; /* set it when the container's description changes */
 };
 
 enum choice_change { CHOICE_SAME, CHOICE_NEW_FIELDS, CHOICE_NEW_PLAN };

@@ -3,6 +3,7 @@
  * A folder that cannot be listed says nothing about its containers: they stay. */
 
 #include "core/base/descriptors.h"
+#include "core/base/file.h"
 #include "core/base/log.h"
 #include "core/base/map.h"
 #include "core/base/report.h"
@@ -135,10 +136,13 @@ static void describe(struct follower *follower, const struct found_container *fo
 {
 	struct err err;
 
-	if (found->runtime == RUNTIME_KUBERNETES)
+	if (found->runtime == RUNTIME_KUBERNETES) {
 		kubernetes_describe(&follower->container, &follower->arena, found->log_path);
-	else if (docker_describe(&follower->container, &follower->arena, found->log_path, &err) !=
-		 0)
+		return;
+	}
+	follower->config_path = docker_config_path(&follower->arena, found->log_path);
+	follower->config_stamp = file_stamp(follower->config_path, 0);
+	if (docker_describe(&follower->container, &follower->arena, found->log_path, &err) != 0)
 		log_warn("input %s: %s; going on without the container's name, labels and hints",
 			 follower->group->intake->id, err.text);
 }
@@ -209,12 +213,51 @@ static struct follower *add_follower(struct containers *self, const struct found
 	return follower;
 }
 
+/* Docker writes the file for many other reasons. */
+static bool is_renamed(struct follower *follower)
+{
+	uint64_t stamp = file_stamp(follower->config_path, 0);
+	struct container_description now;
+	struct arena scratch = {0};
+	struct err ignored; /* it keeps its name */
+
+	if (stamp == follower->config_stamp)
+		return false;
+	follower->config_stamp = stamp;
+
+	bool has_new_name = docker_describe(&now, &scratch, follower->log_path, &ignored) == 0 &&
+			    !str_equal(now.name, follower->container.name);
+	arena_free(&scratch);
+	return has_new_name;
+}
+
+static void follow_rename(struct containers *self, struct follower *follower,
+			  const struct found_container *found)
+{
+	bool was_excluded = follower->is_excluded;
+
+	if (!follower->config_path || follower->state == FOLLOWER_STOPPING ||
+	    follower->is_retiring || !is_renamed(follower))
+		return;
+	describe(follower, found);
+	follower->choice.is_outdated = true;
+	follower->is_excluded = chooser_excludes(&self->chooser, &follower->container);
+	if (follower->is_excluded) {
+		follower->starts_again = false;
+		follower_stop(follower);
+	} else if (was_excluded) {
+		follower->state = FOLLOWER_WAITING;
+	}
+}
+
 static void on_found(void *context, const struct found_container *found)
 {
 	struct containers *self = context;
 	struct follower *follower = map_get(&self->by_key, found->key);
 
-	if (!follower)
+	if (follower)
+		follow_rename(self, follower, found);
+	else
 		follower = add_follower(self, found);
 	follower->is_present = true;
 	if (follower->state == FOLLOWER_WAITING && self->held_count++ < descriptors_share() / 2)

@@ -39,6 +39,8 @@ struct follower {
 	struct str key;
 	const char *log_path;
 	struct container_description container; /* by its folder */
+	const char *config_path;		/* Docker's, or NULL */
+	uint64_t config_stamp;
 	struct choice choice;
 	struct arena plan_arena;
 	struct plan plan;

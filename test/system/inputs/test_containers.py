@@ -62,6 +62,32 @@ def test_a_heartbeat_does_not_list_the_containers(holdfast, tcp):
     assert entry["type"] == "containers" and "containers" not in entry
 
 
+def test_a_renamed_container_goes_by_its_new_name(holdfast, tcp):
+    holdfast.configure(inputs=[containers_input(holdfast.folder, exclude_containers=["hidden"])],
+                       outputs=[tcp.output()])
+    container = DockerContainer(holdfast.folder, "hidden").write(["0"])
+    holdfast.start()
+
+    def rename(name, *followed):
+        config = {**json.loads(container.config.read_text()), "Name": f"/{name}"}
+        container.config.with_suffix(".new").write_text(json.dumps(config))
+        container.config.with_suffix(".new").rename(container.config)
+        wait_until(lambda: followed == tuple(
+            entry["name"] for entry in holdfast.status()["inputs"][0]["containers"]), name)
+
+    rename("web", "web")
+    tcp.wait_for(1)
+    rename("shop", "shop")
+    container.write(["1"])
+    tcp.wait_for(2)
+    rename("hidden")
+    container.write(["2"])
+    rename("back", "back")
+    tcp.wait_for(3)
+    assert [(event["message"], event["container"]["name"]) for event in tcp.events] == [
+        ("0", "web"), ("1", "shop"), ("2", "back")]
+
+
 def test_containers_come_rotate_and_go_while_the_agent_runs(holdfast, tcp):
     quick = {"default_config.prospector.scanner.check_interval": "20ms"}
     holdfast.configure(inputs=[containers_input(holdfast.folder, hints=quick)],

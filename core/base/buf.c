@@ -2,6 +2,7 @@
 
 #include "core/base/mem.h"
 
+#include <endian.h>
 #include <openssl/evp.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -41,43 +42,32 @@ void buf_printf(struct buf *buf, const char *format, ...)
 	free(text);
 }
 
-/* This runs twice for every event, so it writes in place, two digits at a time. */
+/* The eight digits of a number below 10^8, one in each byte and the first in the lowest. Each step
+ * divides all the parts at once, by 10,000, 100 and 10, as a product and a shift. */
+static uint64_t spread_digits(uint32_t number)
+{
+	uint64_t fours = number / 10000 | (uint64_t)(number % 10000) << 32;
+	uint64_t hundreds = fours * 10486 >> 20 & UINT64_C(0x0000007f0000007f);
+	uint64_t twos = hundreds | (fours - 100 * hundreds) << 16;
+	uint64_t tens = twos * 103 >> 10 & UINT64_C(0x000f000f000f000f);
+
+	return tens | (twos - 10 * tens) << 8;
+}
+
+/* This runs twice for every event. */
 void buf_add_u64(struct buf *buf, uint64_t number)
 {
-	static const uint64_t powers[] = {0,
-					  10U,
-					  100U,
-					  1000U,
-					  10000U,
-					  100000U,
-					  1000000U,
-					  10000000U,
-					  100000000U,
-					  1000000000U,
-					  10000000000U,
-					  100000000000U,
-					  1000000000000U,
-					  10000000000000U,
-					  100000000000000U,
-					  1000000000000000U,
-					  10000000000000000U,
-					  100000000000000000U,
-					  1000000000000000000U,
-					  10000000000000000000U};
-	static const char pairs[] = "00010203040506070809101112131415161718192021222324"
-				    "25262728293031323334353637383940414243444546474849"
-				    "50515253545556575859606162636465666768697071727374"
-				    "75767778798081828384858687888990919293949596979899";
-	/* 1233 / 4096 is the logarithm of 2, so the count of bits is right or a digit short. */
-	size_t length = (size_t)(64 - __builtin_clzll(number | 1)) * 1233 / 4096;
+	enum { GROUP = 100000000 };
+	uint64_t digits = spread_digits((uint32_t)(number % GROUP));
+	unsigned leading_zeros = 0;
 
-	length += number >= powers[length];
-	char *digits = buf_reserve(buf, length);
-	buf->len += length;
-	for (; length >= 2; length -= 2, number /= 100)
-		memcpy(digits + length - 2, &pairs[number % 100 * 2], 2);
-	if (length)
-		digits[0] = (char)('0' + number);
+	if (number >= GROUP)
+		buf_add_u64(buf, number / GROUP);
+	else
+		leading_zeros = (unsigned)__builtin_ctzll(digits | UINT64_C(1) << 56) / 8;
+	digits = htole64((digits + UINT64_MAX / 0xff * '0') >> 8 * leading_zeros);
+	memcpy(buf_reserve(buf, sizeof(digits)), &digits, sizeof(digits));
+	buf->len += sizeof(digits) - leading_zeros;
 }
 
 void buf_add_i64(struct buf *buf, int64_t number)

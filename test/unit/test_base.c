@@ -286,6 +286,22 @@ static void numbers_have_the_right_length_around_each_power(void **state)
 	buf_free(&text);
 }
 
+static void numbers_are_right_for_any_four_digits_in_any_place(void **state)
+{
+	struct buf text = {0};
+	char expected[24];
+
+	for (uint64_t four = 0; four < 10000; four++) {
+		uint64_t number = four * UINT64_C(100010001);
+
+		text.len = 0;
+		buf_add_u64(&text, number);
+		snprintf(expected, sizeof(expected), "%" PRIu64, number);
+		assert_string_equal(buf_cstr(&text), expected);
+	}
+	buf_free(&text);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -294,6 +310,7 @@ int main(void)
 		cmocka_unit_test(printable_text_cannot_steer_a_terminal),
 		cmocka_unit_test(numbers_survive_text_and_binary),
 		cmocka_unit_test(numbers_have_the_right_length_around_each_power),
+		cmocka_unit_test(numbers_are_right_for_any_four_digits_in_any_place),
 		cmocka_unit_test(the_calendar_agrees_with_the_c_library),
 		cmocka_unit_test(times_are_read_as_people_write_them),
 		cmocka_unit_test(units_are_read_and_shown),

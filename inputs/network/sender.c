@@ -30,6 +30,7 @@ static void emit_batch(struct server *server)
 		batch_clear(&server->batch);
 	server->batch_bytes = 0;
 	server->origin = NULL;
+	server->only_routes = false;
 }
 
 static void end_unpacking(struct server *server)
@@ -150,6 +151,13 @@ void sender_finish(struct sender *sender, struct str rest)
 	end_callbacks(sender);
 }
 
+static bool batch_is_full(const struct server *server)
+{
+	return server->batch_bytes + server->batch.count * sizeof(struct event) +
+		       server->batch.arena.size >=
+	       RECORD_BATCH_BYTES * 2;
+}
+
 /* Feeds the protocol until the bytes, the contents, the room or the time run out. */
 static int serve(struct sender *sender, struct str *bytes, struct err *err)
 {
@@ -171,10 +179,10 @@ static int serve(struct sender *sender, struct str *bytes, struct err *err)
 							 : before - source->len;
 		if (server->contents.len == 0)
 			end_unpacking(server);
-		if (!intake_process(server->intake, &server->batch) ||
-		    server->batch_bytes + server->batch.count * sizeof(struct event) +
-				    server->batch.arena.size >=
-			    RECORD_BATCH_BYTES * 2) {
+		/* A message's events that are only routed go through the pipeline together. */
+		if (server->unpacking && server->only_routes && !batch_is_full(server))
+			continue;
+		if (!intake_process(server->intake, &server->batch) || batch_is_full(server)) {
 			emit_batch(server);
 			if (!server_has_room(server))
 				break;
@@ -358,6 +366,7 @@ const struct origin *sender_origin(struct sender *sender, struct str tag)
 					: origin_derive(arena, &intake->origin);
 	origin->tag = arena_copy(arena, tag);
 	server->origin = origin;
+	server->only_routes = intake_only_routes(server->intake, origin->tag);
 	return origin;
 }
 

@@ -68,6 +68,7 @@ struct server {
 	struct batch batch; /* empty between callbacks of the loop */
 	size_t batch_bytes;
 	const struct origin *origin; /* in the batch, for the sender being served; or NULL */
+	bool only_routes;	     /* there is that origin, and its events meet no processor */
 
 	struct sender *unpacking; /* no other sender is served until its contents are used up */
 	struct str contents;

@@ -84,7 +84,7 @@ static void trust_ids(struct batch *batch)
 static void distrust_ids(struct batch *batch)
 {
 	for (size_t i = batch->processed; i < batch->count; i++)
-		if (batch->events[i].fields)
+		if (value_get(batch->events[i].fields, STR("@metadata")))
 			path_remove(&batch->arena, batch->events[i].fields,
 				    PATH("@metadata", "_id"));
 }

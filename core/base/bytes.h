@@ -3,6 +3,8 @@
 
 #include "core/base/buf.h"
 
+#include <endian.h>
+
 /* A read past the end yields zeroes and sets `failed`, which sticks: check it once at the end,
  * and in every loop whose count came from the bytes. */
 struct byte_reader {
@@ -36,9 +38,9 @@ static inline uint64_t bytes_le(struct byte_reader *in, size_t width)
 	struct str bytes = bytes_take(in, width);
 	uint64_t number = 0;
 
-	for (size_t i = bytes.len; i > 0; i--)
-		number = number << 8 | (unsigned char)bytes.ptr[i - 1];
-	return number;
+	if (bytes.len == width)
+		memcpy(&number, bytes.ptr, width);
+	return le64toh(number);
 }
 
 static inline uint64_t bytes_be(struct byte_reader *in, size_t width)

@@ -311,8 +311,8 @@ static void merge_object(struct merge *merge, struct value *fields, const struct
 		value_merge(merge->arena, fields, &others, merge->rules.overwrite);
 }
 
-static bool take_member(struct arena *arena, struct value *record, struct str key,
-			struct value *taken)
+static inline bool take_member(struct arena *arena, struct value *record, struct str key,
+			       struct value *taken)
 {
 	const struct value *member = value_get(record, key);
 

@@ -8,17 +8,27 @@
 
 enum { EXTENSION_EVENT_TIME = 0, EXTENSION_TIMESTAMP = 0xff };
 
+#define ALWAYS_INLINE inline __attribute__((always_inline))
+
 static struct token numbered(enum token_kind kind, uint64_t number)
 {
 	return (struct token){.kind = kind, .number = number};
 }
 
-static struct token take_bytes(struct byte_reader *in, uint64_t len)
+/* Of 1, 2, 4 or 8 bytes for the orders 0 to 3. Constant widths make single loads. */
+static ALWAYS_INLINE uint64_t take_number(struct byte_reader *in, unsigned order)
+{
+	if (order < 2)
+		return order == 0 ? bytes_be(in, 1) : bytes_be(in, 2);
+	return order == 2 ? bytes_be(in, 4) : bytes_be(in, 8);
+}
+
+static ALWAYS_INLINE struct token take_bytes(struct byte_reader *in, uint64_t len)
 {
 	return (struct token){.kind = TOKEN_BYTES, .number = len, .bytes = bytes_take(in, len)};
 }
 
-static struct token take_extension(struct byte_reader *in, uint64_t len)
+static ALWAYS_INLINE struct token take_extension(struct byte_reader *in, uint64_t len)
 {
 	struct token token = numbered(TOKEN_EXTENSION, bytes_be(in, 1));
 
@@ -26,10 +36,10 @@ static struct token take_extension(struct byte_reader *in, uint64_t len)
 	return token;
 }
 
-static struct token take_signed(struct byte_reader *in, size_t width)
+static struct token take_signed(struct byte_reader *in, unsigned order)
 {
-	uint64_t sign = UINT64_C(1) << (8 * width - 1);
-	uint64_t bits = bytes_be(in, width);
+	uint64_t sign = UINT64_C(1) << ((8U << order) - 1);
+	uint64_t bits = take_number(in, order);
 
 	return numbered(bits & sign ? TOKEN_NEGATIVE : TOKEN_UNSIGNED, (bits ^ sign) - sign);
 }
@@ -44,7 +54,7 @@ static struct token take_float(struct byte_reader *in)
 }
 
 /* Each family of lead bytes counts up through the widths 1, 2, 4 and so on. */
-static inline struct token take_long_form(struct byte_reader *in, unsigned lead)
+static struct token take_rare_form(struct byte_reader *in, unsigned lead)
 {
 	if (lead == 0xc0)
 		return numbered(TOKEN_NIL, 0);
@@ -55,26 +65,22 @@ static inline struct token take_long_form(struct byte_reader *in, unsigned lead)
 	if (lead <= 0xc3)
 		return numbered(TOKEN_BOOL, lead == 0xc3);
 	if (lead <= 0xc6)
-		return take_bytes(in, bytes_be(in, 1U << (lead - 0xc4)));
+		return take_bytes(in, take_number(in, lead - 0xc4));
 	if (lead <= 0xc9)
-		return take_extension(in, bytes_be(in, 1U << (lead - 0xc7)));
+		return take_extension(in, take_number(in, lead - 0xc7));
 	if (lead == 0xca)
 		return take_float(in);
 	if (lead == 0xcb)
 		return numbered(TOKEN_FLOAT, bytes_be(in, sizeof(double)));
 	if (lead <= 0xcf)
-		return numbered(TOKEN_UNSIGNED, bytes_be(in, 1U << (lead - 0xcc)));
+		return numbered(TOKEN_UNSIGNED, take_number(in, lead - 0xcc));
 	if (lead <= 0xd3)
-		return take_signed(in, 1U << (lead - 0xd0));
-	if (lead <= 0xd8)
-		return take_extension(in, 1U << (lead - 0xd4));
-	if (lead <= 0xdb)
-		return take_bytes(in, bytes_be(in, 1U << (lead - 0xd9)));
-	return numbered(lead <= 0xdd ? TOKEN_ARRAY : TOKEN_MAP, bytes_be(in, 2U << (lead & 1)));
+		return take_signed(in, lead - 0xd0);
+	return numbered(lead <= 0xdd ? TOKEN_ARRAY : TOKEN_MAP, take_number(in, 1 + (lead & 1)));
 }
 
 /* Inlined into the loops of this file, where the token then stays in registers. */
-static inline __attribute__((always_inline)) struct token take_token(struct byte_reader *in)
+static ALWAYS_INLINE struct token take_token(struct byte_reader *in)
 {
 	unsigned lead = (unsigned)bytes_le(in, 1);
 
@@ -84,9 +90,13 @@ static inline __attribute__((always_inline)) struct token take_token(struct byte
 		return numbered(lead < 0x90 ? TOKEN_MAP : TOKEN_ARRAY, lead & 0x0f);
 	if (lead < 0xc0)
 		return take_bytes(in, lead & 0x1f);
+	if (lead >= 0xd9 && lead <= 0xdb)
+		return take_bytes(in, take_number(in, lead - 0xd9));
+	if (lead >= 0xd4 && lead <= 0xd8)
+		return take_extension(in, 1U << (lead - 0xd4));
 	if (lead >= 0xe0)
 		return (struct token){.kind = TOKEN_NEGATIVE, .negative = (int64_t)lead - 0x100};
-	return take_long_form(in, lead);
+	return take_rare_form(in, lead);
 }
 
 struct token msgpack_take_token(struct byte_reader *in)
@@ -108,7 +118,7 @@ bool msgpack_token_time(const struct token *token, int64_t *time_ns)
 		seconds = bytes_be(&bytes, 4);
 		nanos = bytes_be(&bytes, 4);
 	} else if (is_timestamp && (len == 4 || len == 8)) {
-		uint64_t both = bytes_be(&bytes, len);
+		uint64_t both = take_number(&bytes, len == 4 ? 2 : 3);
 
 		nanos = both >> 34;
 		seconds = both - (nanos << 34);
@@ -203,7 +213,7 @@ static int cut_short(struct walk *walk)
 }
 
 /* Checks a container against the limits, before anything is allocated for it. */
-static int enter(struct walk *walk, unsigned depth, uint64_t count)
+static inline int enter(struct walk *walk, unsigned depth, uint64_t count)
 {
 	if (depth == VALUE_MAX_DEPTH)
 		return err_set(walk->err, -EBADMSG, "a record nests deeper than %d levels",
@@ -216,7 +226,7 @@ static int enter(struct walk *walk, unsigned depth, uint64_t count)
 }
 
 /* JSON inside a key would be escaped again at every level, and double in size each time. */
-static int check_key(struct walk *walk, enum token_kind kind)
+static inline int check_key(struct walk *walk, enum token_kind kind)
 {
 	if (is_container(kind))
 		return err_set(walk->err, -EBADMSG, "a record has an array or a map as a key");

@@ -103,23 +103,6 @@ struct value value_copy(struct arena *arena, const struct value *value)
 	return copy;
 }
 
-/* Among the first `count` members. The last one with the key counts, as in JSON readers. */
-static struct member *find_member(const struct value *object, uint32_t count, struct str key)
-{
-	while (count-- > 0)
-		if (str_equal(object->members[count].key, key))
-			return &object->members[count];
-	return NULL;
-}
-
-const struct value *value_get(const struct value *object, struct str key)
-{
-	if (!object || object->type != VALUE_OBJECT)
-		return NULL;
-	const struct member *member = find_member(object, object->count, key);
-	return member ? &member->value : NULL;
-}
-
 static void move_members(struct arena *arena, struct value *container, size_t capacity)
 {
 	if (capacity > UINT32_MAX / sizeof(struct member))
@@ -161,7 +144,7 @@ struct value *value_append(struct arena *arena, struct value *container, struct 
 struct value *value_slot(struct arena *arena, struct value *object, struct str key)
 {
 	value_unshare(arena, object);
-	struct member *member = find_member(object, object->count, key);
+	struct member *member = value_find(object, object->count, key);
 	return member ? &member->value : value_append(arena, object, key, (struct value){0});
 }
 
@@ -253,7 +236,7 @@ static struct member *index_find(const struct index *index, const struct value *
 				 uint32_t count, struct str key)
 {
 	if (!index->slots)
-		return find_member(object, count, key);
+		return value_find(object, count, key);
 	uint32_t slot = *index_slot(index, object, key);
 	return slot ? &object->members[slot - 1] : NULL;
 }
@@ -262,7 +245,7 @@ void value_drop_repeated_keys(struct value *object)
 {
 	uint32_t kept = 0;
 
-	if (object->type != VALUE_OBJECT || !may_repeat_a_key(object))
+	if (object->type != VALUE_OBJECT || object->count < 2 || !may_repeat_a_key(object))
 		return;
 
 	struct index index = index_new(object->count, object->count > WIDEST_SEARCHED);

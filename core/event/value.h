@@ -91,8 +91,24 @@ bool value_to_double(const struct value *value, double *number);
 /* A deep copy, text and keys included. */
 struct value value_copy(struct arena *arena, const struct value *value);
 
-/* The member of an object, or NULL; also NULL for any other type and for no object. */
-const struct value *value_get(const struct value *object, struct str key);
+/* Among an object's first `count` members. The last one with the key counts, as in JSON readers. */
+static inline struct member *value_find(const struct value *object, uint32_t count, struct str key)
+{
+	while (count-- > 0)
+		if (str_equal(key, object->members[count].key))
+			return &object->members[count];
+	return NULL;
+}
+
+/* The member of an object, or NULL; also NULL for any other type and for no object. It is inline
+ * because most keys are constants, which are then compared without a call. */
+static inline const struct value *value_get(const struct value *object, struct str key)
+{
+	if (!object || object->type != VALUE_OBJECT)
+		return NULL;
+	const struct member *member = value_find(object, object->count, key);
+	return member ? &member->value : NULL;
+}
 
 /* The position of a value that is one of the container's members. */
 static inline size_t value_index(const struct value *container, const struct value *member)

@@ -1,31 +1,84 @@
 #include "core/base/compress.h"
 
+#include "core/base/instance.h"
 #include "core/base/mem.h"
 #include "core/base/units.h"
 
 #define ZLIB_CONST
-#include <libdeflate.h>
+#include <isa-l/igzip_lib.h>
 #include <limits.h>
 #include <zlib.h>
 #include <zstd.h>
 
 enum {
 	STEP = 64 * 1024,
-	GZIP_WRAPPER = 16,	      /* added to zlib's window bits */
+	GZIP_WRAPPER = 16, /* added to zlib's window bits */
+	GZIP_FRAME_SIZE = 18,
+	ZLIB_MEMORY_LEVEL = 8,
+	/* On logs, ISA-L makes less than zlib does up to this level, several times as fast. */
+	HIGHEST_FAST_LEVEL = 3,
 	ZSTD_LARGEST_WINDOW_LOG = 25, /* a frame's header decides how much is allocated for it */
 };
 
-/* libdeflate is much faster than zlib, but cannot inflate a step at a time. */
+static int window_bits(enum compression format)
+{
+	return MAX_WBITS + (format == COMPRESSION_GZIP ? GZIP_WRAPPER : 0);
+}
+
+/* Runs deflate or inflate once, from the start of *bytes to the end of out. */
+static int zlib_step(z_stream *stream, int (*step)(z_stream *, int), int flush, struct str *bytes,
+		     struct buf *out)
+{
+	uInt offered = (uInt)MIN(bytes->len, UINT_MAX);
+
+	stream->next_in = (const Bytef *)bytes->ptr;
+	stream->avail_in = offered;
+	stream->next_out = (Bytef *)buf_reserve(out, STEP);
+	stream->avail_out = STEP;
+	int rc = step(stream, offered == bytes->len ? flush : Z_NO_FLUSH);
+
+	if (rc == Z_MEM_ERROR)
+		mem_exhausted();
+	*bytes = str_skip(*bytes, offered - stream->avail_in);
+	out->len += STEP - stream->avail_out;
+	return rc;
+}
+
 static void add_deflated(struct buf *out, enum compression format, int level, struct str bytes)
 {
-	struct libdeflate_compressor *compressor = mem_check(libdeflate_alloc_compressor(level));
-	size_t bound = libdeflate_gzip_compress_bound(compressor, bytes.len); /* above zlib's */
-	char *room = buf_reserve(out, bound);
+	z_stream stream = {0};
 
-	out->len +=
-		(format == COMPRESSION_GZIP ? libdeflate_gzip_compress : libdeflate_zlib_compress)(
-			compressor, bytes.ptr, bytes.len, room, bound);
-	libdeflate_free_compressor(compressor);
+	if (deflateInit2(&stream, level, Z_DEFLATED, window_bits(format), ZLIB_MEMORY_LEVEL,
+			 Z_DEFAULT_STRATEGY) != Z_OK)
+		mem_exhausted();
+	while (zlib_step(&stream, deflate, Z_FINISH, &bytes, out) != Z_STREAM_END)
+		continue;
+	deflateEnd(&stream);
+}
+
+static void add_deflated_fast(struct buf *out, enum compression format, struct str bytes)
+{
+	struct {
+		struct isal_zstream stream;
+		uint8_t tables[ISAL_DEF_LVL1_DEFAULT];
+	} *state = mem_resize(NULL, 1, sizeof(*state));
+	struct isal_zstream *stream = &state->stream;
+	uint32_t bound = (uint32_t)compressBound((uLong)bytes.len) + GZIP_FRAME_SIZE;
+
+	isal_deflate_stateless_init(stream);
+	stream->level = 1;
+	stream->level_buf = state->tables;
+	stream->level_buf_size = sizeof(state->tables);
+	stream->gzip_flag = format == COMPRESSION_GZIP ? IGZIP_GZIP : IGZIP_ZLIB;
+	stream->end_of_stream = true;
+	memcpy(&stream->next_in, &bytes.ptr, sizeof(bytes.ptr)); /* not const, but only read */
+	stream->avail_in = (uint32_t)bytes.len;
+	stream->next_out = (uint8_t *)buf_reserve(out, bound);
+	stream->avail_out = bound;
+	if (isal_deflate_stateless(stream) != COMP_OK)
+		instance_fail(-EINVAL, "the compressor refused its settings");
+	out->len += stream->total_out;
+	free(state);
 }
 
 static void add_zstd(struct buf *out, int level, struct str bytes)
@@ -44,26 +97,10 @@ void compress_add(struct buf *out, enum compression format, int level, struct st
 		buf_add_str(out, bytes);
 	else if (format == COMPRESSION_ZSTD)
 		add_zstd(out, level, bytes);
+	else if (level <= HIGHEST_FAST_LEVEL && bytes.len <= INT32_MAX)
+		add_deflated_fast(out, format, bytes);
 	else
 		add_deflated(out, format, level, bytes);
-}
-
-/* From the start of *bytes to the end of out. */
-static int inflate_step(z_stream *stream, struct str *bytes, struct buf *out)
-{
-	uInt offered = (uInt)MIN(bytes->len, UINT_MAX);
-
-	stream->next_in = (const Bytef *)bytes->ptr;
-	stream->avail_in = offered;
-	stream->next_out = (Bytef *)buf_reserve(out, STEP);
-	stream->avail_out = STEP;
-	int rc = inflate(stream, Z_NO_FLUSH);
-
-	if (rc == Z_MEM_ERROR)
-		mem_exhausted();
-	*bytes = str_skip(*bytes, offered - stream->avail_in);
-	out->len += STEP - stream->avail_out;
-	return rc;
 }
 
 /* This and the next stop early once `out` is longer than `most`, and return what is wrong. */
@@ -73,11 +110,10 @@ static const char *add_inflated(struct buf *out, enum compression format, struct
 	z_stream stream = {0};
 	int rc = Z_OK;
 
-	if (inflateInit2(&stream, MAX_WBITS + (format == COMPRESSION_GZIP ? GZIP_WRAPPER : 0)) !=
-	    Z_OK)
+	if (inflateInit2(&stream, window_bits(format)) != Z_OK)
 		mem_exhausted();
 	while (rc == Z_OK && out->len <= most) {
-		rc = inflate_step(&stream, &bytes, out);
+		rc = zlib_step(&stream, inflate, Z_NO_FLUSH, &bytes, out);
 		if (rc == Z_STREAM_END && bytes.len)
 			rc = inflateReset(&stream);
 	}

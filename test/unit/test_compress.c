@@ -9,6 +9,28 @@ static void add_noise(struct buf *out, size_t len, uint64_t seed)
 		buf_add_char(out, (char)('a' + unit_random(&seed) % 16));
 }
 
+static void what_does_not_compress_comes_back_too(void **state)
+{
+	struct buf plain = {0}, packed = {0}, back = {0};
+	uint64_t seed = 1;
+	struct err err;
+
+	for (size_t size = 1; size < MIB; size += 1 + size / 2) {
+		while (plain.len < size)
+			buf_add_char(&plain, (char)(unit_random(&seed) >> 8));
+		for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
+			packed.len = back.len = 0;
+			compress_add(&packed, formats[i], 1, buf_str(&plain));
+			assert_int_equal(
+				decompress_add(&back, formats[i], buf_str(&packed), size, &err), 0);
+			assert_true(str_equal(buf_str(&back), buf_str(&plain)));
+		}
+	}
+	buf_free(&plain);
+	buf_free(&packed);
+	buf_free(&back);
+}
+
 static void several_members_come_back_whole_up_to_the_limit(void **state)
 {
 	static const size_t sizes[] = {0, 1, 65535, 65536, 65537, 300000};
@@ -82,6 +104,7 @@ static void a_bomb_costs_little_more_than_the_limit(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(what_does_not_compress_comes_back_too),
 		cmocka_unit_test(several_members_come_back_whole_up_to_the_limit),
 		cmocka_unit_test(every_cut_and_trailing_garbage_are_refused),
 		cmocka_unit_test(a_bomb_costs_little_more_than_the_limit),

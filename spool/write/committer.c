@@ -176,9 +176,7 @@ static void take_ledger(struct staging *staged, struct commit *commit)
 		ledger_encode_history(ledger, &commit->history);
 	staged->view->saved_time_ns = ledger->clock.time_ns;
 	staged->has_new_history = false;
-	staged->unsaved_acks = 0;
-	staged->commit_began_ms = uv_now(staged->loop);
-	staged->due_ms = NOT_DUE;
+	staging_note_commit(staged);
 }
 
 /* Provisional blocks are written a second time, joined, which pays only for a trickle of events.

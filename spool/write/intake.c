@@ -1,13 +1,6 @@
 /* Taking in events, and the values that commit with them. */
 #include "spool/state.h"
 
-/* Of a class's events that wait for a commit to start. As much again may be in the one that runs.
- */
-static uint64_t staging_limit(const struct spool *spool)
-{
-	return MIN(spool->view.capacity / 8, 4 * BLOCK_TARGET);
-}
-
 static uint64_t waiting_size(const struct staging *staged, uint8_t class_id)
 {
 	return staging_size(staged, class_id) - staged->classes[class_id].committing_size;
@@ -32,7 +25,7 @@ bool spool_has_room(struct spool *spool, uint64_t class_indexes)
 		waiting += waiting_size(staged, cls->id);
 	}
 	/* Whoever has yet to learn its classes waits for the commit that any of them may need. */
-	if (class_indexes == 0 && waiting >= staging_limit(spool)) {
+	if (class_indexes == 0 && waiting >= staging_limit(&spool->staged)) {
 		staging_due_within(staged, 0);
 		return false;
 	}
@@ -41,7 +34,7 @@ bool spool_has_room(struct spool *spool, uint64_t class_indexes)
 		uint64_t own = staging_size(staged, id);
 
 		if (!(class_indexes >> index & 1) ||
-		    (waiting_size(staged, id) < staging_limit(spool) &&
+		    (waiting_size(staged, id) < staging_limit(&spool->staged) &&
 		     (id == CLASS_HOLDFAST ||
 		      own < space_class_room(&spool->space, &spool->view.ledger.classes.items[id],
 					     total - own))))
@@ -74,7 +67,7 @@ void spool_append(struct spool *spool, const struct batch *batch)
 		waiting += spool->staged.classes[cls->id].size -
 			   spool->staged.classes[cls->id].committing_size;
 	/* Starting before the limit lets the inputs read on while the commit runs. */
-	if (waiting >= staging_limit(spool) / 4 * 3)
+	if (waiting >= staging_limit(&spool->staged) / 4 * 3)
 		staging_due_within(&spool->staged, 0);
 	signer_note_unsigned(&spool->signer, uv_now(spool->loop));
 }

@@ -10,13 +10,22 @@
  * no commit of their own. Those that do are spaced out, or a fast drain would spend a fifth of its
  * time on them. */
 enum { MOST_UNSAVED_ACKS = 1000, ACK_COMMIT_SPACING_MS = 20 };
+enum { PACE_SLACK_MS = 5 };
 
-#define MEMORY_LIMIT (9 * BLOCK_TARGET) /* for staged blocks and cached ones together */
+/* Larger commits share their syncs, which pays only while the outputs keep up. */
+#define LOWEST_LIMIT (4 * BLOCK_TARGET)
+#define HIGHEST_LIMIT (10 * BLOCK_TARGET)
+#define LIMIT_STEP (BLOCK_TARGET / 4)
 
 void staging_init(struct staging *staged, struct spool_view *view, uv_loop_t *loop,
 		  uint64_t flush_interval_ms)
 {
-	*staged = (struct staging){view, loop, flush_interval_ms, NOT_DUE,
+	*staged = (struct staging){view,
+				   loop,
+				   flush_interval_ms,
+				   NOT_DUE,
+				   .gather_ms = flush_interval_ms,
+				   .limit = LOWEST_LIMIT,
 				   .class_ids[CLASS_HOLDFAST] = CLASS_HOLDFAST};
 	for (size_t id = 0; id < MAX_CLASSES; id++) {
 		staged->classes[id].next_seq = MAX(view->ledger.classes.items[id].end.seq, 1);
@@ -102,10 +111,22 @@ static struct block *take_block(struct staging *staged, uint8_t class_id)
 	return block;
 }
 
+/* The cache gets what staged blocks leave of the memory for two commits. */
+static void trim_cache(struct staging *staged)
+{
+	struct block_cache *cache = &staged->view->cache;
+	uint64_t room = 2 * staged->limit + BLOCK_TARGET;
+
+	ARRAY_EACH (cls, &staged->view->ledger.classes)
+		room = sub_or_zero(room, staged->classes[cls->id].size);
+	if (cache->size > room)
+		staged->limit = MAX(staged->limit - LIMIT_STEP, LOWEST_LIMIT);
+	block_cache_trim(cache, room);
+}
+
 static void cut_block(struct staging *staged, uint8_t class_id)
 {
 	struct staged_class *part = &staged->classes[class_id];
-	uint64_t size = 0;
 
 	if (part->columns.count == 0)
 		return;
@@ -117,9 +138,7 @@ static void cut_block(struct staging *staged, uint8_t class_id)
 	part->next_seq += block->header.count;
 	part->size += block->plain.len;
 	*array_add(&part->blocks) = block;
-	ARRAY_EACH (cls, &staged->view->ledger.classes)
-		size += staged->classes[cls->id].size;
-	block_cache_trim(&staged->view->cache, sub_or_zero(MEMORY_LIMIT, size));
+	trim_cache(staged);
 }
 
 void staging_cut_blocks(struct staging *staged)
@@ -181,7 +200,29 @@ void staging_add_events(struct staging *staged, const struct event *events, size
 			end++;
 		add_run(staged, events + first, end - first, now_ns);
 	}
-	staging_due_within(staged, staged->flush_interval_ms);
+	staging_due_within(staged, staged->gather_ms);
+}
+
+/* At the pace of this commit's events, the next is full within a known time. If it is not, a
+ * backlog or burst has ended, and its last events need not wait out the flush interval. */
+void staging_note_commit(struct staging *staged)
+{
+	uint64_t took_ms = uv_now(staged->loop) - staged->commit_began_ms + PACE_SLACK_MS;
+	uint64_t size = 1;
+
+	ARRAY_EACH (cls, &staged->view->ledger.classes)
+		size += staged->classes[cls->id].committing_size;
+	if (size >= staged->limit / 2)
+		staged->limit = MIN(staged->limit + LIMIT_STEP, HIGHEST_LIMIT);
+	staged->gather_ms = MIN(staged->flush_interval_ms, 2 * took_ms * staged->limit / size);
+	staged->commit_began_ms = uv_now(staged->loop);
+	staged->unsaved_acks = 0;
+	staged->due_ms = NOT_DUE;
+}
+
+uint64_t staging_limit(const struct staging *staged)
+{
+	return MIN(staged->view->capacity / 8, staged->limit);
 }
 
 uint64_t staging_size(const struct staging *staged, uint8_t class_id)

@@ -24,6 +24,8 @@ struct staging {
 	uv_loop_t *loop;
 	uint64_t flush_interval_ms;
 	uint64_t due_ms;
+	uint64_t gather_ms; /* how long new events wait for more; at most flush_interval_ms */
+	uint64_t limit;	    /* see staging_limit */
 
 	ARRAY(char *) outputs; /* the configured ones, by their bit in event->outputs */
 	bool has_outputs;
@@ -65,8 +67,14 @@ void staging_follow_clock(struct staging *staged, const struct machine_time *now
 void staging_set_outputs(struct staging *staged, const struct spool_output *outputs, size_t count);
 void staging_add_events(struct staging *staged, const struct event *events, size_t count);
 
+/* A commit begins, and has taken `committing_size` of each class. */
+void staging_note_commit(struct staging *staged);
+
 /* Ends the blocks that are being filled, which gives their events their sequence numbers. */
 void staging_cut_blocks(struct staging *staged);
+
+/* On a class's events that wait for a commit. As much again may be in the one that runs. */
+uint64_t staging_limit(const struct staging *staged);
 
 uint64_t staging_size(const struct staging *staged, uint8_t class_id); /* uncompressed */
 bool staging_has_events(const struct staging *staged);

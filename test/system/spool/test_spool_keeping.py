@@ -158,3 +158,11 @@ def test_an_old_key_may_go_once_its_events_are_delivered(holdfast, http):
                            inputs=[log_input(holdfast, numbered(number, number + 1))])
         holdfast.once()
     assert http.messages == numbered(0, 3)
+
+
+def test_the_end_of_a_backlog_does_not_wait_out_the_flush_interval(holdfast):
+    lines = noise(0, 4321)
+    holdfast.configure(spool={"retain": "1d", "flush_interval": "24h"},
+                       inputs=[log_input(holdfast, lines)])
+    holdfast.start()
+    wait_until(lambda: messages(holdfast.stored()) == lines, "the last commit")

@@ -36,7 +36,8 @@ struct value *event_fields(struct event *event, struct arena *arena)
 	if (event->fields)
 		return event->fields;
 	event->fields = arena_alloc(arena, sizeof(struct value));
-	*event->fields = value_share(event->origin->fields);
+	*event->fields = event->origin->fields;
+	value_mark_shared(event->fields);
 	if (event->offset != EVENT_NO_OFFSET) {
 		struct value *offset = path_slot(arena, event->fields, PATH("log", "offset"));
 

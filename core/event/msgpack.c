@@ -36,7 +36,7 @@ static ALWAYS_INLINE struct token take_extension(struct byte_reader *in, uint64_
 	return token;
 }
 
-static struct token take_signed(struct byte_reader *in, unsigned order)
+static ALWAYS_INLINE struct token take_signed(struct byte_reader *in, unsigned order)
 {
 	uint64_t sign = UINT64_C(1) << ((8U << order) - 1);
 	uint64_t bits = take_number(in, order);
@@ -44,17 +44,17 @@ static struct token take_signed(struct byte_reader *in, unsigned order)
 	return numbered(bits & sign ? TOKEN_NEGATIVE : TOKEN_UNSIGNED, (bits ^ sign) - sign);
 }
 
-static struct token take_float(struct byte_reader *in)
+/* The bits of the same number as a double. */
+static uint64_t widen_float(uint32_t bits)
 {
-	uint32_t bits = (uint32_t)bytes_be(in, sizeof(bits));
 	float real;
 
 	memcpy(&real, &bits, sizeof(real));
-	return (struct token){.kind = TOKEN_FLOAT, .real = real};
+	return (struct token){.real = real}.number;
 }
 
 /* Each family of lead bytes counts up through the widths 1, 2, 4 and so on. */
-static struct token take_rare_form(struct byte_reader *in, unsigned lead)
+static ALWAYS_INLINE struct token take_rare_form(struct byte_reader *in, unsigned lead)
 {
 	if (lead == 0xc0)
 		return numbered(TOKEN_NIL, 0);
@@ -69,7 +69,7 @@ static struct token take_rare_form(struct byte_reader *in, unsigned lead)
 	if (lead <= 0xc9)
 		return take_extension(in, take_number(in, lead - 0xc7));
 	if (lead == 0xca)
-		return take_float(in);
+		return numbered(TOKEN_FLOAT, widen_float((uint32_t)bytes_be(in, sizeof(float))));
 	if (lead == 0xcb)
 		return numbered(TOKEN_FLOAT, bytes_be(in, sizeof(double)));
 	if (lead <= 0xcf)
@@ -95,7 +95,7 @@ static ALWAYS_INLINE struct token take_token(struct byte_reader *in)
 	if (lead >= 0xd4 && lead <= 0xd8)
 		return take_extension(in, 1U << (lead - 0xd4));
 	if (lead >= 0xe0)
-		return (struct token){.kind = TOKEN_NEGATIVE, .negative = (int64_t)lead - 0x100};
+		return numbered(TOKEN_NEGATIVE, (uint64_t)lead - 0x100);
 	return take_rare_form(in, lead);
 }
 

@@ -113,7 +113,7 @@ static void move_members(struct arena *arena, struct value *container, size_t ca
 	for (uint32_t i = 0; i < container->count; i++) {
 		members[i] = container->members[i];
 		if (was_shared)
-			members[i].value = value_share(members[i].value);
+			value_mark_shared(&members[i].value);
 	}
 	container->members = members;
 	container->capacity = (uint32_t)capacity;
@@ -281,7 +281,8 @@ static const struct member **add_new_members(struct arena *arena, struct value *
 		const struct member *existing = index_find(&index, object, count, incoming->key);
 
 		if (!existing) {
-			value_append(arena, object, incoming->key, value_share(incoming->value));
+			object->members[object->count] = *incoming;
+			value_mark_shared(&object->members[object->count++].value);
 			continue;
 		}
 		if (!collisions)

@@ -101,8 +101,6 @@ static void end_callbacks(struct sender *sender)
 		release_memory(sender);
 		close_if_answered(sender);
 	}
-	if (!server->unpacking && server->inflated.capacity > 4 * RECORD_BATCH_BYTES)
-		buf_free(&server->inflated);
 }
 
 void sender_leave(struct sender *sender)
@@ -155,7 +153,7 @@ static bool batch_is_full(const struct server *server)
 {
 	return server->batch_bytes + server->batch.count * sizeof(struct event) +
 		       server->batch.arena.size >=
-	       RECORD_BATCH_BYTES * 2;
+	       RECORD_BATCH_BYTES;
 }
 
 /* Feeds the protocol until the bytes, the contents, the room or the time run out. */

@@ -81,6 +81,9 @@ static void on_tick(uv_timer_t *timer)
 			sender_fail(sender, STALLED);
 		sender_tick(sender, is_check_due);
 	}
+	/* Not after each message: a sender of large ones would pay for fresh pages every time. */
+	if (!server->unpacking && server->inflated.capacity > 4 * RECORD_BATCH_BYTES)
+		buf_free(&server->inflated);
 	if (TAILQ_EMPTY(&server->senders))
 		uv_timer_stop(timer);
 }

@@ -58,6 +58,9 @@ struct socket_protocol {
 	 */
 	bool sends_apart;
 
+	/* `encode` changes nothing that `take_reply` uses, so a job may call it meanwhile. */
+	bool encodes_off_loop;
+
 	/* Optional. Runs once, when the transport is opened. */
 	void (*begin)(struct socket_transport *transport);
 

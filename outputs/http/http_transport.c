@@ -1,5 +1,6 @@
 #include "outputs/http/http_transport.h"
 
+#include "core/base/blocking_job.h"
 #include "core/base/url.h"
 #include "core/base/utf8.h"
 #include "core/net/proxy.h"
@@ -9,14 +10,23 @@
 
 enum { LONGEST_EXCERPT = 400, PAGE_SIGNS_WITHIN = 1024, MOST_KEPT_BODY = 4 * 1024 * 1024 };
 
+struct request {
+	const char *method;
+	const char *path;
+	const char *query;
+	http_encode_fn encode; /* NULL if the body is given */
+	http_reply_fn replied;
+};
+
 /* It is in use while the exchange has a shipment. */
 struct connection {
 	struct http_exchange exchange;
 	struct transport *transport;
 	SLIST_ENTRY(connection) next;
 	struct http_client *client;
-	struct buf payload; /* the body, compressed */
-	http_reply_fn replied;
+	struct request request;
+	struct buf payload;	  /* the body, compressed */
+	struct blocking_job *job; /* it has the exchange and the payload while it runs */
 };
 
 struct transport {
@@ -44,6 +54,7 @@ void http_transport_close(void *opened)
 
 	for (struct connection *connection; (connection = SLIST_FIRST(&transport->connections));) {
 		SLIST_REMOVE_HEAD(&transport->connections, next);
+		blocking_job_join(connection->job);
 		if (connection->client)
 			http_client_close(connection->client);
 		if (connection->exchange.shipment)
@@ -118,7 +129,7 @@ static void on_response(void *owner, const struct http_response *response)
 		return;
 	}
 	shipment->retry_after_ms = response->retry_after_ms;
-	connection->replied(&connection->exchange, response);
+	connection->request.replied(&connection->exchange, response);
 }
 
 static int open_client(struct connection *connection, struct err *err)
@@ -142,36 +153,46 @@ static int open_client(struct connection *connection, struct err *err)
 	return rc == 0 ? http_client_open(&connection->client, &options, err) : rc;
 }
 
-/* The body is left empty for the next request, which is not written before this one has ended. */
-static struct str make_payload(struct connection *connection)
+static bool has_body(const struct request *request)
 {
-	const struct http_config *config = connection->transport->config;
-	struct str body = buf_str(&connection->exchange.body);
-
-	connection->exchange.body.len = connection->payload.len = 0;
-	if (config->compression == COMPRESSION_NONE)
-		return body;
-	compress_add(&connection->payload, (enum compression)config->compression,
-		     (int)config->compression_level, body);
-	return buf_str(&connection->payload);
+	return strcmp(request->method, "GET") != 0;
 }
 
-void http_ask(struct http_exchange *exchange, const char *method, const char *path,
-	      const char *query, http_reply_fn replied)
+/* On either thread. */
+static void make_body(void *self)
 {
-	struct connection *connection = CONTAINER_OF(exchange, struct connection, exchange);
+	struct connection *connection = self;
 	const struct http_config *config = connection->transport->config;
-	struct http_call call = {.method = method, .headers = config->header_lines};
+
+	if (connection->request.encode)
+		connection->request.encode(&connection->exchange);
+	connection->payload.len = 0;
+	if (config->compression != COMPRESSION_NONE && has_body(&connection->request))
+		compress_add(&connection->payload, (enum compression)config->compression,
+			     (int)config->compression_level, buf_str(&connection->exchange.body));
+}
+
+static void start_request(struct connection *connection)
+{
+	const struct http_config *config = connection->transport->config;
+	const struct request *request = &connection->request;
+	struct http_exchange *exchange = &connection->exchange;
+	struct http_call call = {.method = request->method, .headers = config->header_lines};
 	struct buf url = {0};
 	struct err err;
 
-	if (strcmp(method, "GET") != 0) {
-		call.body = make_payload(connection);
-		call.encoding = (enum compression)config->compression;
+	if (request->encode && exchange->shipment->count && exchange->body.len == 0) {
+		http_finish(exchange, VERDICT_DELIVERED, NULL);
+		return;
 	}
-	http_add_url(&url, connection->transport->context->host, path, query);
+	if (has_body(request)) {
+		call.encoding = (enum compression)config->compression;
+		call.body = buf_str(call.encoding == COMPRESSION_NONE ? &exchange->body
+								      : &connection->payload);
+	}
+	exchange->body.len = 0; /* for the next request, which is not written before this ends */
+	http_add_url(&url, connection->transport->context->host, request->path, request->query);
 	call.url = buf_cstr(&url);
-	connection->replied = replied;
 
 	int rc = connection->client ? 0 : open_client(connection, &err);
 	if (rc == 0)
@@ -179,6 +200,47 @@ void http_ask(struct http_exchange *exchange, const char *method, const char *pa
 	buf_free(&url);
 	if (rc != 0)
 		http_finish(exchange, VERDICT_TRY_LATER, err.text);
+}
+
+static void on_body_made(void *self, int rc)
+{
+	struct connection *connection = self;
+
+	connection->job = NULL;
+	if (rc != 0)
+		make_body(connection); /* there was no thread for it */
+	start_request(connection);
+}
+
+static void ask(struct http_exchange *exchange, struct request request, size_t size)
+{
+	static const struct blocking_job_ops making = {.run = make_body, .done = on_body_made};
+	struct connection *connection = CONTAINER_OF(exchange, struct connection, exchange);
+
+	connection->request = request;
+	if (blocking_job_pays(size)) {
+		connection->job = blocking_job_start(connection->transport->context->loop, &making,
+						     connection);
+	} else {
+		make_body(connection);
+		start_request(connection);
+	}
+}
+
+void http_ask(struct http_exchange *exchange, const char *method, const char *path,
+	      const char *query, http_reply_fn replied)
+{
+	const struct http_config *config = exchange->config;
+
+	ask(exchange, (struct request){method, path, query, NULL, replied},
+	    config->compression == COMPRESSION_NONE ? 0 : exchange->body.len);
+}
+
+void http_post(struct http_exchange *exchange, const char *path, const char *query,
+	       http_encode_fn encode, http_reply_fn replied)
+{
+	ask(exchange, (struct request){"POST", path, query, encode, replied},
+	    exchange->shipment->weight);
 }
 
 bool http_is_page(const struct http_response *response)

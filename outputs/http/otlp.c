@@ -84,14 +84,18 @@ static void on_reply(struct http_exchange *exchange, const struct http_response 
 	http_finish(exchange, VERDICT_DELIVERED, NULL);
 }
 
-static void send_shipment(void *transport, struct shipment *shipment)
+static void encode(struct http_exchange *exchange)
 {
-	struct http_exchange *exchange = http_transport_begin(transport, shipment);
+	const struct shipment *shipment = exchange->shipment;
 	const struct otlp *config = exchange->config;
 
 	otlp_add_request(&exchange->body, shipment->events, shipment->count, &config->resource,
 			 &config->body);
-	http_ask(exchange, "POST", "", "", on_reply);
+}
+
+static void send_shipment(void *transport, struct shipment *shipment)
+{
+	http_post(http_transport_begin(transport, shipment), "", "", encode, on_reply);
 }
 
 const struct output_type otlp_output = {

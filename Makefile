@@ -22,8 +22,7 @@ ifneq ($(filter deps,$(MAKECMDGOALS)),)
 AFTER_DEPS := deps
 endif
 
-MODULES := lmdb libzstd libuv libcjson yajl yaml-0.1 libpcre2-8 zlib libisal openssl msgpack \
-	libxxhash
+MODULES := lmdb libzstd libuv libcjson yaml-0.1 libpcre2-8 zlib libisal openssl msgpack libxxhash
 # Only their headers are built against; see core/base/shared_library.h.
 HTTP_MODULES := libcurl libmicrohttpd
 LOADED_MODULES := $(HTTP_MODULES) lua5.4 sqlite3

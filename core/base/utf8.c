@@ -106,14 +106,20 @@ struct str utf8_head(struct str text, size_t limit)
 	return str_head(text, limit);
 }
 
-void utf8_add_char(struct buf *out, uint32_t code)
+size_t utf8_encode(char *to, uint32_t code)
 {
 	static const unsigned char leads[] = {0, 0xc0, 0xe0, 0xf0};
 	unsigned further = (unsigned)(code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
 
-	buf_add_char(out, (char)(leads[further] | code >> 6 * further));
-	while (further-- > 0)
-		buf_add_char(out, (char)(0x80 | (code >> 6 * further & 0x3f)));
+	to[0] = (char)(leads[further] | code >> 6 * further);
+	for (unsigned i = 1; i <= further; i++)
+		to[i] = (char)(0x80 | (code >> 6 * (further - i) & 0x3f));
+	return further + 1;
+}
+
+void utf8_add_char(struct buf *out, uint32_t code)
+{
+	out->len += utf8_encode(buf_reserve(out, 4), code);
 }
 
 void utf8_add_valid(struct buf *out, struct str text)

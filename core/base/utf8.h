@@ -29,6 +29,7 @@ uint32_t utf8_take(struct str *text);
 /* The longest prefix of at most `limit` bytes that does not end inside a character. */
 struct str utf8_head(struct str text, size_t limit);
 
+size_t utf8_encode(char *to, uint32_t code); /* returns the length, at most 4 */
 void utf8_add_char(struct buf *out, uint32_t code);
 
 /* Adds text with U+FFFD in place of each stray byte. */

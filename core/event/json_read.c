@@ -1,257 +1,409 @@
-/* YAJL's callbacks build the tree: they hand over number text and string lengths untouched. */
+/* RFC 8259, with these liberties: any white space of C's is skipped, half a surrogate pair becomes
+ * U+FFFD, and UTF-8 is not checked, so that a stray byte costs one character on the way out and
+ * not the whole document.
+ *
+ * Each read_ function takes a position and returns the one after what it read, or NULL with the
+ * error set. Errors reach users' events, so their wording stays as it was released. */
 #include "core/event/json.h"
 
-#include <ctype.h>
-#include <yajl/yajl_parse.h>
+#include "core/base/json_scan.h"
+#include "core/base/utf8.h"
 
 /* The members of the open containers wait on one stack, so that each container is allocated once,
  * when its size is known. */
 enum { FIRST_STACK = 64, LARGE_CONTAINER = 4096 };
 
-struct builder {
+struct parser {
 	struct arena *arena;
-	struct str text;
-	struct str key;
+	struct err *err;
+	const char *end;
 	size_t remaining; /* for values */
-	bool is_full;
+	size_t most_depth;
 
 	struct member *stack; /* first_stack, or from the heap */
 	size_t count;
 	size_t capacity;
-	size_t depth;
-	size_t most_depth;
-	/* Where each container is on the stack; its members follow. */
-	size_t open[VALUE_MAX_STORED_DEPTH + 1];
 	struct member first_stack[FIRST_STACK];
 };
 
-/* YAJL points into the document unless it had to unescape. */
-static struct str keep(struct builder *builder, const void *bytes, size_t len)
-{
-	bool is_in_document = (uintptr_t)bytes - (uintptr_t)builder->text.ptr < builder->text.len;
+/* Tokens */
 
-	return is_in_document ? str_of(bytes, len) : arena_copy(builder->arena, str_of(bytes, len));
+static const char *refuse(struct parser *parser, const char *kind, const char *reason)
+{
+	err_set(parser->err, -EBADMSG, "not JSON: %s error: %s", kind, reason);
+	return NULL;
 }
 
-static void grow_stack(struct builder *builder)
+static const char *refuse_end(struct parser *parser)
 {
-	bool is_first = builder->stack == builder->first_stack;
-
-	builder->capacity *= 2;
-	builder->stack = mem_resize(is_first ? NULL : builder->stack, builder->capacity,
-				    sizeof(struct member));
-	if (is_first)
-		memcpy(builder->stack, builder->first_stack, sizeof(builder->first_stack));
+	return refuse(parser, "parse", "premature EOF");
 }
 
-/* False if there are too many. */
-static inline bool place(struct builder *builder, struct value value)
+/* The end of the text ends a token as a space would. */
+static inline char peek(const struct parser *parser, const char *at)
 {
-	if (builder->remaining == 0) {
-		builder->is_full = true;
+	return (char)(at < parser->end ? *at : ' ');
+}
+
+static inline struct str between(const char *start, const char *end)
+{
+	return str_of(start, (size_t)(end - start));
+}
+
+static inline const char *skip_space(const struct parser *parser, const char *at)
+{
+	while (at < parser->end && (unsigned char)*at <= ' ' &&
+	       (*at == ' ' || (*at >= '\t' && *at <= '\r')))
+		at++;
+	return at;
+}
+
+static inline const char *skip_plain(const struct parser *parser, const char *at)
+{
+	return at + json_plain_length(between(at, parser->end), JSON_READER);
+}
+
+/* What a backslash and this letter stand for, or 0. */
+static char unescaped(char letter)
+{
+	static const char bytes[0x100] = {['"'] = '"',	['\\'] = '\\', ['/'] = '/',  ['b'] = '\b',
+					  ['f'] = '\f', ['n'] = '\n',  ['r'] = '\r', ['t'] = '\t'};
+
+	return bytes[(unsigned char)letter];
+}
+
+/* Takes \uXXXX from the front, or leaves the text alone. */
+static bool take_code_unit(struct str *text, uint32_t *unit)
+{
+	struct str rest = *text;
+	uint8_t bytes[2];
+
+	if (!str_take(&rest, STR("\\u")) || !str_from_hex(str_head(rest, 4), bytes, sizeof(bytes)))
 		return false;
+	*unit = (uint32_t)bytes[0] << 8 | bytes[1];
+	*text = str_skip(rest, 4);
+	return true;
+}
+
+/* The character that begins with this unit of UTF-16. */
+static uint32_t take_character(struct str *text, uint32_t unit)
+{
+	enum { HIGH = 0xd800, LOW = 0xdc00, HALVES = 0x400 };
+	struct str rest = *text;
+	uint32_t low;
+
+	if (unit < HIGH || unit >= LOW + HALVES)
+		return unit;
+	if (unit >= LOW || !take_code_unit(&rest, &low) || low < LOW || low >= LOW + HALVES)
+		return 0xfffd;
+	*text = rest;
+	return 0x10000 + (unit - HIGH) * HALVES + (low - LOW);
+}
+
+/* The escapes have been checked, and none is shorter than what it stands for. */
+static struct str unescape(struct arena *arena, struct str text)
+{
+	char *copy = arena_alloc(arena, text.len);
+	char *to = copy;
+
+	while (text.len) {
+		size_t plain = json_plain_length(text, JSON_READER);
+		uint32_t unit;
+
+		to = mempcpy(to, text.ptr, plain);
+		text = str_skip(text, plain);
+		if (take_code_unit(&text, &unit)) {
+			to += utf8_encode(to, take_character(&text, unit));
+		} else if (text.len) {
+			*to++ = unescaped(text.ptr[1]);
+			text = str_skip(text, 2);
+		}
 	}
-	builder->remaining--;
-	if (builder->count == builder->capacity)
-		grow_stack(builder);
-	builder->stack[builder->count++] = (struct member){builder->key, value};
-	builder->key = STR_NONE;
-	return true;
+	return between(copy, to);
 }
 
-static int on_null(void *builder)
+static const char *read_escape(struct parser *parser, const char *at)
 {
-	return place(builder, (struct value){.type = VALUE_NULL});
+	struct str rest = between(at, parser->end);
+	char letter = peek(parser, at + 1);
+	uint32_t unit;
+
+	if (unescaped(letter))
+		return at + 2;
+	if (take_code_unit(&rest, &unit))
+		return rest.ptr;
+	return refuse(parser, "lexical",
+		      letter == 'u'
+			      ? "invalid (non-hex) character occurs after '\\u' inside string."
+			      : "inside a string, '\\' occurs before a character which it may not.");
 }
 
-static int on_boolean(void *builder, int boolean)
+/* The string is plain from `start` to `at`. */
+static const char *read_escaped_string(struct parser *parser, const char *start, const char *at,
+				       struct str *text)
 {
-	return place(builder, value_bool(boolean));
+	while (peek(parser, at) == '\\') {
+		if (!(at = read_escape(parser, at)))
+			return NULL;
+		at = skip_plain(parser, at);
+	}
+	if (at == parser->end)
+		return refuse_end(parser);
+	if (*at != '"')
+		return refuse(parser, "lexical", "invalid character inside string.");
+	*text = unescape(parser->arena, between(start, at));
+	return at + 1;
 }
 
-static int on_number(void *builder, const char *text, size_t len)
+static inline const char *read_string(struct parser *parser, const char *at, struct str *text)
 {
-	return place(builder, value_number(keep(builder, text, len)));
+	const char *start = at + 1;
+
+	at = skip_plain(parser, start);
+	if (peek(parser, at) != '"')
+		return read_escaped_string(parser, start, at, text);
+	*text = between(start, at);
+	return at + 1;
 }
 
-static int on_string(void *builder, const unsigned char *text, size_t len)
+static inline bool is_digit(char byte)
 {
-	return place(builder, value_string(keep(builder, text, len)));
+	return byte >= '0' && byte <= '9';
 }
 
-static int on_key(void *context, const unsigned char *text, size_t len)
+static inline const char *read_digits(struct parser *parser, const char *at, const char *after)
 {
-	struct builder *builder = context;
-
-	builder->key = keep(builder, text, len);
-	return true;
+	if (!is_digit(peek(parser, at))) {
+		err_set(parser->err, -EBADMSG,
+			"not JSON: lexical error: malformed number, a digit is required after the %s.",
+			after);
+		return NULL;
+	}
+	while (is_digit(peek(parser, at)))
+		at++;
+	return at;
 }
 
-static int open_container(struct builder *builder, struct value empty)
+static const char *read_number(struct parser *parser, const char *at, struct value *value)
 {
-	if (builder->depth == builder->most_depth)
-		return false;
-	builder->open[builder->depth++] = builder->count;
-	return place(builder, empty);
+	const char *start = at;
+
+	at += *at == '-';
+	at = peek(parser, at) == '0' ? at + 1 : read_digits(parser, at, "minus sign");
+	if (at && peek(parser, at) == '.')
+		at = read_digits(parser, at + 1, "decimal point");
+	if (at && (peek(parser, at) | 0x20) == 'e') {
+		char sign = peek(parser, ++at);
+
+		at = read_digits(parser, at + (sign == '+' || sign == '-'), "exponent");
+	}
+	if (at)
+		*value = value_number(between(start, at));
+	return at;
 }
 
-static int on_object(void *builder)
+static inline const char *read_word(struct parser *parser, const char *at, struct str word)
 {
-	return open_container(builder, VALUE_EMPTY_OBJECT);
+	if (!str_starts_with(between(at, parser->end), word))
+		return refuse(parser, "lexical", "invalid string in json text.");
+	return at + word.len;
 }
 
-static int on_array(void *builder)
+static const char *read_unquoted(struct parser *parser, const char *at, struct value *value)
 {
-	return open_container(builder, VALUE_EMPTY_ARRAY);
+	if (at == parser->end)
+		return refuse_end(parser);
+	if (is_digit(*at) || *at == '-')
+		return read_number(parser, at, value);
+	*value = *at == 'n' ? (struct value){.type = VALUE_NULL} : value_bool(*at == 't');
+	switch (*at) {
+	case 'n':
+		return read_word(parser, at, STR("null"));
+	case 't':
+		return read_word(parser, at, STR("true"));
+	case 'f':
+		return read_word(parser, at, STR("false"));
+	case ']':
+	case '}':
+	case ':':
+	case ',':
+		return refuse(parser, "parse", "unallowed token at this point in JSON text");
+	case '/':
+		return refuse(parser, "lexical",
+			      "probable comment found in input text, comments are not enabled.");
+	default:
+		return refuse(parser, "lexical", "invalid char in json text.");
+	}
+}
+
+static inline const char *read_scalar(struct parser *parser, const char *at, struct value *value)
+{
+	if (peek(parser, at) != '"')
+		return read_unquoted(parser, at, value);
+	value->type = VALUE_STRING;
+	return read_string(parser, at, &value->text);
+}
+
+/* For a token that is out of place. A fault within it comes first. */
+static const char *refuse_token(struct parser *parser, const char *at, const char *reason)
+{
+	struct str rest = between(at, parser->end);
+	struct value ignored;
+
+	if (!str_take_one_of(&rest, "{}[]:,") && !read_scalar(parser, at, &ignored))
+		return NULL;
+	return refuse(parser, "parse", reason);
+}
+
+/* Containers */
+
+static void grow_stack(struct parser *parser)
+{
+	bool is_first = parser->stack == parser->first_stack;
+
+	parser->capacity *= 2;
+	parser->stack =
+		mem_resize(is_first ? NULL : parser->stack, parser->capacity, sizeof(struct member));
+	if (is_first)
+		memcpy(parser->stack, parser->first_stack, sizeof(parser->first_stack));
+}
+
+static inline struct member *push_member(struct parser *parser)
+{
+	if (parser->count == parser->capacity)
+		grow_stack(parser);
+	return &parser->stack[parser->count++];
 }
 
 /* Takes the members from `first` on off the stack. If they are most of a large one, they keep its
  * memory and the rest moves. */
-static struct member *pop_members(struct builder *builder, size_t first)
+static struct member *pop_members(struct parser *parser, size_t first)
 {
-	struct member *members = builder->stack;
-	size_t count = builder->count - first;
+	struct member *members = parser->stack;
+	size_t count = parser->count - first;
 
-	builder->count = first;
+	parser->count = first;
 	if (count < MAX(first, LARGE_CONTAINER))
-		return memcpy(arena_alloc(builder->arena, count * sizeof(*members)),
-			      members + first, count * sizeof(*members));
-	builder->capacity = first + FIRST_STACK;
-	builder->stack = memcpy(mem_resize(NULL, builder->capacity, sizeof(*members)), members,
-				first * sizeof(*members));
+		return memcpy(arena_alloc(parser->arena, count * sizeof(*members)), members + first,
+			      count * sizeof(*members));
+	parser->capacity = first + FIRST_STACK;
+	parser->stack = memcpy(mem_resize(NULL, parser->capacity, sizeof(*members)), members,
+			       first * sizeof(*members));
 	memmove(members, members + first, count * sizeof(*members));
 	members = mem_resize(members, count, sizeof(*members));
-	arena_adopt(builder->arena, members, count * sizeof(*members));
+	arena_adopt(parser->arena, members, count * sizeof(*members));
 	return members;
 }
 
-static int on_close(void *context)
+static inline bool count_value(struct parser *parser)
 {
-	struct builder *builder = context;
-	size_t at = builder->open[--builder->depth];
-	uint32_t count = (uint32_t)(builder->count - at - 1);
-	struct member *members = pop_members(builder, at + 1);
-	struct value *container = &builder->stack[at].value;
-
-	container->members = members;
-	container->count = container->capacity = count;
-	value_drop_repeated_keys(container);
+	if (parser->remaining == 0) {
+		err_set(parser->err, -EBADMSG, "JSON holds more than %d values", JSON_MAX_VALUES);
+		return false;
+	}
+	parser->remaining--;
 	return true;
 }
 
-/* YAJL does not check its allocations. */
-static void *checked_resize(void *context, void *memory, size_t size)
+static const char *read_container(struct parser *parser, const char *at, size_t depth);
+
+/* Fills the member on top of the stack. */
+static inline const char *read_value(struct parser *parser, const char *at, size_t depth)
 {
-	return mem_resize(memory, 1, size);
+	at = skip_space(parser, at);
+	if (peek(parser, at) == '{' || peek(parser, at) == '[')
+		return read_container(parser, at, depth);
+	at = read_scalar(parser, at, &parser->stack[parser->count - 1].value);
+	return at && count_value(parser) ? at : NULL;
 }
 
-static void *checked_alloc(void *context, size_t size)
+/* With its colon. */
+static inline const char *read_key(struct parser *parser, const char *at, struct str *key)
 {
-	return mem_resize(NULL, 1, size);
+	at = skip_space(parser, at);
+	if (peek(parser, at) != '"')
+		return refuse_token(parser, at, "invalid object key (must be a string)");
+	if (!(at = read_string(parser, at, key)))
+		return NULL;
+	at = skip_space(parser, at);
+	if (peek(parser, at) != ':')
+		return refuse_token(parser, at,
+				    "object key and value must be separated by a colon (':')");
+	return at + 1;
 }
 
-static void release(void *context, void *memory)
+/* Pushes one or more, and stops at whatever follows them. */
+static inline const char *read_members(struct parser *parser, const char *at, bool is_object,
+				       size_t depth)
 {
-	free(memory);
-}
+	for (;; at++) {
+		struct member *member = push_member(parser);
 
-enum escape { OTHER_ESCAPE, HIGH_SURROGATE, LOW_SURROGATE };
-enum { UNICODE_ESCAPE_LENGTH = 6 };
-
-static enum escape escape_at(struct str text)
-{
-	if (text.len < UNICODE_ESCAPE_LENGTH || !str_starts_with(text, STR("\\u")) ||
-	    (text.ptr[2] | 0x20) != 'd')
-		return OTHER_ESCAPE;
-	for (size_t i = 3; i < UNICODE_ESCAPE_LENGTH; i++)
-		if (!isxdigit((unsigned char)text.ptr[i]))
-			return OTHER_ESCAPE;
-	if (text.ptr[3] < '8')
-		return OTHER_ESCAPE;
-	return (text.ptr[3] | 0x20) <= 'b' ? HIGH_SURROGATE : LOW_SURROGATE;
-}
-
-/* After half a surrogate pair, YAJL drops the next character or folds it into the half. Such a
- * half is no character, so it becomes U+FFFD first, in a copy. */
-static struct str replace_lone_surrogates(struct arena *arena, struct str text)
-{
-	char *copy = NULL;
-	const char *backslash;
-
-	for (size_t at = 0;
-	     at < text.len && (backslash = memchr(text.ptr + at, '\\', text.len - at));) {
-		at = (size_t)(backslash - text.ptr);
-		enum escape escape = escape_at(str_skip(text, at));
-
-		if (escape == HIGH_SURROGATE &&
-		    escape_at(str_skip(text, at + UNICODE_ESCAPE_LENGTH)) == LOW_SURROGATE) {
-			at += UNICODE_ESCAPE_LENGTH;
-		} else if (escape != OTHER_ESCAPE) {
-			if (!copy)
-				copy = memcpy(arena_alloc(arena, text.len), text.ptr, text.len);
-			memcpy(copy + at, (char[]){'\\', 'u', 'f', 'f', 'f', 'd'},
-			       UNICODE_ESCAPE_LENGTH);
-		}
-		at += 2;
+		member->key = STR_NONE;
+		if ((is_object && !(at = read_key(parser, at, &member->key))) ||
+		    !(at = read_value(parser, at, depth)))
+			return NULL;
+		at = skip_space(parser, at);
+		if (peek(parser, at) != ',')
+			return at;
 	}
-	return copy ? str_of(copy, text.len) : text;
+}
+
+static const char *read_container(struct parser *parser, const char *at, size_t depth)
+{
+	bool is_object = *at == '{';
+	char closer = is_object ? '}' : ']';
+	size_t first = parser->count;
+
+	if (depth == parser->most_depth) {
+		err_set(parser->err, -EBADMSG, "JSON nests deeper than %zu levels", depth);
+		return NULL;
+	}
+	if (!count_value(parser))
+		return NULL;
+	at = skip_space(parser, at + 1);
+	if (peek(parser, at) != closer && !(at = read_members(parser, at, is_object, depth + 1)))
+		return NULL;
+	if (peek(parser, at) != closer)
+		return refuse_token(parser, at,
+				    is_object ? "after key and value, inside map, I expect ',' or '}'"
+					      : "after array element, I expect ',' or ']'");
+
+	uint32_t count = (uint32_t)(parser->count - first);
+	struct member *members = pop_members(parser, first);
+	struct value *container = &parser->stack[first - 1].value;
+
+	container->type = is_object ? VALUE_OBJECT : VALUE_ARRAY;
+	container->members = members;
+	container->count = container->capacity = count;
+	value_drop_repeated_keys(container);
+	return at + 1;
 }
 
 static int parse(struct value *value, struct arena *arena, struct str text, size_t *remaining,
 		 size_t most_depth, struct err *err)
 {
-	static const yajl_callbacks callbacks = {
-		.yajl_null = on_null,
-		.yajl_boolean = on_boolean,
-		.yajl_number = on_number,
-		.yajl_string = on_string,
-		.yajl_start_map = on_object,
-		.yajl_map_key = on_key,
-		.yajl_end_map = on_close,
-		.yajl_start_array = on_array,
-		.yajl_end_array = on_close,
-	};
-	yajl_alloc_funcs allocator = {checked_alloc, checked_resize, release, NULL};
-	struct builder builder;
+	const char *at = text.ptr ? text.ptr : "";
+	struct parser parser; /* without an initializer, which would clear first_stack */
 	int rc = 0;
 
-	builder.arena = arena;
-	builder.text = text = replace_lone_surrogates(arena, text);
-	builder.key = STR_NONE;
-	builder.remaining = *remaining;
-	builder.most_depth = most_depth;
-	builder.is_full = false;
-	builder.stack = builder.first_stack;
-	builder.capacity = FIRST_STACK;
-	builder.depth = builder.count = 0;
-	yajl_handle parser = yajl_alloc(&callbacks, &allocator, &builder);
-	/* A stray byte costs one character on the way out, not the whole document. */
-	yajl_config(parser, yajl_dont_validate_strings, 1);
-	/* YAJL's own check lets an unfinished token through, so what follows is checked here. */
-	yajl_config(parser, yajl_allow_trailing_garbage, 1);
-	yajl_status status = yajl_parse(parser, (const unsigned char *)text.ptr, text.len);
-	struct str rest = str_skip(text, MIN(yajl_get_bytes_consumed(parser), text.len));
-	if (status == yajl_status_ok)
-		status = yajl_complete_parse(parser);
-	if (builder.is_full) {
-		rc = err_set(err, -EBADMSG, "JSON holds more than %d values", JSON_MAX_VALUES);
-	} else if (status == yajl_status_client_canceled) {
-		rc = err_set(err, -EBADMSG, "JSON nests deeper than %zu levels", most_depth);
-	} else if (status != yajl_status_ok) {
-		unsigned char *reason = yajl_get_error(parser, 0, NULL, 0);
-
-		rc = err_set(err, -EBADMSG, "not JSON: %.*s",
-			     STR_ARG(str_trim(str_from((const char *)reason))));
-		yajl_free_error(parser, reason);
-	} else if (str_trim(rest).len) {
+	parser.arena = arena;
+	parser.err = err;
+	parser.end = at + text.len;
+	parser.remaining = *remaining;
+	parser.most_depth = most_depth;
+	parser.stack = parser.first_stack;
+	parser.capacity = FIRST_STACK;
+	parser.count = 1;
+	if (!(at = read_value(&parser, at, 0)))
+		rc = -EBADMSG;
+	else if (skip_space(&parser, at) < parser.end)
 		rc = err_set(err, -EBADMSG, "not JSON: text follows the document");
-	} else {
-		*value = builder.stack[0].value;
-	}
-	*remaining = builder.remaining;
-	if (builder.stack != builder.first_stack)
-		free(builder.stack);
-	yajl_free(parser);
+	else
+		*value = parser.stack[0].value;
+	*remaining = parser.remaining;
+	if (parser.stack != parser.first_stack)
+		free(parser.stack);
 	return rc;
 }
 

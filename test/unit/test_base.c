@@ -1,6 +1,7 @@
 #include "core/base/bytes.h"
 #include "core/base/clock.h"
 #include "core/base/escape.h"
+#include "core/base/json_scan.h"
 #include "core/base/map.h"
 #include "core/base/regex.h"
 #include "core/base/units.h"
@@ -13,22 +14,51 @@
 
 static void vector_scan_agrees_with_the_portable_one(void **state)
 {
-	char text[70];
-	char copy[sizeof(text)];
+	static const char edges[] = "\0\x1f !\"#[\\]\x7f\x80\x9f\xa0\xa2\xdc\xff";
+	uint64_t seed = 1;
+	char text[LANES];
 
-	for (size_t length = 1; length <= sizeof(text); length++) {
-		for (size_t at = 0; at < length; at++) {
-			for (int byte = 0; byte < 256; byte++) {
+	for (size_t round = 0; round < 50000; round++) {
+		enum json_role role = round % 2 ? JSON_READER : JSON_WRITER;
+		size_t plain = 0;
+
+		for (size_t i = 0; i < LANES; i++) {
+			uint64_t dice = unit_random(&seed);
+
+			text[i] = (char)(dice % 8 ? 'a' : edges[dice / 8 % (sizeof(edges) - 1)]);
+		}
+		text[round / 512 % LANES] = (char)(round / 2);
+		while (plain < LANES && !json_is_special(text[plain], role))
+			plain++;
+		assert_int_equal(json_first_special(text, role), plain);
+		assert_int_equal(json_first_special_portable(text, role), plain);
+	}
+}
+
+static void a_byte_is_escaped_alike_wherever_it_stands(void **state)
+{
+	char text[3 * LANES + 2];
+	struct buf alone = {0};
+	struct buf out = {0};
+
+	for (int byte = 0; byte < 256; byte++) {
+		alone.len = 0;
+		json_add_string(&alone, str_of(&(char){(char)byte}, 1));
+		for (size_t length = 1; length <= sizeof(text); length++) {
+			for (size_t at = 0; at < length; at++) {
 				memset(text, 'a', length);
 				text[at] = (char)byte;
-				size_t span = json_copy_plain_portable(copy, str_of(text, length));
-
-				memset(copy, 0, length);
-				assert_int_equal(json_copy_plain(copy, str_of(text, length)), span);
-				assert_true(memcmp(copy, text, span) == 0);
+				out.len = 0;
+				json_add_string(&out, str_of(text, length));
+				assert_int_equal(out.len, alone.len + length - 1);
+				assert_true(memcmp(out.data + 1, text, at) == 0);
+				assert_true(memcmp(out.data + 1 + at, alone.data + 1, alone.len - 2) == 0);
+				assert_true(memcmp(out.data + at + alone.len - 1, text + at + 1, length - at - 1) == 0);
 			}
 		}
 	}
+	buf_free(&alone);
+	buf_free(&out);
 }
 
 static void json_strings_escape_controls_and_replace_bad_bytes(void **state)
@@ -306,6 +336,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(vector_scan_agrees_with_the_portable_one),
+		cmocka_unit_test(a_byte_is_escaped_alike_wherever_it_stands),
 		cmocka_unit_test(json_strings_escape_controls_and_replace_bad_bytes),
 		cmocka_unit_test(printable_text_cannot_steer_a_terminal),
 		cmocka_unit_test(numbers_survive_text_and_binary),

@@ -1,7 +1,7 @@
 #include "ack/window.h"
 
 /* A timestamp, an id, an offset and the punctuation around them. */
-enum { EVENT_FRAME_WEIGHT = 112, MEMBER_WEIGHT = 6, SCALAR_WEIGHT = 8 };
+enum { EVENT_FRAME_WEIGHT = 112 };
 
 struct window_page {
 	STAILQ_ENTRY(window_page) entry;
@@ -54,31 +54,16 @@ void window_free(struct window *window)
 		drop_first_page(window);
 }
 
-static size_t value_weight(const struct value *value)
-{
-	size_t weight = 0;
-
-	if (value->type == VALUE_STRING || value->type == VALUE_NUMBER)
-		return value->text.len;
-	if (!value_has_members(value))
-		return SCALAR_WEIGHT;
-	for (uint32_t i = 0; i < value->count; i++)
-		weight += MEMBER_WEIGHT + value->members[i].key.len +
-			  value_weight(&value->members[i].value);
-	return weight;
-}
-
 uint32_t window_weigh(const struct event *event)
 {
-	return (uint32_t)(EVENT_FRAME_WEIGHT + event->message.len +
-			  value_weight(event_view(event)));
+	return (uint32_t)(EVENT_FRAME_WEIGHT + event->message.len + event_fields_weight(event));
 }
 
 void window_add(struct window *window, struct spool_page *read)
 {
 	size_t count = read->batch.count;
 	struct window_page *page = mem_alloc(sizeof(*page) + count * sizeof(struct slot));
-	const struct value *weighed = NULL;
+	const struct origin *weighed = NULL;
 	size_t shared_weight = 0;
 
 	spool_page_continue(read, window->read_to, window->skipped);
@@ -87,8 +72,8 @@ void window_add(struct window *window, struct spool_page *read)
 	for (size_t i = 0; i < count; i++) {
 		const struct event *event = &read->batch.events[i];
 
-		if (event_view(event) != weighed) {
-			weighed = event_view(event);
+		if (event_has_own_fields(event) || event->origin != weighed) {
+			weighed = event_has_own_fields(event) ? NULL : event->origin;
 			shared_weight = window_weigh(event) - event->message.len;
 		}
 		page->slots[i].weight = (uint32_t)(shared_weight + event->message.len);

@@ -43,7 +43,7 @@ static void add_source(struct buf *out, const struct event *event)
 
 static void add_metadata(struct buf *out, const struct event *event)
 {
-	const struct value *original = value_get(event_view(event), STR("@metadata"));
+	const struct value *original = event_metadata(event);
 	const struct origin *origin = event->origin;
 
 	buf_add_str(out, STR(",\"@metadata\":{\"class\":"));

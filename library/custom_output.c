@@ -77,9 +77,11 @@ static void copy_events(struct sending *sending, const struct event *from)
 					   : copy_origin(arena, from[i].origin);
 		if (from[i].message.ptr)
 			events[i].message = arena_copy(arena, from[i].message);
-		if (from[i].fields) {
+		if (event_has_own_fields(&from[i])) {
+			const struct value *fields = event_fields(&events[i], arena);
+
 			events[i].fields = ARENA_NEW(arena, struct value);
-			*events[i].fields = value_copy(arena, from[i].fields);
+			*events[i].fields = value_copy(arena, fields);
 		}
 		sending->records[i] = ARENA_NEW(arena, struct holdfast_record);
 		*sending->records[i] =

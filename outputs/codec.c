@@ -59,7 +59,7 @@ static void add_indented(struct buf *out, struct str json)
 /* Adds a member to the object that `out` ends with. */
 static void add_metadata(struct buf *out, const struct event *event)
 {
-	const struct value *metadata = value_get(event_view(event), STR("@metadata"));
+	const struct value *metadata = event_metadata(event);
 
 	if (!metadata)
 		return;

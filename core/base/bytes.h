@@ -52,6 +52,8 @@ static inline uint64_t bytes_varint(struct byte_reader *in)
 {
 	uint64_t number = 0;
 
+	if (in->rest.len && !(*in->rest.ptr & 0x80))
+		return bytes_le(in, 1);
 	for (unsigned shift = 0; shift < 64; shift += 7) {
 		uint64_t byte = bytes_le(in, 1);
 

@@ -35,7 +35,8 @@ static inline size_t copy_plain(char *to, struct str text)
 
 	/* Most keys and many values are shorter than a vector. */
 	if (text.len < LANES) {
-		if (text.len >= 4 && (text.len < 8 ? copy_short(to, text, 4) : copy_short(to, text, 8)))
+		if (text.len >= 4 &&
+		    (text.len < 8 ? copy_short(to, text, 4) : copy_short(to, text, 8)))
 			return text.len;
 		for (; at < text.len && !json_is_special(text.ptr[at], JSON_WRITER); at++)
 			to[at] = text.ptr[at];

@@ -32,8 +32,8 @@ static bool get_computed(const struct event *event, struct arena *arena, const s
  * of Holdfast's, and still answers to its name. */
 static inline bool is_displaced(const struct event *event, const struct path *path)
 {
-	if (!names(path, STR("host")) && !names(path, STR("log")) && !names(path, STR("event")) &&
-	    !names(path, STR("error")))
+	if (event->packed || (!names(path, STR("host")) && !names(path, STR("log")) &&
+			      !names(path, STR("event")) && !names(path, STR("error"))))
 		return false;
 
 	const struct value *own = path_get(event_view(event), path);
@@ -70,6 +70,19 @@ static void close_message(struct event *event, struct arena *arena, const struct
 	buf_free(&text);
 }
 
+/* Enough of the fields to look for the path in. */
+static const struct value *fields_for(const struct event *event, struct arena *arena,
+				      const struct path *path)
+{
+	struct str root = path->count ? path->parts[0] : STR("");
+
+	if (event_has_own_fields(event) || (path->count && !str_equal(root, STR("log"))))
+		return event_peek(event, arena, root);
+
+	struct event expanded = *event;
+	return event_fields(&expanded, arena);
+}
+
 bool event_get(const struct event *event, struct arena *arena, const struct path *path,
 	       struct value *found)
 {
@@ -82,10 +95,7 @@ bool event_get(const struct event *event, struct arena *arena, const struct path
 		return true;
 	}
 
-	struct event expanded = *event;
-	bool may_contain_offset = path->count == 0 || str_equal(path->parts[0], STR("log"));
-	const struct value *value = path_get(
-		may_contain_offset ? event_fields(&expanded, arena) : event_view(event), path);
+	const struct value *value = path_get(fields_for(event, arena, path), path);
 	if (is_displaced(event, path))
 		value = path_get(event_view(event), DISPLACED(path));
 

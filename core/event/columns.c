@@ -1,8 +1,6 @@
 #include "core/event/columns.h"
 
-#include "core/base/bytes.h"
-
-#include <ctype.h>
+#include "core/event/packed.h"
 
 /* A run is the events that share an origin, an arrival and their outputs, and that follow one
  * another at their source if they have one. */
@@ -16,17 +14,6 @@ enum run_flag {
 
 /* An event's first number is its message's length plus one, or 0 for none, above these bits. */
 enum { EVENT_FIELDS = 1, EVENT_TIME = 2, EVENT_OFFSET = 4, EVENT_FLAG_BITS = 3 };
-
-enum stored_type {
-	STORED_NULL,
-	STORED_FALSE,
-	STORED_TRUE,
-	STORED_INT,
-	STORED_NUMBER,
-	STORED_STRING,
-	STORED_ARRAY,
-	STORED_OBJECT,
-};
 
 enum { LONGEST_SEPARATOR = 8 };
 
@@ -56,37 +43,6 @@ static void add_difference(struct buf *out, uint64_t number, uint64_t base)
 	buf_add_varint(out, zigzag_encode((int64_t)(number - base)));
 }
 
-static void add_value(struct buf *out, const struct value *value)
-{
-	switch (value->type) {
-	case VALUE_NULL:
-		buf_add_char(out, STORED_NULL);
-		break;
-	case VALUE_BOOL:
-		buf_add_char(out, value->boolean ? STORED_TRUE : STORED_FALSE);
-		break;
-	case VALUE_INT:
-		buf_add_char(out, STORED_INT);
-		buf_add_varint(out, zigzag_encode(value->integer));
-		break;
-	case VALUE_NUMBER:
-	case VALUE_STRING:
-		buf_add_char(out, value->type == VALUE_NUMBER ? STORED_NUMBER : STORED_STRING);
-		buf_add_sized(out, value->text);
-		break;
-	case VALUE_ARRAY:
-	case VALUE_OBJECT:
-		buf_add_char(out, value->type == VALUE_ARRAY ? STORED_ARRAY : STORED_OBJECT);
-		buf_add_varint(out, value->count);
-		for (uint32_t i = 0; i < value->count; i++) {
-			if (value->type == VALUE_OBJECT)
-				buf_add_sized(out, value->members[i].key);
-			add_value(out, &value->members[i].value);
-		}
-		break;
-	}
-}
-
 size_t columns_size(const struct columns *columns)
 {
 	size_t size = columns->borrowed.len;
@@ -111,7 +67,7 @@ static bool change_origin(struct columns *columns, const struct origin *origin)
 
 	encoded.len = 0;
 	buf_add_sized(&encoded, origin->tag);
-	add_value(&encoded, &origin->fields);
+	value_pack(&encoded, &origin->fields);
 	if (origin->source)
 		add_source(&encoded, origin->source);
 	columns->next_origin = columns->origin;
@@ -174,7 +130,7 @@ static inline void add_event(struct columns *columns, const struct event *event)
 	struct predictor *predictor = &columns->predictor;
 	uint64_t head = event->message.ptr ? (uint64_t)event->message.len + 1 : 0;
 
-	head = head << EVENT_FLAG_BITS | (event->fields ? EVENT_FIELDS : 0U) |
+	head = head << EVENT_FLAG_BITS | (event_has_own_fields(event) ? EVENT_FIELDS : 0U) |
 	       ((uint64_t)event->time_ns != predictor->time ? EVENT_TIME : 0U) |
 	       (event->offset != expected_offset(predictor) ? EVENT_OFFSET : 0U);
 	buf_add_varint(numbers, head);
@@ -183,7 +139,9 @@ static inline void add_event(struct columns *columns, const struct event *event)
 	if (head & EVENT_OFFSET)
 		add_difference(numbers, event->offset, predictor->message_end);
 	if (event->fields)
-		add_value(&columns->bytes[COLUMN_FIELDS], event->fields);
+		value_pack(&columns->bytes[COLUMN_FIELDS], event->fields);
+	else if (event->packed)
+		buf_add_str(&columns->bytes[COLUMN_FIELDS], event->packed->bytes);
 	if (event->message.ptr)
 		add_message(columns, event->message);
 	time_range_widen(&columns->times, (struct time_range){event->time_ns, event->time_ns});
@@ -298,7 +256,7 @@ struct decoder {
 	struct byte_reader in[COLUMN_COUNT];
 	struct arena *arena;
 	const struct columns_context *context;
-	size_t members_left;
+	struct unpacker unpacker;
 	struct predictor predictor;
 	const struct original *original;
 	const struct origin *origin;
@@ -310,75 +268,17 @@ static uint64_t take_difference(struct byte_reader *in, uint64_t base)
 	return base + (uint64_t)zigzag_decode(bytes_varint(in));
 }
 
-static bool is_json_number(struct str text)
+/* A peer's events are on their way into the pipeline, which needs trees. */
+static void take_fields(struct decoder *decoder, struct event *event)
 {
-	str_take_char(&text, '-');
-	if (!str_take_char(&text, '0') && str_take_while(&text, isdigit).len == 0)
-		return false;
-	if (str_take_char(&text, '.') && str_take_while(&text, isdigit).len == 0)
-		return false;
-	if (!str_take_char(&text, 'e') && !str_take_char(&text, 'E'))
-		return text.len == 0;
-	if (!str_take_char(&text, '+'))
-		str_take_char(&text, '-');
-	return str_take_while(&text, isdigit).len > 0 && text.len == 0;
-}
+	struct byte_reader *in = &decoder->in[COLUMN_FIELDS];
 
-static void take_members(struct decoder *decoder, struct byte_reader *in, struct value *container,
-			 unsigned depth);
-
-/* Values are built in their place: a copy of one that was just written stalls the processor. */
-static inline void take_value(struct decoder *decoder, struct byte_reader *in, struct value *value,
-			      unsigned depth)
-{
-	uint64_t type = bytes_le(in, 1);
-
-	if (type == STORED_STRING || type == STORED_NUMBER) {
-		value->type = type == STORED_STRING ? VALUE_STRING : VALUE_NUMBER;
-		value->text = bytes_sized(in);
-		if (type == STORED_NUMBER && decoder->context->is_foreign &&
-		    !is_json_number(value->text))
-			value->type = VALUE_STRING;
-	} else if (type == STORED_OBJECT || type == STORED_ARRAY) {
-		*value = type == STORED_OBJECT ? VALUE_EMPTY_OBJECT : VALUE_EMPTY_ARRAY;
-		take_members(decoder, in, value, depth);
-	} else if (type == STORED_INT) {
-		*value = value_int(zigzag_decode(bytes_varint(in)));
-	} else if (type == STORED_FALSE || type == STORED_TRUE) {
-		*value = value_bool(type == STORED_TRUE);
-	} else {
-		*value = (struct value){.type = VALUE_NULL};
-		in->failed |= type != STORED_NULL;
-	}
-}
-
-static void take_members(struct decoder *decoder, struct byte_reader *in, struct value *container,
-			 unsigned depth)
-{
-	uint64_t count = bytes_varint(in);
-
-	if (count > decoder->members_left || count > SIZE_MAX / sizeof(struct member) ||
-	    depth > VALUE_MAX_STORED_DEPTH) {
-		in->failed = true;
+	if (!decoder->context->is_foreign)
+		event->packed = packed_fields_take(&decoder->unpacker, in);
+	if (event->packed)
 		return;
-	}
-	decoder->members_left -= (size_t)count;
-	container->members = arena_alloc(decoder->arena, (size_t)count * sizeof(struct member));
-	while (container->count < count && !in->failed) {
-		struct member *member = &container->members[container->count++];
-
-		member->key = container->type == VALUE_OBJECT ? bytes_sized(in) : STR_NONE;
-		take_value(decoder, in, &member->value, depth + 1);
-	}
-	if (decoder->context->is_foreign && !in->failed)
-		value_drop_repeated_keys(container);
-}
-
-static void take_fields(struct decoder *decoder, struct byte_reader *in, struct value *fields)
-{
-	take_value(decoder, in, fields, 0);
-	if (fields->type != VALUE_OBJECT)
-		*fields = VALUE_EMPTY_OBJECT;
+	event->fields = arena_alloc(decoder->arena, sizeof(struct value));
+	unpack_object(&decoder->unpacker, in, event->fields);
 }
 
 static inline void take_event(struct decoder *decoder, struct event *event)
@@ -393,10 +293,8 @@ static inline void take_event(struct decoder *decoder, struct event *event)
 	event->offset = head & EVENT_OFFSET ? take_difference(numbers, predictor->message_end)
 					    : expected_offset(predictor);
 	event->message = length ? bytes_take(&decoder->in[COLUMN_MESSAGES], length - 1) : STR_NONE;
-	if (head & EVENT_FIELDS) {
-		event->fields = arena_alloc(decoder->arena, sizeof(struct value));
-		take_fields(decoder, &decoder->in[COLUMN_FIELDS], event->fields);
-	}
+	if (head & EVENT_FIELDS)
+		take_fields(decoder, event);
 	update_predictor(predictor, event);
 }
 
@@ -408,7 +306,7 @@ static const struct origin *take_origin(struct decoder *decoder, bool has_source
 	*origin = decoder->context->origin;
 	origin->original = decoder->original;
 	origin->tag = bytes_sized(runs);
-	take_fields(decoder, runs, &origin->fields);
+	unpack_object(&decoder->unpacker, runs, &origin->fields);
 	if (has_source) {
 		struct event_source *source = arena_alloc(decoder->arena, sizeof(*source));
 
@@ -470,7 +368,9 @@ static bool take_run(struct decoder *decoder, struct batch *batch)
 bool columns_read(struct batch *batch, struct str plain, const struct columns_context *context)
 {
 	struct decoder decoder = {
-		.context = context, .arena = &batch->arena, .members_left = context->most_members};
+		.context = context,
+		.arena = &batch->arena,
+		.unpacker = {&batch->arena, context->most_members, context->is_foreign}};
 	struct byte_reader in = {.rest = str_skip(plain, context->head_size)};
 
 	if (frames_are_whole(context->frames)) {

@@ -1,6 +1,7 @@
 #include "core/event/event.h"
 
 #include "core/base/clock.h"
+#include "core/event/packed.h"
 
 const struct event blank_event = {.offset = EVENT_NO_OFFSET, .has_read_time = true};
 
@@ -33,6 +34,10 @@ struct origin *origin_derive(struct arena *arena, const struct origin *base)
 
 struct value *event_fields(struct event *event, struct arena *arena)
 {
+	if (event->packed) {
+		event->fields = packed_fields_unpack(event->packed, arena, STR(""));
+		event->packed = NULL;
+	}
 	if (event->fields)
 		return event->fields;
 	event->fields = arena_alloc(arena, sizeof(struct value));
@@ -45,6 +50,17 @@ struct value *event_fields(struct event *event, struct arena *arena)
 			*offset = value_int((int64_t)event->offset);
 	}
 	return event->fields;
+}
+
+const struct value *event_peek(const struct event *event, struct arena *arena, struct str prefix)
+{
+	return event->packed ? packed_fields_unpack(event->packed, arena, prefix)
+			     : event_view(event);
+}
+
+size_t event_fields_weight(const struct event *event)
+{
+	return event->packed ? event->packed->weight : value_weight(event_view(event));
 }
 
 void event_add_id(struct buf *out, const struct event *event)

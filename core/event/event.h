@@ -2,11 +2,13 @@
  *
  * A plain line is a slice of the buffer that it was read into, and a pointer to what it shares
  * with its neighbours: no allocation, no tree. An event gets fields of its own only when something
- * changes them; they start as a copy-on-write view of the shared ones. */
+ * changes them; they start as a copy-on-write view of the shared ones. When they are read
+ * from the spool they mostly stay packed, since JSON can be written straight from that form. */
 #pragma once
 
 #include "core/base/buf.h"
 #include "core/base/clock.h"
+#include "core/base/instance.h"
 #include "core/event/path.h"
 
 enum { EVENT_MAX_OUTPUTS = 64, WRITER_ID_SIZE = 10 };
@@ -44,10 +46,11 @@ struct event {
 	struct str message; /* ptr is NULL if there is none */
 	const struct origin *origin;
 	struct value *fields; /* if not NULL, it stands for origin->fields and offset both */
-	uint64_t offset;      /* log.offset, or EVENT_NO_OFFSET */
-	uint64_t outputs;     /* set by routing: bit i is the configuration's output i */
-	uint64_t seq;	      /* set by the spool, from 1 in each class */
-	uint64_t source_seq;  /* its number at origin->source */
+	const struct packed_fields *packed; /* or this does; never both */
+	uint64_t offset;		    /* log.offset, or EVENT_NO_OFFSET */
+	uint64_t outputs;    /* set by routing: bit i is the configuration's output i */
+	uint64_t seq;	     /* set by the spool, from 1 in each class */
+	uint64_t source_seq; /* its number at origin->source */
 
 	/* So many numbers just before this one were not routed to the output that reads it; and the
 	 * same at its source. Either may be too small. */
@@ -119,11 +122,30 @@ struct origin *origin_derive(struct arena *arena, const struct origin *base);
  * `@timestamp` and a `message` that is text are not. */
 struct value *event_fields(struct event *event, struct arena *arena);
 
-/* The fields for reading, without log.offset if the event has none of its own. */
+static inline bool event_has_own_fields(const struct event *event)
+{
+	return event->fields || event->packed;
+}
+
+/* The fields for reading, without log.offset if the event has none of its own. Not for an event
+ * that has come from the spool: its fields may be packed. */
 static inline const struct value *event_view(const struct event *event)
 {
+	if (event->packed)
+		instance_fail(-EINVAL, "an event's fields were read while packed");
 	return event->fields ? event->fields : &event->origin->fields;
 }
+
+/* The same for any event. Members whose keys do not begin with the prefix may be left out. */
+const struct value *event_peek(const struct event *event, struct arena *arena, struct str prefix);
+
+/* `@metadata`, or NULL. */
+static inline const struct value *event_metadata(const struct event *event)
+{
+	return event->packed ? NULL : value_get(event_view(event), STR("@metadata"));
+}
+
+size_t event_fields_weight(const struct event *event); /* as value_weight */
 
 static inline bool event_is_numbered_at_source(const struct event *event)
 {

@@ -2,9 +2,7 @@
 
 struct str event_trusted_id(const struct event *event)
 {
-	const struct value *id = path_get(event_view(event), PATH("@metadata", "_id"));
-
-	return value_text(id);
+	return value_text(value_get(event_metadata(event), STR("_id")));
 }
 
 const struct value *event_sender_id(const struct event *event)
@@ -42,12 +40,15 @@ void event_add_delivery_id(struct buf *out, const struct event *event)
 
 enum id_place event_id_place(const struct event *event)
 {
+	if (!event->origin->writer)
+		return ID_NOWHERE;
+	if (event->packed)
+		return ID_IN_EVENT;
+
 	const struct value *fields = event_view(event);
 	const struct value *section = value_get(fields, STR("event"));
 	const struct value *own = value_get(section, STR("id"));
 
-	if (!event->origin->writer)
-		return ID_NOWHERE;
 	if (!own)
 		own = value_get(fields, STR("event.id"));
 	if (!own && (!section || section->type == VALUE_OBJECT))

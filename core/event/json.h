@@ -33,6 +33,7 @@ struct json_encoder {
 	size_t offset_at;
 	const struct origin *origin; /* whose plain events `fields` fits */
 	bool has_message;
+	bool is_for_packed; /* then `fields` ends after the id */
 };
 
 /* Adds the event as one object, on one line, without a newline. `@metadata` is left out. */

@@ -132,10 +132,11 @@ static const char *read_escape(struct parser *parser, const char *at)
 		return at + 2;
 	if (take_code_unit(&rest, &unit))
 		return rest.ptr;
-	return refuse(parser, "lexical",
-		      letter == 'u'
-			      ? "invalid (non-hex) character occurs after '\\u' inside string."
-			      : "inside a string, '\\' occurs before a character which it may not.");
+	return refuse(
+		parser, "lexical",
+		letter == 'u'
+			? "invalid (non-hex) character occurs after '\\u' inside string."
+			: "inside a string, '\\' occurs before a character which it may not.");
 }
 
 /* The string is plain from `start` to `at`. */
@@ -175,7 +176,8 @@ static inline const char *read_digits(struct parser *parser, const char *at, con
 {
 	if (!is_digit(peek(parser, at))) {
 		err_set(parser->err, -EBADMSG,
-			"not JSON: lexical error: malformed number, a digit is required after the %s.",
+			"not JSON: lexical error: malformed number, a digit is required after the "
+			"%s.",
 			after);
 		return NULL;
 	}
@@ -262,8 +264,8 @@ static void grow_stack(struct parser *parser)
 	bool is_first = parser->stack == parser->first_stack;
 
 	parser->capacity *= 2;
-	parser->stack =
-		mem_resize(is_first ? NULL : parser->stack, parser->capacity, sizeof(struct member));
+	parser->stack = mem_resize(is_first ? NULL : parser->stack, parser->capacity,
+				   sizeof(struct member));
 	if (is_first)
 		memcpy(parser->stack, parser->first_stack, sizeof(parser->first_stack));
 }
@@ -366,8 +368,9 @@ static const char *read_container(struct parser *parser, const char *at, size_t 
 		return NULL;
 	if (peek(parser, at) != closer)
 		return refuse_token(parser, at,
-				    is_object ? "after key and value, inside map, I expect ',' or '}'"
-					      : "after array element, I expect ',' or ']'");
+				    is_object
+					    ? "after key and value, inside map, I expect ',' or '}'"
+					    : "after array element, I expect ',' or ']'");
 
 	uint32_t count = (uint32_t)(parser->count - first);
 	struct member *members = pop_members(parser, first);

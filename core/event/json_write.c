@@ -2,7 +2,9 @@
 
 #include "core/base/clock.h"
 #include "core/base/escape.h"
+#include "core/base/json_scan.h"
 #include "core/event/identity.h"
+#include "core/event/packed.h"
 
 #define NO_HOLE SIZE_MAX
 
@@ -62,6 +64,64 @@ void value_add_text(struct buf *out, const struct value *value)
 		json_add_value(out, value);
 }
 
+static inline void add_packed_string(struct buf *out, struct byte_reader *in)
+{
+	struct str text = bytes_sized(in);
+
+	/* Most are shorter than a vector, and have enough bytes after them to fill one. */
+	if (text.len > LANES || text.len + in->rest.len < LANES ||
+	    json_first_special(text.ptr, JSON_WRITER) < text.len) {
+		json_add_string(out, text);
+		return;
+	}
+	char *to = buf_reserve(out, LANES + 2);
+	out->len += text.len + 2;
+	memcpy(to + 1, text.ptr, LANES);
+	to[0] = to[text.len + 1] = '"';
+}
+
+static void add_packed_container(struct buf *out, struct byte_reader *in, bool is_object,
+				 char opener);
+
+static inline void add_packed_value(struct buf *out, struct byte_reader *in)
+{
+	uint64_t type = bytes_le(in, 1);
+
+	if (type == PACKED_STRING)
+		add_packed_string(out, in);
+	else if (type == PACKED_OBJECT)
+		add_packed_container(out, in, true, '{');
+	else if (type == PACKED_INT)
+		buf_add_i64(out, zigzag_decode(bytes_varint(in)));
+	else if (type == PACKED_ARRAY)
+		add_packed_container(out, in, false, '[');
+	else if (type == PACKED_NUMBER)
+		buf_add_str(out, bytes_sized(in));
+	else
+		buf_add_str(out, type == PACKED_NULL   ? STR("null")
+				 : type == PACKED_TRUE ? STR("true")
+						       : STR("false"));
+}
+
+/* With a comma for `opener`, it continues an object that has members. */
+static void add_packed_container(struct buf *out, struct byte_reader *in, bool is_object,
+				 char opener)
+{
+	uint64_t count = bytes_varint(in);
+
+	if (count == 0 && opener != ',')
+		buf_add_char(out, opener);
+	for (; count > 0; count--, opener = ',') {
+		buf_add_char(out, opener);
+		if (is_object) {
+			add_packed_string(out, in);
+			buf_add_char(out, ':');
+		}
+		add_packed_value(out, in);
+	}
+	buf_add_char(out, is_object ? '}' : ']');
+}
+
 /* Ends an object that was opened with a member of ours; `own` may be NULL. */
 static void finish_object(struct buf *out, const struct value *own)
 {
@@ -74,13 +134,13 @@ static void finish_object(struct buf *out, const struct value *own)
 
 static bool has_room_for_offset(const struct event *event, const struct value *log)
 {
-	return !event->fields && event->offset != EVENT_NO_OFFSET &&
+	return !event_has_own_fields(event) && event->offset != EVENT_NO_OFFSET &&
 	       (!log || (log->type == VALUE_OBJECT && !value_get(log, STR("offset"))));
 }
 
 static void render_fields(struct json_encoder *encoder, const struct event *event)
 {
-	const struct value *fields = event_view(event);
+	const struct value *fields = event->packed ? &VALUE_EMPTY_OBJECT : event_view(event);
 	const struct value *log = event->fields ? NULL : value_get(fields, STR("log"));
 	enum id_place place = event_id_place(event);
 	bool adds_offset = has_room_for_offset(event, log);
@@ -114,8 +174,10 @@ static void render_fields(struct json_encoder *encoder, const struct event *even
 		encoder->offset_at = out->len;
 		finish_object(out, log);
 	}
-	buf_add_char(out, '}');
+	if (!event->packed)
+		buf_add_char(out, '}');
 	encoder->origin = event->fields ? NULL : event->origin;
+	encoder->is_for_packed = event->packed != NULL;
 	encoder->has_message = event->message.ptr != NULL;
 }
 
@@ -123,7 +185,9 @@ static bool fits_rendered_fields(const struct json_encoder *encoder, const struc
 {
 	return !event->fields && event->origin == encoder->origin &&
 	       (event->message.ptr != NULL) == encoder->has_message &&
-	       (event->offset != EVENT_NO_OFFSET) == (encoder->offset_at != NO_HOLE);
+	       (event->packed != NULL) == encoder->is_for_packed &&
+	       (event->packed ||
+		(event->offset != EVENT_NO_OFFSET) == (encoder->offset_at != NO_HOLE));
 }
 
 /* Adds the rendered fields from `from` up to a hole, and a number in it. Returns where it got. */
@@ -157,6 +221,10 @@ void json_add_event(struct json_encoder *encoder, struct buf *out, const struct 
 	size_t done = fill_hole(out, &encoder->fields, 0, encoder->seq_at, event_id_seq(event));
 	done = fill_hole(out, &encoder->fields, done, encoder->offset_at, event->offset);
 	buf_add_str(out, str_skip(buf_str(&encoder->fields), done));
+	if (event->packed)
+		add_packed_container(
+			out, &(struct byte_reader){.rest = str_skip(event->packed->bytes, 1)}, true,
+			',');
 }
 
 void json_encoder_free(struct json_encoder *encoder)

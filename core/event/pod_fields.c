@@ -80,15 +80,24 @@ bool pod_fields_may_be_meant(struct str text)
 	       str_find(text, STR("annotations"));
 }
 
-bool event_lacks_pod(const struct event *event)
+static bool lacks_pod(const struct origin *origin, const struct value *view)
 {
-	const struct value *flags = path_get(event_view(event), PATH("log", "flags"));
+	const struct value *flags = path_get(view, PATH("log", "flags"));
 
 	/* A known pod has this field, which its hints cannot remove, so the flag is their own. */
-	if (path_get(event_view(event), PATH("kubernetes", "node", "name")))
+	if (path_get(view, PATH("kubernetes", "node", "name")))
 		return false;
 	for (uint32_t i = 0; flags && flags->type == VALUE_ARRAY && i < flags->count; i++)
 		if (str_equal(value_text(&flags->members[i].value), STR(POD_UNKNOWN_FLAG)))
 			return true;
-	return event->origin->lacks_pod;
+	return origin->lacks_pod;
+}
+
+bool event_lacks_pod(const struct event *event)
+{
+	struct arena scratch = {0};
+	bool lacks = lacks_pod(event->origin, event_peek(event, &scratch, STR("")));
+
+	arena_free(&scratch);
+	return lacks;
 }

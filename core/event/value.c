@@ -103,6 +103,20 @@ struct value value_copy(struct arena *arena, const struct value *value)
 	return copy;
 }
 
+size_t value_weight(const struct value *value)
+{
+	size_t weight = 0;
+
+	if (value->type == VALUE_STRING || value->type == VALUE_NUMBER)
+		return value->text.len;
+	if (!value_has_members(value))
+		return SCALAR_WEIGHT;
+	for (uint32_t i = 0; i < value->count; i++)
+		weight += MEMBER_WEIGHT + value->members[i].key.len +
+			  value_weight(&value->members[i].value);
+	return weight;
+}
+
 static void move_members(struct arena *arena, struct value *container, size_t capacity)
 {
 	if (capacity > UINT32_MAX / sizeof(struct member))

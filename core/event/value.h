@@ -98,6 +98,10 @@ bool value_to_double(const struct value *value, double *number);
 /* A deep copy, text and keys included. */
 struct value value_copy(struct arena *arena, const struct value *value);
 
+/* Roughly its size as JSON: its text, and so much for each member and each other value. */
+enum { MEMBER_WEIGHT = 6, SCALAR_WEIGHT = 8 };
+size_t value_weight(const struct value *value);
+
 /* Among an object's first `count` members. The last one with the key counts, as in JSON readers. */
 static inline struct member *value_find(const struct value *object, uint32_t count, struct str key)
 {

@@ -70,7 +70,7 @@ void field_each_value(const struct event *event, const struct path *field, struc
 	}
 	/* What an event keeps outside its fields is left to event_get. */
 	if (field->count > 1)
-		walk_value(&walk, event_view(event), 0);
+		walk_value(&walk, event_peek(event, arena, field->parts[0]), 0);
 	if (!walk.has_found && event_get(event, arena, field, &value))
 		walk_value(&walk, &value, field->count);
 }

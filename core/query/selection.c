@@ -315,13 +315,15 @@ bool matcher_may_match(const struct matcher *matcher, const struct event_bounds 
 
 static enum regex_result grep(struct regex *pattern, const struct event *event)
 {
+	struct arena scratch = {0};
 	struct buf fields = {0};
 
 	if (event->message.ptr)
 		return regex_search(pattern, event->message, 0);
-	json_add_value(&fields, event_view(event));
+	json_add_value(&fields, event_peek(event, &scratch, STR("")));
 	enum regex_result result = regex_search(pattern, buf_str(&fields), 0);
 	buf_free(&fields);
+	arena_free(&scratch);
 	return result;
 }
 
@@ -346,9 +348,9 @@ static enum truth test_origin(struct matching *matching, const struct event *eve
 	}
 	if (matching->tag == TRUTH_NO || !matcher->where_shared)
 		return matching->tag;
-	if (event->fields || !matching->has_shared)
+	if (event_has_own_fields(event) || !matching->has_shared)
 		matching->shared = test(matcher, matcher->where_shared, event);
-	matching->has_shared = !event->fields;
+	matching->has_shared = !event_has_own_fields(event);
 	return truth_and(matching->tag, matching->shared);
 }
 

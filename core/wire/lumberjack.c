@@ -77,7 +77,7 @@ static void add_default(struct buf *out, const struct value *own, struct str key
 static void add_metadata(struct buf *out, const struct event *event, struct str beat,
 			 struct buf *id)
 {
-	const struct value *own = value_get(event_view(event), STR("@metadata"));
+	const struct value *own = event_metadata(event);
 
 	id->len = 0;
 	event_add_delivery_id(id, event);
@@ -104,7 +104,9 @@ struct str lumberjack_encode_event(struct lumberjack_encoder *encoder, const str
 	out->len = 0;
 	json_add_event(&encoder->json, out, event);
 	out->len--; /* opens the object again */
-	add_default(out, event_view(event), STR("@version"), STR("1"));
+	arena_reset(&encoder->scratch);
+	add_default(out, event_peek(event, &encoder->scratch, STR("@version")), STR("@version"),
+		    STR("1"));
 	add_metadata(out, event, encoder->beat, &encoder->id);
 	buf_add_char(out, '}');
 	return buf_str(out);
@@ -115,4 +117,5 @@ void lumberjack_encoder_free(struct lumberjack_encoder *encoder)
 	json_encoder_free(&encoder->json);
 	buf_free(&encoder->payload);
 	buf_free(&encoder->id);
+	arena_free(&encoder->scratch);
 }

@@ -37,6 +37,7 @@ struct lumberjack_encoder {
 	struct json_encoder json;
 	struct buf payload;
 	struct buf id;
+	struct arena scratch;
 };
 
 /* The event's JSON, with the `@version` and `@metadata` that Logstash expects; `@metadata._id` is

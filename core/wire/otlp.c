@@ -240,9 +240,11 @@ static void add_body_alone(struct buf *out, const struct event *event, const str
 	protobuf_end(out, record);
 }
 
-static struct str host_of(const struct event *event)
+static struct str host_of(const struct event *event, struct arena *arena)
 {
-	return value_text(value_get(value_get(event_view(event), STR("host")), STR("name")));
+	const struct value *fields = event_peek(event, arena, STR("host"));
+
+	return value_text(value_get(value_get(fields, STR("host")), STR("name")));
 }
 
 static void add_resource(struct buf *out, const struct value *configured, struct str host,
@@ -272,13 +274,13 @@ void otlp_add_request(struct buf *out, const struct event *events, size_t count,
 	struct arena arena = {0};
 
 	for (size_t next = 0; next < count;) {
-		struct str host = host_of(&events[next]);
+		struct str host = host_of(&events[next], &arena);
 		size_t resource_logs = protobuf_begin(out, REQUEST_RESOURCE_LOGS);
 
 		add_resource(out, resource, host, &arena);
 		size_t scope_logs = protobuf_begin(out, RESOURCE_LOGS_SCOPE_LOGS);
 		add_scope(out);
-		for (; next < count && str_equal(host_of(&events[next]), host); next++) {
+		for (; next < count && str_equal(host_of(&events[next], &arena), host); next++) {
 			if (body->count)
 				add_body_alone(out, &events[next], body, &arena);
 			else

@@ -110,7 +110,8 @@ static const struct value *either(const struct value *preferred, const struct va
 void syslog_add_header(struct buf *out, const struct event *event,
 		       const struct syslog_defaults *defaults)
 {
-	const struct value *fields = event_view(event);
+	struct arena scratch = {0};
+	const struct value *fields = event_peek(event, &scratch, STR(""));
 	const struct value *syslog = path_get(fields, PATH("log", "syslog"));
 	const struct value *process = value_get(fields, STR("process"));
 	const struct value *structured = value_get(syslog, STR("structured_data"));
@@ -142,4 +143,5 @@ void syslog_add_header(struct buf *out, const struct event *event,
 	for (uint32_t i = 0; i < count_if(structured, VALUE_OBJECT); i++)
 		add_element(out, &structured->members[i]);
 	buf_add_char(out, ' ');
+	arena_free(&scratch);
 }

@@ -152,7 +152,7 @@ static void on_bulk_reply(struct http_exchange *exchange, const struct http_resp
 
 static const struct value *metadata(const struct event *event, struct str key)
 {
-	return value_get(value_get(event_view(event), STR("@metadata")), key);
+	return value_get(event_metadata(event), key);
 }
 
 /* A Beat puts its input's index in raw_index. */

@@ -52,8 +52,10 @@ static void a_byte_is_escaped_alike_wherever_it_stands(void **state)
 				json_add_string(&out, str_of(text, length));
 				assert_int_equal(out.len, alone.len + length - 1);
 				assert_true(memcmp(out.data + 1, text, at) == 0);
-				assert_true(memcmp(out.data + 1 + at, alone.data + 1, alone.len - 2) == 0);
-				assert_true(memcmp(out.data + at + alone.len - 1, text + at + 1, length - at - 1) == 0);
+				assert_true(memcmp(out.data + 1 + at, alone.data + 1,
+						   alone.len - 2) == 0);
+				assert_true(memcmp(out.data + at + alone.len - 1, text + at + 1,
+						   length - at - 1) == 0);
 			}
 		}
 	}

@@ -47,6 +47,7 @@ static void add_random_events(struct batch *batch, uint64_t *seed, size_t count)
 
 static void assert_same_event(const struct event *actual, const struct event *expected)
 {
+	struct arena arena = {0};
 	struct buf ours = {0};
 	struct buf theirs = {0};
 
@@ -54,15 +55,16 @@ static void assert_same_event(const struct event *actual, const struct event *ex
 	assert_int_equal(actual->offset, expected->offset);
 	assert_int_equal(actual->outputs, expected->outputs);
 	assert_int_equal(!actual->message.ptr, !expected->message.ptr);
-	assert_int_equal(!actual->fields, !expected->fields);
+	assert_int_equal(event_has_own_fields(actual), event_has_own_fields(expected));
 	assert_int_equal(actual->message.len, expected->message.len);
 	assert_memory_equal(actual->message.ptr, expected->message.ptr, expected->message.len);
 	assert_true(str_equal(actual->origin->tag, expected->origin->tag));
-	json_add_value(&ours, event_view(actual));
-	json_add_value(&theirs, event_view(expected));
+	json_add_value(&ours, event_peek(actual, &arena, STR("")));
+	json_add_value(&theirs, event_peek(expected, &arena, STR("")));
 	assert_string_equal(buf_cstr(&ours), buf_cstr(&theirs));
 	buf_free(&ours);
 	buf_free(&theirs);
+	arena_free(&arena);
 }
 
 static void events_survive_being_cut_into_blocks_and_joined(void **state)
@@ -177,7 +179,7 @@ static void only_an_unchanged_column_keeps_its_frame(void **state)
 
 	struct event *events = page.batch.events;
 	struct event *one = &events[COUNT / 2];
-	while (!one->fields || one->message.len == 0)
+	while (!one->packed || one->message.len == 0)
 		one++;
 	struct event before = *one;
 	char *copy = memcpy(arena_alloc(&batch.arena, one->message.len), one->message.ptr,
@@ -191,7 +193,7 @@ static void only_an_unchanged_column_keeps_its_frame(void **state)
 	assert_int_equal(kept_frames(events, COUNT), NUMBERS | FIELDS);
 	*one = before;
 	one->time_ns ^= 1;
-	one->fields = &VALUE_EMPTY_OBJECT;
+	*event_fields(one, &batch.arena) = VALUE_EMPTY_OBJECT;
 	assert_int_equal(kept_frames(events, COUNT), MESSAGES);
 
 	/* Other events before or after them go elsewhere. */

@@ -71,8 +71,7 @@ static const char *class_of(const struct config *config, const struct event *eve
 static void add_json(struct buf *out, const struct config *config, const struct event *event,
 		     const struct value *steps, const struct value *outputs)
 {
-	const struct value *metadata =
-		event ? value_get(event_view(event), STR("@metadata")) : NULL;
+	const struct value *metadata = event ? event_metadata(event) : NULL;
 
 	buf_printf(out, "{\"dropped\":%s,\"steps\":", event ? "false" : "true");
 	json_add_value(out, steps);
@@ -106,7 +105,7 @@ static void add_text(struct buf *out, const struct config *config, const struct 
 	}
 	if (!event)
 		return;
-	const struct value *metadata = value_get(event_view(event), STR("@metadata"));
+	const struct value *metadata = event_metadata(event);
 	if (metadata) {
 		buf_add_str(out, STR("  @metadata "));
 		json_add_value(out, metadata);

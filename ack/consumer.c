@@ -4,7 +4,7 @@
  *
  * Calls run down this list:
  *   consumer       life cycle and turns
- *   dispatch       what may be sent now
+ *   dispatch       what may be sent now; outsized, whose turn it is with a huge event
  *   attempt        what a shipment's verdicts mean; lanes, their order
  *   lane           a class's live events, or its replay
  *   refusal_check  which events are at fault; overlap, what is not confirmed

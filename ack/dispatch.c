@@ -1,5 +1,6 @@
 #include "ack/dispatch.h"
 
+#include "ack/outsized.h"
 #include "spool/manage.h"
 
 enum {
@@ -7,6 +8,10 @@ enum {
 	/* The wall clock may jump, so the end of a period is looked for, not waited for. */
 	BUDGET_POLL_MS = 1000,
 	MOST_EARLY_DISCONNECTS = 3,
+	/* Beyond so many outputs, batches shrink; the more so where they are likely to be wasted.
+	 */
+	MOST_FULL_OUTPUTS = 16,
+	MOST_FULL_UNPROVEN_OUTPUTS = 4,
 	/* Finding one bad event takes some twenty overlaps. */
 	LONGEST_OVERLAP_TO_CONFIRM_MS = 10 * 1000,
 };
@@ -123,6 +128,8 @@ static void settle_attempt(struct dispatch *dispatch, struct attempt *attempt, u
 		dispatch->retry_after_ms =
 			MAX(dispatch->retry_after_ms, now_ms + attempt_retry_after_ms(attempt));
 	price_retries(dispatch, attempt);
+	if (is_outsized(&attempt->batch))
+		outsized_end_turn(dispatch, now_ms);
 	dispatch->events_in_flight -= attempt->batch.count;
 	dispatch->member.weight_in_flight -= attempt->batch.weight;
 	host->weight_in_flight -= attempt->batch.weight;
@@ -230,6 +237,16 @@ static void start_attempt(struct dispatch *dispatch, struct attempt *attempt, st
 	dispatch->context.hosts.type->send(host->handle, &attempt->shipment);
 }
 
+/* The weight of a batch with which all outputs together take no more memory than a few would. */
+static uint64_t memory_share(const struct lane_context *context, const struct host *host)
+{
+	bool is_proven = host->largest_accepted && host->failures == 0;
+
+	return context->config.batch_bytes *
+	       (is_proven ? MOST_FULL_OUTPUTS : MOST_FULL_UNPROVEN_OUTPUTS) /
+	       MAX(spool_output_count(context->spool), 1);
+}
+
 /* Returns a weight of 0 if the host has enough on its way. */
 static struct batch_limits limits_for(const struct dispatch *dispatch, const struct lane *lane,
 				      struct host *host, uint64_t now_ms)
@@ -238,12 +255,29 @@ static struct batch_limits limits_for(const struct dispatch *dispatch, const str
 	struct batch_limits limits = host_limits(host, now_ms);
 	uint64_t weight = lane->postponements ? 0 : uplink_batch_limit(uplink, host->waits > 0);
 
+	weight = MIN(weight, memory_share(&dispatch->context, host));
 	weight = MIN(MAX(weight, SMALLEST_BATCH),
 		     MAX(uplink_allowance(uplink, lane_class(lane)), 1));
 	if (lane->is_outranked || host->all->type->first_queue)
 		weight = MIN(weight, host_queue_room(host));
 	limits.weight = (size_t)MIN(limits.weight, weight);
 	return limits;
+}
+
+/* If not, the lane is to wait. */
+static bool may_go_now(struct dispatch *dispatch, const struct attempt *attempt, uint64_t now_ms)
+{
+	struct lane *lane = attempt->lane;
+
+	if (!uplink_affords(dispatch->member.uplink, lane_class(lane), attempt->batch.weight)) {
+		lane->weight_wanted = attempt->batch.weight;
+		return false;
+	}
+	if (is_outsized(&attempt->batch) && !outsized_begin_turn(dispatch, now_ms)) {
+		lane->read_again_ms = now_ms + OUTSIZED_POLL_MS;
+		return false;
+	}
+	return true;
 }
 
 static bool send_from(struct dispatch *dispatch, struct lane *lane, uint64_t now_ms)
@@ -258,12 +292,13 @@ static bool send_from(struct dispatch *dispatch, struct lane *lane, uint64_t now
 	if (limits.weight == 0)
 		return false;
 	struct attempt *attempt = take_spare(dispatch);
+	struct refusal_check check = lane->check;
+
 	attempt->lane = lane;
 	attempt->purpose = lane_fill_batch(lane, &attempt->batch, limits, now_ms);
-	if (attempt->purpose != PURPOSE_NONE &&
-	    !uplink_affords(dispatch->member.uplink, lane_class(lane), attempt->batch.weight)) {
-		lane->weight_wanted = attempt->batch.weight;
+	if (attempt->purpose != PURPOSE_NONE && !may_go_now(dispatch, attempt, now_ms)) {
 		lane_return_batch(lane, &attempt->batch, attempt->purpose);
+		lane->check = check;
 		attempt->purpose = PURPOSE_NONE;
 	}
 	if (attempt->purpose == PURPOSE_NONE) {

@@ -124,6 +124,7 @@ struct spool_output {
 /* Says what the bits of event->outputs mean from now on. A new output starts at the end.
  * One that is no longer named keeps its cursor and what it is owed. */
 void spool_set_outputs(struct spool *spool, const struct spool_output *outputs, size_t count);
+size_t spool_output_count(const struct spool *spool);
 
 /* -ENOENT, with the ids that there are, unless the output has a cursor. */
 int spool_find_output(const struct spool *spool, const char *output_id, struct err *err);

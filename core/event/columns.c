@@ -1,5 +1,6 @@
 #include "core/event/columns.h"
 
+#include "core/base/clock.h"
 #include "core/event/packed.h"
 
 /* A run is the events that share an origin, an arrival and their outputs, and that follow one
@@ -9,7 +10,8 @@ enum run_flag {
 	RUN_RESTART = 2, /* the predictor starts afresh, and the arrival is not a difference */
 	RUN_SOURCE = 4,	 /* its numbers at the source follow, and so does the source of an origin */
 	RUN_UNDATED = 8, /* its times are read times, from a clock that was not set */
-	RUN_KNOWN_FLAGS = 15,
+	RUN_PROMPT = 16, /* the arrival is in milliseconds, and stands for the previous time */
+	RUN_KNOWN_FLAGS = 31,
 };
 
 /* An event's first number is its message's length plus one, or 0 for none, above these bits. */
@@ -75,20 +77,40 @@ static bool change_origin(struct columns *columns, const struct origin *origin)
 	return !str_equal(buf_str(&columns->origin), buf_str(&columns->next_origin));
 }
 
+static int64_t arrival_step(const struct columns *columns, int64_t arrival_ns)
+{
+	return (int64_t)((uint64_t)arrival_ns -
+			 (columns->count ? (uint64_t)columns->arrival_ns : 0));
+}
+
+/* In a trickle each event is a run, read as it arrives. Its moment would be stored twice, to the
+ * nanosecond, for half of what its message takes. */
+static inline bool is_prompt(const struct columns *columns, const struct event *first,
+			     int64_t arrival_ns)
+{
+	uint64_t time = (uint64_t)first->time_ns;
+
+	return zigzag_encode((int64_t)(time - (uint64_t)arrival_ns)) <
+		       zigzag_encode((int64_t)(time - columns->predictor.time)) &&
+	       arrival_step(columns, arrival_ns) % NS_PER_MS == 0;
+}
+
 static void add_run(struct columns *columns, const struct event *first, size_t count,
-		    bool may_change_origin, int64_t arrival_ns)
+		    bool may_change_origin, bool prompt, int64_t arrival_ns)
 {
 	struct buf *runs = &columns->bytes[COLUMN_RUNS];
 	bool is_first = columns->count == 0;
 	bool has_origin = may_change_origin && (change_origin(columns, first->origin) || is_first);
 	uint64_t outputs = columns->omits_outputs ? 0 : first->outputs;
+	int64_t step = arrival_step(columns, arrival_ns);
 
 	buf_add_varint(runs, (has_origin ? RUN_ORIGIN : 0U) | (is_first ? RUN_RESTART : 0U) |
 				     (first->origin->source ? RUN_SOURCE : 0U) |
-				     (event_is_undated(first) ? RUN_UNDATED : 0U));
+				     (event_is_undated(first) ? RUN_UNDATED : 0U) |
+				     (prompt ? RUN_PROMPT : 0U));
 	buf_add_varint(runs, count);
 	buf_add_varint(runs, outputs);
-	add_difference(runs, (uint64_t)arrival_ns, is_first ? 0 : (uint64_t)columns->arrival_ns);
+	buf_add_varint(runs, zigzag_encode(prompt ? step / NS_PER_MS : step));
 	if (has_origin)
 		buf_add_str(runs, buf_str(&columns->origin));
 	if (first->origin->source) {
@@ -193,14 +215,18 @@ size_t columns_add(struct columns *columns, const struct event *events, size_t c
 	       (columns->count == 0 || (has_room_for(columns, &events[taken]) &&
 					!whole_original(&events[taken], count - taken)))) {
 		const struct event *first = &events[taken];
+		bool prompt = is_prompt(columns, first, arrival_ns);
 		size_t start = taken;
 
+		if (prompt)
+			columns->predictor.time = (uint64_t)arrival_ns;
 		do
 			add_event(columns, &events[taken++]);
 		while (taken < count && continues_run(columns, &events[taken]) &&
 		       has_room_for(columns, &events[taken]));
 		add_run(columns, first, taken - start,
-			start == 0 || first->origin != events[start - 1].origin, arrival_ns);
+			start == 0 || first->origin != events[start - 1].origin, prompt,
+			arrival_ns);
 	}
 	return taken;
 }
@@ -334,7 +360,9 @@ static bool take_run(struct decoder *decoder, struct batch *batch)
 		decoder->predictor = FIRST_PREDICTOR;
 		decoder->arrival = 0;
 	}
-	decoder->arrival = take_difference(runs, decoder->arrival);
+	decoder->arrival += take_difference(runs, 0) * (flags & RUN_PROMPT ? NS_PER_MS : 1U);
+	if (flags & RUN_PROMPT)
+		decoder->predictor.time = decoder->arrival;
 	if (flags & RUN_ORIGIN)
 		decoder->origin = take_origin(decoder, has_source);
 	if (has_source) {

@@ -24,7 +24,7 @@ void frames_free(struct frames *frames)
 }
 
 /* Short matches rarely pay in logs. The fast level gets a table that fits the processor's first
- * cache, and the dense one tables that take half the memory for a hundredth more bytes. */
+ * cache, and the dense one tables that take a quarter of the memory for a hundredth more bytes. */
 ZSTD_CCtx *compressor_at(ZSTD_CCtx **context, int level)
 {
 	if (!*context)
@@ -37,8 +37,9 @@ ZSTD_CCtx *compressor_at(ZSTD_CCtx **context, int level)
 	} else if (level == THOROUGH_LEVEL) {
 		ZSTD_CCtx_setParameter(*context, ZSTD_c_minMatch, 6);
 	} else if (level == DENSE_LEVEL) {
-		ZSTD_CCtx_setParameter(*context, ZSTD_c_hashLog, 16);
+		ZSTD_CCtx_setParameter(*context, ZSTD_c_hashLog, 14);
 		ZSTD_CCtx_setParameter(*context, ZSTD_c_chainLog, 16);
+		ZSTD_CCtx_setParameter(*context, ZSTD_c_minMatch, 4);
 	}
 	return *context;
 }
@@ -85,18 +86,20 @@ void frames_describe(struct original *original, const struct frames *frames, str
 void frames_compress(struct buf *out, struct frames *frames, ZSTD_CCtx *context, struct str plain,
 		     size_t head_size)
 {
-	for (size_t i = 0; i < COLUMN_COUNT; i++) {
-		struct str column = take_column(&plain, i == 0 ? head_size : 0, &(struct str){0});
-		struct buf *frame = &frames->of[i];
-		size_t start = out->len;
+	struct str columns[COLUMN_COUNT];
+	size_t start = out->len;
 
-		if (frame->len > 0) {
-			buf_add_str(out, buf_str(frame));
-		} else {
-			compress_frame(out, context, column);
-			buf_add_str(frame, str_skip(buf_str(out), start));
-		}
+	for (size_t i = 0; i < COLUMN_COUNT; i++)
+		columns[i] = take_column(&plain, i == 0 ? head_size : 0, &(struct str){0});
+	/* The last tends to be the largest, so that a new context allocates only once. */
+	for (size_t i = COLUMN_COUNT; i-- > 0; out->len = start) {
+		if (frames->of[i].len > 0)
+			continue;
+		compress_frame(out, context, columns[i]);
+		buf_add_str(&frames->of[i], str_skip(buf_str(out), start));
 	}
+	for (size_t i = 0; i < COLUMN_COUNT; i++)
+		buf_add_str(out, buf_str(&frames->of[i]));
 }
 
 /* Returns the sum of the frames' plain sizes in *size. */

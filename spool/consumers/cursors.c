@@ -100,6 +100,11 @@ uint64_t spool_cursor(const struct spool *spool, unsigned class_id, const char *
 	return account ? account->cursor : spool_end(spool, class_id);
 }
 
+size_t spool_output_count(const struct spool *spool)
+{
+	return spool->staged.outputs.count;
+}
+
 uint64_t spool_cursor_revision(const struct spool *spool, unsigned class_id, const char *output_id)
 {
 	const struct account *account = find_account(spool, class_id, output_id);

@@ -1,8 +1,11 @@
+/* A commit writes each page on the path to its values, the list of free pages and a meta page. To
+ * make that path one page for a trickle, the main database is kept within its root: final values
+ * have a database of their own, and provisional ones leave the root a page at a time. */
 #include "spool/disk/lmdb_writer.h"
 
-#include "core/base/bytes.h"
 #include "spool/disk/lmdb_meta.h"
 
+#include <endian.h>
 #include <fcntl.h>
 #include <lmdb.h>
 #include <stdio.h>
@@ -11,18 +14,31 @@
 
 /* Pages that a commit may need beside its values: the tree's path and the list of free pages. */
 enum { SPARE_PAGES = 8 };
-enum { KEY_FINAL = 'F', KEY_PROVISIONAL = 'P' };
+enum { COMMITS_PER_MAP = 16 };
+
+/* Upper bounds on what LMDB adds to a value, and to a page. */
+enum { ENTRY_OVERHEAD = 24, PAGE_OVERHEAD = 96 };
+
+#define FINAL_DATABASE "final" /* its entry in the main one comes after every commit's */
+
+/* The provisional values of the latest commits, which lie in the root itself. */
+struct recent {
+	uint32_t count;
+	size_t size;
+};
 
 struct lmdb_writer {
 	const struct folder *folder;
 	struct block_file_id file;
 	MDB_env *env;
-	MDB_dbi dbi;
+	MDB_dbi main;
+	MDB_dbi final;
 	int fd;
 	size_t page_size;
 	uint64_t used;
 	uint64_t allocated; /* also the size of the map, so LMDB cannot write beyond it */
 	uint32_t commits;
+	struct recent recent;
 	bool has_failed;
 	struct stat as_written;
 };
@@ -41,6 +57,8 @@ static int open_environment(struct lmdb_writer *lmdb)
 
 	buf_printf(&path, "%s/" SEGMENT_DRAFT_NAME, lmdb->folder->path);
 	int rc = mdb_env_create(&lmdb->env);
+	if (rc == 0)
+		rc = mdb_env_set_maxdbs(lmdb->env, 1);
 	if (rc == 0)
 		rc = mdb_env_open(lmdb->env, buf_cstr(&path),
 				  MDB_NOSUBDIR | MDB_NOLOCK | MDB_NORDAHEAD, 0600);
@@ -88,21 +106,12 @@ int lmdb_writer_create(struct lmdb_writer **lmdb, const struct block_file_id *fi
 	return rc;
 }
 
-/* Big-endian, so that keys sort in the order of writing. */
-static MDB_val make_key(struct buf *key, char kind, uint64_t first_seq, uint32_t commit)
+/* A key is the number of a commit: big-endian, so that keys sort in the order of writing. */
+static int put(MDB_txn *txn, MDB_dbi dbi, uint32_t commit, struct str bytes, size_t least_size)
 {
-	key->len = 0;
-	buf_add_char(key, kind);
-	buf_add_be(key, first_seq, 8);
-	buf_add_be(key, commit, 4);
-	return (MDB_val){key->len, key->data};
-}
-
-static int put(struct lmdb_writer *lmdb, MDB_txn *txn, MDB_val key, struct str bytes, size_t size,
-	       unsigned flags)
-{
-	MDB_val value = {.mv_size = MAX(bytes.len, size)};
-	int rc = mdb_put(txn, lmdb->dbi, &key, &value, flags | MDB_RESERVE);
+	uint32_t key = htobe32(commit);
+	MDB_val value = {.mv_size = MAX(bytes.len, least_size)};
+	int rc = mdb_put(txn, dbi, &(MDB_val){sizeof(key), &key}, &value, MDB_RESERVE);
 
 	if (rc == 0) {
 		memcpy(value.mv_data, bytes.ptr, bytes.len);
@@ -111,55 +120,113 @@ static int put(struct lmdb_writer *lmdb, MDB_txn *txn, MDB_val key, struct str b
 	return rc;
 }
 
-static int remove_provisional(struct lmdb_writer *lmdb, MDB_txn *txn)
+/* Removes the values of the commits from `first` on, and adds them to `removed` unless it is NULL.
+ */
+static int remove_provisional(struct lmdb_writer *lmdb, MDB_txn *txn, uint32_t first,
+			      struct buf *removed)
 {
+	uint32_t from = htobe32(first);
 	MDB_cursor *cursor;
-	MDB_val key;
-	MDB_val value;
-	int rc = mdb_cursor_open(txn, lmdb->dbi, &cursor);
+	int rc = mdb_cursor_open(txn, lmdb->main, &cursor);
 
-	while (rc == 0 && (rc = mdb_cursor_get(cursor, &key, &value, MDB_LAST)) == 0 &&
-	       *(const char *)key.mv_data == KEY_PROVISIONAL)
+	while (rc == 0) {
+		MDB_val key = {sizeof(from), &from};
+		MDB_val value;
+
+		rc = mdb_cursor_get(cursor, &key, &value, MDB_SET_RANGE);
+		if (rc != 0 || key.mv_size != sizeof(from))
+			break;
+		if (removed)
+			buf_add(removed, value.mv_data, value.mv_size);
 		rc = mdb_cursor_del(cursor, 0);
+	}
 	return rc == MDB_NOTFOUND ? 0 : rc;
 }
 
-static int transact(struct lmdb_writer *lmdb, const struct lmdb_write *write, struct buf *key)
+/* LMDB gives a value of half a page or more pages of its own. Once their entries have filled most
+ * of the root, it is left to split. */
+static bool stays_in_root(const MDB_stat *tree, const struct recent *recent, size_t size)
+{
+	size_t taken = PAGE_OVERHEAD + (tree->ms_entries + 1) * ENTRY_OVERHEAD;
+
+	return taken > tree->ms_psize / 4 * 3 ||
+	       (size < tree->ms_psize / 2 && taken + recent->size + size <= tree->ms_psize);
+}
+
+static int put_provisional(struct lmdb_writer *lmdb, MDB_txn *txn, struct recent *recent,
+			   struct str bytes)
 {
 	uint32_t commit = lmdb->commits + 1;
+	struct buf gathered = {0};
+	MDB_stat tree;
+	int rc = mdb_stat(txn, lmdb->main, &tree);
+
+	if (rc != 0)
+		return rc;
+	if (stays_in_root(&tree, recent, bytes.len)) {
+		*recent = (struct recent){recent->count + 1, recent->size + bytes.len};
+		return put(txn, lmdb->main, commit, bytes, 0);
+	}
+
+	bool joins =
+		recent->count == 0 || PAGE_OVERHEAD + recent->size + bytes.len <= lmdb->page_size;
+	rc = remove_provisional(lmdb, txn, commit - recent->count, &gathered);
+	*recent = (struct recent){0};
+	if (joins)
+		buf_add_str(&gathered, bytes);
+	if (rc == 0)
+		rc = put(txn, lmdb->main, joins ? commit : commit - 1, buf_str(&gathered),
+			 lmdb->page_size / 2);
+	buf_free(&gathered);
+	return rc != 0 || joins ? rc : put_provisional(lmdb, txn, recent, bytes);
+}
+
+/* A value as long as a page gets pages of its own, which never move. One that fitted a single page
+ * would too, but LMDB uses such a page's memory again uncleared, leaving stale copies. */
+static int put_final(struct lmdb_writer *lmdb, MDB_txn *txn, struct str bytes)
+{
+	int rc = mdb_dbi_open(txn, FINAL_DATABASE, MDB_CREATE, &lmdb->final);
+
+	return rc != 0 ? rc : put(txn, lmdb->final, lmdb->commits + 1, bytes, lmdb->page_size);
+}
+
+static int transact(struct lmdb_writer *lmdb, const struct lmdb_write *write)
+{
+	struct recent recent = write->removes_provisional ? (struct recent){0} : lmdb->recent;
 	MDB_txn *txn;
 	int rc = mdb_txn_begin(lmdb->env, NULL, 0, &txn);
 
 	if (rc != 0)
 		return rc;
-	rc = mdb_dbi_open(txn, NULL, 0, &lmdb->dbi);
+	rc = mdb_dbi_open(txn, NULL, 0, &lmdb->main);
 	if (rc == 0 && write->removes_provisional)
-		rc = remove_provisional(lmdb, txn);
-	/* A value this long gets pages of its own, which never move. One that fitted a single page
-	 * would too, but LMDB uses such a page's memory again uncleared, leaving stale copies. */
+		rc = remove_provisional(lmdb, txn, 0, NULL);
 	if (rc == 0 && write->final.len)
-		rc = put(lmdb, txn, make_key(key, KEY_FINAL, write->first_seq, commit),
-			 write->final, lmdb->page_size, 0);
+		rc = put_final(lmdb, txn, write->final);
 	if (rc == 0)
-		rc = put(lmdb, txn, make_key(key, KEY_PROVISIONAL, write->first_seq, commit),
-			 write->provisional, 0, MDB_APPEND);
+		rc = put_provisional(lmdb, txn, &recent, write->provisional);
+	if (rc != 0) {
+		mdb_txn_abort(txn);
+		return rc;
+	}
+	rc = mdb_txn_commit(txn);
 	if (rc == 0)
-		return mdb_txn_commit(txn);
-	mdb_txn_abort(txn);
+		lmdb->recent = recent;
 	return rc;
 }
 
 /* LMDB tells where a value is mapped, not where it is in the file; but a page starts with its own
  * number. */
-static int locate(struct lmdb_writer *lmdb, MDB_val key, uint64_t *offset)
+static int locate_final(struct lmdb_writer *lmdb, uint64_t *offset)
 {
+	uint32_t key = htobe32(lmdb->commits + 1);
 	MDB_txn *txn;
 	MDB_val value;
 	int rc = mdb_txn_begin(lmdb->env, NULL, MDB_RDONLY, &txn);
 
 	if (rc != 0)
 		return rc;
-	rc = mdb_get(txn, lmdb->dbi, &key, &value);
+	rc = mdb_get(txn, lmdb->final, &(MDB_val){sizeof(key), &key}, &value);
 	if (rc == 0) {
 		size_t within = (uintptr_t)value.mv_data % lmdb->page_size;
 		size_t page;
@@ -171,12 +238,12 @@ static int locate(struct lmdb_writer *lmdb, MDB_val key, uint64_t *offset)
 	return rc;
 }
 
-/* Mapping anew also releases the pages that LMDB has touched. */
+/* Mapping anew also releases the pages that LMDB has touched, so it is done now and then anyway. */
 static int extend(struct lmdb_writer *lmdb, uint64_t needed, uint64_t growth,
 		  struct allocator *allocator, struct err *err)
 {
 	needed = roundup(needed, lmdb->page_size);
-	if (needed <= lmdb->allocated)
+	if (needed <= lmdb->allocated && lmdb->commits % COMMITS_PER_MAP != 0)
 		return 0;
 	int rc = allocator_extend(allocator, lmdb->fd, &lmdb->allocated, needed,
 				  roundup(needed + growth, lmdb->page_size), err);
@@ -201,15 +268,14 @@ static int publish(struct lmdb_writer *lmdb, struct err *err)
 	return folder_sync(folder, err) == 0 ? 0 : -EIO;
 }
 
-static int finish_commit(struct lmdb_writer *lmdb, const struct lmdb_write *write, struct buf *key,
+static int finish_commit(struct lmdb_writer *lmdb, const struct lmdb_write *write,
 			 uint64_t *final_offset, struct err *err)
 {
 	MDB_envinfo info;
 	int rc = mdb_env_info(lmdb->env, &info);
 
 	if (rc == 0 && write->final.len)
-		rc = locate(lmdb, make_key(key, KEY_FINAL, write->first_seq, lmdb->commits + 1),
-			    final_offset);
+		rc = locate_final(lmdb, final_offset);
 	if (rc != 0)
 		return lmdb_error(lmdb, rc, err);
 	lmdb->used = ((uint64_t)info.me_last_pgno + 1) * lmdb->page_size;
@@ -223,7 +289,6 @@ int lmdb_writer_commit(struct lmdb_writer *lmdb, const struct lmdb_write *write,
 		       struct allocator *allocator, uint64_t *final_offset, struct err *err)
 {
 	uint64_t spare = SPARE_PAGES * lmdb->page_size;
-	struct buf key = {0};
 	int result = MDB_MAP_FULL;
 	int rc = 0;
 
@@ -231,16 +296,15 @@ int lmdb_writer_commit(struct lmdb_writer *lmdb, const struct lmdb_write *write,
 		rc = extend(lmdb, lmdb->used + write->final.len + write->provisional.len + spare,
 			    write->growth, allocator, err);
 		if (rc == 0)
-			result = transact(lmdb, write, &key);
+			result = transact(lmdb, write);
 	}
 	if (rc == 0) {
-		rc = result == 0 ? finish_commit(lmdb, write, &key, final_offset, err)
+		rc = result == 0 ? finish_commit(lmdb, write, final_offset, err)
 				 : lmdb_error(lmdb, result, err);
 		lmdb->has_failed = rc != 0;
 	} else if (!lmdb->has_failed && fstat(lmdb->fd, &lmdb->as_written) != 0) {
 		lmdb->has_failed = true;
 	}
-	buf_free(&key);
 	return rc;
 }
 

@@ -7,7 +7,6 @@
 struct lmdb_writer;
 
 struct lmdb_write {
-	uint64_t first_seq;
 	struct str final;	/* blocks that stay where they are put; may be empty */
 	struct str provisional; /* blocks that a later commit removes */
 	bool removes_provisional;

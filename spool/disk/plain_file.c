@@ -52,25 +52,39 @@ int plain_file_append(struct allocator *allocator, const char *name, uint64_t si
 	return rc;
 }
 
+int plain_file_draft(struct allocator *allocator, uint64_t size, struct str bytes, struct err *err)
+{
+	bool may_use_reserve = allocator->may_use_reserve;
+
+	allocator->may_use_reserve = true;
+	int rc = write_at(allocator, PLAIN_DRAFT_NAME, size, size, bytes, err);
+	allocator->may_use_reserve = may_use_reserve;
+	return rc;
+}
+
+int plain_file_end_draft(const struct folder *folder, int rc, const char *name, struct err *err)
+{
+	if (rc == 0 && renameat(folder->fd, PLAIN_DRAFT_NAME, folder->fd, name) != 0)
+		rc = err_errno(err, "rewrite %s/%s", folder->path, name);
+	if (rc == 0)
+		return folder_sync(folder, err);
+	unlinkat(folder->fd, PLAIN_DRAFT_NAME, 0);
+	return rc;
+}
+
 int plain_file_replace(struct allocator *allocator, const char *name, struct str bytes,
 		       struct err *err)
 {
 	const struct folder *folder = allocator->folder;
 	uint64_t old_size = folder_file_size(folder, name);
-	bool may_use_reserve = allocator->may_use_reserve;
 	int rc;
 
-	allocator->may_use_reserve = true;
-	if (bytes.len == 0)
-		rc = folder_remove(folder, name, err);
-	else if ((rc = write_at(allocator, PLAIN_DRAFT_NAME, 0, 0, bytes, err)) == 0 &&
-		 renameat(folder->fd, PLAIN_DRAFT_NAME, folder->fd, name) != 0)
-		rc = err_errno(err, "rewrite %s/%s", folder->path, name);
-	allocator->may_use_reserve = may_use_reserve;
-	if (rc != 0) {
-		unlinkat(folder->fd, PLAIN_DRAFT_NAME, 0);
-		return rc;
-	}
-	allocator->budget += old_size;
-	return folder_sync(folder, err);
+	if (bytes.len > 0)
+		rc = plain_file_end_draft(folder, plain_file_draft(allocator, 0, bytes, err), name,
+					  err);
+	else if ((rc = folder_remove(folder, name, err)) == 0)
+		rc = folder_sync(folder, err);
+	if (rc == 0)
+		allocator->budget += old_size;
+	return rc;
 }

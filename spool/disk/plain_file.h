@@ -15,3 +15,8 @@ int plain_file_cut(const struct folder *folder, const char *name, uint64_t size,
  * borrow the reserve. With no bytes the file goes. */
 int plain_file_replace(struct allocator *allocator, const char *name, struct str bytes,
 		       struct err *err);
+
+/* The same a piece at a time: the first adds to a draft of this size. The second gives the draft
+ * its name if `rc` is 0, and else removes it and returns `rc`. */
+int plain_file_draft(struct allocator *allocator, uint64_t size, struct str bytes, struct err *err);
+int plain_file_end_draft(const struct folder *folder, int rc, const char *name, struct err *err);

@@ -33,9 +33,14 @@ static uint32_t check_of(struct str bytes, uint64_t seed)
 	return (uint32_t)XXH3_64bits_withSeed(bytes.ptr, bytes.len, seed);
 }
 
+static ZSTD_CCtx *compressor_of(struct block_context *context)
+{
+	return compressor_at(&context->compressor, context->is_dense ? DENSE_LEVEL : FAST_LEVEL);
+}
+
 void block_compress(struct block_context *context, struct buf *out, struct str plain)
 {
-	compress_frame(out, compressor_at(&context->compressor, FAST_LEVEL), plain);
+	compress_frame(out, compressor_of(context), plain);
 }
 
 bool block_decompress(struct block_context *context, struct buf *out, struct frames *frames,
@@ -147,8 +152,7 @@ struct hash block_encode_columns(struct block_context *context, struct buf *out,
 	bool is_sealed = context->keyring && plain.len;
 
 	if (frames && plain.len >= FRAMES_THRESHOLD)
-		frames_compress(&context->compressed, frames,
-				compressor_at(&context->compressor, FAST_LEVEL), plain, 0);
+		frames_compress(&context->compressed, frames, compressor_of(context), plain, 0);
 	else if (plain.len)
 		block_compress(context, &context->compressed, plain);
 	header->flags = (uint8_t)((header->flags & ~BLOCK_SEALED) | (is_sealed ? BLOCK_SEALED : 0));
@@ -225,6 +229,12 @@ int block_open(struct block_context *context, const struct block_header *header,
 
 void block_free(struct block *block)
 {
+	if (block->sharers > 0) {
+		block->sharers--;
+		return;
+	}
+	if (block->in_use.le_prev)
+		LIST_REMOVE(block, in_use);
 	buf_free(&block->clear);
 	buf_free(&block->plain);
 	frames_free(&block->frames);

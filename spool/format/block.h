@@ -8,6 +8,8 @@
 #include "core/event/columns.h"
 #include "spool/format/keys.h"
 
+#include <sys/queue.h>
+
 enum { SPOOL_FORMAT = 2, BLOCK_HEADER_SIZE = 148, HASH_SIZE = 32 };
 
 /* A spool numbers its classes as it first meets them, and never uses a number again. The third has
@@ -67,8 +69,10 @@ struct block {
 	struct block_header header;
 	struct buf clear;
 	struct buf plain;
-	struct frames frames; /* of `plain`; the commit that makes it final completes them */
-	size_t reads;	      /* while it is in the cache */
+	struct frames frames;	  /* of `plain`; the commit that makes it final completes them */
+	size_t reads;		  /* while it is in the cache */
+	size_t sharers;		  /* beside its first owner; see block_share */
+	LIST_ENTRY(block) in_use; /* see block_cache.h; the last owner takes it out */
 };
 
 typedef ARRAY(struct block *) block_list;
@@ -76,6 +80,7 @@ typedef ARRAY(struct block *) block_list;
 /* What encoding and decoding keep between blocks. Serves one thread. A zeroed one is ready. */
 struct block_context {
 	const struct keyring *keyring;
+	bool is_dense; /* compresses at DENSE_LEVEL, and not at FAST_LEVEL */
 	ZSTD_CCtx *compressor;
 	ZSTD_DCtx *decompressor;
 	struct buf compressed;
@@ -146,7 +151,14 @@ bool block_clear_is_intact(const struct block_header *header, struct str clear);
 int block_open(struct block_context *context, const struct block_header *header, struct str bytes,
 	       struct buf *plain, struct frames *frames, struct err *err);
 
-void block_free(struct block *block);		      /* and the struct itself */
+/* Adds an owner, on the same thread, which must not change the block. */
+static inline struct block *block_share(struct block *block)
+{
+	block->sharers++;
+	return block;
+}
+
+void block_free(struct block *block);		      /* each owner's call; the last frees it */
 void block_list_drop(block_list *list, size_t count); /* frees the first ones */
 void block_list_free(block_list *list);
 

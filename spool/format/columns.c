@@ -87,6 +87,8 @@ void columns_join(struct block *joined, struct block *const *blocks, size_t coun
 			total.events[output] += owed.events[output];
 	}
 	add_outputs(&joined->clear, &total);
+	buf_reserve(&joined->plain,
+		    BLOCK_TARGET); /* growing by steps would leave holes in the heap */
 	for (size_t column = 0; column < COLUMN_COUNT; column++) {
 		size_t size = 0;
 

@@ -9,29 +9,38 @@ void block_cache_add(struct block_cache *cache, block_list *list, size_t count)
 	array_remove(list, 0, count);
 }
 
-bool block_cache_fetch(struct block_cache *cache, const struct block_header *header, size_t readers,
-		       struct buf *plain, struct frames *frames)
+void block_cache_offer(struct block_cache *cache, struct block *block)
 {
-	for (size_t i = 0; i < cache->blocks.count; i++) {
-		struct block *block = cache->blocks.items[i];
+	if (!block->in_use.le_prev)
+		LIST_INSERT_HEAD(&cache->in_use, block, in_use);
+}
 
-		if (block->header.class_id != header->class_id ||
-		    block->header.first_seq != header->first_seq ||
-		    block->header.count != header->count)
+static bool has_header(const struct block *block, const struct block_header *header)
+{
+	return block->header.class_id == header->class_id &&
+	       block->header.first_seq == header->first_seq && block->header.count == header->count;
+}
+
+struct block *block_cache_fetch(struct block_cache *cache, const struct block_header *header,
+				size_t readers)
+{
+	struct block *block;
+
+	for (size_t i = 0; i < cache->blocks.count; i++) {
+		block = cache->blocks.items[i];
+		if (!has_header(block, header))
 			continue;
-		frames_copy(frames, &block->frames);
-		if (++block->reads < readers) {
-			buf_add_str(plain, buf_str(&block->plain));
-			return true;
-		}
-		*plain = block->plain;
-		block->plain = (struct buf){0};
-		cache->size -= plain->len;
-		block_free(block);
+		block_cache_offer(cache, block);
+		if (++block->reads < readers)
+			return block_share(block);
+		cache->size -= block->plain.len;
 		array_remove(&cache->blocks, i, 1);
-		return true;
+		return block;
 	}
-	return false;
+	LIST_FOREACH (block, &cache->in_use, in_use)
+		if (has_header(block, header))
+			return block_share(block);
+	return NULL;
 }
 
 void block_cache_trim(struct block_cache *cache, uint64_t size)
@@ -41,4 +50,13 @@ void block_cache_trim(struct block_cache *cache, uint64_t size)
 	while (cache->size > size)
 		cache->size -= cache->blocks.items[count++]->plain.len;
 	block_list_drop(&cache->blocks, count);
+}
+
+void block_cache_free(struct block_cache *cache)
+{
+	block_list_free(&cache->blocks);
+	for (struct block *block; (block = LIST_FIRST(&cache->in_use));) {
+		LIST_REMOVE(block, in_use);
+		block->in_use.le_prev = NULL;
+	}
 }

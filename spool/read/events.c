@@ -62,7 +62,7 @@ int view_index(struct spool_view *view, struct segment *segment, struct err *err
 	return rc;
 }
 
-struct block_ref block_ref_in_tail(struct spool_class *cls, const struct block *block)
+struct block_ref block_ref_in_tail(struct spool_class *cls, struct block *block)
 {
 	return (struct block_ref){.cls = cls,
 				  .first_seq = block->header.first_seq,
@@ -205,27 +205,39 @@ static bool is_wanted(void *context, const struct event *event, int64_t arrival_
 	return false;
 }
 
-static int fetch_plain(struct spool_view *view, const struct block_ref *ref, struct buf *plain,
-		       struct frames *frames, struct err *err)
+static int read_block(struct spool_view *view, const struct block_ref *ref, struct block *block,
+		      struct err *err)
+{
+	int rc = block_file_read(&view->folder, &ref->segment->file, &ref->location, &view->scratch,
+				 err);
+
+	block->header = ref->location.header;
+	if (rc == 0)
+		rc = block_open(&view->block_context, &block->header, buf_str(&view->scratch),
+				&block->plain, &block->frames, err);
+	if (rc == 0)
+		block_cache_offer(&view->cache, block);
+	scratch_reset(&view->scratch);
+	return rc;
+}
+
+/* The caller frees the block, also after a failure. */
+static int fetch_block(struct spool_view *view, const struct block_ref *ref, struct block **block,
+		       struct err *err)
 {
 	const struct block_header *header = &ref->location.header;
 
+	*block = ref->in_tail ? block_share(ref->in_tail)
+			      : block_cache_fetch(&view->cache, header, ref->cls->accounts.count);
 	if (ref->in_tail && header->flags & BLOCK_SEALED)
 		return err_set(
 			err, -ENOKEY,
 			"the events are encrypted with key %s, which is not among encryption_keys",
 			key_id_name(&header->key).text);
-	if (ref->in_tail) {
-		buf_add_str(plain, buf_str(&ref->in_tail->plain));
+	if (*block)
 		return 0;
-	}
-	if (block_cache_fetch(&view->cache, header, ref->cls->accounts.count, plain, frames))
-		return 0;
-	int rc = block_file_read(&view->folder, &ref->segment->file, &ref->location, &view->scratch,
-				 err);
-	return rc != 0 ? rc
-		       : block_open(&view->block_context, header, buf_str(&view->scratch), plain,
-				    frames, err);
+	*block = mem_alloc(sizeof(**block));
+	return read_block(view, ref, *block, err);
 }
 
 static void correct_times(const struct block_ref *ref, struct spool_page *page)
@@ -243,16 +255,16 @@ static void correct_times(const struct block_ref *ref, struct spool_page *page)
 	}
 }
 
-static void release_frames(void *frames)
+static void release_block(void *block)
 {
-	frames_free(frames);
+	block_free(block);
 }
 
 int view_load_for(struct spool_view *view, const struct block_ref *ref,
 		  const struct account *account, const char *recipient, uint64_t from, uint64_t to,
 		  struct spool_page *page, struct err *err)
 {
-	struct buf plain = {0};
+	struct block *block;
 	struct wanted wanted;
 	int rc = find_wanted(view, ref, account, recipient, from, to, &wanted, err);
 
@@ -262,12 +274,12 @@ int view_load_for(struct spool_view *view, const struct block_ref *ref,
 	if (rc != 0 || wanted.count == 0)
 		return rc;
 
-	struct frames *frames = ARENA_NEW(&page->batch.arena, struct frames);
-	arena_defer(&page->batch.arena, release_frames, frames);
-	rc = fetch_plain(view, ref, &plain, frames, err);
-	arena_defer(&page->batch.arena, free, plain.data);
+	rc = fetch_block(view, ref, &block, err);
+	arena_defer(&page->batch.arena, release_block, block);
+	/* A commit may be at work on the frames of the tail. */
 	if (rc == 0 &&
-	    !columns_decode(&ref->location.header, ref->cls->name, buf_str(&plain), frames, page))
+	    !columns_decode(&ref->location.header, ref->cls->name, buf_str(&block->plain),
+			    ref->in_tail ? NULL : &block->frames, page))
 		rc = err_set(err, -EBADMSG, "a block's events do not decode");
 	if (rc == 0)
 		correct_times(ref, page);

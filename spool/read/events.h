@@ -10,7 +10,7 @@ struct block_ref {
 	uint64_t end_seq;
 	struct segment *segment;
 	struct block_location location;
-	const struct block *in_tail;
+	struct block *in_tail;
 };
 
 struct segment *class_segment(const struct spool_class *cls, uint64_t seq); /* or NULL */
@@ -51,7 +51,7 @@ int view_count(struct spool_view *view, const struct account *account, uint64_t 
 int view_count_next(struct spool_view *view, const struct account *account, uint64_t *from,
 		    uint64_t to, uint64_t *count, struct err *err);
 
-struct block_ref block_ref_in_tail(struct spool_class *cls, const struct block *block);
+struct block_ref block_ref_in_tail(struct spool_class *cls, struct block *block);
 
 /* Where to go on if the selection rules out the whole segment at seq; else seq. */
 uint64_t class_skip_unselected(const struct spool_class *cls, const struct matcher *matcher,

@@ -51,7 +51,7 @@ int view_init(struct spool_view *view, const struct spool_config *config, struct
 
 void view_free(struct spool_view *view)
 {
-	block_list_free(&view->cache.blocks);
+	block_cache_free(&view->cache);
 	free(view->letter_files.items);
 	free(view->undeleted.items);
 	free(view->position_keys.items);

@@ -9,18 +9,40 @@
 /* Recovery reads the newest LMDB segment, and falls back on the one before. */
 enum { SPARED_NEWEST = 2, FEWEST_SOURCES = 4, MOST_SOURCES = 32 };
 
+/* Older ones may have been backed up, and a spool from before an upgrade may have years of them. */
+enum { NEWEST_SPARSE = 8 };
+
+#define TRICKLE_NS (600 * NS_PER_SECOND) /* a segment that took this long to fill */
+
 static uint64_t small_size(const struct spool *spool, const struct spool_class *cls)
 {
 	return MIN(space_segment_target(&spool->space, cls) / 4, 256 * KIB);
 }
 
+static bool is_worth_copying(const struct spool *spool, const struct spool_class *cls,
+			     const struct segment *segment)
+{
+	return segment->is_cataloged && segment->checksum && !segment->cannot_merge &&
+	       ranges_skip(&cls->missing_seqs, segment->file.first) == segment->file.first &&
+	       (!segment_has_links(segment) || reclaim_is_needed(spool, cls, segment));
+}
+
 static bool is_small(const struct spool *spool, const struct spool_class *cls,
 		     const struct segment *segment)
 {
-	return segment->size < small_size(spool, cls) && segment->is_cataloged &&
-	       segment->checksum && !segment->cannot_merge &&
-	       ranges_skip(&cls->missing_seqs, segment->file.first) == segment->file.first &&
-	       (!segment_has_links(segment) || reclaim_is_needed(spool, cls, segment));
+	return segment->size < small_size(spool, cls) && is_worth_copying(spool, cls, segment);
+}
+
+/* A trickle leaves a seventh of an LMDB file to provisional blocks and the ends of pages, and the
+ * disk has time for a copy. That must not take room that events would be dropped or wait for. */
+static bool is_sparse(const struct spool *spool, const struct spool_class *cls,
+		      const struct segment *segment)
+{
+	return !file_is_appended(&segment->file) && segment_has_events(segment) &&
+	       segment->size >= small_size(spool, cls) &&
+	       time_add(segment->arrivals.last_ns, -segment->arrivals.first_ns) >= TRICKLE_NS &&
+	       space_class_room(&spool->space, cls, 0) >= 2 * segment->size &&
+	       is_worth_copying(spool, cls, segment);
 }
 
 /* The merged segment expires with its last event, so it spans no more time than any other may. */
@@ -74,6 +96,10 @@ static bool plan_in_class(struct spool *spool, const struct spool_class *cls)
 	for (size_t first = 0, end = 1; first < count; first = end++) {
 		uint64_t size = segments[first].size;
 
+		if (count - first <= NEWEST_SPARSE && is_sparse(spool, cls, &segments[first])) {
+			plan(spool, cls, &segments[first], &segments[end]);
+			return true;
+		}
 		if (!is_small(spool, cls, &segments[first]) || !segment_has_links(&segments[first]))
 			continue;
 		for (; end < count && end - first < MOST_SOURCES &&

@@ -1,5 +1,6 @@
-/* Which small segments become one. Each start opens a segment, and one that is kept for years
- * should cost what its events do, not the pages around them. */
+/* Which segments are copied into a plain file: small ones in a row, since each start opens one, and
+ * those that a trickle has filled. What is kept should cost what its events do, not the pages
+ * around them. */
 #pragma once
 
 #include "spool/spool.h"

@@ -124,13 +124,11 @@ static int write_transaction(struct commit *commit)
 {
 	struct writer *writer = commit->writer;
 	struct segment *segment = &commit_default(commit)->segment;
-	uint64_t first_seq = segment->end_seq;
 	uint64_t offset = 0;
 
 	encode_transaction(commit);
 
 	struct lmdb_write write = {
-		.first_seq = first_seq,
 		.final = buf_str(&writer->final),
 		.provisional = buf_str(&writer->provisional),
 		.removes_provisional = commit->has_final_state,

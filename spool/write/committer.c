@@ -23,8 +23,7 @@ uint64_t committer_old_segments(const struct committer *committer, uint64_t now_
 }
 
 /* The ledger in this commit must already count these events as waiting. */
-static void count_arriving(struct spool_view *view, struct spool_class *cls,
-			   const struct block *block)
+static void count_arriving(struct spool_view *view, struct spool_class *cls, struct block *block)
 {
 	struct block_ref ref = block_ref_in_tail(cls, block);
 	struct err ignored;

@@ -12,6 +12,7 @@ struct encoding {
 	struct commit *commit;
 	struct class_commit *host;
 	uint32_t part;
+	struct block_context *dense; /* if not NULL, it stands in for the writer's */
 };
 
 static void add_block(struct encoding *encoding, struct block_header header, struct str clear,
@@ -29,8 +30,8 @@ static void add_block(struct encoding *encoding, struct block_header header, str
 	if (header.kind != BLOCK_EVENTS || block_is_chained(&header))
 		header.previous = segment->end.hash;
 
-	struct hash hash =
-		block_encode_columns(&writer->block_context, out, &header, clear, plain, frames);
+	struct block_context *context = encoding->dense ? encoding->dense : &writer->block_context;
+	struct hash hash = block_encode_columns(context, out, &header, clear, plain, frames);
 	segment_note(segment, &header);
 	if (block_is_chained(&header)) {
 		segment->end = (struct chain_position){header.link + 1, hash};
@@ -39,34 +40,27 @@ static void add_block(struct encoding *encoding, struct block_header header, str
 	}
 }
 
-/* A trickle may have to be kept for weeks, and leaves the time for this. */
-static void compress_densely(struct writer *writer, struct block *block)
-{
-	ZSTD_CCtx *context = NULL; /* too large to keep */
-
-	if (block->plain.len < FRAMES_THRESHOLD || !cpu_is_spare(&writer->cpu))
-		return;
-	scratch_reset(&writer->scratch);
-	frames_compress(&writer->scratch, &block->frames, compressor_at(&context, DENSE_LEVEL),
-			buf_str(&block->plain), 0);
-	ZSTD_freeCCtx(context);
-}
-
 static void add_events(struct encoding *encoding, struct block *const *blocks, size_t count,
 		       uint8_t flags)
 {
+	struct writer *writer = encoding->commit->writer;
+	struct block_context dense = {writer->block_context.keyring, .is_dense = true};
 	struct block *block = blocks[0];
 
 	if (count > 1) {
-		block = &encoding->commit->writer->joined;
+		block = &writer->joined;
 		columns_join(block, blocks, count);
-		compress_densely(encoding->commit->writer, block);
+		/* A trickle may have to be kept for weeks, and leaves the time for this. */
+		if (cpu_is_spare(&writer->cpu))
+			encoding->dense = &dense;
 	}
 	struct block_header header = block->header;
 	header.flags = flags;
 	if (flags & BLOCK_PROVISIONAL && encoding->commit->signing_key)
 		header.previous = mac_of_events(encoding->commit->signing_key, block);
 	add_block(encoding, header, buf_str(&block->clear), buf_str(&block->plain), &block->frames);
+	encoding->dense = NULL;
+	block_context_free(&dense); /* too large to keep */
 }
 
 /* Where the blocks end that make one final block together with the one at `first`. */
@@ -118,7 +112,7 @@ static void add_events_and_records(struct encoding *encoding)
 
 void encode_appended(struct commit *commit, struct class_commit *part)
 {
-	add_events_and_records(&(struct encoding){commit, part, 0});
+	add_events_and_records(&(struct encoding){commit, .host = part});
 }
 
 static void add_signature(struct encoding *encoding)
@@ -187,7 +181,7 @@ static void add_state(struct encoding *encoding, uint8_t flags, enum layer lowes
  * page does not lose it. The history has the previous signature, so the new one comes after it. */
 void encode_transaction(struct commit *commit)
 {
-	struct encoding encoding = {commit, commit_default(commit), 0};
+	struct encoding encoding = {commit, .host = commit_default(commit)};
 	struct writer *writer = commit->writer;
 
 	scratch_reset(&writer->provisional);

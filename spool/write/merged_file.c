@@ -5,9 +5,22 @@
 
 #include <unistd.h>
 
-static int copy_blocks(const struct folder *folder, struct segment *source,
-		       const struct block_file_id *target, struct buf *out, struct err *err)
+#define PIECE (256 * KIB)
+
+static int write_piece(struct allocator *allocator, struct segment *merged, struct buf *piece,
+		       struct err *err)
 {
+	int rc = plain_file_draft(allocator, merged->size, buf_str(piece), err);
+
+	merged->size += piece->len;
+	piece->len = 0;
+	return rc;
+}
+
+static int copy_blocks(struct allocator *allocator, struct segment *source, struct segment *merged,
+		       struct buf *out, struct err *err)
+{
+	const struct folder *folder = allocator->folder;
 	location_list locations = {0};
 	struct buf bytes = {0};
 	uint64_t link = source->start.link;
@@ -25,11 +38,13 @@ static int copy_blocks(const struct folder *folder, struct segment *source,
 			written_for = location->header.file;
 			block_encode(&(struct block_context){0}, out,
 				     &(struct block_header){.kind = BLOCK_MERGED,
-							    .file = target->id,
+							    .file = merged->file.id,
 							    .link = written_for},
 				     STR(""), STR(""));
 		}
 		buf_add_str(out, buf_str(&bytes));
+		if (rc == 0 && out->len >= PIECE)
+			rc = write_piece(allocator, merged, out, err);
 	}
 	segment_forget_index(source);
 	buf_free(&bytes);
@@ -55,15 +70,14 @@ static int write_file(struct merge *merge, struct allocator *allocator, struct e
 	ARRAY_EACH (source, &merge->sources) {
 		rc = require_unchanged(allocator->folder, source, err);
 		if (rc == 0)
-			rc = copy_blocks(allocator->folder, source, &merged->file, &bytes, err);
+			rc = copy_blocks(allocator, source, merged, &bytes, err);
 		source->cannot_merge = rc == -EBADMSG;
 		if (rc != 0)
 			break;
 	}
 	if (rc == 0)
-		rc = plain_file_replace(allocator, block_file_name(&merged->file).text,
-					buf_str(&bytes), err);
-	merged->size = bytes.len;
+		rc = write_piece(allocator, merged, &bytes, err);
+	rc = plain_file_end_draft(allocator->folder, rc, block_file_name(&merged->file).text, err);
 	buf_free(&bytes);
 	return rc != 0 ? rc
 		       : block_file_checksum(allocator->folder, &merged->file, &merged->checksum,

@@ -1,3 +1,4 @@
+#include "core/base/clock.h"
 #include "spool/format/columns.h"
 
 #include "core/event/json.h"
@@ -100,6 +101,45 @@ static void events_survive_being_cut_into_blocks_and_joined(void **state)
 		free(blocks.items);
 		buf_free(&joined.clear);
 		buf_free(&joined.plain);
+		columns_free(&columns);
+		batch_free(&batch);
+	}
+}
+
+/* Times that equal the arrival, lie near it or far from it; arrivals on and off a millisecond. */
+static void a_trickle_keeps_its_times_in_a_few_bytes(void **state)
+{
+	static const int64_t lags_ns[] = {0, 0, 0, NS_PER_MS, -7, NS_PER_DAY};
+	struct origin origin = {.tag = STR("t"), .fields = VALUE_EMPTY_OBJECT};
+	enum { COUNT = 600 };
+
+	for (uint64_t is_mixed = 0, seed = 1; is_mixed < 2; is_mixed++) {
+		struct columns columns = {0};
+		struct spool_page page = {0};
+		struct batch batch = {0};
+		int64_t arrivals_ns[COUNT];
+		int64_t now_ns = 20000 * NS_PER_DAY;
+
+		for (size_t i = 0; i < COUNT; i++) {
+			now_ns += ((int64_t)(unit_random(&seed) % 60) - 10) * NS_PER_MS;
+			arrivals_ns[i] = now_ns + (is_mixed && i % 7 == 0);
+			columns_add(&columns,
+				    batch_add(&batch, &origin,
+					      now_ns - lags_ns[is_mixed * i % ARRAY_SIZE(lags_ns)],
+					      STR("")),
+				    1, arrivals_ns[i]);
+		}
+
+		struct block *block = columns_take(&columns, outputs, 1);
+		assert_true(is_mixed || block->plain.len < 6 * COUNT);
+		assert_true(columns_decode(&block->header, DEFAULT_CLASS_NAME,
+					   buf_str(&block->plain), NULL, &page));
+		for (size_t i = 0; i < COUNT; i++) {
+			assert_same_event(&page.batch.events[i], &batch.events[i]);
+			assert_int_equal(page.arrivals_ns[i], arrivals_ns[i]);
+		}
+		spool_page_free(&page);
+		block_free(block);
 		columns_free(&columns);
 		batch_free(&batch);
 	}
@@ -241,6 +281,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(events_survive_being_cut_into_blocks_and_joined),
+		cmocka_unit_test(a_trickle_keeps_its_times_in_a_few_bytes),
 		cmocka_unit_test(a_block_takes_its_target_or_one_larger_event),
 		cmocka_unit_test(only_an_unchanged_column_keeps_its_frame),
 		cmocka_unit_test(any_changed_byte_of_a_block_is_noticed),

@@ -13,6 +13,10 @@ def tcp_output(address: str) -> dict[str, Any]:
     return {"type": "tcp", "hosts": [address]}
 
 
+def http_output(address: str) -> dict[str, Any]:
+    return {"type": "http", "url": f"http://{address}/"}
+
+
 def fluent_bit_output(sink: Sink, name: str = "tcp", **settings: Any) -> dict[str, Any]:
     return {"name": name, "match": "*", "host": "127.0.0.1", "port": sink.port,
             "retry_limit": "no_limits", **(settings or {"format": "json_lines"})}

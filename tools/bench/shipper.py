@@ -52,6 +52,9 @@ class Shipper:
     def memory(self) -> int:
         return self._figure("status", "VmRSS") * 1024
 
+    def private_memory(self) -> int:
+        return self._figure("status", "RssAnon") * 1024
+
     def peak_memory(self) -> int:
         return self._figure("status", "VmHWM") * 1024
 

@@ -21,9 +21,9 @@ def configure(holdfast, bucket, *inputs, spool=None, **settings):
                        outputs=[bucket.output(**{"object_lock": LOCKED, **settings})])
 
 
-def verify(holdfast, bucket, expect=0, env=None):
-    result = holdfast.run("verify", "--public-key", "sign.key.pub", bucket.url, expect=expect,
-                          env={**bucket.env, **(env or {})})
+def verify(holdfast, bucket, *flags, expect=0, env=None):
+    result = holdfast.run("verify", "--public-key", "sign.key.pub", *flags, bucket.url,
+                          expect=expect, env={**bucket.env, **(env or {})})
     return result.stdout + result.stderr
 
 

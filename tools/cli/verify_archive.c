@@ -70,9 +70,18 @@ static void print_findings(const struct archive_check *check)
 		printf("It is signed by the given key %s.\n", key_id_name(&check->signer).text);
 }
 
-static enum exit_status verify_export(const char *path, struct signers signers)
+static enum exit_status judge_losses(bool is_strict, bool has_losses)
+{
+	if (!is_strict || !has_losses)
+		return EXIT_DONE;
+	puts("FAILED: it has lost events on record.");
+	return EXIT_FAILED;
+}
+
+static enum exit_status verify_export(const char *path, struct signers signers, bool is_strict)
 {
 	struct archive_check check = {.signers = signers};
+	enum exit_status status;
 	struct arena arena = {0};
 	struct err err;
 	int rc = check_file(&check, &arena, path, &err);
@@ -80,10 +89,15 @@ static enum exit_status verify_export(const char *path, struct signers signers)
 	if (rc == -EISDIR)
 		err_set(&err, rc, "%s is a folder, not an archive; a spool is named with --spool",
 			path);
-	if (rc == 0)
+	if (rc == 0) {
 		print_findings(&check);
+		status = judge_losses(is_strict, report_get_first(check.manifest, "gaps") ||
+							 report_get_first(check.manifest, "lost"));
+	} else {
+		status = command_fail(EXIT_FAILED, &err);
+	}
 	arena_free(&arena);
-	return rc == 0 ? EXIT_DONE : command_fail(EXIT_FAILED, &err);
+	return status;
 }
 
 static void print_fault(void *progress, const char *key, const char *finding)
@@ -145,7 +159,15 @@ static void print_bucket(const struct bucket_verification *result)
 		puts("Every manifest is signed by a given key.");
 }
 
-static enum exit_status verify_bucket(const char *url, struct signers signers)
+static bool has_gaps(const struct bucket_verification *result)
+{
+	ARRAY_EACH (sender, &result->senders)
+		if ((*sender)->gaps)
+			return true;
+	return false;
+}
+
+static enum exit_status verify_bucket(const char *url, struct signers signers, bool is_strict)
 {
 	struct progress progress = {0};
 	struct bucket_verification result = {.signers = signers,
@@ -166,16 +188,18 @@ static enum exit_status verify_bucket(const char *url, struct signers signers)
 		log_error("%s holds no archive", url);
 	} else {
 		print_bucket(&result);
-		status = EXIT_DONE;
+		status = judge_losses(is_strict, has_gaps(&result));
 	}
 	free(result.senders.items);
 	arena_free(&arena);
 	return status;
 }
 
-enum exit_status archive_verify(const char *place, const struct public_key *keys, size_t key_count)
+enum exit_status archive_verify(const char *place, const struct public_key *keys, size_t key_count,
+				bool is_strict)
 {
 	struct signers signers = {keys, key_count};
 
-	return is_bucket_url(place) ? verify_bucket(place, signers) : verify_export(place, signers);
+	return is_bucket_url(place) ? verify_bucket(place, signers, is_strict)
+				    : verify_export(place, signers, is_strict);
 }

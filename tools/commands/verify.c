@@ -18,7 +18,8 @@ static const struct setting flags[] = {
 	SETTING_GROUP("", struct flags, where, spool_flags),
 	SETTING_GROUP("", struct flags, proof, proof_flags),
 	SETTING("strict", as_bool, struct flags, strict, NULL,
-		"Fail also for losses and restores that were acknowledged with `repair`."),
+		"Fail also for losses and restores that were acknowledged with `repair`, and for "
+		"the gaps that an archive or a bucket has on record."),
 	SETTING("min-retention", as_duration, struct flags, min_retention_ms, NULL,
 		"Fail if any event was deleted sooner than this after it was stored."),
 	SETTING("class", as_text, struct flags, class_name, NULL,
@@ -101,13 +102,15 @@ static enum exit_status run(const struct invocation *invocation)
 		return usage_error("--class says where --min-retention applies: give that too");
 	if (invocation->operands.count == 0)
 		return check_spool(given, invocation->arena);
-	if (given->proof.head || given->where.spool || given->strict || given->min_retention_ms)
-		return usage_error("--head, --spool, --strict and --min-retention are for a spool, "
-				   "not for an archive");
+	if (given->proof.head || given->where.spool || given->min_retention_ms)
+		return usage_error(
+			"--head, --spool and --min-retention are for a spool, not for an "
+			"archive");
 	if (proof_load_keys(&trusted, &given->proof, given->where.config ? &given->where : NULL,
 			    invocation->arena, &err) != 0)
 		return command_fail(EXIT_USAGE, &err);
-	return archive_verify(invocation->operands.items[0], trusted.keys, trusted.key_count);
+	return archive_verify(invocation->operands.items[0], trusted.keys, trusted.key_count,
+			      given->strict);
 }
 
 const struct command verify_command = {

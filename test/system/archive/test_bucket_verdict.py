@@ -22,7 +22,7 @@ from harness.waiting import wait_until
 def test_verify_names_what_was_done_to_a_bucket(holdfast, s3, change):
     finding, make_change = CHANGES[change]
     keys = store_two_runs(holdfast, s3.bucket)
-    assert "intact: 60 events in 6 objects" in verify(holdfast, s3.bucket)
+    assert "intact: 60 events in 6 objects" in verify(holdfast, s3.bucket, "--strict")
     make_change(s3.bucket, *keys)
     assert finding in verify(holdfast, s3.bucket, expect=1)
 

@@ -71,7 +71,7 @@ def test_the_manifest_states_the_selection_and_the_counts(holdfast, exported):
     assert (manifest["faults"], manifest["spool"]["unsigned_events"]) == ([], 0)
     assert stat.S_IMODE(exported.stat().st_mode) == 0o600
     assert "intact: 10 events" in verify(holdfast, exported).stdout
-    assert "--public-key" in holdfast.run("verify", exported).stdout
+    assert "--public-key" in holdfast.run("verify", "--strict", exported).stdout
     assert "--spool" in verify(holdfast, holdfast.spool, expect=1).stderr
     assert "exists" in command(holdfast, "export", "--out", exported, expect=1).stderr
 
@@ -150,6 +150,8 @@ def test_damage_is_stated_before_and_after_a_repair(holdfast):
     [gap] = manifest_of(holdfast.folder / "after.tar.zst")["gaps"]
     after = manifest_of(holdfast.folder / "after.tar.zst")
     assert (gap["first_seq"], after["lost"], after["complete"]) == (block.first_seq, [lost], [])
+    holdfast.run("verify", "after.tar.zst")
+    assert "lost events" in holdfast.run("verify", "--strict", "after.tar.zst", expect=1).stdout
     count = ("cat", "--archive", "after.tar.zst", "--count")
     partial = holdfast.run(*count, expect=1)
     assert f"events {block.first_seq} to {block.last_seq} were lost" in partial.stderr

@@ -370,6 +370,8 @@ int consumer_start(struct consumer **started, uv_loop_t *loop, struct spool *spo
 	dispatch_init(&consumer->dispatch, spool, uplinks, destination, on_wake);
 	consumer->dispatch.is_halted = true;
 	hosts_init(&context->hosts, destination, &context->config, &model);
+	if (destination->type->begin)
+		destination->type->begin(destination->type_config, &context->hosts.items->context);
 	read_pauses(consumer);
 	int rc = lanes_are_paused(&consumer->dispatch.lanes)
 			 ? 0

@@ -164,6 +164,10 @@ struct output_type {
 	/* Optional. The files that it writes on this machine; of a series, the first. */
 	struct text_list (*written_paths)(const void *config, struct arena *arena);
 
+	/* Optional. Notes in the spool what must be known of the output even if it is paused from
+	 * its start, and so opens no transport. */
+	void (*begin)(const void *config, struct transport_context *context);
+
 	/* Makes a transport, which connects when it first needs to and again after each failure. */
 	int (*open)(void **transport, const void *config, struct transport_context *context,
 		    struct err *err);

@@ -339,8 +339,6 @@ int socket_transport_open(void **opened, const void *config, struct transport_co
 	uv_timer_init(context->loop, &transport->timer);
 	if (protocol->stays_connected)
 		context->contact_at_ms = clock_monotonic_ms();
-	if (protocol->begin)
-		protocol->begin(&transport->public);
 	*opened = transport;
 	return 0;
 }

@@ -61,9 +61,6 @@ struct socket_protocol {
 	/* `encode` changes nothing that `take_reply` uses, so a job may call it meanwhile. */
 	bool encodes_off_loop;
 
-	/* Optional. Runs once, when the transport is opened. */
-	void (*begin)(struct socket_transport *transport);
-
 	/* Optional. Runs once connected, and may write. Shipments then wait for
 	 * socket_transport_ready.
 	 */

@@ -35,6 +35,7 @@ struct spool_time spool_view_time(const struct spool_view *view);
 
 /* See spool_set_value. */
 struct str spool_view_value(const struct spool_view *view, const char *key);
+struct str spool_view_first_value(const struct spool_view *view, const char *key_prefix);
 
 /* The end of the chain of `default`: {"link", "hash", "end_seq"}. The caller deletes it. */
 cJSON *spool_view_head(const struct spool_view *view);

@@ -34,16 +34,23 @@ struct class_session *session_class(struct session *session, struct str name)
 }
 
 /* A certificate that cannot be read says nothing, and the connection will tell why. */
-void greeting_note_names(struct socket_transport *transport)
+static void note_names(struct transport_context *context, struct tls_source *tls)
 {
 	struct buf certified = {0};
 	struct err ignored;
 
-	if (tls_add_own_name(&certified, transport->tls, &ignored) == 0)
-		sent_state_set_names(transport->context,
-				     (struct sender_names){str_from(transport->context->name),
-							   buf_str(&certified)});
+	if (tls_add_own_name(&certified, tls, &ignored) == 0)
+		sent_state_set_names(context, (struct sender_names){str_from(context->name),
+								    buf_str(&certified)});
 	buf_free(&certified);
+}
+
+void greeting_begin(const void *config, struct transport_context *context)
+{
+	struct tls_source tls = {.config = &((const struct holdfast *)config)->socket.tls};
+
+	note_names(context, &tls);
+	tls_source_free(&tls);
 }
 
 static void ask(struct relay_hello *hello, struct relay_question question)
@@ -79,7 +86,7 @@ void greeting_send(struct socket_transport *transport)
 	struct progress_report progress;
 	struct buf out = {0};
 
-	greeting_note_names(transport);
+	note_names(context, transport->tls);
 	sent_state_load(&session->state, context);
 	memcpy(hello.run, run_id(), RELAY_ID_SIZE);
 	/* A copy of this machine has the same, and the receiver is to learn that there are two. */

@@ -81,7 +81,7 @@ struct peer {
 struct class_session *session_class(struct session *session, struct str name);
 
 /* Notes a change of this sender's names. */
-void greeting_note_names(struct socket_transport *transport);
+void greeting_begin(const void *config, struct transport_context *context);
 
 void greeting_send(struct socket_transport *transport);
 int greeting_receive(struct socket_transport *transport, struct str body, struct err *err);

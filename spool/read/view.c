@@ -151,6 +151,14 @@ struct str spool_view_value(const struct spool_view *view, const char *key)
 	return value ? buf_str(&value->bytes) : STR_NONE;
 }
 
+struct str spool_view_first_value(const struct spool_view *view, const char *key_prefix)
+{
+	ARRAY_EACH (value, &view->ledger.values)
+		if (str_starts_with(str_from(value->key), str_from(key_prefix)))
+			return buf_str(&value->bytes);
+	return STR_NONE;
+}
+
 bool view_segment_was_deleted(const struct spool_view *view, const struct segment *segment)
 {
 	struct spool_view *now;

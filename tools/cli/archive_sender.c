@@ -24,20 +24,31 @@ static void describe(cJSON *sender, struct sent_state *state)
 	}
 }
 
+static void describe_first(cJSON *manifest, struct str saved)
+{
+	struct sent_state state = {0};
+
+	sent_state_parse(&state, saved);
+	if (state.names.configured.len && !report_get(manifest, "sender"))
+		describe(cJSON_AddObjectToObject(manifest, "sender"), &state);
+	sent_state_free(&state);
+}
+
 void archive_sender_describe(cJSON *manifest, const struct spool_view *view, const cJSON *status,
 			     const char *output_id)
 {
+	struct arena arena = {0};
+
 	REPORT_EACH (output, status, "outputs") {
 		const char *id = report_get_text(output, "id");
-		struct sent_state state = {0};
 
-		if (report_get(manifest, "sender") || (output_id && strcmp(id, output_id) != 0))
-			continue;
-		sent_state_parse(&state, spool_view_value(view, sent_state_key(&state.arena, id)));
-		if (state.names.configured.len)
-			describe(cJSON_AddObjectToObject(manifest, "sender"), &state);
-		sent_state_free(&state);
+		if (!output_id || strcmp(id, output_id) == 0)
+			describe_first(manifest,
+				       spool_view_value(view, sent_state_key(&arena, id)));
 	}
+	/* An output that was renamed while no agent ran has noted them under its old id. */
+	describe_first(manifest, spool_view_first_value(view, sent_state_key(&arena, "")));
+	arena_free(&arena);
 }
 
 static struct archive_sender get_names(const cJSON *json)

@@ -15,8 +15,8 @@ struct archive_sender {
 	const char *certified_name; /* or NULL */
 };
 
-/* From what this `holdfast` output has noted or, with NULL, the first that has. If none has, the
- * manifest's "host" stands for the sender. `status` is from spool_view_report. */
+/* From what this `holdfast` output has noted, or else the first that has; it may be NULL. If none
+ * has, the manifest's "host" stands for the sender. `status` is from spool_view_report. */
 void archive_sender_describe(cJSON *manifest, const struct spool_view *view, const cJSON *status,
 			     const char *output_id);
 

@@ -205,6 +205,28 @@ def test_a_clone_carries_the_originals_backlog_under_that_name(fleet):
     assert (lines_of(centre, "pump"), lines_of(centre, "clone")) == (["old"], ["new"])
 
 
+def test_a_paused_clone_carries_its_own_events_under_its_own_name(fleet):
+    centre = fleet.receiver()
+    original, _ = backlog(fleet, centre, ["old"])
+    command(original, "pause")
+    clone = fleet.add("clone")
+    shutil.copytree(original.spool, clone.spool)
+    configure_device(clone, "clone", centre, ["new"])
+    collect(clone)
+    bring(centre, export(clone))
+    assert (lines_of(centre, "pump"), lines_of(centre, "clone")) == (["old"], ["new"])
+
+
+def test_an_output_that_has_not_run_under_its_new_id_exports_under_the_devices_name(fleet):
+    centre = fleet.receiver()
+    device = fleet.device("pump", centre, ["one"])
+    collect(device)
+    configure_device(device, "pump", centre, output={"id": "renamed"})
+    command(device, "cursor", "move", "up", "renamed")
+    bring(centre, export(device, "--pending", "renamed"))
+    assert lines_of(centre, "pump") == ["one"]
+
+
 def test_a_relays_archive_needs_trust_and_keeps_its_devices(fleet):
     centre = fleet.receiver()
     relay = fleet.receiver("relay", sections={"outputs": [uplink(centre)]})

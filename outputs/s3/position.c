@@ -48,6 +48,7 @@ struct position position_load(struct transport_context *context, const char *key
 	take_object(&in, &pending->id, &pending->hash, &pending->key_time_ns);
 	position.last.end_seq = bytes_varint(&in);
 	position.gaps_end_seq = bytes_varint(&in);
+	position.gap_count = bytes_varint(&in);
 	return in.failed ? (struct position){0} : position;
 }
 
@@ -62,6 +63,7 @@ void position_save(struct transport_context *context, const char *key,
 	add_object(&out, &pending->id, &pending->hash, pending->key_time_ns);
 	buf_add_varint(&out, position->last.end_seq);
 	buf_add_varint(&out, position->gaps_end_seq);
+	buf_add_varint(&out, position->gap_count);
 	context->spool->save_state(context, key, buf_str(&out));
 	buf_free(&out);
 }
@@ -73,24 +75,53 @@ void position_pass_pending(struct position *position, const struct chain_end *en
 	position->gaps_end_seq = MAX(position->gaps_end_seq, end->end_seq);
 }
 
-static bool is_for(const cJSON *gap, const char *member, const char *name)
+/* No class has such a name. */
+static const char *output_key(struct arena *arena, const struct s3_config *bucket, const char *id)
 {
-	const char *own = report_get_text(gap, member);
-
-	return !own || strcmp(own, name) == 0;
+	return position_key(arena, bucket, arena_printf(arena, "outputs/%s", id));
 }
 
+void position_note_output(struct transport_context *context, const struct s3_config *bucket)
+{
+	struct arena arena = {0};
+
+	context->spool->save_state(context, output_key(&arena, bucket, context->output_id),
+				   STR("1"));
+	arena_free(&arena);
+}
+
+static bool is_lost_to(struct transport_context *context, const struct s3_config *bucket,
+		       const char *class_name, const cJSON *gap)
+{
+	const char *its_class = report_get_text(gap, "class");
+	const char *output = report_get_text(gap, "output");
+	struct arena arena = {0};
+	bool is_lost = !output ||
+		       context->spool->load_state(context, output_key(&arena, bucket, output)).len;
+
+	arena_free(&arena);
+	return is_lost && (!its_class || strcmp(its_class, class_name) == 0);
+}
+
+/* A gap waits until an object has passed it, since until then it may grow. But a replay, or the
+ * output under a new id, may have passed it before it was recorded. */
 cJSON *position_new_gaps(const struct position *position, struct transport_context *context,
-			 const char *class_name, uint64_t last_seq)
+			 const struct s3_config *bucket, const struct manifest *manifest,
+			 uint64_t *gap_count)
 {
 	cJSON *status = context->spool->status(context);
 	cJSON *gaps = cJSON_CreateArray();
 
-	REPORT_EACH (gap, status, "gaps") {
-		uint64_t gap_last_seq = report_get_count(gap, "last_seq");
+	*gap_count = report_get_count(report_get(status, "spool"), "gap_count");
 
-		if (is_for(gap, "output", context->output_id) && is_for(gap, "class", class_name) &&
-		    gap_last_seq >= MAX(position->gaps_end_seq, 1) && gap_last_seq <= last_seq)
+	uint64_t number = *gap_count - (uint64_t)cJSON_GetArraySize(report_get(status, "gaps"));
+	REPORT_EACH (gap, status, "gaps") {
+		uint64_t last_seq = report_get_count(gap, "last_seq");
+		bool is_new = ++number > position->gap_count;
+		bool is_due =
+			last_seq < position->gaps_end_seq ? is_new : last_seq < manifest->end_seq;
+
+		if (last_seq && is_due && is_lost_to(context, bucket, manifest->class_name, gap))
 			cJSON_AddItemToArray(gaps, cJSON_Duplicate(gap, true));
 	}
 	cJSON_Delete(status);

@@ -23,6 +23,7 @@ struct position {
 	struct chain_end last;
 	struct pending_object pending;
 	uint64_t gaps_end_seq; /* gaps before this are in a manifest */
+	uint64_t gap_count;    /* if they are among the first so many that the spool recorded */
 };
 
 /* It goes by the bucket and the prefix, so it outlives the output's name. */
@@ -37,7 +38,11 @@ void position_save(struct transport_context *context, const char *key,
 /* The pending object has its manifest, and its chain this end. */
 void position_pass_pending(struct position *position, const struct chain_end *end);
 
-/* A list of what the output has lost of this class, up to `last_seq`, and no manifest tells yet.
- * The caller deletes it. */
+/* From now on this output's gaps are the bucket's, also once it has another id. */
+void position_note_output(struct transport_context *context, const struct s3_config *bucket);
+
+/* A list of what the bucket has lost of the manifest's class, before its end, and no other manifest
+ * tells. The caller deletes it, and gives *gap_count to the position once that one is stored. */
 cJSON *position_new_gaps(const struct position *position, struct transport_context *context,
-			 const char *class_name, uint64_t last_seq);
+			 const struct s3_config *bucket, const struct manifest *manifest,
+			 uint64_t *gap_count);

@@ -1,6 +1,7 @@
 /* The s3 output. A writer's manifests are numbered, so shipments wait here for their turn. */
 #include "core/base/array.h"
 #include "core/base/log.h"
+#include "outputs/s3/position.h"
 #include "outputs/s3/upload.h"
 
 struct transport {
@@ -18,6 +19,11 @@ static void finish_first(void *self, enum verdict verdict, const char *reason)
 	if (transport->uploader && transport->shipments.count)
 		uploader_start(transport->uploader, transport->shipments.items[0]);
 	shipment_finish(shipment, verdict, reason);
+}
+
+static void begin(const void *self, struct transport_context *context)
+{
+	position_note_output(context, &((const struct s3_output *)self)->bucket);
 }
 
 static int open_transport(void **opened, const void *self, struct transport_context *context,
@@ -89,6 +95,7 @@ const struct output_type s3_output = {
 	.from_url = from_url,
 	.check = s3_output_check,
 	.check_spool = s3_output_check_spool,
+	.begin = begin,
 	.open = open_transport,
 	.send = send_shipment,
 	.close = close_transport,

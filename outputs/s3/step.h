@@ -45,6 +45,7 @@ struct upload {
 
 	struct manifest manifest;
 	struct buf manifest_bytes;
+	uint64_t gap_count; /* the spool's, when the manifest was made */
 };
 
 struct uploader {

@@ -64,6 +64,7 @@ static void on_manifest_stored(struct uploader *uploader, const struct s3_reply 
 		search->done_to++;
 	chain_extend(upload->chain, manifest);
 	position_pass_pending(&upload->position, &upload->chain->end);
+	upload->position.gap_count = upload->gap_count;
 	step_save_position(uploader);
 	step_done(uploader);
 }
@@ -85,10 +86,9 @@ static void store_manifest(struct uploader *uploader)
 				      .retain_until_ns = upload->retain_until_ns,
 				      .object = upload->summary,
 				      .end_seq = MAX(end->end_seq, upload->summary.last_seq + 1),
-				      .gaps = position_new_gaps(position, uploader->context,
-								upload->class_name,
-								upload->summary.last_seq),
 				      .previous = {end->link}};
+	manifest->gaps = position_new_gaps(position, uploader->context, &uploader->config->bucket,
+					   manifest, &upload->gap_count);
 	if (!is_same_writer(position->last.link.id.writer, manifest->id.writer))
 		manifest->previous[1] = position->last.link;
 	upload->manifest_bytes.len = 0;

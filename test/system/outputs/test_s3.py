@@ -139,10 +139,33 @@ def test_an_object_gets_its_manifest_even_if_its_events_were_skipped_since(holdf
     [gap] = [gap for manifest in s3.bucket.manifests() for gap in manifest["gaps"]]
     assert (gap["last_seq"], gap["cause"]) == (20, "cursor")
     assert "in 1 gap on record" in verify(holdfast, s3.bucket)
+    assert "lost events on record" in verify(holdfast, s3.bucket, "--strict", expect=1)
     result = holdfast.run("cat", "--archive", s3.bucket.url, env=s3.bucket.env, expect=1)
     assert result.stdout and f"a gap in events {gap['first_seq']} to 20" in result.stderr
     assert holdfast.run("cat", "--archive", s3.bucket.url, "--from-seq", 21,
                         env=s3.bucket.env).stdout
+
+
+@pytest.mark.parametrize("order", ["skipped_and_moved", "passed_and_dropped"])
+def test_the_gaps_of_a_renamed_output_are_in_the_manifests(holdfast, s3, order):
+    def store(lines, output_id, expect=0):
+        configure(holdfast, s3.bucket, log_input(holdfast, lines), id=output_id)
+        holdfast.once(expect=expect)
+
+    store(["stored"], "old")
+    command(holdfast, "pause")
+    store(["lost"], "old", expect=75)
+    command(holdfast, "resume")
+    if order == "skipped_and_moved":
+        command(holdfast, "cursor", "set", "old", "3")
+        configure(holdfast, s3.bucket, id="new")
+        command(holdfast, "cursor", "move", "old", "new")
+    else:
+        store(["passing"], "new", expect=None)
+        command(holdfast, "cursor", "drop", "old")
+    store(["later"], "new")
+    store(["last"], "new")
+    assert "1 event lost in 1 gap on record" in verify(holdfast, s3.bucket, "--strict", expect=1)
 
 
 def test_a_restored_spool_stores_nothing_twice(holdfast, s3):

@@ -10,9 +10,12 @@
 struct walk {
 	struct spool_view *view;
 	ARRAY(cJSON *) lasting;
-	uint64_t first_link; /* only these are read */
+	ARRAY(uint64_t) routine; /* the numbers in the chain of `default` */
+	uint64_t first_link;	 /* only these are read */
 	uint64_t end_link;
+	bool skips_signatures;
 	size_t next_lasting;
+	size_t next_routine;
 	uint64_t last_number; /* of those that were visited */
 	spool_record_fn visit;
 	void *context;
@@ -26,6 +29,13 @@ typedef int (*record_fn)(struct walk *walk, cJSON *record);
 static int keep(struct walk *walk, cJSON *record)
 {
 	*array_add(&walk->lasting) = record;
+	return 0;
+}
+
+static int keep_number(struct walk *walk, cJSON *record)
+{
+	*array_add(&walk->routine) = report_get_count(record, "number");
+	cJSON_Delete(record);
 	return 0;
 }
 
@@ -55,13 +65,18 @@ static int visit_lasting(struct walk *walk, uint64_t number)
 	return rc;
 }
 
-/* A signature has no number, so it follows the records that are no later than it. */
+/* A signature has no number, so it follows the records that are no later than it. Its clock may
+ * have been ahead, so it never follows those that come after the next of its own chain. */
 static uint64_t number_after(const struct walk *walk, int64_t time_ns)
 {
+	uint64_t limit = walk->next_routine < walk->routine.count
+				 ? walk->routine.items[walk->next_routine]
+				 : UINT64_MAX;
+
 	for (size_t i = walk->next_lasting; i < walk->lasting.count; i++)
 		if (report_get_time(walk->lasting.items[i], "time") > time_ns)
-			return report_get_count(walk->lasting.items[i], "number");
-	return UINT64_MAX;
+			return MIN(report_get_count(walk->lasting.items[i], "number"), limit);
+	return limit;
 }
 
 static int visit_in_turn(struct walk *walk, cJSON *record)
@@ -70,6 +85,7 @@ static int visit_in_turn(struct walk *walk, cJSON *record)
 	int rc = visit_lasting(walk, number ? number
 					    : number_after(walk, report_get_time(record, "time")));
 
+	walk->next_routine += number != 0;
 	/* One that has a lasting copy is visited as that. */
 	if (rc == 0 &&
 	    !(walk->lasting.count && bsearch(&record, walk->lasting.items, walk->lasting.count,
@@ -107,6 +123,7 @@ static int read_segment(struct walk *walk, const struct spool_class *cls, struct
 		const struct block_location *location = &segment->index.items[i];
 
 		if (location->header.kind != BLOCK_EVENTS &&
+		    (location->header.kind != BLOCK_SIGNATURE || !walk->skips_signatures) &&
 		    location->header.link >= walk->first_link &&
 		    location->header.link < walk->end_link)
 			rc = read_record(walk, segment, location, take);
@@ -173,6 +190,7 @@ static int finish(struct walk *walk, int rc)
 	ARRAY_EACH (record, &walk->lasting)
 		cJSON_Delete(*record);
 	free(walk->lasting.items);
+	free(walk->routine.items);
 	return rc;
 }
 
@@ -201,6 +219,10 @@ int spool_view_each_record(struct spool_view *view, spool_record_fn visit, void 
 	keep_copies(&walk);
 	if (walk.lasting.count)
 		qsort(walk.lasting.items, walk.lasting.count, sizeof(cJSON *), by_number);
+	walk.skips_signatures = true;
+	if (rc == 0)
+		rc = read_chain(&walk, CLASS_DEFAULT, keep_number);
+	walk.skips_signatures = false;
 	if (rc == 0)
 		rc = read_chain(&walk, CLASS_DEFAULT, visit_in_turn);
 	rc = finish(&walk, rc);

@@ -1,6 +1,7 @@
 """A wrong clock destroys nothing, and stops nothing once it is right again."""
 import datetime
 import json
+import os
 import socket
 import time
 
@@ -124,6 +125,25 @@ def test_a_spool_that_began_with_a_wrong_clock_expires_by_the_right_one(holdfast
     assert archive.kept() == ["first", "second"] and archive.leap_days() == 0
     archive.run(11)
     assert archive.kept() == []
+
+
+def test_a_signature_from_a_clock_that_was_ahead_leaves_the_records_in_order(holdfast):
+    holdfast.run("keygen", "--sign", "sign.key")
+    clock = Clock(holdfast)
+    for days in 20, 0, 0, 0:
+        clock.set(days)
+        lines = [os.urandom(1000).hex() for _ in range(500)]
+        holdfast.configure(
+            spool={"signing_key": "sign.key", "max_size": "4MiB", "retain": "400d",
+                   "classes": {"brief": {"retain": "0s"}}},
+            inputs=[log_input(holdfast, lines, **{"class": "brief"})],
+            outputs=[{"type": "console"}])
+        holdfast.once(env=clock.env)
+        command(holdfast, "hold", "add", "--class", "default", "--reason", "a case", env=clock.env)
+    records = json_lines(command(holdfast, "audit", "--json").stdout)
+    assert {"sign", "reclaim", "hold_add"} <= {record["action"] for record in records}
+    numbers = [record["number"] for record in records if record["action"] != "sign"]
+    assert numbers == sorted(numbers)
 
 
 def test_a_jump_that_was_seen_does_not_count_after_a_kill(holdfast):

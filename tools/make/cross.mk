@@ -1,5 +1,7 @@
 # make cross    build for armhf and arm64, and test both under qemu-user:
 #               the unit tests, a shipment, and spools carried to and from this machine
+# make month    a device on armhf is offline for 30 days, and then reaches a centre and a bucket
+#               DAYS=3 is shorter, and CORPUS=folder takes the lines of folder/*.log
 
 ARCHITECTURES ?= armhf arm64
 TRIPLET_armhf := arm-linux-gnueabihf
@@ -12,8 +14,14 @@ CROSS_CFLAGS_armhf := -mfpu=neon
 sysroot = $(abspath $(BUILD)/sysroot-$*)
 cross_libraries = $(sysroot)/usr/lib/$(TRIPLET_$*)
 emulator = $(QEMU_$*) -L $(sysroot)
+foreign_holdfast = FOREIGN_HOLDFAST='$(emulator) $(abspath $(BUILD)/$*/holdfast)'
+cross_make = PKG_CONFIG_SYSROOT_DIR=$(sysroot) \
+	PKG_CONFIG_LIBDIR=$(cross_libraries)/pkgconfig:$(sysroot)/usr/share/pkgconfig \
+	$(MAKE) BUILD=$(BUILD)/$* CC=$(TRIPLET_$*)-gcc AR=$(TRIPLET_$*)-ar \
+	CPPFLAGS='--sysroot=$(sysroot) $(CROSS_CFLAGS_$*)' EMULATOR='$(emulator)' \
+	LDFLAGS='--sysroot=$(sysroot) -Wl,-rpath-link=$(cross_libraries):$(sysroot)/lib/$(TRIPLET_$*)'
 
-.PHONY: cross cross-tools
+.PHONY: cross cross-tools month
 .PRECIOUS: $(BUILD)/sysroot-%/ready
 
 cross: $(ARCHITECTURES:%=cross-%)
@@ -26,9 +34,12 @@ $(BUILD)/sysroot-%/ready: | cross-tools
 	touch $@
 
 cross-%: $(BUILD)/sysroot-%/ready $(BINARY)
-	PKG_CONFIG_SYSROOT_DIR=$(sysroot) \
-	PKG_CONFIG_LIBDIR=$(cross_libraries)/pkgconfig:$(sysroot)/usr/share/pkgconfig \
-	$(MAKE) all unit BUILD=$(BUILD)/$* CC=$(TRIPLET_$*)-gcc AR=$(TRIPLET_$*)-ar \
-		CPPFLAGS='--sysroot=$(sysroot) $(CROSS_CFLAGS_$*)' EMULATOR='$(emulator)' \
-		LDFLAGS='--sysroot=$(sysroot) -Wl,-rpath-link=$(cross_libraries):$(sysroot)/lib/$(TRIPLET_$*)'
-	FOREIGN_HOLDFAST='$(emulator) $(abspath $(BUILD)/$*/holdfast)' $(PYTEST) test/cross
+	+$(cross_make) all unit
+	$(foreign_holdfast) $(PYTEST) test/cross
+
+month: month-armhf
+
+month-%: $(BUILD)/sysroot-%/ready $(BINARY) bucket-peers
+	+$(cross_make) all
+	PYTHONPATH=tools WEED=$(WEED) FOREIGN_CC=$(TRIPLET_$*)-gcc $(foreign_holdfast) \
+		$(PYTEST) --capture=sys --timeout=0 --basetemp=$(BUILD)/month test/month

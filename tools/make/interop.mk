@@ -23,14 +23,14 @@ DUCKDB ?= $(BUCKET_PREFIX)/bin/duckdb
 KUBERNETES_PACKAGES := kubernetes-server=1.34 etcd
 KUBERNETES_PREFIX ?= $(INTEROP_CACHE)/kubernetes-1.34
 
-.PHONY: interop interop-peers
+.PHONY: interop interop-peers bucket-peers
 
 interop: $(BINARY) interop-peers
 	OPENSEARCH_PREFIX=$(OPENSEARCH_PREFIX) WEED=$(WEED) DUCKDB=$(DUCKDB) \
 		KUBERNETES_PREFIX=$(KUBERNETES_PREFIX) \
 		$(PYTEST) -n 2 --dist loadfile --timeout=300 test/interop $(TESTS)
 
-interop-peers:
+interop-peers: bucket-peers
 	tools/scripts/install-packages.sh test $(INTEROP_LISTS)
 	@if [ ! -d $(OPENSEARCH_PLUGINS) ] && command -v micromamba >/dev/null; then \
 		echo "Installing OpenSearch in $(OPENSEARCH_PREFIX)"; \
@@ -38,13 +38,15 @@ interop-peers:
 			--channel conda-forge opensearch=$(OPENSEARCH_VERSION) && \
 		mkdir $(OPENSEARCH_PLUGINS); \
 	fi
-	@if [ ! -x $(WEED) -o ! -x $(DUCKDB) ] && command -v micromamba >/dev/null; then \
-		echo "Installing SeaweedFS and DuckDB in $(BUCKET_PREFIX)"; \
-		micromamba create --quiet --yes --prefix $(BUCKET_PREFIX) --override-channels \
-			--channel conda-forge $(BUCKET_PACKAGES); \
-	fi
 	@if [ ! -x $(KUBERNETES_PREFIX)/bin/kube-apiserver ] && command -v micromamba >/dev/null; then \
 		echo "Installing Kubernetes in $(KUBERNETES_PREFIX)"; \
 		micromamba create --quiet --yes --prefix $(KUBERNETES_PREFIX) --override-channels \
 			--channel conda-forge $(KUBERNETES_PACKAGES); \
+	fi
+
+bucket-peers:
+	@if [ ! -x $(WEED) -o ! -x $(DUCKDB) ] && command -v micromamba >/dev/null; then \
+		echo "Installing SeaweedFS and DuckDB in $(BUCKET_PREFIX)"; \
+		micromamba create --quiet --yes --prefix $(BUCKET_PREFIX) --override-channels \
+			--channel conda-forge $(BUCKET_PACKAGES); \
 	fi

@@ -1,7 +1,9 @@
 /* Reads the systemd journal. Each path is a source of its own, whose position commits with its
  * events. A source that cannot be read is closed, and opened again at that position.
  *
- * A source follows one boot. At the end of that, it goes on to any other that has grown. */
+ * A source follows one boot. At the end of that, it goes on to any other that has grown.
+ * To select by boot, libsystemd needs a file's index, and it drops a file whose index is damaged,
+ * as after a power cut. So that is done with a second handle, and only where it must be. */
 #include "core/base/log.h"
 #include "core/base/report.h"
 #include "core/base/units.h"
@@ -23,7 +25,9 @@ struct source {
 	const char *path; /* NULL for this machine's journal */
 	const char *name;
 	sd_journal *journal;
-	ino_t inode; /* of a path that names one file */
+	sd_journal *by_boot; /* the second handle, or NULL */
+	bool is_selecting;   /* entries are read from that */
+	ino_t inode;	     /* of a path that names one file */
 	struct journald_position position;
 	bool has_position; /* false until the first start has chosen one */
 	struct journald_boots boots;
@@ -144,8 +148,15 @@ static void save_boots(const struct journald *journald, struct source *source)
 	save_position(journald, source);
 }
 
+static void close_by_boot(struct source *source)
+{
+	libsystemd.sd_journal_close(source->by_boot);
+	source->by_boot = NULL;
+}
+
 static void close_source(struct source *source)
 {
+	close_by_boot(source);
 	libsystemd.sd_journal_close(source->journal);
 	source->journal = NULL;
 }
@@ -161,31 +172,51 @@ static void fail_source(const struct journald *journald, struct source *source, 
 	source->reopen_at_ms = uv_now(journald->intake->loop) + REOPEN_MS;
 }
 
-static int open_journal(struct source *source)
+static int open_handle(const struct source *source, sd_journal **journal)
 {
 	const char *files[] = {source->path, NULL};
-	struct stat info;
+	int rc;
 
-	if (!source->path) {
-		int rc = libsystemd.sd_journal_open(&source->journal, SD_JOURNAL_LOCAL_ONLY);
-
-		if (rc >= 0 && !libsystemd.sd_journal_has_runtime_files(source->journal) &&
-		    !libsystemd.sd_journal_has_persistent_files(source->journal))
-			return -ENODATA;
-		return rc;
-	}
-	if (stat(source->path, &info) != 0)
-		return -errno;
-	source->inode = S_ISDIR(info.st_mode) ? 0 : info.st_ino;
-	return S_ISDIR(info.st_mode)
-		       ? libsystemd.sd_journal_open_directory(&source->journal, source->path, 0)
-		       : libsystemd.sd_journal_open_files(&source->journal, files, 0);
+	if (*journal)
+		return 0;
+	if (!source->path)
+		rc = libsystemd.sd_journal_open(journal, SD_JOURNAL_LOCAL_ONLY);
+	else if (source->inode)
+		rc = libsystemd.sd_journal_open_files(journal, files, 0);
+	else
+		rc = libsystemd.sd_journal_open_directory(journal, source->path, 0);
+	return rc < 0 ? rc : libsystemd.sd_journal_set_data_threshold(*journal, 0);
 }
 
-static int resume_source(const struct journald *journald, struct source *source)
+static int open_journal(struct source *source)
 {
+	struct stat info;
+
+	if (source->path && stat(source->path, &info) != 0)
+		return -errno;
+	source->inode = source->path && !S_ISDIR(info.st_mode) ? info.st_ino : 0;
+
+	int rc = open_handle(source, &source->journal);
+	if (rc >= 0 && !source->path && !libsystemd.sd_journal_has_runtime_files(source->journal) &&
+	    !libsystemd.sd_journal_has_persistent_files(source->journal))
+		return -ENODATA;
+	/* From here on, libsystemd notes files that come and go. */
+	return rc < 0 || source->inode ? rc : libsystemd.sd_journal_get_fd(source->journal);
+}
+
+static int resume_source(const struct journald *journald, struct source *source, bool must_select)
+{
+	const char *cursor = journald_boots_cursor(&source->boots, &source->position);
+
 	source->may_be_at_position = true;
-	return journald_resume(source->journal, &journald->filter, &source->position);
+	source->is_selecting = must_select || !cursor;
+	if (!source->is_selecting)
+		return journald_select(source->journal, &journald->filter, NULL, cursor);
+
+	int rc = open_handle(source, &source->by_boot);
+	return rc < 0 ? rc
+		      : journald_select(source->by_boot, &journald->filter, &source->position.boot,
+					source->position.cursor);
 }
 
 static int begin_boots(const struct journald *journald, struct source *source)
@@ -196,56 +227,83 @@ static int begin_boots(const struct journald *journald, struct source *source)
 
 	/* The cursor of a boot that is gone cannot be compared with what came after it. */
 	if (source->has_position) {
-		rc = journald_seek_before(source->journal, source->position.boot,
+		rc = journald_seek_before(source->by_boot, source->position.boot,
 					  &(struct journald_start){.seek = JOURNALD_TAIL});
 		start = (struct journald_start){.cursor = rc > 0 ? source->position.cursor : NULL};
 	}
 	if (rc >= 0)
-		rc = journald_boots_begin(&source->boots, source->journal, &start);
+		rc = journald_boots_begin(&source->boots, source->by_boot, &start);
 	if (rc >= 0)
 		save_boots(journald, source);
 	return rc;
 }
 
+static bool has_lost_position(const struct source *source)
+{
+	return source->position.cursor &&
+	       !(journald_select(source->journal, &(struct journald_filter){0}, NULL,
+				 source->position.cursor) >= 0 &&
+		 libsystemd.sd_journal_next(source->journal) > 0 &&
+		 journald_is_at(source->journal, &source->position));
+}
+
+/* A survey must follow. */
 static int open_source(const struct journald *journald, struct source *source)
 {
 	int rc = open_journal(source);
 
-	/* From here on, libsystemd notes files that come and go. */
-	if (rc >= 0 && !source->inode)
-		rc = libsystemd.sd_journal_get_fd(source->journal);
 	if (rc >= 0)
-		rc = libsystemd.sd_journal_set_data_threshold(source->journal, 0);
-	if (rc >= 0 && (rc = journald_check_position(source->journal, &source->position)) > 0)
+		rc = open_handle(source, &source->by_boot);
+	if (rc >= 0 && has_lost_position(source) &&
+	    (rc = journald_mend_position(source->by_boot, &source->position)) > 0)
 		log_warn(
 			"input %s: the last entry that was read is no longer in %s; later ones may "
 			"have been deleted unread too",
 			journald->intake->id, source->name);
 	if (rc >= 0 && !source->has_boots)
 		rc = begin_boots(journald, source);
+	source->is_selecting = false;
 	source->has_changed = true;
 	source->survey_at_ms = 0;
-	return rc < 0 ? rc : resume_source(journald, source);
+	return rc;
 }
 
-/* Returns 1 if there may be more, 0 at the end, or -errno. */
+static bool is_of_other_boot(const struct source *source)
+{
+	uint64_t monotonic_us;
+	sd_id128_t boot;
+
+	return !source->is_selecting &&
+	       libsystemd.sd_journal_get_monotonic_usec(source->journal, &monotonic_us, &boot) >=
+		       0 &&
+	       !sd_id128_equal(boot, source->position.boot);
+}
+
+/* Returns 1 if there may be more, 0 at the end of the boot, or -errno. */
 static int read_entries(struct journald *journald, struct source *source)
 {
+	sd_journal *journal = source->is_selecting ? source->by_boot : source->journal;
 	struct batch *batch = &journald->batch;
 	uint64_t entries_before = source->entries;
 	int rc = 1;
 
-	while ((rc = libsystemd.sd_journal_next(source->journal)) > 0) {
-		bool is_known = source->may_be_at_position &&
-				journald_is_at(source->journal, &source->position);
+	while ((rc = libsystemd.sd_journal_next(journal)) > 0) {
+		if (is_of_other_boot(source)) {
+			journald_boots_meet(&source->boots, journal);
+			rc = resume_source(journald, source, true);
+			rc = rc < 0 ? rc : 1;
+			break;
+		}
 
+		bool is_known =
+			source->may_be_at_position && journald_is_at(journal, &source->position);
 		source->may_be_at_position = false;
 		if (is_known)
 			continue;
-		if ((rc = journald_tell(source->journal, &source->position)) < 0)
+		if ((rc = journald_tell(journal, &source->position)) < 0)
 			break;
 		source->entries++;
-		if (journald_add_entry(source->journal, journald->intake, batch) < 0)
+		if (journald_add_entry(journal, journald->intake, batch) < 0)
 			log_fault(&source->fault,
 				  "input %s: an entry in %s is damaged; it is flagged as truncated",
 				  journald->intake->id, source->name);
@@ -294,8 +352,12 @@ static int note_changes(const struct journald *journald, struct source *source)
 static int survey(const struct journald *journald, struct source *source)
 {
 	uint64_t began_ns = uv_hrtime();
-	int rc = journald_boots_survey(&source->boots, source->journal);
 
+	close_by_boot(source); /* it knows only the files of its time */
+
+	int rc = open_handle(source, &source->by_boot);
+	if (rc >= 0)
+		rc = journald_boots_survey(&source->boots, source->by_boot);
 	source->has_changed = false;
 	source->survey_at_ms = uv_now(journald->intake->loop) +
 			       (uv_hrtime() - began_ns) * REST_PER_SURVEY / NS_PER_MS;
@@ -304,10 +366,9 @@ static int survey(const struct journald *journald, struct source *source)
 			 source->name);
 	if (source->boots.is_incomplete)
 		log_fault(&source->fault,
-			  "input %s: %s is damaged or has entries without _BOOT_ID, so some may be "
-			  "skipped",
+			  "input %s: %s has a damaged file, so entries may be skipped",
 			  journald->intake->id, source->name);
-	return rc < 0 ? rc : resume_source(journald, source);
+	return rc < 0 ? rc : resume_source(journald, source, false);
 }
 
 /* Goes on to the next boot at the end of one. Returns as read_entries. */
@@ -318,7 +379,7 @@ static int read_boots(struct journald *journald, struct source *source)
 	if (rc != 0 || !journald_boots_next(&source->boots, &source->position))
 		return rc;
 	save_boots(journald, source);
-	rc = resume_source(journald, source);
+	rc = resume_source(journald, source, false);
 	return rc < 0 ? rc : 1;
 }
 
@@ -344,6 +405,8 @@ static bool read_source(struct journald *journald, struct source *source)
 	if (*source->error.text && log_fault_clear(&source->fault))
 		log_info("input %s: reading %s", journald->intake->id, source->name);
 	source->error.text[0] = '\0';
+	if (rc == 0 && !source->is_selecting)
+		close_by_boot(source);
 	if (rc == 0 && is_replaced)
 		close_source(source);
 	return rc > 0;

@@ -29,6 +29,7 @@ bool journald_boots_decode(struct journald_boots *boots, struct str bytes)
 static void clear_boot(struct journald_boot *boot)
 {
 	journald_position_clear(&boot->read);
+	journald_position_clear(&boot->first);
 	journald_position_clear(&boot->last);
 }
 
@@ -47,7 +48,7 @@ static struct journald_boot *find_boot(const struct journald_boots *boots, sd_id
 	return NULL;
 }
 
-static void note_present(struct journald_boots *boots, sd_id128_t id)
+static struct journald_boot *note_present(struct journald_boots *boots, sd_id128_t id)
 {
 	struct journald_boot *boot = find_boot(boots, id);
 
@@ -56,6 +57,35 @@ static void note_present(struct journald_boots *boots, sd_id128_t id)
 		boot->read.boot = id;
 	}
 	boot->is_present = true;
+	return boot;
+}
+
+void journald_boots_meet(struct journald_boots *boots, sd_journal *journal)
+{
+	uint64_t monotonic_us;
+	sd_id128_t id;
+
+	if (libsystemd.sd_journal_get_monotonic_usec(journal, &monotonic_us, &id) < 0)
+		return;
+
+	struct journald_boot *boot = note_present(boots, id);
+	bool is_news = boot->read.cursor
+			       ? monotonic_us > MAX(boot->read.monotonic_us, boot->met_us)
+			       : !boot->first.cursor || monotonic_us < boot->first.monotonic_us;
+	if (!is_news || (!boot->read.cursor && journald_tell(journal, &boot->first) < 0))
+		return;
+	boot->met_us = monotonic_us;
+	boot->has_unread = true;
+	if (!boot->last.cursor)
+		libsystemd.sd_journal_get_realtime_usec(journal, &boot->last_wall_us);
+}
+
+const char *journald_boots_cursor(const struct journald_boots *boots,
+				  const struct journald_position *position)
+{
+	const struct journald_boot *boot = find_boot(boots, position->boot);
+
+	return position->cursor || !boot ? position->cursor : boot->first.cursor;
 }
 
 /* A damaged file ends the listing. */
@@ -73,16 +103,11 @@ static int list_by_field(struct journald_boots *boots, sd_journal *journal)
 	return rc;
 }
 
-static void note_newest(struct journald_boots *boots, sd_journal *journal)
+static void meet_first(struct journald_boots *boots, sd_journal *journal, const sd_id128_t *boot)
 {
-	uint64_t monotonic_us;
-	sd_id128_t id;
-
-	libsystemd.sd_journal_flush_matches(journal);
-	if (libsystemd.sd_journal_seek_tail(journal) >= 0 &&
-	    libsystemd.sd_journal_previous(journal) > 0 &&
-	    libsystemd.sd_journal_get_monotonic_usec(journal, &monotonic_us, &id) >= 0)
-		note_present(boots, id);
+	if (journald_select(journal, &(struct journald_filter){0}, boot, NULL) >= 0 &&
+	    libsystemd.sd_journal_next(journal) > 0)
+		journald_boots_meet(boots, journal);
 }
 
 /* A boot that is absent may come back, as with a mount. So each is forgotten only for a new one. */
@@ -107,7 +132,7 @@ static void list_boots(struct journald_boots *boots, sd_journal *journal)
 	ARRAY_EACH (boot, &boots->all)
 		boot->is_present = false;
 	boots->is_incomplete = list_by_field(boots, journal) < 0;
-	note_newest(boots, journal);
+	meet_first(boots, journal, NULL);
 	if (boots->is_incomplete && libsystemd.sd_id128_get_boot(&running) >= 0)
 		note_present(boots, running);
 	boots->has_lost = false;
@@ -137,7 +162,6 @@ static int survey_boot(struct journald_boots *boots, struct journald_boot *boot,
 	int rc = journald_seek_before(journal, boot->read.boot,
 				      &(struct journald_start){.seek = JOURNALD_TAIL});
 
-	/* Its entries lack the field. */
 	boots->is_incomplete = boots->is_incomplete || rc == 0;
 	if (rc <= 0 || journald_is_at(journal, &boot->last) || journald_is_at(journal, &boot->read))
 		return rc;
@@ -151,9 +175,15 @@ int journald_boots_survey(struct journald_boots *boots, sd_journal *journal)
 	int rc = 0;
 
 	list_boots(boots, journal);
-	ARRAY_EACH (boot, &boots->all)
-		if (rc >= 0 && boot->is_present)
-			rc = survey_boot(boots, boot, journal);
+	for (size_t i = 0; rc >= 0 && i < boots->all.count; i++) {
+		const struct journald_position read = boots->all.items[i].read;
+
+		if (!boots->all.items[i].is_present)
+			continue;
+		if (!read.cursor)
+			meet_first(boots, journal, &read.boot);
+		rc = survey_boot(boots, &boots->all.items[i], journal);
+	}
 	return MIN(rc, 0);
 }
 

@@ -100,21 +100,13 @@ int journald_seek_before(sd_journal *journal, sd_id128_t boot, const struct jour
 
 /* A power cut takes the end of a boot, and sequence numbers and wall time may then run backwards.
  * So the position moves to what is left of that boot. */
-int journald_check_position(sd_journal *journal, struct journald_position *position)
+int journald_mend_position(sd_journal *journal, struct journald_position *position)
 {
 	sd_id128_t boot;
 	uint64_t last_us;
+	int rc = journald_seek_before(journal, position->boot,
+				      &(struct journald_start){.seek = JOURNALD_TAIL});
 
-	if (!position->cursor)
-		return 0;
-
-	int rc = journald_resume(journal, &(struct journald_filter){0}, position);
-	if (rc < 0)
-		return rc;
-	if (libsystemd.sd_journal_next(journal) > 0 && journald_is_at(journal, position))
-		return 0;
-	rc = journald_seek_before(journal, position->boot,
-				  &(struct journald_start){.seek = JOURNALD_TAIL});
 	if (rc <= 0)
 		return rc < 0 ? rc : 1;
 	rc = libsystemd.sd_journal_get_monotonic_usec(journal, &last_us, &boot);
@@ -184,17 +176,15 @@ static int add_filter(sd_journal *journal, const struct journald_filter *filter)
 	return rc;
 }
 
-int journald_resume(sd_journal *journal, const struct journald_filter *filter,
-		    const struct journald_position *position)
+int journald_select(sd_journal *journal, const struct journald_filter *filter,
+		    const sd_id128_t *boot, const char *cursor)
 {
 	int rc = add_filter(journal, filter);
 
-	if (rc >= 0)
-		rc = libsystemd.sd_journal_add_conjunction(journal);
-	if (rc >= 0)
-		rc = add_boot(journal, position->boot);
+	if (rc >= 0 && boot && (rc = libsystemd.sd_journal_add_conjunction(journal)) >= 0)
+		rc = add_boot(journal, *boot);
 	if (rc < 0)
 		return rc;
-	return position->cursor ? libsystemd.sd_journal_seek_cursor(journal, position->cursor)
-				: libsystemd.sd_journal_seek_head(journal);
+	return cursor ? libsystemd.sd_journal_seek_cursor(journal, cursor)
+		      : libsystemd.sd_journal_seek_head(journal);
 }

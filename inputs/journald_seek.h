@@ -44,10 +44,10 @@ int journald_tell(sd_journal *journal, struct journald_position *position);
 /* Goes to the boot's last entry before the start. 1 if there is one, else 0. */
 int journald_seek_before(sd_journal *journal, sd_id128_t boot, const struct journald_start *start);
 
-/* Mends a position whose entry was deleted. 1 if unread entries may have gone with it, else 0. */
-int journald_check_position(sd_journal *journal, struct journald_position *position);
+/* For a position whose entry was deleted. 1 if unread entries may have gone with it, else 0. */
+int journald_mend_position(sd_journal *journal, struct journald_position *position);
 
-/* Sets the filter and goes to the position, to read the rest of its boot. The next entry may be the
- * one at the position itself, which journald_is_at tells. */
-int journald_resume(sd_journal *journal, const struct journald_filter *filter,
-		    const struct journald_position *position);
+/* Selects the entries that pass the filter and, unless that is NULL, are of the boot. The next one
+ * is that of the cursor if it is among them; without a cursor, the first. */
+int journald_select(sd_journal *journal, const struct journald_filter *filter,
+		    const sd_id128_t *boot, const char *cursor);

@@ -67,8 +67,8 @@ static inline struct str value_text(const struct value *value)
 	return value && value->type == VALUE_STRING ? value->text : STR_NONE;
 }
 
-/* Makes a copy of a value what value_share would return. It is for hot loops: a value that is copied
- * just after a part of it was written stalls the processor. */
+/* Makes a copy of a value what value_share would return. It is for hot loops: a value that is
+ * copied just after a part of it was written stalls the processor. */
 static inline void value_mark_shared(struct value *copy)
 {
 	if (value_has_members(copy))

@@ -3,7 +3,7 @@
  * not the whole document.
  *
  * Each read_ function takes a position and returns the one after what it read, or NULL with the
- * error set. Errors reach users' events, so their wording stays as it was released. */
+ * error set. */
 #include "core/event/json.h"
 
 #include "core/base/json_scan.h"
@@ -16,6 +16,7 @@ enum { FIRST_STACK = 64, LARGE_CONTAINER = 4096 };
 struct parser {
 	struct arena *arena;
 	struct err *err;
+	const char *start;
 	const char *end;
 	size_t remaining; /* for values */
 	size_t most_depth;
@@ -28,15 +29,14 @@ struct parser {
 
 /* Tokens */
 
-static const char *refuse(struct parser *parser, const char *kind, const char *reason)
+static const char *refuse(struct parser *parser, const char *at, const char *expected)
 {
-	err_set(parser->err, -EBADMSG, "not JSON: %s error: %s", kind, reason);
+	if (at == parser->end)
+		err_set(parser->err, -EBADMSG, "not JSON: it ends before %s", expected);
+	else
+		err_set(parser->err, -EBADMSG, "not JSON: expected %s at byte %td", expected,
+			at - parser->start + 1);
 	return NULL;
-}
-
-static const char *refuse_end(struct parser *parser)
-{
-	return refuse(parser, "parse", "premature EOF");
 }
 
 /* The end of the text ends a token as a space would. */
@@ -132,11 +132,8 @@ static const char *read_escape(struct parser *parser, const char *at)
 		return at + 2;
 	if (take_code_unit(&rest, &unit))
 		return rest.ptr;
-	return refuse(
-		parser, "lexical",
-		letter == 'u'
-			? "invalid (non-hex) character occurs after '\\u' inside string."
-			: "inside a string, '\\' occurs before a character which it may not.");
+	return letter == 'u' ? refuse(parser, at + 2, "four hexadecimal digits")
+			     : refuse(parser, at + 1, "the letter of an escape");
 }
 
 /* The string is plain from `start` to `at`. */
@@ -149,9 +146,9 @@ static const char *read_escaped_string(struct parser *parser, const char *start,
 		at = skip_plain(parser, at);
 	}
 	if (at == parser->end)
-		return refuse_end(parser);
+		return refuse(parser, at, "a closing quote");
 	if (*at != '"')
-		return refuse(parser, "lexical", "invalid character inside string.");
+		return refuse(parser, at, "an escape for the control character");
 	*text = unescape(parser->arena, between(start, at));
 	return at + 1;
 }
@@ -172,15 +169,10 @@ static inline bool is_digit(char byte)
 	return byte >= '0' && byte <= '9';
 }
 
-static inline const char *read_digits(struct parser *parser, const char *at, const char *after)
+static inline const char *read_digits(struct parser *parser, const char *at)
 {
-	if (!is_digit(peek(parser, at))) {
-		err_set(parser->err, -EBADMSG,
-			"not JSON: lexical error: malformed number, a digit is required after the "
-			"%s.",
-			after);
-		return NULL;
-	}
+	if (!is_digit(peek(parser, at)))
+		return refuse(parser, at, "a digit");
 	while (is_digit(peek(parser, at)))
 		at++;
 	return at;
@@ -191,51 +183,32 @@ static const char *read_number(struct parser *parser, const char *at, struct val
 	const char *start = at;
 
 	at += *at == '-';
-	at = peek(parser, at) == '0' ? at + 1 : read_digits(parser, at, "minus sign");
+	at = peek(parser, at) == '0' ? at + 1 : read_digits(parser, at);
 	if (at && peek(parser, at) == '.')
-		at = read_digits(parser, at + 1, "decimal point");
+		at = read_digits(parser, at + 1);
 	if (at && (peek(parser, at) | 0x20) == 'e') {
 		char sign = peek(parser, ++at);
 
-		at = read_digits(parser, at + (sign == '+' || sign == '-'), "exponent");
+		at = read_digits(parser, at + (sign == '+' || sign == '-'));
 	}
 	if (at)
 		*value = value_number(between(start, at));
 	return at;
 }
 
-static inline const char *read_word(struct parser *parser, const char *at, struct str word)
-{
-	if (!str_starts_with(between(at, parser->end), word))
-		return refuse(parser, "lexical", "invalid string in json text.");
-	return at + word.len;
-}
-
 static const char *read_unquoted(struct parser *parser, const char *at, struct value *value)
 {
-	if (at == parser->end)
-		return refuse_end(parser);
-	if (is_digit(*at) || *at == '-')
+	struct str rest = between(at, parser->end);
+
+	if (is_digit(peek(parser, at)) || peek(parser, at) == '-')
 		return read_number(parser, at, value);
-	*value = *at == 'n' ? (struct value){.type = VALUE_NULL} : value_bool(*at == 't');
-	switch (*at) {
-	case 'n':
-		return read_word(parser, at, STR("null"));
-	case 't':
-		return read_word(parser, at, STR("true"));
-	case 'f':
-		return read_word(parser, at, STR("false"));
-	case ']':
-	case '}':
-	case ':':
-	case ',':
-		return refuse(parser, "parse", "unallowed token at this point in JSON text");
-	case '/':
-		return refuse(parser, "lexical",
-			      "probable comment found in input text, comments are not enabled.");
-	default:
-		return refuse(parser, "lexical", "invalid char in json text.");
-	}
+	if (str_take(&rest, STR("true")) || str_take(&rest, STR("false")))
+		*value = value_bool(*at == 't');
+	else if (str_take(&rest, STR("null")))
+		*value = (struct value){.type = VALUE_NULL};
+	else
+		return refuse(parser, at, "a value");
+	return rest.ptr;
 }
 
 static inline const char *read_scalar(struct parser *parser, const char *at, struct value *value)
@@ -244,17 +217,6 @@ static inline const char *read_scalar(struct parser *parser, const char *at, str
 		return read_unquoted(parser, at, value);
 	value->type = VALUE_STRING;
 	return read_string(parser, at, &value->text);
-}
-
-/* For a token that is out of place. A fault within it comes first. */
-static const char *refuse_token(struct parser *parser, const char *at, const char *reason)
-{
-	struct str rest = between(at, parser->end);
-	struct value ignored;
-
-	if (!str_take_one_of(&rest, "{}[]:,") && !read_scalar(parser, at, &ignored))
-		return NULL;
-	return refuse(parser, "parse", reason);
 }
 
 /* Containers */
@@ -324,13 +286,12 @@ static inline const char *read_key(struct parser *parser, const char *at, struct
 {
 	at = skip_space(parser, at);
 	if (peek(parser, at) != '"')
-		return refuse_token(parser, at, "invalid object key (must be a string)");
+		return refuse(parser, at, "a key in double quotes");
 	if (!(at = read_string(parser, at, key)))
 		return NULL;
 	at = skip_space(parser, at);
 	if (peek(parser, at) != ':')
-		return refuse_token(parser, at,
-				    "object key and value must be separated by a colon (':')");
+		return refuse(parser, at, "a colon");
 	return at + 1;
 }
 
@@ -367,10 +328,7 @@ static const char *read_container(struct parser *parser, const char *at, size_t 
 	if (peek(parser, at) != closer && !(at = read_members(parser, at, is_object, depth + 1)))
 		return NULL;
 	if (peek(parser, at) != closer)
-		return refuse_token(parser, at,
-				    is_object
-					    ? "after key and value, inside map, I expect ',' or '}'"
-					    : "after array element, I expect ',' or ']'");
+		return refuse(parser, at, is_object ? "a comma or }" : "a comma or ]");
 
 	uint32_t count = (uint32_t)(parser->count - first);
 	struct member *members = pop_members(parser, first);
@@ -392,6 +350,7 @@ static int parse(struct value *value, struct arena *arena, struct str text, size
 
 	parser.arena = arena;
 	parser.err = err;
+	parser.start = at;
 	parser.end = at + text.len;
 	parser.remaining = *remaining;
 	parser.most_depth = most_depth;

@@ -73,7 +73,8 @@ def cut(tokenizer, **settings):
     ({"decode_json_fields": {"fields": ["message"], "target": "", "overwrite_keys": True}},
      {"message": '{"message":"in","k":2}', "k": 1}, {"message": "in", "k": 2}),
     ({"decode_json_fields": {"fields": ["a"], "add_error_key": True}}, {"a": "{"},
-     {"a": "{", "error": {"message": "cannot decode a: not JSON: parse error: premature EOF",
+     {"a": "{", "error": {"message": "cannot decode a: not JSON: it ends before a key in double "
+                                     "quotes",
                           "type": "json"},
       "tags": ["_jsonparsefailure"]}),
 ])

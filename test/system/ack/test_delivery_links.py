@@ -164,7 +164,7 @@ def test_failover_keeps_order_and_stays_with_the_host_that_works(holdfast, http)
         http.respond = lambda request: Reply(503 if len(http.requests) == 4 else 200)
         tail_into(holdfast, numbered(0, 100),
                   several_hosts(http, spare, bulk_max_size=10, backoff={"init": "1h"}))
-        assert f"{http.url}: HTTP 503" in holdfast.once().stderr
+        assert f"{http.url.rstrip('/')}: HTTP 503" in holdfast.once().stderr
     assert (http.messages, spare.messages) == (numbered(0, 30), numbered(30, 100))
 
 

@@ -14,7 +14,7 @@ struct byte_reader {
 
 static inline struct str bytes_take(struct byte_reader *in, uint64_t len)
 {
-	if (len > in->rest.len) {
+	if (__builtin_expect(len > in->rest.len, false)) {
 		in->failed = true;
 		in->rest.len = 0;
 		return STR("");
@@ -52,7 +52,7 @@ static inline uint64_t bytes_varint(struct byte_reader *in)
 {
 	uint64_t number = 0;
 
-	if (in->rest.len && !(*in->rest.ptr & 0x80))
+	if (__builtin_expect(in->rest.len && !(*in->rest.ptr & 0x80), true))
 		return bytes_le(in, 1);
 	for (unsigned shift = 0; shift < 64; shift += 7) {
 		uint64_t byte = bytes_le(in, 1);
@@ -85,14 +85,22 @@ static inline void buf_add_be(struct buf *buf, uint64_t number, size_t width)
 	buf_add_le(buf, __builtin_bswap64(number) >> (64 - 8 * width), width);
 }
 
+enum { LONGEST_VARINT = 10 };
+
+/* Returns the end of what it wrote. */
+static inline char *put_varint(char *to, uint64_t number)
+{
+	for (; number >= 0x80; number >>= 7)
+		*to++ = (char)(number | 0x80);
+	*to++ = (char)number;
+	return to;
+}
+
 static inline void buf_add_varint(struct buf *buf, uint64_t number)
 {
-	char *out = buf_reserve(buf, 10);
+	char *end = put_varint(buf_reserve(buf, LONGEST_VARINT), number);
 
-	for (; number >= 0x80; number >>= 7)
-		*out++ = (char)(number | 0x80);
-	*out++ = (char)number;
-	buf->len = (size_t)(out - buf->data);
+	buf->len = (size_t)(end - buf->data);
 }
 
 static inline void buf_add_sized(struct buf *buf, struct str bytes)

@@ -10,6 +10,7 @@
 
 #define PRINTF_LIKE(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
 #define MUST_CHECK __attribute__((warn_unused_result))
+#define ALWAYS_INLINE inline __attribute__((always_inline))
 
 #define KIB ((size_t)1024)
 #define MIB (1024 * KIB)

@@ -64,62 +64,61 @@ void value_add_text(struct buf *out, const struct value *value)
 		json_add_value(out, value);
 }
 
-static inline void add_packed_string(struct buf *out, struct byte_reader *in)
+/* `before` is the punctuation that precedes it. */
+static ALWAYS_INLINE void add_packed_string(struct buf *out, char before, struct byte_reader *in)
 {
 	struct str text = bytes_sized(in);
 
 	/* Most are shorter than a vector, and have enough bytes after them to fill one. */
 	if (text.len > LANES || text.len + in->rest.len < LANES ||
 	    json_first_special(text.ptr, JSON_WRITER) < text.len) {
+		buf_add_char(out, before);
 		json_add_string(out, text);
 		return;
 	}
-	char *to = buf_reserve(out, LANES + 2);
-	out->len += text.len + 2;
-	memcpy(to + 1, text.ptr, LANES);
-	to[0] = to[text.len + 1] = '"';
+	char *to = buf_reserve(out, LANES + 3);
+	out->len += text.len + 3;
+	memcpy(to + 2, text.ptr, LANES);
+	to[0] = before;
+	to[1] = to[text.len + 2] = '"';
 }
 
-static void add_packed_container(struct buf *out, struct byte_reader *in, bool is_object,
-				 char opener);
-
-static inline void add_packed_value(struct buf *out, struct byte_reader *in)
+/* With a comma for `opener`, it continues an object that has members. Returns the bytes after it. */
+static struct str add_packed_container(struct buf *out, struct str bytes, bool is_object,
+				       char opener)
 {
-	uint64_t type = bytes_le(in, 1);
-
-	if (type == PACKED_STRING)
-		add_packed_string(out, in);
-	else if (type == PACKED_OBJECT)
-		add_packed_container(out, in, true, '{');
-	else if (type == PACKED_INT)
-		buf_add_i64(out, zigzag_decode(bytes_varint(in)));
-	else if (type == PACKED_ARRAY)
-		add_packed_container(out, in, false, '[');
-	else if (type == PACKED_NUMBER)
-		buf_add_str(out, bytes_sized(in));
-	else
-		buf_add_str(out, type == PACKED_NULL   ? STR("null")
-				 : type == PACKED_TRUE ? STR("true")
-						       : STR("false"));
-}
-
-/* With a comma for `opener`, it continues an object that has members. */
-static void add_packed_container(struct buf *out, struct byte_reader *in, bool is_object,
-				 char opener)
-{
-	uint64_t count = bytes_varint(in);
+	struct byte_reader in = {.rest = bytes};
+	uint64_t count = bytes_varint(&in);
 
 	if (count == 0 && opener != ',')
 		buf_add_char(out, opener);
-	for (; count > 0; count--, opener = ',') {
-		buf_add_char(out, opener);
+	for (char before = opener; count > 0; count--, before = ',') {
 		if (is_object) {
-			add_packed_string(out, in);
-			buf_add_char(out, ':');
+			add_packed_string(out, before, &in);
+			before = ':';
 		}
-		add_packed_value(out, in);
+
+		uint64_t type = bytes_le(&in, 1);
+		if (type == PACKED_STRING) {
+			add_packed_string(out, before, &in);
+			continue;
+		}
+		buf_add_char(out, before);
+		if (type == PACKED_OBJECT)
+			in.rest = add_packed_container(out, in.rest, true, '{');
+		else if (type == PACKED_INT)
+			buf_add_i64(out, zigzag_decode(bytes_varint(&in)));
+		else if (type == PACKED_ARRAY)
+			in.rest = add_packed_container(out, in.rest, false, '[');
+		else if (type == PACKED_NUMBER)
+			buf_add_str(out, bytes_sized(&in));
+		else
+			buf_add_str(out, type == PACKED_NULL   ? STR("null")
+					 : type == PACKED_TRUE ? STR("true")
+							       : STR("false"));
 	}
 	buf_add_char(out, is_object ? '}' : ']');
+	return in.rest;
 }
 
 /* Ends an object that was opened with a member of ours; `own` may be NULL. */
@@ -222,9 +221,7 @@ void json_add_event(struct json_encoder *encoder, struct buf *out, const struct 
 	done = fill_hole(out, &encoder->fields, done, encoder->offset_at, event->offset);
 	buf_add_str(out, str_skip(buf_str(&encoder->fields), done));
 	if (event->packed)
-		add_packed_container(
-			out, &(struct byte_reader){.rest = str_skip(event->packed->bytes, 1)}, true,
-			',');
+		add_packed_container(out, str_skip(event->packed->bytes, 1), true, ',');
 }
 
 void json_encoder_free(struct json_encoder *encoder)

@@ -8,8 +8,6 @@
 
 enum { EXTENSION_EVENT_TIME = 0, EXTENSION_TIMESTAMP = 0xff };
 
-#define ALWAYS_INLINE inline __attribute__((always_inline))
-
 static struct token numbered(enum token_kind kind, uint64_t number)
 {
 	return (struct token){.kind = kind, .number = number};

@@ -4,35 +4,69 @@
 
 #include <ctype.h>
 
+/* Most keys and many values are too short to be worth a call of memcpy. */
+static inline char *put_sized(char *to, struct str text)
+{
+	to = put_varint(to, text.len);
+	if (text.len > 16) {
+		memcpy(to, text.ptr, text.len);
+	} else if (text.len >= 8) {
+		memcpy(to, text.ptr, 8);
+		memcpy(to + text.len - 8, text.ptr + text.len - 8, 8);
+	} else if (text.len >= 4) {
+		memcpy(to, text.ptr, 4);
+		memcpy(to + text.len - 4, text.ptr + text.len - 4, 4);
+	} else {
+		for (size_t i = 0; i < text.len; i++)
+			to[i] = text.ptr[i];
+	}
+	return to + text.len;
+}
+
+static void pack_members(struct buf *out, const struct value *container);
+
+/* `key` may be NULL. */
+static ALWAYS_INLINE void pack_value(struct buf *out, const struct str *key,
+				     const struct value *value)
+{
+	enum value_type type = value->type;
+	bool is_text = type == VALUE_STRING || type == VALUE_NUMBER;
+	char *to = buf_reserve(out, (key ? key->len : 0) + (is_text ? value->text.len : 0) +
+					    2 * LONGEST_VARINT + 1);
+
+	if (key)
+		to = put_sized(to, *key);
+	if (is_text) {
+		*to = type == VALUE_STRING ? PACKED_STRING : PACKED_NUMBER;
+		to = put_sized(to + 1, value->text);
+	} else if (type == VALUE_OBJECT || type == VALUE_ARRAY) {
+		*to = type == VALUE_OBJECT ? PACKED_OBJECT : PACKED_ARRAY;
+		to = put_varint(to + 1, value->count);
+	} else if (type == VALUE_INT) {
+		*to = PACKED_INT;
+		to = put_varint(to + 1, zigzag_encode(value->integer));
+	} else if (type == VALUE_BOOL) {
+		*to++ = value->boolean ? PACKED_TRUE : PACKED_FALSE;
+	} else {
+		*to++ = PACKED_NULL;
+	}
+	out->len = (size_t)(to - out->data);
+	if (type == VALUE_OBJECT || type == VALUE_ARRAY)
+		pack_members(out, value);
+}
+
+static void pack_members(struct buf *out, const struct value *container)
+{
+	const struct member *members = container->members;
+	bool is_object = container->type == VALUE_OBJECT;
+
+	for (size_t i = 0, count = container->count; i < count; i++)
+		pack_value(out, is_object ? &members[i].key : NULL, &members[i].value);
+}
+
 void value_pack(struct buf *out, const struct value *value)
 {
-	switch (value->type) {
-	case VALUE_NULL:
-		buf_add_char(out, PACKED_NULL);
-		break;
-	case VALUE_BOOL:
-		buf_add_char(out, value->boolean ? PACKED_TRUE : PACKED_FALSE);
-		break;
-	case VALUE_INT:
-		buf_add_char(out, PACKED_INT);
-		buf_add_varint(out, zigzag_encode(value->integer));
-		break;
-	case VALUE_NUMBER:
-	case VALUE_STRING:
-		buf_add_char(out, value->type == VALUE_NUMBER ? PACKED_NUMBER : PACKED_STRING);
-		buf_add_sized(out, value->text);
-		break;
-	case VALUE_ARRAY:
-	case VALUE_OBJECT:
-		buf_add_char(out, value->type == VALUE_ARRAY ? PACKED_ARRAY : PACKED_OBJECT);
-		buf_add_varint(out, value->count);
-		for (uint32_t i = 0; i < value->count; i++) {
-			if (value->type == VALUE_OBJECT)
-				buf_add_sized(out, value->members[i].key);
-			value_pack(out, &value->members[i].value);
-		}
-		break;
-	}
+	pack_value(out, NULL, value);
 }
 
 static bool is_json_number(struct str text)
@@ -134,35 +168,36 @@ static inline bool has_a_say(struct str key)
 	}
 }
 
-static size_t pass_members(struct unpacker *unpacker, struct byte_reader *in, bool is_object,
-			   unsigned depth);
-
-/* Checks what take_value would, and returns the weight. */
-static inline size_t pass_value(struct unpacker *unpacker, struct byte_reader *in, unsigned depth)
+/* Checks `count` values, or members if they have keys, as take_value would. Returns their weight.
+ * It works on a copy of the reader, which can stay in registers. */
+static size_t pass_values(struct unpacker *unpacker, struct byte_reader *from, size_t count,
+			  bool has_keys, unsigned depth)
 {
-	uint64_t type = bytes_le(in, 1);
+	struct byte_reader in = *from;
+	size_t weight = count * MEMBER_WEIGHT;
 
-	if (type == PACKED_STRING || type == PACKED_NUMBER)
-		return bytes_sized(in).len;
-	if (type == PACKED_OBJECT || type == PACKED_ARRAY)
-		return pass_members(unpacker, in, type == PACKED_OBJECT, depth);
-	if (type == PACKED_INT)
-		bytes_varint(in);
-	in->failed |= type > PACKED_OBJECT;
-	return SCALAR_WEIGHT;
-}
+	for (; count > 0 && !in.failed; count--) {
+		struct str key = has_keys ? bytes_sized(&in) : STR_NONE;
+		uint64_t type = bytes_le(&in, 1);
 
-static size_t pass_members(struct unpacker *unpacker, struct byte_reader *in, bool is_object,
-			   unsigned depth)
-{
-	size_t weight = 0;
+		in.failed |= (depth == 1 && has_a_say(key)) || type > PACKED_OBJECT;
+		weight += key.len;
+		if (type == PACKED_STRING || type == PACKED_NUMBER) {
+			weight += bytes_sized(&in).len;
+		} else if (type == PACKED_OBJECT || type == PACKED_ARRAY) {
+			size_t members = take_count(unpacker, &in, depth);
 
-	for (size_t left = take_count(unpacker, in, depth); left > 0 && !in->failed; left--) {
-		struct str key = is_object ? bytes_sized(in) : STR_NONE;
-
-		in->failed |= depth == 0 && has_a_say(key);
-		weight += MEMBER_WEIGHT + key.len + pass_value(unpacker, in, depth + 1);
+			*from = in;
+			weight += pass_values(unpacker, from, members, type == PACKED_OBJECT,
+					      depth + 1);
+			in = *from;
+		} else {
+			weight += SCALAR_WEIGHT;
+			if (type == PACKED_INT)
+				bytes_varint(&in);
+		}
 	}
+	*from = in;
 	return weight;
 }
 
@@ -173,7 +208,7 @@ const struct packed_fields *packed_fields_take(struct unpacker *unpacker, struct
 
 	if (bytes_le(&ahead, 1) != PACKED_OBJECT)
 		return NULL;
-	size_t weight = pass_members(&trial, &ahead, true, 0);
+	size_t weight = pass_values(&trial, &ahead, take_count(&trial, &ahead, 0), true, 1);
 	if (ahead.failed)
 		return NULL;
 
@@ -201,7 +236,7 @@ struct value *packed_fields_unpack(const struct packed_fields *fields, struct ar
 			take_value(&unpacker, &in,
 				   value_append(arena, object, key, (struct value){0}), 1);
 		else
-			pass_value(&unpacker, &in, 1);
+			pass_values(&unpacker, &in, 1, false, 1);
 	}
 	return object;
 }

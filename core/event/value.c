@@ -203,14 +203,14 @@ bool value_remove(struct arena *arena, struct value *object, struct str key)
 /* Most objects are shown to repeat no key by a glance at the length and ends of each. */
 static bool may_repeat_a_key(const struct value *object)
 {
-	uint64_t seen[16] = {0};
+	uint64_t seen[4] = {0};
 
 	for (uint32_t i = 0; i < object->count; i++) {
 		struct str key = object->members[i].key;
 		size_t first = key.len ? (unsigned char)key.ptr[0] : 0;
 		size_t last = key.len ? (unsigned char)key.ptr[key.len - 1] : 0;
 		uint64_t *word = &seen[key.len % ARRAY_SIZE(seen)];
-		uint64_t bit = UINT64_C(1) << (first * 5 + last) % 64;
+		uint64_t bit = UINT64_C(1) << (first * 5 + last + key.len / 4 * 23) % 64;
 
 		if (*word & bit)
 			return true;

@@ -5,8 +5,6 @@
 
 #include <inttypes.h>
 
-enum { LONGEST_VARINT = 10 };
-
 int relay_take_frame(struct str *bytes, size_t limit, struct relay_frame *frame, struct err *err)
 {
 	struct byte_reader in = {.rest = *bytes};

@@ -218,7 +218,6 @@ static void start_attempt(struct dispatch *dispatch, struct attempt *attempt, st
 	attempt->shipment =
 		(struct shipment){.events = attempt->batch.events,
 				  .count = attempt->batch.count,
-				  .weight = attempt->batch.weight,
 				  .is_replay = attempt->lane && attempt->lane->is_replay,
 				  .is_dead_letters = attempt->lane && attempt->lane->is_replay &&
 						     attempt->lane->replay.is_dead_letters,

@@ -1,6 +1,6 @@
 /* An output encodes events, sends them to one host, and says what became of them.
  * It never retries, waits, splits or drops: that is the consumer loop's work, done once for all.
- * Everything here is called on the loop thread. A job may read a shipment and judge its events. */
+ * Everything runs on the loop thread. */
 #pragma once
 
 #include "core/base/cjson.h"
@@ -34,7 +34,6 @@ struct outcome {
 struct shipment {
 	const struct event *events;
 	size_t count;
-	size_t weight; /* roughly its bytes as JSON */
 	bool is_replay;
 	bool is_dead_letters; /* a replay of those */
 	struct arena arena;   /* scratch for the output, released after the attempt */

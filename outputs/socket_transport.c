@@ -3,7 +3,6 @@
  * sending more or by closing the transport. */
 #include "outputs/socket_transport.h"
 
-#include "core/base/blocking_job.h"
 #include "core/base/clock.h"
 #include "core/base/random.h"
 #include "core/net/stream.h"
@@ -37,8 +36,6 @@ struct transport {
 
 	struct connection {
 		struct stream *stream;
-		struct blocking_job *job; /* it encodes the first of those that wait */
-		struct buf encoded;
 		bool is_ready;
 		uint64_t
 			arrived_ms; /* since when the peer has had all that was written, or NEVER */
@@ -49,7 +46,6 @@ struct transport {
 
 static const struct stream_handler handler;
 static void on_confirm_poll(uv_timer_t *timer);
-static void on_encoded(void *self, int rc);
 
 static struct transport *transport_of(struct socket_transport *public)
 {
@@ -84,8 +80,6 @@ static void note_failure(struct transport *transport, const char *reason)
 
 static void disconnect(struct transport *transport)
 {
-	blocking_job_join(transport->connection.job);
-	buf_free(&transport->connection.encoded);
 	stream_close(transport->connection.stream);
 	if (transport->protocol->release)
 		transport->protocol->release(transport->public.state);
@@ -121,17 +115,14 @@ static void connect_transport(struct transport *transport)
 	transport->connection.stream = stream_dial(&transport->address, &options);
 }
 
-static void send_first(struct transport *transport, bool is_encoded)
+static void send_entry(struct transport *transport, struct entry *entry)
 {
-	struct entry *entry = TAILQ_FIRST(&transport->waiting);
 	struct stream *stream = transport->connection.stream;
 	uint64_t start = stream_written(stream);
 
 	TAILQ_REMOVE(&transport->waiting, entry, queue);
 	TAILQ_INSERT_TAIL(&transport->sent, entry, queue);
-	if (is_encoded)
-		stream_write(stream, buf_str(&transport->connection.encoded));
-	else if (entry->request.shipment->count || transport->protocol->stays_connected)
+	if (entry->request.shipment->count || transport->protocol->stays_connected)
 		transport->protocol->encode(&transport->public, &entry->request,
 					    stream_output(stream));
 	entry->end = stream_written(stream);
@@ -146,26 +137,6 @@ static void send_first(struct transport *transport, bool is_encoded)
 		uv_timer_start(&transport->timer, on_confirm_poll, CONFIRM_POLL_MS,
 			       CONFIRM_POLL_MS);
 	}
-}
-
-static void encode_first(void *self)
-{
-	struct transport *transport = self;
-
-	transport->protocol->encode(&transport->public, &TAILQ_FIRST(&transport->waiting)->request,
-				    &transport->connection.encoded);
-}
-
-static void begin_first(struct transport *transport)
-{
-	static const struct blocking_job_ops encoding = {.run = encode_first, .done = on_encoded};
-	const struct shipment *shipment = TAILQ_FIRST(&transport->waiting)->request.shipment;
-
-	if (transport->protocol->encodes_off_loop && blocking_job_pays(shipment->weight))
-		transport->connection.job =
-			blocking_job_start(transport->context->loop, &encoding, transport);
-	else
-		send_first(transport, false);
 }
 
 static void on_released(uv_handle_t *timer)
@@ -193,8 +164,8 @@ static bool advance_once(struct transport *transport)
 		fail_connection(transport);
 	} else if (!TAILQ_EMPTY(&transport->waiting) && !connection->stream) {
 		connect_transport(transport);
-	} else if (!TAILQ_EMPTY(&transport->waiting) && connection->is_ready && !connection->job) {
-		begin_first(transport);
+	} else if (!TAILQ_EMPTY(&transport->waiting) && connection->is_ready) {
+		send_entry(transport, TAILQ_FIRST(&transport->waiting));
 	} else {
 		return false;
 	}
@@ -271,17 +242,6 @@ static void on_sent(void *owner)
 
 	if (!transport->protocol->take_reply)
 		finish_written(transport, 0);
-}
-
-static void on_encoded(void *self, int rc)
-{
-	struct transport *transport = self;
-
-	transport->connection.job = NULL;
-	send_first(transport, rc == 0);
-	scratch_reset(&transport->connection.encoded);
-	on_sent(transport); /* the kernel may have taken it at once */
-	advance(transport);
 }
 
 static void on_confirm_poll(uv_timer_t *timer)
@@ -366,8 +326,8 @@ void socket_transport_close(void *opened)
 	struct connection *connection = &transport->connection;
 
 	transport->is_closing = true;
-	if (connection->is_ready && !connection->has_failed && !connection->job &&
-	    TAILQ_EMPTY(&transport->sent) && socket_transport_in_transit(transport) == 0) {
+	if (connection->is_ready && !connection->has_failed && TAILQ_EMPTY(&transport->sent) &&
+	    socket_transport_in_transit(transport) == 0) {
 		if (transport->protocol->say_goodbye)
 			transport->protocol->say_goodbye(&transport->public);
 		stream_finish(connection->stream, LEAVE_PATIENCE_MS);

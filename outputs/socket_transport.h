@@ -58,9 +58,6 @@ struct socket_protocol {
 	 */
 	bool sends_apart;
 
-	/* `encode` changes nothing that `take_reply` uses, so a job may call it meanwhile. */
-	bool encodes_off_loop;
-
 	/* Optional. Runs once connected, and may write. Shipments then wait for
 	 * socket_transport_ready.
 	 */

@@ -8,7 +8,6 @@
 #include <stdlib.h>
 
 enum { RUNNING, RETURNED, ABANDONED };
-enum { WORTH_A_THREAD = 128 * 1024 };
 
 struct blocking_job {
 	const struct blocking_job_ops *ops;
@@ -134,11 +133,6 @@ struct blocking_job *blocking_job_start(uv_loop_t *loop, const struct blocking_j
 	return job;
 }
 
-bool blocking_job_pays(size_t bytes)
-{
-	return bytes >= WORTH_A_THREAD && uv_available_parallelism() > 1;
-}
-
 bool blocking_job_has_thread(const struct blocking_job *job)
 {
 	return job->rc == 0;
@@ -156,14 +150,6 @@ void blocking_job_cancel(struct blocking_job *job)
 		return;
 	job->is_cancelled = true;
 	blocking_job_abandon_after(job, 0);
-}
-
-void blocking_job_join(struct blocking_job *job)
-{
-	if (!job)
-		return;
-	job->is_cancelled = true;
-	on_returned(&job->returned);
 }
 
 int blocking_job_failure(struct err *err)

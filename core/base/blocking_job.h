@@ -30,9 +30,6 @@ struct blocking_job_ops {
 struct blocking_job *blocking_job_start(uv_loop_t *loop, const struct blocking_job_ops *ops,
 					void *data);
 
-/* Whether encoding or compressing so many bytes is better done by a job than on the loop. */
-bool blocking_job_pays(size_t bytes);
-
 /* If not, `run` is never called. */
 bool blocking_job_has_thread(const struct blocking_job *job);
 
@@ -41,10 +38,6 @@ void blocking_job_abandon_after(struct blocking_job *job, uint64_t patience_ms);
 
 /* Abandons the job now, and `done` never runs. Accepts NULL. */
 void blocking_job_cancel(struct blocking_job *job);
-
-/* For a job that only computes, and borrows what is about to go: returns once `run` has, which
- * takes no longer than the work would have on the loop. `done` never runs. Accepts NULL. */
-void blocking_job_join(struct blocking_job *job);
 
 /* Says why a job got no thread. Returns -ENOMEM. */
 int blocking_job_failure(struct err *err);

@@ -15,8 +15,6 @@ enum {
 	GZIP_WRAPPER = 16, /* added to zlib's window bits */
 	GZIP_FRAME_SIZE = 18,
 	ZLIB_MEMORY_LEVEL = 8,
-	/* On logs, ISA-L makes less than zlib does up to this level, several times as fast. */
-	HIGHEST_FAST_LEVEL = 3,
 	ZSTD_LARGEST_WINDOW_LOG = 25, /* a frame's header decides how much is allocated for it */
 };
 

@@ -6,6 +6,9 @@
 
 enum compression { COMPRESSION_NONE, COMPRESSION_GZIP, COMPRESSION_ZSTD, COMPRESSION_ZLIB };
 
+/* On logs, ISA-L makes less than zlib does up to this level, several times as fast. */
+enum { HIGHEST_FAST_LEVEL = 3 };
+
 /* Adds one member, stream or frame. Levels go from 1, the fastest, to 9. */
 void compress_add(struct buf *out, enum compression format, int level, struct str bytes);
 

@@ -10,13 +10,6 @@ void frames_clear(struct frames *frames)
 		scratch_reset(&frames->of[i]);
 }
 
-void frames_copy(struct frames *copy, const struct frames *frames)
-{
-	frames_clear(copy);
-	for (size_t i = 0; i < COLUMN_COUNT; i++)
-		buf_add_str(&copy->of[i], buf_str(&frames->of[i]));
-}
-
 void frames_free(struct frames *frames)
 {
 	for (size_t i = 0; i < COLUMN_COUNT; i++)

@@ -41,7 +41,6 @@ static inline bool frames_are_whole(const struct frames *frames)
 }
 
 void frames_clear(struct frames *frames);
-void frames_copy(struct frames *copy, const struct frames *frames);
 void frames_free(struct frames *frames);
 
 /* Makes the context if there is none yet, and resets its parameters to those of the level. */

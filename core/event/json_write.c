@@ -83,7 +83,8 @@ static ALWAYS_INLINE void add_packed_string(struct buf *out, char before, struct
 	to[1] = to[text.len + 2] = '"';
 }
 
-/* With a comma for `opener`, it continues an object that has members. Returns the bytes after it. */
+/* With a comma for `opener`, it continues an object that has members. Returns the bytes after it.
+ */
 static struct str add_packed_container(struct buf *out, struct str bytes, bool is_object,
 				       char opener)
 {

@@ -181,7 +181,7 @@ static int choose(struct buf *name, const struct value *own, const struct name_r
 	return rc;
 }
 
-static void encode(struct http_exchange *exchange)
+static struct actions *encode(struct http_exchange *exchange)
 {
 	const struct elasticsearch *config = exchange->config;
 	struct shipment *shipment = exchange->shipment;
@@ -217,20 +217,15 @@ static void encode(struct http_exchange *exchange)
 	json_encoder_free(&encoder);
 	buf_free(&index);
 	buf_free(&pipeline);
-	exchange->note = actions;
+	return actions;
 }
 
 static void send_events(struct http_exchange *exchange)
 {
-	const struct elasticsearch *config = exchange->config;
+	struct actions *actions = encode(exchange);
 
-	/* The regular expressions of rules serve one thread. `setup` comes here without events. */
-	if (config->indices.count + config->pipelines.count == 0 && exchange->shipment->count) {
-		http_post(exchange, "/_bulk", BULK_QUERY, encode, on_bulk_reply);
-		return;
-	}
-	encode(exchange);
-	if (exchange->body.len)
+	exchange->note = actions;
+	if (actions->count)
 		http_ask(exchange, "POST", "/_bulk", BULK_QUERY, on_bulk_reply);
 	else
 		http_finish(exchange, VERDICT_DELIVERED, NULL);

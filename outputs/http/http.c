@@ -65,11 +65,8 @@ static void on_reply(struct http_exchange *exchange, const struct http_response 
 		http_finish_unsuccessful(exchange, response);
 }
 
-static void encode(struct http_exchange *exchange)
+static void add_body(struct buf *out, const struct http *http, struct shipment *shipment)
 {
-	const struct http *http = exchange->config;
-	struct shipment *shipment = exchange->shipment;
-	struct buf *out = &exchange->body;
 	struct json_encoder encoder = {0};
 	bool is_array = http->format == FORMAT_ARRAY;
 
@@ -88,7 +85,10 @@ static void encode(struct http_exchange *exchange)
 
 static void send_shipment(void *transport, struct shipment *shipment)
 {
-	http_post(http_transport_begin(transport, shipment), "", "", encode, on_reply);
+	struct http_exchange *exchange = http_transport_begin(transport, shipment);
+
+	add_body(&exchange->body, exchange->config, shipment);
+	http_ask(exchange, "POST", "", "", on_reply);
 }
 
 const struct output_type http_output = {

@@ -10,13 +10,8 @@
 
 enum { LONGEST_EXCERPT = 400, PAGE_SIGNS_WITHIN = 1024, MOST_KEPT_BODY = 4 * 1024 * 1024 };
 
-struct request {
-	const char *method;
-	const char *path;
-	const char *query;
-	http_encode_fn encode; /* NULL if the body is given */
-	http_reply_fn replied;
-};
+/* Less work than this at a slow level, or any at a fast one, costs less than a thread would. */
+enum { SMALLEST_BODY_FOR_A_JOB = 64 * 1024 };
 
 /* It is in use while the exchange has a shipment. */
 struct connection {
@@ -24,9 +19,19 @@ struct connection {
 	struct transport *transport;
 	SLIST_ENTRY(connection) next;
 	struct http_client *client;
-	struct request request;
+	const char *method;
+	struct buf url;
 	struct buf payload;	  /* the body, compressed */
-	struct blocking_job *job; /* it has the exchange and the payload while it runs */
+	struct blocking_job *job; /* which makes that */
+	http_reply_fn replied;
+};
+
+struct compressing {
+	struct connection *connection; /* only for the loop */
+	enum compression format;
+	int level;
+	struct buf body;
+	struct buf payload;
 };
 
 struct transport {
@@ -54,13 +59,14 @@ void http_transport_close(void *opened)
 
 	for (struct connection *connection; (connection = SLIST_FIRST(&transport->connections));) {
 		SLIST_REMOVE_HEAD(&transport->connections, next);
-		blocking_job_join(connection->job);
+		blocking_job_cancel(connection->job);
 		if (connection->client)
 			http_client_close(connection->client);
 		if (connection->exchange.shipment)
 			http_finish(&connection->exchange, VERDICT_TRY_LATER,
 				    "the output is stopping");
 		buf_free(&connection->exchange.body);
+		buf_free(&connection->url);
 		buf_free(&connection->payload);
 		free(connection);
 	}
@@ -129,7 +135,7 @@ static void on_response(void *owner, const struct http_response *response)
 		return;
 	}
 	shipment->retry_after_ms = response->retry_after_ms;
-	connection->request.replied(&connection->exchange, response);
+	connection->replied(&connection->exchange, response);
 }
 
 static int open_client(struct connection *connection, struct err *err)
@@ -153,94 +159,92 @@ static int open_client(struct connection *connection, struct err *err)
 	return rc == 0 ? http_client_open(&connection->client, &options, err) : rc;
 }
 
-static bool has_body(const struct request *request)
+static void start_request(struct connection *connection, enum compression encoding, struct str body)
 {
-	return strcmp(request->method, "GET") != 0;
-}
-
-/* On either thread. */
-static void make_body(void *self)
-{
-	struct connection *connection = self;
-	const struct http_config *config = connection->transport->config;
-
-	if (connection->request.encode)
-		connection->request.encode(&connection->exchange);
-	connection->payload.len = 0;
-	if (config->compression != COMPRESSION_NONE && has_body(&connection->request))
-		compress_add(&connection->payload, (enum compression)config->compression,
-			     (int)config->compression_level, buf_str(&connection->exchange.body));
-}
-
-static void start_request(struct connection *connection)
-{
-	const struct http_config *config = connection->transport->config;
-	const struct request *request = &connection->request;
-	struct http_exchange *exchange = &connection->exchange;
-	struct http_call call = {.method = request->method, .headers = config->header_lines};
-	struct buf url = {0};
+	struct http_call call = {.method = connection->method,
+				 .url = buf_cstr(&connection->url),
+				 .headers = connection->transport->config->header_lines,
+				 .body = body,
+				 .encoding = encoding};
 	struct err err;
-
-	if (request->encode && exchange->shipment->count && exchange->body.len == 0) {
-		http_finish(exchange, VERDICT_DELIVERED, NULL);
-		return;
-	}
-	if (has_body(request)) {
-		call.encoding = (enum compression)config->compression;
-		call.body = buf_str(call.encoding == COMPRESSION_NONE ? &exchange->body
-								      : &connection->payload);
-	}
-	exchange->body.len = 0; /* for the next request, which is not written before this ends */
-	http_add_url(&url, connection->transport->context->host, request->path, request->query);
-	call.url = buf_cstr(&url);
-
 	int rc = connection->client ? 0 : open_client(connection, &err);
+
 	if (rc == 0)
 		rc = http_client_start(connection->client, &call, &err);
-	buf_free(&url);
 	if (rc != 0)
-		http_finish(exchange, VERDICT_TRY_LATER, err.text);
+		http_finish(&connection->exchange, VERDICT_TRY_LATER, err.text);
 }
 
-static void on_body_made(void *self, int rc)
+static void run_compressing(void *self)
 {
-	struct connection *connection = self;
+	struct compressing *work = self;
 
+	compress_add(&work->payload, work->format, work->level, buf_str(&work->body));
+}
+
+static void discard_compressing(void *self)
+{
+	struct compressing *work = self;
+
+	buf_free(&work->body);
+	buf_free(&work->payload);
+	free(work);
+}
+
+static void on_compressed(void *self, int rc)
+{
+	struct compressing *work = self;
+	struct connection *connection = work->connection;
+	enum compression format = work->format;
+
+	if (rc != 0)
+		run_compressing(work); /* there was no thread for it */
 	connection->job = NULL;
-	if (rc != 0)
-		make_body(connection); /* there was no thread for it */
-	start_request(connection);
+	connection->exchange.body = work->body;
+	connection->exchange.body.len = 0;
+	connection->payload = work->payload;
+	free(work);
+	start_request(connection, format, buf_str(&connection->payload));
 }
 
-static void ask(struct http_exchange *exchange, struct request request, size_t size)
+/* The job takes both buffers, so that it can be abandoned. */
+static void compress_off_loop(struct connection *connection, enum compression format, int level)
 {
-	static const struct blocking_job_ops making = {.run = make_body, .done = on_body_made};
-	struct connection *connection = CONTAINER_OF(exchange, struct connection, exchange);
+	static const struct blocking_job_ops ops = {
+		.run = run_compressing, .done = on_compressed, .discard = discard_compressing};
+	struct compressing *work = mem_alloc(sizeof(*work));
 
-	connection->request = request;
-	if (blocking_job_pays(size)) {
-		connection->job = blocking_job_start(connection->transport->context->loop, &making,
-						     connection);
-	} else {
-		make_body(connection);
-		start_request(connection);
-	}
+	*work = (struct compressing){connection, format, level, connection->exchange.body,
+				     connection->payload};
+	connection->exchange.body = connection->payload = (struct buf){0};
+	connection->job = blocking_job_start(connection->transport->context->loop, &ops, work);
 }
 
 void http_ask(struct http_exchange *exchange, const char *method, const char *path,
 	      const char *query, http_reply_fn replied)
 {
-	const struct http_config *config = exchange->config;
+	struct connection *connection = CONTAINER_OF(exchange, struct connection, exchange);
+	const struct http_config *config = connection->transport->config;
+	bool has_body = strcmp(method, "GET") != 0;
+	struct str body = has_body ? buf_str(&exchange->body) : STR_NONE;
+	enum compression format =
+		has_body ? (enum compression)config->compression : COMPRESSION_NONE;
+	int level = (int)config->compression_level;
 
-	ask(exchange, (struct request){method, path, query, NULL, replied},
-	    config->compression == COMPRESSION_NONE ? 0 : exchange->body.len);
-}
-
-void http_post(struct http_exchange *exchange, const char *path, const char *query,
-	       http_encode_fn encode, http_reply_fn replied)
-{
-	ask(exchange, (struct request){"POST", path, query, encode, replied},
-	    exchange->shipment->weight);
+	connection->method = method;
+	connection->replied = replied;
+	connection->url.len = connection->payload.len = 0;
+	http_add_url(&connection->url, connection->transport->context->host, path, query);
+	if (format != COMPRESSION_NONE) {
+		if (level > HIGHEST_FAST_LEVEL && body.len >= SMALLEST_BODY_FOR_A_JOB) {
+			compress_off_loop(connection, format, level);
+			return;
+		}
+		compress_add(&connection->payload, format, level, body);
+		body = buf_str(&connection->payload);
+	}
+	exchange->body.len = 0; /* for the next request, which is not written before this ends */
+	start_request(connection, format, body);
 }
 
 bool http_is_page(const struct http_response *response)

@@ -19,10 +19,6 @@ struct http_exchange {
  * with the exchange or the response. */
 typedef void (*http_reply_fn)(struct http_exchange *exchange, const struct http_response *response);
 
-/* Adds the shipment to the body, and may judge single events and set the note. It may run off the
- * loop, and beside other calls, so it changes nothing else. */
-typedef void (*http_encode_fn)(struct http_exchange *exchange);
-
 int http_transport_open(void **opened, const void *config, struct transport_context *context,
 			struct err *err);
 void http_transport_close(void *opened);
@@ -31,15 +27,9 @@ const void *http_transport_config(const void *opened); /* the output's */
 
 struct http_exchange *http_transport_begin(void *opened, struct shipment *shipment);
 
-/* `path` and `query`, either of which may be "", extend the host's URL, and must last until the
- * reply. A GET has no body. */
+/* `path` and `query`, either of which may be "", extend the host's URL. A GET has no body. */
 void http_ask(struct http_exchange *exchange, const char *method, const char *path,
 	      const char *query, http_reply_fn replied);
-
-/* Posts what `encode` makes. If that is nothing, although there are events, the exchange is
- * finished as delivered but for those that were judged. */
-void http_post(struct http_exchange *exchange, const char *path, const char *query,
-	       http_encode_fn encode, http_reply_fn replied);
 
 /* As shipment_finish. */
 void http_finish(struct http_exchange *exchange, enum verdict verdict, const char *reason);

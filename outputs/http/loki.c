@@ -168,11 +168,8 @@ static void add_pairs(struct buf *line, struct value record)
 	buf_free(&text);
 }
 
-static void encode(struct http_exchange *exchange)
+static void encode(struct buf *out, const struct loki *config, struct stream *stream)
 {
-	const struct loki *config = exchange->config;
-	struct stream *stream = CONTAINER_OF(exchange->shipment, struct stream, part);
-	struct buf *out = &exchange->body;
 	struct json_encoder encoder = {0};
 	struct buf line = {0};
 	struct buf id = {0};
@@ -244,7 +241,8 @@ static void push_next(struct delivery *delivery)
 	struct http_exchange *exchange = http_transport_begin(delivery->transport, &stream->part);
 	delivery->unsent = stream->next;
 	delivery->references++;
-	http_post(exchange, "", "", encode, on_reply);
+	encode(&exchange->body, exchange->config, stream);
+	http_ask(exchange, "POST", "", "", on_reply);
 }
 
 static void release(struct delivery *delivery)
@@ -339,10 +337,7 @@ static size_t divide(struct delivery *delivery)
 		stream->delivery = delivery;
 		stream->events = arena_array(&shipment->arena, capacity, sizeof(struct event));
 		stream->indices = arena_array(&shipment->arena, capacity, sizeof(size_t));
-		stream->part =
-			(struct shipment){.events = stream->events,
-					  .weight = shipment->weight / shipment->count * capacity,
-					  .finished = on_pushed};
+		stream->part = (struct shipment){.events = stream->events, .finished = on_pushed};
 	}
 	for (size_t i = 0; i < shipment->count; i++) {
 		size_t at = streams[i]->part.count++;

@@ -84,18 +84,14 @@ static void on_reply(struct http_exchange *exchange, const struct http_response 
 	http_finish(exchange, VERDICT_DELIVERED, NULL);
 }
 
-static void encode(struct http_exchange *exchange)
+static void send_shipment(void *transport, struct shipment *shipment)
 {
-	const struct shipment *shipment = exchange->shipment;
+	struct http_exchange *exchange = http_transport_begin(transport, shipment);
 	const struct otlp *config = exchange->config;
 
 	otlp_add_request(&exchange->body, shipment->events, shipment->count, &config->resource,
 			 &config->body);
-}
-
-static void send_shipment(void *transport, struct shipment *shipment)
-{
-	http_post(http_transport_begin(transport, shipment), "", "", encode, on_reply);
+	http_ask(exchange, "POST", "", "", on_reply);
 }
 
 const struct output_type otlp_output = {

@@ -32,6 +32,7 @@ struct session {
 	struct buf nonce;
 	uint64_t sent;
 	uint64_t acknowledged;
+	struct buf chunk_id;
 };
 
 static const struct setting settings[] = {
@@ -52,15 +53,16 @@ static struct str salt_of(const struct session *session)
 	return str_of(session->random, sizeof(session->random));
 }
 
-/* Base64 of 16 bytes, as receivers expect. */
-static struct str chunk_id(struct buf *out, const struct session *session, uint64_t count)
+/* Base64 of 16 bytes, as receivers expect. Valid until the next call. */
+static struct str chunk_id(struct session *session, uint64_t count)
 {
 	char id[ID_RANDOM_SIZE + sizeof(count)];
 
 	memcpy(id, session->random, ID_RANDOM_SIZE);
 	memcpy(id + ID_RANDOM_SIZE, &count, sizeof(count));
-	buf_add_base64(out, str_of(id, sizeof(id)));
-	return buf_str(out);
+	session->chunk_id.len = 0;
+	buf_add_base64(&session->chunk_id, str_of(id, sizeof(id)));
+	return buf_str(&session->chunk_id);
 }
 
 static void begin_sending(struct socket_transport *transport)
@@ -88,10 +90,9 @@ static void add_message(struct socket_transport *transport, struct buf *out, str
 	struct session *session = transport->state;
 	struct forward_message message = {.tag = tag, .entries = entries};
 	struct buf compressed = {0};
-	struct buf id = {0};
 
 	if (forward->requires_ack)
-		message.chunk = chunk_id(&id, session, session->sent++);
+		message.chunk = chunk_id(session, session->sent++);
 	if (forward->compression != COMPRESSION_NONE && entries.len >= SMALLEST_COMPRESSED) {
 		message.compression = (enum compression)forward->compression;
 		compress_add(&compressed, message.compression, COMPRESSION_LEVEL, entries);
@@ -99,7 +100,6 @@ static void add_message(struct socket_transport *transport, struct buf *out, str
 	}
 	forward_add_message(out, &message, count);
 	buf_free(&compressed);
-	buf_free(&id);
 }
 
 static bool ends_run(const struct shipment *shipment, size_t index)
@@ -183,7 +183,6 @@ static int read_ack(struct socket_transport *transport, struct str ack, struct e
 {
 	struct session *session = transport->state;
 	struct request *oldest = socket_transport_oldest(transport);
-	struct buf id = {0};
 	struct str chunk;
 
 	if (forward_is_helo(ack))
@@ -191,11 +190,8 @@ static int read_ack(struct socket_transport *transport, struct str ack, struct e
 	int rc = forward_parse_ack(ack, &chunk, err);
 	if (rc != 0)
 		return rc;
-	bool is_next = str_equal(chunk, chunk_id(&id, session, session->acknowledged));
-
-	buf_free(&id);
 	/* Fluentd drops a message over its chunk_size_limit and acknowledges the next. */
-	if (!oldest || !is_next)
+	if (!oldest || !str_equal(chunk, chunk_id(session, session->acknowledged)))
 		return err_set(err, -EBADMSG, "it acknowledges another message than the oldest");
 	if (++session->acknowledged == oldest->awaited)
 		socket_transport_finish_oldest(transport);
@@ -223,6 +219,7 @@ static void release(void *state)
 	struct session *session = state;
 
 	buf_free(&session->nonce);
+	buf_free(&session->chunk_id);
 }
 
 static int check(void *config, struct conf_node *node, struct text_list *hosts, struct err *err)
@@ -231,7 +228,6 @@ static int check(void *config, struct conf_node *node, struct text_list *hosts, 
 		.default_port = DEFAULT_PORT,
 		.state_size = sizeof(struct session),
 		.greet = greet,
-		.encodes_off_loop = true,
 		.encode = encode,
 		.take_reply = take_reply,
 		.release = release,
@@ -239,7 +235,6 @@ static int check(void *config, struct conf_node *node, struct text_list *hosts, 
 	static const struct socket_protocol unacknowledged = {
 		.default_port = DEFAULT_PORT,
 		.state_size = sizeof(struct session),
-		.encodes_off_loop = true,
 		.encode = encode,
 	};
 	struct forward *forward = config;

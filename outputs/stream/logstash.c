@@ -116,7 +116,6 @@ static int check(void *config, struct conf_node *node, struct text_list *hosts, 
 	static const struct socket_protocol protocol = {
 		.default_port = DEFAULT_PORT,
 		.state_size = sizeof(struct session),
-		.encodes_off_loop = true,
 		.encode = encode,
 		.take_reply = take_ack,
 	};

@@ -40,10 +40,8 @@ static void encode(struct socket_transport *transport, struct request *request, 
 
 static int check(void *config, struct conf_node *node, struct text_list *hosts, struct err *err)
 {
-	static const struct socket_protocol protocol = {.default_port = PLAIN_PORT,
-							.tls_port = TLS_PORT,
-							.encodes_off_loop = true,
-							.encode = encode};
+	static const struct socket_protocol protocol = {
+		.default_port = PLAIN_PORT, .tls_port = TLS_PORT, .encode = encode};
 
 	return socket_check(config, node, &protocol, hosts, err);
 }

@@ -23,7 +23,7 @@ static void encode(struct socket_transport *transport, struct request *request, 
 
 static int check(void *config, struct conf_node *node, struct text_list *hosts, struct err *err)
 {
-	static const struct socket_protocol protocol = {.encodes_off_loop = true, .encode = encode};
+	static const struct socket_protocol protocol = {.encode = encode};
 
 	return socket_check(config, node, &protocol, hosts, err);
 }

@@ -1,22 +1,20 @@
-"""Batches that are large enough to be encoded off the loop."""
+"""Batches that are large enough to be compressed off the loop."""
 import pytest
 
 from harness.disks import noise
 from harness.outputs import lines_input
-from harness.receivers import HttpReceiver, TcpReceiver
-from harness.stream_receivers import BeatsReceiver, ForwardReceiver
+from harness.receivers import HttpReceiver
 
 
-@pytest.mark.parametrize("receiver_type, settings", [
-    (HttpReceiver, {"compression_level": 9}), (BeatsReceiver, {"compression_level": 9}),
-    (ForwardReceiver, {"compression": "gzip"}), (TcpReceiver, {"overlap": "1h"})])
-def test_order_holds_through_cuts_reloads_stops_and_kills(holdfast, receiver_type, settings):
-    """Each comes with a fresh backlog, and so most likely while a batch is being encoded."""
+@pytest.mark.parametrize("settings", [{"compression": "gzip"}, {"compression": "zstd"}])
+def test_order_holds_through_cuts_reloads_stops_and_kills(holdfast, settings):
+    """Each comes with a fresh backlog, and so most likely while a batch is being compressed."""
     lines = []
 
     def configure(timeout):
         holdfast.configure(inputs=[lines_input(holdfast)], shutdown_timeout="1ms",
-                           outputs=[receiver.output(**settings, timeout=timeout)])
+                           outputs=[receiver.output(**settings, compression_level=9,
+                                                    timeout=timeout)])
 
     def add_backlog():
         fresh = list(noise(len(lines), len(lines) + 3000))
@@ -24,7 +22,7 @@ def test_order_holds_through_cuts_reloads_stops_and_kills(holdfast, receiver_typ
         lines_input(holdfast, fresh)
         receiver.wait_for_messages(fresh[:1])
 
-    with receiver_type() as receiver:
+    with HttpReceiver() as receiver:
         configure("30s")
         agent = holdfast.start()
         add_backlog()

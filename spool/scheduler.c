@@ -205,6 +205,13 @@ static void on_timer(uv_timer_t *timer)
 {
 	struct spool *spool = timer->data;
 
+	if (spool->committer.phase == COMMITTER_RUNNING) {
+		struct block *block = staging_block_to_compress(&spool->staged);
+
+		if (block)
+			block_make_frames(&spool->view.block_context, block);
+		return;
+	}
 	if (spool->scheduler.closing) {
 		if (!searches_before_closing(spool))
 			continue_closing(spool);
@@ -226,8 +233,9 @@ static void set_timer(uv_prepare_t *each_turn)
 				  ? 0
 				  : spool->staged.due_ms;
 
-	if (spool->committer.phase == COMMITTER_RUNNING ||
-	    (spool->committer.phase == COMMITTER_FAILED && !spool->scheduler.closing))
+	if (spool->committer.phase == COMMITTER_RUNNING)
+		due_ms = staging_block_to_compress(&spool->staged) ? 0 : NOT_DUE;
+	else if (spool->committer.phase == COMMITTER_FAILED && !spool->scheduler.closing)
 		due_ms = NOT_DUE;
 	if (due_ms == NOT_DUE)
 		uv_timer_stop(&spool->scheduler.timer);

@@ -144,6 +144,13 @@ int block_parse_header(struct block_header *header, struct str bytes)
 	return is_sound ? 0 : -EBADMSG;
 }
 
+void block_make_frames(struct block_context *context, struct block *block)
+{
+	frames_compress(&context->compressed, &block->frames, compressor_of(context),
+			buf_str(&block->plain), 0);
+	scratch_reset(&context->compressed);
+}
+
 struct hash block_encode_columns(struct block_context *context, struct buf *out,
 				 struct block_header *header, struct str clear, struct str plain,
 				 struct frames *frames)

@@ -151,6 +151,9 @@ bool block_clear_is_intact(const struct block_header *header, struct str clear);
 int block_open(struct block_context *context, const struct block_header *header, struct str bytes,
 	       struct buf *plain, struct frames *frames, struct err *err);
 
+/* Compresses a block of events ahead of its commit, which then uses the frames. */
+void block_make_frames(struct block_context *context, struct block *block);
+
 /* Adds an owner, on the same thread, which must not change the block. */
 static inline struct block *block_share(struct block *block)
 {

@@ -230,6 +230,27 @@ uint64_t staging_size(const struct staging *staged, uint8_t class_id)
 	return staged->classes[class_id].size + columns_size(&staged->classes[class_id].columns);
 }
 
+struct block *staging_block_to_compress(const struct staging *staged)
+{
+	ARRAY_EACH (cls, &staged->view->ledger.classes) {
+		const struct staged_class *part = &staged->classes[cls->id];
+		uint64_t waiting = part->size - part->committing_size;
+
+		if (waiting + columns_size(&part->columns) < staging_limit(staged))
+			continue;
+		for (size_t i = part->blocks.count; waiting > 0;) {
+			struct block *block = part->blocks.items[--i];
+
+			/* A smaller one may be joined to its neighbour. */
+			if (block->plain.len > BLOCK_TARGET / 2 &&
+			    !frames_are_whole(&block->frames))
+				return block;
+			waiting -= block->plain.len;
+		}
+	}
+	return NULL;
+}
+
 bool staging_has_events(const struct staging *staged)
 {
 	ARRAY_EACH (cls, &staged->view->ledger.classes)

@@ -77,6 +77,11 @@ void staging_cut_blocks(struct staging *staged);
 uint64_t staging_limit(const struct staging *staged);
 
 uint64_t staging_size(const struct staging *staged, uint8_t class_id); /* uncompressed */
+
+/* A block that the running commit has not taken, of a class whose inputs wait for that commit to
+ * end; or NULL. The loop has time for it then, which the next commit saves. */
+struct block *staging_block_to_compress(const struct staging *staged);
+
 bool staging_has_events(const struct staging *staged);
 bool staging_has_intake(const struct staging *staged); /* events or positions */
 

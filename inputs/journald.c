@@ -268,15 +268,19 @@ static int open_source(const struct journald *journald, struct source *source)
 	return rc;
 }
 
+/* An entry that a power cut has torn may show any boot, but then has no fields. */
 static bool is_of_other_boot(const struct source *source)
 {
 	uint64_t monotonic_us;
 	sd_id128_t boot;
+	const void *field;
+	size_t size;
 
-	return !source->is_selecting &&
-	       libsystemd.sd_journal_get_monotonic_usec(source->journal, &monotonic_us, &boot) >=
-		       0 &&
-	       !sd_id128_equal(boot, source->position.boot);
+	if (source->is_selecting ||
+	    libsystemd.sd_journal_get_monotonic_usec(source->journal, &monotonic_us, &boot) < 0)
+		return false;
+	return !sd_id128_equal(boot, source->position.boot) &&
+	       libsystemd.sd_journal_get_data(source->journal, "_BOOT_ID", &field, &size) >= 0;
 }
 
 /* Returns 1 if there may be more, 0 at the end of the boot, or -errno. */

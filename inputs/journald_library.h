@@ -16,6 +16,7 @@
 	X(sd_journal_enumerate_unique)         \
 	X(sd_journal_flush_matches)            \
 	X(sd_journal_get_cursor)               \
+	X(sd_journal_get_data)                 \
 	X(sd_journal_get_fd)                   \
 	X(sd_journal_get_monotonic_usec)       \
 	X(sd_journal_get_realtime_usec)        \

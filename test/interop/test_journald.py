@@ -1,6 +1,8 @@
 """The journald input on journal files that systemd-journal-remote has written."""
 import copy
 import os
+import shutil
+import subprocess
 import time
 
 import pytest
@@ -176,19 +178,23 @@ def test_machines_in_one_folder_are_each_read_once(holdfast, http, journal, conf
     assert [event["message"] for event in holdfast.stored()] == lines
 
 
-@pytest.mark.parametrize("lost", [b"MESSAGE=1 200", b"MESSAGE=2 200"])
-def test_a_page_that_a_power_cut_took_costs_only_its_entries(holdfast, http, journal, configure,
-                                                             lost):
+def test_any_page_that_a_power_cut_took_costs_only_its_entries(holdfast, http, journal, configure):
     for boot in 1, 2:
         journal.boot(boot, 1_700_000_000 + boot)
         journal.write(*(f"{boot} {number}" for number in range(500)))
-    with open(journal.folder / "system.journal", "r+b") as file:
-        file.seek(file.read().index(lost) // 4096 * 4096)
-        file.write(bytes(4096))
-    for _ in range(2):
-        holdfast.once()
-    assert len(http.events) > 950 and http.messages[-1] == "2 499"
-    assert len({event["@timestamp"] for event in http.events}) == len(http.events)
+    path = journal.folder / "system.journal"
+    whole = path.read_bytes()
+    for start in range(whole.index(b"MESSAGE=1 0") // 4096 * 4096, whole.index(b"MESSAGE=2 499"),
+                       4096):
+        path.write_bytes(whole[:start] + bytes(4096) + whole[start + 4096:])
+        readable = subprocess.check_output(["journalctl", "-q", "-D", journal.folder, "-o", "cat"],
+                                           text=True).splitlines()
+        before = len(http.events)
+        for _ in range(2):
+            holdfast.once()
+        assert [event["message"] for event in http.events[before:]
+                if "message" in event] == readable, start
+        shutil.rmtree(holdfast.spool)
 
 
 def test_a_folder_that_comes_back_is_not_read_again(holdfast, http, journal, configure):

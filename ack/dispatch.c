@@ -1,6 +1,5 @@
 #include "ack/dispatch.h"
 
-#include "ack/outsized.h"
 #include "spool/manage.h"
 
 enum {
@@ -8,8 +7,7 @@ enum {
 	/* The wall clock may jump, so the end of a period is looked for, not waited for. */
 	BUDGET_POLL_MS = 1000,
 	MOST_EARLY_DISCONNECTS = 3,
-	/* Beyond so many outputs, batches shrink; the more so where they are likely to be wasted.
-	 */
+	/* Beyond so many outputs, batches shrink; sooner where they are likely to be wasted. */
 	MOST_FULL_OUTPUTS = 16,
 	MOST_FULL_UNPROVEN_OUTPUTS = 4,
 	/* Finding one bad event takes some twenty overlaps. */
@@ -129,7 +127,7 @@ static void settle_attempt(struct dispatch *dispatch, struct attempt *attempt, u
 			MAX(dispatch->retry_after_ms, now_ms + attempt_retry_after_ms(attempt));
 	price_retries(dispatch, attempt);
 	if (is_outsized(&attempt->batch))
-		outsized_end_turn(dispatch, now_ms);
+		outsized_end_turn(&dispatch->outsized, now_ms);
 	dispatch->events_in_flight -= attempt->batch.count;
 	dispatch->member.weight_in_flight -= attempt->batch.weight;
 	host->weight_in_flight -= attempt->batch.weight;
@@ -272,7 +270,7 @@ static bool may_go_now(struct dispatch *dispatch, const struct attempt *attempt,
 		lane->weight_wanted = attempt->batch.weight;
 		return false;
 	}
-	if (is_outsized(&attempt->batch) && !outsized_begin_turn(dispatch, now_ms)) {
+	if (is_outsized(&attempt->batch) && !outsized_begin_turn(&dispatch->outsized, now_ms)) {
 		lane->read_again_ms = now_ms + OUTSIZED_POLL_MS;
 		return false;
 	}

@@ -4,6 +4,7 @@
 
 #include "ack/attempt.h"
 #include "ack/lanes.h"
+#include "ack/outsized.h"
 
 STAILQ_HEAD(attempts, attempt);
 
@@ -14,6 +15,7 @@ struct dispatch {
 	struct attempts spare;
 	size_t events_in_flight;
 	struct uplink_member member;
+	struct outsized_sender outsized;
 	uint64_t retry_after_ms; /* the destination wants nothing until then */
 	uint64_t send_again_ms;	 /* the uplink may allow more by then, or NEVER */
 	bool has_begun;		 /* dispatch_send has run */

@@ -1,7 +1,7 @@
 #include "ack/outsized.h"
 #include "test/unit/support/unit.h"
 
-static const char outputs[3];
+static struct outsized_sender outputs[3];
 
 static void one_output_has_the_turn_and_the_first_to_wait_is_next(void **state)
 {
@@ -27,11 +27,24 @@ static void a_turn_lapses_and_its_late_end_ends_no_other(void **state)
 	assert_false(outsized_begin_turn(&outputs[2], 105002));
 }
 
+static void all_who_wait_go_when_a_turn_lapses(void **state)
+{
+	struct outsized_sender hanging[4] = {0};
+	struct outsized_sender latecomer = {0};
+
+	for (size_t i = 0; i < ARRAY_SIZE(hanging); i++)
+		assert_int_equal(outsized_begin_turn(&hanging[i], 200000), i == 0);
+	for (size_t i = 1; i < ARRAY_SIZE(hanging); i++)
+		assert_true(outsized_begin_turn(&hanging[i], 205000));
+	assert_false(outsized_begin_turn(&latecomer, 205000));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(one_output_has_the_turn_and_the_first_to_wait_is_next),
 		cmocka_unit_test(a_turn_lapses_and_its_late_end_ends_no_other),
+		cmocka_unit_test(all_who_wait_go_when_a_turn_lapses),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -335,7 +335,7 @@ static void set_time(struct event *event, struct arena *arena, struct value time
 {
 	if (event_set(event, arena, PATH("@timestamp"), time))
 		return;
-	*value_slot(arena, event->fields, STR("_@timestamp")) = as_text(arena, &time);
+	keep(arena, event->fields, STR("_@timestamp"), as_text(arena, &time));
 	event_add_tag(event, arena, "_timestampparsefailure");
 }
 

@@ -157,6 +157,12 @@ def test_json_times_hosts_and_metadata(read):
     assert own["host"] == {"name": "theirs"} and "@metadata" not in own
 
 
+def test_an_unusable_time_displaces_no_member(read):
+    [event] = read([{"@timestamp": "yesterday", "_@timestamp": "mine"}], parsers=[{"ndjson": {}}])
+    assert [value for key, value in event.items() if key.startswith("_@timestamp")] == [
+        "mine", "yesterday"]
+
+
 @pytest.mark.parametrize("ndjson, record, expected", [
     ({"target": "app.json"}, {"a": 1}, {"app": {"json": {"a": 1}}}),
     ({}, {"site": "theirs"}, {"site": "ours"}),

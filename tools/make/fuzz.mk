@@ -5,7 +5,7 @@
 
 FUZZERS ?= $(patsubst test/fuzz/fuzz_%.c,%,$(sort $(wildcard test/fuzz/fuzz_*.c)))
 FUZZ_SECONDS ?= 60
-CORPUS ?= corpus
+FUZZ_CORPUS ?= corpus
 
 .PHONY: fuzz fuzz-short fuzz-all
 .PRECIOUS: $(BUILD)/test/fuzz/%.o $(BUILD)/fuzz_%
@@ -16,7 +16,7 @@ fuzz:
 
 fuzz-short:
 	rm -rf $(BUILD)/fuzz/short
-	$(MAKE) fuzz CORPUS=short FUZZ_SECONDS=3 FUZZ_OPTIONS='-seed=1 -runs=50000'
+	$(MAKE) fuzz FUZZ_CORPUS=short FUZZ_SECONDS=3 FUZZ_OPTIONS='-seed=1 -runs=50000'
 
 fuzz-all: $(FUZZERS:%=run-fuzzer-%)
 
@@ -24,9 +24,9 @@ $(BUILD)/fuzz_%: $(BUILD)/test/fuzz/fuzz_%.o $(LIBRARY)
 	@$(CC) $(CFLAGS) -fsanitize=fuzzer -Wl,--as-needed -o $@ $^ $(LIBRARIES)
 
 run-fuzzer-%: $(BUILD)/fuzz_%
-	@mkdir -p $(BUILD)/$(CORPUS)/$*
+	@mkdir -p $(BUILD)/$(FUZZ_CORPUS)/$*
 	@$< -max_total_time=$(FUZZ_SECONDS) $(FUZZ_OPTIONS) -timeout=20 -artifact_prefix=$(BUILD)/$*- \
-		$(BUILD)/$(CORPUS)/$* $(wildcard test/fuzz/seeds/$*) 2>$(BUILD)/$*.log || \
+		$(BUILD)/$(FUZZ_CORPUS)/$* $(wildcard test/fuzz/seeds/$*) 2>$(BUILD)/$*.log || \
 		{ tail -n 60 $(BUILD)/$*.log; exit 1; }
 	@echo "$*: $$(tail -n 1 $(BUILD)/$*.log)"
 

@@ -30,11 +30,18 @@ static FILE *from;	   /* NULL after its last line */
 static int to;
 static int64_t next_line_ns;
 
+static const char *variable(const char *name)
+{
+	const char *value = getenv(name);
+
+	return value ? value : "";
+}
+
 __attribute__((constructor)) static void open_files(void)
 {
 	real_wait = NEXT(epoll_wait);
-	from = fopen(getenv("FEED_FROM") ? getenv("FEED_FROM") : "", "re");
-	to = open(getenv("FEED_TO") ? getenv("FEED_TO") : "", O_WRONLY | O_APPEND | O_CLOEXEC);
+	from = fopen(variable("FEED_FROM"), "re");
+	to = open(variable("FEED_TO"), O_WRONLY | O_APPEND | O_CLOEXEC);
 	if (!from || to < 0)
 		abort();
 }

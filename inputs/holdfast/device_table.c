@@ -407,6 +407,17 @@ const struct relay_range *device_find_range(const struct device *device,
 	return NULL;
 }
 
+bool device_has_new_output(const struct device *device, const struct event_source *source)
+{
+	if (find_stream(device, source->class_name, source->output))
+		return false;
+	ARRAY_EACH (stream, &device->streams)
+		if ((*stream)->output && *(*stream)->output &&
+		    str_equal(str_from((*stream)->class_name), source->class_name))
+			return true;
+	return false;
+}
+
 static const struct relay_range *range_at(const struct device *device, struct str class_name,
 					  struct str output, uint64_t seq)
 {

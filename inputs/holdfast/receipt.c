@@ -196,6 +196,10 @@ static void record(struct receiver *receiver, const struct numbering *numbering,
 	struct relay_range range = {.first = start_in(numbering, first),
 				    .end = seq_in(numbering, last) + 1};
 
+	/* To a renamed output all earlier events are skipped ones. As holes, they would keep its
+	 * range from counting under the next name. */
+	if (device_has_new_output(numbering->device, source))
+		range.first = seq_in(numbering, first);
 	if (!numbering->is_known)
 		range.fingerprint = relay_fingerprint(last);
 	if (!numbering->is_at_source)

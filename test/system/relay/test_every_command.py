@@ -160,9 +160,15 @@ def add_an_encryption_key(chain, node, chance):
 
 @step
 def change_the_signing_key(chain, node, chance):
+    """A kill before the new key has signed would be on record as a fault."""
+    def signer():
+        return node.status()["spool"].get("head", {}).get("key")
+
     node.start()
+    old = wait_until(signer, "a head")
     node.add_key("--sign", node.signing_keys)
     node.reconfigure()
+    wait_until(lambda: signer() != old, "a head with the new key")
 
 
 @step

@@ -88,6 +88,21 @@ def test_cuts_and_lost_answers_repeat_nothing(fleet):
     assert lines_of(centre, "dev") == lines
 
 
+def test_a_replay_is_stored_once_however_often_the_output_was_renamed(fleet):
+    centre = fleet.receiver()
+    centre.start()
+    device = fleet.device("dev", centre, numbered(0, 10), spool=KEEP)
+    device.once()
+    for count, (old, new) in enumerate([("up", "second"), ("second", "third")], 1):
+        device.config.write_text(device.config.read_text().replace(f"id: {old}", f"id: {new}"))
+        append(device.log, numbered(10 * count, 10 * count + 10))
+        device.once()
+    command(device, "replay", "--output", "third", "--from-seq", "1")
+    device.once()
+    assert input_status(centre)["repeats"] >= 20
+    assert lines_of(centre, "dev") == numbered(0, 30)
+
+
 def test_a_replay_is_stored_once(fleet):
     centre = fleet.receiver()
     centre.start()

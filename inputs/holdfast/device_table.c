@@ -407,15 +407,24 @@ const struct relay_range *device_find_range(const struct device *device,
 	return NULL;
 }
 
-bool device_has_new_output(const struct device *device, const struct event_source *source)
+uint64_t device_output_start(const struct device *device, const struct event_source *source)
 {
-	if (find_stream(device, source->class_name, source->output))
-		return false;
-	ARRAY_EACH (stream, &device->streams)
-		if ((*stream)->output && *(*stream)->output &&
-		    str_equal(str_from((*stream)->class_name), source->class_name))
-			return true;
-	return false;
+	uint64_t start = UINT64_MAX;
+	bool has_others = false;
+
+	ARRAY_EACH (item, &device->streams) {
+		const struct device_stream *stream = *item;
+
+		if (!stream->output || !str_equal(str_from(stream->class_name), source->class_name))
+			continue;
+		if (!is_of_output(stream, source->output)) {
+			has_others = true;
+			continue;
+		}
+		ARRAY_EACH (range, &stream->ranges)
+			start = MIN(start, range->first);
+	}
+	return has_others ? start : 0;
 }
 
 static const struct relay_range *range_at(const struct device *device, struct str class_name,

@@ -123,9 +123,9 @@ enum likeness device_compare(const struct device *device, const struct event_sou
 const struct relay_range *device_find_range(const struct device *device,
 					    const struct event_source *source, uint64_t seq);
 
-/* Whether the source's class has come from other outputs of the device, and not yet from its own.
- */
-bool device_has_new_output(const struct device *device, const struct event_source *source);
+/* The lowest number in the ranges of the source's output, or UINT64_MAX if it has none. But 0 if
+ * the class has come by no other way. */
+uint64_t device_output_start(const struct device *device, const struct event_source *source);
 
 /* The first number from `first` on that has not arrived from any writer, for a gap of `output`. */
 uint64_t device_first_missing(const struct device *device, struct str class_name, struct str output,

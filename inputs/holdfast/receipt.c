@@ -198,8 +198,9 @@ static void record(struct receiver *receiver, const struct numbering *numbering,
 
 	/* To a renamed output all earlier events are skipped ones. As holes, they would keep its
 	 * range from counting under the next name. */
-	if (device_has_new_output(numbering->device, source))
-		range.first = seq_in(numbering, first);
+	if (range.first < seq_in(numbering, first))
+		range.first = MAX(range.first, MIN(device_output_start(numbering->device, source),
+						   seq_in(numbering, first)));
 	if (!numbering->is_known)
 		range.fingerprint = relay_fingerprint(last);
 	if (!numbering->is_at_source)

@@ -28,6 +28,7 @@ class Node:
         self.holdfast.env.update(self.machine.env)
         self.agent = None
         self.quota, self.retain = "8MiB", "20d"
+        self.has_shrunk = False  # so it may have been over its quota
         self.signing_keys, self.encryption_keys = [], []
         self.skipped = []  # the events that a cursor may have passed over
         self.skipped_to = collections.Counter()  # by class: a cursor was set to this at most
@@ -186,6 +187,9 @@ class Chain:
         for log in LOGS:
             lost = {self.written[log][number - 1] for number in gaps[self.device, log]}
             missing -= lost if log == "debug" else lost & set(lines_in(self.device.skipped))
+        if self.device.has_shrunk:  # a class that is sent on request then drops its oldest
+            kept_from = by_name(self.device.status()["spool"])["trace"]["first_seq"]
+            missing -= set(self.written["trace"][:kept_from - 1])
         at_relay = missing & set(lines_in(self.relay.skipped))
         assert len(at_relay) <= sum(len(gaps[self.relay, log]) for log in LOGS), brief(at_relay)
 

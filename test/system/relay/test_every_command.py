@@ -130,6 +130,7 @@ def write_too_much_for_the_relay(chain, node, chance):
 def reload(chain, node, chance):
     before, node.quota = node.quota, chance.choice(["7MiB", "8MiB", "9MiB"])
     if node.quota < before:
+        node.has_shrunk = True
         node.end("stop")
     chain.relay.piece_limit = chance.choice([SMALL_PIECE, 1 << 20])
     for each in chain.nodes:
@@ -455,6 +456,7 @@ def test_each_line_is_in_the_bucket_once_or_its_loss_is_explained(fleet, seed):
     chance = random.Random(seed)
     chain = Chain(fleet, chance)
     for node in chain.nodes:
+        node.command("run", "--once", *BRIEFLY, expect=DONE_OR_WAITING)  # stores the classes
         node.start()
     for action in chance.sample(STEPS * ROUNDS + [mend] * ROUNDS, (len(STEPS) + 1) * ROUNDS):
         for log in chance.sample(LOGS, 2):

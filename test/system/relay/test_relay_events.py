@@ -92,14 +92,17 @@ def test_a_replay_is_stored_once_however_often_the_output_was_renamed(fleet):
     centre = fleet.receiver()
     centre.start()
     device = fleet.device("dev", centre, numbered(0, 10), spool=KEEP)
-    device.once()
+    agent = device.start()
+    wait_for_output(device, "up", delivered=10)
     for count, (old, new) in enumerate([("up", "second"), ("second", "third")], 1):
         device.config.write_text(device.config.read_text().replace(f"id: {old}", f"id: {new}"))
+        agent.reload()
         append(device.log, numbered(10 * count, 10 * count + 10))
-        device.once()
+        wait_for_output(device, new, delivered=10)
+        command(device, "cursor", "set", new, "start")
+        wait_for_output(device, new, waiting=0)
     command(device, "replay", "--output", "third", "--from-seq", "1")
-    device.once()
-    assert input_status(centre)["repeats"] >= 20
+    wait_for_output(device, "third", replays=[])
     assert lines_of(centre, "dev") == numbered(0, 30)
 
 

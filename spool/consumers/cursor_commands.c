@@ -5,6 +5,7 @@
 #include "spool/state.h"
 
 #include "core/base/report.h"
+#include "spool/consumers/cursors.h"
 #include "spool/read/events.h"
 #include "spool/read/letters.h"
 #include "spool/write/accounts.h"
@@ -175,6 +176,8 @@ static void hand_over(struct spool *spool, struct account *from, struct account 
 	}
 	target->owed_until = MAX(target->owed_until, from->owed_until);
 	from->waiting = from->refused.count = 0;
+	if (!is_kept && cls->id == CLASS_DEFAULT)
+		cursors_set_successor(spool, from->id, str_from(target->id));
 	if (is_kept)
 		account_pass(&spool->staged, from, cls->end.seq, 0, &from->lost);
 	else

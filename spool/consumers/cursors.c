@@ -2,6 +2,7 @@
 #include "spool/consumers/cursors.h"
 
 #include "core/base/units.h"
+#include "spool/format/on_request.h"
 #include "spool/state.h"
 #include "spool/upkeep/damage.h"
 #include "spool/write/accounts.h"
@@ -53,6 +54,15 @@ static void mark_configured(struct spool *spool, struct spool_class *cls,
 	account->is_required = output.required;
 }
 
+void cursors_set_successor(struct spool *spool, const char *id, struct str successor)
+{
+	struct buf key = {0};
+
+	buf_printf(&key, SUCCESSOR_KEY "%s", id);
+	spool_set_value(spool, buf_cstr(&key), successor);
+	buf_free(&key);
+}
+
 void spool_set_outputs(struct spool *spool, const struct spool_output *outputs, size_t count)
 {
 	struct ledger *ledger = &spool->view.ledger;
@@ -64,6 +74,8 @@ void spool_set_outputs(struct spool *spool, const struct spool_output *outputs, 
 	ARRAY_EACH (cls, &ledger->classes)
 		for (size_t i = 0; i < count; i++)
 			mark_configured(spool, cls, outputs[i]);
+	for (size_t i = 0; i < count; i++)
+		cursors_set_successor(spool, outputs[i].id, STR_NONE);
 	records_announce(spool);
 }
 

@@ -11,3 +11,6 @@ void cursors_add_class(struct spool *spool, struct spool_class *cls);
 int cursors_read(struct spool *spool, struct spool_class *cls, const char *output_id,
 		 struct matcher *matcher, const struct account *within, uint64_t from, uint64_t to,
 		 struct spool_page *page, struct err *err);
+
+/* See SUCCESSOR_KEY. STR_NONE removes it. */
+void cursors_set_successor(struct spool *spool, const char *id, struct str successor);

@@ -38,26 +38,34 @@ bool class_lacks_selected(const struct spool *spool, const struct spool_class *c
 	return false;
 }
 
-static const struct ledger_value *receiver_of(const struct ledger *ledger, const char *output_id)
+static struct str value_of(const struct ledger *ledger, struct str prefix, struct str output_id)
 {
 	ARRAY_EACH (value, &ledger->values) {
 		struct str key = str_from(value->key);
 
-		if (str_take(&key, STR(FETCH_RECEIVER_KEY)) && str_equal(key, str_from(output_id)))
-			return value;
+		if (str_take(&key, prefix) && str_equal(key, output_id))
+			return buf_str(&value->bytes);
 	}
-	return NULL;
+	return STR_NONE;
 }
 
 bool fetch_may_ask_for(const struct ledger *ledger, const char *asker, const char *output_id)
 {
 	const struct account *account = class_account(ledger_default(ledger), output_id);
-	const struct ledger_value *own = receiver_of(ledger, asker);
-	const struct ledger_value *other = receiver_of(ledger, output_id);
+	struct str receiver = value_of(ledger, STR(FETCH_RECEIVER_KEY), str_from(asker));
+	struct str id = str_from(output_id);
 
-	return strcmp(asker, output_id) == 0 ||
-	       (!(account && account->is_configured) && own && other &&
-		str_equal(buf_str(&own->bytes), buf_str(&other->bytes)));
+	if (account && account->is_configured)
+		return str_equal(id, str_from(asker));
+	/* Moves may have gone in a circle. */
+	for (int moves = 0; id.ptr && moves < MAX_OWED_RANGES; moves++) {
+		if (str_equal(id, str_from(asker)) ||
+		    (receiver.len &&
+		     str_equal(receiver, value_of(ledger, STR(FETCH_RECEIVER_KEY), id))))
+			return true;
+		id = value_of(ledger, STR(SUCCESSOR_KEY), id);
+	}
+	return false;
 }
 
 static void add_id(struct account *routed, const char *output_id)
@@ -80,8 +88,11 @@ static struct account all_routed_to(const struct ledger *ledger, const char *out
 	add_id(&routed, output_id);
 	ARRAY_EACH (value, &ledger->values) {
 		struct str id = str_from(value->key);
+		bool is_id = str_take(&id, STR(FETCH_RECEIVER_KEY)) ||
+			     (str_take(&id, STR(SUCCESSOR_KEY)) &&
+			      !value_of(ledger, STR(FETCH_RECEIVER_KEY), id).ptr);
 
-		if (str_take(&id, STR(FETCH_RECEIVER_KEY)) && strcmp(id.ptr, output_id) != 0 &&
+		if (is_id && strcmp(id.ptr, output_id) != 0 &&
 		    routed.owed_ranges.count + 2 <= MAX_OWED_RANGES &&
 		    fetch_may_ask_for(ledger, output_id, id.ptr))
 			add_id(&routed, id.ptr);

@@ -19,5 +19,6 @@ int fetch_replay_read(struct spool *spool, struct spool_class *cls, const struct
 /* The replay has reached its end in one class. */
 void fetch_replay_finish(struct spool *spool, const struct replay *replay);
 
-/* Whether `output_id` is the asker's own id, or a former one; see FETCH_RECEIVER_KEY. */
+/* Whether `output_id` is the asker's own id, or a former one; see FETCH_RECEIVER_KEY and
+ * SUCCESSOR_KEY. */
 bool fetch_may_ask_for(const struct ledger *ledger, const char *asker, const char *output_id);

@@ -9,6 +9,10 @@
 #define ON_REQUEST_MARK "\x01" /* an output's id has no control characters */
 #define FETCHES_KEY "fetches"
 
+/* Before the id of an output that is gone. The value is the id that `cursor move` gave its backlog
+ * to, which tells that the two are one even if it never reached a receiver. */
+#define SUCCESSOR_KEY "successor/"
+
 struct on_request_key {
 	char text[32];
 };

@@ -242,6 +242,20 @@ def test_a_renamed_output_goes_on_with_a_fetch_and_takes_new_ones(fleet):
     wait_for_lines(centre, "dev", ["one", "two"])
 
 
+def test_a_moved_cursor_lets_a_fetch_have_what_was_for_ids_that_never_connected(fleet):
+    centre, device = pair(fleet, ["one"])
+    command(device, "pause")
+    for old, new, line in ("up", "second", "two"), ("second", "third", "three"):
+        configure(device, centre, outputs=[uplink(centre, id=new)])
+        append(device.folder / "debug.log", [line])
+        device.once(expect=None)
+        command(device, "cursor", "move", old, new)
+    command(device, "resume")
+    command(centre, "fetch", "dev", "--class", "debug")
+    device.start()
+    wait_for_lines(centre, "dev", ["one", "two", "three"])
+
+
 def test_another_centre_cannot_fetch_what_was_for_a_removed_output(fleet):
     _, device = pair(fleet, ["secret"])
     other = fleet.receiver("other")

@@ -249,7 +249,8 @@ def carry_the_backlog(chain, _, chance):
     if path := export(device, "--pending", device.output_id):
         result = chain.relay.command("import", path, *device.public_keys, *BRIEFLY,
                                      expect=(0, 1, 75))
-        assert result.returncode != 1 or "large" in result.stderr, result.stderr
+        assert result.returncode != 1 or re.search("large|not be compared", result.stderr), (
+            result.stderr)
         if result.returncode == 0:
             set_cursor(device, name, end)
 

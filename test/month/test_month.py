@@ -3,7 +3,7 @@ last third of that time booted in 1970. It then reaches a centre over a link tha
 and the centre fills a locked bucket. `make month` runs this.
 
 Time passes in steps, with each step's lines written at once. So the spool commits less often than
-at a real trickle, and `make bench BENCH=trickle` has the size and the wear of that."""
+at a real trickle, and `make bench BENCH='offline trickle'` has the size and wear of that."""
 import collections
 import datetime
 import itertools

@@ -12,7 +12,7 @@ static void read_slowlog(const redisReply *reply)
 
 	if (slowlog_compare(reply, &last, &update, &err) != 0)
 		return;
-	for (size_t i = 0; i < update.count; i++)
+	for (size_t i = update.count; i-- > 0;) /* the newest comes first */
 		last = slowlog_add_event(&batch, &origin, reply->element[i]);
 	if (batch.count != reply->elements || slowlog_compare(reply, &last, &update, &err) != 0 ||
 	    update.count != 0)

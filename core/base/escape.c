@@ -3,16 +3,6 @@
 #include "core/base/json_scan.h"
 #include "core/base/utf8.h"
 
-/* A byte that is too small borrows, which sets its top bit; beyond ASCII that is set already. */
-static inline bool has_special(uint64_t bytes)
-{
-	const uint64_t each = UINT64_MAX / 0xff;
-
-	return (bytes | (bytes - each * ' ') | ((bytes ^ each * '"') - each) |
-		((bytes ^ each * '\\') - each)) &
-	       each * 0x80;
-}
-
 /* Copies a text of `width` to twice as many bytes, as two words that overlap, if it is plain. */
 static inline bool copy_short(char *to, struct str text, size_t width)
 {
@@ -24,7 +14,7 @@ static inline bool copy_short(char *to, struct str text, size_t width)
 	memcpy(&tail, text.ptr + last, width);
 	memcpy(to, &head, width);
 	memcpy(to + last, &tail, width);
-	return !has_special(head) && !has_special(tail);
+	return !json_special_bits(head, JSON_WRITER) && !json_special_bits(tail, JSON_WRITER);
 }
 
 /* Copies the leading bytes that are not special, and returns their number. `to` has room for the

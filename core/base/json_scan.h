@@ -16,21 +16,25 @@ static inline bool json_is_special(char byte, enum json_role role)
 	       (role == JSON_WRITER && (byte & 0x80));
 }
 
+/* Sets the top bit of the lowest special byte of a word, and is 0 if there is none. A byte that is
+ * too small borrows, which sets its top bit and spoils only those of higher bytes. */
+static inline uint64_t json_special_bits(uint64_t word, enum json_role role)
+{
+	const uint64_t each = UINT64_MAX / 0xff;
+	uint64_t tops =
+		(word - each * ' ') | ((word ^ each * '"') - each) | ((word ^ each * '\\') - each);
+
+	return (role == JSON_WRITER ? tops | word : tops & ~word) & each * 0x80;
+}
+
 /* json_first_special for targets without SSE2 or NEON. The tests compare the two. */
 static inline size_t json_first_special_portable(const char *bytes, enum json_role role)
 {
-	const uint64_t each = UINT64_MAX / 0xff;
-
 	for (size_t at = 0; at < LANES; at += sizeof(uint64_t)) {
 		uint64_t word;
 
 		memcpy(&word, bytes + at, sizeof(word));
-		word = le64toh(word);
-		/* A byte that is too small borrows, which sets its top bit and spoils only those of
-		 * later bytes. */
-		uint64_t tops = (word - each * ' ') | ((word ^ each * '"') - each) |
-				((word ^ each * '\\') - each);
-		tops = (role == JSON_WRITER ? tops | word : tops & ~word) & each * 0x80;
+		uint64_t tops = json_special_bits(le64toh(word), role);
 		if (tops)
 			return at + (size_t)__builtin_ctzll(tops) / 8;
 	}
